@@ -1,0 +1,42 @@
+"""Masks, counts and tables from plant images.
+
+Each command is a function that returns its `Report`. They are imported on first use, so that
+importing plantseg does not import torch.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from plantseg.errors import BadFileError, PlantsegError, UsageError
+
+if TYPE_CHECKING:
+    from plantseg.commands.count_leaves import count_leaves
+    from plantseg.commands.evaluate import evaluate
+    from plantseg.commands.models import load_model
+    from plantseg.commands.predict import predict
+    from plantseg.commands.prep import prep
+    from plantseg.commands.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "BadFileError",
+    "PlantsegError",
+    "UsageError",
+    "count_leaves",
+    "evaluate",
+    "load_model",
+    "predict",
+    "prep",
+    "train",
+]
+
+# Fetching weights should tell the hub nothing but their name. Its client reads this on import.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'plantseg' has no attribute {name!r}")
+    module = "models" if name == "load_model" else name
+    return getattr(import_module(f"plantseg.commands.{module}"), name)

@@ -1,0 +1,3 @@
+from plantseg.cli.app import main
+
+main()

@@ -1,0 +1,184 @@
+"""The commands and their options. Nothing heavy is imported until one of them runs.
+
+Each option has the name of the API's parameter, so a command passes its own on as they are.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import plantseg
+from plantseg.cli import options as opt
+from plantseg.cli.console import run
+
+app = Typer(
+    help="Masks, counts and tables from plant images.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    app(prog_name="plantseg")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"plantseg {plantseg.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def prep(
+    source: Annotated[
+        Path | None, Argument(metavar="SOURCE", help="A folder or zip of images and labels.")
+    ] = None,
+    task: opt.Task = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
+    synthetic: Annotated[
+        int | None, Option(metavar="N", help="Generate N labelled images instead.")
+    ] = None,
+    size: Annotated[int, Option(help="The height of generated images.")] = 1024,
+    split: Annotated[
+        str | None,
+        Option(metavar="TRAIN/VAL/TEST", help="Default: the source's own splits, or 60/20/20."),
+    ] = None,
+    seed: Annotated[int, Option(help="For the split, and for generated images.")] = 0,
+    group_by: Annotated[
+        str | None,
+        Option(metavar="REGEX", help="Keep images in one split if this matches the same text."),
+    ] = None,
+    split_from: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Take splits from columns image and split.")
+    ] = None,
+    invert_masks: opt.InvertMasks = None,
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Pair, check and split labelled images into a dataset."""
+    run("prep", locals())
+
+
+@app.command()
+def train(
+    task: opt.Task = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/TASK-NETWORK.")] = None,
+    arch: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For herbarium: multikernel (the paper's, and the default), light, or a "
+            "segmentation-models-pytorch architecture such as unetplusplus.",
+        ),
+    ] = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help="The network's encoder.")] = None,
+    init: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Starting weights: coco, imagenet, none, or any model."),
+    ] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Short for --set seed=N.")] = None,
+    max_minutes: Annotated[
+        float | None, Option(metavar="N", help="Squeeze the whole schedule into this time.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    device: opt.Device = "auto",
+    precision: opt.Precision = "auto",
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Train a model on a dataset."""
+    run("train", locals())
+
+
+@app.command("eval")
+def evaluate(
+    data: Annotated[Path, Argument(metavar="DATA", help="A dataset, or one split's folder.")],
+    model: opt.ModelName = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="DIR", help="Score these files instead of a model.")
+    ] = None,
+    task: opt.Task = None,
+    split: Annotated[str | None, Option(help="train, val (the default) or test.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/eval/DATA.")] = None,
+    fail_under: Annotated[
+        list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 below this value.")
+    ] = None,
+    fail_over: Annotated[
+        list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 above this value.")
+    ] = None,
+    invert_masks: opt.InvertMasks = None,
+    tta: opt.Tta = False,
+    device: opt.Device = "auto",
+    precision: opt.Precision = "auto",
+    batch_size: opt.BatchSize = None,
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Score a model, or saved predictions, against labels."""
+    run("evaluate", locals())
+
+
+@app.command()
+def predict(
+    inputs: opt.Inputs,
+    out: Annotated[Path, Option(metavar="DIR", help="Where masks and tables go.")],
+    model: opt.ModelName = None,
+    task: opt.Task = None,
+    tta: opt.Tta = False,
+    cutouts: Annotated[
+        bool, Option("--cutouts", help="Also write each image's plants on white, in cutouts/.")
+    ] = False,
+    dpi: opt.Dpi = None,
+    mm_per_pixel: opt.MmPerPixel = None,
+    device: opt.Device = "auto",
+    precision: opt.Precision = "auto",
+    batch_size: opt.BatchSize = None,
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Write masks and tables for images. Run it again to finish a stopped batch."""
+    run("predict", locals())
+
+
+@app.command()
+def count_leaves(
+    inputs: opt.Inputs,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: runs/count-leaves/INPUT.")
+    ] = None,
+    model: opt.ModelName = None,
+    task: opt.Task = None,
+    tta: opt.Tta = False,
+    dpi: opt.Dpi = None,
+    mm_per_pixel: opt.MmPerPixel = None,
+    device: opt.Device = "auto",
+    precision: opt.Precision = "auto",
+    batch_size: opt.BatchSize = None,
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Count the leaves in images, writing tables only."""
+    run("count_leaves", locals())

@@ -1,0 +1,130 @@
+"""All that the command line prints: messages and progress on stderr, and the report."""
+
+import logging
+import re
+import sys
+import time
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+import plantseg
+from plantseg.errors import PlantsegError
+from plantseg.runtime.memory import reuse_freed_memory
+from plantseg.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from plantseg.reports.report import Report
+
+log = logging.getLogger("plantseg")
+
+SECONDS_BETWEEN_LINES = 15
+# A file's name may hold escape codes, which a terminal would obey.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class PlainLines(logging.Handler):
+    """For logs and pipes: no colour, and a line of progress now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_progress = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(record.msg, Progress):
+            if time.monotonic() - self._last_progress < SECONDS_BETWEEN_LINES:
+                return
+            self._last_progress = time.monotonic()
+        print(_text(record), file=sys.stderr, flush=True)
+
+
+class LiveBar(logging.Handler):
+    """For a terminal: one bar, with the messages scrolling above it."""
+
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        super().__init__()
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=Console(
+                stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True
+            ),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=1)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(record.msg, Progress):
+            self._bar.update(self._task, completed=record.msg.fraction, description=_text(record))
+            self._bar.start()
+        else:
+            style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
+            self._bar.console.print(_text(record), style=style)
+
+    def close(self) -> None:
+        self._bar.stop()
+        super().close()
+
+
+def run(function: str, options: Mapping[str, Any]) -> None:
+    """Call the API's function of that name, show what happens, and exit with its code."""
+    arguments = dict(options)
+    json, quiet = arguments.pop("json"), arguments.pop("quiet")
+    reuse_freed_memory()
+    handler = LiveBar() if sys.stderr.isatty() else PlainLines()
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.DEBUG)
+    for library in ("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"):
+        logging.getLogger(library).setLevel(
+            logging.ERROR
+        )  # their remarks are meant for programmers
+    warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
+    report = None
+    try:
+        report = getattr(plantseg, function)(**arguments)
+        _summarise(report)
+        code = report.exit_code
+    except PlantsegError as error:
+        log.error("%s", error)
+        code = error.exit_code
+    except OSError as error:
+        log.error("%s", f"{error.strerror}: {error.filename}" if error.filename else error)
+        code = 1
+    except KeyboardInterrupt:
+        code = 130
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+    if report and json:
+        sys.stdout.write(report.to_json())
+    raise typer.Exit(code)
+
+
+def _summarise(report: "Report") -> None:
+    if report.metrics:
+        log.info("  ".join(f"{name} {_figure(value)}" for name, value in report.metrics.items()))
+    for gate in report.gates:
+        if not gate.passed:
+            value = "undefined" if gate.value is None else gate.value
+            log.error("%s is %s, which misses --%s %g", gate.metric, value, gate.kind, gate.limit)
+    counts = report.counts
+    tally = f"{counts.ok:,} ok"
+    tally += f" ({counts.reused:,} from an earlier run)" if counts.reused else ""
+    tally += f", {counts.failed:,} failed" if counts.failed else ""
+    ending = f"Stopped by {report.stopped_by}" if report.stopped_by else "Done"
+    log.info("%s in %.1f s: %s. See %s", ending, report.seconds, tally, report.out)
+
+
+def _figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.4g}"
+
+
+def _text(record: logging.LogRecord) -> str:
+    prefix = {logging.WARNING: "warning: ", logging.ERROR: "error: "}.get(record.levelno, "")
+    return prefix + CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], record.getMessage())

@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+COMPUTE, OUTPUT, SCALE = "Hardware", "Output", "Real units"
+
+Inputs = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Images, or folders to search recursively.")
+]
+Task = Annotated[
+    str | None,
+    Option(metavar="TASK", help="herbarium or phenobench, if the model or data does not say."),
+]
+ModelName = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="MODEL",
+        help="A run folder, model file, bundled name or hf:OWNER/REPO. Default: the bundled model.",
+    ),
+]
+Tta = Annotated[bool, Option("--tta", help="Merge flipped views: slower, often a little better.")]
+InvertMasks = Annotated[
+    bool | None,
+    Option(
+        "--invert-masks/--no-invert-masks",
+        help="Whether masks are black on white. Without either, those that look it are refused.",
+    ),
+]
+Dpi = Annotated[
+    str | None,
+    Option(
+        metavar="N|file",
+        help="The scans' resolution, or `file` to trust their tags.",
+        rich_help_panel=SCALE,
+    ),
+]
+MmPerPixel = Annotated[
+    float | None, Option(help="The width of one pixel in millimetres.", rich_help_panel=SCALE)
+]
+Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.", rich_help_panel=COMPUTE)]
+Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.", rich_help_panel=COMPUTE)]
+BatchSize = Annotated[
+    int | None,
+    Option(help="Images per pass of the network. Default: 8 on a GPU.", rich_help_panel=COMPUTE),
+]
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Start again, replacing what is in --out.", rich_help_panel=OUTPUT),
+]
+Json = Annotated[
+    bool, Option("--json", help="Print report.json on standard output.", rich_help_panel=OUTPUT)
+]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", help="Print only warnings and errors.", rich_help_panel=OUTPUT)
+]

@@ -1,0 +1,40 @@
+"""`plantseg count-leaves`: the tables of a batch, without its label images."""
+
+from pathlib import Path
+
+from plantseg.commands.batch import BatchCommand, Inputs, run_batch
+from plantseg.data.scale import Scale
+from plantseg.reports.report import Report
+
+COUNT_LEAVES = BatchCommand("count-leaves", "phenobench", lambda engine: engine.leaf_count)
+
+
+def count_leaves(
+    inputs: Inputs,
+    out: str | Path | None = None,
+    *,
+    model: str | Path | None = None,
+    task: str | None = None,
+    tta: bool = False,
+    dpi: float | str | None = None,
+    mm_per_pixel: float | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> Report:
+    """Count the leaves in files and folders. Run again, it finishes only what is missing."""
+    return run_batch(
+        COUNT_LEAVES,
+        inputs,
+        out,
+        model=model,
+        task=task,
+        tta=tta,
+        cutouts=False,
+        scale=Scale.from_options(dpi, mm_per_pixel),
+        overwrite=overwrite,
+        device=device,
+        precision=precision,
+        batch_size=batch_size,
+    )

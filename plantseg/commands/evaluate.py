@@ -1,0 +1,116 @@
+"""`plantseg eval`: score a model, or a folder of predictions, against labels."""
+
+import logging
+import time
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from plantseg.commands.datasets import Dataset, open_dataset, task_of_data
+from plantseg.commands.gates import parse_gates
+from plantseg.commands.predictors import Predictor, RunningModel, SavedPredictions
+from plantseg.data.dataset import AS_WRITTEN, LabelOptions, Sample
+from plantseg.engine import get_engine
+from plantseg.errors import BadFileError, UsageError
+from plantseg.reports.report import REPORT_NAME, Counts, Report
+from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, ok_row, write_table
+from plantseg.runtime.output_folder import OutputFolder, default_out
+from plantseg.runtime.progress import track
+from plantseg.runtime.stopping import StopRequest
+from plantseg.settings import Assignments
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    data: str | Path,
+    *,
+    model: str | Path | None = None,
+    predictions: str | Path | None = None,
+    task: str | None = None,
+    split: str | None = None,
+    out: str | Path | None = None,
+    fail_under: Assignments = None,
+    fail_over: Assignments = None,
+    invert_masks: bool | None = None,
+    tta: bool = False,
+    overwrite: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> Report:
+    """Score one split of `data`: `val` unless named, or all of a folder that has no splits."""
+    started = time.monotonic()
+    data = Path(data)
+    gates = parse_gates("fail-under", fail_under) + parse_gates("fail-over", fail_over)
+    if model and predictions:
+        raise UsageError("pass --model or --predictions, not both")
+    if gates and not (model or predictions):
+        raise UsageError("a gate needs --model or --predictions, to say what it guards")
+    if not data.is_dir():
+        raise UsageError(f"{data} is not a folder")
+    task = task or task_of_data(data)
+
+    predictor: Predictor
+    if predictions:
+        engine = get_engine(task)
+    else:
+        predictor = RunningModel(model, task, device, precision, tta, batch_size)
+        engine = predictor.engine
+    for gate in gates:
+        gate.validate(engine.metrics)
+    dataset = open_dataset(data, engine, skip=Path(predictions) if predictions else None)
+    split, samples = _choose_split(dataset, split)
+    if predictions:
+        predictor = SavedPredictions(engine, Path(predictions), samples)
+    options = AS_WRITTEN if dataset.prepared else LabelOptions(invert_masks=invert_masks)
+
+    def judge(sample: Sample) -> tuple[Row, Any]:
+        try:
+            if sample.problem:
+                raise BadFileError(sample.problem)
+            result, size = predictor(sample)
+            comparison = engine.compare(result, engine.read(sample, size, options))
+        except BadFileError as error:
+            log.warning("%s", error)
+            return failed_row(sample.name, error), None
+        return ok_row(sample.name, size) | engine.score([comparison]), comparison
+
+    out = Path(out) if out else default_out("eval", data)
+    folder = OutputFolder(out, {"command": "eval"})
+    with folder.claim([REPORT_NAME, "images.csv"], overwrite), StopRequest() as stop:
+        judged = predictor.map(judge, takewhile(lambda _: not stop, samples), len(samples))
+        outcomes = list(track(judged, len(samples), "Scored"))
+        comparisons = [comparison for row, comparison in outcomes if row["status"] == "ok"]
+        scores = engine.score(comparisons)
+        columns = [*IMAGE_COLUMNS, *engine.metrics]
+        write_table(out / "images.csv", columns, (row for row, _ in outcomes))
+        return Report(
+            command="eval",
+            task=engine.task,
+            out=str(out),
+            **predictor.provenance,
+            settings={
+                "data": str(data),
+                "split": split,
+                "predictions": str(predictions) if predictions else None,
+                "tta": tta,
+            },
+            counts=Counts(ok=len(comparisons), failed=len(outcomes) - len(comparisons)),
+            seconds=time.monotonic() - started,
+            metrics=scores,
+            gates=[gate.apply(scores) for gate in gates],
+            stopped_by=stop.signal,
+        ).save()
+
+
+def _choose_split(dataset: Dataset, split: str | None) -> tuple[str | None, Sequence[Sample]]:
+    if not dataset.splits and split in (None, dataset.root.resolve().name):
+        return split, dataset.samples
+    split = split or "val"
+    samples = dataset.split(split)
+    if not any(sample.labels for sample in samples):
+        others = ", ".join(dataset.splits) or "no splits"
+        raise UsageError(f"{dataset.root} has no labelled {split} split; it has {others}")
+    return split, samples

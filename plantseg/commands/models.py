@@ -1,0 +1,103 @@
+"""From what the user calls a model to a loaded one."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from plantseg.data.discovery import absolute
+from plantseg.engine import Engine, all_engines, get_engine
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.model import Model
+from plantseg.reports.report import ModelIdentity
+from plantseg.runtime.device import choose_compute
+from plantseg.runtime.files import file_hash
+from plantseg.runtime.model_file import MODEL_NAME, read_model_file
+from plantseg.segmenter import Segmenter
+
+log = logging.getLogger(__name__)
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    engine: Engine[Any]
+    model: Model[Any]
+    identity: ModelIdentity
+
+
+def load_model(
+    model: str | Path | None = None,
+    *,
+    task: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    tta: bool = False,
+) -> Segmenter[Any]:
+    """A function from an image's path to its segmentation, for use without output folders."""
+    compute = choose_compute(device, precision)
+    return Segmenter(open_model(model, task, "herbarium").model, compute, tta)
+
+
+def open_model(
+    name: str | Path | None, task: str | None, default_task: str | None = None
+) -> LoadedModel:
+    """The named model, which must serve `task` if that is given; or the task's bundled one."""
+    wanted = get_engine(task) if task else None
+    if name is None:
+        engine = wanted or get_engine(default_task)
+        if engine.bundled is None:
+            raise UsageError(f"no {engine.task} model is bundled; give --model, or another --task")
+        name = engine.bundled.name
+        log.info("Using the bundled model %s, made for %s.", name, engine.bundled.purpose)
+    name, path = locate_model(str(name))
+    engine, model = _read(path)
+    if wanted and wanted is not engine:
+        raise UsageError(f"{name} is a {engine.task} model, but the task is {wanted.task}")
+    return LoadedModel(engine, model, ModelIdentity(name=name, hash=file_hash(path)))
+
+
+def locate_model(name: str) -> tuple[str, Path]:
+    """A name for the model that works from any folder, and its file."""
+    bundled = [engine.bundled.name for engine in all_engines() if engine.bundled]
+    if name in bundled:
+        return name, WEIGHTS / f"{name}.safetensors"
+    if name.startswith("hf:"):
+        return name, _download(name)
+    path = absolute(Path(name))
+    file = path / MODEL_NAME if path.is_dir() else path
+    if not file.is_file():
+        raise UsageError(
+            f"no model at {file}; give a run folder, a model file, hf:OWNER/REPO, "
+            f"or a bundled name ({', '.join(bundled)})"
+        )
+    return str(path), file
+
+
+def _read(path: Path) -> tuple[Engine[Any], Model[Any]]:
+    file = read_model_file(path)
+    if file is None:
+        for engine in all_engines():
+            if imported := engine.import_checkpoint(path):
+                return engine, imported
+        raise UsageError(f"{path} is not a model that plantseg reads, or it is damaged")
+    engine = get_engine(file.task)
+    model = engine.build_model(engine.settings_type.resolve(file.settings))
+    try:
+        model.load_state_dict(file.weights)
+    except RuntimeError as error:
+        detail = str(error).splitlines()[1].strip()[:200]
+        raise UsageError(f"the weights in {path} do not fit its network: {detail}") from error
+    return engine, model
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    repository, _, revision = name.removeprefix("hf:").partition("@")
+    try:
+        return Path(hf_hub_download(repository, MODEL_NAME, revision=revision or None))
+    except Exception as error:  # the hub's client raises its own errors and its transport's
+        cause = str(error).strip().partition("\n")[0]
+        raise PlantsegError(f"cannot fetch {MODEL_NAME} from {name}: {cause}") from error

@@ -1,0 +1,1 @@
+"""Finding, reading and splitting images and labels, for either engine."""

@@ -1,0 +1,79 @@
+"""Which files are inputs, and what each is called in tables and outputs."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from plantseg.data.images import is_image_name
+from plantseg.errors import UsageError
+
+# What archivers and network drives leave among users' files.
+LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+BOOKKEEPING = ".plantseg"  # the folder inside each output folder that records its job
+
+
+def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
+    """The folder that holds all of `inputs`, and each image's path from there, sorted."""
+    paths = [absolute(path) for path in inputs]
+    for given, path in zip(inputs, paths, strict=True):
+        if not path.exists():
+            raise UsageError(f"{given} does not exist")
+        if path.resolve() == out.resolve():
+            raise UsageError(f"--out is the input {given} itself; choose another folder")
+    root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    names: set[str] = set()
+    for path in paths:
+        prefix = path.relative_to(root)
+        if path.is_dir():
+            names.update((prefix / name).as_posix() for name in walk_images(path, skip=out))
+        elif is_image_name(path.name) or len(paths) == 1:  # `sheets/*` brings notes.txt too
+            names.add(prefix.as_posix())
+    if not names:
+        raise UsageError(f"no images found in {', '.join(str(path) for path in inputs[:3])}")
+    return root, sorted(names)
+
+
+def walk_images(root: Path, skip: Path | None = None) -> Iterator[str]:
+    """Relative paths of the images under `root`, outside `skip` and plantseg's output folders."""
+    visited = {root.resolve(), *([skip.resolve()] if skip else [])}
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot list {error.filename}: {error.strerror}")
+
+    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(folder)
+        # A folder goes by its own name rather than a link's, and is entered once.
+        candidates = sorted(subfolders, key=lambda name: ((here / name).is_symlink(), name))
+        subfolders.clear()
+        for name in candidates:
+            place = (here / name).resolve()
+            ignored = name.startswith(".") or name in LITTER_FOLDERS
+            if not (ignored or place in visited or (place / BOOKKEEPING).is_dir()):
+                visited.add(place)
+                subfolders.append(name)
+        prefix = here.relative_to(root)
+        yield from ((prefix / name).as_posix() for name in sorted(files) if is_image_name(name))
+
+
+def output_stems(names: Sequence[str]) -> dict[str, str]:
+    """Each name less its extension, except where two would then collide: `1.jpg` and `1.tif`."""
+    stems = {name: without_extension(name) for name in names}
+    while True:
+        # Some file systems ignore case.
+        uses = Counter(stem.casefold() for stem in stems.values())
+        clashes = [
+            name for name, stem in stems.items() if uses[stem.casefold()] > 1 and stem != name
+        ]
+        if not clashes:
+            return stems
+        stems.update({name: name for name in clashes})
+
+
+def without_extension(name: str) -> str:
+    return name.removesuffix(Path(name).suffix)
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, yet with links as they are: a linked image keeps the link's name."""
+    return Path(os.path.abspath(path))  # noqa: PTH100

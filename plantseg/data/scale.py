@@ -1,0 +1,43 @@
+"""The size of a pixel in the world, where someone has vouched for it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from plantseg.errors import UsageError
+
+MM_PER_INCH = 25.4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Cameras tag their files with 72, 240 or 300 dpi, so tags count only if the user says so."""
+
+    source: str | None = None  # `dpi`, `mm-per-pixel` or `file`
+    mm_per_pixel: float | None = None
+
+    @classmethod
+    def from_options(cls, dpi: float | str | None, mm_per_pixel: float | None) -> "Scale":
+        if dpi is not None and mm_per_pixel is not None:
+            raise UsageError("--dpi and --mm-per-pixel say the same thing; pass only one")
+        if dpi == "file":
+            return cls("file")
+        if dpi is not None:
+            return cls("dpi", MM_PER_INCH / _positive(dpi, "--dpi takes `file` or"))
+        if mm_per_pixel is not None:
+            return cls("mm-per-pixel", _positive(mm_per_pixel, "--mm-per-pixel takes"))
+        return cls()
+
+    def cm2_per_pixel(self, tagged_dpi: Sequence[float] | None) -> float | None:
+        if self.source == "file" and tagged_dpi:
+            return MM_PER_INCH**2 / math.prod(tagged_dpi) / 100
+        return self.mm_per_pixel**2 / 100 if self.mm_per_pixel else None
+
+
+def _positive(value: float | str, option: str) -> float:
+    try:
+        if 0 < float(value) < math.inf:
+            return float(value)
+    except ValueError:
+        pass
+    raise UsageError(f"{option} a number above 0, not {value}")

@@ -1,0 +1,112 @@
+"""What an engine is to the commands, and the look-up by task.
+
+The interface has two halves. `Engine` knows a task's labels, scores and tables, and imports no
+torch. The `Model` that it builds (see model.py) knows the network.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from plantseg.data.dataset import LabelOptions, Layer, Sample
+from plantseg.data.images import Size
+from plantseg.errors import UsageError
+from plantseg.reports.tables import Row
+from plantseg.settings import Settings
+
+if TYPE_CHECKING:
+    from plantseg.model import Model
+
+ENGINE_MODULES = {"herbarium": "plantseg.herbarium.engine"}
+
+# One image's segmentation. Labels and predictions share the type, so each is read, written and
+# measured by the same code.
+Result = TypeVar("Result")
+Metrics = dict[str, float | None]
+Tables = dict[str, list[Row]]  # by table name; "images" has exactly one row
+
+
+@dataclass(frozen=True)
+class Metric:
+    maximum: float | None = None
+    higher_is_better: bool = True
+
+
+@dataclass(frozen=True)
+class Product(Generic[Result]):
+    """What `predict` or `count-leaves` makes of each result."""
+
+    columns: Mapping[str, Sequence[str]]  # by table name
+    measure: Callable[[Result], Tables]
+    layers: Sequence[Layer] = ()  # written as PNG
+    areas: Mapping[str, str] = field(default_factory=dict)  # table -> its column in pixels²
+
+
+@dataclass(frozen=True)
+class Bundled:
+    name: str
+    purpose: str
+
+
+class Engine(ABC, Generic[Result]):
+    task: str
+    settings_type: type[Settings]
+    layers: Sequence[Layer]
+    metrics: Mapping[str, Metric]
+    prediction: Product[Result]
+    leaf_count: Product[Result]
+    bundled: Bundled | None = None
+    data_advice: str  # how to come by a dataset, for the error that there is none
+
+    @abstractmethod
+    def build_model(self, settings: Any) -> "Model[Result]":
+        """The network that `settings` describe, with random weights."""
+
+    def import_checkpoint(self, path: Path) -> "Model[Result] | None":
+        """The model in another program's file, or None if this engine does not know the layout."""
+        return None
+
+    @abstractmethod
+    def read(self, sample: Sample, size: Size, options: LabelOptions) -> Result:
+        """The labels, or saved predictions, of an image of `size`."""
+
+    @abstractmethod
+    def render(self, result: Result) -> dict[str, np.ndarray]:
+        """The (H, W) array to save for each layer that `result` knows."""
+
+    @abstractmethod
+    def plant_pixels(self, result: Result) -> np.ndarray:
+        """(H, W), nonzero on any plant."""
+
+    def remark(self, labels: Result) -> str:
+        """Anything odd about usable labels, for `prep` to list."""
+        return ""
+
+    @abstractmethod
+    def generate(self, rng: np.random.Generator, height: int) -> tuple[np.ndarray, Result]:
+        """A made-up RGB image (H, W, 3) with its exact labels."""
+
+    @abstractmethod
+    def compare(self, result: Result, labels: Result) -> Any:
+        """A small record of how one prediction meets its labels, for `score`."""
+
+    @abstractmethod
+    def score(self, comparisons: Sequence[Any]) -> Metrics:
+        """Every metric over any number of images; None where it is undefined."""
+
+
+def get_engine(task: str | None) -> Engine[Any]:
+    if task is None or task not in ENGINE_MODULES:
+        problem = f"unknown task {task!r}" if task else "nothing here says which task is meant"
+        raise UsageError(f"{problem}; give --task {' or '.join(ENGINE_MODULES)}")
+    engine: Engine[Any] = import_module(ENGINE_MODULES[task]).ENGINE
+    return engine
+
+
+def all_engines() -> list[Engine[Any]]:
+    return [get_engine(task) for task in ENGINE_MODULES]

@@ -1,0 +1,15 @@
+"""The paper's loss: binary cross-entropy plus soft Dice, unweighted."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def dice_cross_entropy(logits: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    """Logits and targets from 0 to 1, both (B, H, W). Dice pools the whole batch."""
+    logits = logits.float()
+    plant = logits.sigmoid()
+    overlap = (2 * (plant * targets).sum() + 1) / (plant.sum() + targets.sum() + 1)
+    return {
+        "cross_entropy": F.binary_cross_entropy_with_logits(logits, targets),
+        "dice": 1 - overlap,
+    }

@@ -1,0 +1,1 @@
+"""Networks that map a sheet to one plant logit per pixel."""

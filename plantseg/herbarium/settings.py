@@ -1,0 +1,78 @@
+"""Settings for sheet networks. The defaults are the paper's."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from plantseg.settings import NETWORK_NAME, Section, Settings
+
+STRIDE = 32  # every network here takes sides in multiples of this
+Side = Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+LIGHT_PRESET = {
+    "backbone": "mobilenetv3_large_100.ra_in1k",
+    "size": (1024, 1024),
+    "pad_to_size": False,
+    "patch": 288,
+    "batch_size": 8,
+    "warmup": 0.03,
+    "clip_norm": 1.0,
+    "best": "miou",
+    "augment": {"rotation": 180, "camera": True},
+}
+
+
+class Augmentation(Section):
+    chance: float = Field(0.5, ge=0, le=1)  # of each of crop, flip and rotation
+    crop_area: tuple[Share, Share] = (0.7, 1.0)  # of a whole sheet
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.35)  # of a patch
+    rotation: float = Field(30, ge=0, le=180)  # degrees either way
+    camera: bool = False  # vary colour, exposure, focus, noise and compression
+
+
+class HerbariumSettings(Settings):
+    ARCHITECTURE = ("arch", "backbone", "width")
+    INPUT = ("size", "pad_to_size", "patch")
+
+    arch: str = Field("multikernel", pattern=NETWORK_NAME)
+    backbone: str | None = Field(None, pattern=NETWORK_NAME)
+    width: int = Field(64, ge=8, le=256, multiple_of=8)  # of the multiple-kernel network's stem
+    size: tuple[Side, Side] = (384, 256)  # the box, height by width, that a sheet is scaled to fit
+    pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
+    patch: Side | None = None  # train on squares of this side, rather than whole sheets
+    augment: Augmentation = Augmentation()
+
+    epochs: PositiveInt = 50
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 1e-3
+    final_learning_rate: NonNegativeFloat = 1e-6
+    schedule: Literal["cosine", "steps"] = "cosine"
+    weight_decay: NonNegativeFloat = 1e-4
+    best: str = "val_loss"
+    patience: PositiveInt | None = 25
+
+    @classmethod
+    def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        arch = chosen.get("arch") or ("unet" if chosen.get("backbone") else "multikernel")
+        if arch == "multikernel":
+            return {}
+        preset = LIGHT_PRESET if arch == "light" else {"backbone": "resnet34"}
+        return {"arch": arch, "init": "imagenet", **preset}
+
+    @property
+    def network_name(self) -> str:
+        return f"{self.arch}-{self.backbone}" if self.backbone else self.arch
+
+    @model_validator(mode="after")
+    def _network_has_its_parts(self) -> Self:
+        if self.arch == "multikernel" and (self.backbone or self.init == "imagenet"):
+            raise ValueError("the multikernel network has no backbone; choose another --arch")
+        if self.arch != "multikernel" and (self.width != 64 or not self.backbone):
+            raise ValueError(f"--arch {self.arch} takes its width from a --backbone")
+        if self.init == "coco":
+            raise ValueError(
+                "sheet networks have no COCO weights; --init imagenet, none or a model"
+            )
+        return self

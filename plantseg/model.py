@@ -1,0 +1,60 @@
+"""The half of an engine that holds the network: see engine.py for the other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from plantseg.data.images import Picture, Size
+from plantseg.engine import Result
+from plantseg.settings import Settings
+
+
+class Model(nn.Module, ABC, Generic[Result]):
+    """A network with everything that leads into and out of it.
+
+    Prediction is `frame`, `infer`, `finish`. Training is `example`, then `forward`. Only `infer`
+    and `forward` touch the device; the other steps run in any number of threads at once.
+    """
+
+    settings: Settings
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def input_box(self) -> Size | None:
+        """The box that images are scaled to fit as they are read; None keeps their size."""
+        return None
+
+    @abstractmethod
+    def frame(self, picture: Picture) -> np.ndarray:
+        """The network's input (H, W, 3) uint8. Frames of one shape can share a batch."""
+
+    @abstractmethod
+    def infer(self, frames: Tensor, tta: bool) -> Sequence[Any]:
+        """(B, H, W, 3) uint8 on the device -> one answer for each frame, on the host."""
+
+    @abstractmethod
+    def finish(self, answer: Any, picture: Picture) -> Result:
+        """The result at the picture's full size."""
+
+    @abstractmethod
+    def example(self, picture: Picture, labels: Result, rng: np.random.Generator | None) -> Any:
+        """Input and target for one image: augmented with `rng`, or plain without it."""
+
+    @abstractmethod
+    def forward(self, examples: Sequence[Any], epoch: float) -> dict[str, Tensor]:
+        """The weighted terms of the loss, at a point in the schedule from 0 to `epochs`."""
+
+    @abstractmethod
+    def load_pretrained(self, name: str) -> None:
+        """Fetch and load published starting weights: `imagenet` or `coco`."""
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser. A group's `lr` is its rate at the top of the schedule."""
+        return [{"params": list(self.parameters())}]

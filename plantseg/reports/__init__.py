@@ -1,0 +1,1 @@
+"""What a run leaves for people and scripts to read: JSON, CSV and plots."""

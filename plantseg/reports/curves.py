@@ -1,0 +1,36 @@
+"""The plot of a training run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from plantseg.reports.tables import Row
+from plantseg.runtime.files import replacing
+
+
+def plot_curves(
+    path: Path,
+    history: Sequence[Row],
+    panels: Mapping[str, Collection[str]],
+    saved_epoch: int | None,
+) -> None:
+    """One panel for each title in `panels`, with those of its columns that have values."""
+    known = {column for row in history for column, value in row.items() if value is not None}
+    shown = {title: [c for c in columns if c in known] for title, columns in panels.items()}
+    shown = {title: columns for title, columns in shown.items() if columns} or {"Loss": []}
+    figure = Figure(figsize=(5 * len(shown), 4), layout="constrained")
+    epochs = [row["epoch"] for row in history]
+    for index, (title, columns) in enumerate(shown.items(), 1):
+        axes = figure.add_subplot(1, len(shown), index, title=title, xlabel="Epoch")
+        for column in columns:
+            axes.plot(epochs, [row.get(column) for row in history], marker=".", label=column)
+        if saved_epoch is not None:
+            axes.axvline(saved_epoch, color="grey", linestyle=":", label="saved model")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.grid(alpha=0.3)
+        if columns:
+            axes.legend(fontsize="small")
+    with replacing(path) as partial:
+        figure.savefig(partial, format="png", dpi=110)

@@ -1,0 +1,75 @@
+"""report.json: what a command did, and so what its exit code is."""
+
+import json
+import math
+import signal
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from plantseg import __version__
+from plantseg.runtime.files import write_atomically
+
+REPORT_NAME = "report.json"
+
+
+class ModelIdentity(BaseModel):
+    name: str  # works as `--model`
+    hash: str  # SHA-256 of the file
+
+
+class Counts(BaseModel):
+    ok: int = 0
+    failed: int = 0
+    reused: int = 0  # of the `ok`, those that an earlier run had finished
+
+
+class GateResult(BaseModel):
+    metric: str
+    kind: str  # `fail-under` or `fail-over`
+    limit: float
+    value: float | None
+    passed: bool
+
+
+class Report(BaseModel):
+    schema_version: int = Field(default=1, serialization_alias="schema")
+    command: str
+    task: str
+    version: str = __version__
+    out: str
+    model: ModelIdentity | None = None
+    device: str | None = None
+    precision: str | None = None
+    settings: dict[str, Any]
+    counts: Counts
+    seconds: float
+    metrics: dict[str, float | None] | None = None
+    gates: list[GateResult] = []
+    details: dict[str, Any] = {}  # what only this command has to say
+    stopped_by: str | None = None  # a signal's name
+
+    @property
+    def exit_code(self) -> int:
+        if self.stopped_by:
+            return 128 + signal.Signals[self.stopped_by]
+        if self.counts.failed:
+            return 1
+        return 0 if all(gate.passed for gate in self.gates) else 3
+
+    def to_json(self) -> str:
+        """Strict JSON, in which a value that is not finite is null."""
+        return json.dumps(_finite(self.model_dump(by_alias=True)), indent=2, default=str) + "\n"
+
+    def save(self) -> "Report":
+        write_atomically(Path(self.out) / REPORT_NAME, self.to_json().encode())
+        return self
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

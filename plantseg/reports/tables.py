@@ -1,0 +1,52 @@
+"""CSV tables that are written row by row, and are safe to open in a spreadsheet."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from plantseg.runtime.files import replacing
+
+Row = dict[str, Any]
+
+IMAGE_COLUMNS = ("image", "status", "error", "width", "height")
+PATH_COLUMNS = ("image", "mask", "cutout", "source")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@contextmanager
+def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    """Yield a function that adds a row. Columns that a row lacks are left empty."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with open_table(path, columns) as add:
+        for row in rows:
+            add(row)
+
+
+def failed_row(image: str, error: object) -> Row:
+    return {"image": image, "status": "failed", "error": str(error)}
+
+
+def ok_row(image: str, size: Sequence[int]) -> Row:
+    return {"image": image, "status": "ok", "width": size[1], "height": size[0]}
+
+
+def _cell(column: str, value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.8g}"
+    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
+        # `./` keeps a path usable, where the spreadsheets' own escape would not.
+        return ("./" if column in PATH_COLUMNS else "'") + value
+    return value

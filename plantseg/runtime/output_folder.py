@@ -1,0 +1,104 @@
+"""An output folder belongs to one job, and to one process at a time."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from plantseg.data.discovery import BOOKKEEPING, absolute
+from plantseg.errors import UsageError
+from plantseg.runtime.files import write_atomically
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+    job: Mapping[str, Any]  # all that decides the outputs, as JSON values; has `command`
+
+    @property
+    def bookkeeping(self) -> Path:
+        return self.path / BOOKKEEPING
+
+    def holds_this_job(self) -> bool:
+        return recorded_job(self.path) == self.job
+
+    def check(self, names: Iterable[str], overwrite: bool) -> None:
+        """Refuse, writing nothing, if the folder is another job's or `names` are someone else's."""
+        nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
+        if not nearest.is_dir():
+            raise UsageError(f"--out must be a folder, but {nearest} is a file")
+        if overwrite:
+            return
+        owner = recorded_job(self.path)
+        if owner is None:
+            refuse_foreign([self.path / name for name in names if (self.path / name).exists()])
+        elif owner != self.job:
+            change = next(key for key in [*self.job, *owner] if owner.get(key) != self.job.get(key))
+            raise UsageError(
+                f"{self.path} holds another job's results (not the same {change}); "
+                "choose another --out, or pass --overwrite"
+            )
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        """The operating system holds the lock, so it ends with the process however that ends."""
+        try:
+            self.bookkeeping.mkdir(parents=True, exist_ok=True)
+            held = FileLock(self.bookkeeping / "lock").acquire(blocking=False)
+        except Timeout:
+            raise UsageError(f"another plantseg is writing to {self.path}; let it finish") from None
+        except OSError as error:
+            raise UsageError(f"cannot write to {self.path}: {error.strerror}") from error
+        with held:
+            yield
+
+    @contextmanager
+    def claim(
+        self, names: Sequence[str], overwrite: bool, discard: Iterable[str] = ()
+    ) -> Iterator[None]:
+        """Hold the folder for this job, which is about to write `names`.
+
+        With `overwrite`, the files in `discard` go first, so that they never pass for this job's.
+        """
+        self.check(names, overwrite)
+        with self._lock():
+            self.check(names, overwrite)  # another job may have come and gone since
+            for name in discard if overwrite else ():
+                (self.path / name).unlink(missing_ok=True)
+            content = json.dumps({"format": FORMAT, "job": self.job}, indent=2)
+            write_atomically(self.bookkeeping / "job.json", content.encode(), durable=True)
+            yield
+
+
+def recorded_job(folder: Path) -> dict[str, Any] | None:
+    path = folder / BOOKKEEPING / "job.json"
+    if not path.exists():
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged; delete it and pass --overwrite") from error
+    if record["format"] > FORMAT:
+        raise UsageError(f"{folder} was written by a newer plantseg; upgrade to use it")
+    job: dict[str, Any] = record["job"]
+    return job
+
+
+def refuse_foreign(paths: list[Path]) -> None:
+    if paths:
+        others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        raise UsageError(
+            f"would replace {paths[0]}{others}, which this job did not write; "
+            "choose another --out, or pass --overwrite"
+        )
+
+
+def default_out(command: str, source: Path) -> Path:
+    source = absolute(source)
+    return Path("runs", command, source.name if source.is_dir() else source.stem)

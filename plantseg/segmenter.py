@@ -1,0 +1,90 @@
+"""A model on a device, turning image files into results: the one path of every prediction."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+
+from plantseg.data.images import Picture, read_image
+from plantseg.engine import Result
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.model import Model
+from plantseg.runtime.device import Compute
+from plantseg.runtime.pipeline import MAX_WORKERS, Batcher, cpu_count, map_ahead
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+GPU_BATCH = 8
+MAX_CPU_STREAMS = 8  # each holds one image's feature maps
+
+
+class Segmenter(Generic[Result]):
+    """Call it with an image's path. It may be called from several threads at once."""
+
+    def __init__(
+        self,
+        model: Model[Result],
+        compute: Compute,
+        tta: bool = False,
+        batch_size: int | None = None,
+    ) -> None:
+        if batch_size is not None and batch_size < 1:
+            raise UsageError("--batch-size must be at least 1")
+        self.model = model.to(compute.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.compute = compute
+        self.tta = tta
+        on_cpu = compute.device.type == "cpu"
+        self.batch_size = batch_size or (1 if on_cpu else GPU_BATCH)
+        streams = on_cpu and self.batch_size == 1
+        self._batcher = None if streams else Batcher(self._infer, self.batch_size)
+
+    def __call__(self, image: str | Path) -> Result:
+        return self.segment(self.read(Path(image)))
+
+    def read(self, image: Path) -> Picture:
+        return read_image(image, self.model.input_box)
+
+    def segment(self, picture: Picture) -> Result:
+        frame = self.model.frame(picture)
+        answer = self._batcher(frame) if self._batcher else self._infer([frame])[0]
+        return self.model.finish(answer, picture)
+
+    def map(
+        self, work: Callable[[Item], Answer], items: Iterable[Item], total: int
+    ) -> Iterator[Answer]:
+        """Run `work`, which calls this segmenter, on enough threads to keep the device busy.
+
+        On a CPU each thread takes an image from file to file with its own share of the cores. That
+        beats spreading each convolution over them all, and hides reading and writing too.
+        """
+        if self._batcher:
+            yield from map_ahead(
+                work, items, max(min(cpu_count(), MAX_WORKERS), self.batch_size + 1)
+            )
+            return
+        cores = torch.get_num_threads()
+        streams = max(1, min(cores, total, MAX_CPU_STREAMS))
+        try:
+            yield from map_ahead(
+                work, items, streams, initializer=lambda: _use_threads(cores // streams)
+            )
+        finally:
+            torch.set_num_threads(cores)
+
+    def _infer(self, frames: list[np.ndarray]) -> list[Any]:
+        try:
+            with torch.inference_mode(), self.compute.autocast():
+                batch = torch.from_numpy(np.stack(frames)).to(self.compute.device)
+                return list(self.model.infer(batch, self.tta))
+        except torch.OutOfMemoryError as error:
+            raise PlantsegError(
+                f"{self.compute.device} ran out of memory; lower --batch-size from {self.batch_size}"
+            ) from error
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # torch sets up a new thread on first use, which would undo the next line
+    torch.set_num_threads(count)

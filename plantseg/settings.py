@@ -1,0 +1,124 @@
+"""The settings that every training run has, and how defaults, files and flags combine."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from plantseg.errors import UsageError
+
+PUBLISHED_WEIGHTS = ("coco", "imagenet")
+# No slash or colon: timm reads those as a place to load from, and model files carry this name.
+NETWORK_NAME = r"^[\w.+-]+$"
+
+Assignments = Mapping[str, Any] | Sequence[str] | None
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Settings(Section):
+    """Each engine extends these, and gives them its paper's defaults."""
+
+    # Keys that shape the weights: a model given as `init` decides them.
+    ARCHITECTURE: ClassVar[tuple[str, ...]]
+    # Keys that say how images are shown to the network: it passes them on as defaults.
+    INPUT: ClassVar[tuple[str, ...]]
+
+    init: str = "none"
+    seed: NonNegativeInt = 0
+    epochs: PositiveInt
+    epoch_size: PositiveInt | None = None  # images drawn per epoch; None is the training split
+    batch_size: PositiveInt
+    micro_batch: PositiveInt | None = None  # images per forward pass; gradients add up to a batch
+    learning_rate: PositiveFloat
+    final_learning_rate: NonNegativeFloat = 0.0  # where the cosine schedule ends
+    schedule: Literal["cosine", "steps"]
+    warmup: float = Field(0.0, ge=0, lt=1)  # share of the schedule
+    weight_decay: NonNegativeFloat
+    clip_norm: PositiveFloat | None = None
+    best: str  # what picks the saved epoch: `val_loss`, `last`, or a metric
+    patience: PositiveInt | None = None  # epochs without improvement before stopping
+    half_weights: bool = False  # save the model in 16 bits
+
+    @classmethod
+    def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that follow from the user's choice of network."""
+        raise NotImplementedError
+
+    @property
+    def network_name(self) -> str:
+        raise NotImplementedError
+
+    @classmethod
+    def resolve(cls, chosen: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(merge(cls.preset(chosen), chosen))
+        except ValidationError as error:
+            problem = error.errors()[0]
+        key = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            nearest = difflib.get_close_matches(key, list(_keys(cls)), n=1, cutoff=0)[0]
+            raise UsageError(f"unknown setting {key!r}; the nearest is {nearest!r}")
+        where = f"setting {key}={problem['input']!r}" if key else "settings"
+        raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise UsageError(f"cannot read {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict | None):
+        raise UsageError(f"{path} must hold `key: value` lines")
+    return merge(values or {})
+
+
+def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:
+    """Keys and values from a mapping, or from `KEY=VALUE` texts whose values are read as YAML."""
+    if isinstance(assignments, Mapping):
+        return list(assignments.items())
+    values = []
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"expected KEY=VALUE, not {assignment!r}")
+        try:
+            values.append((key.strip(), yaml.safe_load(text)))
+        except yaml.YAMLError as error:
+            raise UsageError(f"cannot read the value in {assignment!r}") from error
+    return values
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, key by key. `a.b` is short for `b` inside `a`."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for dotted, value in layer.items():
+            key, dot, rest = str(dotted).partition(".")
+            value = {rest: value} if dot else value
+            if isinstance(value, Mapping):
+                value = merge(merged[key] if isinstance(merged.get(key), dict) else {}, value)
+            merged[key] = value
+    return merged
+
+
+def _keys(section: type[BaseModel]) -> Iterator[str]:
+    for name, info in section.model_fields.items():
+        if isinstance(info.default, Section):
+            yield from (f"{name}.{key}" for key in _keys(type(info.default)))
+        else:
+            yield name

@@ -1,0 +1,95 @@
+"""One optimiser step, on accelerate: mixed precision, accumulation, clipping, and bad losses."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+
+from plantseg.errors import PlantsegError
+from plantseg.model import Model
+from plantseg.runtime.device import Compute
+from plantseg.training.schedule import rate_factor
+
+
+class Optimiser:
+    def __init__(self, model: Model[Any], compute: Compute) -> None:
+        self.model = model
+        self.settings = settings = model.settings
+        self.accelerator = _accelerator(compute)
+        model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        adamw = torch.optim.AdamW(
+            model.parameter_groups(),
+            lr=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.top_rates = [group["lr"] for group in adamw.param_groups]
+        self.prepared, self.adamw = self.accelerator.prepare(model, adamw)
+
+    def step(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
+        """Learn from a batch and return the loss's terms; None, changing nothing, if not finite."""
+        for group, rate in zip(self.adamw.param_groups, self.top_rates, strict=True):
+            group["lr"] = rate * rate_factor(self.settings, progress)
+        self.model.train()
+        statistics = [buffer.clone() for buffer in self.model.buffers()]
+        terms = self._backpropagate(batch, progress * self.settings.epochs)
+        limit = self.settings.clip_norm or math.inf
+        norm = self.accelerator.clip_grad_norm_(self.model.parameters(), limit)
+        finite = math.isfinite(sum(terms.values())) and bool(norm.isfinite())
+        # In fp16 the loss scaler must see an overflow to adapt, and it skips the step itself.
+        if finite or (self.accelerator.scaler is not None and not norm.isfinite()):
+            self.adamw.step()
+        self.adamw.zero_grad()
+        if not finite:  # batch norm has already taken the bad values into its running means
+            for buffer, before in zip(self.model.buffers(), statistics, strict=True):
+                buffer.copy_(before)
+        return terms if finite else None
+
+    def state(self) -> dict[str, Any]:
+        scaler = self.accelerator.scaler
+        return {
+            "model": self.model.state_dict(),
+            "optimiser": self.adamw.state_dict(),
+            "scaler": scaler.state_dict() if scaler else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.adamw.load_state_dict(state["optimiser"])
+        if self.accelerator.scaler and state["scaler"]:
+            self.accelerator.scaler.load_state_dict(state["scaler"])
+
+    def _backpropagate(self, batch: Sequence[Any], epoch: float) -> dict[str, float]:
+        size = self.settings.micro_batch or len(batch)
+        totals: dict[str, Any] = defaultdict(float)
+        for start in range(0, len(batch), size):
+            part = batch[start : start + size]
+            share = len(part) / len(batch)
+            try:
+                terms = self.prepared(part, epoch)
+                self.accelerator.backward(sum(terms.values()) * share)
+            except torch.OutOfMemoryError as error:
+                raise PlantsegError(
+                    f"{self.model.device} ran out of memory; "
+                    f"pass --set micro_batch={max(1, size // 2)}, which keeps the batch size"
+                ) from error
+            for name, term in terms.items():
+                totals[name] += term.detach() * share
+        return {name: float(total) for name, total in totals.items()}
+
+
+def _accelerator(compute: Compute) -> Accelerator:
+    # accelerate keeps its first configuration for the life of the process, and the Python API may
+    # train many times in one.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    if compute.device.type == "cuda":
+        torch.cuda.set_device(compute.device)
+    return Accelerator(
+        cpu=compute.device.type == "cpu",
+        mixed_precision={"fp32": "no"}.get(compute.precision, compute.precision),
+        device_placement=False,
+    )

@@ -1,0 +1,42 @@
+"""The files of a training run."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from plantseg.engine import Engine
+from plantseg.model import Model
+from plantseg.reports.curves import plot_curves
+from plantseg.reports.report import REPORT_NAME
+from plantseg.reports.tables import write_table
+from plantseg.runtime.model_file import MODEL_NAME, ModelFile
+from plantseg.training.state import STATE_NAME, Position
+
+HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
+RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, REPORT_NAME)
+BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    engine: Engine[Any]
+
+    def save_model(self, model: Model[Any]) -> None:
+        # A model file is made to be shared, so it does not tell where the user keeps things.
+        settings = model.settings.model_dump(mode="json") | {"init": Path(model.settings.init).name}
+        file = ModelFile(self.engine.task, settings, model.state_dict())
+        file.write(self.path / MODEL_NAME, half=model.settings.half_weights)
+
+    def save_history(self, position: Position) -> None:
+        history, metrics = position.history, self.engine.metrics
+        columns = list(dict.fromkeys(["epoch", "train_loss", *(c for row in history for c in row)]))
+        write_table(self.path / HISTORY_NAME, columns, history)
+
+        panels = defaultdict(list)
+        panels["Loss"] = [c for c in columns if c not in metrics and c not in BOOKKEEPING_COLUMNS]
+        for name, metric in metrics.items():
+            scale = f"scores, out of {metric.maximum:g}" if metric.maximum else "errors"
+            panels[f"Validation {scale}"].append(name)
+        plot_curves(self.path / CURVES_NAME, history, panels, position.saved_epoch)

@@ -1,0 +1,160 @@
+"""The training loop: epochs of steps, each validated and saved, until the schedule is done."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from plantseg.data.dataset import Sample
+from plantseg.errors import PlantsegError
+from plantseg.model import Model
+from plantseg.reports.tables import Row
+from plantseg.runtime.device import Compute
+from plantseg.runtime.progress import Meter
+from plantseg.runtime.stopping import StopRequest
+from plantseg.training.batches import Batches, network_seed
+from plantseg.training.optimiser import Optimiser
+from plantseg.training.run_folder import RunFolder
+from plantseg.training.state import STATE_NAME, Position, State
+from plantseg.training.validation import validate
+
+log = logging.getLogger(__name__)
+
+MAX_BAD_STEPS = 20  # in a row; fp16's loss scaler may need a dozen to find its scale
+SAVE_EVERY_SECONDS = 600  # so that a kill costs little even when an epoch takes hours
+
+
+class Trainer:
+    def __init__(
+        self,
+        run: RunFolder,
+        model: Model[Any],
+        train: Sequence[Sample],
+        val: Sequence[Sample],
+        compute: Compute,
+        max_minutes: float | None,
+    ) -> None:
+        self.run = run
+        self.model = model
+        self.settings = model.settings
+        self.compute = compute
+        self.batches = Batches(run.engine, model, train)
+        self.val_batches = Batches(run.engine, model, val)
+        self.optimiser = Optimiser(model, compute)
+        self.budget = math.inf if max_minutes is None else max_minutes * 60
+        self.position = Position()
+        self._bad_steps = 0
+        self._closing_seconds = 0.0  # what the last validation and save took
+
+    def restore(self, state: State) -> None:
+        self.position = state.position
+        self.optimiser.restore(state.tensors)
+
+    def fit(self, stop: StopRequest) -> Position:
+        position = self.position
+        self._saved_at = time.monotonic()
+        self._origin = self._saved_at - position.seconds
+        meter = Meter(self._progress())
+        while not position.finished and not stop:
+            self._train_epoch(meter, stop)
+            closing_began = time.monotonic()
+            self._close_epoch(stop)
+            self._save_state()
+            self._closing_seconds = time.monotonic() - closing_began
+        self.run.save_history(position)
+        return position
+
+    def _progress(self) -> float:
+        """From 0 to 1: by steps, or by the clock where that is further on."""
+        by_steps = self.position.step / (self.settings.epochs * self.batches.per_epoch)
+        by_clock = (time.monotonic() - self._origin + self._closing_seconds) / self.budget
+        return min(1.0, max(by_steps, by_clock)) if self.position.step else 0.0
+
+    def _train_epoch(self, meter: Meter, stop: StopRequest) -> None:
+        position = self.position
+        epoch = len(position.history) + 1
+        with closing(
+            self.batches.between(position.step, epoch * self.batches.per_epoch)
+        ) as batches:
+            for batch in batches:
+                torch.manual_seed(network_seed(self.settings.seed, position.step))
+                terms = self.optimiser.step(batch, self._progress())
+                self._record_step(terms)
+                loss = f", loss {sum(terms.values()):.3f}" if terms else ""
+                meter.report(f"Epoch {epoch}, step {position.step:,}{loss}", self._progress())
+                if stop or self._progress() >= 1:
+                    return
+                if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
+                    self._save_state()
+
+    def _record_step(self, terms: dict[str, float] | None) -> None:
+        self.position.step += 1
+        if terms is not None:
+            self.position.epoch_losses.append(terms)
+            self._bad_steps = 0
+            return
+        self.position.skipped_steps += 1
+        self._bad_steps += 1
+        if self._bad_steps >= MAX_BAD_STEPS:
+            kept = (
+                "the last good model is kept" if self.position.saved_epoch else "nothing is saved"
+            )
+            raise PlantsegError(
+                f"the loss was not finite for {MAX_BAD_STEPS} steps in a row, so {kept}; "
+                "lower learning_rate, or pass --precision fp32"
+            )
+
+    def _close_epoch(self, stop: StopRequest) -> None:
+        position, losses = self.position, self.position.epoch_losses
+        epoch = len(position.history) + 1
+        last = self._progress() >= 1
+        scores = {}
+        if self.val_batches.samples and not stop:
+            scores = validate(self.val_batches, self.compute, self.settings.epochs, stop)
+        if stop:  # the epoch stays open, and is validated in full on resuming
+            return
+        names = dict.fromkeys(name for step in losses for name in step)
+        terms = {f"{name}_loss": fmean(step.get(name, 0.0) for step in losses) for name in names}
+        row: Row = {
+            "epoch": epoch,
+            "train_loss": sum(terms.values()) if terms else None,
+            **terms,
+            **scores,
+            "learning_rate": self.optimiser.adamw.param_groups[0]["lr"],
+            "steps": position.step,
+            "seconds": round(time.monotonic() - self._origin, 1),
+        }
+        position.history.append(row)
+        position.epoch_losses = []
+        if self._improves(row):
+            self.run.save_model(self.model)
+            position.saved_epoch = epoch
+        stale = epoch - (position.saved_epoch or epoch)
+        position.finished = last or stale >= (self.settings.patience or math.inf)
+        self.run.save_history(position)
+        shown = {"train_loss": row["train_loss"], **scores}
+        figures = ", ".join(
+            f"{key} {value:.4g}" for key, value in shown.items() if value is not None
+        )
+        log.info("Epoch %d: %s%s", epoch, figures, "" if stale else " (saved)")
+
+    def _improves(self, row: Row) -> bool:
+        """Where there is nothing to judge by, the later epoch is taken to be the better."""
+        key, saved = self.settings.best, self.position.saved_epoch
+        best = self.position.history[saved - 1].get(key) if saved else None
+        if best is None or not math.isfinite(best):
+            return True
+        if row[key] is None:
+            return False
+        metric = self.run.engine.metrics.get(key)
+        return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
+
+    def _save_state(self) -> None:
+        self.position.seconds = time.monotonic() - self._origin
+        State(self.position, self.optimiser.state()).write(self.run.path / STATE_NAME)
+        self._saved_at = time.monotonic()
