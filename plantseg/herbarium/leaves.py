@@ -52,7 +52,7 @@ def _distinct_peaks(depth: np.ndarray) -> np.ndarray:
         above = depth > level
         count, islands = cv2.connectedComponents(above.view(np.uint8))
         tops = np.zeros(count, np.float32)
-        np.maximum.at(tops, islands[above], depth[above])
+        np.maximum.at(tops, islands[above].astype(np.intp), depth[above])
         floor = max(level / NECK * LEVEL_STEP, THINNEST_BLADE)
         peaks += tops[(tops > floor) & (tops <= ceiling)].tolist()
         ceiling, level = floor, level * LEVEL_STEP

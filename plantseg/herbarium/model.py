@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from plantseg.data.camera import rephotograph
 from plantseg.data.images import Picture, Size
 from plantseg.herbarium import augment
 from plantseg.herbarium.loss import dice_cross_entropy
@@ -85,10 +86,12 @@ class HerbariumModel(Model[SheetMask]):
             if rng is not None:
                 image, target = augment.whole_sheet(rng, image, target, settings.augment)
         if rng is not None and settings.augment.camera:
-            image = augment.rephotograph(rng, image)
+            image = rephotograph(rng, image)
         return Example(image, target)
 
-    def forward(self, examples: Sequence[Example], epoch: float) -> dict[str, Tensor]:
+    def forward(
+        self, examples: Sequence[Example], batch: Sequence[Example], epoch: float
+    ) -> dict[str, Tensor]:
         images, targets = (
             torch.from_numpy(np.stack(arrays)).to(self.device)
             for arrays in zip(*examples, strict=True)

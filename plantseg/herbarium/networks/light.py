@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.herbarium.networks.layers import conv_norm_relu
+from plantseg.runtime.layers import conv_norm_relu
 
 DECODER_WIDTHS = (16, 32, 48, 96, 96)  # at strides 2, 4, 8, 16 and 32
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.herbarium.networks.layers import conv_norm_relu
+from plantseg.runtime.layers import conv_norm_relu
 
 KERNELS = (1, 3, 5, 7)
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import Colour, curve, stroke
+from plantseg.data.drawing import Colour, curve, stroke, texture
 
 INKS = np.array([(25, 25, 28), (70, 68, 70), (48, 52, 120), (84, 58, 40), (120, 70, 150),
                  (170, 50, 50)])  # fmt: skip
@@ -62,7 +62,10 @@ class Furniture:
         rng = self.rng
         paper = self._place(rng.uniform(60, 220), rng.uniform(80, 240))
         colour = rng.choice(PACKET_COLOURS) * rng.uniform(0.8, 1.05)
-        paper[:] = colour
+        fibres = texture(rng, paper.shape, {cell: rng.uniform(0, 0.04) for cell in (3, 12, 90)})
+        paper[:] = (colour * fibres).clip(0, 255)
+        if rng.random() < 0.4:
+            self._handwrite(paper, len(paper) * 3 // 4, round(20 * self.unit), INKS[0])
         height, width = paper.shape[:2]
         flap = height * rng.uniform(0.2, 0.7)
         fold = np.array([(0, 0), (width * 0.1, flap), (width * 0.9, flap), (width, 0)])
@@ -104,9 +107,11 @@ class Furniture:
     def surround(self) -> None:
         """The copy stand or scanner lid that shows beyond the sheet's edges."""
         rng = self.rng
-        colour = rng.choice([(8, 8, 8), (30, 30, 32), (110, 110, 112), (92, 62, 38)])
+        colour = rng.choice(
+            [(8, 8, 8), (30, 30, 32), (110, 110, 112), (92, 62, 38), (170, 130, 90)]
+        )
         for turns in range(4):
-            np.rot90(self.canvas, turns)[: round(rng.uniform(0, 35) * self.unit)] = colour
+            np.rot90(self.canvas, turns)[: round(rng.uniform(0, 45) * self.unit)] = colour
 
     def _place(self, height: float, width: float, low: bool = False) -> np.ndarray:
         """A view of the canvas of that size; near the margins, as curators leave the middle."""

@@ -21,7 +21,6 @@ class Specimen:
         self.layer = np.zeros((height, width, 4), np.uint8)
         self.unit = height / 1000  # sizes below are thousandths of the sheet's height
         self.leaves = 0
-        self.stem_points: list[np.ndarray] = []
         self.leaf_colour = rng.choice(LEAF_COLOURS) + rng.normal(0, 6, 3)
         self.stem_colour = (rng.choice(STEM_COLOURS) + self.leaf_colour * 0.5) / 1.5
         # The blade's width along its midrib is a beta curve: ovate, elliptic or obovate.
@@ -52,8 +51,8 @@ class Specimen:
     def grass(self, base: np.ndarray, length: float) -> None:
         """A tuft of narrow blades, and culms that end in loose panicles."""
         rng = self.rng
-        width = rng.uniform(1.2, 8) * self.unit
-        for _ in range(rng.integers(6, 26)):
+        width = np.exp(rng.uniform(0.1, 2.2)) * self.unit
+        for _ in range(rng.integers(6, 40)):
             start = base + rng.normal(0, 8 * self.unit, 2)
             path = curve(rng, start, UP + rng.normal(0, 0.25), length * rng.uniform(0.3, 0.9), 0.7)
             taper = np.linspace(1, 0.02, len(path)) ** 0.5
@@ -79,7 +78,7 @@ class Specimen:
 
     def roots(self, base: np.ndarray, length: float) -> None:
         rng = self.rng
-        for _ in range(rng.integers(2, 10)):
+        for _ in range(rng.integers(2, 16)):
             angle, size = -UP + rng.normal(0, 0.7), length * rng.uniform(0.4, 1)
             root = self._stem(base, angle, size, rng.uniform(1, 4) * self.unit, wiggle=0.2)
             for node in rng.integers(4, len(root), 4):
@@ -91,8 +90,6 @@ class Specimen:
         path = curve(self.rng, start, angle, length, 0.3, wiggle)
         outline = ribbon(path, np.linspace(width, width * 0.5, len(path)))
         fill(self.layer, outline, self._paint(self.stem_colour))
-        if width > 2 * self.unit:
-            self.stem_points.extend(path[2::6])
         return path
 
     def _blade(self, start: np.ndarray, angle: float, length: float) -> None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import clouds, fill, heading, ribbon
+from plantseg.data.drawing import clouds, texture
 from plantseg.herbarium.synthetic.furniture import Furniture
 from plantseg.herbarium.synthetic.plants import Specimen
+from plantseg.herbarium.synthetic.tape import tape_down
 
 PAPERS = np.array([(246, 245, 240), (236, 230, 212), (222, 206, 174), (214, 214, 210),
                    (204, 180, 146), (232, 218, 204)])  # fmt: skip
@@ -26,19 +27,18 @@ def generate_sheet(rng: np.random.Generator, height: int = 1024) -> Sheet:
     width = round(height * SHEET_ASPECT)
     paper = empty_sheet(rng, height, width).astype(np.float32)
     specimen = _grow(rng, height * SUPERSAMPLING, width * SUPERSAMPLING)
-    tape = _tape(rng, specimen)
-    specimen.layer[tape > 0] = 0
 
     layer = _shrink(specimen.layer).astype(np.float32)
     plant, cover = layer[..., :3], layer[..., 3] / 255  # `plant` is already weighted by `cover`
-    mottle = sum(clouds(rng, cover.shape, cell) * rng.uniform(0.01, 0.07) for cell in (1.5, 6, 30))
+    mottle = texture(rng, cover.shape, {cell: rng.uniform(0.01, 0.07) for cell in (1.5, 6, 30)})
     lit = paper * _shadow(rng, cover)[..., None]
-    image = plant * (1 + mottle)[..., None] + lit * (1 - cover)[..., None]
-    tape_colour = rng.choice(PAPERS) * rng.uniform(0.9, 1.03)
-    image += (tape_colour - image) * (_shrink(tape) / np.float32(255))[..., None]
-
-    image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), rng.uniform(0.3, 0.7))
-    return Sheet(image.clip(0, 255).astype(np.uint8), cover > 0.45, specimen.leaves)
+    image = plant * mottle + lit * (1 - cover)[..., None]
+    # A pixel that is half covered follows its neighbours.
+    mask = cover + 0.1 * cv2.blur(cover, (3, 3)) > 0.54
+    image, hidden = tape_down(rng, image.clip(0, 255).astype(np.uint8), mask)
+    return Sheet(
+        cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.7)), mask & ~hidden, specimen.leaves
+    )
 
 
 def empty_sheet(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
@@ -59,16 +59,18 @@ def empty_sheet(rng: np.random.Generator, height: int, width: int) -> np.ndarray
     ]:
         if rng.random() < chance:
             draw()
-    stains = sum(
-        clouds(rng, (height, width), cell) * rng.uniform(0, strength)
-        for cell, strength in ((1.5, 0.012), (40, 0.01), (height / 2, 0.04))
+    deepest = {1.5: 0.012, 40: 0.01, height / 2: 0.04}
+    stains = texture(rng, (height, width), {cell: rng.uniform(0, d) for cell, d in deepest.items()})
+    blots = clouds(rng, (height, width), rng.uniform(8, 40)) - rng.uniform(1.6, 3.5)
+    foxing = (
+        1 - blots.clip(0, 0.4)[..., None] * np.array([0.2, 0.4, 0.8], np.float32) * rng.random()
     )
-    return (_shrink(canvas) * (1 + stains)[..., None]).clip(0, 255).astype(np.uint8)
+    return (_shrink(canvas) * foxing * stains).clip(0, 255).astype(np.uint8)
 
 
 def _grow(rng: np.random.Generator, height: int, width: int) -> Specimen:
     specimen = Specimen(rng, height, width)
-    habit = [specimen.shoot, specimen.grass, specimen.frond][rng.choice(3, p=[0.6, 0.3, 0.1])]
+    habit = [specimen.shoot, specimen.grass, specimen.frond][rng.choice(3, p=[0.45, 0.4, 0.15])]
     plants = rng.integers(1, 4)
     for index in range(plants):
         across = (index + 1) / (plants + 1) + rng.normal(0, 0.04)
@@ -79,20 +81,10 @@ def _grow(rng: np.random.Generator, height: int, width: int) -> Specimen:
     return specimen
 
 
-def _tape(rng: np.random.Generator, specimen: Specimen) -> np.ndarray:
-    """Opaque strips across the stems: (H, W) uint8, 255 under tape."""
-    tape = np.zeros(specimen.layer.shape[:2], np.uint8)
-    for point in rng.choice(specimen.stem_points, rng.integers(0, 6)):
-        reach = heading(rng.normal(0, 0.5)) * rng.uniform(15, 35) * specimen.unit
-        widths = np.full(2, rng.uniform(5, 12) * specimen.unit)
-        fill(tape, ribbon(np.array([point - reach, point + reach]), widths), [255])
-    return tape
-
-
 def _shadow(rng: np.random.Generator, cover: np.ndarray) -> np.ndarray:
     """The share of light (H, W) that reaches the paper beside a plant."""
     soft = cv2.GaussianBlur(cover, (0, 0), rng.uniform(1, 4))
-    return 1 - rng.uniform(0, 0.45) * np.roll(soft, rng.integers(-4, 5, 2), axis=(0, 1))
+    return 1 - rng.uniform(0, 0.6) * np.roll(soft, rng.integers(-4, 5, 2), axis=(0, 1))
 
 
 def _shrink(canvas: np.ndarray) -> np.ndarray:
