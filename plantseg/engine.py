@@ -22,7 +22,10 @@ from plantseg.settings import Settings
 if TYPE_CHECKING:
     from plantseg.model import Model
 
-ENGINE_MODULES = {"herbarium": "plantseg.herbarium.engine"}
+ENGINE_MODULES = {
+    "herbarium": "plantseg.herbarium.engine",
+    "phenobench": "plantseg.panoptic.engine",
+}
 
 # One image's segmentation. Labels and predictions share the type, so each is read, written and
 # measured by the same code.

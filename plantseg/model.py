@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from plantseg.data.dataset import Layer
 from plantseg.data.images import Picture, Size
 from plantseg.engine import Result
 from plantseg.settings import Settings
@@ -31,6 +32,10 @@ class Model(nn.Module, ABC, Generic[Result]):
         """The box that images are scaled to fit as they are read; None keeps their size."""
         return None
 
+    def knows(self, layer: Layer) -> bool:
+        """False for a layer that none of its training labels had."""
+        return True
+
     @abstractmethod
     def frame(self, picture: Picture) -> np.ndarray:
         """The network's input (H, W, 3) uint8. Frames of one shape can share a batch."""
@@ -48,8 +53,13 @@ class Model(nn.Module, ABC, Generic[Result]):
         """Input and target for one image: augmented with `rng`, or plain without it."""
 
     @abstractmethod
-    def forward(self, examples: Sequence[Any], epoch: float) -> dict[str, Tensor]:
-        """The weighted terms of the loss, at a point in the schedule from 0 to `epochs`."""
+    def forward(
+        self, examples: Sequence[Any], batch: Sequence[Any], epoch: float
+    ) -> dict[str, Tensor]:
+        """The weighted terms of the loss, at a point in the schedule from 0 to `epochs`.
+
+        `examples` are all of `batch`, or the part of it that fits in memory.
+        """
 
     @abstractmethod
     def load_pretrained(self, name: str) -> None:

@@ -81,10 +81,11 @@ class Segmenter(Generic[Result]):
                 return list(self.model.infer(batch, self.tta))
         except torch.OutOfMemoryError as error:
             raise PlantsegError(
-                f"{self.compute.device} ran out of memory; lower --batch-size from {self.batch_size}"
+                f"{self.compute.device} ran out of memory; lower --batch-size ({self.batch_size})"
             ) from error
 
 
 def _use_threads(count: int) -> None:
-    torch.get_num_threads()  # torch sets up a new thread on first use, which would undo the next line
+    # torch sets up each new thread on its first use, which would undo an earlier choice.
+    torch.get_num_threads()
     torch.set_num_threads(count)

@@ -64,6 +64,9 @@ def prep(
         Path | None, Option(metavar="FILE.csv", help="Take splits from columns image and split.")
     ] = None,
     invert_masks: opt.InvertMasks = None,
+    one_plant: Annotated[
+        bool, Option("--one-plant", help="Each image's labelled leaves are those of one crop.")
+    ] = False,
     overwrite: opt.Overwrite = False,
     json: opt.Json = False,
     quiet: opt.Quiet = False,
@@ -85,7 +88,14 @@ def train(
             "segmentation-models-pytorch architecture such as unetplusplus.",
         ),
     ] = None,
-    backbone: Annotated[str | None, Option(metavar="NAME", help="The network's encoder.")] = None,
+    backbone: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For phenobench: r50 (the default), swinl, compact, or a timm model. "
+            "For herbarium: the encoder of --arch.",
+        ),
+    ] = None,
     init: Annotated[
         str | None,
         Option(metavar="MODEL", help="Starting weights: coco, imagenet, none, or any model."),
@@ -99,6 +109,7 @@ def train(
     max_minutes: Annotated[
         float | None, Option(metavar="N", help="Squeeze the whole schedule into this time.")
     ] = None,
+    trainer: Annotated[str, Option(help="Whose loop runs: plantseg or detectron2.")] = "plantseg",
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
@@ -149,6 +160,10 @@ def predict(
     cutouts: Annotated[
         bool, Option("--cutouts", help="Also write each image's plants on white, in cutouts/.")
     ] = False,
+    submission: Annotated[
+        Path | None,
+        Option(metavar="FILE.zip", help="Also pack the labels for PhenoBench's server."),
+    ] = None,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
     device: opt.Device = "auto",

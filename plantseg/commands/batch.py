@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from plantseg.commands.batch_job import BatchJob, Outputs
 from plantseg.commands.batch_tables import write_tables
 from plantseg.commands.models import open_model
+from plantseg.commands.submission import check_submission, write_submission
 from plantseg.data.discovery import BOOKKEEPING, absolute, find_inputs, output_stems
 from plantseg.data.scale import Scale
 from plantseg.engine import Engine, Product
@@ -47,12 +48,13 @@ def run_batch(
     model: str | Path | None,
     task: str | None,
     tta: bool,
-    cutouts: bool,
     scale: Scale,
     overwrite: bool,
     device: str,
     precision: str,
     batch_size: int | None,
+    cutouts: bool = False,
+    submission: Path | None = None,
 ) -> Report:
     started = time.monotonic()
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
@@ -63,7 +65,11 @@ def run_batch(
     compute = choose_compute(device, precision)
     loaded = open_model(model, task, command.default_task)
     segmenter = Segmenter(loaded.model, compute, tta, batch_size)
-    outputs = Outputs(out, command.product(loaded.engine), output_stems(images), cutouts)
+    product = command.product(loaded.engine)
+    product = replace(product, layers=list(filter(loaded.model.knows, product.layers)))
+    outputs = Outputs(out, product, output_stems(images), cutouts)
+    if submission:
+        check_submission(submission, outputs, images, overwrite)
 
     folder = OutputFolder(
         out,
@@ -93,6 +99,10 @@ def run_batch(
         counts.reused = len(images) - len(missing)
         if corrected:
             log.info("Kept %d corrected by hand; images.csv marks them.", len(corrected))
+        if submission and (counts.failed or unreached):
+            log.warning("%s is not written, since some images have no labels.", submission)
+        elif submission:
+            write_submission(submission, outputs, images)
         return Report(
             command=command.name,
             task=loaded.engine.task,

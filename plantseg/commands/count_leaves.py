@@ -31,7 +31,6 @@ def count_leaves(
         model=model,
         task=task,
         tta=tta,
-        cutouts=False,
         scale=Scale.from_options(dpi, mm_per_pixel),
         overwrite=overwrite,
         device=device,

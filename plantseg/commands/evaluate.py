@@ -10,7 +10,7 @@ from typing import Any
 from plantseg.commands.datasets import Dataset, open_dataset, task_of_data
 from plantseg.commands.gates import parse_gates
 from plantseg.commands.predictors import Predictor, RunningModel, SavedPredictions
-from plantseg.data.dataset import AS_WRITTEN, LabelOptions, Sample
+from plantseg.data.dataset import AS_WRITTEN, SPLITS, LabelOptions, Sample
 from plantseg.engine import get_engine
 from plantseg.errors import BadFileError, UsageError
 from plantseg.reports.report import REPORT_NAME, Counts, Report
@@ -60,7 +60,12 @@ def evaluate(
         engine = predictor.engine
     for gate in gates:
         gate.validate(engine.metrics)
-    dataset = open_dataset(data, engine, skip=Path(predictions) if predictions else None)
+    # Predictions may lie inside the data; unless they are a part of it, they are not to be scored.
+    apart = predictions and Path(predictions).name not in (
+        *SPLITS,
+        *(x.name for x in engine.layers),
+    )
+    dataset = open_dataset(data, engine, skip=Path(predictions) if predictions and apart else None)
     split, samples = _choose_split(dataset, split)
     if predictions:
         predictor = SavedPredictions(engine, Path(predictions), samples)

@@ -41,6 +41,7 @@ def prep(
     group_by: str | None = None,
     split_from: str | Path | None = None,
     invert_masks: bool | None = None,
+    one_plant: bool = False,
     overwrite: bool = False,
 ) -> Report:
     """Pair, check and split `source`; or generate `synthetic` images that are `size` high."""
@@ -52,7 +53,7 @@ def prep(
     folder.check(DATASET_FILES, overwrite)
     if not overwrite and any((out / name).exists() for name in SPLITS):
         raise UsageError(f"{out} already holds a dataset; pass --overwrite to replace it")
-    options = LabelOptions(invert_masks=invert_masks)
+    options = LabelOptions(invert_masks, one_plant)
 
     with ExitStack() as held:
         if source:

@@ -18,7 +18,7 @@ class StartingPoint:
         self._parent: LoadedModel | None = None
         if init not in ("none", *PUBLISHED_WEIGHTS):
             self.file = locate_model(init)[1]
-            self._parent = open_model(init, task)
+            self._parent = open_model(init, task, trained=False)
             task = self._parent.engine.task
             chosen = _inherit(self._parent, chosen)
         self.engine = get_engine(task)
@@ -38,7 +38,7 @@ class StartingPoint:
             except PlantsegError:
                 raise
             except Exception as error:  # each library and transport raises its own
-                cause = " ".join(str(error).split())[:200]
+                cause = " ".join(str(error).split())[:300]
                 raise PlantsegError(
                     f"cannot fetch the {init} weights for {self.settings.network_name}: {cause}\n"
                     "Go online, or choose --init coco, imagenet, none, or a model file."

@@ -31,7 +31,8 @@ from plantseg.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-FREE_ON_RESUME = {"micro_batch"}  # the cure for running out of memory must not cost the run
+# The cures for running out of memory must not cost the run.
+FREE_ON_RESUME = {"micro_batch", "checkpoint_activations"}
 
 
 def train(
@@ -46,6 +47,7 @@ def train(
     init: str | Path | None = None,
     seed: int | None = None,
     max_minutes: float | None = None,
+    trainer: str = "plantseg",
     resume: bool = False,
     overwrite: bool = False,
     device: str = "auto",
@@ -57,6 +59,7 @@ def train(
         raise UsageError("--resume keeps a run and --overwrite discards it; pass only one")
     if max_minutes is not None and not max_minutes > 0:
         raise UsageError("--max-minutes must be more than 0")
+    trainer_type = _trainer_type(trainer, max_minutes)
     flags = {"arch": arch, "backbone": backbone, "init": init and str(init), "seed": seed}
     chosen = merge(
         read_config(Path(config)) if config else {},
@@ -94,17 +97,17 @@ def train(
     torch.manual_seed(resolved.seed)
     model = start.build(load_weights=not resuming)
     run = RunFolder(path, engine)
-    trainer = Trainer(run, model, train_samples, val_samples, compute, max_minutes)
+    loop = trainer_type(run, model, train_samples, val_samples, compute, max_minutes)
     with folder.claim(RUN_FILES, overwrite, discard=RUN_FILES), StopRequest() as stop:
         if resuming:
-            trainer.restore(read_state(path / STATE_NAME))
-            log.info("Resuming from step %d.", trainer.position.step)
+            loop.restore(read_state(path / STATE_NAME))
+            log.info("Resuming from step %d.", loop.position.step)
         parameters = sum(parameter.numel() for parameter in model.parameters())
         log.info(
             f"Training {resolved.network_name} ({parameters:,} parameters) on "
             f"{len(train_samples):,} images, on {compute.device} in {compute.precision}."
         )
-        position = trainer.fit(stop)
+        position = loop.fit(stop)
         saved = position.history[position.saved_epoch - 1] if position.saved_epoch else None
         return Report(
             command="train",
@@ -114,7 +117,7 @@ def train(
             device=str(compute.device),
             precision=compute.precision,
             settings=resolved.model_dump(mode="json")
-            | {"data": str(dataset.root), "max_minutes": max_minutes},
+            | {"data": str(dataset.root), "max_minutes": max_minutes, "trainer": trainer},
             counts=Counts(ok=len(train_samples) + len(val_samples)),
             seconds=time.monotonic() - started,
             metrics={name: saved.get(name) for name in engine.metrics} if saved else None,
@@ -127,6 +130,25 @@ def train(
             },
             stopped_by=None if position.finished else stop.signal,
         ).save()
+
+
+def _trainer_type(name: str, max_minutes: float | None) -> type[Trainer]:
+    if name == "plantseg":
+        return Trainer
+    if name != "detectron2":
+        raise UsageError(f"unknown --trainer {name!r}; choose plantseg or detectron2")
+    if max_minutes is not None:
+        raise UsageError(
+            "--trainer detectron2 counts in steps; use --set epochs=N, not --max-minutes"
+        )
+    try:
+        from plantseg.training.detectron2 import Detectron2Trainer
+    except ImportError as error:
+        raise UsageError(
+            f"--trainer detectron2 needs detectron2, which pip cannot install ({error}).\n"
+            "In plantseg's source folder, run `conda env create -f environment.yml`."
+        ) from error
+    return Detectron2Trainer
 
 
 def _splits(dataset: Dataset, engine: Engine[Any]) -> tuple[list[Sample], list[Sample]]:

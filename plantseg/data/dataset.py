@@ -32,6 +32,7 @@ class LabelOptions:
     """How the user's label files are to be understood. An engine heeds those that apply to it."""
 
     invert_masks: bool | None = None  # None refuses masks that look inverted
+    one_plant: bool = False  # the labelled leaves of each image are those of a single crop
 
 
 # For files that plantseg wrote: they were checked once, and mean what they say.

@@ -1,6 +1,6 @@
 """Shapes and noise for generated scenes. Points are (N, 2) arrays of x, y in pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -49,3 +49,11 @@ def clouds(rng: np.random.Generator, shape: Sequence[int], cell: float) -> np.nd
     height, width = shape[:2]
     coarse = rng.standard_normal((int(height / cell) + 2, int(width / cell) + 2), np.float32)
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def texture(
+    rng: np.random.Generator, shape: Sequence[int], depths: Mapping[float, float]
+) -> np.ndarray:
+    """Factors (H, W, 1) around one, with clouds of each size in `depths` as deep as it says."""
+    layers = [clouds(rng, shape, cell) * depth for cell, depth in depths.items()]
+    return 1 + np.sum(layers, axis=0)[..., None]

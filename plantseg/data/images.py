@@ -21,10 +21,10 @@ NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 UNREAD_FORMATS = {
     **dict.fromkeys([".heic", ".heif", ".hif"], "HEIC"),
     **dict.fromkeys(
-        [".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".eip", ".iiq", ".nef", ".nrw", ".orf"]
-        + [".pef", ".raf", ".raw", ".rw2", ".sr2", ".srw", ".x3f"],
+        [".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".eip", ".iiq", ".nef", ".nrw", ".orf"],
         "camera raw",
     ),
+    **dict.fromkeys([".pef", ".raf", ".raw", ".rw2", ".sr2", ".srw", ".x3f"], "camera raw"),
     ".jxl": "JPEG XL",
     ".sid": "MrSID",
 }

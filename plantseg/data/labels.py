@@ -40,6 +40,38 @@ def read_mask(path: Path, size: Size | None = None) -> np.ndarray:
     return levels > peak / 2
 
 
+def read_ids(path: Path, size: Size | None = None, colours: bool = False) -> np.ndarray:
+    """Whole numbers (H, W): grey levels at full depth, or a palette's indices.
+
+    With `colours`, an RGB file gives one id for each colour, and 0 for black.
+    """
+    with open_image(path) as file:
+        if file.format in ("JPEG", "MPO"):
+            raise BadFileError(f"{path} is a JPEG, which blurs ids into others; save labels as PNG")
+        image = ImageOps.exif_transpose(file)
+        values = np.asarray(image.convert("RGBA") if len(image.getbands()) > 1 else image)
+    check_size(path, values, size)
+    if values.ndim == 3:
+        values = _ids_of_colours(values, path, colours)
+    if values.dtype.kind not in "bui" or values.min() < 0:
+        raise BadFileError(f"{path} must hold whole numbers from 0 up")
+    if values.max() >= 2**16:  # ids are only names, and tables are indexed by them
+        values = np.searchsorted(np.union1d(values, [0]), values) if colours else values
+    return values.astype(np.int32) if values.itemsize > 2 or values.dtype == bool else values
+
+
+def _ids_of_colours(rgba: np.ndarray, path: Path, colours: bool) -> np.ndarray:
+    red, green, blue = np.moveaxis(rgba[..., :3] * (rgba[..., 3:] > 127), -1, 0)
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return np.ascontiguousarray(red)
+    if not colours:
+        raise BadFileError(f"{path} is in colour; it must hold one number for each pixel")
+    packed = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    if packed.all():  # no black, so the labels were painted on white
+        packed[packed == 0xFFFFFF] = 0
+    return np.searchsorted(np.union1d(packed[packed > 0], [0]), packed)
+
+
 def check_size(path: Path, label: np.ndarray, size: Size | None) -> None:
     if size is not None and label.shape[:2] != size:
         raise BadFileError(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -25,7 +26,8 @@ def plot_curves(
     for index, (title, columns) in enumerate(shown.items(), 1):
         axes = figure.add_subplot(1, len(shown), index, title=title, xlabel="Epoch")
         for column in columns:
-            axes.plot(epochs, [row.get(column) for row in history], marker=".", label=column)
+            values = np.array([row.get(column) for row in history], float)
+            axes.plot(epochs, values, marker=".", label=column)
         if saved_epoch is not None:
             axes.axvline(saved_epoch, color="grey", linestyle=":", label="saved model")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -1,8 +1,10 @@
 """Feature pyramids from timm."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from plantseg.errors import UsageError
 
@@ -11,14 +13,27 @@ IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
 def timm_pyramid(
-    name: str, strides: Sequence[int], pretrained: bool
+    name: str, strides: Sequence[int], pretrained: bool = False
 ) -> tuple[nn.Module, list[int]]:
-    """A network that returns one feature map for each of `strides`, and their widths."""
+    """A network that returns one map (B, C, h, w) for each of `strides`, and their widths."""
     import timm
 
     if not timm.is_model(name):
         raise UsageError(f"unknown --backbone {name!r}; give a timm model, such as resnet18")
-    network = timm.create_model(name, features_only=True, pretrained=pretrained)
-    if list(network.feature_info.reduction()) != list(strides):
-        raise UsageError(f"--backbone {name} does not give features at strides {list(strides)}")
+    # Swin takes only the image size that it was trained at, unless it is told otherwise.
+    options = {"strict_img_size": False} if name.startswith("swin") else {}
+    create: Callable[..., Any] = partial(timm.create_model, name, features_only=True)
+    try:
+        offered = create(**options).feature_info.reduction()
+        indices = [offered.index(stride) for stride in strides]
+    except (RuntimeError, ValueError) as error:
+        wanted = ", ".join(map(str, strides))
+        raise UsageError(f"--backbone {name} gives no pyramid at strides {wanted}") from error
+    network = create(out_indices=indices, pretrained=pretrained, **options)
+    if getattr(network, "output_fmt", None) == "NHWC":
+        network.register_forward_hook(_channels_first)
     return network, network.feature_info.channels()
+
+
+def _channels_first(_module: nn.Module, _inputs: object, maps: list[Tensor]) -> list[Tensor]:
+    return [x.permute(0, 3, 1, 2) for x in maps]

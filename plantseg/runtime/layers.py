@@ -1,4 +1,4 @@
-"""The layer that both of plantseg's own sheet networks are made of."""
+"""The layer that the convolutional networks of both engines are made of."""
 
 from torch import nn
 

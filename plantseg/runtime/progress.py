@@ -24,7 +24,7 @@ class Progress:
 
 
 class Meter:
-    """Estimates the time left from the pace since it was made, so a resumed run is not misjudged."""
+    """Judges the time left by the pace since it was made, which suits a resumed run too."""
 
     def __init__(self, fraction: float = 0.0) -> None:
         self._start = fraction

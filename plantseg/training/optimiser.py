@@ -70,7 +70,7 @@ class Optimiser:
             part = batch[start : start + size]
             share = len(part) / len(batch)
             try:
-                terms = self.prepared(part, epoch)
+                terms = self.prepared(part, batch, epoch)
                 self.accelerator.backward(sum(terms.values()) * share)
             except torch.OutOfMemoryError as error:
                 raise PlantsegError(

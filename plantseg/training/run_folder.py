@@ -14,7 +14,8 @@ from plantseg.runtime.model_file import MODEL_NAME, ModelFile
 from plantseg.training.state import STATE_NAME, Position
 
 HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
-RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, REPORT_NAME)
+EVENTS_NAME = "metrics.json"  # from the detectron2 trainer only
+RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, EVENTS_NAME, REPORT_NAME)
 BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 
 

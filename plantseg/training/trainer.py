@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from plantseg.data.dataset import Sample
+from plantseg.engine import Metrics
 from plantseg.errors import PlantsegError
 from plantseg.model import Model
 from plantseg.reports.tables import Row
@@ -59,15 +60,21 @@ class Trainer:
         position = self.position
         self._saved_at = time.monotonic()
         self._origin = self._saved_at - position.seconds
-        meter = Meter(self._progress())
-        while not position.finished and not stop:
-            self._train_epoch(meter, stop)
-            closing_began = time.monotonic()
-            self._close_epoch(stop)
-            self._save_state()
-            self._closing_seconds = time.monotonic() - closing_began
+        if not position.finished:
+            self._run_epochs(Meter(self._progress()), stop)
         self.run.save_history(position)
         return position
+
+    def _run_epochs(self, meter: Meter, stop: StopRequest) -> None:
+        position = self.position
+        while not position.finished and not stop:
+            end = (len(position.history) + 1) * self.batches.per_epoch
+            with closing(self.batches.between(position.step, end)) as batches:
+                for batch in batches:
+                    self._take_step(batch, meter)
+                    if stop or self._progress() >= 1:
+                        break
+            self._close_epoch(stop)
 
     def _progress(self) -> float:
         """From 0 to 1: by steps, or by the clock where that is further on."""
@@ -75,22 +82,18 @@ class Trainer:
         by_clock = (time.monotonic() - self._origin + self._closing_seconds) / self.budget
         return min(1.0, max(by_steps, by_clock)) if self.position.step else 0.0
 
-    def _train_epoch(self, meter: Meter, stop: StopRequest) -> None:
+    def _take_step(self, batch: Sequence[Any], meter: Meter) -> dict[str, float] | None:
         position = self.position
-        epoch = len(position.history) + 1
-        with closing(
-            self.batches.between(position.step, epoch * self.batches.per_epoch)
-        ) as batches:
-            for batch in batches:
-                torch.manual_seed(network_seed(self.settings.seed, position.step))
-                terms = self.optimiser.step(batch, self._progress())
-                self._record_step(terms)
-                loss = f", loss {sum(terms.values()):.3f}" if terms else ""
-                meter.report(f"Epoch {epoch}, step {position.step:,}{loss}", self._progress())
-                if stop or self._progress() >= 1:
-                    return
-                if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
-                    self._save_state()
+        torch.manual_seed(network_seed(self.settings.seed, position.step))
+        terms = self.optimiser.step(batch, self._progress())
+        self._record_step(terms)
+        label = f"Epoch {len(position.history) + 1}, step {position.step:,}"
+        meter.report(
+            f"{label}, loss {sum(terms.values()):.3f}" if terms else label, self._progress()
+        )
+        if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
+            self._save_state()
+        return terms
 
     def _record_step(self, terms: dict[str, float] | None) -> None:
         self.position.step += 1
@@ -110,14 +113,18 @@ class Trainer:
             )
 
     def _close_epoch(self, stop: StopRequest) -> None:
-        position, losses = self.position, self.position.epoch_losses
-        epoch = len(position.history) + 1
-        last = self._progress() >= 1
+        began, last = time.monotonic(), self._progress() >= 1
         scores = {}
         if self.val_batches.samples and not stop:
             scores = validate(self.val_batches, self.compute, self.settings.epochs, stop)
-        if stop:  # the epoch stays open, and is validated in full on resuming
-            return
+        if not stop:  # otherwise the epoch stays open, and is validated in full on resuming
+            self._record_epoch(scores, last)
+        self._save_state()
+        self._closing_seconds = time.monotonic() - began
+
+    def _record_epoch(self, scores: Metrics, last: bool) -> None:
+        position, losses = self.position, self.position.epoch_losses
+        epoch = len(position.history) + 1
         names = dict.fromkeys(name for step in losses for name in step)
         terms = {f"{name}_loss": fmean(step.get(name, 0.0) for step in losses) for name in names}
         row: Row = {

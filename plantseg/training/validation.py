@@ -39,5 +39,5 @@ def _loss(batches: Batches, compute: Compute, epoch: float, stop: StopRequest) -
     with torch.no_grad(), compute.autocast():
         torch.manual_seed(settings.seed)  # a loss that samples points samples the same each epoch
         while batch := list(islice(examples, settings.micro_batch or settings.batch_size)):
-            total += float(sum(batches.model(batch, epoch).values())) * len(batch)
+            total += float(sum(batches.model(batch, batch, epoch).values())) * len(batch)
     return total / len(samples)

@@ -1,0 +1,1 @@
+"""Crops, weeds and their leaves, after Darbyshire, Sklar and Parsons (2024)."""

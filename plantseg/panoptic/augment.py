@@ -1,0 +1,56 @@
+"""Random views of a labelled field for training."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from plantseg.data.camera import rephotograph
+from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.settings import Augmentation
+
+PATCH_ON_PLANT = 0.8
+
+
+def augment(
+    rng: np.random.Generator, image: np.ndarray, scene: Scene, settings: Augmentation
+) -> tuple[np.ndarray, Scene]:
+    move = (
+        _patch(rng, scene, settings.patch, settings.zoom) if settings.patch else _flip_and_turn(rng)
+    )
+    image = move(image)
+    moved = (None if x is None else move(x) for x in (scene.semantics, scene.plants, scene.leaves))
+    semantics, plants, leaves = moved
+    return (rephotograph(rng, image) if settings.camera else image), Scene(
+        semantics, plants, leaves
+    )
+
+
+def _flip_and_turn(rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    step, turns = int(rng.choice([1, -1])), int(rng.integers(4))
+    return lambda array: np.ascontiguousarray(np.rot90(array[:, ::step], turns))
+
+
+def _patch(
+    rng: np.random.Generator, scene: Scene, side: int, zoom: tuple[float, float]
+) -> Callable[[np.ndarray], np.ndarray]:
+    centre = rng.random(2) * scene.size[::-1]
+    green = np.argwhere(scene.plant_pixels[::4, ::4])
+    if len(green) and rng.random() < PATCH_ON_PLANT:
+        centre = rng.choice(green)[::-1] * 4 + rng.normal(0, side / 10, 2)
+    matrix = cv2.getRotationMatrix2D(
+        (0, 0), rng.uniform(0, 360), np.exp(rng.uniform(*np.log(zoom)))
+    )
+    matrix[0] *= rng.choice([1, -1])
+    matrix[:, 2] = side / 2 - matrix[:, :2] @ centre
+
+    def move(array: np.ndarray) -> np.ndarray:
+        # Beyond the image is black soil. A mirror would give one id to a leaf and its reflection.
+        if array.ndim == 3:
+            return cv2.warpAffine(array, matrix, (side, side))
+        ids = cv2.warpAffine(
+            array.astype(np.float32), matrix, (side, side), flags=cv2.INTER_NEAREST
+        )
+        return ids.astype(array.dtype)
+
+    return move

@@ -1,0 +1,86 @@
+"""The hierarchical panoptic engine, as the commands see it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plantseg.data.dataset import LabelOptions, Sample
+from plantseg.data.images import Size
+from plantseg.engine import Engine, Metrics, Product
+from plantseg.panoptic.labels import LAYERS, LEAVES, PLANTS, SEMANTICS, read_scene, render_scene
+from plantseg.panoptic.metrics import METRICS, Comparison, compare, score
+from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.panoptic.synthetic import generate_field
+from plantseg.panoptic.tables import COLUMNS, measure
+
+if TYPE_CHECKING:
+    from plantseg.panoptic.model import PanopticModel
+
+
+class PanopticEngine(Engine[Scene]):
+    task = "phenobench"
+    settings_type = PanopticSettings
+    layers = LAYERS
+    metrics = METRICS
+    prediction = Product(
+        COLUMNS,
+        measure,
+        layers=(SEMANTICS, PLANTS, LEAVES),
+        areas={"plants": "area_px", "leaves": "area_px"},
+    )
+    leaf_count = Product(
+        {table: COLUMNS[table] for table in ("images", "plants")},
+        lambda scene: {table: rows for table, rows in measure(scene).items() if table != "leaves"},
+        areas={"plants": "area_px"},
+    )
+    data_advice = (
+        "download PhenoBench from https://www.phenobench.org/dataset.html, then run "
+        "`plantseg prep PhenoBench-v110.zip --task phenobench`"
+    )
+
+    def build_model(self, settings: PanopticSettings) -> "PanopticModel":
+        from plantseg.panoptic.model import PanopticModel
+
+        return PanopticModel(settings)
+
+    def import_checkpoint(self, path: Path) -> "PanopticModel | None":
+        from plantseg.panoptic.model import PanopticModel
+
+        return PanopticModel.from_checkpoint(path)
+
+    def read(self, sample: Sample, size: Size, options: LabelOptions) -> Scene:
+        return read_scene(sample, size, options)
+
+    def render(self, result: Scene) -> dict[str, np.ndarray]:
+        return render_scene(result)
+
+    def plant_pixels(self, result: Scene) -> np.ndarray:
+        return result.plant_pixels
+
+    def remark(self, labels: Scene) -> str:
+        queries = PanopticSettings.model_fields["queries"].default
+        remarks = []
+        for name, ids in (("plants", labels.plants), ("leaves", labels.leaves)):
+            if ids is None:
+                remarks.append(f"{name} are not labelled")
+            elif (count := np.count_nonzero(Overlaps.of(ids).columns[0])) >= queries:
+                remarks.append(
+                    f"{count} {name}, which with the background outnumber {queries} queries"
+                )
+        return "; ".join(remarks)
+
+    def generate(self, rng: np.random.Generator, height: int) -> tuple[np.ndarray, Scene]:
+        return generate_field(rng, height)
+
+    def compare(self, result: Scene, labels: Scene) -> Comparison:
+        return compare(result, labels)
+
+    def score(self, comparisons: Sequence[Comparison]) -> Metrics:
+        return score(comparisons)
+
+
+ENGINE = PanopticEngine()

@@ -1,0 +1,65 @@
+"""PhenoBench's label files, to a scene and back."""
+
+from pathlib import Path
+
+import numpy as np
+
+from plantseg.data.dataset import LabelOptions, Layer, Sample
+from plantseg.data.images import Size
+from plantseg.data.labels import read_ids
+from plantseg.errors import BadFileError
+from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+
+SEMANTICS = Layer("semantics", predicted_in="semantics")
+PLANTS = Layer("plant_instances", predicted_in="plant_instances")
+LEAVES = Layer(
+    "leaf_instances", aliases=("label", "labels", "leaves"), predicted_in="leaf_instances"
+)
+PLANT_VISIBILITY = Layer("plant_visibility")
+LEAF_VISIBILITY = Layer("leaf_visibility")
+LAYERS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in Scene's order
+MAX_ID = 2**16 - 1
+
+
+def read_scene(sample: Sample, size: Size, options: LabelOptions) -> Scene:
+    def read(layer: Layer) -> np.ndarray | None:
+        path = sample.labels.get(layer.name)
+        return None if path is None else read_ids(path, size, colours=layer in (PLANTS, LEAVES))
+
+    semantics, plants, leaves, plant_visibility, leaf_visibility = map(read, LAYERS)
+    if semantics is not None:
+        _check_range(sample.labels[SEMANTICS.name], semantics, len(WHOLE_CLASS) - 1, "semantic")
+    for layer, values in ((PLANT_VISIBILITY, plant_visibility), (LEAF_VISIBILITY, leaf_visibility)):
+        if values is not None:
+            _check_range(sample.labels[layer.name], values, 255, "visibility")
+    if options.one_plant:
+        if leaves is None or semantics is not None or plants is not None:
+            raise BadFileError(f"--one-plant is for leaf labels alone; {sample.image} has others")
+        semantics = plants = (leaves > 0).astype(np.uint8)
+    if semantics is None and (plants is not None or leaves is None):
+        raise BadFileError(f"{sample.image} has no semantics to tell its crops from its weeds")
+    return Scene(semantics, plants, leaves, plant_visibility, leaf_visibility)
+
+
+def render_scene(scene: Scene) -> dict[str, np.ndarray]:
+    """In PhenoBench's bit depths. Its devkit needs a visibility map beside each map of ids."""
+    arrays = {} if scene.semantics is None else {SEMANTICS.name: scene.semantics.astype(np.uint16)}
+    for layer, ids, shown_layer, shown in (
+        (PLANTS, scene.plants, PLANT_VISIBILITY, scene.plant_visibility),
+        (LEAVES, scene.leaves, LEAF_VISIBILITY, scene.leaf_visibility),
+    ):
+        if ids is not None:
+            if ids.max() > MAX_ID:
+                raise BadFileError(f"{layer.name} has ids over {MAX_ID:,}, which a PNG cannot hold")
+            arrays[layer.name] = ids.astype(np.uint16)
+            arrays[shown_layer.name] = (
+                (ids > 0) * np.uint8(255) if shown is None else shown.astype(np.uint8)
+            )
+    return arrays
+
+
+def _check_range(path: Path, values: np.ndarray, highest: int, kind: str) -> None:
+    if values.max() > highest:
+        raise BadFileError(
+            f"unknown {kind} value {values.max()} in {path}; expected 0 to {highest}"
+        )

@@ -1,0 +1,1 @@
+"""The training loss: targets, matching, and each term."""

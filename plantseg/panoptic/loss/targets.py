@@ -1,0 +1,73 @@
+"""From a scene's labels to what the loss compares the queries with."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.scene import SOIL, WHOLE_CLASS, Scene
+
+NO_TARGET = -1
+
+
+@dataclass(frozen=True)
+class Targets:
+    """N masks that do not overlap, and so fit in one map however many they are."""
+
+    index: np.ndarray  # (H, W) int32: which mask each pixel is in, or NO_TARGET
+    classes: np.ndarray  # (N,)
+    columns: np.ndarray  # (N, 2): where each mask begins and ends along x
+    centres: np.ndarray  # (N, 3): x, y and half-width; zeros for a background
+
+
+@dataclass(frozen=True)
+class Example:
+    image: np.ndarray  # (H, W, 3) uint8
+    semantics: np.ndarray | None  # (H, W): soil, crop or weed
+    plants: Targets | None
+    leaves: Targets | None
+
+
+def make_example(image: np.ndarray, scene: Scene, background: bool) -> Example:
+    """With `background`, soil and all that is not leaf are each a target of class 0.
+
+    Partly visible plants and their leaves are ordinary targets.
+    """
+    semantics = None if scene.semantics is None else WHOLE_CLASS[scene.semantics]
+    plants = leaves = None
+    if scene.plants is not None and semantics is not None:
+        plants = _targets(scene.plants * (semantics != SOIL), semantics, background)
+    if scene.leaves is not None:
+        leaves = _targets(scene.leaves, (scene.leaves > 0).view(np.uint8), background)
+    return Example(image, semantics, plants, leaves)
+
+
+def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
+    table = Overlaps.of(ids, classes)
+    kinds = table.majority(*table.columns)
+    numbers = np.full(max(kinds, default=0) + 1, NO_TARGET, np.int32)
+    numbers[list(kinds)] = np.arange(len(kinds))
+    index, listed = numbers[ids], list(kinds.values())
+    if background and (bare := classes == 0).any():
+        index[bare] = len(listed)
+        listed.append(0)
+    boxes = ndimage.find_objects(index + 1)
+    centres = [
+        _centre(index[box] == number, box) if listed[number] else (0, 0, 0)
+        for number, box in enumerate(boxes)
+    ]
+    return Targets(
+        index,
+        np.array(listed, np.int64),
+        np.array([(x.start, x.stop) for _, x in boxes], np.int64).reshape(-1, 2),
+        np.array(centres, np.float32).reshape(-1, 3),
+    )
+
+
+def _centre(mask: np.ndarray, box: tuple[slice, slice]) -> tuple[float, float, float]:
+    """Weighted by depth, so that a leaf's centre is in its blade however long its stalk."""
+    depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    y, x = ndimage.center_of_mass(depth**2)
+    return box[1].start + x + 0.5, box[0].start + y + 0.5, float(depth.max())

@@ -1,0 +1,162 @@
+"""PhenoBench's scores, the paper's leaf-count errors, and the leaf segmentation challenge's."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+
+from plantseg.engine import Metric, Metrics
+from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene
+
+PERCENT = (
+    "iou_soil",
+    "iou_crop",
+    "iou_weed",
+    "pq_crop",
+    "pq_weed",
+    "pq_leaf",
+    "pq",
+    "pq_dagger",
+    "sbd",
+)
+METRICS = {
+    **dict.fromkeys(PERCENT, Metric(maximum=100)),
+    **dict.fromkeys(["crop_precision", "crop_recall"], Metric(maximum=1)),
+    **dict.fromkeys(["rmse_tp", "rmse_pred", "rmse_gt", "abs_dic"], Metric(higher_is_better=False)),
+}
+
+
+@dataclass
+class Comparison:
+    """Each score is a ratio of sums over images. This holds one image's part of both sums."""
+
+    parts: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def add_mean(self, name: str, value: float | None) -> None:
+        if value is not None:
+            self.parts[name] = (value, 1)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The truth's or the prediction's columns of the overlap table."""
+
+    semantics: np.ndarray | None
+    plants: np.ndarray | None
+    leaves: np.ndarray | None
+    plant_visibility: np.ndarray | None = None
+    leaf_visibility: np.ndarray | None = None
+
+
+def compare(predicted: Scene, true: Scene) -> Comparison:
+    maps = [predicted.semantics, predicted.plants, predicted.leaves]
+    maps += [true.semantics, true.plants, true.leaves, true.plant_visibility, true.leaf_visibility]
+    table = Overlaps.of(*(array for array in maps if array is not None))
+    known = iter(table.columns)
+    columns = [None if array is None else next(known) for array in maps]
+    guess, truth = Side(*columns[:3]), Side(*columns[3:])
+
+    comparison = Comparison()
+    _compare_leaves(comparison, table, guess, truth)
+    if guess.semantics is None or truth.semantics is None:
+        return comparison
+    for value, name in enumerate(CLASS_NAMES):
+        one, other = WHOLE_CLASS[guess.semantics] == value, WHOLE_CLASS[truth.semantics] == value
+        shared, either = table.pixels[one & other].sum(), table.pixels[one | other].sum()
+        comparison.parts[f"iou_{name}"] = (100 * int(shared), int(either))
+    if guess.plants is None or truth.plants is None:
+        return comparison
+
+    counted, scored = _without_hidden(table, guess.plants, truth.plants, truth.plant_visibility)
+    for value in (CROP, WEED):
+        present = (truth.semantics == value) & scored
+        if present.any():
+            found = guess.plants * (counted & (guess.semantics == value))
+            quality = _panoptic_quality(table, found, truth.plants * present)
+            comparison.add_mean(f"pq_{CLASS_NAMES[value]}", quality)
+    crops = guess.plants * (guess.semantics == CROP), truth.plants * (truth.semantics == CROP)
+    _compare_counts(comparison, table, crops, guess.leaves, truth.leaves)
+    return comparison
+
+
+def score(comparisons: Sequence[Comparison]) -> Metrics:
+    scores: Metrics = {}
+    for name in METRICS:
+        parts = [comparison.parts[name] for comparison in comparisons if name in comparison.parts]
+        count = sum(part[1] for part in parts)
+        ratio = math.fsum(part[0] for part in parts) / count if count else None
+        scores[name] = math.sqrt(ratio) if ratio and name.startswith("rmse") else ratio
+    scores["pq"] = _mean_if_known(scores[name] for name in ("pq_crop", "pq_leaf"))
+    dagger = ("pq_crop", "pq_leaf", "iou_soil", "iou_weed")
+    scores["pq_dagger"] = _mean_if_known(scores[name] for name in dagger)
+    return scores
+
+
+def _compare_leaves(comparison: Comparison, table: Overlaps, guess: Side, truth: Side) -> None:
+    if guess.leaves is None or truth.leaves is None:
+        return
+    counted, scored = _without_hidden(table, guess.leaves, truth.leaves, truth.leaf_visibility)
+    if (truth.leaves * scored).any():
+        quality = _panoptic_quality(table, guess.leaves * counted, truth.leaves * scored)
+        comparison.add_mean("pq_leaf", quality)
+
+    best = [dict.fromkeys(table.areas(ids), 0.0) for ids in (guess.leaves, truth.leaves)]
+    comparison.add_mean("abs_dic", abs(len(best[0]) - len(best[1])))
+    for pair, iou in table.ious(guess.leaves, truth.leaves).items():
+        for dice, leaf in zip(best, pair, strict=True):
+            dice[leaf] = max(dice[leaf], 2 * iou / (1 + iou))
+    if any(best):
+        comparison.add_mean("sbd", 100 * min(fmean(dice.values() or [0]) for dice in best))
+
+
+def _compare_counts(
+    comparison: Comparison,
+    table: Overlaps,
+    crops: tuple[np.ndarray, np.ndarray],
+    found_leaves: np.ndarray | None,
+    true_leaves: np.ndarray | None,
+) -> None:
+    found, true = (table.areas(ids).keys() for ids in crops)
+    pairs = list(table.matches(*crops))
+    comparison.parts["crop_precision"] = (len(pairs), len(found))
+    comparison.parts["crop_recall"] = (len(pairs), len(true))
+    if found_leaves is None or true_leaves is None:
+        return
+    guessed = Counter(table.majority(found_leaves, crops[0]).values())
+    actual = Counter(table.majority(true_leaves, crops[1]).values())
+    matched = sum((guessed[a] - actual[b]) ** 2 for a, b in pairs)
+    # An unmatched crop is wrong by all of its leaves.
+    invented = sum(guessed[a] ** 2 for a in found - {a for a, _ in pairs})
+    missed = sum(actual[b] ** 2 for b in true - {b for _, b in pairs})
+    comparison.parts["rmse_tp"] = (matched, len(pairs))
+    comparison.parts["rmse_pred"] = (matched + invented, len(found))
+    comparison.parts["rmse_gt"] = (matched + missed, len(true))
+
+
+def _without_hidden(
+    table: Overlaps, found: np.ndarray, true: np.ndarray, visibility: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose prediction counts, and those whose truth does.
+
+    An instance that is at most half visible does not, nor a prediction more than half inside one.
+    """
+    seen = {} if visibility is None else table.majority(true, visibility)
+    hidden = {instance for instance, value in seen.items() if value / 255 <= 0.5}
+    areas = table.areas(found)
+    excused = [a for a, b, n in table.shared(found, true) if a and b in hidden and 2 * n > areas[a]]
+    return ~np.isin(found, excused), ~np.isin(true, list(hidden))
+
+
+def _panoptic_quality(table: Overlaps, found: np.ndarray, true: np.ndarray) -> float | None:
+    instances = len(table.areas(found)) + len(table.areas(true))
+    return 200 * sum(table.matches(found, true).values()) / instances if instances else None
+
+
+def _mean_if_known(values: Iterable[float | None]) -> float | None:
+    listed = list(values)
+    known = [value for value in listed if value is not None]
+    return fmean(known) if len(known) == len(listed) else None

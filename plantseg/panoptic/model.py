@@ -1,0 +1,170 @@
+"""A plant and leaf network with its framing, its loss, and the way to a scene."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.data.dataset import Layer
+from plantseg.data.images import Picture
+from plantseg.model import Model
+from plantseg.panoptic.augment import augment
+from plantseg.panoptic.inference import Reader
+from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
+from plantseg.panoptic.loss.criterion import Criterion
+from plantseg.panoptic.loss.targets import Example, make_example
+from plantseg.panoptic.merging import reconcile, stitch, vote
+from plantseg.panoptic.network.answers import Output
+from plantseg.panoptic.network.build import build_network, normalisation
+from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.panoptic.weights.published import load_checkpoint, load_published, read_checkpoint
+
+TAUGHT_LAYERS = (SEMANTICS, PLANTS, LEAVES)
+CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
+SMALLEST_PART, OVERLAP = 256, 256  # pixels
+
+
+class PanopticModel(Model[Scene]):
+    settings: PanopticSettings
+    mean: Tensor
+    std: Tensor
+    taught: Tensor  # (3,) bool: whether any training image had each of TAUGHT_LAYERS
+
+    def __init__(self, settings: PanopticSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network = build_network(settings)
+        for name, values in zip(("mean", "std"), normalisation(settings.backbone), strict=True):
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+        self.register_buffer("taught", torch.zeros(len(TAUGHT_LAYERS), dtype=torch.bool))
+
+    @classmethod
+    def from_checkpoint(cls, path: Path) -> "PanopticModel | None":
+        checkpoint = read_checkpoint(path)
+        if checkpoint is None:
+            return None
+        chosen = {"backbone": checkpoint.backbone, "queries": checkpoint.queries}
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)  # COCO weights leave the class heads to chance
+            model = cls(PanopticSettings.resolve(chosen))
+        load_checkpoint(model.network, checkpoint)
+        model.taught.fill_(checkpoint.hierarchical)
+        return model
+
+    def load_pretrained(self, name: str) -> None:
+        load_published(self.network, self.settings.backbone, name)
+
+    def knows(self, layer: Layer) -> bool:
+        return bool(self.taught[TAUGHT_LAYERS.index(layer)])
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """A lower rate for the backbone, and no decay on norms and embeddings."""
+        norms = (nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm, nn.Embedding)
+        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+        for path, module in self.network.named_modules():
+            rate = self.settings.backbone_rate if path.startswith("backbone") else 1.0
+            for name, parameter in module.named_parameters(recurse=False):
+                plain = isinstance(module, norms) or name == "relative_position_bias_table"
+                if parameter.requires_grad:
+                    key = (
+                        rate * self.settings.learning_rate,
+                        0.0 if plain else self.settings.weight_decay,
+                    )
+                    groups.setdefault(key, []).append(parameter)
+        return [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in groups.items()]
+
+    def answer(self, frames: Sequence[Tensor]) -> tuple[Output, tuple[int, int]]:
+        """Frames (H, W, 3) uint8 -> the network's output, and the size that they were padded to."""
+        downscale = self.settings.downscale
+        unit = self.network.stride * downscale
+        height, width = (
+            max(2 * unit, *(f.shape[a] + -f.shape[a] % unit for f in frames)) for a in (0, 1)
+        )
+        padded = [
+            F.pad((f - self.mean) / self.std, (0, 0, 0, width - f.shape[1], 0, height - f.shape[0]))
+            for f in frames
+        ]
+        images = torch.stack(padded).permute(0, 3, 1, 2)
+        return self.network(F.avg_pool2d(images, downscale) if downscale > 1 else images), (
+            height,
+            width,
+        )
+
+    def example(self, picture: Picture, labels: Scene, rng: np.random.Generator | None) -> Example:
+        image = picture.pixels
+        if rng is not None:
+            image, labels = augment(rng, image, labels, self.settings.augment)
+        return make_example(image, labels, self.network.background_query)
+
+    def forward(
+        self, examples: Sequence[Example], batch: Sequence[Example], epoch: float
+    ) -> dict[str, Tensor]:
+        if self.training:
+            given = [[x is not None for x in (e.semantics, e.plants, e.leaves)] for e in examples]
+            self.taught |= self.taught.new_tensor(given).any(0)
+        output, size = self.answer([torch.tensor(e.image, device=self.device) for e in examples])
+        with torch.autocast(self.device.type, enabled=False):
+            return Criterion(self.settings.loss, epoch, size, batch)(output, examples)
+
+    def frame(self, picture: Picture) -> np.ndarray:
+        return picture.pixels
+
+    def infer(self, frames: Tensor, tta: bool) -> list[Scene]:
+        scenes = self._scenes(frames)
+        if not tta:
+            return scenes
+        # The paper found the eight views to help leaves only.
+        views = [[(np.asarray(scene.leaves), scene.leaf_scores)] for scene in scenes]
+        for flipped, turns in [(f, t) for f in (False, True) for t in range(4)][1:]:
+            seen = self._scenes((frames.flip(2) if flipped else frames).rot90(turns, (1, 2)))
+            for of_image, scene in zip(views, seen, strict=True):
+                leaves = np.rot90(np.asarray(scene.leaves), -turns)
+                of_image.append((leaves[:, ::-1] if flipped else leaves, scene.leaf_scores))
+        return [
+            replace(scene, leaves=leaves, leaf_scores=scores)
+            for scene, (leaves, scores) in zip(scenes, map(vote, views), strict=True)
+        ]
+
+    def finish(self, answer: Scene, picture: Picture) -> Scene:
+        semantics, plants, leaves = (
+            array if self.knows(layer) else None
+            for layer, array in zip(
+                TAUGHT_LAYERS, (answer.semantics, answer.plants, answer.leaves), strict=True
+            )
+        )
+        return reconcile(
+            replace(answer, semantics=semantics, plants=plants, leaves=leaves), picture.opaque
+        )
+
+    def _scenes(self, frames: Tensor) -> list[Scene]:
+        size = frames.shape[1], frames.shape[2]
+        if max(size) > self.settings.tile * self.settings.downscale:
+            return [self._in_two_parts(frame) for frame in frames]
+        output, padded = self.answer(list(frames))
+        reader = Reader(self.settings, size, padded, self.knows(PLANTS), self.knows(LEAVES))
+        scenes = [reader.scene(output, image) for image in range(len(frames))]
+        del output  # it may be gigabytes, and each part is about to need its own
+        if not self.settings.split_crowded or max(size) < 2 * SMALLEST_PART:
+            return scenes
+        limit = CROWDED * self.settings.queries
+        return [
+            self._in_two_parts(frame)
+            if max(len(s.plant_scores), len(s.leaf_scores)) >= limit
+            else s
+            for frame, s in zip(frames, scenes, strict=True)
+        ]
+
+    def _in_two_parts(self, frame: Tensor) -> Scene:
+        axis = int(frame.shape[1] > frame.shape[0])
+        length = frame.shape[axis]
+        overlap = min(OVERLAP, length // 4)
+        start = (length - overlap) // 2
+        parts = frame.narrow(axis, 0, start + overlap), frame.narrow(axis, start, length - start)
+        first, second = (self._scenes(part[None])[0] for part in parts)
+        return stitch(first, second, axis, overlap)

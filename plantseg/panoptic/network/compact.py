@@ -1,0 +1,48 @@
+"""`compact`: the same hierarchy of queries, small enough to train and run on a CPU."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.panoptic.network.anchors import AnchoredDecoder
+from plantseg.panoptic.network.answers import LEAF_CLASSES, PLANT_CLASSES, Output
+from plantseg.runtime.backbones import timm_pyramid
+from plantseg.runtime.layers import conv_norm_relu
+
+BACKBONE, STRIDES = "resnet18.a1_in1k", (2, 4, 8, 16)
+WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
+
+
+class CompactNet(nn.Module):
+    stride = STRIDES[-1]
+    background_query = False  # a head of its own gives the semantics
+
+    def __init__(self, queries: int) -> None:
+        super().__init__()
+        self.backbone, widths = timm_pyramid(BACKBONE, STRIDES)
+        self.laterals = nn.ModuleList(
+            conv_norm_relu(source, width, 1) for source, width in zip(widths, WIDTHS, strict=True)
+        )
+        self.narrow = nn.ModuleList(
+            nn.Conv2d(source, width, 1) for source, width in zip(WIDTHS[1:], WIDTHS, strict=False)
+        )
+        self.merge = nn.ModuleList(conv_norm_relu(width, width) for width in WIDTHS[:-1])
+        self.semantics = nn.Conv2d(WIDTHS[0], PLANT_CLASSES, 1)
+        self.plant_decoder, self.leaf_decoder = (
+            AnchoredDecoder(classes, queries, fine=WIDTHS[1], width=WIDTHS[2], embedding=WIDTHS[0])
+            for classes in (PLANT_CLASSES, LEAF_CLASSES)
+        )
+
+    def forward(self, images: Tensor) -> Output:
+        """Normalised images (B, 3, H, W) -> answers with features at stride 2."""
+        maps = [lateral(x) for lateral, x in zip(self.laterals, self.backbone(images), strict=True)]
+        for level in reversed(range(len(self.merge))):
+            above = F.interpolate(
+                self.narrow[level](maps[level + 1]), scale_factor=2.0, mode="bilinear"
+            )
+            maps[level] = self.merge[level](maps[level] + above)
+        pixels, fine, coarse, _ = maps
+        return Output(
+            self.plant_decoder(coarse, fine, pixels),
+            self.leaf_decoder(coarse, fine, pixels),
+            self.semantics(pixels),
+        )

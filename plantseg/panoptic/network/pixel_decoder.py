@@ -1,0 +1,75 @@
+"""Mask2Former's pixel decoder: the backbone's maps exchange what they know."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from plantseg.panoptic.network.deformable import LEVELS, DeformableAttention
+from plantseg.panoptic.network.positions import cell_centres, sine_codes
+
+WIDTH, HIDDEN, LAYERS = 256, 1024, 6
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = DeformableAttention(WIDTH)
+        self.attention_norm = nn.LayerNorm(WIDTH)
+        self.mlp = nn.Sequential(
+            nn.Linear(WIDTH, HIDDEN), nn.ReLU(inplace=True), nn.Linear(HIDDEN, WIDTH)
+        )
+        self.mlp_norm = nn.LayerNorm(WIDTH)
+
+    def forward(
+        self, x: Tensor, codes: Tensor, centres: Tensor, shapes: Sequence[Sequence[int]]
+    ) -> Tensor:
+        x = self.attention_norm(x + self.attention(x + codes, x, centres, shapes))
+        return self.mlp_norm(x + self.mlp(x))
+
+
+class PixelDecoder(nn.Module):
+    def __init__(self, widths: Sequence[int], recompute: bool) -> None:
+        super().__init__()
+        self.projections = nn.ModuleList(_conv_norm(width, 1, bias=True) for width in widths[:0:-1])
+        self.level_codes = nn.Parameter(torch.randn(LEVELS, WIDTH))
+        self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
+        self.lateral = _conv_norm(widths[0], 1)
+        self.merge = _conv_norm(WIDTH, 3)
+        self.mask_features = nn.Conv2d(WIDTH, WIDTH, 1)
+        self.recompute = recompute
+
+    def forward(self, maps: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
+        """Maps at strides 4 to 32 -> a pyramid at 32, 16 and 8, and mask features at 4.
+
+        Every output is (B, 256, h, w).
+        """
+        levels = [project(x) for project, x in zip(self.projections, maps[:0:-1], strict=True)]
+        shapes = [(level.shape[2], level.shape[3]) for level in levels]
+        x = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
+        codes = torch.cat(
+            [
+                sine_codes(*shape, WIDTH, x.device) + self.level_codes[i]
+                for i, shape in enumerate(shapes)
+            ]
+        )
+        centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes]) * 2 - 1
+        for layer in self.layers:
+            if self.recompute and self.training:
+                x = checkpoint(layer, x, codes, centres, shapes, use_reentrant=False)
+            else:
+                x = layer(x, codes, centres, shapes)
+
+        parts = x.split([h * w for h, w in shapes], 1)
+        pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
+        fine = self.lateral(maps[0]) + F.interpolate(
+            pyramid[-1], maps[0].shape[2:], mode="bilinear"
+        )
+        return pyramid, self.mask_features(F.relu(self.merge(fine)))
+
+
+def _conv_norm(source: int, kernel: int, bias: bool = False) -> nn.Sequential:
+    conv = nn.Conv2d(source, WIDTH, kernel, padding=kernel // 2, bias=bias)
+    return nn.Sequential(conv, nn.GroupNorm(32, WIDTH))

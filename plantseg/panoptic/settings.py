@@ -1,0 +1,103 @@
+"""Settings for plant and leaf networks. The defaults are the paper's."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from plantseg.settings import NETWORK_NAME, Section, Settings
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "r50": {"init": "coco"},
+    "swinl": {"init": "coco", "queries": 200, "micro_batch": 1, "checkpoint_activations": True},
+    # The paper's recipe is tuned for COCO weights and 70,000 steps; this one for a few thousand.
+    "compact": {
+        "init": "imagenet",
+        "queries": 300,
+        "downscale": 2,
+        "epochs": 30,
+        "epoch_size": 1000,
+        "learning_rate": 1.5e-3,
+        "backbone_rate": 0.4,
+        "schedule": "cosine",
+        "warmup": 0.03,
+        "clip_norm": 1.0,
+        "min_score": 0.5,
+        "min_won": 0.5,
+        "augment": {"patch": 384, "camera": True},
+        "loss": {
+            "pixel": "cross_entropy",
+            "boundary": False,
+            "points": None,
+            "class_weight": 2,
+            "no_object_weight": 0.3,
+            "pixel_weight": 20,
+            "dice_weight": 5,
+        },
+    },
+}
+
+
+class Augmentation(Section):
+    """Whole images are flipped and turned by quarters; patches are zoomed and turned freely."""
+
+    patch: int | None = Field(None, ge=64)
+    zoom: tuple[PositiveFloat, PositiveFloat] = (0.7, 1.3)
+    camera: bool = False  # vary colour, exposure, focus, noise and compression
+
+
+class Loss(Section):
+    pixel: Literal["focal", "cross_entropy"] = "focal"
+    boundary: bool = True
+    deep_supervision: bool = True
+    points: PositiveInt | None = 12544  # sampled for each mask; None takes every cell
+    class_weight: NonNegativeFloat = 1.0
+    no_object_weight: PositiveFloat = 1.0
+    pixel_weight: NonNegativeFloat = 2.5
+    dice_weight: NonNegativeFloat = 2.5
+    boundary_weight: NonNegativeFloat = 0.01
+    boundary_growth: NonNegativeFloat = 0.0006  # added to its weight with each epoch
+
+
+class PanopticSettings(Settings):
+    ARCHITECTURE = ("backbone", "queries")
+    INPUT = ("downscale",)
+
+    backbone: str = Field("r50", pattern=NETWORK_NAME)
+    queries: int = Field(100, ge=16, le=2000)
+    downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
+    checkpoint_activations: bool = False  # recompute them in the backward pass, to save memory
+    augment: Augmentation = Augmentation()
+    loss: Loss = Loss()
+
+    min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
+    min_won: float = Field(
+        0.8, ge=0, le=1
+    )  # the share of its mask that it must win from the others
+    tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts
+    split_crowded: bool = True  # and likewise an image with nearly as many instances as queries
+
+    epochs: PositiveInt = 200
+    batch_size: PositiveInt = 4
+    learning_rate: PositiveFloat = 1e-4
+    backbone_rate: NonNegativeFloat = 0.1  # times learning_rate
+    schedule: Literal["cosine", "steps"] = "steps"
+    weight_decay: NonNegativeFloat = 0.05
+    clip_norm: PositiveFloat | None = 0.01
+    best: str = "last"
+
+    @classmethod
+    def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return PRESETS.get(str(chosen.get("backbone", "r50")), {"init": "imagenet"})
+
+    @property
+    def network_name(self) -> str:
+        return self.backbone
+
+    @model_validator(mode="after")
+    def _weights_exist(self) -> Self:
+        if self.init == "coco" and self.backbone not in ("r50", "swinl"):
+            raise ValueError(
+                "only r50 and swinl have COCO weights; --init imagenet, none or a model"
+            )
+        return self

@@ -1,0 +1,93 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import plantseg
+from plantseg.cli.app import app
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def report(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command line in an empty folder. An unexpected exception fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
+        return Ran(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("PLANTSEG_TEST_DATA"):
+        pytest.skip("needs real data; set PLANTSEG_TEST_DATA")
+    return Path(os.environ["PLANTSEG_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def sheets(tmp_path_factory):
+    """A prepared dataset of ten small generated sheets."""
+    out = tmp_path_factory.mktemp("sheets") / "data"
+    plantseg.prep(task="herbarium", synthetic=10, size=128, out=out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings for the paper's sheet network at its smallest."""
+    return {"width": 8, "size": [64, 64], "epochs": 2, "batch_size": 3}
+
+
+@pytest.fixture(scope="session")
+def sheet_model(tmp_path_factory, sheets, tiny):
+    out = tmp_path_factory.mktemp("sheet-model") / "run"
+    settings = tiny | {"epochs": 4, "epoch_size": 48, "learning_rate": 0.01}
+    plantseg.train("herbarium", data=sheets, out=out, settings=settings)
+    return out
+
+
+@pytest.fixture(scope="session")
+def fields(tmp_path_factory):
+    out = tmp_path_factory.mktemp("fields") / "data"
+    plantseg.prep(task="phenobench", synthetic=10, size=160, out=out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def compact():
+    """Settings for a few quick steps of the compact network."""
+    return {
+        "backbone": "compact",
+        "init": "none",
+        "epochs": 1,
+        "epoch_size": 4,
+        "batch_size": 2,
+        "augment.patch": 128,
+    }
+
+
+@pytest.fixture(scope="session")
+def field_model(tmp_path_factory, fields, compact):
+    """Trained just enough to find plants and leaves."""
+    out = tmp_path_factory.mktemp("field-model") / "run"
+    settings = compact | {"epoch_size": 300, "backbone_rate": 1, "augment.camera": False}
+    plantseg.train(data=fields, out=out, settings=settings)
+    return out

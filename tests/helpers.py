@@ -1,0 +1,45 @@
+import csv
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def save(path, array, **options):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (array if isinstance(array, Image.Image) else Image.fromarray(array)).save(path, **options)
+    return path
+
+
+def contents(folder, pattern="*"):
+    files = [path for path in Path(folder).rglob(pattern) if path.is_file()]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def sets(settings):
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+def interrupted(arguments, ready, signal):
+    """Run plantseg in another process, signal it once `ready()`, and return its exit code."""
+    command = [sys.executable, "-m", "plantseg", *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ) as process:
+        while process.poll() is None and not ready():
+            time.sleep(0.005)
+        process.send_signal(signal)
+    return process.returncode

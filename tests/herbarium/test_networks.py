@@ -1,0 +1,55 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import plantseg
+from plantseg.herbarium import augment
+from plantseg.herbarium.loss import dice_cross_entropy
+from plantseg.herbarium.networks.build import build_network
+from plantseg.herbarium.settings import Augmentation, HerbariumSettings
+
+
+def test_the_default_is_the_papers_network():
+    network = build_network(HerbariumSettings.resolve({}))
+    assert sum(parameter.numel() for parameter in network.parameters()) == 14_855_809
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"arch": "light", "patch": 64},
+        {"backbone": "resnet18"},
+        {"arch": "deeplabv3plus", "backbone": "resnet18"},
+        {"arch": "UnetPlusPlus", "backbone": "efficientnet-b0"},
+    ],
+    ids=str,
+)
+def test_every_network_trains_saves_loads_and_predicts(sheets, tmp_path, network):
+    settings = network | {"init": "none", "size": [64, 64], "epochs": 1, "epoch_size": 2}
+    plantseg.train(data=sheets, out=tmp_path, settings=settings)
+    image = next((sheets / "val/images").iterdir())
+    assert plantseg.load_model(tmp_path, tta=True)(image).plant.shape == (128, 87)
+
+
+def test_the_loss_by_hand():
+    # Probabilities 3/4, 1/2 and 1/4, 1/2: Dice pools both images.
+    logits = torch.tensor([[[math.log(3), 0]], [[-math.log(3), 0]]])
+    terms = dice_cross_entropy(logits, torch.tensor([[[1.0, 1]], [[0, 0]]]))
+    assert float(terms["cross_entropy"]) == pytest.approx(-(math.log(0.75) + math.log(0.5)) / 2)
+    assert float(terms["dice"]) == pytest.approx(1 - (2 * 1.25 + 1) / (2 + 2 + 1))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_augmentation_moves_image_and_mask_together(seed):
+    mask = np.zeros((96, 64), np.uint8)
+    mask[20:50, 10:30] = 255
+    image, rng = np.dstack([mask] * 3), np.random.default_rng(seed)
+    always = Augmentation(chance=1)
+    for seen, target in (
+        augment.whole_sheet(rng, image, mask, always),
+        augment.patch(rng, image, mask, 64, always),
+    ):
+        assert not np.array_equal(target, mask)
+        assert np.mean((seen[..., 0] > 127) != (target > 127)) < 0.005

@@ -1,0 +1,38 @@
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import plantseg
+from plantseg.cli import app
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "plantseg", *map(str, arguments)]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    return ran.stdout, {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
+
+
+def test_help_lists_the_commands_without_importing_torch():
+    text, modules = imported_by("--help")
+    assert all(name in text for name in ("prep", "train", "eval", "predict", "count-leaves"))
+    assert "typer" in modules
+    assert not {"torch", "numpy"} & modules
+
+
+def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
+    _, modules = imported_by("eval", fields, "--predictions", fields / "val", "--out", tmp_path)
+    assert "numpy" in modules
+    assert "torch" not in modules
+
+
+@pytest.mark.parametrize("name", ["prep", "train", "evaluate", "predict", "count_leaves"])
+def test_each_command_has_its_functions_parameters_and_defaults(name):
+    def defaults(function):
+        return {key: value.default for key, value in inspect.signature(function).parameters.items()}
+
+    assert defaults(getattr(app, name)) == defaults(getattr(plantseg, name)) | {
+        "json": False,
+        "quiet": False,
+    }

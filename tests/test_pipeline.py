@@ -1,0 +1,38 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from plantseg.runtime.pipeline import Batcher, map_ahead
+
+
+def test_work_stays_in_order_and_only_a_little_ahead():
+    taken = []
+    items = (taken.append(i) or i for i in range(100))
+    for index, answer in enumerate(map_ahead(lambda i: -i, items, workers=3, ahead=5)):
+        assert answer == -index
+        assert len(taken) <= index + 6
+
+
+def test_batches_share_a_shape_and_each_thread_gets_its_own_answer():
+    sizes, everyone = [], threading.Barrier(8)
+
+    def run(frames):
+        sizes.append(len(np.stack(frames)))
+        time.sleep(0.02)
+        return [frame.flat[0] for frame in frames]
+
+    batcher = Batcher(run, size=3)
+
+    def ask(i):
+        everyone.wait()
+        return batcher(np.full(1 + i % 2, i))
+
+    assert list(map_ahead(ask, range(32), workers=8)) == list(range(32))
+    assert 1 < max(sizes) <= 3
+
+
+def test_a_failed_batch_reaches_its_callers():
+    with pytest.raises(ZeroDivisionError):
+        list(map_ahead(Batcher(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))

@@ -1,0 +1,184 @@
+import shutil
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import contents, pixels, rows, save
+
+from plantseg.data.splits import random_splits
+
+PREP = ("prep", "source", "--task", "herbarium", "--out", "data")
+
+
+def pair(image, mask, seed=0, invert=False):
+    rng = np.random.default_rng(seed)
+    plant = np.zeros((40, 30), bool)
+    plant[10 : 15 + seed % 20, 8:20] = True
+    save(
+        f"source/{image}",
+        np.where(plant, 50, 230).astype(np.uint8) + rng.integers(0, 20, plant.shape, np.uint8),
+    )
+    if mask:
+        save(f"source/{mask}", (plant ^ invert) * np.uint8(255))
+    return plant * np.uint8(255)
+
+
+def ten_pairs(name="{}", invert=False):
+    for i in range(10):
+        pair(f"images/{name.format(i)}.jpg", f"masks/{name.format(i)}.png", i, invert)
+
+
+def splits():
+    return {row["image"]: row["split"] for row in rows("data/images.csv")}
+
+
+def test_the_default_split_is_60_20_20_and_seeded(cli):
+    ten_pairs()
+    before = contents("source")
+    assert cli(*PREP).code == 0
+    first = splits()
+    assert Counter(first.values()) == {"train": 6, "val": 2, "test": 2}
+    for image, split in first.items():
+        assert Path("data", split, "images", image).read_bytes() == before[f"images/{image}"]
+    cli(*PREP, "--overwrite")
+    assert splits() == first
+    cli(*PREP, "--overwrite", "--seed", 1)
+    assert splits() != first
+    assert len(contents("data", "*.jpg")) == 10
+    assert contents("source") == before
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "stem"),
+    [
+        ("images/rgb_01.jpg", "labels/label_01.png", "rgb_01"),
+        ("x.jpg", "x_mask.png", "x"),
+        ("Images/a/x.y.JPG", "Masks/a/x.y.png", "a/x.y"),
+        ("images/x.jpg", "masks/x.jpg.png", "x"),
+        ("x.jpg", "masks/x.png", "x"),
+        ("images/제비꽃 (é).jpg", "masks/제비꽃 (e\u0301).png", "제비꽃 (é)"),
+    ],
+)
+def test_pairing(cli, image, mask, stem):
+    plant = pair(image, mask)
+    assert cli(*PREP).code == 0
+    assert np.array_equal(pixels(f"data/train/masks/{stem}.png"), plant)
+
+
+def test_what_is_left_over_or_broken_is_listed_and_the_rest_is_kept(cli):
+    ten_pairs()
+    Path("source/masks/0.png").rename("source/masks/other.png")
+    save("source/masks/1.png", np.zeros((5, 5), np.uint8))
+    Path("source/images/2.jpg").write_bytes(b"")
+    shutil.copy("source/masks/3.png", "source/masks/3.tif")
+    ran = cli(*PREP, "--json")
+    assert (ran.code, ran.report["counts"]["ok"]) == (1, 6)
+    errors = {row["source"]: row["error"] for row in rows("data/images.csv") if row["error"]}
+    assert "no label" in errors["images/0.jpg"]
+    assert "no image" in errors["masks/other.png"]
+    assert "5×5" in errors["images/1.jpg"]
+    assert "empty" in errors["images/2.jpg"]
+    assert "more than one label" in errors["images/3.jpg"]
+
+
+def test_black_on_white_masks_are_named_and_can_be_inverted(cli):
+    plant = pair("images/a.jpg", "masks/a.png", invert=True)
+    refused = cli(*PREP)
+    assert refused.code == 1
+    assert "--invert-masks" in refused.err
+    assert cli(*PREP, "--invert-masks").code == 0
+    assert np.array_equal(pixels("data/train/masks/a.png"), plant)
+
+
+@pytest.mark.parametrize("layout", ["{split}/{kind}", "{kind}/{split}"])
+def test_a_sources_own_splits_are_kept(cli, layout):
+    for seed, split in enumerate(["train", "valid", "test"]):
+        image, mask = (layout.format(split=split, kind=kind) for kind in ("images", "masks"))
+        pair(f"{image}/{seed}.jpg", f"{mask}/{seed}.png", seed)
+    assert cli(*PREP).code == 0
+    assert splits() == {"0.jpg": "train", "1.jpg": "val", "2.jpg": "test"}
+
+
+def test_resplitting_keeps_images_that_share_a_name(cli):
+    for seed, split in enumerate(["train", "val"]):
+        pair(f"{split}/images/a.jpg", f"{split}/masks/a.png", seed)
+    assert cli(*PREP, "--split", "100/0/0").code == 0
+    assert len(contents("data/train/masks")) == 2
+
+
+def test_a_zip_gives_what_its_folder_does(cli):
+    ten_pairs()
+    cli(*PREP)
+    shutil.make_archive("source", "zip", ".", "source")
+    assert cli("prep", "source.zip", "--task", "herbarium", "--out", "zipped").code == 0
+    assert contents("zipped/train") == contents("data/train")
+
+
+def test_groups_stay_together(cli):
+    for i in range(12):
+        pair(f"images/sheet{i // 3}_{i}.jpg", f"masks/sheet{i // 3}_{i}.png", i)
+    assert cli(*PREP, "--group-by", r"sheet\d").code == 0
+    assert len({(image[:6], split) for image, split in splits().items()}) == 4
+    assert set(splits().values()) == {"train", "val", "test"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_group_and_no_copy_crosses_splits(seed):
+    rng = np.random.default_rng(seed)
+    groups, hashes = (list(map(str, rng.integers(0, n, 60))) for n in (40, 400))
+    seen = defaultdict(set)
+    for group, content, split in zip(
+        groups, hashes, random_splits(groups, hashes, [0.6, 0.2, 0.2], seed), strict=True
+    ):
+        seen["group", group].add(split)
+        seen["content", content].add(split)
+    assert {len(found) for found in seen.values()} == {1}
+    assert len(set.union(*seen.values())) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,split\n000.jpg,train\n001.jpg,val\n",
+        "\ufeffSplit;Image\r\nTrain;000\r\n;\r\n\r\nvalidation;001\r\n",
+        "note\timage\tsplit\nx, y\t./000.jpg\ttrain\n\t001.jpg\t val\n",
+    ],
+)
+def test_split_from_a_list_as_spreadsheets_save_it(cli, text):
+    for i in range(2):
+        pair(f"images/00{i}.jpg", f"masks/00{i}.png", i)
+    Path("list.csv").write_text(text, encoding="utf-8", newline="")
+    assert cli(*PREP, "--split-from", "list.csv").code == 0
+    assert splits() == {"000.jpg": "train", "001.jpg": "val"}
+
+
+@pytest.mark.parametrize(
+    "options", [("--split", "50/20"), ("--group-by", "("), ("--group-by", "z"), ("--synthetic", 3)]
+)
+def test_wrong_usage_writes_nothing(cli, options):
+    ten_pairs()
+    assert cli(*PREP, *options).code == 2
+    assert not Path("data").exists()
+
+
+def test_a_dataset_is_replaced_only_on_request_and_never_by_itself(cli):
+    ten_pairs()
+    cli(*PREP)
+    Path("data/notes.txt").write_text("mine")
+    before = contents("data")
+    assert cli(*PREP).code == 2
+    assert cli("prep", "data/train", "--out", "data", "--overwrite").code == 2
+    assert contents("data") == before
+    assert cli("prep", "--synthetic", 1, "--size", 128, *PREP[2:], "--overwrite").code == 0
+    assert list(contents("data", "*.jpg")) == ["train/images/synthetic_00000.jpg"]
+    assert Path("data/notes.txt").read_text() == "mine"
+
+
+def test_a_failed_replacement_leaves_the_old_dataset(cli):
+    ten_pairs()
+    cli(*PREP)
+    before = contents("data")
+    ten_pairs(invert=True)
+    assert cli(*PREP, "--overwrite").code == 1
+    assert contents("data") == before
