@@ -5,14 +5,15 @@ torch. The `Model` that it builds (see model.py) knows the network.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from plantseg.data.annotations.shapes import Region
 from plantseg.data.dataset import LabelOptions, Layer, Sample
 from plantseg.data.images import Size
 from plantseg.errors import UsageError
@@ -31,13 +32,20 @@ ENGINE_MODULES = {
 # measured by the same code.
 Result = TypeVar("Result")
 Metrics = dict[str, float | None]
-Tables = dict[str, list[Row]]  # by table name; "images" has exactly one row
+Tables = dict[str, list[Row]]  # by table name; "images" has one row, which has `confidence`
 
 
 @dataclass(frozen=True)
 class Metric:
     maximum: float | None = None
     higher_is_better: bool = True
+
+
+class RealSize(NamedTuple):
+    """The column that gives a size in centimetres, once the scale is known."""
+
+    column: str
+    dimensions: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,8 @@ class Product(Generic[Result]):
     columns: Mapping[str, Sequence[str]]  # by table name
     measure: Callable[[Result], Tables]
     layers: Sequence[Layer] = ()  # written as PNG
-    areas: Mapping[str, str] = field(default_factory=dict)  # table -> its column in pixels²
+    sizes: Mapping[str, RealSize] = field(default_factory=dict)  # by their columns in pixels
+    totals: Sequence[str] = ()  # columns of images.csv whose sums are worth a headline
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,9 @@ class Engine(ABC, Generic[Result]):
     settings_type: type[Settings]
     layers: Sequence[Layer]
     metrics: Mapping[str, Metric]
+    ranked_by: Sequence[str]  # the first of these metrics that is defined ranks an image
+    classes: Sequence[str]  # of the objects in COCO and LabelMe files
+    legend: Mapping[str, Sequence[int]]  # the RGB colours of `draw`, by meaning
     prediction: Product[Result]
     leaf_count: Product[Result]
     bundled: Bundled | None = None
@@ -81,6 +93,20 @@ class Engine(ABC, Generic[Result]):
     @abstractmethod
     def render(self, result: Result) -> dict[str, np.ndarray]:
         """The (H, W) array to save for each layer that `result` knows."""
+
+    @abstractmethod
+    def from_regions(
+        self, regions: Sequence[Region], size: Size, used: Collection[str], options: LabelOptions
+    ) -> Result:
+        """Labels from a labelling tool's objects. `used` are the classes in the whole source."""
+
+    @abstractmethod
+    def to_regions(self, result: Result) -> Iterable[Region]:
+        """The objects from which `from_regions` would make the same labels."""
+
+    @abstractmethod
+    def draw(self, result: Result, picture: np.ndarray) -> np.ndarray:
+        """`result` over a small copy (h, w, 3) of its image."""
 
     @abstractmethod
     def plant_pixels(self, result: Result) -> np.ndarray:

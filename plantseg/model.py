@@ -52,13 +52,18 @@ class Model(nn.Module, ABC, Generic[Result]):
     def example(self, picture: Picture, labels: Result, rng: np.random.Generator | None) -> Any:
         """Input and target for one image: augmented with `rng`, or plain without it."""
 
+    def census(self, example: Any) -> np.ndarray:
+        """Whatever the loss needs counted over a whole batch, for one of its examples."""
+        return np.ones(1)
+
     @abstractmethod
     def forward(
-        self, examples: Sequence[Any], batch: Sequence[Any], epoch: float
+        self, examples: Sequence[Any], census: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         """The weighted terms of the loss, at a point in the schedule from 0 to `epochs`.
 
-        `examples` are all of `batch`, or the part of it that fits in memory.
+        `examples` may be only the part of a batch that is this rank's, or that fits in memory.
+        `census` is the sum over all of it.
         """
 
     @abstractmethod

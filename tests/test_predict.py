@@ -223,7 +223,7 @@ def test_a_full_disk_loses_nothing(predict, monkeypatch, failing):
         ran = predict()
     assert ran.code == 1
     assert "No space left" in ran.err
-    with Path("out/.plantseg/journal.jsonl").open("a") as journal:
+    with Path("out/.plantseg/journal-0-of-1.jsonl").open("a") as journal:
         journal.write('{"image":"b.j')
     assert predict().report["details"]["corrected"] == []
     assert Path("out/b.png").read_bytes() == expected

@@ -45,7 +45,7 @@ def test_the_default_split_is_60_20_20_and_seeded(cli):
     assert splits() == first
     cli(*PREP, "--overwrite", "--seed", 1)
     assert splits() != first
-    assert len(contents("data", "*.jpg")) == 10
+    assert len(contents("data", "images/*")) == 10
     assert contents("source") == before
 
 
@@ -171,7 +171,7 @@ def test_a_dataset_is_replaced_only_on_request_and_never_by_itself(cli):
     assert cli("prep", "data/train", "--out", "data", "--overwrite").code == 2
     assert contents("data") == before
     assert cli("prep", "--synthetic", 1, "--size", 128, *PREP[2:], "--overwrite").code == 0
-    assert list(contents("data", "*.jpg")) == ["train/images/synthetic_00000.jpg"]
+    assert list(contents("data", "images/*")) == ["train/images/synthetic_00000.jpg"]
     assert Path("data/notes.txt").read_text() == "mine"
 
 

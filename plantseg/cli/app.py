@@ -43,7 +43,8 @@ def _common(
 @app.command()
 def prep(
     source: Annotated[
-        Path | None, Argument(metavar="SOURCE", help="A folder or zip of images and labels.")
+        Path | None,
+        Argument(metavar="SOURCE", help="A folder or zip of images and labels, or a COCO file."),
     ] = None,
     task: opt.Task = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
@@ -64,6 +65,19 @@ def prep(
         Path | None, Option(metavar="FILE.csv", help="Take splits from columns image and split.")
     ] = None,
     invert_masks: opt.InvertMasks = None,
+    class_map: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=CLASS", help="What a COCO or LabelMe class stands for. May be repeated."
+        ),
+    ] = None,
+    images: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where a JSON SOURCE's images are, if not beside it."),
+    ] = None,
+    coco: Annotated[
+        bool, Option("--coco", help="Also write each split's labels as coco.json.")
+    ] = False,
     one_plant: Annotated[
         bool, Option("--one-plant", help="Each image's labelled leaves are those of one crop.")
     ] = False,
@@ -137,6 +151,11 @@ def evaluate(
     fail_over: Annotated[
         list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 above this value.")
     ] = None,
+    metadata: opt.MetadataFile = None,
+    metadata_key: opt.MetadataKey = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also score each value of this metadata column.")
+    ] = None,
     invert_masks: opt.InvertMasks = None,
     tta: opt.Tta = False,
     device: opt.Device = "auto",
@@ -160,12 +179,18 @@ def predict(
     cutouts: Annotated[
         bool, Option("--cutouts", help="Also write each image's plants on white, in cutouts/.")
     ] = False,
+    coco: Annotated[
+        bool, Option("--coco", help="Also write coco.json, for a labelling tool.")
+    ] = False,
     submission: Annotated[
         Path | None,
         Option(metavar="FILE.zip", help="Also pack the labels for PhenoBench's server."),
     ] = None,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
+    metadata: opt.MetadataFile = None,
+    metadata_key: opt.MetadataKey = None,
+    shard: opt.Shard = None,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     batch_size: opt.BatchSize = None,
@@ -188,6 +213,9 @@ def count_leaves(
     tta: opt.Tta = False,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
+    metadata: opt.MetadataFile = None,
+    metadata_key: opt.MetadataKey = None,
+    shard: opt.Shard = None,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     batch_size: opt.BatchSize = None,

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import plantseg
+from plantseg.cli.launch import launch, listed_devices
 from plantseg.errors import PlantsegError
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.progress import Progress
+from plantseg.runtime.team import Team
 
 if TYPE_CHECKING:
     from plantseg.reports.report import Report
@@ -79,7 +81,8 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     reuse_freed_memory()
     handler = LiveBar() if sys.stderr.isatty() else PlainLines()
     log.addHandler(handler)
-    log.setLevel(logging.WARNING if quiet else logging.DEBUG)
+    leads = Team.from_environment().leads  # the other ranks would say it all again
+    log.setLevel(logging.DEBUG if leads and not quiet else logging.WARNING)
     for library in ("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"):
         logging.getLogger(library).setLevel(
             logging.ERROR
@@ -87,9 +90,12 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
     report = None
     try:
-        report = getattr(plantseg, function)(**arguments)
-        _summarise(report)
-        code = report.exit_code
+        if "," in arguments.get("device", "") and function != "evaluate":
+            code = launch(sys.argv[1:], listed_devices(arguments["device"]))
+        else:
+            report = getattr(plantseg, function)(**arguments)
+            _summarise(report)
+            code = report.exit_code
     except PlantsegError as error:
         log.error("%s", error)
         code = error.exit_code
@@ -101,7 +107,7 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     finally:
         log.removeHandler(handler)
         handler.close()
-    if report and json:
+    if report and json and leads:
         sys.stdout.write(report.to_json())
     raise typer.Exit(code)
 

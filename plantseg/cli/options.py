@@ -41,7 +41,10 @@ Dpi = Annotated[
 MmPerPixel = Annotated[
     float | None, Option(help="The width of one pixel in millimetres.", rich_help_panel=SCALE)
 ]
-Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.", rich_help_panel=COMPUTE)]
+Device = Annotated[
+    str,
+    Option(help="auto, cpu, mps, cuda, cuda:N, or several as cuda:0,1.", rich_help_panel=COMPUTE),
+]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.", rich_help_panel=COMPUTE)]
 BatchSize = Annotated[
     int | None,
@@ -56,4 +59,19 @@ Json = Annotated[
 ]
 Quiet = Annotated[
     bool, Option("--quiet", "-q", help="Print only warnings and errors.", rich_help_panel=OUTPUT)
+]
+MetadataFile = Annotated[
+    Path | None,
+    Option("--metadata", metavar="FILE.csv", help="Join these columns by file name or barcode."),
+]
+MetadataKey = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column to join by. Default: the one that fits most images."),
+]
+Shard = Annotated[
+    str | None,
+    Option(
+        metavar="I/N",
+        help="Do only this share, I from 0. A last run without it merges the reports.",
+    ),
 ]

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from plantseg.commands.batch import BatchCommand, Inputs, run_batch
-from plantseg.data.scale import Scale
+from plantseg.commands.batch.request import BatchCommand, Inputs, Request
+from plantseg.commands.batch.run import run_batch
 from plantseg.reports.report import Report
 
 COUNT_LEAVES = BatchCommand("count-leaves", "phenobench", lambda engine: engine.leaf_count)
@@ -18,22 +18,13 @@ def count_leaves(
     tta: bool = False,
     dpi: float | str | None = None,
     mm_per_pixel: float | None = None,
+    metadata: str | Path | None = None,
+    metadata_key: str | None = None,
+    shard: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
 ) -> Report:
     """Count the leaves in files and folders. Run again, it finishes only what is missing."""
-    return run_batch(
-        COUNT_LEAVES,
-        inputs,
-        out,
-        model=model,
-        task=task,
-        tta=tta,
-        scale=Scale.from_options(dpi, mm_per_pixel),
-        overwrite=overwrite,
-        device=device,
-        precision=precision,
-        batch_size=batch_size,
-    )
+    return run_batch(COUNT_LEAVES, Request(**locals()))

@@ -1,26 +1,22 @@
 """`plantseg eval`: score a model, or a folder of predictions, against labels."""
 
-import logging
 import time
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 from plantseg.commands.datasets import Dataset, open_dataset, task_of_data
 from plantseg.commands.gates import parse_gates
 from plantseg.commands.predictors import Predictor, RunningModel, SavedPredictions
+from plantseg.commands.scorecard import GROUPS_NAME, Scorecard
 from plantseg.data.dataset import AS_WRITTEN, SPLITS, LabelOptions, Sample
+from plantseg.data.metadata import Metadata
 from plantseg.engine import get_engine
-from plantseg.errors import BadFileError, UsageError
-from plantseg.reports.report import REPORT_NAME, Counts, Report
-from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, ok_row, write_table
+from plantseg.errors import UsageError
+from plantseg.reports.report import REPORT_FILES, Report
 from plantseg.runtime.output_folder import OutputFolder, default_out
-from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
 from plantseg.settings import Assignments
-
-log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -33,6 +29,9 @@ def evaluate(
     out: str | Path | None = None,
     fail_under: Assignments = None,
     fail_over: Assignments = None,
+    metadata: str | Path | None = None,
+    metadata_key: str | None = None,
+    by: str | None = None,
     invert_masks: bool | None = None,
     tta: bool = False,
     overwrite: bool = False,
@@ -71,26 +70,17 @@ def evaluate(
         predictor = SavedPredictions(engine, Path(predictions), samples)
     options = AS_WRITTEN if dataset.prepared else LabelOptions(invert_masks=invert_masks)
 
-    def judge(sample: Sample) -> tuple[Row, Any]:
-        try:
-            if sample.problem:
-                raise BadFileError(sample.problem)
-            result, size = predictor(sample)
-            comparison = engine.compare(result, engine.read(sample, size, options))
-        except BadFileError as error:
-            log.warning("%s", error)
-            return failed_row(sample.name, error), None
-        return ok_row(sample.name, size) | engine.score([comparison]), comparison
-
+    catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
+    by = by and catalogue.column(by)
     out = Path(out) if out else default_out("eval", data)
-    folder = OutputFolder(out, {"command": "eval"})
-    with folder.claim([REPORT_NAME, "images.csv"], overwrite), StopRequest() as stop:
-        judged = predictor.map(judge, takewhile(lambda _: not stop, samples), len(samples))
-        outcomes = list(track(judged, len(samples), "Scored"))
-        comparisons = [comparison for row, comparison in outcomes if row["status"] == "ok"]
-        scores = engine.score(comparisons)
-        columns = [*IMAGE_COLUMNS, *engine.metrics]
-        write_table(out / "images.csv", columns, (row for row, _ in outcomes))
+    names = [*REPORT_FILES, "images.csv", GROUPS_NAME]
+    if metadata and Path(metadata).resolve() in [(out / name).resolve() for name in names]:
+        raise UsageError(f"{metadata} is an input and would be replaced; change --out")
+
+    card = Scorecard(engine, predictor, options, catalogue)
+    with OutputFolder(out, {"command": "eval"}).claim(names, overwrite), StopRequest() as stop:
+        card.judge_all(takewhile(lambda _: not stop, samples), len(samples))
+        scores = card.scores()
         return Report(
             command="eval",
             task=engine.task,
@@ -101,13 +91,16 @@ def evaluate(
                 "split": split,
                 "predictions": str(predictions) if predictions else None,
                 "tta": tta,
+                "metadata": metadata and str(metadata),
+                "by": by,
             },
-            counts=Counts(ok=len(comparisons), failed=len(outcomes) - len(comparisons)),
+            counts=card.counts(),
             seconds=time.monotonic() - started,
             metrics=scores,
             gates=[gate.apply(scores) for gate in gates],
+            details={"groups": card.groups(by)} if by else {},
             stopped_by=stop.signal,
-        ).save()
+        ).save(card.write(out, by))
 
 
 def _choose_split(dataset: Dataset, split: str | None) -> tuple[str | None, Sequence[Sample]]:

@@ -2,22 +2,26 @@
 
 import logging
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 from plantseg.commands.datasets import task_of_data
+from plantseg.commands.sources import GeneratedSource, Source, open_source
 from plantseg.commands.staging import Staged, Staging
 from plantseg.data.archives import unpacked
-from plantseg.data.dataset import SPLITS, LabelOptions, Sample
-from plantseg.data.pairing import Pairing, pair_folder
+from plantseg.data.dataset import SHEET_NAME, SPLITS, LabelOptions
 from plantseg.data.splits import SplitPlan
-from plantseg.engine import Engine, get_engine
+from plantseg.engine import get_engine
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.reports.report import REPORT_NAME, Counts, Report
-from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, write_table
+from plantseg.reports.gallery import GALLERY_SIZE, Card
+from plantseg.reports.overlays import contact_sheet, encode_jpeg
+from plantseg.reports.page import Page
+from plantseg.reports.report import REPORT_FILES, Counts, Report
+from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, failures, write_table
+from plantseg.runtime.files import write_atomically
 from plantseg.runtime.output_folder import OutputFolder
 from plantseg.runtime.pipeline import map_ahead
 from plantseg.runtime.progress import track
@@ -25,7 +29,7 @@ from plantseg.runtime.stopping import StopRequest
 
 log = logging.getLogger(__name__)
 
-DATASET_FILES = (*SPLITS, "images.csv", REPORT_NAME)
+DATASET_FILES = (*SPLITS, "images.csv", SHEET_NAME, *REPORT_FILES)
 SYNTHETIC_SIZES = range(128, 4097)
 
 
@@ -41,6 +45,9 @@ def prep(
     group_by: str | None = None,
     split_from: str | Path | None = None,
     invert_masks: bool | None = None,
+    class_map: Mapping[str, str] | Sequence[str] | None = None,
+    images: str | Path | None = None,
+    coco: bool = False,
     one_plant: bool = False,
     overwrite: bool = False,
 ) -> Report:
@@ -50,38 +57,37 @@ def prep(
     engine = get_engine(task or (task_of_data(Path(source)) if source else None))
     out = Path(out or f"data/{engine.task}")
     folder = OutputFolder(out, {"command": "prep"})
+    if source:
+        _refuse_overlap([Path(source)], out)
     folder.check(DATASET_FILES, overwrite)
     if not overwrite and any((out / name).exists() for name in SPLITS):
         raise UsageError(f"{out} already holds a dataset; pass --overwrite to replace it")
     options = LabelOptions(invert_masks, one_plant)
 
     with ExitStack() as held:
+        origin: Source = GeneratedSource(engine, synthetic or 0, size, seed)
         if source:
-            _refuse_overlap(Path(source), out)
-            root = held.enter_context(unpacked(Path(source)))
-            pairing = _pair(root, engine, out)
-        else:
-            root = Path()
-            names = [f"synthetic_{index:05}.jpg" for index in range(synthetic or 0)]
-            pairing = Pairing([Sample(name, Path(name), {}) for name in names], [])
-        plan = SplitPlan(pairing.samples, split, seed, group_by, split_from)
+            contents = held.enter_context(unpacked(Path(source)))
+            pictures = Path(images) if images else None
+            origin = open_source(contents, pictures, engine, options, _pairs(class_map), out)
+            _refuse_overlap([sample.image for sample in origin.samples], out)
+        plan = SplitPlan(origin.samples, split, seed, group_by, split_from)
         held.enter_context(folder.claim(DATASET_FILES, overwrite))
         staging = held.enter_context(Staging(out, engine))
         stop = held.enter_context(StopRequest())
+        labelled = [i for i, sample in enumerate(plan.samples) if sample.labels or not source]
+        shown = set(labelled[:: -(-len(labelled) // GALLERY_SIZE)])
 
         def stage(index: int) -> Staged:
-            sample = plan.samples[index]
-            if source:
-                return staging.add_sample(index, sample, options)
-            return staging.add_generated(index, sample, seed, size)
+            return staging.add(index, plan.samples[index], origin, draw=index in shown)
 
         indices = takewhile(lambda _: not stop, range(len(plan.samples)))
         staged = list(track(map_ahead(stage, indices), len(plan.samples), "Prepared"))
         usable = [item for item in staged if item.row["status"] == "ok"]
-        rows = [item.row | {"source": _within(root, item.sample.image)} for item in staged]
+        rows = [item.row | {"source": _within(origin.root, item.sample.image)} for item in staged]
         rows += [
-            failed_row("", f"no image found for the label {path}") | {"source": _within(root, path)}
-            for path in pairing.orphans
+            failed_row("", error) | {"source": _within(origin.root, path), "problem": error}
+            for path, error in origin.leftovers.items()
         ]
         errors = [row["error"] for row in rows if row["status"] == "failed"]
         if not stop and not any(item.labelled for item in usable):
@@ -114,9 +120,16 @@ def prep(
         for item, name in zip(usable, splits, strict=True):
             rows[item.index]["split"] = name
         _note_copies(usable, rows)
-        with staging.replacing_dataset(usable, splits):
+        with staging.replacing_dataset(usable, splits, coco):
             write_table(out / "images.csv", [*IMAGE_COLUMNS, "split", "problem", "source"], rows)
-            return report.save()
+            drawn = {i.sample.name: i.overlay for i in usable if i.overlay is not None}
+            if drawn:
+                write_atomically(out / SHEET_NAME, encode_jpeg(contact_sheet(list(drawn.values()))))
+            cards = [Card(name, "", encode_jpeg(overlay)) for name, overlay in drawn.items()]
+            figures, tables = report.details["splits"], {"Failed": failures(rows)}
+            return report.save(
+                Page("A sample of the labels", cards, engine.legend, figures, tables)
+            )
 
 
 def _check_source(source: str | Path | None, synthetic: int | None, size: int, seed: int) -> None:
@@ -132,23 +145,19 @@ def _check_source(source: str | Path | None, synthetic: int | None, size: int, s
         raise UsageError("--seed must be 0 or more")
 
 
-def _refuse_overlap(source: Path, out: Path) -> None:
-    source, out = source.resolve(), out.resolve()
-    if source == out or any(source.is_relative_to(out / name) for name in SPLITS):
-        raise UsageError(f"the dataset in {out} would replace its own source; choose another --out")
+def _pairs(class_map: Mapping[str, str] | Sequence[str] | None) -> Mapping[str, str]:
+    if isinstance(class_map, Mapping):
+        return class_map
+    if wrong := [text for text in class_map or () if "=" not in text]:
+        raise UsageError(f"--class-map takes NAME=CLASS, not {wrong[0]!r}")
+    return {name: target for name, _, target in (text.rpartition("=") for text in class_map or ())}
 
 
-def _pair(root: Path, engine: Engine[Any], out: Path) -> Pairing:
-    pairing = pair_folder(root, engine.layers, skip=out)
-    if not any(sample.labels for sample in pairing.samples):
-        folders = ", ".join(f"{layer.name}/" for layer in engine.layers)
-        raise UsageError(
-            f"found {len(pairing.samples)} images and {len(pairing.orphans)} labels in {root}, but "
-            f"no pair; put images/ beside {folders}, with the same file names in each"
-        )
-    for sample in pairing.samples:
-        _refuse_overlap(sample.image, out)  # `out` may be a part of the source, or linked from it
-    return pairing
+def _refuse_overlap(sources: Sequence[Path], out: Path) -> None:
+    out = out.resolve()
+    for source in map(Path.resolve, sources):
+        if source == out or any(source.is_relative_to(out / name) for name in SPLITS):
+            raise UsageError(f"the dataset in {out} would replace its source; choose another --out")
 
 
 def _note_copies(usable: list[Staged], rows: list[Row]) -> None:
@@ -163,4 +172,4 @@ def _note_copies(usable: list[Staged], rows: list[Row]) -> None:
 
 
 def _within(root: Path, path: Path) -> str:
-    return path.relative_to(root).as_posix()
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

@@ -1,23 +1,27 @@
 """Building a dataset out of sight, and then putting it in place of the old one."""
 
+import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
 from plantseg.commands.datasets import SWAPPING
-from plantseg.data.dataset import IMAGES, SPLITS, LabelOptions, Sample
+from plantseg.commands.sources import Source
+from plantseg.data.annotations.coco import COCO_NAME, open_coco
+from plantseg.data.dataset import AS_WRITTEN, IMAGES, SPLITS, Sample
 from plantseg.data.discovery import BOOKKEEPING, output_stems
-from plantseg.data.images import encode_png, read_image
+from plantseg.data.images import encode_png
 from plantseg.engine import Engine
 from plantseg.errors import BadFileError
 from plantseg.reports.tables import Row, failed_row, ok_row
 from plantseg.runtime.files import file_hash
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Staged:
     row: Row
     content: str = ""  # the image's hash
     layers: Sequence[str] = ()
+    overlay: np.ndarray | None = None  # only for those on the contact sheet
 
     @property
     def labelled(self) -> bool:
@@ -49,29 +54,34 @@ class Staging:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def add_sample(self, index: int, sample: Sample, options: LabelOptions) -> Staged:
+    def add(self, index: int, sample: Sample, source: Source, draw: bool) -> Staged:
+        image = self._place(index, IMAGES)
         try:
-            if sample.problem:
-                raise BadFileError(sample.problem)
-            size = read_image(
-                sample.image, fit=(64, 64)
-            ).size  # to its end, in case it is cut short
-            labels = self.engine.read(sample, size, options) if sample.labels else None
+            fetched = source.fetch(index, sample, image)
+            labels = fetched.labels
+            arrays = {} if labels is None else self.engine.render(labels)
         except BadFileError as error:
             return Staged(index, sample, failed_row(sample.name, error) | {"problem": str(error)})
-        shutil.copyfile(sample.image, self._place(index, IMAGES))
-        return self._add_labels(index, sample, size, labels)
-
-    def add_generated(self, index: int, sample: Sample, seed: int, height: int) -> Staged:
-        pixels, labels = self.engine.generate(np.random.default_rng([seed, index]), height)
-        Image.fromarray(pixels).save(self._place(index, IMAGES), "JPEG", quality=95)
-        return self._add_labels(index, sample, pixels.shape[:2], labels)
+        for layer, array in arrays.items():
+            self._place(index, layer).write_bytes(encode_png(array))
+        for remark in fetched.remarks:
+            log.warning("%s: %s", sample.name, remark)
+        remarks = [*fetched.remarks, self.engine.remark(labels) if arrays else "no labels"]
+        row = ok_row(sample.name, fetched.picture.size) | {
+            "problem": "; ".join(filter(None, remarks))
+        }
+        overlay = self.engine.draw(labels, fetched.picture.pixels) if draw and arrays else None
+        return Staged(index, sample, row, file_hash(image), tuple(arrays), overlay)
 
     @contextmanager
-    def replacing_dataset(self, items: Sequence[Staged], splits: Sequence[str]) -> Iterator[None]:
+    def replacing_dataset(
+        self, items: Sequence[Staged], splits: Sequence[str], coco: bool
+    ) -> Iterator[None]:
         """Swap the splits in. Until the block ends, the folder is marked as not to be used."""
         for split in set(splits):
             members = [item for item, name in zip(items, splits, strict=True) if name == split]
+            if coco:
+                self._write_coco(self.folder / split / COCO_NAME, members)
             stems = output_stems([item.sample.name for item in members])
             for item in members:
                 names = dict.fromkeys(item.layers, f"{stems[item.sample.name]}.png")
@@ -88,13 +98,14 @@ class Staging:
         yield
         (self.out / SWAPPING).unlink()
 
-    def _add_labels(self, index: int, sample: Sample, size: Sequence[int], labels: Any) -> Staged:
-        arrays = {} if labels is None else self.engine.render(labels)
-        for layer, array in arrays.items():
-            self._place(index, layer).write_bytes(encode_png(array))
-        problem = "no labels" if labels is None else self.engine.remark(labels)
-        row = ok_row(sample.name, size) | {"problem": problem}
-        return Staged(index, sample, row, file_hash(self._place(index, IMAGES)), tuple(arrays))
+    def _write_coco(self, path: Path, items: Sequence[Staged]) -> None:
+        with open_coco(path, self.engine.classes) as add:
+            for item in items:
+                if item.labelled:
+                    files = {layer: self._place(item.index, layer) for layer in item.layers}
+                    size = item.row["height"], item.row["width"]
+                    labels = self.engine.read(replace(item.sample, labels=files), size, AS_WRITTEN)
+                    add(item.sample.name, size, self.engine.to_regions(labels))
 
     def _place(self, index: int, kind: str) -> Path:
         return self.folder / f"{index}.{kind}"

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from plantseg.runtime.output_folder import OutputFolder
 from plantseg.runtime.pipeline import map_ahead
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
+from plantseg.runtime.team import Team
 from plantseg.settings import Assignments, merge, parse_assignments, read_config
 from plantseg.training.run_folder import RUN_FILES, RunFolder
 from plantseg.training.state import STATE_NAME, read_state
@@ -72,7 +74,11 @@ def train(
     task = task or recipe_task or (task_of_data(Path(data)) if data else None)
     start = StartingPoint(task, chosen)
     engine, resolved = start.engine, start.settings
-    compute = choose_compute(device, precision)
+    compute, team = choose_compute(device, precision), Team.from_environment()
+    if resolved.batch_size < team.size:
+        raise UsageError(
+            f"batch_size is the total over all {team.size} ranks, so it cannot be less"
+        )
 
     dataset = open_dataset(Path(data or f"data/{engine.task}"), engine)
     train_samples, val_samples = _splits(dataset, engine)
@@ -97,8 +103,13 @@ def train(
     torch.manual_seed(resolved.seed)
     model = start.build(load_weights=not resuming)
     run = RunFolder(path, engine)
-    loop = trainer_type(run, model, train_samples, val_samples, compute, max_minutes)
-    with folder.claim(RUN_FILES, overwrite, discard=RUN_FILES), StopRequest() as stop:
+    with ExitStack() as held:
+        held.enter_context(team.assembled(on_gpu=compute.device.type == "cuda"))
+        loop = trainer_type(run, model, train_samples, val_samples, compute, max_minutes, team)
+        team.gather(None)  # every rank has looked at the folder as it was
+        if team.leads:
+            held.enter_context(folder.claim(RUN_FILES, overwrite, discard=RUN_FILES))
+        stop = held.enter_context(StopRequest())
         if resuming:
             loop.restore(read_state(path / STATE_NAME))
             log.info("Resuming from step %d.", loop.position.step)
@@ -109,11 +120,11 @@ def train(
         )
         position = loop.fit(stop)
         saved = position.history[position.saved_epoch - 1] if position.saved_epoch else None
-        return Report(
+        report = Report(
             command="train",
             task=engine.task,
             out=str(path),
-            model=_identity(path) if saved else None,
+            model=_identity(path) if saved and team.leads else None,
             device=str(compute.device),
             precision=compute.precision,
             settings=resolved.model_dump(mode="json")
@@ -126,10 +137,12 @@ def train(
                 "epochs": len(position.history),
                 "saved_epoch": position.saved_epoch,
                 "steps": position.step,
+                "processes": team.size,
                 "skipped_steps": position.skipped_steps,
             },
-            stopped_by=None if position.finished else stop.signal,
-        ).save()
+            stopped_by=None if position.finished else loop.stopped_by,
+        )
+        return team.gather(report.save(run.page()) if team.leads else report)[0]
 
 
 def _trainer_type(name: str, max_minutes: float | None) -> type[Trainer]:

@@ -11,8 +11,8 @@ from plantseg.errors import UsageError
 
 @contextmanager
 def unpacked(source: Path) -> Iterator[Path]:
-    """The folder itself, or the archive's contents in a temporary one."""
-    if source.is_dir():
+    """A folder or a JSON file itself, or the archive's contents in a temporary one."""
+    if source.is_dir() or source.suffix.lower() == ".json":
         yield source
         return
     with tempfile.TemporaryDirectory(prefix="plantseg-") as temporary:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 SPLITS = ("train", "val", "test")
 IMAGES = "images"
+SHEET_NAME = "contact_sheet.jpg"  # beside the splits, and no sample
 
 
 @dataclass(frozen=True)

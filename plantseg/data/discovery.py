@@ -1,8 +1,9 @@
 """Which files are inputs, and what each is called in tables and outputs."""
 
 import os
+import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from plantseg.data.images import is_image_name
@@ -24,18 +25,22 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
     names: set[str] = set()
     for path in paths:
-        prefix = path.relative_to(root)
         if path.is_dir():
-            names.update((prefix / name).as_posix() for name in walk_images(path, skip=out))
+            prefix = _prefix(path, root)
+            names.update(prefix + name for name in walk_images(path, skip=out))
         elif is_image_name(path.name) or len(paths) == 1:  # `sheets/*` brings notes.txt too
-            names.add(prefix.as_posix())
+            names.add(path.relative_to(root).as_posix())
     if not names:
         raise UsageError(f"no images found in {', '.join(str(path) for path in inputs[:3])}")
     return root, sorted(names)
 
 
 def walk_images(root: Path, skip: Path | None = None) -> Iterator[str]:
-    """Relative paths of the images under `root`, outside `skip` and plantseg's output folders."""
+    return walk_files(root, is_image_name, skip)
+
+
+def walk_files(root: Path, wanted: Callable[[str], bool], skip: Path | None) -> Iterator[str]:
+    """Relative paths of the wanted files, outside `skip` and plantseg's own output folders."""
     visited = {root.resolve(), *([skip.resolve()] if skip else [])}
 
     def refuse(error: OSError) -> None:
@@ -52,8 +57,8 @@ def walk_images(root: Path, skip: Path | None = None) -> Iterator[str]:
             if not (ignored or place in visited or (place / BOOKKEEPING).is_dir()):
                 visited.add(place)
                 subfolders.append(name)
-        prefix = here.relative_to(root)
-        yield from ((prefix / name).as_posix() for name in sorted(files) if is_image_name(name))
+        prefix = _prefix(here, root)
+        yield from (prefix + name for name in sorted(files) if wanted(name))
 
 
 def output_stems(names: Sequence[str]) -> dict[str, str]:
@@ -71,9 +76,13 @@ def output_stems(names: Sequence[str]) -> dict[str, str]:
 
 
 def without_extension(name: str) -> str:
-    return name.removesuffix(Path(name).suffix)
+    return posixpath.splitext(name)[0]
 
 
 def absolute(path: Path) -> Path:
     """Without `..`, yet with links as they are: a linked image keeps the link's name."""
     return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _prefix(folder: Path, root: Path) -> str:
+    return "" if folder == root else folder.relative_to(root).as_posix() + "/"

@@ -106,9 +106,9 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 def is_image_name(name: str) -> bool:
     """Whether a file of this name is meant as a picture, even one in a format that is not read."""
-    suffix = Path(name).suffix.lower()
+    suffix = "." + name.rpartition(".")[2].lower()
     known = suffix in UNREAD_FORMATS or Image.registered_extensions().get(suffix) in _formats()
-    return known and not name.startswith(".")
+    return known and name.find(".") > 0
 
 
 def encode_png(array: np.ndarray) -> bytes:

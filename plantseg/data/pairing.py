@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from plantseg.data.dataset import IMAGES, Layer, Sample
+from plantseg.data.dataset import IMAGES, SHEET_NAME, Layer, Sample
 from plantseg.data.discovery import walk_images, without_extension
 
 IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets")
@@ -30,6 +30,8 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     kinds = words_for_kinds(layers)
     found: dict[str | None, dict[str, dict[str, Path]]] = defaultdict(lambda: defaultdict(dict))
     for relative in walk_images(root, skip):
+        if relative == SHEET_NAME:
+            continue
         *folders, filename = relative.split("/")
         split = _take_folder(folders, SPLIT_WORDS)
         kind = _take_folder(folders, kinds) or _kind_by_affix(filename, kinds)

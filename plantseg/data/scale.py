@@ -28,10 +28,18 @@ class Scale:
             return cls("mm-per-pixel", _positive(mm_per_pixel, "--mm-per-pixel takes"))
         return cls()
 
-    def cm2_per_pixel(self, tagged_dpi: Sequence[float] | None) -> float | None:
+    def factors(self, tagged_dpi: Sequence[float] | None) -> dict[int, float]:
+        """Centimetres to a pixel under 1, and square ones to a pixel under 2, where known."""
         if self.source == "file" and tagged_dpi:
-            return MM_PER_INCH**2 / math.prod(tagged_dpi) / 100
-        return self.mm_per_pixel**2 / 100 if self.mm_per_pixel else None
+            across, down = (MM_PER_INCH / dpi / 10 for dpi in tagged_dpi)
+        elif self.mm_per_pixel:
+            across = down = self.mm_per_pixel / 10
+        else:
+            return {}
+        # Where pixels are not square, a length depends on its direction.
+        return {2: across * down} | (
+            {1: across} if math.isclose(across, down, rel_tol=1e-3) else {}
+        )
 
 
 def _positive(value: float | str, option: str) -> float:

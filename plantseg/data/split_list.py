@@ -1,12 +1,12 @@
 """`--split-from`: splits as the user's CSV file lists them."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from plantseg.data.discovery import without_extension
 from plantseg.data.pairing import SPLIT_WORDS
+from plantseg.data.user_table import find_column, read_user_table
 from plantseg.errors import UsageError
 
 
@@ -27,26 +27,14 @@ def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
 
 
 def _read_list(path: Path) -> Mapping[str, set[str]]:
-    import pandas as pd
-
-    try:
-        table = pd.read_csv(
-            path, sep=None, engine="python", dtype=str, na_filter=False, encoding="utf-8-sig"
-        )
-    except (OSError, ValueError, csv.Error) as error:
-        raise UsageError(f"cannot read {path} as a UTF-8 CSV file: {error}") from error
-    table.columns = [column.strip().casefold() for column in table.columns]
-    if list(table.columns).count("image") != 1 or list(table.columns).count("split") != 1:
-        raise UsageError(
-            f"the first line of {path} must name the columns image and split; "
-            f"it has {', '.join(table.columns)}"
-        )
+    table = read_user_table(path)
+    columns = [find_column(table, name, path) for name in ("image", "split")]
     listed = defaultdict(set)
-    for image, split in table[["image", "split"]].fillna("").itertuples(index=False):
-        if word := split.strip().casefold():
+    for image, split in ([row[column] for column in columns] for row in table):
+        if word := split.casefold():
             if word not in SPLIT_WORDS:
                 raise UsageError(
                     f"{path}: the split {split!r} of {image} is not train, val or test"
                 )
-            listed[image.strip().replace("\\", "/").removeprefix("./")].add(SPLIT_WORDS[word])
+            listed[image.replace("\\", "/").removeprefix("./")].add(SPLIT_WORDS[word])
     return listed

@@ -90,7 +90,7 @@ class HerbariumModel(Model[SheetMask]):
         return Example(image, target)
 
     def forward(
-        self, examples: Sequence[Example], batch: Sequence[Example], epoch: float
+        self, examples: Sequence[Example], census: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         images, targets = (
             torch.from_numpy(np.stack(arrays)).to(self.device)

@@ -1,24 +1,42 @@
 """The hierarchical panoptic engine, as the commands see it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plantseg.data.annotations.shapes import Region
 from plantseg.data.dataset import LabelOptions, Sample
 from plantseg.data.images import Size
 from plantseg.engine import Engine, Metrics, Product
-from plantseg.panoptic.labels import LAYERS, LEAVES, PLANTS, SEMANTICS, read_scene, render_scene
+from plantseg.panoptic.labels import (
+    LAYERS,
+    LEAVES,
+    PLANTS,
+    SEMANTICS,
+    as_one_plant,
+    read_scene,
+    render_scene,
+)
 from plantseg.panoptic.metrics import METRICS, Comparison, compare, score
 from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.regions import CLASSES, from_regions, to_regions
+from plantseg.panoptic.scene import WHOLE_CLASS, Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
-from plantseg.panoptic.tables import COLUMNS, measure
+from plantseg.panoptic.tables import COLUMNS, SIZES, TOTALS, measure
+from plantseg.reports.overlays import outline, shrunk_like, tint
 
 if TYPE_CHECKING:
     from plantseg.panoptic.model import PanopticModel
+
+LEGEND = {
+    "crop": (0, 190, 140),
+    "weed": (230, 80, 0),
+    "plant edge": (255, 255, 255),
+    "leaf edge": (20, 20, 60),
+}
 
 
 class PanopticEngine(Engine[Scene]):
@@ -26,16 +44,15 @@ class PanopticEngine(Engine[Scene]):
     settings_type = PanopticSettings
     layers = LAYERS
     metrics = METRICS
-    prediction = Product(
-        COLUMNS,
-        measure,
-        layers=(SEMANTICS, PLANTS, LEAVES),
-        areas={"plants": "area_px", "leaves": "area_px"},
-    )
+    ranked_by = ("pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil")
+    classes = CLASSES
+    legend = LEGEND
+    prediction = Product(COLUMNS, measure, (SEMANTICS, PLANTS, LEAVES), SIZES, TOTALS)
     leaf_count = Product(
         {table: COLUMNS[table] for table in ("images", "plants")},
         lambda scene: {table: rows for table, rows in measure(scene).items() if table != "leaves"},
-        areas={"plants": "area_px"},
+        sizes=SIZES,
+        totals=TOTALS,
     )
     data_advice = (
         "download PhenoBench from https://www.phenobench.org/dataset.html, then run "
@@ -57,6 +74,24 @@ class PanopticEngine(Engine[Scene]):
 
     def render(self, result: Scene) -> dict[str, np.ndarray]:
         return render_scene(result)
+
+    def from_regions(
+        self, regions: Sequence[Region], size: Size, used: Collection[str], options: LabelOptions
+    ) -> Scene:
+        scene = from_regions(regions, size, used)
+        return as_one_plant(scene) if options.one_plant else scene
+
+    def to_regions(self, result: Scene) -> Iterable[Region]:
+        return to_regions(result)
+
+    def draw(self, result: Scene, picture: np.ndarray) -> np.ndarray:
+        if result.semantics is not None:
+            classes = WHOLE_CLASS[shrunk_like(result.semantics, picture)]
+            picture = tint(picture, classes, [LEGEND["crop"], LEGEND["weed"]])
+        for ids, meaning in ((result.leaves, "leaf edge"), (result.plants, "plant edge")):
+            if ids is not None:
+                picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
+        return picture
 
     def plant_pixels(self, result: Scene) -> np.ndarray:
         return result.plant_pixels

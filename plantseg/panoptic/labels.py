@@ -1,5 +1,6 @@
 """PhenoBench's label files, to a scene and back."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +33,17 @@ def read_scene(sample: Sample, size: Size, options: LabelOptions) -> Scene:
     for layer, values in ((PLANT_VISIBILITY, plant_visibility), (LEAF_VISIBILITY, leaf_visibility)):
         if values is not None:
             _check_range(sample.labels[layer.name], values, 255, "visibility")
-    if options.one_plant:
-        if leaves is None or semantics is not None or plants is not None:
-            raise BadFileError(f"--one-plant is for leaf labels alone; {sample.image} has others")
-        semantics = plants = (leaves > 0).astype(np.uint8)
     if semantics is None and (plants is not None or leaves is None):
         raise BadFileError(f"{sample.image} has no semantics to tell its crops from its weeds")
-    return Scene(semantics, plants, leaves, plant_visibility, leaf_visibility)
+    scene = Scene(semantics, plants, leaves, plant_visibility, leaf_visibility)
+    return as_one_plant(scene) if options.one_plant else scene
+
+
+def as_one_plant(scene: Scene) -> Scene:
+    if scene.leaves is None or scene.semantics is not None:
+        raise BadFileError("--one-plant is for images that have labels of leaves and no others")
+    crop = (scene.leaves > 0).astype(np.uint8)
+    return replace(scene, semantics=crop, plants=crop)
 
 
 def render_scene(scene: Scene) -> dict[str, np.ndarray]:

@@ -17,7 +17,7 @@ from plantseg.panoptic.augment import augment
 from plantseg.panoptic.inference import Reader
 from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
 from plantseg.panoptic.loss.criterion import Criterion
-from plantseg.panoptic.loss.targets import Example, make_example
+from plantseg.panoptic.loss.targets import Census, Example, make_example
 from plantseg.panoptic.merging import reconcile, stitch, vote
 from plantseg.panoptic.network.answers import Output
 from plantseg.panoptic.network.build import build_network, normalisation
@@ -102,15 +102,18 @@ class PanopticModel(Model[Scene]):
             image, labels = augment(rng, image, labels, self.settings.augment)
         return make_example(image, labels, self.network.background_query)
 
+    def census(self, example: Example) -> np.ndarray:
+        return np.array(example.census)
+
     def forward(
-        self, examples: Sequence[Example], batch: Sequence[Example], epoch: float
+        self, examples: Sequence[Example], census: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
+        counts = Census(*census.tolist())
         if self.training:
-            given = [[x is not None for x in (e.semantics, e.plants, e.leaves)] for e in examples]
-            self.taught |= self.taught.new_tensor(given).any(0)
+            self.taught |= self.taught.new_tensor([counts.semantics, counts.plants, counts.leaves])
         output, size = self.answer([torch.tensor(e.image, device=self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
-            return Criterion(self.settings.loss, epoch, size, batch)(output, examples)
+            return Criterion(self.settings.loss, epoch, size, counts)(output, examples)
 
     def frame(self, picture: Picture) -> np.ndarray:
         return picture.pixels

@@ -1,18 +1,37 @@
 """The rows of images.csv, plants.csv and leaves.csv for one scene."""
 
 from collections import Counter
+from statistics import fmean
 
 import numpy as np
 
-from plantseg.engine import Tables
+from plantseg.data.traits import convex_hull, length_and_width
+from plantseg.engine import RealSize, Tables
 from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.regions import instances
 from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene
+from plantseg.reports.tables import Row
 
 COLUMNS = {
-    "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover"),
-    "plants": ("plant_id", "class", "score", "leaf_count", "area_px", "x", "y", "touches_edge"),
-    "leaves": ("leaf_id", "plant_id", "score", "area_px"),
+    "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover", "confidence"),
+    "plants": (
+        "plant_id",
+        "class",
+        "score",
+        "leaf_count",
+        "area_px",
+        "x",
+        "y",
+        "touches_edge",
+        "diameter_px",
+    ),
+    "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
 }
+SIZES = {
+    "area_px": RealSize("area_cm2", 2),
+    **{f"{name}_px": RealSize(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
+}
+TOTALS = ("crops", "weeds", "leaves")
 
 
 def measure(scene: Scene) -> Tables:
@@ -24,7 +43,6 @@ def measure(scene: Scene) -> Tables:
     classes = table.majority(plants, semantics)
     owners = table.majority(leaves, plants * (semantics == CROP))
     leaf_counts = Counter(owners.values())
-    centres, on_edge = _centres(maps[1]), _on_edge(maps[1])
 
     summary: dict[str, float] = {}
     pixels = blank.size if scene.visible_pixels is None else max(scene.visible_pixels, 1)
@@ -37,36 +55,41 @@ def measure(scene: Scene) -> Tables:
             )
     if scene.leaves is not None:
         summary["leaves"] = len(owners)
+    if scores := [*scene.plant_scores.values(), *scene.leaf_scores.values()]:
+        summary["confidence"] = fmean(scores)
     plant_rows = [
         {
             "plant_id": plant,
             "class": CLASS_NAMES[classes[plant]],
             "score": scene.plant_scores.get(plant),
             "leaf_count": None if scene.leaves is None else leaf_counts[plant],
-            "area_px": area,
-            "x": round(float(centres[0][plant] / area), 2),
-            "y": round(float(centres[1][plant] / area), 2),
-            "touches_edge": plant in on_edge,
+            **_plant_shape(box, mask, scene.size),
         }
-        for plant, area in table.areas(plants).items()
+        for plant, box, mask in instances(maps[1])
     ]
     leaf_rows = [
         {
             "leaf_id": leaf,
             "plant_id": owners[leaf] or None,
             "score": scene.leaf_scores.get(leaf),
-            "area_px": area,
+            **_leaf_shape(mask),
         }
-        for leaf, area in table.areas(leaves).items()
+        for leaf, _, mask in instances(maps[2])
     ]
     return {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
 
 
-def _centres(ids: np.ndarray) -> list[np.ndarray]:
-    """The sums of x and of y over each instance, by id."""
-    y, x = np.nonzero(ids)
-    return [np.bincount(ids[y, x], weights=axis) for axis in (x, y)]
+def _plant_shape(box: tuple[slice, slice], mask: np.ndarray, size: tuple[int, int]) -> Row:
+    y, x = np.nonzero(mask)
+    return {
+        "area_px": len(x),
+        "x": round(box[1].start + float(x.mean()), 2),
+        "y": round(box[0].start + float(y.mean()), 2),
+        "touches_edge": any(s.start == 0 or s.stop == n for s, n in zip(box, size, strict=True)),
+        "diameter_px": round(length_and_width(convex_hull(mask))[0], 2),
+    }
 
 
-def _on_edge(ids: np.ndarray) -> set[int]:
-    return set(np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]]).tolist())
+def _leaf_shape(mask: np.ndarray) -> Row:
+    length, width = length_and_width(convex_hull(mask))
+    return {"area_px": int(mask.sum()), "length_px": round(length, 2), "width_px": round(width, 2)}

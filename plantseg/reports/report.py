@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from plantseg import __version__
+from plantseg.reports.page import Page
 from plantseg.runtime.files import write_atomically
 
-REPORT_NAME = "report.json"
+REPORT_NAME, PAGE_NAME = REPORT_FILES = ("report.json", "report.html")
 
 
 class ModelIdentity(BaseModel):
@@ -43,8 +44,8 @@ class Report(BaseModel):
     device: str | None = None
     precision: str | None = None
     settings: dict[str, Any]
-    counts: Counts
-    seconds: float
+    counts: Counts = Counts()
+    seconds: float = 0.0
     metrics: dict[str, float | None] | None = None
     gates: list[GateResult] = []
     details: dict[str, Any] = {}  # what only this command has to say
@@ -62,7 +63,8 @@ class Report(BaseModel):
         """Strict JSON, in which a value that is not finite is null."""
         return json.dumps(_finite(self.model_dump(by_alias=True)), indent=2, default=str) + "\n"
 
-    def save(self) -> "Report":
+    def save(self, page: Page) -> "Report":
+        write_atomically(Path(self.out) / PAGE_NAME, page.render(self.model_dump()))
         write_atomically(Path(self.out) / REPORT_NAME, self.to_json().encode())
         return self
 

@@ -1,6 +1,7 @@
 """CSV tables that are written row by row, and are safe to open in a spreadsheet."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ Row = dict[str, Any]
 IMAGE_COLUMNS = ("image", "status", "error", "width", "height")
 PATH_COLUMNS = ("image", "mask", "cutout", "source")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping
         partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
+        writer.writerow(_cell("", column) for column in columns)
         yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
 
 
@@ -47,6 +49,13 @@ def _cell(column: str, value: object) -> object:
     if isinstance(value, float):
         return f"{value:.8g}"
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
+        if NUMBER.fullmatch(value):  # a latitude in the user's metadata
+            return value
         # `./` keeps a path usable, where the spreadsheets' own escape would not.
         return ("./" if column in PATH_COLUMNS else "'") + value
     return value
+
+
+def failures(rows: Iterable[Row]) -> list[Row]:
+    """For the table of failed images in report.html."""
+    return [{"image": r["image"], "error": r["error"]} for r in rows if r["status"] == "failed"]

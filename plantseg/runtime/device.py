@@ -1,5 +1,6 @@
 """Where a network runs, and in what precision."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -22,12 +23,16 @@ class Compute:
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
     available = available_devices()
-    name = {"auto": available[0], "cuda": "cuda:0"}.get(device, device)
+    name = available[0].partition(":")[0] if device == "auto" else device
+    if name == "cuda":  # under torchrun, each process takes its own
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     if name not in available:
-        raise UsageError(f"device {device!r} is not available; there is {', '.join(available)}")
+        raise UsageError(f"device {name!r} is not available; there is {', '.join(available)}")
     if precision not in ("auto", *DTYPES):
         raise UsageError(f"unknown precision {precision!r}; choose auto, {', '.join(DTYPES)}")
     chosen = torch.device(name)
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen)
     return Compute(chosen, _native_precision(chosen) if precision == "auto" else precision)
 
 

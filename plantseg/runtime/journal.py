@@ -1,19 +1,20 @@
 """The record of a batch: which images are done, with what rows, into which files.
 
-It is a file of JSON lines that only grows; an image's last whole line is the one that counts.
-Memory holds only where each line starts.
+Each process appends JSON lines to a file of its own, so shards on a network disk never write to
+the same one. An image's entry with the highest version counts. Memory holds only where that is.
 """
 
 import json
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from plantseg.reports.tables import Row
 from plantseg.runtime.files import digest, stamp
+
+JOURNALS = "journal-*.jsonl"
 
 
 @dataclass(frozen=True)
@@ -39,42 +40,71 @@ class Entry:
     tables: dict[str, list[Row]]
     dpi: list[float] | None = None
     files: dict[str, Written] = field(default_factory=dict)  # by path within the output folder
+    version: int = 0
+
+    @property
+    def summary(self) -> Row:
+        return self.tables["images"][0]
 
 
 class Journal:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, folder: Path, writer: str, wanted: Callable[[str], bool]) -> None:
+        self._folder, self._wanted = folder, wanted
+        self._path = folder / JOURNALS.replace("*", writer)
         self._lock = threading.Lock()
-        self._offsets: dict[str, int] = {}
-        self._end = 0
-        for line in file:
-            if not line.endswith(b"\n"):
-                break  # cut short by a kill or a full disk; the next entry overwrites it
-            with suppress(ValueError):  # a power cut may leave rubbish in any line
-                self._offsets[json.loads(line)["image"]] = self._end
-            self._end += len(line)
+        self._places: dict[str, tuple[int, Path, int]] = {}  # version, file, offset
+        self._ends: dict[Path, int] = {}  # how far each file has been read
+        self._reader: BinaryIO | None = None
+        self.refresh()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def refresh(self) -> None:
+        """Take in what other processes have added."""
+        for path in sorted(self._folder.glob(JOURNALS)):
+            with path.open("rb") as file:
+                file.seek(self._ends.get(path, 0))
+                for line in file:
+                    # One cut short by a kill or a full disk is overwritten by the next.
+                    if line.endswith(b"\n"):
+                        self._index(path, line)
 
     def get(self, image: str) -> Entry | None:
-        if image not in self._offsets:
-            return None
         with self._lock:
-            self._file.seek(self._offsets[image])
-            values = json.loads(self._file.readline())
+            if image not in self._places:
+                return None
+            _, path, offset = self._places[image]
+            if self._reader is None or self._reader.name != str(path):
+                self.__exit__()
+                self._reader = path.open("rb")
+            self._reader.seek(offset)
+            values = json.loads(self._reader.readline())
         files = {name: Written(**written) for name, written in values.pop("files").items()}
         return Entry(**values, files=files)
 
     def add(self, entry: Entry) -> None:
         line = json.dumps(asdict(entry), separators=(",", ":")).encode() + b"\n"
         with self._lock:
-            self._file.seek(self._end)
-            self._file.write(line)
-            self._file.flush()
-            self._offsets[entry.image] = self._end
-            self._end += len(line)
+            self.__exit__()  # its buffer may hold the bytes that are about to change
+            self._reader = None
+            self._path.touch()
+            with self._path.open("r+b") as file:
+                file.seek(self._ends.get(self._path, 0))
+                file.write(line)
+            self._index(self._path, line)
 
-
-@contextmanager
-def open_journal(path: Path) -> Iterator[Journal]:
-    path.touch()
-    with path.open("r+b") as file:
-        yield Journal(file)
+    def _index(self, path: Path, line: bytes) -> None:
+        offset = self._ends.get(path, 0)
+        self._ends[path] = offset + len(line)
+        try:
+            values = json.loads(line)
+        except ValueError:  # a power cut may leave rubbish in any line
+            return
+        image, version = values["image"], values["version"]
+        if self._wanted(image) and version >= self._places.get(image, (0,))[0]:
+            self._places[image] = version, path, offset

@@ -1,9 +1,9 @@
-"""An output folder belongs to one job, and to one process at a time."""
+"""An output folder belongs to one job, and each shard of it to one process at a time."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 from plantseg.data.discovery import BOOKKEEPING, absolute
 from plantseg.errors import UsageError
 from plantseg.runtime.files import write_atomically
+from plantseg.runtime.journal import JOURNALS
+from plantseg.runtime.shard import Shard
 
 FORMAT = 1
 
@@ -20,6 +22,7 @@ FORMAT = 1
 class OutputFolder:
     path: Path
     job: Mapping[str, Any]  # all that decides the outputs, as JSON values; has `command`
+    shard: Shard = field(default_factory=Shard)
 
     @property
     def bookkeeping(self) -> Path:
@@ -46,34 +49,45 @@ class OutputFolder:
             )
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
-        """The operating system holds the lock, so it ends with the process however that ends."""
-        try:
-            self.bookkeeping.mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.bookkeeping / "lock").acquire(blocking=False)
-        except Timeout:
-            raise UsageError(f"another plantseg is writing to {self.path}; let it finish") from None
-        except OSError as error:
-            raise UsageError(f"cannot write to {self.path}: {error.strerror}") from error
-        with held:
-            yield
-
-    @contextmanager
     def claim(
         self, names: Sequence[str], overwrite: bool, discard: Iterable[str] = ()
     ) -> Iterator[None]:
-        """Hold the folder for this job, which is about to write `names`.
+        """Hold the folder, or one shard of it, for this job, which is about to write `names`.
 
         With `overwrite`, the files in `discard` go first, so that they never pass for this job's.
+        The operating system holds the locks, so they end with the process however that ends.
         """
         self.check(names, overwrite)
-        with self._lock():
-            self.check(names, overwrite)  # another job may have come and gone since
-            for name in discard if overwrite else ():
-                (self.path / name).unlink(missing_ok=True)
-            content = json.dumps({"format": FORMAT, "job": self.job}, indent=2)
-            write_atomically(self.bookkeeping / "job.json", content.encode(), durable=True)
+        with ExitStack() as held:
+            try:
+                self.bookkeeping.mkdir(parents=True, exist_ok=True)
+                entrance = FileLock(self.bookkeeping / "entrance.lock").acquire()
+            except OSError as error:
+                raise UsageError(f"cannot write to {self.path}: {error.strerror}") from error
+            with entrance:
+                self.check(names, overwrite)  # another job may have come since
+                same_job = self.holds_this_job()
+                self._refuse_rivals(same_job)
+                held.enter_context(FileLock(self.bookkeeping / f"{self.shard}.lock"))
+                stale = [] if same_job else list(self.bookkeeping.glob(JOURNALS))
+                for path in stale + [self.path / name for name in discard if overwrite]:
+                    path.unlink(missing_ok=True)
+                content = json.dumps({"format": FORMAT, "job": self.job}, indent=2)
+                write_atomically(self.bookkeeping / "job.json", content.encode(), durable=True)
             yield
+
+    def _refuse_rivals(self, same_job: bool) -> None:
+        """Only other shards of the same job, divided the same way, may be running."""
+        for path in self.bookkeeping.glob("*-of-*.lock"):
+            sibling = path.stem.endswith(f"-of-{self.shard.count}") and path.stem != str(self.shard)
+            if not (same_job and sibling):
+                try:
+                    with FileLock(path, blocking=False):
+                        pass
+                except Timeout:
+                    raise UsageError(
+                        f"another plantseg is writing to {self.path}; let it finish"
+                    ) from None
 
 
 def recorded_job(folder: Path) -> dict[str, Any] | None:

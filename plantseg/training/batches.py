@@ -15,6 +15,7 @@ from plantseg.data.images import read_image
 from plantseg.engine import Engine
 from plantseg.model import Model
 from plantseg.runtime.pipeline import map_ahead
+from plantseg.runtime.team import Team
 
 ORDER, AUGMENTATION, NETWORK = range(3)  # independent random streams from the one seed
 
@@ -24,10 +25,11 @@ class Batches:
     engine: Engine[Any]
     model: Model[Any]
     samples: Sequence[Sample]
+    team: Team
 
     @property
     def size(self) -> int:
-        return min(self.model.settings.batch_size, self._epoch_size)
+        return max(min(self.model.settings.batch_size, self._epoch_size), self.team.size)
 
     @property
     def per_epoch(self) -> int:
@@ -38,10 +40,13 @@ class Batches:
         return self.model.settings.epoch_size or len(self.samples)
 
     def between(self, first_step: int, end_step: int) -> Generator[list[Any], None, None]:
-        """Every batch is full: one shuffle of the images runs on into the next."""
-        draws = range(first_step * self.size, end_step * self.size)
-        with closing(map_ahead(self._draw, draws, ahead=2 * self.size)) as examples:
-            while batch := list(islice(examples, self.size)):
+        """This rank's part of each. All are full, as one shuffle runs on into the next."""
+        places = range(self.team.rank, self.size, self.team.size)
+        draws = (
+            step * self.size + place for step in range(first_step, end_step) for place in places
+        )
+        with closing(map_ahead(self._draw, draws, ahead=2 * len(places))) as examples:
+            while batch := list(islice(examples, len(places))):
                 yield batch
 
     def load(self, sample: Sample, rng: np.random.Generator | None = None) -> Any:
@@ -55,9 +60,9 @@ class Batches:
         return self.load(sample, np.random.default_rng([seed, AUGMENTATION, number]))
 
 
-def network_seed(seed: int, step: int) -> int:
+def network_seed(seed: int, step: int, rank: int) -> int:
     """For dropout and the like within one step."""
-    return int(np.random.default_rng([seed, NETWORK, step]).integers(2**63))
+    return int(np.random.default_rng([seed, NETWORK, step, rank]).integers(2**63))
 
 
 @lru_cache(maxsize=4)

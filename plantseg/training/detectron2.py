@@ -44,10 +44,10 @@ class Detectron2Trainer(Trainer):
         position, per_epoch = self.position, self.batches.per_epoch
 
         def step(batch: Any) -> dict[str, float] | None:
-            if stop or position.finished:
+            if self.stopped_by or position.finished:
                 self._save_state()
                 raise Halt
-            return self._take_step(batch, meter)
+            return self._take_step(batch, meter, stop)
 
         def close_epoch() -> dict[str, float]:
             if position.step == (len(position.history) + 1) * per_epoch:
@@ -63,12 +63,12 @@ class Detectron2Trainer(Trainer):
         first, end = position.step, self.settings.epochs * per_epoch
         with closing(self.batches.between(first, end)) as batches:
             loop = Loop(self, batches, step)
-            writer = JSONWriter(str(self.run.path / EVENTS_NAME))
+            writers = [JSONWriter(str(self.run.path / EVENTS_NAME))] if self.team.leads else []
             loop.register_hooks(
                 [
                     hooks.IterationTimer(),
                     hooks.EvalHook(per_epoch, close_epoch),
-                    hooks.PeriodicWriter([writer]),
+                    hooks.PeriodicWriter(writers),
                 ]
             )
             loop.train(first, end)

@@ -1,23 +1,26 @@
 """One optimiser step, on accelerate: mixed precision, accumulation, clipping, and bad losses."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from plantseg.errors import PlantsegError
 from plantseg.model import Model
 from plantseg.runtime.device import Compute
+from plantseg.runtime.team import Team
 from plantseg.training.schedule import rate_factor
 
 
 class Optimiser:
-    def __init__(self, model: Model[Any], compute: Compute) -> None:
-        self.model = model
+    def __init__(self, model: Model[Any], compute: Compute, team: Team) -> None:
+        self.model, self.team = model, team
         self.settings = settings = model.settings
         self.accelerator = _accelerator(compute)
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -63,15 +66,27 @@ class Optimiser:
         if self.accelerator.scaler and state["scaler"]:
             self.accelerator.scaler.load_state_dict(state["scaler"])
 
+    def share_statistics(self) -> None:
+        """Each rank's batch norm has seen its own images; the leader's are the ones saved."""
+        if self.team.size > 1:
+            for buffer in self.model.buffers():
+                torch.distributed.broadcast(buffer, src=0)
+
     def _backpropagate(self, batch: Sequence[Any], epoch: float) -> dict[str, float]:
-        size = self.settings.micro_batch or len(batch)
+        """Leave the gradient of the mean loss over every rank's examples, and return its terms."""
+        everyones = self.team.gather([self.model.census(example) for example in batch])
+        counts = [count for counts in everyones for count in counts]
+        census, size = np.sum(counts, axis=0), self.settings.micro_batch or len(batch)
         totals: dict[str, Any] = defaultdict(float)
         for start in range(0, len(batch), size):
             part = batch[start : start + size]
-            share = len(part) / len(batch)
+            share = len(part) / len(counts)
+            more = start + size < len(batch)
             try:
-                terms = self.prepared(part, batch, epoch)
-                self.accelerator.backward(sum(terms.values()) * share)
+                with self.accelerator.no_sync(self.prepared) if more else nullcontext():
+                    terms = self.prepared(part, census, epoch)
+                    # The ranks' gradients get averaged, but these shares must be summed.
+                    self.accelerator.backward(sum(terms.values()) * share * self.team.size)
             except torch.OutOfMemoryError as error:
                 raise PlantsegError(
                     f"{self.model.device} ran out of memory; "
@@ -79,17 +94,22 @@ class Optimiser:
                 ) from error
             for name, term in terms.items():
                 totals[name] += term.detach() * share
-        return {name: float(total) for name, total in totals.items()}
+        summed: Counter[str] = Counter()
+        for own in self.team.gather({name: float(total) for name, total in totals.items()}):
+            summed.update(own)
+        return dict(summed)
 
 
 def _accelerator(compute: Compute) -> Accelerator:
     # accelerate keeps its first configuration for the life of the process, and the Python API may
     # train many times in one.
     AcceleratorState._reset_state(reset_partial_state=True)
-    if compute.device.type == "cuda":
-        torch.cuda.set_device(compute.device)
     return Accelerator(
         cpu=compute.device.type == "cpu",
         mixed_precision={"fp32": "no"}.get(compute.precision, compute.precision),
         device_placement=False,
+        # With partial labels, a step may leave a whole decoder out.
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+        ],
     )

@@ -8,14 +8,16 @@ from typing import Any
 from plantseg.engine import Engine
 from plantseg.model import Model
 from plantseg.reports.curves import plot_curves
-from plantseg.reports.report import REPORT_NAME
+from plantseg.reports.gallery import Card
+from plantseg.reports.page import Page
+from plantseg.reports.report import REPORT_FILES
 from plantseg.reports.tables import write_table
 from plantseg.runtime.model_file import MODEL_NAME, ModelFile
 from plantseg.training.state import STATE_NAME, Position
 
 HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
 EVENTS_NAME = "metrics.json"  # from the detectron2 trainer only
-RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, EVENTS_NAME, REPORT_NAME)
+RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, EVENTS_NAME, *REPORT_FILES)
 BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 
 
@@ -29,6 +31,10 @@ class RunFolder:
         settings = model.settings.model_dump(mode="json") | {"init": Path(model.settings.init).name}
         file = ModelFile(self.engine.task, settings, model.state_dict())
         file.write(self.path / MODEL_NAME, half=model.settings.half_weights)
+
+    def page(self) -> Page:
+        curves = Card(CURVES_NAME, "", (self.path / CURVES_NAME).read_bytes())
+        return Page("Training", [curves], wide=True)
 
     def save_history(self, position: Position) -> None:
         history, metrics = position.history, self.engine.metrics

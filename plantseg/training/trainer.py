@@ -18,6 +18,7 @@ from plantseg.reports.tables import Row
 from plantseg.runtime.device import Compute
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
+from plantseg.runtime.team import Team
 from plantseg.training.batches import Batches, network_seed
 from plantseg.training.optimiser import Optimiser
 from plantseg.training.run_folder import RunFolder
@@ -39,16 +40,19 @@ class Trainer:
         val: Sequence[Sample],
         compute: Compute,
         max_minutes: float | None,
+        team: Team,
     ) -> None:
-        self.run = run
+        self.run, self.team = run, team
         self.model = model
         self.settings = model.settings
         self.compute = compute
-        self.batches = Batches(run.engine, model, train)
-        self.val_batches = Batches(run.engine, model, val)
-        self.optimiser = Optimiser(model, compute)
+        self.batches = Batches(run.engine, model, train, team)
+        self.val_batches = Batches(run.engine, model, val, team)
+        self.optimiser = Optimiser(model, compute, team)
         self.budget = math.inf if max_minutes is None else max_minutes * 60
         self.position = Position()
+        self.stopped_by: str | None = None
+        self.progress = 0.0  # from 0 to 1: by steps, or by the clock where that is further on
         self._bad_steps = 0
         self._closing_seconds = 0.0  # what the last validation and save took
 
@@ -60,37 +64,43 @@ class Trainer:
         position = self.position
         self._saved_at = time.monotonic()
         self._origin = self._saved_at - position.seconds
+        self._agree(stop)
         if not position.finished:
-            self._run_epochs(Meter(self._progress()), stop)
-        self.run.save_history(position)
+            self._run_epochs(Meter(self.progress), stop)
+        if self.team.leads:
+            self.run.save_history(position)
         return position
 
     def _run_epochs(self, meter: Meter, stop: StopRequest) -> None:
         position = self.position
-        while not position.finished and not stop:
+        while not (position.finished or self.stopped_by):
             end = (len(position.history) + 1) * self.batches.per_epoch
             with closing(self.batches.between(position.step, end)) as batches:
                 for batch in batches:
-                    self._take_step(batch, meter)
-                    if stop or self._progress() >= 1:
+                    self._take_step(batch, meter, stop)
+                    if self.stopped_by or self.progress >= 1:
                         break
             self._close_epoch(stop)
 
-    def _progress(self) -> float:
-        """From 0 to 1: by steps, or by the clock where that is further on."""
+    def _agree(self, stop: StopRequest) -> None:
+        """Clocks and signals differ among ranks, yet all must take the same number of steps."""
         by_steps = self.position.step / (self.settings.epochs * self.batches.per_epoch)
         by_clock = (time.monotonic() - self._origin + self._closing_seconds) / self.budget
-        return min(1.0, max(by_steps, by_clock)) if self.position.step else 0.0
+        own = min(1.0, max(by_steps, by_clock)) if self.position.step else 0.0
+        views = self.team.gather((own, stop.signal))
+        self.progress = max(progress for progress, _ in views)
+        self.stopped_by = next((signal for _, signal in views if signal), None)
 
-    def _take_step(self, batch: Sequence[Any], meter: Meter) -> dict[str, float] | None:
+    def _take_step(
+        self, batch: Sequence[Any], meter: Meter, stop: StopRequest
+    ) -> dict[str, float] | None:
         position = self.position
-        torch.manual_seed(network_seed(self.settings.seed, position.step))
-        terms = self.optimiser.step(batch, self._progress())
+        torch.manual_seed(network_seed(self.settings.seed, position.step, self.team.rank))
+        terms = self.optimiser.step(batch, self.progress)
         self._record_step(terms)
+        self._agree(stop)
         label = f"Epoch {len(position.history) + 1}, step {position.step:,}"
-        meter.report(
-            f"{label}, loss {sum(terms.values()):.3f}" if terms else label, self._progress()
-        )
+        meter.report(f"{label}, loss {sum(terms.values()):.3f}" if terms else label, self.progress)
         if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
             self._save_state()
         return terms
@@ -113,11 +123,15 @@ class Trainer:
             )
 
     def _close_epoch(self, stop: StopRequest) -> None:
-        began, last = time.monotonic(), self._progress() >= 1
+        began, last = time.monotonic(), self.progress >= 1
         scores = {}
-        if self.val_batches.samples and not stop:
+        if self.val_batches.samples and not self.stopped_by:
+            self.optimiser.share_statistics()
             scores = validate(self.val_batches, self.compute, self.settings.epochs, stop)
-        if not stop:  # otherwise the epoch stays open, and is validated in full on resuming
+        self._agree(stop)
+        if (
+            not self.stopped_by
+        ):  # otherwise the epoch stays open, and is validated in full on resuming
             self._record_epoch(scores, last)
         self._save_state()
         self._closing_seconds = time.monotonic() - began
@@ -139,11 +153,13 @@ class Trainer:
         position.history.append(row)
         position.epoch_losses = []
         if self._improves(row):
-            self.run.save_model(self.model)
             position.saved_epoch = epoch
         stale = epoch - (position.saved_epoch or epoch)
         position.finished = last or stale >= (self.settings.patience or math.inf)
-        self.run.save_history(position)
+        if self.team.leads:
+            if not stale:
+                self.run.save_model(self.model)
+            self.run.save_history(position)
         shown = {"train_loss": row["train_loss"], **scores}
         figures = ", ".join(
             f"{key} {value:.4g}" for key, value in shown.items() if value is not None
@@ -163,5 +179,6 @@ class Trainer:
 
     def _save_state(self) -> None:
         self.position.seconds = time.monotonic() - self._origin
-        State(self.position, self.optimiser.state()).write(self.run.path / STATE_NAME)
+        if self.team.leads:
+            State(self.position, self.optimiser.state()).write(self.run.path / STATE_NAME)
         self._saved_at = time.monotonic()

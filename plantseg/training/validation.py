@@ -1,8 +1,10 @@
 """Scores on the validation split, taken exactly as `eval` takes them."""
 
+from collections.abc import Sequence
 from itertools import islice, takewhile
 from typing import Any
 
+import numpy as np
 import torch
 
 from plantseg.data.dataset import AS_WRITTEN, Sample
@@ -17,7 +19,8 @@ from plantseg.training.batches import Batches
 
 def validate(batches: Batches, compute: Compute, epoch: float, stop: StopRequest) -> Metrics:
     """The engine's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
-    engine, samples = batches.engine, batches.samples
+    engine, team = batches.engine, batches.team
+    samples = batches.samples[team.rank :: team.size]
     segmenter = Segmenter(batches.model, compute)
 
     def compare(sample: Sample) -> Any:
@@ -26,18 +29,23 @@ def validate(batches: Batches, compute: Compute, epoch: float, stop: StopRequest
         return engine.compare(segmenter.segment(picture), labels)
 
     comparisons = segmenter.map(compare, takewhile(lambda _: not stop, samples), len(samples))
-    scores = engine.score(list(track(comparisons, len(samples), "Validated")))
+    everyones = team.gather(list(track(comparisons, len(samples), "Validated")))
+    scores = engine.score([comparison for own in everyones for comparison in own])
     if batches.model.settings.best == "val_loss":
-        return {"val_loss": _loss(batches, compute, epoch, stop), **scores}
+        totals = team.gather(_total_loss(batches, samples, compute, epoch, stop))
+        return {"val_loss": sum(totals) / len(batches.samples), **scores}
     return scores
 
 
-def _loss(batches: Batches, compute: Compute, epoch: float, stop: StopRequest) -> float:
-    settings, samples = batches.model.settings, batches.samples
+def _total_loss(
+    batches: Batches, samples: Sequence[Sample], compute: Compute, epoch: float, stop: StopRequest
+) -> float:
+    model, settings = batches.model, batches.model.settings
     examples = map_ahead(batches.load, takewhile(lambda _: not stop, samples))
     total = 0.0
     with torch.no_grad(), compute.autocast():
         torch.manual_seed(settings.seed)  # a loss that samples points samples the same each epoch
         while batch := list(islice(examples, settings.micro_batch or settings.batch_size)):
-            total += float(sum(batches.model(batch, batch, epoch).values())) * len(batch)
-    return total / len(samples)
+            census = np.sum([model.census(example) for example in batch], axis=0)
+            total += float(sum(model(batch, census, epoch).values())) * len(batch)
+    return total

@@ -124,7 +124,7 @@ def whole_loss(epoch=0, **switches):
     answers = Answers(
         [Queries(torch.zeros(1, 3, 3), torch.zeros(1, 3, 1))] * 4, torch.zeros(1, 1, 8, 8)
     )
-    criterion = Criterion(Loss(points=None, **switches), epoch, (8, 8), [example])
+    criterion = Criterion(Loss(points=None, **switches), epoch, (8, 8), example.census)
     return {
         name: float(value) for name, value in criterion(Output(answers, answers), [example]).items()
     }
@@ -161,7 +161,9 @@ def example_of(model, seed=1, **changes):
 def gradients(model, parts, batch):
     model.zero_grad()
     for part in parts:
-        (sum(model(part, batch, 0).values()) * len(part) / len(batch)).backward()
+        (
+            sum(model(part, sum(map(model.census, batch)), 0).values()) * len(part) / len(batch)
+        ).backward()
     return {name: p.grad.clone() for name, p in model.named_parameters() if p.grad is not None}
 
 
@@ -176,7 +178,7 @@ def test_partial_labels_train_what_they_can(backbone):
         ({"semantics": blank, "plants": blank, "leaves": blank}, {"plant", "leaf"}),
     ]:
         batch = [example_of(model, **changes)]
-        losses = model(batch, batch, 0)
+        losses = model(batch, model.census(batch[0]), 0)
         assert expected <= {name.split("_")[0] for name in losses} <= expected | {"semantic"}
         assert all(value.isfinite() for value in losses.values())
         taught = gradients(model, [batch], batch)

@@ -13,7 +13,7 @@ from plantseg.panoptic.loss.anchoring import anchor_terms
 from plantseg.panoptic.loss.distances import signed_distances
 from plantseg.panoptic.loss.matcher import match
 from plantseg.panoptic.loss.sampling import AtEveryCell, AtPoints, coverage
-from plantseg.panoptic.loss.targets import NO_TARGET, Example, Targets
+from plantseg.panoptic.loss.targets import NO_TARGET, Census, Example, Targets
 from plantseg.panoptic.network.answers import PLANT_CLASSES, Answers, Output, mask_logits
 from plantseg.panoptic.settings import Loss
 
@@ -28,9 +28,7 @@ class Criterion:
     gradients of its parts add up to the gradient of the whole.
     """
 
-    def __init__(
-        self, settings: Loss, epoch: float, size: Sequence[int], batch: Sequence[Example]
-    ) -> None:
+    def __init__(self, settings: Loss, epoch: float, size: Sequence[int], batch: Census) -> None:
         self.settings, self.size, self.batch = settings, size, batch
         self.boundary_weight = settings.boundary_weight + settings.boundary_growth * int(epoch)
 
@@ -40,26 +38,25 @@ class Criterion:
         )
         for image, example in enumerate(examples):
             for name, value in self._terms(output, image, example):
-                totals[name] = totals[name] + value * len(self.batch) / len(examples)
+                totals[name] = totals[name] + value * self.batch.images / len(examples)
         return dict(totals)
 
     def _terms(self, output: Output, image: int, example: Example) -> Terms:
         """Labels that an image lacks teach nothing, rather than that there is nothing."""
-        for level, answers, targets, everyones in (
-            ("plant", output.plants, example.plants, [e.plants for e in self.batch]),
-            ("leaf", output.leaves, example.leaves, [e.leaves for e in self.batch]),
+        batch = self.batch
+        for level, answers, targets, images, masks in (
+            ("plant", output.plants, example.plants, batch.plants, batch.plant_masks),
+            ("leaf", output.leaves, example.leaves, batch.leaves, batch.leaf_masks),
         ):
             if targets is not None:
-                labelled = [t for t in everyones if t is not None]
-                masks = max(1, sum(len(t.classes) for t in labelled))
                 for name, value in self._instance_terms(answers, image, targets):
-                    yield f"{level}_{name}", value / (len(labelled) if name == "class" else masks)
+                    yield f"{level}_{name}", value / (images if name == "class" else max(masks, 1))
         if example.semantics is not None and (
             output.semantics is not None or example.plants is None
         ):
             yield (
                 "semantic",
-                self._semantic_term(output, image, example.semantics) / len(self.batch),
+                self._semantic_term(output, image, example.semantics) / self.batch.images,
             )
 
     def _instance_terms(self, answers: Answers, image: int, targets: Targets) -> Terms:

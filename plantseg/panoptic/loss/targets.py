@@ -1,6 +1,7 @@
 """From a scene's labels to what the loss compares the queries with."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,12 +23,29 @@ class Targets:
     centres: np.ndarray  # (N, 3): x, y and half-width; zeros for a background
 
 
+class Census(NamedTuple):
+    """How many images there are, how many of them have each layer, and how many masks."""
+
+    images: int
+    semantics: int
+    plants: int
+    leaves: int
+    plant_masks: int
+    leaf_masks: int
+
+
 @dataclass(frozen=True)
 class Example:
     image: np.ndarray  # (H, W, 3) uint8
     semantics: np.ndarray | None  # (H, W): soil, crop or weed
     plants: Targets | None
     leaves: Targets | None
+
+    @property
+    def census(self) -> Census:
+        known = [int(x is not None) for x in (self.semantics, self.plants, self.leaves)]
+        masks = [0 if x is None else len(x.classes) for x in (self.plants, self.leaves)]
+        return Census(1, *known, *masks)
 
 
 def make_example(image: np.ndarray, scene: Scene, background: bool) -> Example:

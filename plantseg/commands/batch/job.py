@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from plantseg.commands.batch.thumbnails import Thumbnails
 from plantseg.data.dataset import AS_WRITTEN, Sample
-from plantseg.data.images import encode_png, read_image
+from plantseg.data.images import Size, encode_png, read_image
 from plantseg.engine import Engine, Product
 from plantseg.errors import BadFileError
+from plantseg.reports.overlays import thumbnail
 from plantseg.reports.tables import failed_row, ok_row
 from plantseg.runtime.files import digest, replacing, stamp
 from plantseg.runtime.journal import Entry, Journal, Written
@@ -35,10 +37,8 @@ class Outputs:
         folders = {layer.name: layer.predicted_in or "" for layer in self.product.layers}
         if self.cutouts:
             folders[CUTOUT] = "cutouts"
-        return {
-            layer: str(PurePosixPath(folder, f"{self.stems[image]}.png"))
-            for layer, folder in folders.items()
-        }
+        name = f"{self.stems[image]}.png"
+        return {layer: f"{folder}/{name}" if folder else name for layer, folder in folders.items()}
 
     @property
     def columns(self) -> dict[str, str]:
@@ -54,12 +54,13 @@ class BatchJob:
     engine: Engine[Any]
     segmenter: Segmenter[Any]
     journal: Journal
+    thumbnails: Thumbnails
 
     def is_finished(self, image: str) -> bool:
         entry = self.journal.get(image)
         if entry is None or entry.source != stamp(self.root / image):
             return False
-        return entry.tables["images"][0]["status"] == "ok" and all(
+        return entry.summary["status"] == "ok" and all(
             name in entry.files and self._on_disk(entry, name) == entry.files[name].digest
             for name in self.outputs.of(image).values()
         )
@@ -80,7 +81,7 @@ class BatchJob:
         }
         source = stamp(self.root / image)
         try:
-            entry, contents = self._make(image, corrected)
+            entry, contents = self._make(image, source, corrected)
         except BadFileError as error:
             entry, contents = Entry(image, None, {"images": [failed_row(image, error)]}), {}
 
@@ -95,18 +96,25 @@ class BatchJob:
                 partial = renames.enter_context(replacing(self.outputs.folder / name))
                 partial.write_bytes(content)
                 files[name] = Written(digest(content), stamp(partial), on_disk.get(name))
-            entry = replace(entry, source=source, files=files)
+            entry = replace(entry, source=source, files=files, version=before.version + 1)
             self.journal.add(entry)
         return entry
 
-    def _make(self, image: str, corrected: set[str]) -> tuple[Entry, dict[str, bytes]]:
+    def saved_result(self, image: str, size: Size) -> Any:
+        """What the image's files hold now, corrections included."""
+        names = self.outputs.of(image)
+        files = {layer: self.outputs.folder / n for layer, n in names.items() if layer != CUTOUT}
+        return self.engine.read(Sample(image, self.root / image, files), size, AS_WRITTEN)
+
+    def _make(
+        self, image: str, source: list[int] | None, corrected: set[str]
+    ) -> tuple[Entry, dict[str, bytes]]:
         names, path = self.outputs.of(image), self.root / image
         picture = self.segmenter.read(path)
-        layers = {layer: name for layer, name in names.items() if layer != CUTOUT}
-        if corrected.intersection(layers.values()):
-            # Someone's correction outranks the model, so the rows are measured from it.
-            files = {layer: self.outputs.folder / name for layer, name in layers.items()}
-            result = self.engine.read(Sample(image, path, files), picture.size, AS_WRITTEN)
+        layers = [name for layer, name in names.items() if layer != CUTOUT]
+        # Someone's correction outranks the model, so the rows are measured from it.
+        if corrected.intersection(layers):
+            result = self.saved_result(image, picture.size)
         else:
             result = self.segmenter.segment(picture)
 
@@ -115,7 +123,8 @@ class BatchJob:
             arrays[CUTOUT] = _on_white(read_image(path).pixels, self.engine.plant_pixels(result))
         tables = self.outputs.product.measure(result)
         tables["images"][0] |= ok_row(image, picture.size) | {"corrected": bool(corrected)}
-        entry = Entry(image, None, tables, list(picture.dpi) if picture.dpi else None)
+        entry = Entry(image, source, tables, list(picture.dpi) if picture.dpi else None)
+        self.thumbnails.offer(entry, lambda: self.engine.draw(result, thumbnail(picture.pixels)))
         return entry, {
             name: encode_png(arrays[key]) for key, name in names.items() if name not in corrected
         }

@@ -1,0 +1,68 @@
+"""`--device cuda:0,1`: one process for each GPU, set up as torchrun would set them up."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+from plantseg.errors import UsageError
+
+GRACE_SECONDS = 30  # for the others to finish, once one has ended
+
+
+def listed_devices(device: str) -> list[str]:
+    """`cuda:0,1` or `cuda:0,cuda:1` as separate names."""
+    if not re.fullmatch(r"cuda:\d+(,(cuda:)?\d+)+", device):
+        raise UsageError(f"cannot read --device {device}; list several as cuda:0,1")
+    from plantseg.runtime.device import choose_compute
+
+    devices = [f"cuda:{index}" for index in dict.fromkeys(re.findall(r"\d+", device))]
+    for name in devices:
+        choose_compute(name)
+    return devices
+
+
+def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
+    """Run the command once on each device, and return its exit code, which torchrun would lose."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(len(devices)))
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-m", "plantseg", *arguments, "--device", device],
+            env=os.environ
+            | shared
+            | {"RANK": str(rank), "LOCAL_RANK": device.partition(":")[2] or str(rank)},
+            process_group=0,  # or Ctrl-C would reach it twice, and the second means "at once"
+        )
+        for rank, device in enumerate(devices)
+    ]
+
+    def forward(number: int, _: object) -> None:
+        for process in ranks:
+            process.send_signal(number)
+
+    previous = {
+        number: signal.signal(number, forward) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        # A rank that fails leaves the others waiting for it.
+        while ranks[0].poll() is None and not any(process.poll() for process in ranks):
+            time.sleep(0.2)
+        for process in ranks:
+            process.wait(GRACE_SECONDS)
+    except subprocess.TimeoutExpired:
+        pass
+    finally:
+        for process in ranks:
+            process.kill()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    code = ranks[0].wait()
+    return code if code >= 0 else 1

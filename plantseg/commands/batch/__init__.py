@@ -1,0 +1,1 @@
+"""The batch that `predict` and `count-leaves` both are."""

@@ -1,0 +1,33 @@
+"""`predict --coco`: a finished batch's label images as one COCO file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from plantseg.commands.batch.job import BatchJob
+from plantseg.data.annotations.coco import COCO_NAME, open_coco
+from plantseg.data.discovery import BOOKKEEPING
+from plantseg.runtime.files import file_hash
+from plantseg.runtime.output_folder import refuse_foreign
+from plantseg.runtime.progress import track
+
+WRITTEN = f"{BOOKKEEPING}/coco-hashes"
+
+
+def check_coco(out: Path) -> None:
+    """The file is meant to be corrected, so it is replaced only while it is as it was written."""
+    hashes = (out / WRITTEN).read_text().split() if (out / WRITTEN).exists() else []
+    if (out / COCO_NAME).exists() and file_hash(out / COCO_NAME) not in hashes:
+        refuse_foreign([out / COCO_NAME])
+
+
+def write_coco(job: BatchJob, images: Sequence[str]) -> None:
+    out = job.outputs.folder
+    draft = out / BOOKKEEPING / COCO_NAME
+    with open_coco(draft, job.engine.classes) as add:
+        for entry in track(map(job.journal.get, images), len(images), "Exported"):
+            if entry and entry.summary["status"] == "ok":
+                size = entry.summary["height"], entry.summary["width"]
+                add(entry.image, size, job.engine.to_regions(job.saved_result(entry.image, size)))
+    with (out / WRITTEN).open("a") as hashes:
+        print(file_hash(draft), file=hashes)
+    draft.replace(out / COCO_NAME)

@@ -1,0 +1,89 @@
+"""Everything about a batch that can be settled, or refused, before anything is written."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from plantseg.commands.batch.coco_export import check_coco
+from plantseg.commands.batch.job import Outputs
+from plantseg.commands.batch.request import BatchCommand, Request
+from plantseg.commands.batch.submission import check_submission
+from plantseg.commands.models import open_model
+from plantseg.data.annotations.coco import COCO_NAME
+from plantseg.data.discovery import absolute, find_inputs, output_stems
+from plantseg.data.metadata import Metadata
+from plantseg.data.scale import Scale
+from plantseg.errors import UsageError
+from plantseg.reports.report import REPORT_FILES
+from plantseg.runtime.device import choose_compute
+from plantseg.runtime.files import digest
+from plantseg.runtime.output_folder import OutputFolder, default_out
+from plantseg.runtime.shard import Shard
+from plantseg.segmenter import Segmenter
+
+
+class Plan:
+    def __init__(self, command: BatchCommand, request: Request) -> None:
+        paths = request.paths
+        if not paths:
+            raise UsageError("no input given; name an image or a folder")
+        if request.shard and (request.submission or request.coco):
+            raise UsageError("--coco and --submission are for the last run, which has no --shard")
+        out = Path(request.out) if request.out else default_out(command.name, paths[0])
+        self.shard = Shard.parse(request.shard) if request.shard else Shard()
+        self.scale = Scale.from_options(request.dpi, request.mm_per_pixel)
+        self.root, everything = find_inputs(paths, out)
+        self.images = list(filter(self.shard.has, everything)) if request.shard else everything
+        self.metadata = Metadata(request.metadata, request.metadata_key, everything)
+        self.reports = out / "shards" / str(self.shard) if request.shard else out
+
+        compute = choose_compute(request.device, request.precision)
+        self.loaded = loaded = open_model(request.model, request.task, command.default_task)
+        self.segmenter = Segmenter(loaded.model, compute, request.tta, request.batch_size)
+        product = command.product(loaded.engine)
+        product = replace(product, layers=list(filter(loaded.model.knows, product.layers)))
+        self.outputs = Outputs(out, product, output_stems(everything), request.cutouts)
+        if request.submission:
+            check_submission(Path(request.submission), self.outputs, self.images, request.overwrite)
+
+        if request.coco and not request.overwrite:
+            check_coco(out)
+
+        job = {
+            "command": command.name,
+            "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
+            "model": loaded.identity.hash,
+            "tta": request.tta,
+        }
+        self.folder = OutputFolder(out, job, self.shard)
+        reports = [*REPORT_FILES, *(f"{table}.csv" for table in product.columns)]
+        reports += [COCO_NAME] if request.coco else []
+        self.report_files = [str((self.reports / name).relative_to(out)) for name in reports]
+        self.image_files = self._image_files()
+        self._protect_inputs(everything, request.metadata)
+
+    def _image_files(self) -> list[str]:
+        owners: dict[str, str] = {}
+        for image in self.images:
+            for name in self.outputs.of(image).values():
+                if owners.setdefault(name, image) != image:
+                    raise UsageError(
+                        f"{image} and {owners[name]} would both write {name}; rename one"
+                    )
+        return list(owners)
+
+    def _protect_inputs(self, images: list[str], metadata: str | Path | None) -> None:
+        sources = {_identity(self.root / image) for image in images}
+        sources = (sources | {_identity(Path(metadata)) if metadata else None}) - {None}
+        for name in [*self.image_files, *self.report_files]:
+            if _identity(path := self.folder.path / name) in sources:
+                raise UsageError(f"{path} is an input and would be replaced; change --out")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name that a file has, through links or in another letter case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

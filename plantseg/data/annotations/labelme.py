@@ -1,0 +1,52 @@
+"""LabelMe's format: one JSON file of shapes for each image."""
+
+import base64
+import io
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from plantseg.data.annotations.shapes import Annotated, NoArea, Shape
+from plantseg.data.images import Size
+
+
+def read_labelme(file: Path, content: Mapping[str, Any]) -> Annotated:
+    """Shapes with one label and one group id are the parts of a single object."""
+    objects = defaultdict(list)
+    for number, shape in enumerate(content["shapes"], 1):
+        group = shape.get("group_id")
+        objects[
+            f"shape {number}" if group is None else f"group {group}", str(shape["label"])
+        ].append(shape)
+    shapes = [Shape(name, label, partial(_draw, parts)) for (name, label), parts in objects.items()]
+    size = (content["imageHeight"], content["imageWidth"]) if content.get("imageHeight") else None
+    return Annotated(file, content["imagePath"], size, shapes)
+
+
+def _draw(parts: Sequence[Mapping[str, Any]], size: Size) -> np.ndarray:
+    canvas = Image.new("1", size[::-1])
+    pen = ImageDraw.Draw(canvas)
+    for part in parts:
+        kind, points = part.get("shape_type") or "polygon", [(x, y) for x, y in part["points"]]
+        if not (np.abs(points) < 10 * max(size) + 100).all():
+            raise ValueError("its coordinates are not within or near the image")
+        if kind == "rectangle":
+            pen.rectangle([*np.min(points, 0), *np.max(points, 0)], fill=1)
+        elif kind == "circle":
+            pen.circle(points[0], math.dist(*points), fill=1)
+        elif kind == "mask":
+            patch = Image.open(io.BytesIO(base64.b64decode(part["mask"])), formats=["PNG"])
+            canvas.paste(
+                1, (int(points[0][0]), int(points[0][1])), Image.fromarray(np.asarray(patch) > 0)
+            )
+        elif kind in ("polygon", "oriented_rectangle") and len(points) >= 3:
+            pen.polygon(points, fill=1)
+        elif len(parts) == 1:
+            raise NoArea(f"a {kind} of {len(points)} points encloses nothing")
+    return np.asarray(canvas) != 0

@@ -1,0 +1,27 @@
+"""The size and shape of a mask, in pixels. A pixel is a unit square, not a point."""
+
+import cv2
+import numpy as np
+
+CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], np.int32)
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    """The corners (N, 2) of the hull of all that is nonzero in (H, W); none if nothing is."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return np.zeros((0, 2), np.int32)
+    centres = cv2.convexHull(np.concatenate(outlines)).reshape(-1, 1, 2)
+    return cv2.convexHull((centres + CORNERS).reshape(-1, 2).astype(np.int32)).reshape(-1, 2)
+
+
+def hull_area(hull: np.ndarray) -> float:
+    return float(cv2.contourArea(hull)) if len(hull) else 0.0
+
+
+def length_and_width(hull: np.ndarray) -> tuple[float, float]:
+    """The longest line across a hull, and its extent at right angles to that line."""
+    chords = (hull[:, None] - hull).reshape(-1, 2).astype(float)
+    lengths = np.hypot(*chords.T)
+    dx, dy = chords[lengths.argmax()] / lengths.max()
+    return float(lengths.max()), float(np.ptp(hull @ (-dy, dx)))

@@ -1,0 +1,63 @@
+"""Small pictures of labels over their images. The colours stay apart for colour-blind eyes."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+THUMBNAIL_SIDE = 400
+HIT, MISS, FALSE_ALARM = (0, 158, 115), (230, 80, 0), (0, 114, 255)
+
+
+def thumbnail(pixels: np.ndarray) -> np.ndarray:
+    scale = min(1, THUMBNAIL_SIDE / max(pixels.shape[:2]))
+    size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def shrunk_like(labels: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """Labels (H, W) of any type, picked at the centres of the picture's pixels."""
+    rows, columns = (
+        ((np.arange(small) + 0.5) * large / small).astype(int)
+        for small, large in zip(picture.shape[:2], labels.shape, strict=True)
+    )
+    return labels[np.ix_(rows, columns)]
+
+
+def tint(picture: np.ndarray, index: np.ndarray, colours: Sequence[Sequence[int]]) -> np.ndarray:
+    """Colour the pixels of (h, w, 3) where `index` (h, w) is 1, 2, …, and leave those at 0."""
+    paint = np.array([(0, 0, 0), *colours], np.uint8)[index.astype(np.intp)]
+    return np.where(index[..., None] > 0, cv2.addWeighted(picture, 0.4, paint, 0.6, 0), picture)
+
+
+def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.ndarray:
+    edges = np.zeros(ids.shape, bool)
+    edges[1:] |= ids[1:] != ids[:-1]
+    edges[:, 1:] |= ids[:, 1:] != ids[:, :-1]
+    return np.where(edges[..., None], np.array(colour, np.uint8), picture)
+
+
+def draw_errors(picture: np.ndarray, found: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """`found` and `true` are (H, W), and nonzero on plants."""
+    index = (shrunk_like(found, picture) != 0) + 2 * (shrunk_like(true, picture) != 0)
+    return tint(picture, index, [FALSE_ALARM, MISS, HIT])
+
+
+def encode_jpeg(picture: np.ndarray) -> bytes:
+    options = [
+        cv2.IMWRITE_JPEG_QUALITY,
+        80,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+    ]
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def contact_sheet(pictures: Sequence[np.ndarray], columns: int = 6) -> np.ndarray:
+    height, width = (max(picture.shape[axis] for picture in pictures) + 6 for axis in (0, 1))
+    rows, columns = -(-len(pictures) // columns), min(columns, len(pictures))
+    sheet = np.full((rows * height, columns * width, 3), 255, np.uint8)
+    for index, picture in enumerate(pictures):
+        top, left = index // columns * height, index % columns * width
+        sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return sheet

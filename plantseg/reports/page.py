@@ -1,0 +1,45 @@
+"""report.html: one file that opens offline, and does not grow with the batch."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from plantseg.reports.gallery import Card
+
+MAX_ROWS = 50  # of any table; the CSV files have them all
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a command shows besides its report."""
+
+    heading: str = ""
+    cards: Sequence[Card] = ()
+    legend: Mapping[str, Sequence[int]] = field(default_factory=dict)  # RGB by meaning
+    figures: Mapping[str, float] = field(default_factory=dict)  # beside the report's metrics
+    tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)  # by title
+    wide: bool = False  # one card to a row
+
+    def render(self, report: Mapping[str, Any]) -> bytes:
+        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        environment.filters |= {"figure": _figure, "data_url": _data_url}
+        template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+        html = environment.from_string(template).render(report=report, page=self, max_rows=MAX_ROWS)
+        return html.encode(errors="backslashreplace")
+
+
+def _figure(value: object) -> str:
+    if value is None:
+        return "—"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def _data_url(picture: bytes) -> str:
+    kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

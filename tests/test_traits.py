@@ -1,0 +1,31 @@
+import cv2
+import numpy as np
+import pytest
+
+from plantseg.data.scale import Scale
+from plantseg.engine import get_engine
+from plantseg.herbarium.mask import SheetMask
+from plantseg.panoptic.scene import Scene
+
+
+def test_a_sheets_extent_and_hull():
+    plant = np.zeros((50, 40), np.uint8)
+    plant[10:40, 5] = plant[39, 5:25] = 255  # an L, whose hull is its box less one corner
+    row = get_engine("herbarium").prediction.measure(SheetMask(plant))["images"][0]
+    assert (row["plant_pixels"], row["plant_height_px"], row["plant_width_px"]) == (49, 30, 20)
+    assert row["hull_area_px"] == 30 * 20 - 29 * 19 / 2
+
+
+@pytest.mark.parametrize("angle", [0, 30, 90, 135])
+def test_a_leafs_length_and_width_do_not_depend_on_its_direction(angle):
+    leaf = cv2.ellipse(np.zeros((300, 300), np.uint8), (150, 150), (100, 30), angle, 0, 360, 1, -1)
+    tables = get_engine("phenobench").prediction.measure(Scene(leaf, leaf, leaf))
+    row = tables["leaves"][0]
+    assert (row["length_px"], row["width_px"]) == pytest.approx((201, 61), abs=2)
+    assert tables["plants"][0]["diameter_px"] == row["length_px"]
+
+
+def test_units_need_a_scale_and_lengths_need_square_pixels():
+    assert Scale.from_options(None, None).factors((300, 300)) == {}
+    assert Scale.from_options(254, None).factors(None) == pytest.approx({1: 0.01, 2: 1e-4})
+    assert Scale.from_options("file", None).factors((254, 127)) == pytest.approx({2: 2e-4})
