@@ -70,6 +70,9 @@ class Model(nn.Module, ABC, Generic[Result]):
     def load_pretrained(self, name: str) -> None:
         """Fetch and load published starting weights: `imagenet` or `coco`."""
 
+    def streamline(self) -> None:
+        """Give up the ability to train for speed in prediction."""
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         """For the optimiser. A group's `lr` is its rate at the top of the schedule."""
         return [{"params": list(self.parameters())}]

@@ -41,7 +41,10 @@ def load_model(
 
 
 def open_model(
-    name: str | Path | None, task: str | None, default_task: str | None = None, trained: bool = True
+    name: str | Path | None,
+    task: str | None,
+    default_task: str | None = None,
+    to_train: bool = False,
 ) -> LoadedModel:
     """The named model, which must serve `task` if that is given; or the task's bundled one."""
     wanted = get_engine(task) if task else None
@@ -55,8 +58,10 @@ def open_model(
     engine, model = _read(path)
     if wanted and wanted is not engine:
         raise UsageError(f"{name} is a {engine.task} model, but the task is {wanted.task}")
-    if trained and not any(map(model.knows, engine.prediction.layers)):
-        raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
+    if not to_train:
+        if not any(map(model.knows, engine.prediction.layers)):
+            raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
+        model.streamline()
     return LoadedModel(engine, model, ModelIdentity(name=name, hash=file_hash(path)))
 
 

@@ -18,7 +18,7 @@ class StartingPoint:
         self._parent: LoadedModel | None = None
         if init not in ("none", *PUBLISHED_WEIGHTS):
             self.file = locate_model(init)[1]
-            self._parent = open_model(init, task, trained=False)
+            self._parent = open_model(init, task, to_train=True)
             task = self._parent.engine.task
             chosen = _inherit(self._parent, chosen)
         self.engine = get_engine(task)

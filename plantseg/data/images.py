@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from plantseg.errors import BadFileError
 
 MAX_PIXELS = 500_000_000
+MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below an A3 scan at 1,200 dpi
 
 # Pillow lists these, but they are data files, video, or programs that it would hand to Ghostscript.
@@ -79,7 +80,7 @@ def image_size(path: Path) -> Size:
 
 
 def fitted_size(size: Size, box: Size) -> Size:
-    scale = min(box[0] / size[0], box[1] / size[1])
+    scale = min(box[0] / size[0], box[1] / size[1], MAX_ENLARGEMENT)
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 

@@ -5,8 +5,8 @@ import numpy as np
 
 WORKING_SIDE = 1024  # the lengths below are pixels at this size
 THINNEST_BLADE = 4.5  # half-width; stems and roots are thinner
-SMALLEST_BLADE = 0.25  # of the typical blade's half-width
-NECK = 0.88  # two blades are apart if the way between them narrows to this share of the thinner
+SMALLEST_BLADE = 0.15  # of the typical blade's half-width
+NECK = 0.8  # two blades are apart if the way between them narrows to this share of the thinner
 LEVEL_STEP = 0.97
 
 

@@ -17,6 +17,7 @@ from plantseg.herbarium.networks.build import build_network
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.model import Model
 from plantseg.runtime.backbones import IMAGENET_MEAN, IMAGENET_STD
+from plantseg.runtime.folding import fold_batch_norm
 
 FLIPS = ((), (-1,), (-2,), (-2, -1))
 
@@ -41,6 +42,10 @@ class HerbariumModel(Model[SheetMask]):
 
     def load_pretrained(self, name: str) -> None:
         self.network = build_network(self.settings, pretrained=True)
+
+    def streamline(self) -> None:
+        probe = torch.rand(1, 3, 2 * STRIDE, 2 * STRIDE, generator=torch.Generator().manual_seed(0))
+        self.network = fold_batch_norm(self.network, probe)
 
     @property
     def input_box(self) -> Size:

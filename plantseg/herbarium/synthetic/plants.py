@@ -27,6 +27,7 @@ class Specimen:
         self.blade_shape = rng.uniform(0.45, 1.3, 2)
         self.blade_aspect = rng.uniform(0.25, 0.8)
         self.teeth = rng.choice([0, 0, 0.08, 0.3])
+        self.habit = str(rng.choice(["shoot", "grass", "frond"], p=[0.45, 0.4, 0.15]))
 
     def shoot(self, base: np.ndarray, length: float) -> None:
         """A branching stem with stalked leaves, and perhaps flowers."""

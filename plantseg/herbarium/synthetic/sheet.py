@@ -21,6 +21,7 @@ class Sheet:
     image: np.ndarray  # (H, W, 3) uint8 RGB
     mask: np.ndarray  # (H, W) bool
     leaves: int
+    habit: str  # `shoot`, `grass` or `frond`
 
 
 def generate_sheet(rng: np.random.Generator, height: int = 1024) -> Sheet:
@@ -37,7 +38,10 @@ def generate_sheet(rng: np.random.Generator, height: int = 1024) -> Sheet:
     mask = cover + 0.1 * cv2.blur(cover, (3, 3)) > 0.54
     image, hidden = tape_down(rng, image.clip(0, 255).astype(np.uint8), mask)
     return Sheet(
-        cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.7)), mask & ~hidden, specimen.leaves
+        cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.7)),
+        mask & ~hidden,
+        specimen.leaves,
+        specimen.habit,
     )
 
 
@@ -70,14 +74,13 @@ def empty_sheet(rng: np.random.Generator, height: int, width: int) -> np.ndarray
 
 def _grow(rng: np.random.Generator, height: int, width: int) -> Specimen:
     specimen = Specimen(rng, height, width)
-    habit = [specimen.shoot, specimen.grass, specimen.frond][rng.choice(3, p=[0.45, 0.4, 0.15])]
     plants = rng.integers(1, 4)
     for index in range(plants):
         across = (index + 1) / (plants + 1) + rng.normal(0, 0.04)
         base = np.array([across * width, rng.uniform(0.65, 0.82) * height])
         if rng.random() < 0.6:
             specimen.roots(base, rng.uniform(0.06, 0.17) * height)
-        habit(base, rng.uniform(0.35, 0.62) * height)
+        getattr(specimen, specimen.habit)(base, rng.uniform(0.35, 0.62) * height)
     return specimen
 
 

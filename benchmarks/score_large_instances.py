@@ -1,0 +1,30 @@
+"""A model's scores on one split, counting only plants and leaves of over 200 pixels.
+
+Usage: python benchmarks/score_large_instances.py SPLIT_FOLDER MODEL
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import plantseg
+from plantseg.data.dataset import AS_WRITTEN
+from plantseg.data.pairing import pair_folder
+from plantseg.panoptic.engine import ENGINE
+from plantseg.panoptic.scene import Scene
+
+
+def large_only(scene: Scene) -> Scene:
+    plants, leaves = (x * (np.bincount(x.ravel()) > 200)[x] for x in (scene.plants, scene.leaves))
+    return replace(scene, plants=plants, leaves=leaves, plant_visibility=None, leaf_visibility=None)
+
+
+segment, comparisons = plantseg.load_model(sys.argv[2]), []
+for sample in pair_folder(Path(sys.argv[1]), ENGINE.layers).samples:
+    found = segment(sample.image)
+    true = ENGINE.read(sample, found.size, AS_WRITTEN)
+    comparisons.append(ENGINE.compare(large_only(found), large_only(true)))
+scores = ENGINE.score(comparisons)
+print(f"pq_crop {scores['pq_crop']:.1f}  pq_leaf {scores['pq_leaf']:.1f}")
