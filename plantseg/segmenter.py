@@ -9,7 +9,7 @@ import torch
 
 from plantseg.data.images import Picture, read_image
 from plantseg.engine import Result
-from plantseg.errors import PlantsegError, UsageError
+from plantseg.errors import BadFileError, PlantsegError, UsageError
 from plantseg.model import Model
 from plantseg.runtime.device import Compute
 from plantseg.runtime.pipeline import MAX_WORKERS, Batcher, cpu_count, map_ahead
@@ -80,6 +80,10 @@ class Segmenter(Generic[Result]):
                 batch = torch.from_numpy(np.stack(frames)).to(self.compute.device)
                 return list(self.model.infer(batch, self.tta))
         except torch.OutOfMemoryError as error:
+            if len(frames) == 1:
+                raise BadFileError(
+                    f"{self.compute.device} has too little memory for this image"
+                ) from error
             raise PlantsegError(
                 f"{self.compute.device} ran out of memory; lower --batch-size ({self.batch_size})"
             ) from error

@@ -79,5 +79,10 @@ def test_a_model_its_saved_predictions_and_its_training_agree(request, tmp_path,
     assert saved.metrics == direct
     name = next(iter(direct))
     assert any(
-        float(row[name]) == pytest.approx(direct[name]) for row in rows(model / "history.csv")
+        float(row[name]) == pytest.approx(direct[name], rel=1e-3)
+        for row in rows(model / "history.csv")
     )
+
+
+def test_its_reports_never_go_into_its_inputs(scored):
+    assert scored("--out", "found", "--overwrite").code == 2

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from helpers import save
@@ -26,6 +27,9 @@ def paletted(indices, palette):
         ("rgb.png", np.dstack([DISC] * 3) * np.uint8(255)),
         ("red.png", DISC[..., None] * np.uint8([128, 0, 0])),
         ("black-on-clear.png", DISC[..., None] * np.uint8([0, 0, 0, 255])),
+        ("viridis.png", np.uint8([[68, 1, 84], [253, 231, 36]])[DISC * 1]),
+        ("green-on-white.png", np.uint8([[255, 255, 255], [0, 160, 0]])[DISC * 1]),
+        ("soft.png", cv2.GaussianBlur(DISC * np.uint8(255), (3, 3), 0.5)),
         ("palette.png", paletted(DISC, [0, 0, 0, 128, 0, 0])),
         ("white-first.png", paletted(~DISC, [255, 255, 255, 0, 0, 0])),
         ("ringing.jpg", np.where(DISC, 255, 1).astype(np.uint8)),
@@ -69,3 +73,14 @@ def test_each_colour_is_one_id(tmp_path, ground):
 def test_ids_cannot_come_from_a_jpeg(tmp_path):
     with pytest.raises(BadFileError, match="JPEG"):
         read_ids(save(tmp_path / "a.jpg", DISC.astype(np.uint8)))
+
+
+@pytest.mark.parametrize("levels", [[0, 1, 255], [[0, 0, 0], [0, 128, 0], [128, 0, 0]]])
+def test_a_second_class_is_not_merged_or_dropped(tmp_path, levels):
+    with pytest.raises(BadFileError, match="save plant as 255"):
+        read_mask(save(tmp_path / "a.png", np.uint8(levels)[DISC + 2 * (X > 66)]))
+
+
+def test_sixteen_bit_ids_in_three_channels(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.dstack([X * 5] * 3).astype(np.uint16))
+    assert np.array_equal(read_ids(tmp_path / "a.png"), X * 5)

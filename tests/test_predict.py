@@ -272,3 +272,26 @@ def test_count_leaves_writes_only_tables(predict, cli, sheet_model):
         row["leaves_estimated"].isdigit() for row in by_image("runs/count-leaves/in").values()
     )
     assert not contents("runs", "*.png")
+
+
+def test_a_correction_follows_its_mask_to_a_new_name(predict):
+    predict()
+    content = save("out/a.png", np.zeros((128, 87), np.uint8)).read_bytes()
+    save("in/a.tif", pixels("in/a.jpg"))
+    assert predict().report["details"]["corrected"] == ["a.jpg"]
+    assert set(contents("out", "*.png")) == {"a.jpg.png", "a.tif.png", "b.png"}
+    assert Path("out/a.jpg.png").read_bytes() == content
+
+
+def test_a_shard_respects_the_reports_that_the_merge_would_replace(predict):
+    Path("out").mkdir()
+    Path("out/images.csv").write_text("mine")
+    assert predict("--shard", "0/2").code == 2
+
+
+def test_a_glob_that_takes_in_the_output_folder_resumes(predict, sheet_model):
+    for reused in (0, 2):
+        assert (
+            plantseg.predict(list(Path("in").iterdir()), "in/out", model=sheet_model).counts.reused
+            == reused
+        )

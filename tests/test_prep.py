@@ -57,6 +57,10 @@ def test_the_default_split_is_60_20_20_and_seeded(cli):
         ("Images/a/x.y.JPG", "Masks/a/x.y.png", "a/x.y"),
         ("images/x.jpg", "masks/x.jpg.png", "x"),
         ("x.jpg", "masks/x.png", "x"),
+        ("IMG_1.jpg", "mask_IMG_1.png", "IMG_1"),
+        ("images/x.jpg", "images/x_mask.png", "x"),
+        ("images/label_x.jpg", "masks/label_x.png", "label_x"),
+        ("sheets/images/x.jpg", "sheets/masks/x.png", "x"),
         ("images/제비꽃 (é).jpg", "masks/제비꽃 (e\u0301).png", "제비꽃 (é)"),
     ],
 )
@@ -182,3 +186,31 @@ def test_a_failed_replacement_leaves_the_old_dataset(cli):
     ten_pairs(invert=True)
     assert cli(*PREP, "--overwrite").code == 1
     assert contents("data") == before
+
+
+def test_groups_go_by_the_names_that_the_source_gave(cli):
+    for seed, (split, name) in enumerate(
+        [("train", "p1_a"), ("val", "p1_a"), ("val", "p1_b"), ("train", "p2_a")]
+    ):
+        pair(f"{split}/images/{name}.jpg", f"{split}/masks/{name}.png", seed)
+    assert "only 2 groups" in cli(*PREP, "--group-by", "^([^_]+)_").err
+    assert len({split for image, split in splits().items() if "p1" in image}) == 1
+
+
+def test_augmented_copies_share_a_split(cli):
+    for i in range(9):
+        pair(f"images/{i // 3}_jpg.rf.a{i}.jpg", f"masks/{i // 3}_jpg.rf.a{i}.png", i)
+    cli(*PREP)
+    assert len({(image[0], split) for image, split in splits().items()}) == 3
+
+
+def test_its_own_table_is_no_split_list_for_the_same_folder(cli):
+    ten_pairs()
+    cli(*PREP)
+    assert cli(*PREP, "--overwrite", "--split-from", "data/images.csv").code == 2
+
+
+def test_predicted_masks_can_be_prepared(cli, sheet_model):
+    pair("images/a.jpg", None)
+    cli("predict", "source/images", "--out", "source/masks", "--model", sheet_model)
+    assert cli(*PREP, "--no-invert-masks").code == 0

@@ -102,6 +102,7 @@ def test_a_loss_that_is_not_finite_never_reaches_the_model(train, monkeypatch, b
     ran = train("--set", f"epochs={20 if code else 2}", "--set", "best=last")
     assert ran.code == code
     assert "last good model" in ran.err if code else ran.report["details"]["skipped_steps"] == 1
+    assert ran.err.count("(saved)") == (1 if code else 2)
     assert all(tensor.isfinite().all() for tensor in load_file(RUN / "model.safetensors").values())
 
 

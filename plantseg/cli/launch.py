@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from plantseg.errors import UsageError
 
 GRACE_SECONDS = 30  # for the others to finish, once one has ended
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def listed_devices(device: str) -> list[str]:
@@ -46,11 +47,9 @@ def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
 
     def forward(number: int, _: object) -> None:
         for process in ranks:
-            process.send_signal(number)
+            process.send_signal(signal.SIGTERM if number == signal.SIGHUP else number)
 
-    previous = {
-        number: signal.signal(number, forward) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    previous = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:
         # A rank that fails leaves the others waiting for it.
         while ranks[0].poll() is None and not any(process.poll() for process in ranks):

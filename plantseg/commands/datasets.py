@@ -9,10 +9,10 @@ from plantseg.data.discovery import BOOKKEEPING
 from plantseg.data.pairing import pair_folder
 from plantseg.engine import Engine, all_engines
 from plantseg.errors import UsageError
-from plantseg.runtime.output_folder import recorded_job
 
 # Exists while `prep` swaps one dataset for another, which takes more than one rename.
 SWAPPING = Path(BOOKKEEPING) / "swapping"
+PREPARED = Path(BOOKKEEPING) / "prepared"  # what that marker becomes once the swap is done
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def open_dataset(root: Path, engine: Engine[Any], skip: Path | None = None) -> D
     if not any(sample.labels for sample in samples):
         raise UsageError(f"no labelled images in {root}; {engine.data_advice}")
     top = root.resolve().parent if root.resolve().name in SPLITS else root
-    return Dataset(root, samples, (recorded_job(top) or {}).get("command") == "prep")
+    return Dataset(root, samples, (top / PREPARED).exists())
 
 
 def task_of_data(root: Path) -> str | None:

@@ -14,7 +14,7 @@ from plantseg.data.metadata import Metadata
 from plantseg.engine import get_engine
 from plantseg.errors import UsageError
 from plantseg.reports.report import REPORT_FILES, Report
-from plantseg.runtime.output_folder import OutputFolder, default_out
+from plantseg.runtime.output_folder import OutputFolder, default_out, refuse_inputs
 from plantseg.runtime.stopping import StopRequest
 from plantseg.settings import Assignments
 
@@ -68,14 +68,13 @@ def evaluate(
     split, samples = _choose_split(dataset, split)
     if predictions:
         predictor = SavedPredictions(engine, Path(predictions), samples)
-    options = AS_WRITTEN if dataset.prepared else LabelOptions(invert_masks=invert_masks)
+    options = AS_WRITTEN if dataset.prepared and not invert_masks else LabelOptions(invert_masks)
 
     catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
     by = by and catalogue.column(by)
     out = Path(out) if out else default_out("eval", data)
     names = [*REPORT_FILES, "images.csv", GROUPS_NAME]
-    if metadata and Path(metadata).resolve() in [(out / name).resolve() for name in names]:
-        raise UsageError(f"{metadata} is an input and would be replaced; change --out")
+    refuse_inputs([out, *(out / name for name in names)], data, model, predictions, metadata)
 
     card = Scorecard(engine, predictor, options, catalogue)
     with OutputFolder(out, {"command": "eval"}).claim(names, overwrite), StopRequest() as stop:

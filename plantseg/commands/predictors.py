@@ -1,5 +1,6 @@
 """The two things that `eval` can score: a running model, and a folder of saved predictions."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -12,6 +13,7 @@ from plantseg.engine import Engine
 from plantseg.errors import BadFileError, UsageError
 from plantseg.runtime.pipeline import map_ahead
 
+log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
 
 
@@ -78,6 +80,10 @@ class SavedPredictions:
             if place.is_dir():
                 found = match_names(names, list(walk_images(place)), words_for_kinds([layer]))
                 self._files[layer.name] = {n: [place / f for f in found[n]] for n in names}
+            elif any(layer.name in sample.labels for sample in samples):
+                log.warning(
+                    "%s has no %s/, so the scores that need it are undefined.", folder, layer.name
+                )
         if not self._files:
             expected = ", ".join(f"{layer.name}/" for layer in engine.prediction.layers)
             raise UsageError(f"--predictions {folder} has none of {expected}")

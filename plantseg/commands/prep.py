@@ -22,7 +22,7 @@ from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, failures, write_table
 from plantseg.runtime.files import write_atomically
-from plantseg.runtime.output_folder import OutputFolder
+from plantseg.runtime.output_folder import OutputFolder, refuse_inputs
 from plantseg.runtime.pipeline import map_ahead
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
@@ -59,6 +59,7 @@ def prep(
     folder = OutputFolder(out, {"command": "prep"})
     if source:
         _refuse_overlap([Path(source)], out)
+    refuse_inputs([out / name for name in DATASET_FILES], split_from)
     folder.check(DATASET_FILES, overwrite)
     if not overwrite and any((out / name).exists() for name in SPLITS):
         raise UsageError(f"{out} already holds a dataset; pass --overwrite to replace it")

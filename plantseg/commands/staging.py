@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plantseg.commands.datasets import SWAPPING
+from plantseg.commands.datasets import PREPARED, SWAPPING
 from plantseg.commands.sources import Source
 from plantseg.data.annotations.coco import COCO_NAME, open_coco
 from plantseg.data.dataset import AS_WRITTEN, IMAGES, SPLITS, Sample
@@ -96,7 +96,7 @@ class Staging:
             if split in splits:
                 (self.folder / split).rename(self.out / split)
         yield
-        (self.out / SWAPPING).unlink()
+        (self.out / SWAPPING).replace(self.out / PREPARED)
 
     def _write_coco(self, path: Path, items: Sequence[Staged]) -> None:
         with open_coco(path, self.engine.classes) as add:

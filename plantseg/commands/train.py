@@ -21,7 +21,7 @@ from plantseg.reports.report import Counts, ModelIdentity, Report
 from plantseg.runtime.device import choose_compute
 from plantseg.runtime.files import digest, file_hash
 from plantseg.runtime.model_file import MODEL_NAME
-from plantseg.runtime.output_folder import OutputFolder
+from plantseg.runtime.output_folder import OutputFolder, refuse_inputs
 from plantseg.runtime.pipeline import map_ahead
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
@@ -90,12 +90,11 @@ def train(
         "max_minutes": max_minutes,
         "data": _fingerprint([*train_samples, *val_samples]),
     }
+    refuse_inputs([path, path / MODEL_NAME], dataset.root, start.file)
     folder = OutputFolder(path, job)
     folder.check(RUN_FILES, overwrite)
     if folder.holds_this_job() and not (resume or overwrite):
         raise UsageError(f"{path} already holds a run; pass --resume or --overwrite")
-    if overwrite and start.file and start.file.resolve() == (path / MODEL_NAME).resolve():
-        raise UsageError(f"--overwrite would delete the starting model in {path}; change --out")
     resuming = resume and (path / STATE_NAME).exists()
     if not dataset.prepared and not resuming:
         _check_files(engine, [*train_samples, *val_samples])

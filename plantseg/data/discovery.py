@@ -1,17 +1,23 @@
 """Which files are inputs, and what each is called in tables and outputs."""
 
+import json
+import logging
 import os
 import posixpath
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from plantseg.data.images import is_image_name
 from plantseg.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 # What archivers and network drives leave among users' files.
-LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+LITTER_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 BOOKKEEPING = ".plantseg"  # the folder inside each output folder that records its job
+JOB_RECORD = f"{BOOKKEEPING}/job.json"
 
 
 def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
@@ -20,8 +26,6 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
     for given, path in zip(inputs, paths, strict=True):
         if not path.exists():
             raise UsageError(f"{given} does not exist")
-        if path.resolve() == out.resolve():
-            raise UsageError(f"--out is the input {given} itself; choose another folder")
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
     names: set[str] = set()
     for path in paths:
@@ -35,12 +39,17 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
     return root, sorted(names)
 
 
-def walk_images(root: Path, skip: Path | None = None) -> Iterator[str]:
-    return walk_files(root, is_image_name, skip)
+def walk_images(root: Path, skip: Path | None = None, enter: Collection[str] = ()) -> Iterator[str]:
+    return walk_files(root, is_image_name, skip, enter)
 
 
-def walk_files(root: Path, wanted: Callable[[str], bool], skip: Path | None) -> Iterator[str]:
-    """Relative paths of the wanted files, outside `skip` and plantseg's own output folders."""
+def walk_files(
+    root: Path, wanted: Callable[[str], bool], skip: Path | None, enter: Collection[str] = ()
+) -> Iterator[str]:
+    """Relative paths of the wanted files, outside `skip`.
+
+    Folders that plantseg has written images into are left out too, unless named in `enter`.
+    """
     visited = {root.resolve(), *([skip.resolve()] if skip else [])}
 
     def refuse(error: OSError) -> None:
@@ -53,10 +62,13 @@ def walk_files(root: Path, wanted: Callable[[str], bool], skip: Path | None) -> 
         subfolders.clear()
         for name in candidates:
             place = (here / name).resolve()
-            ignored = name.startswith(".") or name in LITTER_FOLDERS
-            if not (ignored or place in visited or (place / BOOKKEEPING).is_dir()):
-                visited.add(place)
-                subfolders.append(name)
+            if name.startswith(".") or name in LITTER_FOLDERS or place in visited:
+                continue
+            if name.casefold() not in enter and _holds_output_images(place):
+                log.info("Passing over %s, which plantseg wrote.", here / name)
+                continue
+            visited.add(place)
+            subfolders.append(name)
         prefix = _prefix(here, root)
         yield from (prefix + name for name in sorted(files) if wanted(name))
 
@@ -79,9 +91,24 @@ def without_extension(name: str) -> str:
     return posixpath.splitext(name)[0]
 
 
+def plain(name: str) -> str:
+    """A name as people and other systems would take for the same: in any case, with any slash."""
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
+
+
 def absolute(path: Path) -> Path:
     """Without `..`, yet with links as they are: a linked image keeps the link's name."""
     return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _holds_output_images(folder: Path) -> bool:
+    try:
+        return json.loads((folder / JOB_RECORD).read_bytes())["job"]["command"] not in (
+            "eval",
+            "count-leaves",
+        )
+    except (OSError, ValueError, KeyError):
+        return False
 
 
 def _prefix(folder: Path, root: Path) -> str:

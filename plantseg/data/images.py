@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from plantseg.errors import BadFileError
 
@@ -85,7 +85,7 @@ def fitted_size(size: Size, box: Size) -> Size:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Open a picture or a label. Whatever goes wrong in decoding it is a `BadFileError`."""
     if name := UNREAD_FORMATS.get(path.suffix.lower()):
         raise BadFileError(f"cannot read {path}: {name} is not supported; export TIFF or JPEG")

@@ -2,12 +2,11 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from plantseg.data.discovery import without_extension
+from plantseg.data.discovery import plain, without_extension
 from plantseg.data.user_table import find_column, read_user_table
 from plantseg.errors import UsageError
 
@@ -67,18 +66,18 @@ def _match(
 ) -> dict[str, list[dict[str, str]]]:
     by_key = defaultdict(list)
     for row in table:
-        by_key[_plain(row[column].replace("\\", "/").removeprefix("./"))].append(row)
+        by_key[plain(row[column])].append(row)
     # A catalogue may give full paths, or the master TIFF's name for its JPEG.
     # A name that several images share says too little for that.
-    uses = Counter(_plain(Path(image).stem) for image in images)
+    uses = Counter(plain(Path(image).stem) for image in images)
     by_stem: dict[str, list[dict[str, str]]] = defaultdict(list)
     for key, rows in by_key.items():
         if re.search(r"\.[a-z]\w{1,3}$", key):
             by_stem[without_extension(key.rpartition("/")[2])] += rows
     matches = {}
     for image in images:
-        rows = next((by_key[k] for k in map(_plain, _keys(image)) if k in by_key), [])
-        stem = _plain(Path(image).stem)
+        rows = next((by_key[k] for k in map(plain, _keys(image)) if k in by_key), [])
+        stem = plain(Path(image).stem)
         if rows := rows or (by_stem[stem] if uses[stem] == 1 else []):
             matches[image] = rows
     return matches
@@ -92,7 +91,3 @@ def _keys(image: str) -> Iterator[str]:
     cuts = sorted({0, len(stem), *(match.start() for match in BOUNDARY.finditer(stem))})
     parts = [stem[a:b] for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
     yield from sorted(parts, key=len, reverse=True)
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()

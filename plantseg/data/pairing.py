@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,12 +29,22 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     """Understands `train/images/x.jpg`, `images/train/x.jpg`, and `x_mask.png` beside `x.jpg`."""
     kinds = words_for_kinds(layers)
     found: dict[str | None, dict[str, dict[str, Path]]] = defaultdict(lambda: defaultdict(dict))
-    for relative in walk_images(root, skip):
-        if relative == SHEET_NAME:
-            continue
+    relatives = [name for name in walk_images(root, skip, enter=kinds) if name != SHEET_NAME]
+    stems = {without_extension(name).casefold() for name in relatives}
+    affix = _affix(word for word, kind in kinds.items() if kind != IMAGES)
+    for relative in relatives:
         *folders, filename = relative.split("/")
         split = _take_folder(folders, SPLIT_WORDS)
-        kind = _take_folder(folders, kinds) or _kind_by_affix(filename, kinds)
+        kind = _take_folder(folders, kinds)
+        if kind == IMAGES:  # as in `sheets/masks/`, it may only be the collection's name
+            kind = _take_folder(folders, kinds) or kind
+        stem = without_extension(relative).casefold()
+        # Among images, a name is a label's only if the image that it would label is there too.
+        if (word := affix.search(stem)) and (
+            not kind or (kind == IMAGES and affix.sub("", stem) in stems)
+        ):
+            kind = kinds[word[0].strip("_. -")]
+        kind = kind or IMAGES
         name = "/".join([*folders, filename])
         # `masks/x.png` and `labels/x.png` must both stay in sight, to be reported as ambiguous.
         found[split][kind][relative if name in found[split][kind] else name] = root / relative
@@ -73,8 +83,7 @@ def match_names(
     For `rgb_1.jpg` those are `rgb_1.jpg.png`, else `rgb_1.png`, else the likes of `1_mask.png`.
     A label that fits one image closely is not offered to another.
     """
-    words = "|".join(re.escape(word) for word in sorted(affixes, key=len, reverse=True))
-    affix = re.compile(rf"(?:^|(?<=/))(?:{words})[_. -]|[_. -](?:{words})$")
+    affix = _affix(affixes)
 
     def exact(name: str) -> str:  # macOS decomposes accents and Hangul; other systems do not
         return unicodedata.normalize("NFC", name)
@@ -82,12 +91,18 @@ def match_names(
     def stem(name: str) -> str:
         return exact(without_extension(name))
 
+    def folded(name: str) -> str:
+        return stem(name).casefold()
+
+    def shortened(name: str) -> str:
+        return affix.sub("", folded(name), count=1)
+
     def loose(name: str) -> str:
-        return affix.sub("", stem(name).casefold())
+        return affix.sub("", folded(name))
 
     matches: dict[str, list[str]] = {image: [] for image in images}
     free = set(labels)
-    for image_key, label_key in ((exact, stem), (stem, stem), (loose, loose)):
+    for image_key, label_key in ((exact, stem), (stem, stem), (folded, shortened), (loose, loose)):
         by_key = defaultdict(list)
         for label in sorted(free):
             by_key[label_key(label)].append(label)
@@ -105,6 +120,7 @@ def _take_folder(folders: list[str], meanings: Mapping[str, str]) -> str | None:
     return None
 
 
-def _kind_by_affix(filename: str, kinds: Mapping[str, str]) -> str:
-    words = re.split(r"[_. -]", without_extension(filename).casefold())
-    return kinds.get(words[-1]) or kinds.get(words[0]) or IMAGES
+def _affix(words: Iterable[str]) -> re.Pattern[str]:
+    """Matches one of the words at either end of a file's stem, with the mark that sets it off."""
+    either = "|".join(re.escape(word) for word in sorted(words, key=len, reverse=True)) or "(?!)"
+    return re.compile(rf"(?:^|(?<=/))(?:{either})[_. -](?=[^/]*$)|[_. -](?:{either})$")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from plantseg.data.discovery import without_extension
+from plantseg.data.discovery import plain, without_extension
 from plantseg.data.pairing import SPLIT_WORDS
 from plantseg.data.user_table import find_column, read_user_table
 from plantseg.errors import UsageError
@@ -15,8 +15,14 @@ def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
     listed = _read_list(path)
     result = []
     for name in names:
-        filename = Path(name).name
-        keys = (name, without_extension(name), filename, without_extension(filename))
+        path_key, filename = plain(name), plain(Path(name).name)
+        keys = (
+            path_key,
+            f"images/{path_key}",
+            without_extension(path_key),
+            filename,
+            without_extension(filename),
+        )
         splits = next((listed[key] for key in keys if key in listed), set())
         if len(splits) > 1:
             raise UsageError(f"{path} puts {name} in {' and '.join(sorted(splits))}")
@@ -36,5 +42,5 @@ def _read_list(path: Path) -> Mapping[str, set[str]]:
                 raise UsageError(
                     f"{path}: the split {split!r} of {image} is not train, val or test"
                 )
-            listed[image.replace("\\", "/").removeprefix("./")].add(SPLIT_WORDS[word])
+            listed[plain(image)].add(SPLIT_WORDS[word])
     return listed

@@ -1,5 +1,6 @@
 """Dividing images among train, val and test."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from plantseg.data.dataset import SPLITS, Sample
+from plantseg.data.discovery import without_extension
 from plantseg.data.pairing import NO_LABEL
 from plantseg.data.split_list import listed_splits
 from plantseg.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 DEFAULT_SHARES = "60/20/20"
+ROBOFLOW_COPY = re.compile(r"\.rf\.\w+$")  # how it tells one picture's augmented copies apart
 
 
 class SplitPlan:
@@ -38,6 +43,7 @@ class SplitPlan:
             return
 
         # One name may be in several of the source's splits, and those are about to be mixed.
+        self._own_names = {sample.image: sample.name for sample in samples}
         uses = Counter(sample.name for sample in samples)
         self.samples = [
             replace(s, name=f"{s.split}_{s.name}") if s.split and uses[s.name] > 1 else s
@@ -45,7 +51,7 @@ class SplitPlan:
         ]
         if listing:
             self.description = str(listing)
-            splits = listed_splits(Path(listing), [sample.name for sample in self.samples])
+            splits = listed_splits(Path(listing), [sample.name for sample in samples])
             self.samples = [
                 _placed(sample, split, f"has no split in {listing}")
                 for sample, split in zip(self.samples, splits, strict=True)
@@ -53,14 +59,18 @@ class SplitPlan:
         else:
             self.description = shares or DEFAULT_SHARES
             self._shares = parse_shares(self.description)
-            group_names([s.name for s in self.samples if not s.problem], group_by)
+            group_names([s.name for s in samples if not s.problem], group_by)
 
     def assign(self, samples: Sequence[Sample], contents: Sequence[str]) -> list[str]:
         """The splits of those of `self.samples` that proved usable, given their files' hashes."""
         if self._shares is None:
             return [str(sample.split) for sample in samples]
-        groups = group_names([sample.name for sample in samples], self._group_by)
-        return random_splits(groups, contents, self._shares, self._seed)
+        groups = group_names([self._own_names[sample.image] for sample in samples], self._group_by)
+        splits = random_splits(groups, contents, self._shares, self._seed)
+        for split, share in zip(SPLITS, self._shares, strict=True):
+            if share and split not in splits:
+                log.warning("%s is empty: the images form only %d groups.", split, len(set(groups)))
+        return splits
 
 
 def _placed(sample: Sample, split: str | None, otherwise: str) -> Sample:
@@ -88,7 +98,7 @@ def parse_shares(text: str) -> list[float]:
 def group_names(names: Sequence[str], pattern: str | None) -> list[str]:
     """What the pattern's groups, or else the whole pattern, match in each name."""
     if pattern is None:
-        return list(names)
+        return [ROBOFLOW_COPY.sub("", without_extension(name)) for name in names]
     try:
         regex = re.compile(pattern)
     except re.error as error:

@@ -13,10 +13,12 @@ PATCH_ON_PLANT = 0.8
 
 
 def augment(
-    rng: np.random.Generator, image: np.ndarray, scene: Scene, settings: Augmentation
+    rng: np.random.Generator, image: np.ndarray, scene: Scene, settings: Augmentation, tile: int
 ) -> tuple[np.ndarray, Scene]:
     move = (
-        _patch(rng, scene, settings.patch, settings.zoom) if settings.patch else _flip_and_turn(rng)
+        _patch(rng, scene, settings.patch, settings.zoom)
+        if settings.patch
+        else _flip_and_turn(rng, scene.size, tile)
     )
     image = move(image)
     moved = (None if x is None else move(x) for x in (scene.semantics, scene.plants, scene.leaves))
@@ -26,9 +28,14 @@ def augment(
     )
 
 
-def _flip_and_turn(rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+def _flip_and_turn(
+    rng: np.random.Generator, size: tuple[int, int], tile: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """An image too large for one pass gives a part of itself, as it would in prediction."""
+    top, left = (rng.integers(max(side - tile, 0) + 1) for side in size)
+    part = np.s_[top : top + tile, left : left + tile]
     step, turns = int(rng.choice([1, -1])), int(rng.integers(4))
-    return lambda array: np.ascontiguousarray(np.rot90(array[:, ::step], turns))
+    return lambda array: np.ascontiguousarray(np.rot90(array[part][:, ::step], turns))
 
 
 def _patch(

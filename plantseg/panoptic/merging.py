@@ -8,6 +8,7 @@ from plantseg.panoptic.overlaps import Overlaps
 from plantseg.panoptic.scene import CROP, SOIL, Scene
 
 SAME_ACROSS_SEAM = 0.25  # IoU within the overlap; low, as each side sees the instance cut off
+VOTING_ROWS = 64  # at a time, to bound the memory
 
 Scores = dict[int, float]
 Instances = tuple[np.ndarray, Scores]  # a map of ids (H, W), and each id's score
@@ -58,9 +59,15 @@ def vote(views: Sequence[Instances]) -> Instances:
         renamed.append(names[ids])
 
     agreed = {name: sum(s) / len(s) for name, s in found.items() if 2 * len(s) >= len(views)}
-    stack = np.isin(np.arange(len(found) + 1), list(agreed))[np.stack(renamed)] * np.stack(renamed)
-    support = np.stack([(stack == view).sum(0, dtype=np.uint8) for view in stack])
-    return np.take_along_axis(stack, support.argmax(0)[None], 0)[0], agreed
+    kept = np.array([name if name in agreed else 0 for name in range(len(found) + 1)], np.int32)
+    winners = np.empty_like(renamed[0])
+    for top in range(0, len(winners), VOTING_ROWS):
+        ballots = kept[np.stack([ids[top : top + VOTING_ROWS] for ids in renamed])]
+        support = np.stack([(ballots == ballot).sum(0, dtype=np.uint8) for ballot in ballots])
+        winners[top : top + VOTING_ROWS] = np.take_along_axis(ballots, support.argmax(0)[None], 0)[
+            0
+        ]
+    return winners, agreed
 
 
 def reconcile(scene: Scene, opaque: np.ndarray | None) -> Scene:

@@ -99,7 +99,7 @@ class PanopticModel(Model[Scene]):
     def example(self, picture: Picture, labels: Scene, rng: np.random.Generator | None) -> Example:
         image = picture.pixels
         if rng is not None:
-            image, labels = augment(rng, image, labels, self.settings.augment)
+            image, labels = augment(rng, image, labels, self.settings.augment, self._tile)
         return make_example(image, labels, self.network.background_query)
 
     def census(self, example: Example) -> np.ndarray:
@@ -145,9 +145,14 @@ class PanopticModel(Model[Scene]):
             replace(answer, semantics=semantics, plants=plants, leaves=leaves), picture.opaque
         )
 
+    @property
+    def _tile(self) -> int:
+        """The longest side that goes through the network whole, in the image's pixels."""
+        return self.settings.tile * self.settings.downscale
+
     def _scenes(self, frames: Tensor) -> list[Scene]:
         size = frames.shape[1], frames.shape[2]
-        if max(size) > self.settings.tile * self.settings.downscale:
+        if max(size) > self._tile:
             return [self._in_two_parts(frame) for frame in frames]
         output, padded = self.answer(list(frames))
         reader = Reader(self.settings, size, padded, self.knows(PLANTS), self.knows(LEAVES))

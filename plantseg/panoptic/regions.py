@@ -7,7 +7,7 @@ import numpy as np
 from plantseg.data.annotations.shapes import Region
 from plantseg.data.images import Size
 from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene
+from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene, distinct_plants
 
 PLANT_CLASSES = {"crop": CROP, "weed": WEED}
 COVER_CLASSES = {"crop_cover": CROP, "weed_cover": WEED}  # of that class, but of no one plant
@@ -27,7 +27,9 @@ def to_regions(scene: Scene) -> Iterator[Region]:
     if scene.semantics is not None:
         semantics = WHOLE_CLASS[scene.semantics]
         plants = (
-            np.zeros_like(semantics) if scene.plants is None else scene.plants * (semantics > 0)
+            np.zeros_like(semantics)
+            if scene.plants is None
+            else distinct_plants(scene.plants, semantics)
         )
         table = Overlaps.of(plants, semantics)
         classes = table.majority(*table.columns)

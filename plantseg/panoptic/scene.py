@@ -32,3 +32,8 @@ class Scene:
     def plant_pixels(self) -> np.ndarray:
         """Nonzero on any plant, by the best layer that is known."""
         return next(x for x in (self.semantics, self.leaves) if x is not None)
+
+
+def distinct_plants(plants: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Ids (H, W) in the same order, where crop 1 and weed 1 are two plants and soil is none."""
+    return (2 * plants.astype(np.int32) + (classes == WEED)) * ((plants > 0) & (classes != SOIL))

@@ -6,13 +6,13 @@ the same one. An image's entry with the highest version counts. Memory holds onl
 
 import json
 import threading
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from plantseg.reports.tables import Row
 from plantseg.runtime.files import digest, stamp
+from plantseg.runtime.shard import Shard
 
 JOURNALS = "journal-*.jsonl"
 
@@ -48,9 +48,9 @@ class Entry:
 
 
 class Journal:
-    def __init__(self, folder: Path, writer: str, wanted: Callable[[str], bool]) -> None:
-        self._folder, self._wanted = folder, wanted
-        self._path = folder / JOURNALS.replace("*", writer)
+    def __init__(self, folder: Path, reads: Shard, writes: Shard) -> None:
+        self._folder, self._reads = folder, reads
+        self._path = folder / JOURNALS.replace("*", str(writes))
         self._lock = threading.Lock()
         self._places: dict[str, tuple[int, Path, int]] = {}  # version, file, offset
         self._ends: dict[Path, int] = {}  # how far each file has been read
@@ -67,6 +67,8 @@ class Journal:
     def refresh(self) -> None:
         """Take in what other processes have added."""
         for path in sorted(self._folder.glob(JOURNALS)):
+            if not self._reads.overlaps(path.stem.removeprefix("journal-")):
+                continue
             with path.open("rb") as file:
                 file.seek(self._ends.get(path, 0))
                 for line in file:
@@ -106,5 +108,5 @@ class Journal:
         except ValueError:  # a power cut may leave rubbish in any line
             return
         image, version = values["image"], values["version"]
-        if self._wanted(image) and version >= self._places.get(image, (0,))[0]:
+        if version >= self._places.get(image, (0,))[0]:
             self._places[image] = version, path, offset

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from plantseg.data.discovery import BOOKKEEPING, absolute
+from plantseg.data.discovery import BOOKKEEPING, JOB_RECORD, absolute
 from plantseg.errors import UsageError
 from plantseg.runtime.files import write_atomically
 from plantseg.runtime.journal import JOURNALS
@@ -73,7 +73,7 @@ class OutputFolder:
                 for path in stale + [self.path / name for name in discard if overwrite]:
                     path.unlink(missing_ok=True)
                 content = json.dumps({"format": FORMAT, "job": self.job}, indent=2)
-                write_atomically(self.bookkeeping / "job.json", content.encode(), durable=True)
+                write_atomically(self.path / JOB_RECORD, content.encode(), durable=True)
             yield
 
     def _refuse_rivals(self, same_job: bool) -> None:
@@ -91,7 +91,7 @@ class OutputFolder:
 
 
 def recorded_job(folder: Path) -> dict[str, Any] | None:
-    path = folder / BOOKKEEPING / "job.json"
+    path = folder / JOB_RECORD
     if not path.exists():
         return None
     try:
@@ -111,6 +111,14 @@ def refuse_foreign(paths: list[Path]) -> None:
             f"would replace {paths[0]}{others}, which this job did not write; "
             "choose another --out, or pass --overwrite"
         )
+
+
+def refuse_inputs(outputs: Iterable[Path], *inputs: str | Path | None) -> None:
+    """Not even --overwrite replaces a file, or takes over a folder, that the command reads."""
+    places = {Path(path).resolve() for path in inputs if path}
+    for output in outputs:
+        if output.resolve() in places:
+            raise UsageError(f"{output} is an input and would be written to; choose another --out")
 
 
 def default_out(command: str, source: Path) -> Path:

@@ -1,5 +1,6 @@
 """A fixed share of a batch, for one task of a job array."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -27,6 +28,11 @@ class Shard:
     def part(self, index: int, count: int) -> "Shard":
         """One of `count` equal parts of this shard."""
         return Shard(self.index + index * self.count, self.count * count)
+
+    def overlaps(self, name: str) -> bool:
+        """Whether any image could be both in this shard and in the one of that name."""
+        index, count = map(int, name.split("-of-"))
+        return (index - self.index) % math.gcd(count, self.count) == 0
 
     def __str__(self) -> str:
         return f"{self.index}-of-{self.count}"

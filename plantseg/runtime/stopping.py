@@ -7,7 +7,10 @@ from typing import Any, Self
 
 
 class StopRequest:
-    """True once a signal has come. A second signal acts as it would have without this."""
+    """True once a signal has come. A second Ctrl-C stops at once.
+
+    A second SIGTERM does not: schedulers signal every process, and torchrun passes its own on.
+    """
 
     def __init__(self) -> None:
         self.signal: str | None = None
@@ -28,4 +31,4 @@ class StopRequest:
 
     def _receive(self, number: int, _: FrameType | None) -> None:
         self.signal = signal.Signals(number).name
-        self.__exit__()
+        signal.signal(signal.SIGINT, self._previous[signal.SIGINT])

@@ -33,6 +33,8 @@ class RunFolder:
         file.write(self.path / MODEL_NAME, half=model.settings.half_weights)
 
     def page(self) -> Page:
+        if not (self.path / CURVES_NAME).exists():
+            return Page()
         curves = Card(CURVES_NAME, "", (self.path / CURVES_NAME).read_bytes())
         return Page("Training", [curves], wide=True)
 

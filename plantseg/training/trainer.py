@@ -28,6 +28,7 @@ from plantseg.training.validation import validate
 log = logging.getLogger(__name__)
 
 MAX_BAD_STEPS = 20  # in a row; fp16's loss scaler may need a dozen to find its scale
+ADVICE = "lower learning_rate, or pass --precision fp32"
 SAVE_EVERY_SECONDS = 600  # so that a kill costs little even when an epoch takes hours
 
 
@@ -65,10 +66,12 @@ class Trainer:
         self._saved_at = time.monotonic()
         self._origin = self._saved_at - position.seconds
         self._agree(stop)
+        if position.history:
+            self._publish()
         if not position.finished:
             self._run_epochs(Meter(self.progress), stop)
-        if self.team.leads:
-            self.run.save_history(position)
+        if position.finished and not position.saved_epoch:
+            raise PlantsegError(f"the loss was not finite, so nothing is saved; {ADVICE}")
         return position
 
     def _run_epochs(self, meter: Meter, stop: StopRequest) -> None:
@@ -118,8 +121,7 @@ class Trainer:
                 "the last good model is kept" if self.position.saved_epoch else "nothing is saved"
             )
             raise PlantsegError(
-                f"the loss was not finite for {MAX_BAD_STEPS} steps in a row, so {kept}; "
-                "lower learning_rate, or pass --precision fp32"
+                f"the loss was not finite for {MAX_BAD_STEPS} steps in a row, so {kept}; {ADVICE}"
             )
 
     def _close_epoch(self, stop: StopRequest) -> None:
@@ -134,6 +136,7 @@ class Trainer:
         ):  # otherwise the epoch stays open, and is validated in full on resuming
             self._record_epoch(scores, last)
         self._save_state()
+        self._publish()
         self._closing_seconds = time.monotonic() - began
 
     def _record_epoch(self, scores: Metrics, last: bool) -> None:
@@ -152,19 +155,18 @@ class Trainer:
         }
         position.history.append(row)
         position.epoch_losses = []
-        if self._improves(row):
+        diverging = self._bad_steps >= min(3, self.batches.per_epoch)
+        if not diverging and self._improves(row):
             position.saved_epoch = epoch
         stale = epoch - (position.saved_epoch or epoch)
         position.finished = last or stale >= (self.settings.patience or math.inf)
-        if self.team.leads:
-            if not stale:
-                self.run.save_model(self.model)
-            self.run.save_history(position)
         shown = {"train_loss": row["train_loss"], **scores}
         figures = ", ".join(
             f"{key} {value:.4g}" for key, value in shown.items() if value is not None
         )
-        log.info("Epoch %d: %s%s", epoch, figures, "" if stale else " (saved)")
+        log.info(
+            "Epoch %d: %s%s", epoch, figures, " (saved)" if position.saved_epoch == epoch else ""
+        )
 
     def _improves(self, row: Row) -> bool:
         """Where there is nothing to judge by, the later epoch is taken to be the better."""
@@ -176,6 +178,17 @@ class Trainer:
             return False
         metric = self.run.engine.metrics.get(key)
         return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
+
+    def _publish(self) -> None:
+        """The model and history follow from the state, so a resumed run can make them again."""
+        position = self.position
+        if self.team.leads:
+            if (
+                position.saved_epoch
+                and position.history[position.saved_epoch - 1]["steps"] == position.step
+            ):
+                self.run.save_model(self.model)
+            self.run.save_history(position)
 
     def _save_state(self) -> None:
         self.position.seconds = time.monotonic() - self._origin

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -163,3 +164,14 @@ def test_without_data_the_error_says_where_to_get_it(cli):
     assert ran.code == 2
     assert "phenobench.org" in ran.err
     assert "plantseg prep" in ran.err
+
+
+def test_layers_may_be_named_in_the_file_and_ids_may_repeat_across_classes(cli):
+    classes = np.uint8([[0, 1, 1, 2]])
+    save("source/a.jpg", classes)
+    for layer, values in zip(LAYERS, (classes, classes > 0, classes == 1), strict=True):
+        save(f"source/a_{layer}.png", values)
+    assert cli("prep", "source", "--task", "phenobench", "--out", "data", "--coco").code == 0
+    assert [row["image"] for row in rows("data/images.csv")] == ["a.jpg"]
+    objects = json.loads(Path("data/train/coco.json").read_text())["annotations"]
+    assert [(o["category_id"], o["area"]) for o in objects] == [(1, 2), (2, 1), (3, 2)]

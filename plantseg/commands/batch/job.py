@@ -11,6 +11,7 @@ import numpy as np
 
 from plantseg.commands.batch.thumbnails import Thumbnails
 from plantseg.data.dataset import AS_WRITTEN, Sample
+from plantseg.data.discovery import without_extension
 from plantseg.data.images import Size, encode_png, read_image
 from plantseg.engine import Engine, Product
 from plantseg.errors import BadFileError
@@ -32,12 +33,12 @@ class Outputs:
     stems: Mapping[str, str]
     cutouts: bool
 
-    def of(self, image: str) -> dict[str, str]:
+    def of(self, image: str, stem: str | None = None) -> dict[str, str]:
         """Paths within the folder, by layer."""
         folders = {layer.name: layer.predicted_in or "" for layer in self.product.layers}
         if self.cutouts:
             folders[CUTOUT] = "cutouts"
-        name = f"{self.stems[image]}.png"
+        name = f"{stem or self.stems[image]}.png"
         return {layer: f"{folder}/{name}" if folder else name for layer, folder in folders.items()}
 
     @property
@@ -72,7 +73,7 @@ class BatchJob:
 
     def run(self, image: str) -> Entry:
         """Segment one image and write its files. A bad file gets a failed row, and no others."""
-        before = self.journal.get(image) or Entry(image, None, {})
+        before = self._follow_name(self.journal.get(image) or Entry(image, None, {}))
         on_disk = {name: self._on_disk(before, name) for name in before.files}
         corrected = {
             name
@@ -82,8 +83,9 @@ class BatchJob:
         source = stamp(self.root / image)
         try:
             entry, contents = self._make(image, source, corrected)
-        except BadFileError as error:
-            entry, contents = Entry(image, None, {"images": [failed_row(image, error)]}), {}
+        except (BadFileError, MemoryError) as error:
+            cause = error if isinstance(error, BadFileError) else f"{image} does not fit in memory"
+            entry, contents = Entry(image, None, {"images": [failed_row(image, cause)]}), {}
 
         # What was made from an earlier version of the image would now be a wrong answer.
         if source is not None and source != before.source:
@@ -98,6 +100,22 @@ class BatchJob:
                 files[name] = Written(digest(content), stamp(partial), on_disk.get(name))
             entry = replace(entry, source=source, files=files, version=before.version + 1)
             self.journal.add(entry)
+        return entry
+
+    def _follow_name(self, entry: Entry) -> Entry:
+        """`1.jpg`'s mask changes its name when `1.tif` comes or goes, and may be corrected."""
+        image, folder = entry.image, self.outputs.folder
+        other = without_extension(image) if self.outputs.stems[image] == image else image
+        names = zip(
+            self.outputs.of(image, other).values(), self.outputs.of(image).values(), strict=True
+        )
+        for old, new in names:
+            if old in entry.files and (folder / old).exists() and not (folder / new).exists():
+                entry = replace(
+                    entry, files=entry.files | {new: entry.files[old]}, version=entry.version + 1
+                )
+                self.journal.add(entry)
+                (folder / old).rename(folder / new)
         return entry
 
     def saved_result(self, image: str, size: Size) -> Any:

@@ -17,7 +17,7 @@ from plantseg.errors import UsageError
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.device import choose_compute
 from plantseg.runtime.files import digest
-from plantseg.runtime.output_folder import OutputFolder, default_out
+from plantseg.runtime.output_folder import OutputFolder, default_out, refuse_inputs
 from plantseg.runtime.shard import Shard
 from plantseg.segmenter import Segmenter
 
@@ -30,6 +30,9 @@ class Plan:
         if request.shard and (request.submission or request.coco):
             raise UsageError("--coco and --submission are for the last run, which has no --shard")
         out = Path(request.out) if request.out else default_out(command.name, paths[0])
+        if len(paths) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
+            paths = [path for path in paths if path.resolve() != out.resolve()] or paths
+        refuse_inputs([out], *paths, request.model)
         self.shard = Shard.parse(request.shard) if request.shard else Shard()
         self.scale = Scale.from_options(request.dpi, request.mm_per_pixel)
         self.root, everything = find_inputs(paths, out)
@@ -60,7 +63,9 @@ class Plan:
         reports += [COCO_NAME] if request.coco else []
         self.report_files = [str((self.reports / name).relative_to(out)) for name in reports]
         self.image_files = self._image_files()
-        self._protect_inputs(everything, request.metadata)
+        self._protect_inputs(everything)
+        refuse_inputs([out / name for name in reports], request.metadata)
+        self.folder.check(reports, request.overwrite)  # a shard claims the folder for these too
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}
@@ -72,10 +77,9 @@ class Plan:
                     )
         return list(owners)
 
-    def _protect_inputs(self, images: list[str], metadata: str | Path | None) -> None:
-        sources = {_identity(self.root / image) for image in images}
-        sources = (sources | {_identity(Path(metadata)) if metadata else None}) - {None}
-        for name in [*self.image_files, *self.report_files]:
+    def _protect_inputs(self, images: list[str]) -> None:
+        sources = {_identity(self.root / image) for image in images} - {None}
+        for name in self.image_files:
             if _identity(path := self.folder.path / name) in sources:
                 raise UsageError(f"{path} is an input and would be replaced; change --out")
 

@@ -38,7 +38,7 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
             names = [*plan.image_files, *plan.report_files]
             held.enter_context(folder.claim(names, request.overwrite, discard=names))
         team.gather(None)
-        journal = held.enter_context(Journal(folder.bookkeeping, str(share), plan.shard.has))
+        journal = held.enter_context(Journal(folder.bookkeeping, plan.shard, share))
         stop = held.enter_context(StopRequest())
         thumbnails = Thumbnails(folder.bookkeeping / "thumbnails")
         job = BatchJob(

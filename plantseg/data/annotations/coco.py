@@ -1,6 +1,7 @@
 """COCO's instance format, read and written."""
 
 import json
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as rle
 
-from plantseg.data.annotations.shapes import Annotated, NoArea, Region, Shape
+from plantseg.data.annotations.shapes import Annotated, Drawn, NoArea, Region, Shape, canvas_for
 from plantseg.data.images import Size
+from plantseg.data.pairing import SPLIT_WORDS
 from plantseg.runtime.files import replacing
 
 COCO_NAME = "coco.json"
@@ -33,7 +35,7 @@ def read_coco(file: Path, content: Mapping[str, Any]) -> Iterator[Annotated]:
         shapes[annotation["image_id"]].append(Shape(name, names[annotation["category_id"]], draw))
     for image in content["images"]:
         size = (image["height"], image["width"]) if image.get("height") else None
-        yield Annotated(file, image["file_name"], size, shapes[image["id"]])
+        yield Annotated(file, image["file_name"], size, shapes[image["id"]], _split_of(file))
 
 
 @contextmanager
@@ -67,6 +69,14 @@ def open_coco(
         file.write('],\n"images": [\n' + ",\n".join(images) + "]}\n")
 
 
+def _split_of(file: Path) -> str | None:
+    """As in `instances_val2017.json`."""
+    match = re.fullmatch(
+        r"(?:instances|annotations)?_?([a-z]+)\d*(?:\.coco)?", file.stem.casefold()
+    )
+    return SPLIT_WORDS.get(match[1]) if match else None
+
+
 def _describe(region: Region, size: Size) -> dict[str, Any]:
     mask = np.zeros(size, np.uint8, order="F")
     mask[region.box] = region.mask
@@ -79,25 +89,25 @@ def _describe(region: Region, size: Size) -> dict[str, Any]:
     }
 
 
-def _draw(segmentation: Any, size: Size) -> np.ndarray:
+def _draw(segmentation: Any, size: Size) -> Drawn:
     if not segmentation:
         raise ValueError("it has a box but no outline")
     if isinstance(segmentation, dict):
-        return _from_run_lengths(segmentation["counts"], tuple(segmentation["size"]), size)
-    polygons = [np.array(points, float) for points in segmentation]
-    # pycocotools walks each edge pixel by pixel, so one wild coordinate would take all the memory.
-    if any(len(p) % 2 or not (np.abs(p) < 10 * max(size) + 100).all() for p in polygons):
-        raise ValueError("its coordinates are not pairs within or near the image")
-    parts = [rle.frPyObjects([p.tolist()], *size)[0] for p in polygons if len(p) >= 6]
-    if not parts:
+        return 0, 0, _from_run_lengths(segmentation["counts"], tuple(segmentation["size"]), size)
+    polygons = [
+        np.array(points, float).reshape(-1, 2) for points in segmentation if len(points) >= 6
+    ]
+    if not polygons:
         raise NoArea("it has fewer than three corners")
-    mask = np.zeros(size, bool)
+    corner, canvas = canvas_for(np.concatenate(polygons), size)
+    parts = rle.frPyObjects([(points - corner).ravel().tolist() for points in polygons], *canvas)
+    mask = np.zeros(canvas, bool)
     for part in sorted(parts, key=rle.area, reverse=True):
         drawn = rle.decode(part).view(bool)
         # A polygon that lies wholly inside the object would add nothing: it can only mean a hole.
         is_hole = mask[drawn].all() and drawn.sum() < mask.sum()
         mask[drawn] = not is_hole
-    return mask
+    return corner[1], corner[0], mask
 
 
 def _from_run_lengths(counts: Any, stored: tuple[int, ...], size: Size) -> np.ndarray:

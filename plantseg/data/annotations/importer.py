@@ -1,7 +1,6 @@
 """From a folder with COCO or LabelMe files to samples whose shapes are in an engine's classes."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from plantseg.data.annotations.shapes import Annotated, NoArea, Region
 from plantseg.data.dataset import Sample
 from plantseg.data.discovery import walk_files
 from plantseg.data.images import Size
-from plantseg.data.pairing import SPLIT_WORDS, pair_folder
+from plantseg.data.pairing import pair_folder
 from plantseg.errors import BadFileError, UsageError
 
 IGNORE = "ignore"
@@ -37,12 +36,15 @@ class Imported:
                 f"{annotated.file} was drawn on {width}×{height} pixels, "
                 f"but {image} is {size[1]}×{size[0]}"
             )
-        regions, remarks = [], []
+        regions, remarks = (
+            [],
+            [] if annotated.shapes else [f"{annotated.file.name} has no object on it"],
+        )
         for shape in annotated.shapes:
             if (category := self.classes[shape.category]) == IGNORE:
                 continue
             try:
-                regions.append(_boxed(category, shape.draw(size)))
+                regions.append(_boxed(category, *shape.draw(size)))
             except NoArea as reason:
                 remarks.append(f"{shape.name} is left out: {reason}")
             except (ValueError, TypeError, KeyError, IndexError, OSError) as error:
@@ -69,9 +71,12 @@ def import_annotations(
     def labelled(sample: Sample) -> Sample:
         if sample.image not in by_image:
             return sample  # whose problem is that it has no label
-        file = by_image[sample.image].file
+        record = by_image[sample.image]
         return replace(
-            sample, labels={"annotations": file}, split=sample.split or _split_of(file), problem=""
+            sample,
+            labels={"annotations": record.file},
+            split=sample.split or record.split,
+            problem="",
         )
 
     used = sorted({shape.category for record in records for shape in record.shapes})
@@ -99,14 +104,6 @@ def _read(file: Path) -> Iterator[Annotated]:
         raise UsageError(f"cannot read {file}: {error}") from error
 
 
-def _split_of(file: Path) -> str | None:
-    """As in `instances_val2017.json`. Only a COCO file's name speaks of its split."""
-    match = re.fullmatch(
-        r"(?:instances|annotations)?_?([a-z]+)\d*(?:\.coco)?", file.stem.casefold()
-    )
-    return SPLIT_WORDS.get(match[1]) if match else None
-
-
 def _map_classes(
     used: Sequence[str], classes: Sequence[str], renames: Mapping[str, str]
 ) -> dict[str, str]:
@@ -123,9 +120,10 @@ def _map_classes(
     return mapped
 
 
-def _boxed(category: str, mask: np.ndarray) -> Region:
+def _boxed(category: str, top: int, left: int, mask: np.ndarray) -> Region:
     rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
     if not len(rows):
         raise NoArea("it covers no pixel")
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    return Region(category, box, mask[box].copy())
+    inner = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
+    top, left = top + rows[0], left + columns[0]
+    return Region(category, np.s_[top : top + inner.shape[0], left : left + inner.shape[1]], inner)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from plantseg.data.annotations.shapes import Annotated, NoArea, Shape
+from plantseg.data.annotations.shapes import Annotated, Drawn, NoArea, Shape, canvas_for
 from plantseg.data.images import Size
 
 
@@ -29,13 +29,21 @@ def read_labelme(file: Path, content: Mapping[str, Any]) -> Annotated:
     return Annotated(file, content["imagePath"], size, shapes)
 
 
-def _draw(parts: Sequence[Mapping[str, Any]], size: Size) -> np.ndarray:
-    canvas = Image.new("1", size[::-1])
+def _reach(part: Mapping[str, Any]) -> np.ndarray:
+    """Points (N, 2) that no pixel of the shape lies beyond."""
+    points = np.array(part["points"], float).reshape(-1, 2)
+    if part.get("shape_type") == "circle":
+        return points[0] + math.dist(*points) * np.array([[-1], [1]])
+    return points
+
+
+def _draw(parts: Sequence[Mapping[str, Any]], size: Size) -> Drawn:
+    corner, (height, width) = canvas_for(np.concatenate(list(map(_reach, parts))), size)
+    canvas = Image.new("1", (width, height))
     pen = ImageDraw.Draw(canvas)
     for part in parts:
-        kind, points = part.get("shape_type") or "polygon", [(x, y) for x, y in part["points"]]
-        if not (np.abs(points) < 10 * max(size) + 100).all():
-            raise ValueError("its coordinates are not within or near the image")
+        kind = part.get("shape_type") or "polygon"
+        points = [(x - corner[0], y - corner[1]) for x, y in part["points"]]
         if kind == "rectangle":
             pen.rectangle([*np.min(points, 0), *np.max(points, 0)], fill=1)
         elif kind == "circle":
@@ -49,4 +57,4 @@ def _draw(parts: Sequence[Mapping[str, Any]], size: Size) -> np.ndarray:
             pen.polygon(points, fill=1)
         elif len(parts) == 1:
             raise NoArea(f"a {kind} of {len(points)} points encloses nothing")
-    return np.asarray(canvas) != 0
+    return corner[1], corner[0], np.asarray(canvas) != 0

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from plantseg.data.annotations.shapes import Annotated
+from plantseg.data.discovery import plain
 from plantseg.errors import UsageError
 
 
@@ -16,12 +17,17 @@ def locate_images(
     """The record of each image that has one, and the records whose image is not there."""
     namesakes = defaultdict(list)
     for path in images:
-        namesakes[path.name].append(path)
+        namesakes[plain(path.name)].append(path)
+    folders = {path.parent for paths in namesakes.values() for path in paths}
     claims, missing = defaultdict(list), []
     for record in records:
-        ranked = sorted(
-            ((_likeness(record, p), p) for p in namesakes[_parts(record)[-1]]), reverse=True
-        )
+        candidates = namesakes[plain(_parts(record)[-1])]
+        if (
+            record.file.parent in folders
+        ):  # it lies among its images, so a namesake elsewhere is not it
+            home = record.file.parent
+            candidates = [p for p in candidates if p.is_relative_to(home) or ".." in _parts(record)]
+        ranked = sorted(((_likeness(record, path), path) for path in candidates), reverse=True)
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise UsageError(
                 f"{record.image} in {record.file} could be {ranked[0][1]} or {ranked[1][1]}"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import SOIL, WHOLE_CLASS, Scene
+from plantseg.panoptic.scene import WHOLE_CLASS, Scene, distinct_plants
 
 NO_TARGET = -1
 
@@ -56,7 +56,7 @@ def make_example(image: np.ndarray, scene: Scene, background: bool) -> Example:
     semantics = None if scene.semantics is None else WHOLE_CLASS[scene.semantics]
     plants = leaves = None
     if scene.plants is not None and semantics is not None:
-        plants = _targets(scene.plants * (semantics != SOIL), semantics, background)
+        plants = _targets(distinct_plants(scene.plants, semantics), semantics, background)
     if scene.leaves is not None:
         leaves = _targets(scene.leaves, (scene.leaves > 0).view(np.uint8), background)
     return Example(image, semantics, plants, leaves)

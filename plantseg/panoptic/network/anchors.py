@@ -37,7 +37,8 @@ class AnchoredDecoder(nn.Module):
     def forward(self, coarse: Tensor, fine: Tensor, pixels: Tensor) -> Answers:
         """Maps (B, C, h, w) at strides 8, 4 and 2."""
         described = self.describe(fine)
-        located = self.locate(described).float()
+        with torch.autocast(fine.device.type, enabled=False):  # 16 bits would flatten a broad peak
+            located = self.locate(described.float())
         centres, offsets = located[:, 0], located[:, 1:]
         strength, cells, real = self._peaks(centres.detach())
 
