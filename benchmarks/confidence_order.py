@@ -41,7 +41,8 @@ for path in photos[:: -(-len(photos) // len(sheets))]:
 for kind, pairs in results.items():
     confidence, iou = np.transpose(pairs)
     print(
-        f"{kind:12} confidence {confidence.min():.2f} to {confidence.max():.2f}", f"IoU {iou.mean():.2f}"
+        f"{kind:12} confidence {confidence.min():.2f} to {confidence.max():.2f}",
+        f"IoU {iou.mean():.2f}",
     )
 everything = [pair for pairs in results.values() for pair in pairs]
 print(f"Spearman, all {len(everything)}: {spearmanr(everything).statistic:.2f}")

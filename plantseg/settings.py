@@ -82,9 +82,9 @@ def read_config(path: Path) -> dict[str, Any]:
         values = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
         raise UsageError(f"cannot read {path}: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict | None):
+    if not isinstance(values, dict):
         raise UsageError(f"{path} must hold `key: value` lines")
-    return merge(values or {})
+    return merge(values)
 
 
 def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:

@@ -22,6 +22,7 @@ def join(tmp_path, text, images=IMAGES, key=None):
         "barcode,species\n0012345,Viola\nNY0077,Piper\n12345,wrong\n",
         "\ufeffSPECIES;Barcode\r\n\r\nViola;0012345\r\n;\r\nPiper; ny0077 \r\n",
         'species\tfile name\n"Viola"\tD:\\scans\\0012345.TIF\nPiper\tpiperNY0077_2\n',
+        "sep=;\nbarcode;species\n0012345\xa0;Viola\nNY0077;Piper\n",
         "number,species,image\n1,Viola,./a/0012345.jpg\n2,Piper,piperNY0077_2.tif\n",
     ],
 )

@@ -1,4 +1,4 @@
-# The bundled model: the first stage, trained on with colour sheets that it labelled itself.
+# The first stage, trained on with colour sheets that it labelled itself.
 task: herbarium
 init: runs/first-stage
 epochs: 7

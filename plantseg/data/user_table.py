@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 from plantseg.errors import UsageError
@@ -10,9 +11,11 @@ from plantseg.errors import UsageError
 def read_user_table(path: Path) -> list[dict[str, str]]:
     """Rows by column name, without the empty ones. Every value is text, so `007` stays `007`."""
     try:
-        text = path.read_text(encoding="utf-8-sig").lstrip("\n")
+        text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"cannot read {path} as CSV in UTF-8: {error}") from error
+    # Excel may put a `sep=;` line first, and text pasted from the web brings no-break spaces.
+    text = re.sub(r"\Asep=.\n", "", text).lstrip("\n").replace("\xa0", " ")
     delimiter = max(",;\t|", key=text.partition("\n")[0].count)
     try:
         reader = csv.reader(
@@ -34,7 +37,8 @@ def read_user_table(path: Path) -> list[dict[str, str]]:
     for number, cells in lines[1:]:
         if any(cells[len(header) :]) or (len(named) == 1 and any(cells[1:])):
             raise UsageError(
-                f"line {number} of {path} has more values than its first line has names"
+                f"line {number} of {path} has more values than its first line has names; "
+                "remove any title above the names, and quote values that hold the separator"
             )
     padded = (cells + [""] * len(header) for _, cells in lines[1:])
     return [

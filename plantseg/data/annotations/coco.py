@@ -25,7 +25,7 @@ warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotool
 
 
 def read_coco(file: Path, content: Mapping[str, Any]) -> Iterator[Annotated]:
-    names = {category["id"]: str(category["name"]) for category in content["categories"]}
+    names = {category["id"]: str(category["name"]).strip() for category in content["categories"]}
     shapes = defaultdict(list)
     for annotation in content["annotations"]:
         name = f"annotation {annotation.get('id')}"
@@ -34,7 +34,7 @@ def read_coco(file: Path, content: Mapping[str, Any]) -> Iterator[Annotated]:
         draw = partial(_draw, annotation.get("segmentation"))
         shapes[annotation["image_id"]].append(Shape(name, names[annotation["category_id"]], draw))
     for image in content["images"]:
-        size = (image["height"], image["width"]) if image.get("height") else None
+        size = (int(image["height"]), int(image["width"])) if image.get("height") else None
         yield Annotated(file, image["file_name"], size, shapes[image["id"]], _split_of(file))
 
 

@@ -22,7 +22,7 @@ def read_labelme(file: Path, content: Mapping[str, Any]) -> Annotated:
     for number, shape in enumerate(content["shapes"], 1):
         group = shape.get("group_id")
         objects[
-            f"shape {number}" if group is None else f"group {group}", str(shape["label"])
+            f"shape {number}" if group is None else f"group {group}", str(shape["label"]).strip()
         ].append(shape)
     shapes = [Shape(name, label, partial(_draw, parts)) for (name, label), parts in objects.items()]
     size = (content["imageHeight"], content["imageWidth"]) if content.get("imageHeight") else None

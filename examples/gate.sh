@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Fail a CI job if a model has become worse.
+#
+#   examples/gate.sh [MODEL [DATA [MIN_IOU]]]
+#
+# Without arguments it holds the bundled model to a few generated sheets.
+set -uo pipefail
+
+model=${1:-herbarium-sheets}
+data=${2:-}
+min_iou=${3:-0.8}
+
+if [[ -z $data ]]; then
+    data=runs/gate/data
+    plantseg prep --synthetic 10 --task herbarium --out "$data" --overwrite --quiet || exit
+fi
+
+plantseg eval "$data" --model "$model" --out runs/gate/eval --fail-under "miou=$min_iou"
+code=$?
+case $code in
+    0) echo "Passed." ;;
+    3) echo "Mean IoU is under $min_iou: see runs/gate/eval/report.html." >&2 ;;
+    *) echo "The model could not be scored." >&2 ;;
+esac
+exit $code

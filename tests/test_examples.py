@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def script(name, folder, *arguments):
+    path = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [EXAMPLES / name, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+
+
+def test_the_gate_passes_a_good_model_and_fails_a_poor_one(tmp_path, sheets, sheet_model):
+    assert script("gate.sh", tmp_path).returncode == 0
+    assert script("gate.sh", tmp_path, sheet_model, sheets, 0.99).returncode == 3
+
+
+def test_the_slurm_script_submits_shards_and_then_the_merge(tmp_path):
+    """Its sbatch runs task 1 at once, and its plantseg logs its arguments."""
+    for name, body in {
+        "sbatch": 'SLURM_ARRAY_TASK_ID=1 bash -c "${@: -1}"; echo 7',
+        "plantseg": 'printf "%s|" "$@" >> calls; echo >> calls',
+    }.items():
+        (tmp_path / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "my sheets").mkdir()
+    assert script("slurm_array.sh", tmp_path, "my sheets", "masks", 4).returncode == 0
+    predict = f"predict|{tmp_path}/my sheets|--out|{tmp_path}/masks|"
+    assert (tmp_path / "calls").read_text().splitlines() == [f"{predict}--shard|1/4|", predict]
