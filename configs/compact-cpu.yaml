@@ -1,4 +1,4 @@
-# `compact` for a quarter of an hour on two cores: enough for a few hundred images of single plants.
+# `compact` for 1,600 steps: enough for a few hundred images of single plants, on a CPU.
 task: phenobench
 backbone: compact
 epochs: 4
