@@ -84,3 +84,8 @@ def test_a_second_class_is_not_merged_or_dropped(tmp_path, levels):
 def test_sixteen_bit_ids_in_three_channels(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.dstack([X * 5] * 3).astype(np.uint16))
     assert np.array_equal(read_ids(tmp_path / "a.png"), X * 5)
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (16, 16, 3), (16, 16, 4)])
+def test_an_empty_mask_is_a_mask(tmp_path, shape):
+    assert not read_mask(save(tmp_path / "a.png", np.zeros(shape, np.uint8))).any()

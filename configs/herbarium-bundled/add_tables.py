@@ -16,7 +16,9 @@ from composites import Labelled
 from plantseg.data.drawing import curve, fill, stroke, texture
 
 COUNT = 220
-SURFACES = np.array([(20, 20, 20), (45, 45, 45), (75, 75, 78), (70, 48, 30), (125, 90, 55), (40, 60, 50)])
+SURFACES = np.array(
+    [(20, 20, 20), (45, 45, 45), (75, 75, 78), (70, 48, 30), (125, 90, 55), (40, 60, 50)]
+)
 
 
 def on_table(rng: np.random.Generator, sheet: Labelled) -> Labelled:
@@ -24,13 +26,19 @@ def on_table(rng: np.random.Generator, sheet: Labelled) -> Labelled:
     colour = rng.choice(SURFACES) * rng.uniform(0.7, 1.3)
     table = np.full((*size[::-1], 3), colour, np.uint8)
     for _ in range(rng.integers(0, 4)):  # boards and folders under the sheet
-        box = cv2.boxPoints((rng.uniform(0.3, 0.7, 2) * size, rng.uniform(0.6, 1, 2) * size, rng.normal(0, 2)))
+        box = cv2.boxPoints(
+            (rng.uniform(0.3, 0.7, 2) * size, rng.uniform(0.6, 1, 2) * size, rng.normal(0, 2))
+        )
         fill(table, box, colour * rng.uniform(0.5, 1.6))
     for _ in range(rng.integers(0, 30)):
-        scratch = curve(rng, rng.random(2) * size, rng.uniform(0, 7), rng.uniform(20, 500), 0.1, 0.01)
+        scratch = curve(
+            rng, rng.random(2) * size, rng.uniform(0, 7), rng.uniform(20, 500), 0.1, 0.01
+        )
         stroke(table, scratch, colour * rng.uniform(0.6, 1.6), rng.uniform(1, 3))
     wear = texture(rng, table.shape, {cell: rng.uniform(0, 0.12) for cell in (2, 7, 30, 200)})
-    table = cv2.GaussianBlur((table * wear).clip(0, 255).astype(np.uint8), (0, 0), rng.uniform(0.4, 1.8))
+    table = cv2.GaussianBlur(
+        (table * wear).clip(0, 255).astype(np.uint8), (0, 0), rng.uniform(0.4, 1.8)
+    )
 
     matrix = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 1.5), rng.uniform(0.7, 0.92))
     matrix[:, 2] = rng.uniform(0.42, 0.58, 2) * size - matrix[:, :2] @ sheet.mask.shape[::-1] / 2

@@ -113,8 +113,9 @@ def run(function: str, options: Mapping[str, Any]) -> None:
 
 
 def _summarise(report: "Report") -> None:
-    if report.metrics:
-        log.info("  ".join(f"{name} {_figure(value)}" for name, value in report.metrics.items()))
+    scores = {name: value for name, value in (report.metrics or {}).items() if value is not None}
+    if scores:
+        log.info("  ".join(f"{name} {value:.4g}" for name, value in scores.items()))
     for gate in report.gates:
         if not gate.passed:
             value = "undefined" if gate.value is None else gate.value
@@ -125,10 +126,6 @@ def _summarise(report: "Report") -> None:
     tally += f", {counts.failed:,} failed" if counts.failed else ""
     ending = f"Stopped by {report.stopped_by}" if report.stopped_by else "Done"
     log.info("%s in %.1f s: %s. See %s", ending, report.seconds, tally, report.out)
-
-
-def _figure(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.4g}"
 
 
 def _text(record: logging.LogRecord) -> str:

@@ -18,7 +18,7 @@ def read_mask(path: Path, size: Size | None = None) -> np.ndarray:
     values, lossy = _read(path, size, palette_as_colours=True)
     levels = _from_background(values, path) if values.ndim == 3 else values
     peak = levels.max()
-    if lossy and peak < DARK:
+    if not peak or (lossy and peak < DARK):
         return np.zeros(levels.shape, bool)
     plant = levels > peak / 2
     if np.count_nonzero(levels) == np.count_nonzero(levels == peak):
