@@ -37,24 +37,27 @@ def load_model(
 ) -> Segmenter[Any]:
     """A function from an image's path to its segmentation, for use without output folders."""
     compute = choose_compute(device, precision)
-    return Segmenter(open_model(model, task, "herbarium").model, compute, tta)
+    return Segmenter(open_model(choose_model(model, task, "herbarium"), task).model, compute, tta)
 
 
-def open_model(
-    name: str | Path | None,
-    task: str | None,
-    default_task: str | None = None,
-    to_train: bool = False,
-) -> LoadedModel:
-    """The named model, which must serve `task` if that is given; or the task's bundled one."""
-    wanted = get_engine(task) if task else None
+def choose_model(
+    name: str | Path | None, task: str | None, default_task: str | None = None
+) -> ModelIdentity:
+    """The named model, or else the task's bundled one. This finds it, and does not load it."""
     if name is None:
-        engine = wanted or get_engine(default_task)
+        engine = get_engine(task or default_task)
         if engine.bundled is None:
             raise UsageError(f"no {engine.task} model is bundled; give --model, or another --task")
         name = engine.bundled.name
         log.info("Using the bundled model %s, made for %s.", name, engine.bundled.purpose)
     name, path = locate_model(str(name))
+    return ModelIdentity(name=name, hash=file_hash(path))
+
+
+def open_model(identity: ModelIdentity, task: str | None, to_train: bool = False) -> LoadedModel:
+    """The model must serve `task`, if that is given."""
+    wanted = get_engine(task) if task else None
+    name, path = locate_model(identity.name)
     engine, model = _read(path)
     if wanted and wanted is not engine:
         raise UsageError(f"{name} is a {engine.task} model, but the task is {wanted.task}")
@@ -62,7 +65,7 @@ def open_model(
         if not any(map(model.knows, engine.prediction.layers)):
             raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
         model.streamline()
-    return LoadedModel(engine, model, ModelIdentity(name=name, hash=file_hash(path)))
+    return LoadedModel(engine, model, identity)
 
 
 def locate_model(name: str) -> tuple[str, Path]:

@@ -40,12 +40,12 @@ class RunningModel:
         batch_size: int | None,
     ) -> None:
         # These bring in torch, whose import takes longer than scoring a folder of predictions.
-        from plantseg.commands.models import open_model
+        from plantseg.commands.models import choose_model, open_model
         from plantseg.runtime.device import choose_compute
         from plantseg.segmenter import Segmenter
 
         compute = choose_compute(device, precision)
-        loaded = open_model(model, task)
+        loaded = open_model(choose_model(model, task), task)
         self.engine = loaded.engine
         self.provenance: dict[str, Any] = {
             "model": loaded.identity,

@@ -11,6 +11,7 @@ from torch import Tensor
 from plantseg.data.camera import rephotograph
 from plantseg.data.images import Picture, Size
 from plantseg.herbarium import augment
+from plantseg.herbarium.confidence import confidence
 from plantseg.herbarium.loss import dice_cross_entropy
 from plantseg.herbarium.mask import SheetMask
 from plantseg.herbarium.networks.build import build_network
@@ -77,7 +78,7 @@ class HerbariumModel(Model[SheetMask]):
         if picture.opaque is not None:
             plant *= picture.opaque
             visible = int(np.count_nonzero(picture.opaque))
-        return SheetMask(plant, visible, _expected_iou(probability))
+        return SheetMask(plant, visible, confidence(probability, picture.pixels))
 
     def example(
         self, picture: Picture, labels: SheetMask, rng: np.random.Generator | None
@@ -102,13 +103,6 @@ class HerbariumModel(Model[SheetMask]):
             for arrays in zip(*examples, strict=True)
         )
         return dice_cross_entropy(self.logits(images), targets / 255)
-
-
-def _expected_iou(probability: np.ndarray) -> float:
-    """The IoU that the mask would have if the probabilities (H, W), out of 255, were right."""
-    pixels = np.bincount(probability.ravel(), minlength=256)
-    mass = pixels * np.arange(256) / 255
-    return float(mass[128:].sum() / max(pixels[128:].sum() + mass[:128].sum(), 1))
 
 
 def _resize(array: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One image of a `predict` or `count-leaves` batch: whether it needs doing, and doing it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,7 +53,7 @@ class BatchJob:
     root: Path
     outputs: Outputs
     engine: Engine[Any]
-    segmenter: Segmenter[Any]
+    segmenter: Callable[[], Segmenter[Any]]  # loads the model, the first time
     journal: Journal
     thumbnails: Thumbnails
 
@@ -128,13 +128,13 @@ class BatchJob:
         self, image: str, source: list[int] | None, corrected: set[str]
     ) -> tuple[Entry, dict[str, bytes]]:
         names, path = self.outputs.of(image), self.root / image
-        picture = self.segmenter.read(path)
+        picture = self.segmenter().read(path)
         layers = [name for layer, name in names.items() if layer != CUTOUT]
         # Someone's correction outranks the model, so the rows are measured from it.
         if corrected.intersection(layers):
             result = self.saved_result(image, picture.size)
         else:
-            result = self.segmenter.segment(picture)
+            result = self.segmenter().segment(picture)
 
         arrays = self.engine.render(result) if layers else {}
         if CUTOUT in names:

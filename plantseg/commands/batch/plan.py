@@ -1,23 +1,27 @@
 """Everything about a batch that can be settled, or refused, before anything is written."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from plantseg.commands.batch.coco_export import check_coco
 from plantseg.commands.batch.job import Outputs
 from plantseg.commands.batch.request import BatchCommand, Request
 from plantseg.commands.batch.submission import check_submission
-from plantseg.commands.models import open_model
+from plantseg.commands.models import LoadedModel, choose_model, open_model
 from plantseg.data.annotations.coco import COCO_NAME
 from plantseg.data.discovery import absolute, find_inputs, output_stems
 from plantseg.data.metadata import Metadata
 from plantseg.data.scale import Scale
+from plantseg.engine import Engine, get_engine
 from plantseg.errors import UsageError
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.device import choose_compute
 from plantseg.runtime.files import digest
-from plantseg.runtime.output_folder import OutputFolder, default_out, refuse_inputs
+from plantseg.runtime.output_folder import OutputFolder, default_out, recorded_job, refuse_inputs
 from plantseg.runtime.shard import Shard
 from plantseg.segmenter import Segmenter
 
@@ -40,11 +44,12 @@ class Plan:
         self.metadata = Metadata(request.metadata, request.metadata_key, everything)
         self.reports = out / "shards" / str(self.shard) if request.shard else out
 
-        compute = choose_compute(request.device, request.precision)
-        self.loaded = loaded = open_model(request.model, request.task, command.default_task)
-        self.segmenter = Segmenter(loaded.model, compute, request.tta, request.batch_size)
-        product = command.product(loaded.engine)
-        product = replace(product, layers=list(filter(loaded.model.knows, product.layers)))
+        self.compute = choose_compute(request.device, request.precision)
+        self.model = choose_model(request.model, request.task, command.default_task)
+        self._request = request
+        self.engine, known = self._abilities(recorded_job(out) or {})
+        product = command.product(self.engine)
+        product = replace(product, layers=[x for x in product.layers if x.name in known])
         self.outputs = Outputs(out, product, output_stems(everything), request.cutouts)
         if request.submission:
             check_submission(Path(request.submission), self.outputs, self.images, request.overwrite)
@@ -55,7 +60,9 @@ class Plan:
         job = {
             "command": command.name,
             "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
-            "model": loaded.identity.hash,
+            "model": self.model.hash,
+            "task": self.engine.task,
+            "layers": known,
             "tta": request.tta,
         }
         self.folder = OutputFolder(out, job, self.shard)
@@ -66,6 +73,23 @@ class Plan:
         self._protect_inputs(everything)
         refuse_inputs([out / name for name in reports], request.metadata)
         self.folder.check(reports, request.overwrite)  # a shard claims the folder for these too
+
+    @cached_property
+    def segmenter(self) -> Segmenter[Any]:
+        request = self._request
+        return Segmenter(self._loaded.model, self.compute, request.tta, request.batch_size)
+
+    @cached_property
+    def _loaded(self) -> LoadedModel:
+        return open_model(self.model, self._request.task)
+
+    def _abilities(self, earlier: Mapping[str, Any]) -> tuple[Engine[Any], list[str]]:
+        """The model's engine and layers. Loading takes seconds, which a rerun may not need."""
+        same_model = earlier.get("model") == self.model.hash
+        if same_model and self._request.task in (None, earlier["task"]):
+            return get_engine(earlier["task"]), earlier["layers"]
+        engine, model = self._loaded.engine, self.segmenter.model
+        return engine, [layer.name for layer in engine.prediction.layers if model.knows(layer)]
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}

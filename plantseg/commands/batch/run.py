@@ -42,7 +42,7 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
         stop = held.enter_context(StopRequest())
         thumbnails = Thumbnails(folder.bookkeeping / "thumbnails")
         job = BatchJob(
-            plan.root, plan.outputs, plan.loaded.engine, plan.segmenter, journal, thumbnails
+            plan.root, plan.outputs, plan.engine, lambda: plan.segmenter, journal, thumbnails
         )
 
         mine = filter(share.has, plan.images) if team.size > 1 else plan.images
@@ -54,16 +54,16 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
         unreached = {image for _, images, _ in outcomes for image in images}
         report = Report(
             command=command.name,
-            task=plan.loaded.engine.task,
+            task=plan.engine.task,
             out=str(plan.reports),
-            model=plan.loaded.identity,
-            device=str(plan.segmenter.compute.device),
-            precision=plan.segmenter.compute.precision,
+            model=plan.model,
+            device=str(plan.compute.device),
+            precision=plan.compute.precision,
             settings={
                 "input_root": str(plan.root),
                 "tta": request.tta,
                 "cutouts": request.cutouts,
-                "batch_size": plan.segmenter.batch_size,
+                "batch_size": request.batch_size,
                 "scale_source": plan.scale.source,
                 "mm_per_pixel": plan.scale.mm_per_pixel,
                 "metadata": request.metadata and str(request.metadata),
@@ -91,8 +91,10 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
 
 def _segment(job: BatchJob, images: Sequence[str], stop: StopRequest) -> Sequence[str]:
     """Return the images that a stop kept it from reaching."""
+    if not images:
+        return []
     reached = 0
-    entries = job.segmenter.map(job.run, takewhile(lambda _: not stop, images), len(images))
+    entries = job.segmenter().map(job.run, takewhile(lambda _: not stop, images), len(images))
     for entry in track(entries, len(images), "Segmented"):
         reached += 1
         if error := entry.summary.get("error"):
@@ -111,8 +113,8 @@ def _export(request: Request, job: BatchJob, images: Sequence[str], tally: Tally
 
 def _page(job: BatchJob, tally: Tally, prune: bool) -> Page:
     def redraw(entry: Entry) -> np.ndarray:
-        picture = job.segmenter.read(job.root / entry.image)
-        return job.engine.draw(job.segmenter.segment(picture), thumbnail(picture.pixels))
+        picture = job.segmenter().read(job.root / entry.image)
+        return job.engine.draw(job.segmenter().segment(picture), thumbnail(picture.pixels))
 
     worst = tally.least_confident.items
     cards = job.thumbnails.cards(worst, redraw)
