@@ -23,6 +23,14 @@ class Ran:
         return json.loads(self.out)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def full_precision():
+    """Tests compare runs closely, and must do so alike whether or not the processor has bf16."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
+        yield
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs the command line in an empty folder. An unexpected exception fails the test."""

@@ -37,7 +37,7 @@ def sets(settings):
 
 def interrupted(arguments, ready, signal):
     """Run plantseg in another process, signal it once `ready()`, and return its exit code."""
-    command = [sys.executable, "-m", "plantseg", *map(str, arguments)]
+    command = [sys.executable, "-m", "plantseg", *map(str, arguments), "--precision", "fp32"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=os.environ) as process:
         while process.poll() is None and not ready():
             time.sleep(0.005)

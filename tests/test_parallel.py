@@ -34,7 +34,7 @@ def torchrun(*arguments):
         *arguments,
     ]
     ran = subprocess.run(
-        [*map(str, command), "--device", "cpu", "--json"],
+        [*map(str, command), "--device", "cpu", "--precision", "fp32", "--json"],
         capture_output=True,
         text=True,
         timeout=600,

@@ -1,3 +1,5 @@
+import errno
+import itertools
 import json
 import shutil
 import signal
@@ -171,9 +173,21 @@ def test_the_papers_schedules():
     assert [rate_factor(steps, at) for at in (0.89, 0.9, 0.95)] == pytest.approx([1, 0.1, 0.01])
 
 
-def test_bf16_trains(sheets, tiny, tmp_path):
-    settings = tiny | {"epochs": 1, "epoch_size": 2}
-    report = plantseg.train(data=sheets, out=tmp_path, settings=settings, precision="bf16")
+@pytest.mark.parametrize(
+    ("data", "network"),
+    [
+        ("sheets", {"width": 8, "size": [64, 64]}),
+        ("sheets", {"arch": "light", "size": [64, 64], "patch": 64}),
+        ("fields", {"backbone": "compact", "augment.patch": 64}),
+        ("fields", {"backbone": "resnet18", "augment.patch": 64, "queries": 16, "loss.points": 64}),
+    ],
+    ids=str,
+)
+def test_bf16_trains_and_validates(request, tmp_path, data, network):
+    settings = network | {"init": "none", "epochs": 1, "epoch_size": 2}
+    report = plantseg.train(
+        data=request.getfixturevalue(data), out=tmp_path, settings=settings, precision="bf16"
+    )
     assert (report.precision, report.details["skipped_steps"]) == ("bf16", 0)
 
 
@@ -186,3 +200,21 @@ def test_recipes_are_valid(recipe):
 
     chosen = read_config(recipe)
     assert StartingPoint(chosen.pop("task"), chosen).settings.epochs > 0
+
+
+@pytest.mark.parametrize("name", ["state.pt", "model.safetensors"])
+def test_a_full_disk_damages_no_model_and_resumes(train, monkeypatch, name):
+    real, count = Path.replace, itertools.count(1)
+
+    def full_at_the_second(path, target):
+        if target.name == name and next(count) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device", str(target))
+        return real(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full_at_the_second)
+        assert "No space left" in train("--set", "best=last").err
+    assert plantseg.load_model(RUN).model.settings.width == 8
+    assert train("--set", "best=last", "--resume").code == 0
+    train("--set", "best=last", "--out", "whole")
+    assert same_weights(RUN, "whole")

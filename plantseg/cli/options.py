@@ -8,7 +8,7 @@ from typer import Argument, Option
 COMPUTE, OUTPUT, SCALE = "Hardware", "Output", "Real units"
 
 Inputs = Annotated[
-    list[Path], Argument(metavar="INPUT...", help="Images, or folders to search recursively.")
+    list[Path], Argument(metavar="INPUT", help="Images, or folders to search recursively.")
 ]
 Task = Annotated[
     str | None,
@@ -22,7 +22,7 @@ ModelName = Annotated[
         help="A run folder, model file, bundled name or hf:OWNER/REPO. Default: the bundled model.",
     ),
 ]
-Tta = Annotated[bool, Option("--tta", help="Merge flipped views: slower, often a little better.")]
+Tta = Annotated[bool, Option("--tta", help="Merge the answers for flipped views; slower.")]
 InvertMasks = Annotated[
     bool | None,
     Option(

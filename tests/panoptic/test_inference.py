@@ -115,3 +115,9 @@ def test_parts_and_views_give_back_every_instance_once_and_whole(oracle, setting
     assert np.array_equal(found.semantics, maps[0])
     for ids, true in ((found.plants, maps[1]), (found.leaves, maps[2])):
         assert len(Overlaps.of(ids, true).pixels) == len(np.unique(true)) == len(np.unique(ids))
+
+
+def test_bare_soil_is_a_row_of_zeros():
+    scene = reconcile(read(([0.97, 0.01, 0.01, 0.01], [0.9, 0.9])), None)
+    zeros = dict.fromkeys(["crops", "weeds", "leaves", "crop_cover", "weed_cover"], 0)
+    assert measure(scene) == {"images": [zeros], "plants": [], "leaves": []}

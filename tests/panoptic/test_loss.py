@@ -217,3 +217,13 @@ def test_the_papers_optimiser_groups():
     assert of["queries.weight"] == of["leaf_decoder.norm.weight"] == (1e-4, 0)
     assert of["leaf_decoder.classify.weight"] == (1e-4, 0.05)
     assert all(parameter.requires_grad for parameter in small_model("r50").parameters())
+
+
+def test_an_instance_that_a_patch_misses_is_no_target():
+    model = small_model("compact", augment={"patch": 64})
+    image, scene = generate_field(np.random.default_rng(0), 400)
+    for seed in range(5):
+        leaves = model.example(
+            Picture(image, scene.size), scene, np.random.default_rng(seed)
+        ).leaves
+        assert len(leaves.classes) == len(np.unique(leaves.index)) - 1 < scene.leaves.max()
