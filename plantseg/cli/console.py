@@ -83,10 +83,9 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     log.addHandler(handler)
     leads = Team.from_environment().leads  # the other ranks would say it all again
     log.setLevel(logging.DEBUG if leads and not quiet else logging.WARNING)
+    # Their remarks are meant for programmers.
     for library in ("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"):
-        logging.getLogger(library).setLevel(
-            logging.ERROR
-        )  # their remarks are meant for programmers
+        logging.getLogger(library).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
     report = None
     try:

@@ -26,9 +26,8 @@ def estimate_leaves(plant: np.ndarray) -> int:
     peaks = _distinct_peaks(depth)
     if not len(peaks):
         return 0
-    typical = np.average(
-        peaks, weights=peaks**2
-    )  # by area, so that many scraps cannot drag it down
+    # Weighted by area, so that many scraps cannot drag it down.
+    typical = np.average(peaks, weights=peaks**2)
     return int(np.count_nonzero(peaks >= SMALLEST_BLADE * typical))
 
 

@@ -71,9 +71,7 @@ class PanopticSettings(Settings):
     loss: Loss = Loss()
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
-    min_won: float = Field(
-        0.8, ge=0, le=1
-    )  # the share of its mask that it must win from the others
+    min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts
     split_crowded: bool = True  # and likewise an image with nearly as many instances as queries
 

@@ -131,9 +131,8 @@ class Trainer:
             self.optimiser.share_statistics()
             scores = validate(self.val_batches, self.compute, self.settings.epochs, stop)
         self._agree(stop)
-        if (
-            not self.stopped_by
-        ):  # otherwise the epoch stays open, and is validated in full on resuming
+        # After a stop the epoch stays open, and is validated in full on resuming.
+        if not self.stopped_by:
             self._record_epoch(scores, last)
         self._save_state()
         self._publish()
@@ -181,12 +180,9 @@ class Trainer:
 
     def _publish(self) -> None:
         """The model and history follow from the state, so a resumed run can make them again."""
-        position = self.position
+        position, saved = self.position, self.position.saved_epoch
         if self.team.leads:
-            if (
-                position.saved_epoch
-                and position.history[position.saved_epoch - 1]["steps"] == position.step
-            ):
+            if saved and position.history[saved - 1]["steps"] == position.step:
                 self.run.save_model(self.model)
             self.run.save_history(position)
 

@@ -22,9 +22,8 @@ def locate_images(
     claims, missing = defaultdict(list), []
     for record in records:
         candidates = namesakes[plain(_parts(record)[-1])]
-        if (
-            record.file.parent in folders
-        ):  # it lies among its images, so a namesake elsewhere is not it
+        # If it lies among its images, a namesake elsewhere is not the one.
+        if record.file.parent in folders:
             home = record.file.parent
             candidates = [p for p in candidates if p.is_relative_to(home) or ".." in _parts(record)]
         ranked = sorted(((_likeness(record, path), path) for path in candidates), reverse=True)

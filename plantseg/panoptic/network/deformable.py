@@ -35,15 +35,13 @@ class DeformableAttention(nn.Module):
             offsets = self.sampling_offsets(queries.float()).view(batch, count, HEADS, -1)
             offsets = offsets.transpose(1, 2).reshape(batch * HEADS, count, LEVELS, POINTS, 2)
             levels = values.float().flatten(0, 1).split([h * w for h, w in shapes], dim=-1)
-            read = []
+            read = []  # from each level: (B × heads, C / heads, N)
             for level, (level_values, (h, w)) in enumerate(zip(levels, shapes, strict=True)):
                 grid = centres[:, None] + offsets[:, :, level] * offsets.new_tensor([2 / w, 2 / h])
                 samples = F.grid_sample(
                     level_values.unflatten(-1, (h, w)), grid, align_corners=False
                 )
-                read.append(
-                    (samples * weights[:, :, :, level]).sum(-1)
-                )  # (B × heads, C / heads, N)
+                read.append((samples * weights[:, :, :, level]).sum(-1))
         return self.output_proj(sum(read[1:], read[0]).view(batch, width, count).transpose(1, 2))
 
     @torch.no_grad()
