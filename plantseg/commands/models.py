@@ -21,10 +21,15 @@ WEIGHTS = Path(__file__).parents[1] / "weights"
 
 
 @dataclass(frozen=True)
+class ChosenModel:
+    identity: ModelIdentity
+    file: Path
+
+
+@dataclass(frozen=True)
 class LoadedModel:
     engine: Engine[Any]
     model: Model[Any]
-    identity: ModelIdentity
 
 
 def load_model(
@@ -42,7 +47,7 @@ def load_model(
 
 def choose_model(
     name: str | Path | None, task: str | None, default_task: str | None = None
-) -> ModelIdentity:
+) -> ChosenModel:
     """The named model, or else the task's bundled one. This finds it, and does not load it."""
     if name is None:
         engine = get_engine(task or default_task)
@@ -50,25 +55,25 @@ def choose_model(
             raise UsageError(f"no {engine.task} model is bundled; give --model, or another --task")
         name = engine.bundled.name
         log.info("Using the bundled model %s, made for %s.", name, engine.bundled.purpose)
-    name, path = locate_model(str(name))
-    return ModelIdentity(name=name, hash=file_hash(path))
+    name, path = _locate(str(name))
+    return ChosenModel(ModelIdentity(name=name, hash=file_hash(path)), path)
 
 
-def open_model(identity: ModelIdentity, task: str | None, to_train: bool = False) -> LoadedModel:
+def open_model(chosen: ChosenModel, task: str | None, to_train: bool = False) -> LoadedModel:
     """The model must serve `task`, if that is given."""
     wanted = get_engine(task) if task else None
-    name, path = locate_model(identity.name)
-    engine, model = _read(path)
+    name = chosen.identity.name
+    engine, model = _read(chosen.file)
     if wanted and wanted is not engine:
         raise UsageError(f"{name} is a {engine.task} model, but the task is {wanted.task}")
     if not to_train:
         if not any(map(model.knows, engine.prediction.layers)):
             raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
         model.streamline()
-    return LoadedModel(engine, model, identity)
+    return LoadedModel(engine, model)
 
 
-def locate_model(name: str) -> tuple[str, Path]:
+def _locate(name: str) -> tuple[str, Path]:
     """A name for the model that works from any folder, and its file."""
     bundled = [engine.bundled.name for engine in all_engines() if engine.bundled]
     if name in bundled:

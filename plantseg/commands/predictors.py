@@ -45,10 +45,11 @@ class RunningModel:
         from plantseg.segmenter import Segmenter
 
         compute = choose_compute(device, precision)
-        loaded = open_model(choose_model(model, task), task)
+        chosen = choose_model(model, task)
+        loaded = open_model(chosen, task)
         self.engine = loaded.engine
         self.provenance: dict[str, Any] = {
-            "model": loaded.identity,
+            "model": chosen.identity,
             "device": str(compute.device),
             "precision": compute.precision,
         }

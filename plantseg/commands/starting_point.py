@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plantseg.commands.models import LoadedModel, choose_model, locate_model, open_model
+from plantseg.commands.models import LoadedModel, choose_model, open_model
 from plantseg.engine import get_engine
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.model import Model
@@ -17,8 +17,9 @@ class StartingPoint:
         self.file: Path | None = None
         self._parent: LoadedModel | None = None
         if init not in ("none", *PUBLISHED_WEIGHTS):
-            self.file = locate_model(init)[1]
-            self._parent = open_model(choose_model(init, task), task, to_train=True)
+            parent = choose_model(init, task)
+            self.file = parent.file
+            self._parent = open_model(parent, task, to_train=True)
             task = self._parent.engine.task
             chosen = _inherit(self._parent, chosen)
         self.engine = get_engine(task)

@@ -60,7 +60,7 @@ class Plan:
         job = {
             "command": command.name,
             "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
-            "model": self.model.hash,
+            "model": self.model.identity.hash,
             "task": self.engine.task,
             "layers": known,
             "tta": request.tta,
@@ -85,7 +85,7 @@ class Plan:
 
     def _abilities(self, earlier: Mapping[str, Any]) -> tuple[Engine[Any], list[str]]:
         """The model's engine and layers. Loading takes seconds, which a rerun may not need."""
-        same_model = earlier.get("model") == self.model.hash
+        same_model = earlier.get("model") == self.model.identity.hash
         if same_model and self._request.task in (None, earlier["task"]):
             return get_engine(earlier["task"]), earlier["layers"]
         engine, model = self._loaded.engine, self.segmenter.model

@@ -56,7 +56,7 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
             command=command.name,
             task=plan.engine.task,
             out=str(plan.reports),
-            model=plan.model,
+            model=plan.model.identity,
             device=str(plan.compute.device),
             precision=plan.compute.precision,
             settings={
