@@ -13,21 +13,25 @@ from plantseg.errors import BadFileError, PlantsegError, UsageError
 if TYPE_CHECKING:
     from plantseg.commands.count_leaves import count_leaves
     from plantseg.commands.evaluate import evaluate
+    from plantseg.commands.export import export
     from plantseg.commands.models import load_model
     from plantseg.commands.predict import predict
     from plantseg.commands.prep import prep
+    from plantseg.commands.study import study
     from plantseg.commands.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BadFileError",
     "PlantsegError",
     "UsageError",
     "count_leaves",
     "evaluate",
+    "export",
     "load_model",
     "predict",
     "prep",
+    "study",
     "train",
 ]
 

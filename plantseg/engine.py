@@ -32,6 +32,7 @@ ENGINE_MODULES = {
 # measured by the same code.
 Result = TypeVar("Result")
 Metrics = dict[str, float | None]
+PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
 Tables = dict[str, list[Row]]  # by table name; "images" has one row, which has `confidence`
 
 
@@ -65,6 +66,15 @@ class Bundled:
     purpose: str
 
 
+@dataclass(frozen=True)
+class Mosaics:
+    """How an engine takes georeferenced rasters, which are too large to hold in memory."""
+
+    module: str  # has its `Survey` (see survey.py) as SURVEY; importing it needs the `geo` extra
+    columns: Mapping[str, Sequence[str]]  # added to the tables, among which is PLOTS
+    maps: Sequence[str]  # the endings of the files that it makes for a GIS
+
+
 class Engine(ABC, Generic[Result]):
     task: str
     settings_type: type[Settings]
@@ -75,7 +85,8 @@ class Engine(ABC, Generic[Result]):
     legend: Mapping[str, Sequence[int]]  # the RGB colours of `draw`, by meaning
     prediction: Product[Result]
     leaf_count: Product[Result]
-    bundled: Bundled | None = None
+    bundled: Bundled
+    mosaics: Mosaics | None = None
     data_advice: str  # how to come by a dataset, for the error that there is none
 
     @abstractmethod

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from plantseg.data.dataset import Layer
 from plantseg.data.images import Picture, Size
+from plantseg.data.tiling import Grid
 from plantseg.engine import Result
+from plantseg.errors import UsageError
 from plantseg.settings import Settings
 
 
@@ -22,15 +24,39 @@ class Model(nn.Module, ABC, Generic[Result]):
     """
 
     settings: Settings
+    memory_advice = "pass --device cpu"  # for when even one image is too much to predict
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
     @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    @property
     def input_box(self) -> Size | None:
         """The box that images are scaled to fit as they are read; None keeps their size."""
         return None
+
+    @property
+    def resolution(self) -> float | None:
+        """The millimetres to a pixel that it was trained at, if it recorded them."""
+        return None
+
+    def limit_tile(self, side: int) -> None:
+        """Take no more than so many pixels a side in one pass."""
+        raise UsageError("--tile does not apply to a model that scales each image to fit")
+
+    def tiles(self, size: Size) -> Grid:
+        """The parts in which it takes an image of that size."""
+        return Grid.covering(size, max(size))
+
+    @property
+    def is_light(self) -> bool:
+        """Whether its feature maps are so small that each CPU core can take an image of its own."""
+        return True
 
     def knows(self, layer: Layer) -> bool:
         """False for a layer that none of its training labels had."""
@@ -65,6 +91,14 @@ class Model(nn.Module, ABC, Generic[Result]):
         `examples` may be only the part of a batch that is this rank's, or that fits in memory.
         `census` is the sum over all of it.
         """
+
+    @abstractmethod
+    def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
+        """What an exported file computes from RGB (B, 3, H, W), from 0 to 255, by output name."""
+
+    @abstractmethod
+    def description(self) -> dict[str, Any]:
+        """What someone with only that file needs, as JSON values: class names, and the like."""
 
     @abstractmethod
     def load_pretrained(self, name: str) -> None:

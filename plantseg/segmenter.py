@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from plantseg.data.images import Picture, read_image
+from plantseg.data.resampling import Resampling
 from plantseg.engine import Result
 from plantseg.errors import BadFileError, PlantsegError, UsageError
 from plantseg.model import Model
-from plantseg.runtime.device import Compute
+from plantseg.runtime.device import Compute, Lanes, to_device
 from plantseg.runtime.pipeline import MAX_WORKERS, Batcher, cpu_count, map_ahead
 
 Item = TypeVar("Item")
@@ -30,22 +31,24 @@ class Segmenter(Generic[Result]):
         compute: Compute,
         tta: bool = False,
         batch_size: int | None = None,
+        resampling: Resampling | None = None,
     ) -> None:
         if batch_size is not None and batch_size < 1:
             raise UsageError("--batch-size must be at least 1")
         self.model = model.to(compute.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        self.compute = compute
-        self.tta = tta
+        self.compute, self.tta, self.resampling = compute, tta, resampling
         on_cpu = compute.device.type == "cpu"
         self.batch_size = batch_size or (1 if on_cpu else GPU_BATCH)
-        streams = on_cpu and self.batch_size == 1
-        self._batcher = None if streams else Batcher(self._infer, self.batch_size)
+        self._lanes = Lanes(compute.device)
+        streams = on_cpu and self.batch_size == 1 and model.is_light
+        self._batcher = None if streams else Batcher(self._infer, self.batch_size, len(self._lanes))
 
     def __call__(self, image: str | Path) -> Result:
         return self.segment(self.read(Path(image)))
 
     def read(self, image: Path) -> Picture:
-        return read_image(image, self.model.input_box)
+        picture = read_image(image, self.model.input_box)
+        return self.resampling.apply(picture, image) if self.resampling else picture
 
     def segment(self, picture: Picture) -> Result:
         frame = self.model.frame(picture)
@@ -61,9 +64,8 @@ class Segmenter(Generic[Result]):
         beats spreading each convolution over them all, and hides reading and writing too.
         """
         if self._batcher:
-            yield from map_ahead(
-                work, items, max(min(cpu_count(), MAX_WORKERS), self.batch_size + 1)
-            )
+            fed = self.batch_size * len(self._lanes) + 1
+            yield from map_ahead(work, items, max(min(cpu_count(), MAX_WORKERS), fed))
             return
         cores = torch.get_num_threads()
         streams = max(1, min(cores, total, MAX_CPU_STREAMS))
@@ -76,17 +78,14 @@ class Segmenter(Generic[Result]):
 
     def _infer(self, frames: list[np.ndarray]) -> list[Any]:
         try:
-            with torch.inference_mode(), self.compute.autocast():
-                batch = torch.from_numpy(np.stack(frames)).to(self.compute.device)
+            with torch.inference_mode(), self.compute.autocast(), self._lanes.take():
+                batch = to_device(np.stack(frames), self.compute.device)
                 return list(self.model.infer(batch, self.tta))
         except torch.OutOfMemoryError as error:
-            if len(frames) == 1:
-                raise BadFileError(
-                    f"{self.compute.device} has too little memory for this image"
-                ) from error
-            raise PlantsegError(
-                f"{self.compute.device} ran out of memory; lower --batch-size ({self.batch_size})"
-            ) from error
+            problem = f"{self.compute.device} ran out of memory"
+            if self.batch_size == 1:
+                raise BadFileError(f"{problem}; {self.model.memory_advice}") from error
+            raise PlantsegError(f"{problem}; lower --batch-size ({self.batch_size})") from error
 
 
 def _use_threads(count: int) -> None:

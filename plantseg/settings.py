@@ -29,6 +29,22 @@ Assignments = Mapping[str, Any] | Sequence[str] | None
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Or a `UsageError` about the first thing that is wrong."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        key = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            nearest = difflib.get_close_matches(key, list(_keys(cls)), n=1, cutoff=0)[0]
+            raise UsageError(f"unknown setting {key!r}; the nearest is {nearest!r}")
+        if problem["type"] == "missing":
+            raise UsageError(f"the setting {key!r} is missing")
+        where = f"setting {key}={problem['input']!r}" if key else "settings"
+        raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}")
+
 
 class Settings(Section):
     """Each engine extends these, and gives them its paper's defaults."""
@@ -37,6 +53,7 @@ class Settings(Section):
     ARCHITECTURE: ClassVar[tuple[str, ...]]
     # Keys that say how images are shown to the network: it passes them on as defaults.
     INPUT: ClassVar[tuple[str, ...]]
+    MEMORY_ADVICE: ClassVar[str]  # for when even one image is too much to train on
 
     init: str = "none"
     seed: NonNegativeInt = 0
@@ -65,16 +82,7 @@ class Settings(Section):
 
     @classmethod
     def resolve(cls, chosen: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(merge(cls.preset(chosen), chosen))
-        except ValidationError as error:
-            problem = error.errors()[0]
-        key = ".".join(str(part) for part in problem["loc"])
-        if problem["type"] == "extra_forbidden":
-            nearest = difflib.get_close_matches(key, list(_keys(cls)), n=1, cutoff=0)[0]
-            raise UsageError(f"unknown setting {key!r}; the nearest is {nearest!r}")
-        where = f"setting {key}={problem['input']!r}" if key else "settings"
-        raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}")
+        return cls.checked(merge(cls.preset(chosen), chosen))
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -84,7 +92,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read {path}: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):
         raise UsageError(f"{path} must hold `key: value` lines")
-    return merge(values)
+    return values
 
 
 def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:

@@ -27,7 +27,16 @@ def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
     assert "torch" not in modules
 
 
-@pytest.mark.parametrize("name", ["prep", "train", "evaluate", "predict", "count_leaves"])
+@pytest.mark.parametrize("task", ["herbarium", "phenobench"])
+def test_the_bundled_models_need_none_of_the_slow_imports(fields, tmp_path, task):
+    _, modules = imported_by("predict", fields / "val/images", "--task", task, "--out", tmp_path)
+    assert "torch" in modules
+    assert not {"timm", "torchvision", "scipy.optimize", "matplotlib", "rasterio"} & modules
+
+
+@pytest.mark.parametrize(
+    "name", ["prep", "train", "evaluate", "predict", "count_leaves", "study", "export"]
+)
 def test_each_command_has_its_functions_parameters_and_defaults(name):
     def defaults(function):
         return {key: value.default for key, value in inspect.signature(function).parameters.items()}

@@ -1,7 +1,11 @@
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
+from helpers import rows
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -31,3 +35,12 @@ def test_the_slurm_script_submits_shards_and_then_the_merge(tmp_path):
     assert script("slurm_array.sh", tmp_path, "my sheets", "masks", 4).returncode == 0
     predict = f"predict|{tmp_path}/my sheets|--out|{tmp_path}/masks|"
     assert (tmp_path / "calls").read_text().splitlines() == [f"{predict}--shard|1/4|", predict]
+
+
+def test_a_generated_mosaic_becomes_a_table_of_plots(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path)])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(EXAMPLES / "mosaic_to_plots.py")
+    plots = rows(tmp_path / "out/plots.csv")
+    assert [plot["status"] for plot in plots] == ["ok", "ok", "ok", "not_imaged"]
+    assert all(20 < float(plot["plants_per_m2"]) < 45 for plot in plots[:2])  # 32 are sown

@@ -1,3 +1,5 @@
+import copy
+
 import torch
 from torch import nn
 
@@ -19,7 +21,8 @@ def norms(network):
 
 def test_folding_removes_norms_and_keeps_answers():
     network = with_statistics(build_network(HerbariumSettings.resolve({"arch": "light"})))
-    folded, image = fold_batch_norm(network, torch.rand(1, 3, 64, 64)), torch.randn(1, 3, 96, 128)
+    folded, image = copy.deepcopy(network), torch.randn(1, 3, 96, 128)
+    fold_batch_norm(folded)
     assert norms(folded) == 4 < norms(network)  # those four follow a sum
     assert torch.allclose(folded(image), network(image), atol=1e-4)
 
@@ -31,4 +34,6 @@ def test_a_convolution_that_is_also_used_unnormalised_is_left_alone():
             return x + self[1](x)
 
     network = with_statistics(Shortcut(nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3)))
-    assert fold_batch_norm(network, torch.rand(1, 3, 8, 8)) is network
+    before = list(network)
+    fold_batch_norm(network)
+    assert list(network) == before

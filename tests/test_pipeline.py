@@ -36,3 +36,14 @@ def test_batches_share_a_shape_and_each_thread_gets_its_own_answer():
 def test_a_failed_batch_reaches_its_callers():
     with pytest.raises(ZeroDivisionError):
         list(map_ahead(Batcher(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
+
+
+def test_two_lanes_hold_two_batches_at_once():
+    both = threading.Barrier(2, timeout=10)
+
+    def run(frames):
+        both.wait()
+        return frames
+
+    answers = map_ahead(Batcher(run, size=1, lanes=2), np.arange(8)[:, None], workers=4)
+    assert np.concatenate(list(answers)).tolist() == list(range(8))

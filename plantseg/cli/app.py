@@ -98,7 +98,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="For herbarium: multikernel (the paper's, and the default), light, or a "
+            help="For herbarium: multikernel (the paper's, and the default), light, the paper's "
+            "comparisons (bottleneck, unet-block, shoaib, kaur, hussein), or a "
             "segmentation-models-pytorch architecture such as unetplusplus.",
         ),
     ] = None,
@@ -188,6 +189,13 @@ def predict(
     ] = None,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
+    allow_coarse: opt.AllowCoarse = False,
+    plots: opt.Plots = None,
+    plots_layer: opt.PlotsLayer = None,
+    weed_cell: opt.WeedCell = 0.5,
+    bands: opt.Bands = None,
+    ignore_georeference: opt.IgnoreGeoreference = False,
+    tile: opt.Tile = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     shard: opt.Shard = None,
@@ -213,6 +221,13 @@ def count_leaves(
     tta: opt.Tta = False,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
+    allow_coarse: opt.AllowCoarse = False,
+    plots: opt.Plots = None,
+    plots_layer: opt.PlotsLayer = None,
+    weed_cell: opt.WeedCell = 0.5,
+    bands: opt.Bands = None,
+    ignore_georeference: opt.IgnoreGeoreference = False,
+    tile: opt.Tile = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     shard: opt.Shard = None,
@@ -225,3 +240,43 @@ def count_leaves(
 ) -> None:
     """Count the leaves in images, writing tables only."""
     run("count_leaves", locals())
+
+
+@app.command()
+def study(
+    recipe: Annotated[Path, Argument(metavar="RECIPE", help="A YAML file that lists variants.")],
+    data: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/study/RECIPE.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe. May be repeated."),
+    ] = None,
+    metadata: opt.MetadataFile = None,
+    metadata_key: opt.MetadataKey = None,
+    shard: opt.Shard = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the recipe and list its trainings; write nothing.")
+    ] = False,
+    device: opt.Device = "auto",
+    precision: opt.Precision = "auto",
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Train and compare variants over repeated splits or seeds. Run it again to resume."""
+    run("study", locals())
+
+
+@app.command()
+def export(
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="A run folder, model file, bundled name or hf:OWNER/REPO."),
+    ],
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Write a model as ONNX, to use without plantseg."""
+    run("export", locals())

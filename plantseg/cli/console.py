@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("plantseg")
 
 SECONDS_BETWEEN_LINES = 15
+ON_SEVERAL_DEVICES = ("train", "predict", "count_leaves")
 # A file's name may hold escape codes, which a terminal would obey.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -84,12 +85,20 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     leads = Team.from_environment().leads  # the other ranks would say it all again
     log.setLevel(logging.DEBUG if leads and not quiet else logging.WARNING)
     # Their remarks are meant for programmers.
-    for library in ("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"):
+    for library in (
+        "timm",
+        "huggingface_hub",
+        "accelerate",
+        "matplotlib",
+        "PIL",
+        "torch.onnx",
+        "onnxscript",
+    ):
         logging.getLogger(library).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
     report = None
     try:
-        if "," in arguments.get("device", "") and function != "evaluate":
+        if "," in arguments.get("device", "") and function in ON_SEVERAL_DEVICES:
             code = launch(sys.argv[1:], listed_devices(arguments["device"]))
         else:
             report = getattr(plantseg, function)(**arguments)
@@ -119,6 +128,8 @@ def _summarise(report: "Report") -> None:
         if not gate.passed:
             value = "undefined" if gate.value is None else gate.value
             log.error("%s is %s, which misses --%s %g", gate.metric, value, gate.kind, gate.limit)
+    if not report.out:  # `export`, or a dry run
+        return
     counts = report.counts
     tally = f"{counts.ok:,} ok"
     tally += f" ({counts.reused:,} from an earlier run)" if counts.reused else ""

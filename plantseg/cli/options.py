@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-COMPUTE, OUTPUT, SCALE = "Hardware", "Output", "Real units"
+COMPUTE, OUTPUT, SCALE, MOSAICS = "Hardware", "Output", "Real units", "Mosaics"
 
 Inputs = Annotated[
     list[Path], Argument(metavar="INPUT", help="Images, or folders to search recursively.")
@@ -40,6 +40,50 @@ Dpi = Annotated[
 ]
 MmPerPixel = Annotated[
     float | None, Option(help="The width of one pixel in millimetres.", rich_help_panel=SCALE)
+]
+AllowCoarse = Annotated[
+    bool,
+    Option(
+        "--allow-coarse",
+        help="Take imagery over 3 times as coarse as the model's training images.",
+        rich_help_panel=SCALE,
+    ),
+]
+Plots = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Plots to sum up in plots.csv: a GeoPackage, GeoJSON or Shapefile, in any CRS.",
+        rich_help_panel=MOSAICS,
+    ),
+]
+PlotsLayer = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Its layer, if it has several.", rich_help_panel=MOSAICS),
+]
+WeedCell = Annotated[
+    float,
+    Option(metavar="METRES", help="The side of a cell of weed cover.", rich_help_panel=MOSAICS),
+]
+Bands = Annotated[
+    str | None,
+    Option(
+        metavar="R,G,B",
+        help="The red, green and blue bands, by name or by number from 1.",
+        rich_help_panel=MOSAICS,
+    ),
+]
+IgnoreGeoreference = Annotated[
+    bool,
+    Option("--ignore-georeference", help="Read GeoTIFFs as plain images.", rich_help_panel=MOSAICS),
+]
+Tile = Annotated[
+    int | None,
+    Option(
+        metavar="PIXELS",
+        help="The longest side of a field image to take in one pass.",
+        rich_help_panel=COMPUTE,
+    ),
 ]
 Device = Annotated[
     str,

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.data.dataset import SPLITS, Sample
-from plantseg.data.discovery import BOOKKEEPING
 from plantseg.data.pairing import pair_folder
 from plantseg.engine import Engine, all_engines
 from plantseg.errors import UsageError
+from plantseg.runtime.files import BOOKKEEPING
 
 # Exists while `prep` swaps one dataset for another, which takes more than one rename.
 SWAPPING = Path(BOOKKEEPING) / "swapping"

@@ -55,7 +55,9 @@ def evaluate(
     if predictions:
         engine = get_engine(task)
     else:
-        predictor = RunningModel(model, task, device, precision, tta, batch_size)
+        from plantseg.runtime.device import choose_compute  # brings in torch
+
+        predictor = RunningModel(model, task, choose_compute(device, precision), tta, batch_size)
         engine = predictor.engine
     for gate in gates:
         gate.validate(engine.metrics)

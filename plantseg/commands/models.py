@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from plantseg.data.discovery import absolute
+from plantseg.data.resampling import Resampling
+from plantseg.data.scale import Scale
 from plantseg.engine import Engine, all_engines, get_engine
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.model import Model
 from plantseg.reports.report import ModelIdentity
 from plantseg.runtime.device import choose_compute
-from plantseg.runtime.files import file_hash
+from plantseg.runtime.files import absolute, file_hash
 from plantseg.runtime.model_file import MODEL_NAME, read_model_file
 from plantseg.segmenter import Segmenter
 
@@ -39,10 +40,13 @@ def load_model(
     device: str = "auto",
     precision: str = "auto",
     tta: bool = False,
+    mm_per_pixel: float | None = None,
 ) -> Segmenter[Any]:
     """A function from an image's path to its segmentation, for use without output folders."""
     compute = choose_compute(device, precision)
-    return Segmenter(open_model(choose_model(model, task, "herbarium"), task).model, compute, tta)
+    loaded = open_model(choose_model(model, task, "herbarium"), task).model
+    resampling = Resampling(loaded.resolution, Scale.from_options(None, mm_per_pixel))
+    return Segmenter(loaded, compute, tta, resampling=resampling)
 
 
 def choose_model(
@@ -51,8 +55,6 @@ def choose_model(
     """The named model, or else the task's bundled one. This finds it, and does not load it."""
     if name is None:
         engine = get_engine(task or default_task)
-        if engine.bundled is None:
-            raise UsageError(f"no {engine.task} model is bundled; give --model, or another --task")
         name = engine.bundled.name
         log.info("Using the bundled model %s, made for %s.", name, engine.bundled.purpose)
     name, path = _locate(str(name))
@@ -75,7 +77,7 @@ def open_model(chosen: ChosenModel, task: str | None, to_train: bool = False) ->
 
 def _locate(name: str) -> tuple[str, Path]:
     """A name for the model that works from any folder, and its file."""
-    bundled = [engine.bundled.name for engine in all_engines() if engine.bundled]
+    bundled = [engine.bundled.name for engine in all_engines()]
     if name in bundled:
         return name, WEIGHTS / f"{name}.safetensors"
     if name.startswith("hf:"):

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from plantseg.data.dataset import AS_WRITTEN, Sample
 from plantseg.data.discovery import walk_images
@@ -12,6 +12,9 @@ from plantseg.data.pairing import match_names, words_for_kinds
 from plantseg.engine import Engine
 from plantseg.errors import BadFileError, UsageError
 from plantseg.runtime.pipeline import map_ahead
+
+if TYPE_CHECKING:
+    from plantseg.runtime.device import Compute
 
 log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
@@ -34,17 +37,14 @@ class RunningModel:
         self,
         model: str | Path | None,
         task: str | None,
-        device: str,
-        precision: str,
+        compute: "Compute",
         tta: bool,
         batch_size: int | None,
     ) -> None:
         # These bring in torch, whose import takes longer than scoring a folder of predictions.
         from plantseg.commands.models import choose_model, open_model
-        from plantseg.runtime.device import choose_compute
         from plantseg.segmenter import Segmenter
 
-        compute = choose_compute(device, precision)
         chosen = choose_model(model, task)
         loaded = open_model(chosen, task)
         self.engine = loaded.engine

@@ -14,12 +14,12 @@ from plantseg.commands.datasets import PREPARED, SWAPPING
 from plantseg.commands.sources import Source
 from plantseg.data.annotations.coco import COCO_NAME, open_coco
 from plantseg.data.dataset import AS_WRITTEN, IMAGES, SPLITS, Sample
-from plantseg.data.discovery import BOOKKEEPING, output_stems
+from plantseg.data.discovery import output_stems
 from plantseg.data.images import encode_png
 from plantseg.engine import Engine
 from plantseg.errors import BadFileError
 from plantseg.reports.tables import Row, failed_row, ok_row
-from plantseg.runtime.files import file_hash
+from plantseg.runtime.files import BOOKKEEPING, file_hash
 
 log = logging.getLogger(__name__)
 

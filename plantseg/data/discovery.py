@@ -11,13 +11,13 @@ from pathlib import Path
 
 from plantseg.data.images import is_image_name
 from plantseg.errors import UsageError
+from plantseg.runtime.files import JOB_RECORD, absolute
 
 log = logging.getLogger(__name__)
 
 # What archivers and network drives leave among users' files.
 LITTER_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
-BOOKKEEPING = ".plantseg"  # the folder inside each output folder that records its job
-JOB_RECORD = f"{BOOKKEEPING}/job.json"
+MAPS_FOLDER = "maps"  # inside an output folder, for a GIS
 
 
 def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
@@ -96,19 +96,14 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
 
 
-def absolute(path: Path) -> Path:
-    """Without `..`, yet with links as they are: a linked image keeps the link's name."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
-
-
 def _holds_output_images(folder: Path) -> bool:
+    if folder.name == MAPS_FOLDER and (folder.parent / JOB_RECORD).exists():
+        return True
     try:
-        return json.loads((folder / JOB_RECORD).read_bytes())["job"]["command"] not in (
-            "eval",
-            "count-leaves",
-        )
+        command = json.loads((folder / JOB_RECORD).read_bytes())["job"]["command"]
     except (OSError, ValueError, KeyError):
         return False
+    return command not in ("eval", "count-leaves")
 
 
 def _prefix(folder: Path, root: Path) -> str:

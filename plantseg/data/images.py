@@ -8,13 +8,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from plantseg.errors import BadFileError
 
 MAX_PIXELS = 500_000_000
 MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below an A3 scan at 1,200 dpi
+TiffImagePlugin.READ_LIBTIFF = True  # its own decoder garbles 16 bits stored band by band
 
 # Pillow lists these, but they are data files, video, or programs that it would hand to Ghostscript.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}

@@ -28,14 +28,17 @@ class Scale:
             return cls("mm-per-pixel", _positive(mm_per_pixel, "--mm-per-pixel takes"))
         return cls()
 
+    def pixel(self, tagged_dpi: Sequence[float] | None) -> tuple[float, float] | None:
+        """Millimetres across and down, where known."""
+        if self.source == "file" and tagged_dpi:
+            return MM_PER_INCH / tagged_dpi[0], MM_PER_INCH / tagged_dpi[1]
+        return (self.mm_per_pixel, self.mm_per_pixel) if self.mm_per_pixel else None
+
     def factors(self, tagged_dpi: Sequence[float] | None) -> dict[int, float]:
         """Centimetres to a pixel under 1, and square ones to a pixel under 2, where known."""
-        if self.source == "file" and tagged_dpi:
-            across, down = (MM_PER_INCH / dpi / 10 for dpi in tagged_dpi)
-        elif self.mm_per_pixel:
-            across = down = self.mm_per_pixel / 10
-        else:
+        if not (pixel := self.pixel(tagged_dpi)):
             return {}
+        across, down = pixel[0] / 10, pixel[1] / 10
         # Where pixels are not square, a length depends on its direction.
         return {2: across * down} | (
             {1: across} if math.isclose(across, down, rel_tol=1e-3) else {}

@@ -19,7 +19,7 @@ def confidence(probability: np.ndarray, pixels: np.ndarray) -> float:
 
 def _expected_iou(probability: np.ndarray) -> float:
     """The IoU that the mask would have if the probabilities were right."""
-    pixels = np.bincount(probability.ravel(), minlength=256)
+    pixels = cv2.calcHist([probability], [0], None, [256], [0, 256]).ravel().astype(np.int64)
     mass = pixels * np.arange(256) / 255
     return float(mass[128:].sum() / max(pixels[128:].sum() + mass[:128].sum(), 1))
 

@@ -1,7 +1,7 @@
 """A sheet network with its framing, its loss, and the way back to a full-size mask."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ from plantseg.herbarium.networks.build import build_network
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.model import Model
 from plantseg.runtime.backbones import IMAGENET_MEAN, IMAGENET_STD
+from plantseg.runtime.device import to_device, to_host
 from plantseg.runtime.folding import fold_batch_norm
 
 FLIPS = ((), (-1,), (-2,), (-2, -1))
@@ -42,11 +43,10 @@ class HerbariumModel(Model[SheetMask]):
         self.register_buffer("std", torch.tensor(std), persistent=False)
 
     def load_pretrained(self, name: str) -> None:
-        self.network = build_network(self.settings, pretrained=True)
+        self.network.load_state_dict(build_network(self.settings, pretrained=True).state_dict())
 
     def streamline(self) -> None:
-        probe = torch.rand(1, 3, 2 * STRIDE, 2 * STRIDE, generator=torch.Generator().manual_seed(0))
-        self.network = fold_batch_norm(self.network, probe)
+        fold_batch_norm(self.network)
 
     @property
     def input_box(self) -> Size:
@@ -55,6 +55,17 @@ class HerbariumModel(Model[SheetMask]):
     def logits(self, frames: Tensor) -> Tensor:
         """(B, H, W, 3) uint8 -> (B, H, W). The permutation leaves the memory channels-last."""
         return self.network(((frames - self.mean) / self.std).permute(0, 3, 1, 2))[:, 0]
+
+    def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
+        return {"logits": self.logits(images.permute(0, 2, 3, 1))[:, None]}
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "classes": {"logits": ["plant"]},
+            "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
+            "fit_in": self.settings.size,
+            "pad_to_size": self.settings.pad_to_size,
+        }
 
     def frame(self, picture: Picture) -> np.ndarray:
         height, width = picture.pixels.shape[:2]
@@ -67,7 +78,7 @@ class HerbariumModel(Model[SheetMask]):
             self.logits(frames.flip([axis - 1 for axis in axes])).float().sigmoid().flip(axes)
             for axes in (FLIPS if tta else FLIPS[:1])
         ]
-        return list((torch.stack(views).mean(0) * 255).round().byte().cpu().numpy())
+        return list(to_host((torch.stack(views).mean(0) * 255).round().byte())[0])
 
     def finish(self, answer: np.ndarray, picture: Picture) -> SheetMask:
         probability = answer[: picture.pixels.shape[0], : picture.pixels.shape[1]]
@@ -99,8 +110,7 @@ class HerbariumModel(Model[SheetMask]):
         self, examples: Sequence[Example], census: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         images, targets = (
-            torch.from_numpy(np.stack(arrays)).to(self.device)
-            for arrays in zip(*examples, strict=True)
+            to_device(np.stack(arrays), self.device) for arrays in zip(*examples, strict=True)
         )
         return dice_cross_entropy(self.logits(images), targets / 255)
 

@@ -11,6 +11,8 @@ STRIDE = 32  # every network here takes sides in multiples of this
 Side = Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
+# The paper's network, its two ablations, and the two of its baselines that have no backbone.
+WITHOUT_BACKBONE = ("multikernel", "bottleneck", "unet-block", "shoaib", "kaur")
 LIGHT_PRESET = {
     "backbone": "mobilenetv3_large_100.ra_in1k",
     "size": (1024, 1024),
@@ -35,10 +37,11 @@ class Augmentation(Section):
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
     INPUT = ("size", "pad_to_size", "patch")
+    MEMORY_ADVICE = "lower the setting size, or set patch"
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
     backbone: str | None = Field(None, pattern=NETWORK_NAME)
-    width: int = Field(64, ge=8, le=256, multiple_of=8)  # of the multiple-kernel network's stem
+    width: int = Field(64, ge=8, le=256, multiple_of=8)  # of a network with no backbone
     size: tuple[Side, Side] = (384, 256)  # the box, height by width, that a sheet is scaled to fit
     pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
     patch: Side | None = None  # train on squares of this side, rather than whole sheets
@@ -56,8 +59,10 @@ class HerbariumSettings(Settings):
     @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
         arch = chosen.get("arch") or ("unet" if chosen.get("backbone") else "multikernel")
-        if arch == "multikernel":
+        if arch in WITHOUT_BACKBONE:
             return {}
+        if arch == "hussein":  # the paper trains every network from random weights
+            return {"backbone": "resnet101"}
         preset = LIGHT_PRESET if arch == "light" else {"backbone": "resnet34"}
         return {"arch": arch, "init": "imagenet", **preset}
 
@@ -67,9 +72,9 @@ class HerbariumSettings(Settings):
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:
-        if self.arch == "multikernel" and (self.backbone or self.init == "imagenet"):
-            raise ValueError("the multikernel network has no backbone; choose another --arch")
-        if self.arch != "multikernel" and (self.width != 64 or not self.backbone):
+        if self.arch in WITHOUT_BACKBONE and (self.backbone or self.init == "imagenet"):
+            raise ValueError(f"the {self.arch} network has no backbone; choose another --arch")
+        if self.arch not in WITHOUT_BACKBONE and (self.width != 64 or not self.backbone):
             raise ValueError(f"--arch {self.arch} takes its width from a --backbone")
         if self.init == "coco":
             raise ValueError(

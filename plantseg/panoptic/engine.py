@@ -9,7 +9,8 @@ import numpy as np
 from plantseg.data.annotations.shapes import Region
 from plantseg.data.dataset import LabelOptions, Sample
 from plantseg.data.images import Size
-from plantseg.engine import Engine, Metrics, Product
+from plantseg.engine import Bundled, Engine, Metrics, Mosaics, Product
+from plantseg.panoptic.drawing import LEGEND, draw_scene
 from plantseg.panoptic.labels import (
     LAYERS,
     LEAVES,
@@ -22,21 +23,13 @@ from plantseg.panoptic.labels import (
 from plantseg.panoptic.metrics import METRICS, Comparison, compare, score
 from plantseg.panoptic.overlaps import Overlaps
 from plantseg.panoptic.regions import CLASSES, from_regions, to_regions
-from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.panoptic.scene import Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
-from plantseg.panoptic.tables import COLUMNS, SIZES, TOTALS, measure
-from plantseg.reports.overlays import outline, shrunk_like, tint
+from plantseg.panoptic.tables import COLUMNS, MAP_COLUMNS, MAPS, SIZES, TOTALS, measure
 
 if TYPE_CHECKING:
     from plantseg.panoptic.model import PanopticModel
-
-LEGEND = {
-    "crop": (0, 190, 140),
-    "weed": (230, 80, 0),
-    "plant edge": (255, 255, 255),
-    "leaf edge": (20, 20, 60),
-}
 
 
 class PanopticEngine(Engine[Scene]):
@@ -50,10 +43,12 @@ class PanopticEngine(Engine[Scene]):
     prediction = Product(COLUMNS, measure, (SEMANTICS, PLANTS, LEAVES), SIZES, TOTALS)
     leaf_count = Product(
         {table: COLUMNS[table] for table in ("images", "plants")},
-        lambda scene: {table: rows for table, rows in measure(scene).items() if table != "leaves"},
+        lambda scene: measure(scene, ("images", "plants")),
         sizes=SIZES,
         totals=TOTALS,
     )
+    bundled = Bundled("field-rosettes", "young rosette crops seen from above")
+    mosaics = Mosaics("plantseg.panoptic.survey.field", MAP_COLUMNS, MAPS)
     data_advice = (
         "download PhenoBench from https://www.phenobench.org/dataset.html, then run "
         "`plantseg prep PhenoBench-v110.zip --task phenobench`"
@@ -85,13 +80,7 @@ class PanopticEngine(Engine[Scene]):
         return to_regions(result)
 
     def draw(self, result: Scene, picture: np.ndarray) -> np.ndarray:
-        if result.semantics is not None:
-            classes = WHOLE_CLASS[shrunk_like(result.semantics, picture)]
-            picture = tint(picture, classes, [LEGEND["crop"], LEGEND["weed"]])
-        for ids, meaning in ((result.leaves, "leaf edge"), (result.plants, "plant edge")):
-            if ids is not None:
-                picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
-        return picture
+        return draw_scene(result, picture)
 
     def plant_pixels(self, result: Scene) -> np.ndarray:
         return result.plant_pixels

@@ -1,5 +1,6 @@
 """A plant and leaf network with its framing, its loss, and the way to a scene."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,27 +12,38 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from plantseg.data.dataset import Layer
-from plantseg.data.images import Picture
+from plantseg.data.images import Picture, Size
+from plantseg.data.resampling import resized_labels
+from plantseg.data.tiling import PHASE, Grid
 from plantseg.model import Model
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.inference import Reader
 from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
 from plantseg.panoptic.loss.criterion import Criterion
 from plantseg.panoptic.loss.targets import Census, Example, make_example
-from plantseg.panoptic.merging import reconcile, stitch, vote
+from plantseg.panoptic.merging import reconcile, vote
 from plantseg.panoptic.network.answers import Output
 from plantseg.panoptic.network.build import build_network, normalisation
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.scene import CLASS_NAMES, Scene
 from plantseg.panoptic.settings import PanopticSettings
+from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.weights.published import load_checkpoint, load_published, read_checkpoint
+from plantseg.runtime.device import to_device
+from plantseg.runtime.folding import fold_batch_norm
+
+log = logging.getLogger(__name__)
 
 TAUGHT_LAYERS = (SEMANTICS, PLANTS, LEAVES)
 CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
-SMALLEST_PART, OVERLAP = 256, 256  # pixels
+SMALLEST_PART, LARGEST_PART = (
+    128,
+    1536,
+)  # pixels; a larger one would cost more than its overlap saves
 
 
 class PanopticModel(Model[Scene]):
     settings: PanopticSettings
+    memory_advice = "lower --tile, or pass --device cpu"
     mean: Tensor
     std: Tensor
     taught: Tensor  # (3,) bool: whether any training image had each of TAUGHT_LAYERS
@@ -40,6 +52,7 @@ class PanopticModel(Model[Scene]):
         super().__init__()
         self.settings = settings
         self.network = build_network(settings)
+        self._tile = settings.tile * settings.downscale  # the longest side that goes through whole
         for name, values in zip(("mean", "std"), normalisation(settings.backbone), strict=True):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("taught", torch.zeros(len(TAUGHT_LAYERS), dtype=torch.bool))
@@ -59,6 +72,24 @@ class PanopticModel(Model[Scene]):
 
     def load_pretrained(self, name: str) -> None:
         load_published(self.network, self.settings.backbone, name)
+
+    def streamline(self) -> None:
+        fold_batch_norm(self.network.backbone)
+
+    @property
+    def is_light(self) -> bool:
+        return self.settings.backbone == "compact"
+
+    @property
+    def resolution(self) -> float | None:
+        return self.settings.mm_per_pixel
+
+    def limit_tile(self, side: int) -> None:
+        self._tile = side
+
+    def tiles(self, size: Size) -> Grid:
+        whole = max(size) <= self._tile
+        return Grid.covering(size, self._tile if whole else min(self._tile, LARGEST_PART))
 
     def knows(self, layer: Layer) -> bool:
         return bool(self.taught[TAUGHT_LAYERS.index(layer)])
@@ -91,10 +122,38 @@ class PanopticModel(Model[Scene]):
             for f in frames
         ]
         images = torch.stack(padded).permute(0, 3, 1, 2)
-        return self.network(F.avg_pool2d(images, downscale) if downscale > 1 else images), (
-            height,
-            width,
-        )
+        images = F.avg_pool2d(images, downscale) if downscale > 1 else images
+        return self.network(images), (height, width)
+
+    def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
+        images = (images - self.mean[:, None, None]) / self.std[:, None, None]
+        unit = self.network.stride * self.settings.downscale
+        if PHASE % unit:
+            images = F.pad(images, (0, -images.shape[3] % unit, 0, -images.shape[2] % unit))
+        output = self.network(F.avg_pool2d(images, self.settings.downscale))
+        logits = {} if output.semantics is None else {"semantic_logits": output.semantics}
+        for name, answers in (("plant", output.plants), ("leaf", output.leaves)):
+            last, features = answers.layers[-1], answers.features
+            logits[f"{name}_class_logits"] = last.class_logits
+            logits[f"{name}_mask_logits"] = torch.einsum(
+                "bqd,bdhw->bqhw", last.embeddings, features
+            )
+        return logits
+
+    def description(self) -> dict[str, Any]:
+        classes = {
+            "semantic_logits": CLASS_NAMES,
+            "plant_class_logits": (*CLASS_NAMES, "no object"),
+            "leaf_class_logits": ("background", "leaf", "no object"),
+        }
+        if self.network.background_query:
+            del classes["semantic_logits"]
+        return {
+            "classes": classes,
+            "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
+            "taught": [layer.name for layer in TAUGHT_LAYERS if self.knows(layer)],
+            **self.settings.model_dump(include={"mm_per_pixel", "min_score", "min_won"}),
+        }
 
     def example(self, picture: Picture, labels: Scene, rng: np.random.Generator | None) -> Example:
         image = picture.pixels
@@ -111,7 +170,7 @@ class PanopticModel(Model[Scene]):
         counts = Census(*census.tolist())
         if self.training:
             self.taught |= self.taught.new_tensor([counts.semantics, counts.plants, counts.leaves])
-        output, size = self.answer([torch.tensor(e.image, device=self.device) for e in examples])
+        output, size = self.answer([to_device(e.image, self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
             return Criterion(self.settings.loss, epoch, size, counts)(output, examples)
 
@@ -136,7 +195,7 @@ class PanopticModel(Model[Scene]):
 
     def finish(self, answer: Scene, picture: Picture) -> Scene:
         semantics, plants, leaves = (
-            array if self.knows(layer) else None
+            resized_labels(np.asarray(array), picture.size) if self.knows(layer) else None
             for layer, array in zip(
                 TAUGHT_LAYERS, (answer.semantics, answer.plants, answer.leaves), strict=True
             )
@@ -145,34 +204,24 @@ class PanopticModel(Model[Scene]):
             replace(answer, semantics=semantics, plants=plants, leaves=leaves), picture.opaque
         )
 
-    @property
-    def _tile(self) -> int:
-        """The longest side that goes through the network whole, in the image's pixels."""
-        return self.settings.tile * self.settings.downscale
-
     def _scenes(self, frames: Tensor) -> list[Scene]:
         size = frames.shape[1], frames.shape[2]
         if max(size) > self._tile:
-            return [self._in_two_parts(frame) for frame in frames]
+            return [self._in_parts(frame, self.tiles(size)) for frame in frames]
         output, padded = self.answer(list(frames))
         reader = Reader(self.settings, size, padded, self.knows(PLANTS), self.knows(LEAVES))
         scenes = [reader.scene(output, image) for image in range(len(frames))]
         del output  # it may be gigabytes, and each part is about to need its own
-        if not self.settings.split_crowded or max(size) < 2 * SMALLEST_PART:
-            return scenes
-        limit = CROWDED * self.settings.queries
-        return [
-            self._in_two_parts(frame)
-            if max(len(s.plant_scores), len(s.leaf_scores)) >= limit
-            else s
-            for frame, s in zip(frames, scenes, strict=True)
-        ]
+        room = CROWDED * self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
+        for number, scene in enumerate(scenes if self.settings.split_crowded else ()):
+            if max(len(scene.plant_scores), len(scene.leaf_scores)) < room:
+                continue
+            if max(size) > SMALLEST_PART:
+                scenes[number] = self._in_parts(frames[number], Grid.halving(size))
+            else:
+                log.warning("%d×%d pixels hold too many instances to be sure of all.", *size[::-1])
+        return scenes
 
-    def _in_two_parts(self, frame: Tensor) -> Scene:
-        axis = int(frame.shape[1] > frame.shape[0])
-        length = frame.shape[axis]
-        overlap = min(OVERLAP, length // 4)
-        start = (length - overlap) // 2
-        parts = frame.narrow(axis, 0, start + overlap), frame.narrow(axis, start, length - start)
-        first, second = (self._scenes(part[None])[0] for part in parts)
-        return stitch(first, second, axis, overlap)
+    def _in_parts(self, frame: Tensor, grid: Grid) -> Scene:
+        parts = {tile: self._scenes(frame[grid.window(tile)][None])[0] for tile in grid.tiles}
+        return Stitched(grid, parts.__getitem__).scene(*map(np.arange, grid.size))

@@ -29,6 +29,13 @@ class Overlaps:
         )
         return runs.grouped(*runs.columns)
 
+    @classmethod
+    def joined(cls, tables: Sequence["Overlaps"]) -> "Overlaps":
+        """The table of a whole image, from those of its parts."""
+        columns = zip(*(table.columns for table in tables), strict=True)
+        pixels = np.concatenate([table.pixels for table in tables])
+        return cls([np.concatenate(parts) for parts in columns], pixels)
+
     def grouped(self, *columns: np.ndarray) -> "Overlaps":
         """The table of these columns alone, sorted by the first, then the second, and so on."""
         order = np.lexsort(columns[::-1])

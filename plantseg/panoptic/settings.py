@@ -62,10 +62,12 @@ class Loss(Section):
 class PanopticSettings(Settings):
     ARCHITECTURE = ("backbone", "queries")
     INPUT = ("downscale",)
+    MEMORY_ADVICE = "pass --set checkpoint_activations=true, or lower the setting tile"
 
     backbone: str = Field("r50", pattern=NETWORK_NAME)
     queries: int = Field(100, ge=16, le=2000)
     downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
+    mm_per_pixel: PositiveFloat | None = None  # of the training images, on the ground
     checkpoint_activations: bool = False  # recompute them in the backward pass, to save memory
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from plantseg.data.resampling import resized_labels
+
 THUMBNAIL_SIDE = 400
 HIT, MISS, FALSE_ALARM = (0, 158, 115), (230, 80, 0), (0, 114, 255)
 
@@ -17,11 +19,7 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
 
 def shrunk_like(labels: np.ndarray, picture: np.ndarray) -> np.ndarray:
     """Labels (H, W) of any type, picked at the centres of the picture's pixels."""
-    rows, columns = (
-        ((np.arange(small) + 0.5) * large / small).astype(int)
-        for small, large in zip(picture.shape[:2], labels.shape, strict=True)
-    )
-    return labels[np.ix_(rows, columns)]
+    return resized_labels(labels, (picture.shape[0], picture.shape[1]))
 
 
 def tint(picture: np.ndarray, index: np.ndarray, colours: Sequence[Sequence[int]]) -> np.ndarray:

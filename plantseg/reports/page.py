@@ -22,6 +22,9 @@ class Page:
     legend: Mapping[str, Sequence[int]] = field(default_factory=dict)  # RGB by meaning
     figures: Mapping[str, float] = field(default_factory=dict)  # beside the report's metrics
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)  # by title
+    notes: Mapping[str, str] = field(default_factory=dict)  # under the table of that title
+    maps: Sequence[Card] = ()  # shown large, before all else
+    counted: str = "images"
     wide: bool = False  # one card to a row
 
     def render(self, report: Mapping[str, Any]) -> bytes:

@@ -1,10 +1,14 @@
 """Where a network runs, and in what precision."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from queue import SimpleQueue
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from plantseg.errors import UsageError
 
@@ -19,6 +23,35 @@ class Compute:
     def autocast(self) -> AbstractContextManager[object]:
         dtype = None if self.precision == "fp32" else DTYPES[self.precision]
         return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
+
+
+class Lanes:
+    """Two CUDA streams, so that one batch is copied in or out while the other is computed.
+
+    Any other device has a single lane, which needs no care.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._free = device, SimpleQueue[torch.cuda.Stream]()
+        for _ in range(len(self) if device.type == "cuda" else 0):
+            stream = torch.cuda.Stream(device)
+            stream.wait_stream(torch.cuda.current_stream(device))  # for the weights to arrive
+            self._free.put(stream)
+
+    def __len__(self) -> int:
+        return 2 if self._device.type == "cuda" else 1
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if self._device.type != "cuda":
+            yield
+            return
+        stream = self._free.get()
+        try:
+            with torch.cuda.device(self._device), torch.cuda.stream(stream):
+                yield
+        finally:
+            self._free.put(stream)
 
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
@@ -51,3 +84,25 @@ def _native_precision(device: torch.device) -> str:
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return "bf16"
     return "fp32"
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """For CUDA it goes through pinned memory, so that the host need not wait for the copy."""
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def to_host(*tensors: Tensor) -> list[np.ndarray]:
+    """From CUDA they come through pinned memory, with one wait for them all."""
+    on_cuda = tensors[0].is_cuda
+    copies = [tensor.to("cpu", non_blocking=on_cuda) for tensor in tensors]
+    if on_cuda:
+        torch.cuda.current_stream(tensors[0].device).synchronize()
+    return [copy.numpy() for copy in copies]
+
+
+def at_once(device: torch.device, on_cpu: int) -> int:
+    """How much to do in one piece. A CPU wants what fits its cache, and a GPU few, large calls."""
+    return on_cpu if device.type == "cpu" else on_cpu * 64

@@ -7,6 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".plantseg-partial"
+BOOKKEEPING = ".plantseg"  # the folder inside each output folder that records its job
+JOB_RECORD = f"{BOOKKEEPING}/job.json"
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, yet with links as they are: a linked image keeps the link's name."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def partial_path(path: Path) -> Path:
+    """Where to write `path` until it is whole. A rerun overwrites what a kill left there."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{digest(os.fsencode(path.name))}{PARTIAL_SUFFIX}")
 
 
 @contextmanager
@@ -15,9 +28,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
 
     `durable` waits for the disk first, for files that must also survive a power cut.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Named by its target, so that a rerun overwrites whatever a kill left behind.
-    partial = path.with_name(f".{digest(os.fsencode(path.name))}{PARTIAL_SUFFIX}")
+    partial = partial_path(path)
     try:
         yield partial
         if durable:
@@ -35,6 +46,11 @@ def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    """The `digest` of a file of any size."""
+    return file_hash(path)[:32]
 
 
 def file_hash(path: Path) -> str:

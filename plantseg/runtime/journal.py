@@ -6,12 +6,11 @@ the same one. An image's entry with the highest version counts. Memory holds onl
 
 import json
 import threading
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
-from plantseg.reports.tables import Row
-from plantseg.runtime.files import digest, stamp
+from plantseg.runtime.files import file_digest, stamp
 from plantseg.runtime.shard import Shard
 
 JOURNALS = "journal-*.jsonl"
@@ -30,20 +29,21 @@ class Written:
         now = stamp(path)
         if now is None:
             return None
-        return self.digest if now == self.stamp else digest(path.read_bytes())
+        return self.digest if now == self.stamp else file_digest(path)
 
 
 @dataclass(frozen=True)
 class Entry:
     image: str
     source: list[int] | None  # the image's stamp when it was read
-    tables: dict[str, list[Row]]
+    tables: dict[str, list[dict[str, Any]]]
     dpi: list[float] | None = None
     files: dict[str, Written] = field(default_factory=dict)  # by path within the output folder
     version: int = 0
+    survey: str | None = None  # for a mosaic: a digest of the options that its rows depend on
 
     @property
-    def summary(self) -> Row:
+    def summary(self) -> dict[str, Any]:
         return self.tables["images"][0]
 
 
@@ -90,7 +90,7 @@ class Journal:
         return Entry(**values, files=files)
 
     def add(self, entry: Entry) -> None:
-        line = json.dumps(asdict(entry), separators=(",", ":")).encode() + b"\n"
+        line = json.dumps(entry, default=vars, separators=(",", ":")).encode() + b"\n"
         with self._lock:
             self.__exit__()  # its buffer may hold the bytes that are about to change
             self._reader = None

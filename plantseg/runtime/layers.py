@@ -1,6 +1,7 @@
-"""The layer that the convolutional networks of both engines are made of."""
+"""Layers that convolutional networks are made of."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 
 def conv_norm_relu(
@@ -12,3 +13,22 @@ def conv_norm_relu(
         nn.BatchNorm2d(width),
         nn.ReLU(inplace=True),
     )
+
+
+class FrozenBatchNorm(nn.Module):
+    """Batch norm whose statistics, scale and shift never change."""
+
+    eps = 1e-5
+    weight: Tensor
+    bias: Tensor
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        for name, value in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
+            self.register_buffer(name, torch.full((width,), float(value)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        statistics = (self.running_mean, self.running_var)
+        return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, eps=self.eps)

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -2, -3, -8  # from glibc's malloc.h
 MEGABYTE = 2**20
 
 
@@ -15,6 +15,7 @@ def reuse_freed_memory() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_ARENA_MAX, 1)  # or each thread would keep a store of its own
         mallopt(M_MMAP_THRESHOLD, 1024 * MEGABYTE)
         mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)
         mallopt(M_TOP_PAD, 64 * MEGABYTE)

@@ -9,9 +9,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from plantseg.data.discovery import BOOKKEEPING, JOB_RECORD, absolute
 from plantseg.errors import UsageError
-from plantseg.runtime.files import write_atomically
+from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, write_atomically
 from plantseg.runtime.journal import JOURNALS
 from plantseg.runtime.shard import Shard
 
@@ -29,7 +28,12 @@ class OutputFolder:
         return self.path / BOOKKEEPING
 
     def holds_this_job(self) -> bool:
-        return recorded_job(self.path) == self.job
+        owner = recorded_job(self.path)
+        return owner is not None and self._difference(owner) is None
+
+    def _difference(self, owner: Mapping[str, Any]) -> str | None:
+        """A key that is missing equals None, so a job can gain keys in a new release."""
+        return next((k for k in [*self.job, *owner] if owner.get(k) != self.job.get(k)), None)
 
     def check(self, names: Iterable[str], overwrite: bool) -> None:
         """Refuse, writing nothing, if the folder is another job's or `names` are someone else's."""
@@ -41,8 +45,7 @@ class OutputFolder:
         owner = recorded_job(self.path)
         if owner is None:
             refuse_foreign([self.path / name for name in names if (self.path / name).exists()])
-        elif owner != self.job:
-            change = next(key for key in [*self.job, *owner] if owner.get(key) != self.job.get(key))
+        elif change := self._difference(owner):
             raise UsageError(
                 f"{self.path} holds another job's results (not the same {change}); "
                 "choose another --out, or pass --overwrite"
@@ -115,10 +118,21 @@ def refuse_foreign(paths: list[Path]) -> None:
 
 def refuse_inputs(outputs: Iterable[Path], *inputs: str | Path | None) -> None:
     """Not even --overwrite replaces a file, or takes over a folder, that the command reads."""
-    places = {Path(path).resolve() for path in inputs if path}
-    for output in outputs:
-        if output.resolve() in places:
-            raise UsageError(f"{output} is an input and would be written to; choose another --out")
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for source in filter(None, inputs) if existing else ():
+        if (identity := _identity(Path(source))) in existing:
+            raise UsageError(
+                f"{existing[identity]} is an input and would be replaced; choose another --out"
+            )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name that a file has, through links or in another letter case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def default_out(command: str, source: Path) -> Path:

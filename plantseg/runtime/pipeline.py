@@ -52,25 +52,32 @@ class Batcher(Generic[Answer]):
     for a batch to fill, and nothing is padded to fit one, so batching changes no answer.
     """
 
-    def __init__(self, run: Callable[[list[np.ndarray]], Sequence[Answer]], size: int) -> None:
+    def __init__(
+        self, run: Callable[[list[np.ndarray]], Sequence[Answer]], size: int, lanes: int = 1
+    ) -> None:
+        """`lanes` is how many batches may be under way at once."""
         self._run = run
         self._size = size
-        self._device = threading.Lock()
+        self._device = threading.Semaphore(lanes)
+        self._lock = threading.Lock()
         self._waiting: dict[Future[Answer], np.ndarray] = {}
 
     def __call__(self, frame: np.ndarray) -> Answer:
         mine: Future[Answer] = Future()
-        self._waiting[mine] = frame
-        while not mine.done():
+        with self._lock:
+            self._waiting[mine] = frame
+        while mine in self._waiting:
             with self._device:
-                if not mine.done():
-                    self._serve(frame.shape)
+                self._serve(mine, frame.shape)
         return mine.result()
 
-    def _serve(self, shape: tuple[int, ...]) -> None:
-        waiting = self._waiting.copy()  # other threads go on adding to it
-        batch = [future for future, frame in waiting.items() if frame.shape == shape][: self._size]
-        frames = [self._waiting.pop(future) for future in batch]
+    def _serve(self, mine: Future[Answer], shape: tuple[int, ...]) -> None:
+        with self._lock:
+            if mine not in self._waiting:
+                return
+            alike = [future for future, frame in self._waiting.items() if frame.shape == shape]
+            batch = alike[: self._size]
+            frames = [self._waiting.pop(future) for future in batch]
         try:
             for future, answer in zip(batch, self._run(frames), strict=True):
                 future.set_result(answer)

@@ -6,6 +6,10 @@ from types import FrameType
 from typing import Any, Self
 
 
+class Stopped(Exception):
+    """Leaves a long piece of work unfinished, after a request to stop."""
+
+
 class StopRequest:
     """True once a signal has come. A second Ctrl-C stops at once.
 
@@ -27,7 +31,11 @@ class StopRequest:
 
     def __exit__(self, *_: object) -> None:
         while self._previous:
-            signal.signal(*self._previous.popitem())
+            number, handler = self._previous.popitem()
+            signal.signal(number, handler)
+            # A stop that came during one training of a study is meant for the study too.
+            if isinstance(outer := getattr(handler, "__self__", None), StopRequest):
+                outer.signal = outer.signal or self.signal
 
     def _receive(self, number: int, _: FrameType | None) -> None:
         self.signal = signal.Signals(number).name

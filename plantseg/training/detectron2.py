@@ -36,6 +36,8 @@ class Loop(SimpleTrainer):
 
 
 class Detectron2Trainer(Trainer):
+    name = "detectron2"
+
     def _run_epochs(self, meter: Meter, stop: StopRequest) -> None:
         with suppress(Halt):
             launch(self._run_loop, num_gpus_per_machine=1, args=(meter, stop))

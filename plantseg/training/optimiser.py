@@ -88,10 +88,12 @@ class Optimiser:
                     # The ranks' gradients get averaged, but these shares must be summed.
                     self.accelerator.backward(sum(terms.values()) * share * self.team.size)
             except torch.OutOfMemoryError as error:
-                raise PlantsegError(
-                    f"{self.model.device} ran out of memory; "
-                    f"pass --set micro_batch={max(1, size // 2)}, which keeps the batch size"
-                ) from error
+                advice = (
+                    f"pass --set micro_batch={size // 2}, which keeps the batch size"
+                    if size > 1
+                    else self.settings.MEMORY_ADVICE
+                )
+                raise PlantsegError(f"{self.model.device} ran out of memory; {advice}") from error
             for name, term in terms.items():
                 totals[name] += term.detach() * share
         summed: Counter[str] = Counter()

@@ -33,6 +33,8 @@ SAVE_EVERY_SECONDS = 600  # so that a kill costs little even when an epoch takes
 
 
 class Trainer:
+    name = "plantseg"
+
     def __init__(
         self,
         run: RunFolder,

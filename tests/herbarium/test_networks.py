@@ -21,7 +21,8 @@ def test_the_default_is_the_papers_network():
     [
         {"arch": "light", "patch": 64},
         {"backbone": "resnet18"},
-        {"arch": "deeplabv3plus", "backbone": "resnet18"},
+        {"arch": "hussein", "backbone": "resnet18"},
+        *({"arch": arch, "width": 8} for arch in ("shoaib", "kaur", "unet-block")),
         {"arch": "UnetPlusPlus", "backbone": "efficientnet-b0"},
     ],
     ids=str,

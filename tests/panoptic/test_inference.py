@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 
 from plantseg.panoptic.inference import Reader
 from plantseg.panoptic.merging import reconcile, vote
-from plantseg.panoptic.model import PanopticModel
-from plantseg.panoptic.network.answers import Answers, Output, Queries
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.panoptic.network.answers import Answers, Output, Queries, mask_logits
+from plantseg.panoptic.scene import Scene
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.synthetic import generate_field
 from plantseg.panoptic.tables import measure
 
 
@@ -81,40 +79,41 @@ def test_views_are_matched_by_their_masks_not_their_ids():
     assert scores == pytest.approx({1: 0.8, 2: 0.9})
 
 
-@pytest.fixture
-def oracle(monkeypatch):
-    """A model that reads the truth out of its frames, for as many instances as it has queries."""
-
-    def build(**settings):
-        chosen = {"backbone": "compact", "downscale": 1} | settings
-        model = PanopticModel(PanopticSettings.resolve(chosen))
-        model.taught.fill_(True)
-        monkeypatch.setattr(model, "answer", lambda frames: (frames, None))
-
-        def scene(_, frames, image):
-            semantics, *maps = np.moveaxis(frames[image].numpy(), -1, 0)
-            ids = [np.searchsorted(np.union1d(x, [0]), x) for x in maps]
-            plants, leaves = (np.where(x <= model.settings.queries, x, 0) for x in ids)
-            scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
-            return Scene(semantics, plants, leaves, None, None, *scores)
-
-        monkeypatch.setattr(Reader, "scene", scene)
-        return model
-
-    return build
+def in_full(answers, size, settings, floor):
+    """The paper's rules with every mask enlarged: the map of ids, and the semantic votes."""
+    (layer,) = answers.layers
+    shares = layer.class_logits[0].softmax(-1)
+    logits = mask_logits(layer.embeddings[0], answers.features[0])
+    masks = F.interpolate(logits[None], scale_factor=4.0, mode="bilinear")[0].sigmoid()
+    masks = masks[:, : size[0], : size[1]]
+    scores, classes = shares.max(-1)
+    bidding = (classes < shares.shape[1] - 1) & (scores > settings.min_score)
+    best, winners = (masks * (scores * bidding)[:, None, None]).max(0)
+    ids = torch.zeros(size, dtype=torch.int32)
+    for query in torch.nonzero(bidding & (classes > 0))[:, 0].tolist():
+        won, likely = (winners == query) & (best > floor), masks[query] >= 0.5
+        if won.sum() >= settings.min_won * likely.sum():
+            ids[won & likely] = query + 1
+    return ids, classes, torch.einsum("qc,qhw->chw", shares[:, :-1], masks)
 
 
-@pytest.mark.parametrize(
-    ("settings", "tta"), [({"tile": 400}, False), ({"queries": 60}, False), ({}, True)], ids=str
-)
-def test_parts_and_views_give_back_every_instance_once_and_whole(oracle, settings, tta):
-    _, truth = generate_field(np.random.default_rng(0), 1000)
-    maps = [x[:830] for x in (WHOLE_CLASS[truth.semantics], truth.plants, truth.leaves)]
-    assert len(np.unique(maps[2])) > 61
-    found = reconcile(oracle(**settings).infer(torch.tensor(np.dstack(maps))[None], tta)[0], None)
-    assert np.array_equal(found.semantics, maps[0])
-    for ids, true in ((found.plants, maps[1]), (found.leaves, maps[2])):
-        assert len(Overlaps.of(ids, true).pixels) == len(np.unique(true)) == len(np.unique(ids))
+@pytest.mark.parametrize("with_head", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
+    torch.manual_seed(seed)
+    blobs = F.interpolate(torch.randn(1, 14, 4, 5), (16, 24), mode="bicubic") * 6 - 5
+    answers = Answers([Queries(torch.randn(1, 14, 4) * 3, torch.eye(14)[None])], blobs)
+    head = blobs[:, :3] if with_head else None
+    settings, size = PanopticSettings(min_score=0.5, min_won=0.6), (61, 90)
+    scene = Reader(settings, size, (64, 96)).scene(Output(answers, answers, head), 0)
+
+    ids, classes, votes = in_full(answers, size, settings, 0.25 * with_head)
+    if with_head:
+        votes = F.interpolate(head, scale_factor=4.0, mode="bilinear")[0, :, :61, :90]
+    assert ids.any()
+    assert np.array_equal(scene.plants, ids)
+    assert np.array_equal(scene.semantics, torch.where(ids > 0, classes[ids - 1], votes.argmax(0)))
+    assert list(scene.plant_scores) == ids[ids > 0].unique().tolist()
 
 
 def test_bare_soil_is_a_row_of_zeros():

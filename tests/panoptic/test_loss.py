@@ -13,8 +13,8 @@ from plantseg.panoptic.loss import terms
 from plantseg.panoptic.loss.anchoring import anchor_terms
 from plantseg.panoptic.loss.criterion import Criterion
 from plantseg.panoptic.loss.distances import signed_distances
-from plantseg.panoptic.loss.matcher import match
-from plantseg.panoptic.loss.sampling import AtPoints, coverage, uncertain_points
+from plantseg.panoptic.loss.matcher import match, pairing_costs
+from plantseg.panoptic.loss.sampling import AtPoints, coverage, sample_bilinear
 from plantseg.panoptic.loss.targets import make_example
 from plantseg.panoptic.model import PanopticModel
 from plantseg.panoptic.network.answers import Answers, Output, Queries
@@ -54,18 +54,18 @@ def test_distances_equal_scipys(seed):
     targets = make_example(None, scene, background=True).leaves
     index = torch.from_numpy(targets.index)
     pixels = torch.cartesian_prod(torch.arange(128), torch.arange(128)).flip(1)
-    for number, columns in enumerate(targets.columns.tolist()):
+    for number, box in enumerate(targets.boxes.tolist()):
         mask = targets.index == number
         expected = np.where(
             mask, 1 - ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask)
         )
         assert np.allclose(
-            signed_distances(index, number, columns, pixels), expected.ravel(), atol=1e-4
+            signed_distances(index, number, box, pixels), expected.ravel(), atol=1e-4
         )
 
 
 def test_a_mask_with_no_edge_has_no_distance():
-    assert not signed_distances(torch.zeros(4, 4), 0, (0, 4), torch.tensor([[1, 2]])).any()
+    assert not signed_distances(torch.zeros(4, 4), 0, (0, 4, 0, 4), torch.tensor([[1, 2]])).any()
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -81,13 +81,14 @@ def test_matching_is_the_cheapest_of_all_pairings(seed):
         return masks - 2 * class_logits[query].softmax(-1)[classes[target]]
 
     best = min(itertools.permutations(range(5), 3), key=lambda p: sum(map(cost, p, range(3))))
-    queries, numbers = match(class_logits, logits, classes, targets)
+    (queries,), (numbers,) = match(pairing_costs(class_logits, logits, classes, targets)[None])
     assert tuple(queries[numbers.argsort()].tolist()) == best
 
 
 def test_three_quarters_of_the_points_are_the_least_certain():
-    ramp = torch.linspace(-8, 8, 64).expand(1, 1, 64, 64)
-    from_middle = (uncertain_points(ramp, 4000)[0, :, 0] - 0.5).abs()
+    ramp = torch.linspace(-8, 8, 64).expand(64, 64)[..., None]
+    sampler = AtPoints(ramp, torch.zeros(1024, 1024).int(), 1, 4000)
+    from_middle = (sampler.pixels[sampler.for_loss(torch.ones(1, 1))[1][0], 0] / 1024 - 0.5).abs()
     # They are the best quarter of three times as many, so they fill a quarter of the width.
     assert from_middle[:3000].median() == pytest.approx(0.125 / 2, abs=0.005)
     assert from_middle[3000:].mean() == pytest.approx(0.25, abs=0.02)
@@ -95,10 +96,18 @@ def test_three_quarters_of_the_points_are_the_least_certain():
 
 def test_targets_are_sampled_nearest_and_logits_bilinear():
     index = (torch.arange(16) >= 8).int().expand(16, 16)
-    features = torch.tensor([-3.0, -1, 1, 3]).expand(1, 4, 4)
-    at = AtPoints(features, index, 2, 500).for_loss(torch.ones(1, 1), torch.tensor([1]))
-    assert torch.equal(at.targets, (at.logits > 0).float())
-    assert len(at.logits.unique()) > 400
+    sampler = AtPoints(torch.tensor([-3.0, -1, 1, 3]).expand(4, 4)[..., None], index, 2, 500)
+    (logits,), (places,) = sampler.for_loss(torch.ones(1, 1))
+    assert torch.equal(sampler.targets[1, places], (logits > 0).float())
+    assert len(logits.unique()) > 400
+
+
+def test_points_are_sampled_as_torch_samples_them():
+    features, points = torch.randn(5, 7, 3), torch.rand(200, 2)
+    expected = torch.nn.functional.grid_sample(
+        features.permute(2, 0, 1)[None], points[None, None] * 2 - 1, align_corners=False
+    )
+    assert torch.allclose(sample_bilinear(features, points), expected[0, :, 0].T, atol=1e-5)
 
 
 def test_coverage_is_each_cells_share():

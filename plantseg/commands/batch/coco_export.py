@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from plantseg.commands.batch.job import BatchJob
 from plantseg.data.annotations.coco import COCO_NAME, open_coco
-from plantseg.data.discovery import BOOKKEEPING
-from plantseg.runtime.files import file_hash
+from plantseg.runtime.files import BOOKKEEPING, file_hash
 from plantseg.runtime.output_folder import refuse_foreign
 from plantseg.runtime.progress import track
+
+if TYPE_CHECKING:
+    from plantseg.commands.batch.job import BatchJob
 
 WRITTEN = f"{BOOKKEEPING}/coco-hashes"
 
@@ -20,7 +22,7 @@ def check_coco(out: Path) -> None:
         refuse_foreign([out / COCO_NAME])
 
 
-def write_coco(job: BatchJob, images: Sequence[str]) -> None:
+def write_coco(job: "BatchJob", images: Sequence[str]) -> None:
     out = job.outputs.folder
     draft = out / BOOKKEEPING / COCO_NAME
     with open_coco(draft, job.engine.classes) as add:

@@ -1,7 +1,6 @@
 """One image of a `predict` or `count-leaves` batch: whether it needs doing, and doing it."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,43 +8,19 @@ from typing import Any
 import cv2
 import numpy as np
 
+from plantseg.commands.batch.mosaic_job import MosaicJob
+from plantseg.commands.batch.outputs import CUTOUT, Draft, Outputs
 from plantseg.commands.batch.thumbnails import Thumbnails
 from plantseg.data.dataset import AS_WRITTEN, Sample
 from plantseg.data.discovery import without_extension
 from plantseg.data.images import Size, encode_png, read_image
-from plantseg.engine import Engine, Product
+from plantseg.engine import Engine
 from plantseg.errors import BadFileError
 from plantseg.reports.overlays import thumbnail
 from plantseg.reports.tables import failed_row, ok_row
-from plantseg.runtime.files import digest, replacing, stamp
+from plantseg.runtime.files import file_digest, partial_path, stamp
 from plantseg.runtime.journal import Entry, Journal, Written
 from plantseg.segmenter import Segmenter
-
-CUTOUT = "cutout"  # stands beside the engine's layers among an image's outputs
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """Where each image's files go."""
-
-    folder: Path
-    product: Product[Any]
-    stems: Mapping[str, str]
-    cutouts: bool
-
-    def of(self, image: str, stem: str | None = None) -> dict[str, str]:
-        """Paths within the folder, by layer."""
-        folders = {layer.name: layer.predicted_in or "" for layer in self.product.layers}
-        if self.cutouts:
-            folders[CUTOUT] = "cutouts"
-        name = f"{stem or self.stems[image]}.png"
-        return {layer: f"{folder}/{name}" if folder else name for layer, folder in folders.items()}
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """The column of images.csv that names each layer's file, for those that have one."""
-        columns = {layer.name: layer.column for layer in self.product.layers if layer.column}
-        return columns | ({CUTOUT: CUTOUT} if self.cutouts else {})
 
 
 @dataclass(frozen=True)
@@ -56,14 +31,19 @@ class BatchJob:
     segmenter: Callable[[], Segmenter[Any]]  # loads the model, the first time
     journal: Journal
     thumbnails: Thumbnails
+    mosaics: MosaicJob
 
     def is_finished(self, image: str) -> bool:
         entry = self.journal.get(image)
         if entry is None or entry.source != stamp(self.root / image):
             return False
-        return entry.summary["status"] == "ok" and all(
-            name in entry.files and self._on_disk(entry, name) == entry.files[name].digest
-            for name in self.outputs.of(image).values()
+        if entry.summary["status"] != "ok" or entry.survey != self.mosaics.key(image):
+            return False
+        return all(
+            self._on_disk(entry, name) == entry.files[name].digest
+            if name in entry.files
+            else kind in self.outputs.maps  # which a mosaic without a georeference does not get
+            for kind, name in self.outputs.of(image).items()
         )
 
     def foreign_files(self, image: str) -> list[Path]:
@@ -80,26 +60,45 @@ class BatchJob:
             for name, written in before.files.items()
             if on_disk[name] not in (None, written.digest, written.replaces)
         }
-        source = stamp(self.root / image)
+        source, drafts = stamp(self.root / image), dict[str, Path]()
+        names = {k: name for k, name in self.outputs.of(image).items() if name not in corrected}
+
+        def draft(kind: str) -> Path | None:
+            if kind not in names:
+                return None
+            return drafts.setdefault(names[kind], partial_path(self.outputs.folder / names[kind]))
+
         try:
-            entry, contents = self._make(image, source, corrected)
+            entry = self._attempt(Entry(image, source, {}), draft, corrected)
+            made = drafts if entry.summary["status"] == "ok" else {}
+            # What was made from an earlier version of the image would now be a wrong answer.
+            if source is not None and source != before.source:
+                for name in before.files.keys() - corrected - made.keys():
+                    (self.outputs.folder / name).unlink(missing_ok=True)
+                    on_disk[name] = None
+            files = {name: before.files[name] for name in before.files if on_disk[name]}
+            for name, path in made.items():
+                files[name] = Written(file_digest(path), stamp(path), on_disk.get(name))
+            entry = replace(entry, files=files, version=before.version + 1)
+            self.journal.add(entry)
+            for name, path in made.items():
+                path.replace(self.outputs.folder / name)
+        finally:
+            for path in drafts.values():
+                path.unlink(missing_ok=True)
+        return entry
+
+    def _attempt(self, entry: Entry, draft: Draft, corrected: set[str]) -> Entry:
+        """`entry` with its rows filled in. Someone's correction outranks the model."""
+        image, names = entry.image, self.outputs.of(entry.image)
+        by_hand = any(names[layer.name] in corrected for layer in self.outputs.product.layers)
+        make = self.mosaics.make if image in self.outputs.mosaics else self._make
+        try:
+            entry = make(entry, draft, by_hand)
         except (BadFileError, MemoryError) as error:
             cause = error if isinstance(error, BadFileError) else f"{image} does not fit in memory"
-            entry, contents = Entry(image, None, {"images": [failed_row(image, cause)]}), {}
-
-        # What was made from an earlier version of the image would now be a wrong answer.
-        if source is not None and source != before.source:
-            for name in before.files.keys() - corrected - contents.keys():
-                (self.outputs.folder / name).unlink(missing_ok=True)
-                on_disk[name] = None
-        files = {name: before.files[name] for name in before.files if on_disk[name]}
-        with ExitStack() as renames:
-            for name, content in contents.items():
-                partial = renames.enter_context(replacing(self.outputs.folder / name))
-                partial.write_bytes(content)
-                files[name] = Written(digest(content), stamp(partial), on_disk.get(name))
-            entry = replace(entry, source=source, files=files, version=before.version + 1)
-            self.journal.add(entry)
+            return replace(entry, tables={"images": [failed_row(image, cause)]})
+        entry.summary["corrected"] = bool(corrected)
         return entry
 
     def _follow_name(self, entry: Entry) -> Entry:
@@ -124,28 +123,25 @@ class BatchJob:
         files = {layer: self.outputs.folder / n for layer, n in names.items() if layer != CUTOUT}
         return self.engine.read(Sample(image, self.root / image, files), size, AS_WRITTEN)
 
-    def _make(
-        self, image: str, source: list[int] | None, corrected: set[str]
-    ) -> tuple[Entry, dict[str, bytes]]:
-        names, path = self.outputs.of(image), self.root / image
+    def _make(self, entry: Entry, draft: Draft, by_hand: bool) -> Entry:
+        image, path, product = entry.image, self.root / entry.image, self.outputs.product
         picture = self.segmenter().read(path)
-        layers = [name for layer, name in names.items() if layer != CUTOUT]
-        # Someone's correction outranks the model, so the rows are measured from it.
-        if corrected.intersection(layers):
+        if by_hand:
             result = self.saved_result(image, picture.size)
         else:
             result = self.segmenter().segment(picture)
 
-        arrays = self.engine.render(result) if layers else {}
-        if CUTOUT in names:
+        arrays = self.engine.render(result) if product.layers else {}
+        if self.outputs.cutouts:
             arrays[CUTOUT] = _on_white(read_image(path).pixels, self.engine.plant_pixels(result))
-        tables = self.outputs.product.measure(result)
-        tables["images"][0] |= ok_row(image, picture.size) | {"corrected": bool(corrected)}
-        entry = Entry(image, source, tables, list(picture.dpi) if picture.dpi else None)
+        for kind, array in arrays.items():
+            if file := draft(kind):
+                file.write_bytes(encode_png(array))
+        tables = product.measure(result)
+        tables["images"][0] |= ok_row(image, picture.size)
+        entry = replace(entry, tables=tables, dpi=list(picture.dpi) if picture.dpi else None)
         self.thumbnails.offer(entry, lambda: self.engine.draw(result, thumbnail(picture.pixels)))
-        return entry, {
-            name: encode_png(arrays[key]) for key, name in names.items() if name not in corrected
-        }
+        return entry
 
     def _on_disk(self, entry: Entry, name: str) -> str | None:
         return entry.files[name].on_disk(self.outputs.folder / name)

@@ -1,26 +1,28 @@
 """Everything about a batch that can be settled, or refused, before anything is written."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from plantseg.commands.batch.coco_export import check_coco
-from plantseg.commands.batch.job import Outputs
+from plantseg.commands.batch.mosaic_inputs import MosaicInputs
+from plantseg.commands.batch.outputs import Outputs
+from plantseg.commands.batch.plot_table import PlotTable
 from plantseg.commands.batch.request import BatchCommand, Request
 from plantseg.commands.batch.submission import check_submission
 from plantseg.commands.models import LoadedModel, choose_model, open_model
 from plantseg.data.annotations.coco import COCO_NAME
-from plantseg.data.discovery import absolute, find_inputs, output_stems
+from plantseg.data.discovery import find_inputs, output_stems
 from plantseg.data.metadata import Metadata
+from plantseg.data.resampling import Resampling
 from plantseg.data.scale import Scale
-from plantseg.engine import Engine, get_engine
+from plantseg.engine import get_engine
 from plantseg.errors import UsageError
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.device import choose_compute
-from plantseg.runtime.files import digest
+from plantseg.runtime.files import absolute, digest
 from plantseg.runtime.output_folder import OutputFolder, default_out, recorded_job, refuse_inputs
 from plantseg.runtime.shard import Shard
 from plantseg.segmenter import Segmenter
@@ -28,68 +30,90 @@ from plantseg.segmenter import Segmenter
 
 class Plan:
     def __init__(self, command: BatchCommand, request: Request) -> None:
+        request.check()
+        self.request = request
         paths = request.paths
-        if not paths:
-            raise UsageError("no input given; name an image or a folder")
-        if request.shard and (request.submission or request.coco):
-            raise UsageError("--coco and --submission are for the last run, which has no --shard")
         out = Path(request.out) if request.out else default_out(command.name, paths[0])
         if len(paths) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
             paths = [path for path in paths if path.resolve() != out.resolve()] or paths
         refuse_inputs([out], *paths, request.model)
         self.shard = Shard.parse(request.shard) if request.shard else Shard()
+        self.reports = out / "shards" / str(self.shard) if request.shard else out
         self.scale = Scale.from_options(request.dpi, request.mm_per_pixel)
         self.root, everything = find_inputs(paths, out)
         self.images = list(filter(self.shard.has, everything)) if request.shard else everything
         self.metadata = Metadata(request.metadata, request.metadata_key, everything)
-        self.reports = out / "shards" / str(self.shard) if request.shard else out
-
         self.compute = choose_compute(request.device, request.precision)
-        self.model = choose_model(request.model, request.task, command.default_task)
-        self._request = request
-        self.engine, known = self._abilities(recorded_job(out) or {})
-        product = command.product(self.engine)
-        product = replace(product, layers=[x for x in product.layers if x.name in known])
-        self.outputs = Outputs(out, product, output_stems(everything), request.cutouts)
-        if request.submission:
-            check_submission(Path(request.submission), self.outputs, self.images, request.overwrite)
 
-        if request.coco and not request.overwrite:
-            check_coco(out)
+        self.mosaic_inputs = MosaicInputs(request, self.root, everything)
+        chosen = request.model or request.task
+        implied = None if chosen else self.mosaic_inputs.implied_task()
+        self.model = choose_model(request.model, request.task, implied or command.default_task)
+        abilities = self._abilities(out)
+        self.engine = get_engine(abilities["task"])
+        self.resampling = Resampling(abilities["resolution"], self.scale, request.allow_coarse)
+        if objection := self.resampling.objection(self.scale.mm_per_pixel or 0):
+            raise UsageError(objection)
 
-        job = {
-            "command": command.name,
-            "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
-            "model": self.model.identity.hash,
-            "task": self.engine.task,
-            "layers": known,
-            "tta": request.tta,
-        }
-        self.folder = OutputFolder(out, job, self.shard)
-        reports = [*REPORT_FILES, *(f"{table}.csv" for table in product.columns)]
-        reports += [COCO_NAME] if request.coco else []
-        self.report_files = [str((self.reports / name).relative_to(out)) for name in reports]
+        self.outputs = self._outputs(command, out, everything, abilities["layers"])
+        self.folder = OutputFolder(out, self._job(command, paths) | abilities, self.shard)
+        self.plot_table = PlotTable(request, self.outputs, self.reports) if request.plots else None
         self.image_files = self._image_files()
-        self._protect_inputs(everything)
-        refuse_inputs([out / name for name in reports], request.metadata)
-        self.folder.check(reports, request.overwrite)  # a shard claims the folder for these too
+        self._check_files(everything)
 
     @cached_property
     def segmenter(self) -> Segmenter[Any]:
-        request = self._request
-        return Segmenter(self._loaded.model, self.compute, request.tta, request.batch_size)
+        request, model = self.request, self._loaded.model
+        return Segmenter(model, self.compute, request.tta, request.batch_size, self.resampling)
+
+    @property
+    def report_files(self) -> list[str]:
+        return [str((self.reports / n).relative_to(self.folder.path)) for n in self._report_names]
+
+    @property
+    def _report_names(self) -> list[str]:
+        tables = [*self.outputs.product.columns, *([PlotTable.name] if self.plot_table else [])]
+        coco = [COCO_NAME] if self.request.coco else []
+        return [*REPORT_FILES, *(f"{table}.csv" for table in tables), *coco]
 
     @cached_property
     def _loaded(self) -> LoadedModel:
-        return open_model(self.model, self._request.task)
+        loaded = open_model(self.model, self.request.task)
+        if self.request.tile:
+            loaded.model.limit_tile(self.request.tile)
+        return loaded
 
-    def _abilities(self, earlier: Mapping[str, Any]) -> tuple[Engine[Any], list[str]]:
-        """The model's engine and layers. Loading takes seconds, which a rerun may not need."""
+    def _abilities(self, out: Path) -> dict[str, Any]:
+        """What the job must know of the model. A rerun may so be spared loading it."""
+        earlier = recorded_job(out) or {}
         same_model = earlier.get("model") == self.model.identity.hash
-        if same_model and self._request.task in (None, earlier["task"]):
-            return get_engine(earlier["task"]), earlier["layers"]
-        engine, model = self._loaded.engine, self.segmenter.model
-        return engine, [layer.name for layer in engine.prediction.layers if model.knows(layer)]
+        if same_model and self.request.task in (None, earlier["task"]):
+            return {key: earlier.get(key) for key in ("task", "layers", "resolution")}
+        engine, model = self._loaded.engine, self._loaded.model
+        layers = [layer.name for layer in engine.prediction.layers if model.knows(layer)]
+        return {"task": engine.task, "layers": layers, "resolution": model.resolution}
+
+    def _job(self, command: BatchCommand, paths: list[Path]) -> dict[str, Any]:
+        scale = self.scale.mm_per_pixel or self.scale.source
+        return {
+            "command": command.name,
+            "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
+            "model": self.model.identity.hash,
+            "tta": self.request.tta,
+            "tile": self.request.tile,
+            "bands": self.request.bands,
+            "scale": scale if self.resampling.wanted else None,  # else it gives only the units
+        }
+
+    def _outputs(
+        self, command: BatchCommand, out: Path, images: list[str], known: list[str]
+    ) -> Outputs:
+        product, mosaics = command.product(self.engine), self.mosaic_inputs.for_engine(self.engine)
+        product = replace(product, layers=[x for x in product.layers if x.name in known])
+        extras = self.engine.mosaics if mosaics else None
+        maps, columns = (extras.maps, extras.columns) if extras else ((), {})
+        stems = output_stems(images)
+        return Outputs(out, product, stems, self.request.cutouts, mosaics, maps, columns)
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}
@@ -101,17 +125,13 @@ class Plan:
                     )
         return list(owners)
 
-    def _protect_inputs(self, images: list[str]) -> None:
-        sources = {_identity(self.root / image) for image in images} - {None}
-        for name in self.image_files:
-            if _identity(path := self.folder.path / name) in sources:
-                raise UsageError(f"{path} is an input and would be replaced; change --out")
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name that a file has, through links or in another letter case."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+    def _check_files(self, images: list[str]) -> None:
+        request, out = self.request, self.folder.path
+        if request.submission:
+            check_submission(Path(request.submission), self.outputs, self.images, request.overwrite)
+        if request.coco and not request.overwrite:
+            check_coco(out)
+        written = (out / name for name in (*self.image_files, *self._report_names))
+        sources = (self.root / image for image in images)
+        refuse_inputs(written, *sources, request.metadata, request.plots)
+        self.folder.check(self._report_names, request.overwrite)  # a shard claims these too

@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from plantseg.commands.batch.job import Outputs
+from plantseg.commands.batch.outputs import Outputs
 from plantseg.errors import UsageError
 from plantseg.runtime.files import replacing
 from plantseg.runtime.output_folder import refuse_foreign

@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plantseg.commands.batch.job import Outputs
+from plantseg.commands.batch.outputs import Outputs
 from plantseg.data.metadata import Metadata
 from plantseg.data.scale import Scale
+from plantseg.engine import PLOTS
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
@@ -22,7 +23,9 @@ class Tally:
     corrected: list[str] = field(default_factory=list)
     failed: list[Row] = field(default_factory=list)  # only as many as a page shows
     totals: Counter[str] = field(default_factory=Counter)
-    least_confident: Worst[Entry] = field(default_factory=Worst)
+    least_confident: Worst[Entry] = field(default_factory=Worst)  # but for mosaics
+    mosaics: list[str] = field(default_factory=list)
+    plots: list[Row] = field(default_factory=list)
 
     def add(self, entry: Entry, totals: Iterable[str]) -> None:
         summary = entry.summary
@@ -33,11 +36,19 @@ class Tally:
         self.counts.ok += 1
         self.corrected += [entry.image] * summary["corrected"]
         self.totals.update({name: summary[name] for name in totals if name in summary})
-        self.least_confident.offer(summary.get("confidence"), entry.image, lambda: entry)
+        if entry.survey:
+            self.mosaics.append(entry.image)
+            self.plots += [row | {"image": entry.image} for row in entry.tables.get(PLOTS, ())]
+        else:
+            self.least_confident.offer(summary.get("confidence"), entry.image, lambda: entry)
 
 
 def write_tables(
-    folder: Path, entries: Iterable[Entry], outputs: Outputs, scale: Scale, metadata: Metadata
+    folder: Path,
+    entries: Iterable[Entry],
+    outputs: Outputs,
+    scale: Scale,
+    metadata: Metadata,
 ) -> Tally:
     """Real units and metadata are added only here, so that new ones never redo a mask."""
     product, columns = outputs.product, _columns(outputs)
@@ -58,14 +69,14 @@ def write_tables(
                 files = outputs.of(entry.image)
                 common |= {column: files[layer] for layer, column in outputs.columns.items()}
             common |= {"image": entry.image, "scale_source": scale.source if factors else ""}
-            for table, rows in entry.tables.items():
-                for row in rows:
+            for table, add_row in add.items():
+                for row in entry.tables.get(table, ()):
                     real = {
                         size.column: row[name] * factors[size.dimensions]
                         for name, size in product.sizes.items()
                         if name in row and size.dimensions in factors
                     }
-                    add[table](row | real | common)
+                    add_row(real | common | row)
     return tally
 
 
@@ -75,6 +86,8 @@ def _columns(outputs: Outputs) -> dict[str, list[str]]:
         table: [*names, *(product.sizes[name].column for name in names if name in product.sizes)]
         for table, names in product.columns.items()
     }
+    for table, names in columns.items():
+        names += outputs.map_columns.get(table, ())
     summary = [*IMAGE_COLUMNS, *outputs.columns.values(), *columns["images"]]
     summary += ["scale_source"] if product.sizes else []
     summary += ["corrected"] if product.layers else []

@@ -1,21 +1,37 @@
 """From `--arch` and `--backbone` to a network. Each library is slow to import, so only on need."""
 
+from collections.abc import Callable
+from functools import partial
+
 from torch import nn
 
 from plantseg.errors import UsageError
+from plantseg.herbarium.networks.baselines import DeepDecoderUNet, SegNetUNet
 from plantseg.herbarium.networks.light import LightUNet
-from plantseg.herbarium.networks.multikernel import MultiKernelNet
+from plantseg.herbarium.networks.mobilenet import MobileNetV3
+from plantseg.herbarium.networks.multikernel import Bottleneck, MultiKernelNet, unet_block
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.runtime.backbones import timm_pyramid
+
+BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
+    "multikernel": MultiKernelNet,
+    "bottleneck": partial(MultiKernelNet, block=Bottleneck),
+    "unet-block": partial(MultiKernelNet, block=unet_block),
+    "shoaib": DeepDecoderUNet,
+    "kaur": SegNetUNet,
+}
 
 
 def build_network(settings: HerbariumSettings, pretrained: bool = False) -> nn.Module:
     """Maps (B, 3, H, W) to logits (B, 1, H, W). `pretrained` fetches the backbone's weights."""
     if settings.backbone is None:
-        return MultiKernelNet(settings.width)
+        return BY_WIDTH[settings.arch](settings.width)
     if settings.arch == "light":
-        return LightUNet(*timm_pyramid(settings.backbone, (2, 4, 8, 16, 32), pretrained))
-    return _from_smp(settings.arch, settings.backbone, pretrained)
+        if settings.backbone.partition(".")[0] == MobileNetV3.name and not pretrained:
+            return LightUNet(MobileNetV3(), MobileNetV3.widths)
+        return LightUNet(*timm_pyramid(settings.backbone, MobileNetV3.strides, pretrained))
+    arch = "deeplabv3plus" if settings.arch == "hussein" else settings.arch
+    return _from_smp(arch, settings.backbone, pretrained)
 
 
 def _from_smp(arch: str, backbone: str, pretrained: bool) -> nn.Module:
@@ -23,7 +39,7 @@ def _from_smp(arch: str, backbone: str, pretrained: bool) -> nn.Module:
     import timm
 
     if arch.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
-        choices = ", ".join(["multikernel", "light", *smp.MODEL_ARCHITECTURES_MAPPING])
+        choices = ", ".join([*BY_WIDTH, "hussein", "light", *smp.MODEL_ARCHITECTURES_MAPPING])
         raise UsageError(f"unknown --arch {arch!r}; choose from {choices}")
     # Where both libraries know a name, timm has the better weights.
     encoder = f"tu-{backbone}" if timm.is_model(backbone) else backbone

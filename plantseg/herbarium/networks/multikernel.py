@@ -1,5 +1,6 @@
 """The multiple-kernel network of Lee, Moon, Kim and Lee, Electronics Letters 61 (2025)."""
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -31,26 +32,41 @@ class MultiKernelBlock(nn.Module):
         return F.relu(self.expand(fused) + self.shortcut(x))
 
 
-class MultiKernelNet(nn.Module):
-    """An encoder and decoder joined by both skips and pooling indices. The paper's width is 64."""
+class Bottleneck(nn.Module):
+    """An ablation: ResNet's block, which is the one above without its four kernels."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, source: int, inner: int) -> None:
         super().__init__()
-        w = width
-        self.stem = nn.Sequential(_stack(3, w, w), conv_norm_relu(w, w, 1, bias=True))
-        self.encoder = nn.ModuleList(
-            MultiKernelBlock(source, inner)
-            for source, inner in [(w, w // 2), (2 * w, w), (4 * w, 2 * w), (8 * w, 2 * w)]
+        width = inner * len(KERNELS)
+        self.branch = nn.Sequential(
+            conv_norm_relu(source, inner, 1),
+            conv_norm_relu(inner, inner),
+            _projection(inner, width),
         )
-        self.decoder = nn.ModuleList(
-            [
-                _stack(16 * w, 8 * w, 8 * w, 4 * w),
-                _stack(8 * w, 4 * w, 4 * w, 2 * w),
-                _stack(4 * w, 2 * w, w),
-                _stack(2 * w, 2 * w),
-            ]
-        )
-        self.head = nn.Conv2d(2 * w, 1, 3, padding=1)
+        self.shortcut = nn.Identity() if source == width else _projection(source, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(self.branch(x) + self.shortcut(x))
+
+
+def unet_block(source: int, inner: int) -> nn.Module:
+    """The other ablation: two plain convolutions to the same width."""
+    return conv_stack(source, *[inner * len(KERNELS)] * 2)
+
+
+class UnpoolingNet(nn.Module):
+    """An encoder and decoder joined by both skips and pooling indices."""
+
+    def __init__(
+        self,
+        stem: nn.Module,
+        encoder: Sequence[nn.Module],
+        decoder: Sequence[nn.Module],
+        head: nn.Module,
+    ) -> None:
+        super().__init__()
+        self.stem, self.encoder = stem, nn.ModuleList(encoder)
+        self.decoder, self.head = nn.ModuleList(decoder), head
 
     def forward(self, images: Tensor) -> Tensor:
         """(B, 3, H, W) with sides in multiples of 16 -> logits (B, 1, H, W)."""
@@ -65,7 +81,30 @@ class MultiKernelNet(nn.Module):
         return self.head(x)
 
 
-def _stack(*widths: int) -> nn.Sequential:
+class MultiKernelNet(UnpoolingNet):
+    """The paper's width is 64."""
+
+    def __init__(
+        self, width: int = 64, block: Callable[[int, int], nn.Module] = MultiKernelBlock
+    ) -> None:
+        w = width
+        super().__init__(
+            stem=nn.Sequential(conv_stack(3, w, w), conv_norm_relu(w, w, 1, bias=True)),
+            encoder=[
+                block(source, inner)
+                for source, inner in [(w, w // 2), (2 * w, w), (4 * w, 2 * w), (8 * w, 2 * w)]
+            ],
+            decoder=[
+                conv_stack(16 * w, 8 * w, 8 * w, 4 * w),
+                conv_stack(8 * w, 4 * w, 4 * w, 2 * w),
+                conv_stack(4 * w, 2 * w, w),
+                conv_stack(2 * w, 2 * w),
+            ],
+            head=nn.Conv2d(2 * w, 1, 3, padding=1),
+        )
+
+
+def conv_stack(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(conv_norm_relu(a, b, bias=True) for a, b in pairwise(widths)))
 
 

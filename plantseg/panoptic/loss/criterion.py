@@ -1,6 +1,5 @@
 """The whole loss of a batch: plants and leaves alike, each matched on its own at every layer."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,11 +10,12 @@ from torch import Tensor
 from plantseg.panoptic.loss import terms
 from plantseg.panoptic.loss.anchoring import anchor_terms
 from plantseg.panoptic.loss.distances import signed_distances
-from plantseg.panoptic.loss.matcher import match
+from plantseg.panoptic.loss.matcher import match, pairing_costs
 from plantseg.panoptic.loss.sampling import AtEveryCell, AtPoints, coverage
 from plantseg.panoptic.loss.targets import NO_TARGET, Census, Example, Targets
 from plantseg.panoptic.network.answers import PLANT_CLASSES, Answers, Output, mask_logits
 from plantseg.panoptic.settings import Loss
+from plantseg.runtime.device import to_device
 
 SEMANTIC_WEIGHT = 5
 Terms = Iterator[tuple[str, Tensor]]
@@ -33,76 +33,93 @@ class Criterion:
         self.boundary_weight = settings.boundary_weight + settings.boundary_growth * int(epoch)
 
     def __call__(self, output: Output, examples: Sequence[Example]) -> dict[str, Tensor]:
-        totals: dict[str, Tensor] = defaultdict(
-            lambda: output.plants.features.new_zeros(()).float()
-        )
-        for image, example in enumerate(examples):
-            for name, value in self._terms(output, image, example):
-                totals[name] = totals[name] + value * self.batch.images / len(examples)
-        return dict(totals)
-
-    def _terms(self, output: Output, image: int, example: Example) -> Terms:
         """Labels that an image lacks teach nothing, rather than that there is nothing."""
-        batch = self.batch
-        for level, answers, targets, images, masks in (
-            ("plant", output.plants, example.plants, batch.plants, batch.plant_masks),
-            ("leaf", output.leaves, example.leaves, batch.leaves, batch.leaf_masks),
+        batch, found = self.batch, []
+        for level, answers, labels, images, masks in (
+            ("plant", output.plants, [e.plants for e in examples], batch.plants, batch.plant_masks),
+            ("leaf", output.leaves, [e.leaves for e in examples], batch.leaves, batch.leaf_masks),
         ):
-            if targets is not None:
-                for name, value in self._instance_terms(answers, image, targets):
-                    yield f"{level}_{name}", value / (images if name == "class" else max(masks, 1))
-        if example.semantics is not None and (
-            output.semantics is not None or example.plants is None
-        ):
-            yield (
-                "semantic",
-                self._semantic_term(output, image, example.semantics) / self.batch.images,
-            )
+            features = answers.features.permute(0, 2, 3, 1).unbind()
+            for image, targets in enumerate(labels):
+                if targets is not None:
+                    found += [
+                        (f"{level}_{name}", value / (images if name == "class" else max(masks, 1)))
+                        for name, value in self._terms(answers, image, features[image], targets)
+                    ]
+        for image, example in enumerate(examples):
+            left_to_queries = output.semantics is None and example.plants is not None
+            if example.semantics is not None and not left_to_queries:
+                value = self._semantic_term(output, image, example.semantics)
+                found.append(("semantic", value / batch.images))
 
-    def _instance_terms(self, answers: Answers, image: int, targets: Targets) -> Terms:
-        settings, features = self.settings, answers.features[image].float()
-        index = self._padded(targets.index, features.device)
-        classes = torch.from_numpy(targets.classes).to(features.device)
+        totals: dict[str, Tensor] = {}
+        for name, value in found:
+            totals[name] = totals.get(name, 0) + value * batch.images / len(examples)
+        return totals
+
+    def _terms(self, answers: Answers, image: int, features: Tensor, targets: Targets) -> Terms:
+        """One image's, at one level, summed over its masks and over the decoder's layers."""
+        settings, device = self.settings, features.device
+        layers = answers.layers if settings.deep_supervision else answers.layers[-1:]
+        class_logits = torch.stack([layer.class_logits[image] for layer in layers]).float()
+        embeddings = torch.stack([layer.embeddings[image] for layer in layers]).float()
+        index, classes = self._padded(targets.index, device), to_device(targets.classes, device)
         sampler = (
             AtPoints(features, index, len(classes), settings.points)
             if settings.points
             else AtEveryCell(features, index, len(classes))
         )
-        pixel_loss = terms.focal if settings.pixel == "focal" else terms.cross_entropy
-        for layer in answers.layers if settings.deep_supervision else answers.layers[-1:]:
-            class_logits, embeddings = layer.class_logits[image].float(), layer.embeddings[image]
-            with torch.no_grad():
-                logits, truths = sampler.for_matching(embeddings)
-            queries, numbers = match(class_logits, logits, classes, truths)
-            yield (
-                "class",
-                settings.class_weight * self._class_term(class_logits, queries, classes[numbers]),
-            )
-            if not len(queries):
-                continue
-            at = sampler.for_loss(embeddings[queries], numbers)
-            yield settings.pixel, settings.pixel_weight * pixel_loss(at.logits, at.targets).sum()
-            yield "dice", settings.dice_weight * terms.dice(at.logits, at.targets).sum()
-            if settings.boundary:
-                distances = [
-                    signed_distances(index, number, targets.columns[number].tolist(), pixels)
-                    for number, pixels in zip(numbers.tolist(), at.pixels, strict=True)
-                ]
-                yield (
-                    "boundary",
-                    self.boundary_weight * terms.boundary(at.logits, torch.stack(distances)).sum(),
+        with torch.no_grad():
+            costs = [
+                pairing_costs(of_layer, logits, classes, truths)
+                for of_layer, (logits, truths) in zip(
+                    class_logits, map(sampler.for_matching, embeddings), strict=True
                 )
+            ]
+        queries, numbers = match(torch.stack(costs))
+        yield "class", self._class_term(class_logits, queries, classes[numbers])
+        if len(classes):
+            matched = embeddings.take_along_dim(queries[..., None], 1).flatten(0, 1)
+            yield from self._mask_terms(sampler, matched, numbers.flatten(), index, targets)
         if answers.centres is not None and answers.offsets is not None:
-            centres = torch.from_numpy(targets.centres).to(features.device)
+            centres = to_device(targets.centres, device)
             values = anchor_terms(answers.centres[image], answers.offsets[image], index, centres)
             yield from zip(("centre", "offset"), (2 * value for value in values), strict=True)
 
     def _class_term(self, class_logits: Tensor, queries: Tensor, classes: Tensor) -> Tensor:
-        no_object = class_logits.shape[1] - 1
-        wanted = classes.new_full((len(class_logits),), no_object)
-        wanted[queries] = classes
-        weights = class_logits.new_tensor([1.0] * no_object + [self.settings.no_object_weight])
-        return F.cross_entropy(class_logits, wanted, weights)
+        """class_logits (L, Q, C + 1); the matched queries and their classes (L, n)."""
+        no_object = class_logits.shape[-1] - 1
+        wanted = classes.new_full(class_logits.shape[:2], no_object).scatter_(1, queries, classes)
+        weights = torch.where(wanted == no_object, self.settings.no_object_weight, 1.0)
+        losses = F.cross_entropy(class_logits.transpose(1, 2), wanted, reduction="none")
+        return self.settings.class_weight * ((weights * losses).sum(1) / weights.sum(1)).sum()
+
+    def _mask_terms(
+        self,
+        sampler: AtPoints | AtEveryCell,
+        embeddings: Tensor,
+        numbers: Tensor,
+        index: Tensor,
+        targets: Targets,
+    ) -> Terms:
+        settings = self.settings
+        logits, places = sampler.for_loss(embeddings)
+
+        def of_each_mask(values: Tensor) -> Tensor:
+            rows = values.index_select(0, numbers)
+            return rows if places is None else rows.gather(1, places)
+
+        truths = of_each_mask(sampler.targets)
+        pixel_loss = terms.focal if settings.pixel == "focal" else terms.cross_entropy
+        yield settings.pixel, settings.pixel_weight * pixel_loss(logits, truths).sum()
+        yield "dice", settings.dice_weight * terms.dice(logits, truths).sum()
+        if settings.boundary:
+            boxes = enumerate(targets.boxes.tolist())
+            distances = torch.stack(
+                [signed_distances(index, *box, sampler.pixels) for box in boxes]
+            )
+            losses = terms.boundary(logits, of_each_mask(distances))
+            yield "boundary", self.boundary_weight * losses.sum()
 
     def _semantic_term(self, output: Output, image: int, semantics: np.ndarray) -> Tensor:
         """Cross-entropy and Dice on the semantic map, however the queries share it out."""
@@ -121,6 +138,4 @@ class Criterion:
 
     def _padded(self, labels: np.ndarray, device: torch.device) -> Tensor:
         below, right = self.size[0] - labels.shape[0], self.size[1] - labels.shape[1]
-        return F.pad(
-            torch.from_numpy(labels).to(device).int(), (0, right, 0, below), value=NO_TARGET
-        )
+        return F.pad(to_device(labels, device).int(), (0, right, 0, below), value=NO_TARGET)

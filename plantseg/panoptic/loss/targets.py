@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.regions import instances
 from plantseg.panoptic.scene import WHOLE_CLASS, Scene, distinct_plants
 
 NO_TARGET = -1
@@ -19,7 +19,7 @@ class Targets:
 
     index: np.ndarray  # (H, W) int32: which mask each pixel is in, or NO_TARGET
     classes: np.ndarray  # (N,)
-    columns: np.ndarray  # (N, 2): where each mask begins and ends along x
+    boxes: np.ndarray  # (N, 4): top, bottom, left, right
     centres: np.ndarray  # (N, 3): x, y and half-width; zeros for a background
 
 
@@ -71,15 +71,14 @@ def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
     if background and (bare := classes == 0).any():
         index[bare] = len(listed)
         listed.append(0)
-    boxes = ndimage.find_objects(index + 1)
-    centres = [
-        _centre(index[box] == number, box) if listed[number] else (0, 0, 0)
-        for number, box in enumerate(boxes)
-    ]
+    boxes, centres = [], []
+    for number, box, mask in instances(index + 1):
+        boxes.append(box)
+        centres.append(_centre(mask, box) if listed[number - 1] else (0, 0, 0))
     return Targets(
         index,
         np.array(listed, np.int64),
-        np.array([(x.start, x.stop) for _, x in boxes], np.int64).reshape(-1, 2),
+        np.array([(y.start, y.stop, x.start, x.stop) for y, x in boxes], np.int64).reshape(-1, 4),
         np.array(centres, np.float32).reshape(-1, 3),
     )
 
@@ -87,5 +86,6 @@ def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
 def _centre(mask: np.ndarray, box: tuple[slice, slice]) -> tuple[float, float, float]:
     """Weighted by depth, so that a leaf's centre is in its blade however long its stalk."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    y, x = ndimage.center_of_mass(depth**2)
+    weights = depth.astype(np.float64) ** 2
+    y, x = (np.average(np.arange(mask.shape[a]), weights=weights.sum(1 - a)) for a in (0, 1))
     return box[1].start + x + 0.5, box[0].start + y + 0.5, float(depth.max())

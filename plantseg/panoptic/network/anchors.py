@@ -5,6 +5,8 @@ only for the image size that they were trained at. Anchored ones need neither: a
 centres of instances and points each cell at its own, and each peak becomes a query.
 """
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,6 +19,7 @@ from plantseg.runtime.layers import conv_norm_relu
 UNIT = 16  # pixels of the network's input; positions and offsets are in these
 ANCHOR_STRIDE = 4
 MIN_QUERIES, MIN_PEAK = 12, 0.05  # every peak above this becomes a query, and the best few always
+CELLS_FOR_QUERIES = 128**2
 HEADS, DEPTH = 4, 2
 
 
@@ -63,6 +66,12 @@ class AnchoredDecoder(nn.Module):
         )
         return Answers(layers, features, centres, offsets)
 
+    def capacity(self, cells: int) -> int:
+        """The most queries that a map of so many cells gets. A large one gets more."""
+        return cast(
+            int, torch.sym_max(self.max_queries, self.max_queries * cells // CELLS_FOR_QUERIES)
+        )
+
     def _peaks(self, centres: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The strongest local maxima (B, Q): their strength, their cells, and which are real.
 
@@ -70,8 +79,10 @@ class AnchoredDecoder(nn.Module):
         """
         heat = centres.sigmoid()
         heat = (heat * (heat == F.max_pool2d(heat, 3, stride=1, padding=1))).flatten(1)
-        wanted = max(int((heat > MIN_PEAK).sum(1).max()), MIN_QUERIES)
-        strength, cells = heat.topk(min(wanted, self.max_queries, heat.shape[1]))
+        most = torch.sym_min(self.capacity(heat.shape[1]), heat.shape[1])
+        wanted = (heat > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
+        torch._check(wanted >= MIN_QUERIES)  # for the exporter, which cannot see the number
+        strength, cells = heat.topk(cast(int, wanted))
         rank = torch.arange(cells.shape[1], device=cells.device)
         return strength, cells, (strength > MIN_PEAK) | (rank < MIN_QUERIES)
 
@@ -84,11 +95,11 @@ def _positions(like: Tensor, stride: int) -> Tensor:
 
 
 def _nearness(anchors: Tensor, real: Tensor) -> Tensor:
-    """(B × heads, Q, Q): queries heed their neighbours, each head over its own distance."""
+    """(B, heads, Q, Q): queries heed their neighbours, each head over its own distance."""
     distances = (anchors[:, :, None] - anchors[:, None]).norm(dim=-1)
     slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device))
     bias = -distances[:, None] * slopes[:, None, None]
-    return bias.masked_fill(~real[:, None, None], -torch.inf).flatten(0, 1)
+    return bias.masked_fill(~real[:, None, None], -torch.inf)
 
 
 def _with_place(queries: Queries, anchors: Tensor, real: Tensor) -> Queries:

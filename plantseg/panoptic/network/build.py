@@ -1,8 +1,9 @@
 """From `--backbone` to a network."""
 
-from plantseg.panoptic.network.backbones import STRIDES, SWINS, ResNet50, Swin
 from plantseg.panoptic.network.compact import CompactNet
 from plantseg.panoptic.network.hierarchical import HierarchicalMask2Former
+from plantseg.panoptic.network.resnet import ResNet50
+from plantseg.panoptic.network.swin import STRIDES, SWINS, Swin
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.runtime.backbones import IMAGENET_MEAN, IMAGENET_STD, timm_pyramid
 

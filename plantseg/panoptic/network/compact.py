@@ -3,12 +3,12 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.panoptic.network.anchors import AnchoredDecoder
+from plantseg.panoptic.network.anchors import ANCHOR_STRIDE, AnchoredDecoder
 from plantseg.panoptic.network.answers import LEAF_CLASSES, PLANT_CLASSES, Output
-from plantseg.runtime.backbones import timm_pyramid
+from plantseg.panoptic.network.resnet import ResNet18
 from plantseg.runtime.layers import conv_norm_relu
 
-BACKBONE, STRIDES = "resnet18.a1_in1k", (2, 4, 8, 16)
+STRIDES = (2, 4, 8, 16)
 WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
 
 
@@ -18,7 +18,7 @@ class CompactNet(nn.Module):
 
     def __init__(self, queries: int) -> None:
         super().__init__()
-        self.backbone, widths = timm_pyramid(BACKBONE, STRIDES)
+        self.backbone, widths = ResNet18(), ResNet18.widths
         self.laterals = nn.ModuleList(
             conv_norm_relu(source, width, 1) for source, width in zip(widths, WIDTHS, strict=True)
         )
@@ -31,6 +31,10 @@ class CompactNet(nn.Module):
             AnchoredDecoder(classes, queries, fine=WIDTHS[1], width=WIDTHS[2], embedding=WIDTHS[0])
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
+
+    def capacity(self, pixels: int) -> int:
+        """The most instances of either level that it can find in an input of that area."""
+        return self.leaf_decoder.capacity(pixels // ANCHOR_STRIDE**2)
 
     def forward(self, images: Tensor) -> Output:
         """Normalised images (B, 3, H, W) -> answers with features at stride 2."""

@@ -1,13 +1,17 @@
 """Multi-scale deformable attention (Zhu et al. 2021), in plain PyTorch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from plantseg.panoptic.network.bilinear import Gatherer, Shapes, sample_on_grid
+
 HEADS, LEVELS, POINTS = 8, 3, 4
+Sampler = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class DeformableAttention(nn.Module):
@@ -21,28 +25,26 @@ class DeformableAttention(nn.Module):
         self.output_proj = nn.Linear(width, width)
         self._start_as_a_star()
 
-    def forward(
-        self, queries: Tensor, tokens: Tensor, centres: Tensor, shapes: Sequence[Sequence[int]]
-    ) -> Tensor:
-        """Queries and tokens (B, N, C), level after level; centres (N, 2) as x, y from -1 to 1."""
-        batch, count, width = tokens.shape
-        values = self.value_proj(tokens).view(batch, count, HEADS, -1).permute(0, 2, 3, 1)
-        weights = self.attention_weights(queries).view(batch, count, HEADS, -1).float().softmax(-1)
-        weights = weights.transpose(1, 2).reshape(batch * HEADS, 1, count, LEVELS, POINTS)
+    def sampler(self, tokens: Tensor, shapes: Shapes) -> Sampler:
+        """What reads from the tokens (B, N, C), which lie level after level."""
+        values = self.value_proj(tokens).unflatten(2, (HEADS, -1))
+        if torch.compiler.is_exporting():
+            return partial(sample_on_grid, values, shapes)
+        return Gatherer(values, shapes, POINTS)
 
+    def forward(self, queries: Tensor, centres: Tensor, shapes: Shapes, read: Sampler) -> Tensor:
+        """Queries (B, n, C), with their centres (n, 2) as x, y from 0 to 1 -> (B, n, C)."""
+        weights = self.attention_weights(queries).unflatten(2, (HEADS, -1)).float().softmax(-1)
         # 16 bits would move a position by up to a quarter of a cell.
-        with torch.autocast(tokens.device.type, enabled=False):
-            offsets = self.sampling_offsets(queries.float()).view(batch, count, HEADS, -1)
-            offsets = offsets.transpose(1, 2).reshape(batch * HEADS, count, LEVELS, POINTS, 2)
-            levels = values.float().flatten(0, 1).split([h * w for h, w in shapes], dim=-1)
-            read = []  # from each level: (B × heads, C / heads, N)
-            for level, (level_values, (h, w)) in enumerate(zip(levels, shapes, strict=True)):
-                grid = centres[:, None] + offsets[:, :, level] * offsets.new_tensor([2 / w, 2 / h])
-                samples = F.grid_sample(
-                    level_values.unflatten(-1, (h, w)), grid, align_corners=False
-                )
-                read.append((samples * weights[:, :, :, level]).sum(-1))
-        return self.output_proj(sum(read[1:], read[0]).view(batch, width, count).transpose(1, 2))
+        with torch.autocast(queries.device.type, enabled=False):
+            queries, positions = queries.float(), []
+            for axis in (0, 1):
+                sides = torch.cat([centres.new_full((POINTS,), s[1 - axis]) for s in shapes])
+                layer = self.sampling_offsets
+                offsets = F.linear(queries, layer.weight[axis::2], layer.bias[axis::2] - 0.5)
+                positions.append(offsets.addcmul_(centres[:, axis, None], sides.repeat(HEADS)))
+            seen = read(positions[0], positions[1], weights.flatten(2))
+        return self.output_proj(seen)
 
     @torch.no_grad()
     def _start_as_a_star(self) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -31,6 +30,10 @@ class HierarchicalMask2Former(nn.Module):
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
 
+    def capacity(self, pixels: int) -> int:
+        """The most instances of either level that it can find in an input of that area."""
+        return self.queries.num_embeddings
+
     def forward(self, images: Tensor) -> Output:
         """Normalised images (B, 3, H, W) -> answers with features at stride 4."""
         pyramid, features = self.pixel_decoder(self.backbone(images))
@@ -45,6 +48,5 @@ class HierarchicalMask2Former(nn.Module):
     def _level(self, index: int, x: Tensor, features: Tensor) -> Level:
         height, width = x.shape[2:]
         values = x.flatten(2).transpose(1, 2) + self.level_codes.weight[index]
-        with torch.no_grad():
-            resampled = F.interpolate(features, (height, width), mode="bilinear").flatten(2)
+        resampled = F.interpolate(features.detach(), (height, width), mode="bilinear").flatten(2)
         return Level(values + sine_codes(height, width, WIDTH, x.device), values, resampled)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.panoptic.network.answers import Queries, mask_logits
+from plantseg.panoptic.network.answers import Queries
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,12 @@ class DecoderLayer(nn.Module):
         self.mlp_norm = nn.LayerNorm(width)
 
     def forward(
-        self, x: Tensor, codes: Tensor, level: Level, blocked: Tensor, bias: Tensor | None
+        self, x: Tensor, codes: Tensor, level: Level, visible: Tensor, bias: Tensor | None
     ) -> Tensor:
-        """x and codes (B, Q, C); blocked (B, Q, N); bias (B × heads, Q, Q) among the queries."""
-        blocked = blocked.repeat_interleave(self.cross_attention.num_heads, 0)
-        seen, _ = self.cross_attention(
-            x + codes, level.keys, level.values, attn_mask=blocked, need_weights=False
-        )
+        """x and codes (B, Q, C); visible (B, Q, N); bias (B, heads, Q, Q) among the queries."""
+        seen = _attend(self.cross_attention, x + codes, level.keys, level.values, visible[:, None])
         x = self.cross_norm(x + seen)
-        told, _ = self.self_attention(x + codes, x + codes, x, attn_mask=bias, need_weights=False)
-        x = self.self_norm(x + told)
+        x = self.self_norm(x + _attend(self.self_attention, x + codes, x + codes, x, bias))
         return self.mlp_norm(x + self.mlp(x))
 
 
@@ -69,7 +66,7 @@ class MaskDecoder(nn.Module):
         """The proposals of the queries x (B, Q, C), before the first layer and after each."""
         proposals = [adjust(self._propose(x))]
         for layer, level in zip(self.layers, levels, strict=True):
-            x = layer(x, codes, level, _outside(proposals[-1], level), bias)
+            x = layer(x, codes, level, _inside(proposals[-1], level), bias)
             proposals.append(adjust(self._propose(x)))
         return proposals
 
@@ -78,9 +75,20 @@ class MaskDecoder(nn.Module):
         return Queries(self.classify(x), self.embed(x))
 
 
-@torch.no_grad()
-def _outside(queries: Queries, level: Level) -> Tensor:
-    """(B, Q, N): the tokens outside each query's mask. One whose mask is empty sees them all."""
-    pairs = zip(queries.embeddings, level.mask_features, strict=True)
-    outside = torch.stack([mask_logits(*pair) < 0 for pair in pairs])
-    return outside & ~outside.all(-1, keepdim=True)
+def _attend(
+    layer: nn.MultiheadAttention, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
+) -> Tensor:
+    """Fused attention with the layer's weights. Its own `forward` needs a mask for every head."""
+    projections = zip(layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3), strict=True)
+    q, k, v = (
+        F.linear(x, *projection).unflatten(2, (layer.num_heads, -1)).transpose(1, 2)
+        for x, projection in zip((queries, keys, values), projections, strict=True)
+    )
+    return layer.out_proj(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
+
+
+def _inside(queries: Queries, level: Level) -> Tensor:
+    """(B, Q, N): the tokens inside each query's mask. One whose mask is empty sees them all."""
+    with torch.autocast(level.keys.device.type, enabled=False):
+        logits = queries.embeddings.detach().float() @ level.mask_features.float()
+    return logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)

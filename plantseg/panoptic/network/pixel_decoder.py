@@ -7,10 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from plantseg.panoptic.network.bilinear import Shapes
 from plantseg.panoptic.network.deformable import LEVELS, DeformableAttention
 from plantseg.panoptic.network.positions import cell_centres, sine_codes
+from plantseg.runtime.device import at_once
 
 WIDTH, HIDDEN, LAYERS = 256, 1024, 6
+TOKENS_AT_ONCE = 2048
 
 
 class EncoderLayer(nn.Module):
@@ -23,11 +26,19 @@ class EncoderLayer(nn.Module):
         )
         self.mlp_norm = nn.LayerNorm(WIDTH)
 
-    def forward(
-        self, x: Tensor, codes: Tensor, centres: Tensor, shapes: Sequence[Sequence[int]]
-    ) -> Tensor:
-        x = self.attention_norm(x + self.attention(x + codes, x, centres, shapes))
-        return self.mlp_norm(x + self.mlp(x))
+    def forward(self, x: Tensor, codes: Tensor, centres: Tensor, shapes: Shapes) -> Tensor:
+        """Tokens (B, N, C), level after level, with their codes (N, C) and centres (N, 2)."""
+        read = self.attention.sampler(x, shapes)
+
+        def update(x: Tensor, codes: Tensor, centres: Tensor) -> Tensor:
+            x = self.attention_norm(x + self.attention(x + codes, centres, shapes, read))
+            return self.mlp_norm(x + self.mlp(x))
+
+        if torch.is_grad_enabled() or torch.compiler.is_exporting():
+            return update(x, codes, centres)
+        step = at_once(x.device, TOKENS_AT_ONCE)
+        parts = zip(x.split(step, 1), codes.split(step), centres.split(step), strict=True)
+        return torch.cat([update(*part) for part in parts], 1)
 
 
 class PixelDecoder(nn.Module):
@@ -55,7 +66,7 @@ class PixelDecoder(nn.Module):
                 for i, shape in enumerate(shapes)
             ]
         )
-        centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes]) * 2 - 1
+        centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes])
         for layer in self.layers:
             if self.recompute and self.training:
                 x = checkpoint(layer, x, codes, centres, shapes, use_reentrant=False)
@@ -64,10 +75,14 @@ class PixelDecoder(nn.Module):
 
         parts = x.split([h * w for h, w in shapes], 1)
         pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
-        fine = self.lateral(maps[0]) + F.interpolate(
-            pyramid[-1], maps[0].shape[2:], mode="bilinear"
-        )
-        return pyramid, self.mask_features(F.relu(self.merge(fine)))
+        fine = F.interpolate(_channels_last(pyramid[-1]), maps[0].shape[2:], mode="bilinear")
+        fine = self.merge(fine.add_(self.lateral(maps[0])))
+        return pyramid, self.mask_features(fine.relu_())
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    """A slice of the tokens lies that way already, but torch would not see it."""
+    return x.clone(memory_format=torch.channels_last)
 
 
 def _conv_norm(source: int, kernel: int, bias: bool = False) -> nn.Sequential:

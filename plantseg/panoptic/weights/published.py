@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from plantseg.errors import UsageError
 from plantseg.panoptic.network import compact
-from plantseg.panoptic.network.backbones import STRIDES, SWINS
 from plantseg.panoptic.network.build import Network
+from plantseg.panoptic.network.swin import STRIDES, SWINS
 from plantseg.panoptic.weights import layouts
 from plantseg.panoptic.weights.files import read_tensors
 from plantseg.runtime.backbones import timm_pyramid
@@ -21,7 +21,7 @@ R50_COCO_URL = (
     "maskformer2_R50_bs16_50ep/model_final_94dc52.pkl"
 )
 SWINL_COCO_REPOSITORY = "facebook/mask2former-swin-large-coco-panoptic"
-R50_IMAGENET = "resnet50.a1_in1k"
+R50_IMAGENET, COMPACT_IMAGENET = "resnet50.a1_in1k", "resnet18.a1_in1k"
 
 # Mask2Former has nine decoder layers to this network's three, and COCO's classes are not plants'.
 NOT_CARRIED_OVER = re.compile(r"^decoder\.(classify\.|layers\.([3-9]|\d\d)\.)")
@@ -83,10 +83,11 @@ def load_published(network: Network, backbone: str, name: str) -> None:
         fresh = r"^(?!backbone\.)|^backbone\.norms\.[012]\."
         _load_exactly(network, layouts.rename(tensors, layouts.TIMM), source, fresh)
     else:
-        pyramid = (
-            (compact.BACKBONE, compact.STRIDES) if backbone == "compact" else (backbone, STRIDES)
+        source, strides = (
+            (COMPACT_IMAGENET, compact.STRIDES) if backbone == "compact" else (backbone, STRIDES)
         )
-        network.backbone = timm_pyramid(*pyramid, pretrained=True)[0]
+        fetched, _ = timm_pyramid(source, strides, pretrained=True)
+        network.backbone.load_state_dict(fetched.state_dict())
 
 
 def _fetch_coco(backbone: str) -> Path:

@@ -1,13 +1,9 @@
-"""Backbones: (B, 3, H, W) -> feature maps at strides 4, 8, 16 and 32, with their `widths`."""
+"""Swin as a backbone: (B, 3, H, W) -> feature maps at strides 4, 8, 16 and 32."""
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from torchvision.models import resnet50
-from torchvision.models.swin_transformer import SwinTransformer
-from torchvision.ops import FrozenBatchNorm2d
 
 STRIDES = (4, 8, 16, 32)
 
@@ -26,28 +22,12 @@ SWINS = {
 }
 
 
-class ResNet50(nn.Module):
-    """`frozen` fixes batch norm, and all but the last stage, as suits pretrained weights."""
-
-    widths = (256, 512, 1024, 2048)
-
-    def __init__(self, frozen: bool) -> None:
-        super().__init__()
-        net = resnet50(norm_layer=FrozenBatchNorm2d if frozen else nn.BatchNorm2d)
-        self.conv1, self.bn1, self.maxpool = net.conv1, net.bn1, net.maxpool
-        self.stages = nn.ModuleList([net.layer1, net.layer2, net.layer3, net.layer4])
-        for part in (self.conv1, *self.stages[:-1]):
-            part.requires_grad_(not frozen)
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        x = self.maxpool(torch.relu_(self.bn1(self.conv1(images))))
-        return [x := stage(x) for stage in self.stages]
-
-
 class Swin(nn.Module):
     """torchvision's Swin, which pads before it shifts, as the original does and timm's does not."""
 
     def __init__(self, shape: SwinShape, recompute: bool) -> None:
+        from torchvision.models.swin_transformer import SwinTransformer  # slow to import
+
         super().__init__()
         self.widths = [shape.width * 2**stage for stage in range(len(STRIDES))]
         parts = SwinTransformer(

@@ -12,14 +12,15 @@ import numpy as np
 import segmentation_models_pytorch as smp
 import torch
 
-sheets, out = map(Path, sys.argv[1:])
+sheets, out, device = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
 out.mkdir()
-network = smp.UnetPlusPlus("efficientnet-b0", encoder_weights=None).eval()
+network = smp.UnetPlusPlus("efficientnet-b0", encoder_weights=None).to(device).eval()
 for path in sorted(sheets.iterdir()):
     image = cv2.imread(str(path))
     small = cv2.resize(image, (608, 800))
     with torch.inference_mode():
-        network(torch.from_numpy(small).permute(2, 0, 1)[None].contiguous() / 255).sigmoid()
+        batch = torch.from_numpy(small).permute(2, 0, 1)[None].contiguous().to(device)
+        network(batch / 255).sigmoid().cpu()
     mask = (cv2.blur(small[..., 0], (9, 9)) < 100) * np.uint8(255)
     mask = cv2.resize(mask, image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     cv2.imwrite(str(out / f"{path.stem}.png"), mask)

@@ -1,0 +1,51 @@
+"""The arithmetic floor: a network's operations, at the speed of the device's best matrix product.
+
+Usage: python arithmetic.py DEVICE PRECISION R50_MODEL TILE SHEET
+It prints JSON: the precision, the GFLOP/s, and each job's GFLOP.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+import plantseg
+from plantseg.runtime.device import DTYPES, choose_compute
+
+device, precision, r50, tile, sheet = sys.argv[1:]
+compute = choose_compute(device, precision)
+
+
+def speed() -> float:
+    side = 2048 if compute.device.type == "cpu" else 8192
+    matrix, times = (
+        torch.randn(side, side, dtype=DTYPES[compute.precision], device=compute.device),
+        [],
+    )
+    for _ in range(6):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * side**3 / min(times) / 1e9
+
+
+def operations(model: str, image: str) -> float:
+    """Of convolutions and matrix products. The counter cannot see into fused attention."""
+    segmenter = plantseg.load_model(model, device=device)
+    frame = torch.tensor(segmenter.model.frame(segmenter.read(Path(image))), device=compute.device)
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
+        segmenter.model.infer(frame[None], tta=False)
+    return counter.get_total_flops() / 1e9
+
+
+counts = {
+    "r50": (r50, tile),
+    "compact": ("field-rosettes", tile),
+    "sheets": ("herbarium-sheets", sheet),
+}
+found = {name: operations(*arguments) for name, arguments in counts.items()}
+print(json.dumps({"precision": compute.precision, "speed": speed(), **found}))

@@ -1,0 +1,43 @@
+"""How far 16-bit answers are from fp32's: in pixels, and in each score.
+
+Usage: python benchmarks/precision.py SPLIT_FOLDER MODEL [--precision bf16] [--every N]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import plantseg
+from plantseg.commands.datasets import task_of_data
+from plantseg.data.dataset import AS_WRITTEN
+from plantseg.data.images import image_size
+from plantseg.data.pairing import pair_folder
+from plantseg.engine import get_engine
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("split", type=Path)
+parser.add_argument("model")
+parser.add_argument("--precision", default="bf16")
+parser.add_argument("--device", default="auto")
+parser.add_argument("--every", type=int, default=1, help="take only each Nth image")
+options = parser.parse_args()
+
+engine = get_engine(task_of_data(options.split))
+models = [
+    plantseg.load_model(options.model, device=options.device, precision=precision)
+    for precision in ("fp32", options.precision)
+]
+agreements, comparisons = [], ([], [])
+for sample in pair_folder(options.split, engine.layers).samples[:: options.every]:
+    results = [segment(sample.image) for segment in models]
+    labels = engine.read(sample, image_size(sample.image), AS_WRITTEN)
+    agreements.append(np.mean(np.equal(*map(engine.plant_pixels, results))))
+    for own, result in zip(comparisons, results, strict=True):
+        own.append(engine.compare(result, labels))
+
+print(f"{np.mean(agreements):.3%} of pixels have the same class, over {len(agreements)} images")
+exact, fast = map(engine.score, comparisons)
+for name, value in exact.items():
+    if value is not None:
+        print(f"{name:15} {value:8.4f} {fast[name] - value:+8.4f}")

@@ -1,0 +1,36 @@
+"""How much the counts change when the seams between tiles fall elsewhere.
+
+Usage: python benchmarks/tile_shift.py IMAGE... [--model MODEL] [--tile PIXELS]
+The square images are laid side by side, three by three. Each run adds a border of another width to
+the top and left, which moves the grid, and the network's own strides, against the plants.
+"""
+
+import argparse
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+import plantseg
+from plantseg.data.images import Picture, read_image
+from plantseg.panoptic.tables import measure
+
+SHIFTS = ((0, 0), (211, 97), (389, 450), (70, 623))
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("images", nargs="+", type=Path)
+parser.add_argument("--model", default="field-rosettes")
+parser.add_argument("--tile", type=int, default=1024)
+options = parser.parse_args()
+
+segmenter = plantseg.load_model(options.model)
+segmenter.model.limit_tile(options.tile)
+images = cycle(read_image(path).pixels for path in options.images)
+field = np.vstack([np.hstack(list(islice(images, 3))) for _ in range(3)])
+counts = []
+for down, across in SHIFTS:
+    pixels = np.pad(field, ((down, 0), (across, 0), (0, 0)))
+    row = measure(segmenter.segment(Picture(pixels, pixels.shape[:2])))["images"][0]
+    counts.append((row["crops"] + row["weeds"], row["crops"], row["leaves"]))
+for name, found in zip(("plants", "crops", "leaves"), np.array(counts).T, strict=True):
+    print(f"{name}: {found.tolist()}, at most {abs(found / found[0] - 1).max():.1%} from the first")

@@ -1,0 +1,76 @@
+"""plantseg's r50 training step on one labelled tile, from its files to the optimiser's update.
+
+Usage: python training_step.py SPLIT_FOLDER MODEL DEVICE PRECISION REPEATS
+It prints JSON: the step's seconds, those of its targets, matching and loss, and any GPU memory.
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from plantseg.commands.starting_point import StartingPoint
+from plantseg.data.pairing import pair_folder
+from plantseg.panoptic.loss.criterion import Criterion
+from plantseg.panoptic.network.answers import Answers, Output, Queries
+from plantseg.runtime.device import choose_compute
+from plantseg.runtime.memory import reuse_freed_memory
+from plantseg.runtime.team import Team
+from plantseg.training.batches import Batches
+from plantseg.training.optimiser import Optimiser
+
+reuse_freed_memory()  # as the command line does
+split, init, device, precision, repeats = sys.argv[1:]
+compute, start = choose_compute(device, precision), StartingPoint("phenobench", {"init": init})
+model = start.build(load_weights=True)
+samples = pair_folder(Path(split), start.engine.layers).samples
+sample = next(sample for sample in samples if "leaf_instances" in sample.labels)
+batches, optimiser = (
+    Batches(start.engine, model, [sample], Team()),
+    Optimiser(model, compute, Team()),
+)
+rng = np.random.default_rng(0)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(1 + int(repeats)):
+        started = time.perf_counter()
+        work()
+        if compute.device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])
+
+
+step = seconds_of(lambda: optimiser.step([batches.load(sample, rng)], 0))
+on_gpu = torch.cuda.max_memory_allocated() / 2**20 if compute.device.type == "cuda" else None
+
+with torch.no_grad(), compute.autocast():
+    output, size = model.answer([torch.tensor(batches.load(sample).image, device=compute.device)])
+
+
+def loss_alone() -> None:
+    """Forward and backward, as far as the network's outputs."""
+    features = output.plants.features.detach().requires_grad_()
+
+    def cut_loose(answers: Answers) -> Answers:
+        layers = [
+            Queries(*(x.detach().requires_grad_() for x in vars(q).values()))
+            for q in answers.layers
+        ]
+        return replace(answers, layers=layers, features=features)
+
+    example = batches.load(sample, rng)
+    criterion = Criterion(model.settings.loss, 0, size, example.census)
+    loose = Output(cut_loose(output.plants), cut_loose(output.leaves))
+    sum(criterion(loose, [example]).values()).backward()
+
+
+print(json.dumps({"seconds": step, "loss": seconds_of(loss_alone), "gpu_megabytes": on_gpu}))

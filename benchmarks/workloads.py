@@ -1,0 +1,53 @@
+"""The files that speed.py needs and a clone does not have.
+
+Usage: python workloads.py FOLDER
+It writes r50.safetensors, and two generated fields under fields/ with predictions/ that are a
+little off.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from plantseg.data.images import encode_png
+from plantseg.panoptic.engine import ENGINE
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.runtime.model_file import ModelFile
+
+LEAVES = range(140, 161)
+
+
+def write_r50(path: Path) -> None:
+    """Random weights. No query is sure of anything, so every mask counts towards the semantics."""
+    torch.manual_seed(0)
+    model = ENGINE.build_model(PanopticSettings.resolve({}))
+    model.taught.fill_(True)
+    for name, tensor in model.named_buffers():
+        if name.endswith("bn3.weight"):  # or the features would grow with every block
+            tensor.fill_(0.2)
+    ModelFile(ENGINE.task, model.settings.model_dump(mode="json"), model.state_dict()).write(path)
+
+
+def write_fields(folder: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
+    while count:
+        image, truth = ENGINE.generate(rng, 1024)
+        if len(np.unique(truth.leaves)) not in LEAVES:
+            continue
+        count -= 1
+        layers = ("semantics", "plants", "leaves")
+        found = replace(truth, **{n: np.roll(getattr(truth, n), 2, 0) for n in layers})
+        for place, arrays in (
+            ("fields/val", ENGINE.render(truth) | {"images": image}),
+            ("predictions", ENGINE.render(found)),
+        ):
+            for layer, array in arrays.items():
+                (folder / place / layer).mkdir(parents=True, exist_ok=True)
+                (folder / place / layer / f"{count}.png").write_bytes(encode_png(array))
+
+
+write_r50(Path(sys.argv[1]) / "r50.safetensors")
+write_fields(Path(sys.argv[1]), 2)

@@ -1,0 +1,25 @@
+"""Draw the README's picture: the bundled models' answers on the generated examples."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import plantseg
+from plantseg.data.images import read_image
+from plantseg.engine import get_engine
+from plantseg.reports.overlays import encode_jpeg
+
+ROOT, HEIGHT = Path(__file__).parents[1], 440
+SCENES = {"herbarium": "sheets/generated_toothed.jpg", "phenobench": "fields/generated_rows.jpg"}
+
+panels = []
+for task, name in SCENES.items():
+    path = ROOT / "examples" / name
+    image = read_image(path).pixels
+    drawn = get_engine(task).draw(plantseg.load_model(task=task)(path), image)
+    size = (HEIGHT * image.shape[1] // image.shape[0], HEIGHT)
+    for panel in (image, drawn):
+        small = cv2.resize(panel, size, interpolation=cv2.INTER_AREA)
+        panels.append(np.pad(small, ((0, 0), (4, 4), (0, 0)), constant_values=255))
+(ROOT / "docs/picture.jpg").write_bytes(encode_jpeg(np.hstack(panels)))

@@ -1,0 +1,48 @@
+"""`plantseg export`: a model as an ONNX file that needs nothing of plantseg."""
+
+import logging
+import time
+from pathlib import Path
+
+from plantseg.commands.models import choose_model, open_model
+from plantseg.errors import UsageError
+from plantseg.reports.report import Counts, Report
+from plantseg.runtime.files import write_atomically
+from plantseg.runtime.output_folder import refuse_foreign, refuse_inputs
+
+log = logging.getLogger(__name__)
+
+
+def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Report:
+    """Write `model` to the ONNX file `out`. The report is returned, and not saved."""
+    started, out = time.monotonic(), Path(out)
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise UsageError(f"--out must be a file that ends in .onnx, not {out}")
+    try:
+        from plantseg.runtime import onnx_file
+    except ImportError as error:
+        raise UsageError(
+            f"export needs its extra ({error}).\n"
+            "Run `pip install 'plantseg[export]'` (in a clone, `'.[export]'`)."
+        ) from error
+    chosen = choose_model(model, None)
+    refuse_inputs([out], chosen.file)
+    if out.exists() and not overwrite and onnx_file.model_hash(out) != chosen.identity.hash:
+        refuse_foreign([out])
+
+    loaded = open_model(chosen, None)
+    facts = {"task": loaded.engine.task, "model_hash": chosen.identity.hash}
+    facts |= loaded.model.description()
+    content, outputs = onnx_file.convert(loaded.model, loaded.model.raw_logits, facts)
+    write_atomically(out, content)
+    log.info("Wrote %s (%.1f MB), with outputs %s.", out, len(content) / 1e6, ", ".join(outputs))
+    return Report(
+        command="export",
+        task=loaded.engine.task,
+        out="",
+        model=chosen.identity,
+        settings={"file": str(out)},
+        counts=Counts(ok=1),
+        seconds=time.monotonic() - started,
+        details={"outputs": outputs, "metadata": facts},
+    )

@@ -1,0 +1,1 @@
+"""The parts of `study`: its recipe, its runs, and their comparison."""

@@ -1,0 +1,1 @@
+"""Georeferenced rasters and vectors. Everything here needs the `geo` extra."""

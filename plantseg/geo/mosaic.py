@@ -1,0 +1,120 @@
+"""A raster of any size, read in windows as 8-bit RGB."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from pyproj import CRS
+from rasterio.enums import MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window as GdalWindow
+
+from plantseg.data.images import Size
+from plantseg.data.tiling import Window, window_size
+from plantseg.errors import BadFileError
+from plantseg.geo.bands import Bands
+from plantseg.geo.ground import pixel_on_ground
+
+MAX_PIXELS = 50 * 10**9  # five hectares at a millimetre
+CACHE = 128 * 2**20  # bytes; GDAL's default is a share of the machine's memory
+ROWS_IN_USE = 2048
+
+
+class Mosaic:
+    def __init__(
+        self, path: Path, file: rasterio.DatasetReader, bands: Bands, mm_per_pixel: float | None
+    ) -> None:
+        """The user's `mm_per_pixel` outranks the georeference."""
+        self.path, self._file, self._bands = path, file, bands
+        self._lock = threading.Lock()  # GDAL reads a file from one thread at a time
+        self.size: Size = file.shape
+        self.transform = file.transform
+        self.georeferenced = not file.transform.is_identity and not file.transform.is_degenerate
+        self.crs = CRS.from_user_input(file.crs) if file.crs and self.georeferenced else None
+        self.pixel: np.ndarray | None = None  # (2, 2): metres for a step in x, and for one in y
+        self.scale_source = ""
+        if mm_per_pixel:
+            self.pixel = np.eye(2) * mm_per_pixel / 1000
+        elif self.crs:
+            self.pixel = pixel_on_ground(self.crs, self.transform, self.size)
+            if self.pixel is None:
+                raise BadFileError(f"the coordinates of {path} are impossible in {self.crs.name}")
+            self.scale_source = "georeference"
+        flags = file.mask_flag_enums[bands.colours[0] - 1]
+        self._masked = not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags)
+
+    @property
+    def millimetres(self) -> tuple[float, float] | None:
+        """Of a pixel, across and down."""
+        if self.pixel is None:
+            return None
+        across, down = np.linalg.norm(self.pixel, axis=0) * 1000
+        return float(across), float(down)
+
+    @property
+    def pixel_m2(self) -> float | None:
+        return None if self.pixel is None else abs(float(np.linalg.det(self.pixel)))
+
+    def read(
+        self, window: Window, resampled_to: Size | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels (h, w, 3), which are black where nothing was imaged, and (h, w) true elsewhere.
+
+        With `resampled_to`, the window is one of the whole mosaic scaled to that size.
+        """
+        down, across = np.divide(self.size, resampled_to or self.size)
+        (rows, columns), shape = window, window_size(window)
+        place = GdalWindow(
+            columns.start * across, rows.start * down, shape[1] * across, shape[0] * down
+        )
+        file, colours = self._file, self._bands.colours
+        valid = np.ones(shape, bool)
+        with self._lock, as_bad_file(self.path):
+            kind = Resampling.cubic if max(down, across) < 1 else Resampling.bilinear
+            values = file.read(colours, window=place, out_shape=(3, *shape), resampling=kind)
+            if self._masked:  # one band at the nodata value is only a bright or a dark pixel
+                valid &= file.read_masks(colours, window=place, out_shape=(3, *shape)).any(0)
+            if self._bands.alpha:
+                valid &= file.read(self._bands.alpha, window=place, out_shape=shape) > 0
+        if values.dtype != np.uint8:
+            valid &= np.isfinite(values).all(0)
+            scaled = np.nan_to_num(values.clip(0, self._bands.white)) * (255 / self._bands.white)
+            values = scaled.round().astype(np.uint8)
+        return cv2.merge(list(values * valid)), valid
+
+
+@contextmanager
+def open_mosaic(path: Path, bands: str | None, mm_per_pixel: float | None) -> Iterator[Mosaic]:
+    with ExitStack() as held:
+        held.enter_context(
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+        )
+        file = held.enter_context(open_raster(path))
+        if file.width * file.height > MAX_PIXELS:
+            raise BadFileError(f"{path} is over the limit of {MAX_PIXELS // 10**9} gigapixels")
+        # A file in strips is decoded across its whole width, so a row of tiles must stay cached.
+        strips = min(file.block_shapes[0][1], file.width) * ROWS_IN_USE
+        needed = strips * file.count * np.dtype(file.dtypes[0]).itemsize
+        held.enter_context(rasterio.Env(GDAL_CACHEMAX=CACHE + needed))
+        with as_bad_file(path):
+            mosaic = Mosaic(path, file, Bands.of(file, bands), mm_per_pixel)
+        yield mosaic
+
+
+def open_raster(path: Path) -> rasterio.DatasetReader:
+    """As a TIFF only: other formats that GDAL reads can name more files, and servers."""
+    with as_bad_file(path):
+        return rasterio.open(path.absolute(), driver="GTiff")
+
+
+@contextmanager
+def as_bad_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RasterioError as error:
+        raise BadFileError(f"cannot read {path}: {error.__cause__ or error}") from error

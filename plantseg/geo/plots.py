@@ -1,0 +1,133 @@
+"""The user's plots: their outlines, their own columns, and where they lie on a mosaic."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pyogrio
+import shapely
+from affine import Affine
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import ProjError
+from rasterio.features import geometry_mask
+
+from plantseg.data.tiling import Window
+from plantseg.errors import BadFileError, UsageError
+from plantseg.geo.ground import to_map
+from plantseg.geo.mosaic import Mosaic
+from plantseg.runtime.files import digest
+
+ENDINGS = (".gpkg", ".geojson", ".json", ".shp", ".zip")
+
+
+class PlacedPlots:
+    """Outlines in a mosaic's pixels. Plots are numbered from 1, in their file's order."""
+
+    def __init__(self, shapes: np.ndarray) -> None:
+        self.shapes = shapes
+        self._tree = shapely.STRtree(shapes)
+
+    @property
+    def rings(self) -> list[tuple[int, np.ndarray]]:
+        parts, owners = shapely.get_parts(self.shapes, return_index=True)
+        rings = map(shapely.get_coordinates, shapely.get_exterior_ring(parts))
+        return [(int(i) + 1, ring) for i, ring in zip(owners, rings, strict=True) if len(ring)]
+
+    def in_block(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
+        """Each plot that reaches into it, with its box there and the pixels centred inside it."""
+        rows, columns = window
+        block = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
+        for index in self._tree.query(block, "intersects").tolist():
+            x0, y0, x1, y1 = self.shapes[index].bounds
+            left, right = max(math.floor(x0), columns.start), min(math.ceil(x1), columns.stop)
+            top, bottom = max(math.floor(y0), rows.start), min(math.ceil(y1), rows.stop)
+            if left < right and top < bottom:
+                shape, corner = (bottom - top, right - left), Affine.translation(left, top)
+                inside = geometry_mask([self.shapes[index]], shape, corner, invert=True)
+                top, left = top - rows.start, left - columns.start
+                yield index + 1, np.s_[top : top + shape[0], left : left + shape[1]], inside
+
+    def holding(self, points: np.ndarray) -> np.ndarray:
+        """For points (N, 2): the first plot that each is in or on the edge of, or 0."""
+        which, index = self._tree.query(shapely.points(points), "intersects")
+        first = np.full(len(points), len(self.shapes))
+        np.minimum.at(first, which, index)
+        return np.where(first < len(self.shapes), first + 1, 0)
+
+
+@dataclass(frozen=True)
+class Plots:
+    path: Path
+    outlines: geopandas.GeoSeries
+    columns: list[dict[str, str]]  # each plot's own
+
+    @cached_property
+    def digest(self) -> str:
+        shapes = b"|".join(shape or b"" for shape in self.outlines.to_wkb())
+        return digest(shapes + str(self.outlines.crs).encode())
+
+    def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
+        """Where neither has a CRS, they are taken to share their coordinates."""
+        outlines = self.outlines
+        if (outlines.crs is None) != (mosaic.crs is None):
+            lacking = self.path if outlines.crs is None else mosaic.path
+            raise BadFileError(f"cannot lay the plots on {mosaic.path}, as {lacking} has no CRS")
+        try:
+            outlines = outlines.to_crs(mosaic.crs) if outlines.crs != mosaic.crs else outlines
+        except ProjError as error:
+            raise BadFileError(f"cannot bring {self.path} to the CRS of {mosaic.path}") from error
+        shapes = np.where(np.isfinite(outlines.bounds).all(axis=1), outlines.to_numpy(), None)
+        shapes = shapely.transform(shapes, lambda points: to_map(~mosaic.transform, points))
+        return PlacedPlots(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+
+def read_plots(path: Path, layer: str | None) -> Plots:
+    if not path.is_file():
+        raise UsageError(f"--plots {path} is not a file")
+    if path.suffix.lower() not in ENDINGS:
+        raise UsageError(f"--plots {path} must be a GeoPackage, GeoJSON or Shapefile")
+    try:
+        layer = _choose_layer(path, layer)
+        with warnings.catch_warnings(action="ignore"):
+            key = pyogrio.read_info(path, layer)["fid_column"]
+            table = pyogrio.read_dataframe(
+                path, layer, force_2d=True, fid_as_index=True, datetime_as_string=True
+            )
+    except (DataSourceError, DataLayerError, UnicodeError, shapely.errors.GEOSException) as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
+    if not len(table):
+        raise UsageError(f"{path} holds no plots")
+    outlines = table.geometry
+    if other := set(outlines.geom_type.dropna()) - {"Polygon", "MultiPolygon"}:
+        raise UsageError(f"{path} holds a {min(other)}, but plots must be polygons")
+    if outlines.crs and outlines.crs.is_geographic and abs(outlines.total_bounds).max() > 400:
+        raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
+    own = table.drop(columns=outlines.name)
+    if key not in ("", "fid", *own):  # a GeoPackage may have made one of the user's its key
+        own.insert(0, key, own.index)
+    columns = [{name: _text(own[name].iloc[row]) for name in own} for row in range(len(own))]
+    return Plots(path, outlines.reset_index(drop=True), columns)
+
+
+def _choose_layer(path: Path, named: str | None) -> str:
+    layers = {name: kind for name, kind in pyogrio.list_layers(path) if kind}
+    polygons = [name for name, kind in layers.items() if "Polygon" in kind] or list(layers)
+    if named in layers or (named is None and len(polygons) == 1):
+        return str(named or polygons[0])
+    if not layers:
+        raise UsageError(f"{path} holds no plots")
+    raise UsageError(f"{path} has the layers {', '.join(layers)}; name one with --plots-layer")
+
+
+def _text(value: object) -> str:
+    """A column of whole numbers comes as floats if any is missing."""
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return (
+        "" if value is None else str(value).lower() if isinstance(value, np.bool_) else str(value)
+    )

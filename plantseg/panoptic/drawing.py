@@ -1,0 +1,24 @@
+"""A scene over its image, for people to look at."""
+
+import numpy as np
+
+from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.reports.overlays import outline, shrunk_like, tint
+
+LEGEND = {
+    "crop": (0, 190, 140),
+    "weed": (230, 80, 0),
+    "plant edge": (255, 255, 255),
+    "leaf edge": (20, 20, 60),
+}
+
+
+def draw_scene(scene: Scene, picture: np.ndarray) -> np.ndarray:
+    """`picture` (h, w, 3) may be a smaller copy of the image."""
+    if scene.semantics is not None:
+        classes = WHOLE_CLASS[shrunk_like(scene.semantics, picture)]
+        picture = tint(picture, classes, [LEGEND["crop"], LEGEND["weed"]])
+    for ids, meaning in ((scene.leaves, "leaf edge"), (scene.plants, "plant edge")):
+        if ids is not None:
+            picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
+    return picture

@@ -1,0 +1,57 @@
+"""The map of a mosaic in report.html, put together block by block."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from plantseg.data.images import Size
+from plantseg.data.tiling import Window
+from plantseg.reports.overlays import encode_jpeg
+
+SIDE = 1400
+PAPER, PLOT = (235, 235, 235), (255, 230, 0)
+CAPTION = "Any plots are outlined in yellow, with their plot_index. Grey was not imaged."
+
+
+class Overview:
+    def __init__(self, size: Size, millimetres: tuple[float, float] | None) -> None:
+        """Pixels that are not square on the ground become so."""
+        extent = np.multiply(size, (millimetres or (1, 1))[::-1])
+        shape = (extent / extent.max() * min(SIDE, max(size))).round().clip(1).astype(int)
+        self._scales = shape / size
+        self._picture = np.full((*shape, 3), PAPER, np.uint8)
+
+    def add(
+        self,
+        window: Window,
+        pixels: np.ndarray,
+        valid: np.ndarray,
+        draw: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        rows, columns = (
+            slice(round(side.start * scale), round(side.stop * scale))
+            for side, scale in zip(window, self._scales, strict=True)
+        )
+        place = self._picture[rows, columns]
+        if place.size:
+            small = cv2.resize(pixels, place.shape[1::-1], interpolation=cv2.INTER_AREA)
+            shown = cv2.resize(valid.view(np.uint8), place.shape[1::-1]) > 0
+            place[shown] = draw(small)[shown]
+
+    def outline(self, rings: Sequence[tuple[int, np.ndarray]]) -> None:
+        """Each is a plot's number, and points (N, 2) as x, y in the mosaic's pixels."""
+        for number, ring in rings:
+            points = (ring * self._scales[::-1]).clip(-(10**6), 10**6).round().astype(np.int32)
+            cv2.polylines(self._picture, [points], True, PLOT, 2, cv2.LINE_AA)
+            if np.ptp(points, axis=0).min() >= 24:
+                corner = (
+                    (points.min(0) + points.max(0)) // 2 + (-6 * len(str(number)), 6)
+                ).tolist()
+                for colour, width in (((0, 0, 0), 4), (PLOT, 1)):
+                    cv2.putText(
+                        self._picture, str(number), corner, 0, 0.6, colour, width, cv2.LINE_AA
+                    )
+
+    def jpeg(self) -> bytes:
+        return encode_jpeg(self._picture)

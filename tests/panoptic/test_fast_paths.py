@@ -1,0 +1,57 @@
+"""Each piece that was written for speed, against the plain way of doing the same."""
+
+import pytest
+import timm
+import torch
+
+from plantseg.herbarium.networks.mobilenet import MobileNetV3
+from plantseg.panoptic.network.bilinear import Gatherer, sample_on_grid
+from plantseg.panoptic.network.pixel_decoder import PixelDecoder
+from plantseg.panoptic.network.resnet import ResNet18
+
+SHAPES = [(2, 3), (4, 5), (7, 9)]
+
+
+def test_gathering_gives_the_samples_and_gradients_of_a_grid():
+    torch.manual_seed(0)
+    values, weights = torch.randn(2, 89, 4, 5), torch.rand(2, 30, 24)
+    x, y = torch.randn(2, 2, 30, 24) * 4 + 2  # many fall off a level's edge
+    inputs = [tensor.requires_grad_() for tensor in (values, x, y, weights)]
+    fast = Gatherer(values, SHAPES, points=2)(x, y, weights)
+    plain = sample_on_grid(values, SHAPES, x, y, weights)
+    assert torch.allclose(fast, plain, atol=1e-5)
+    pull = torch.randn_like(fast)
+    for got, wanted in zip(
+        *(torch.autograd.grad(z, inputs, pull) for z in (fast, plain)), strict=True
+    ):
+        assert torch.allclose(got, wanted, atol=1e-4)
+
+
+def test_a_position_that_is_not_a_number_is_passed_on():
+    x = torch.full((1, 1, 12), torch.nan)
+    assert Gatherer(torch.ones(1, 89, 4, 5), SHAPES, 1)(x, x, torch.ones_like(x)).isnan().all()
+
+
+def test_taking_tokens_in_parts_changes_nothing(monkeypatch):
+    monkeypatch.setattr("plantseg.panoptic.network.pixel_decoder.TOKENS_AT_ONCE", 25)
+    decoder = PixelDecoder([8] * 4, recompute=False)
+    maps = [torch.randn(2, 8, side, side) for side in (16, 8, 4, 2)]
+    whole = decoder(maps)[1]
+    with torch.no_grad():
+        assert torch.allclose(decoder(maps)[1], whole, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("own", "name", "stages"),
+    [(MobileNetV3, "mobilenetv3_large_100", 5), (ResNet18, "resnet18", 4)],
+)
+def test_written_out_backbones_are_timms(own, name, stages):
+    torch.manual_seed(0)
+    theirs, ours = timm.create_model(name, features_only=True, out_indices=range(stages)), own()
+    for tensor in theirs.parameters():
+        tensor.data += torch.randn_like(tensor) * 0.02
+    ours.load_state_dict(theirs.state_dict())
+    images = torch.randn(2, 3, 64, 96)
+    for got, wanted in zip(ours(images), theirs(images), strict=True):
+        assert torch.allclose(got, wanted, atol=1e-4)
+    assert list(dict(ours.named_parameters())) == list(dict(theirs.named_parameters()))

@@ -1,0 +1,41 @@
+"""A field model that answers from the ground truth, which is painted into the image itself."""
+
+from functools import cache
+
+import numpy as np
+
+from plantseg.panoptic.inference import Reader
+from plantseg.panoptic.model import PanopticModel
+from plantseg.panoptic.overlaps import Overlaps
+from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.panoptic.synthetic import generate_field
+
+
+@cache
+def painted_field(seed=0, side=1000):
+    """(side, side, 3) uint8: each pixel's class, plant and leaf. Nearby ids are never equal."""
+    _, truth = generate_field(np.random.default_rng(seed), side)
+    ids = [np.searchsorted(np.union1d(x, [0]), x) for x in (truth.plants, truth.leaves)]
+    assert max(x.max() for x in ids) < 256
+    return np.dstack([WHOLE_CLASS[truth.semantics], *ids]).astype(np.uint8)
+
+
+def answer_from_paint(monkeypatch, queries=None):
+    """Each pass numbers what it sees in its own way, and finds at most `queries` of each level."""
+    passes = []
+
+    def scene(_, frames, image):
+        semantics, *maps = np.moveaxis(frames[image].numpy(), -1, 0)
+        passes.append(semantics.shape)
+        ids = [np.searchsorted(np.union1d(x, [0]), x).astype(np.int32) for x in maps]
+        plants, leaves = (np.where(x <= (queries or 255), x, 0) for x in ids)
+        scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
+        return Scene(semantics.copy(), plants, leaves, None, None, *scores)
+
+    monkeypatch.setattr(PanopticModel, "answer", lambda _, frames: (frames, (1, 1)))
+    monkeypatch.setattr(Reader, "scene", scene)
+    return passes
+
+
+def same_instances(ids, true):
+    return len(Overlaps.of(ids, true).pixels) == len(np.unique(true)) == len(np.unique(ids))

@@ -1,0 +1,74 @@
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from helpers import pixels
+
+import plantseg
+from plantseg.panoptic.network.answers import mask_logits
+from plantseg.panoptic.synthetic import generate_field
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def sheet_file(tmp_path_factory):
+    out = tmp_path_factory.mktemp("onnx") / "sheets.onnx"
+    plantseg.export("herbarium-sheets", out)
+    return out
+
+
+def test_the_sheet_model_agrees_with_pytorch_at_any_size(sheet_file):
+    session = onnxruntime.InferenceSession(sheet_file)
+    model = plantseg.load_model(device="cpu").model
+    for shape in [(1, 32, 32, 3), (3, 96, 64, 3), (1, 256, 416, 3)]:
+        frames = np.random.default_rng(0).integers(0, 256, shape).astype(np.float32)
+        (logits,) = session.run(None, {"image": frames.transpose(0, 3, 1, 2)})
+        with torch.no_grad():
+            assert np.allclose(logits[:, 0], model.logits(torch.tensor(frames)), atol=2e-3)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == {
+        "logits": ["plant"]
+    }
+    assert str(ROOT).encode() not in sheet_file.read_bytes()
+
+
+def test_the_example_gives_plantsegs_mask(sheet_file, tmp_path, monkeypatch):
+    sheet, mask = ROOT / "examples/sheets/generated_shoot.jpg", tmp_path / "mask.png"
+    monkeypatch.setattr("sys.argv", ["", str(sheet_file), str(sheet), str(mask)])
+    runpy.run_path(ROOT / "examples/onnx_sheet.py")
+    theirs, ours = pixels(mask) > 0, plantseg.load_model()(sheet).plant > 0
+    assert (theirs & ours).sum() / (theirs | ours).sum() > 0.98
+
+
+def test_the_field_model_agrees_with_pytorch_at_any_size(cli):
+    assert cli("export", "field-rosettes", "--out", "field.onnx").code == 0
+    session = onnxruntime.InferenceSession("field.onnx")
+    model = plantseg.load_model("field-rosettes", device="cpu").model
+    image, _ = generate_field(np.random.default_rng(0), 448)
+    for frames in (image[None, :320], np.stack([image[:96, :64], image[-96:, -64:]])):
+        found = session.run(None, {"image": frames.transpose(0, 3, 1, 2).astype(np.float32)})
+        with torch.no_grad():
+            output, _ = model.answer(list(torch.tensor(frames)))
+        assert np.allclose(found[0], output.semantics, atol=2e-3)
+        for answers, classes, masks in zip(
+            (output.plants, output.leaves), found[1::2], found[2::2], strict=True
+        ):
+            last = answers.layers[-1]
+            expected = mask_logits(last.embeddings[0], answers.features[0]).sigmoid()
+            assert np.allclose(classes, last.class_logits, atol=2e-3)
+            assert np.allclose(torch.tensor(masks[0]).sigmoid(), expected, atol=2e-3)
+    smallest = session.run(None, {"image": np.zeros((1, 3, 32, 32), np.float32)})
+    assert smallest[0].shape == (1, 3, 8, 8)
+    classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+    assert classes["semantic_logits"] == ["soil", "crop", "weed"]
+
+
+def test_a_file_of_someone_elses_is_not_replaced(cli):
+    Path("mine.onnx").write_text("mine")
+    assert cli("export", "herbarium-sheets", "--out", "mine.onnx").code == 2
+    assert cli("export", "herbarium-sheets", "--out", "mine.pt").code == 2
+    assert Path("mine.onnx").read_text() == "mine"

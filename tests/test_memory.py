@@ -1,0 +1,27 @@
+"""Running out of a device's memory names what to lower."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import save, sets
+
+
+@pytest.fixture(autouse=True)
+def full_device(monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("plantseg.panoptic.model.PanopticModel.answer", fail)
+
+
+@pytest.mark.parametrize(("size", "advice"), [(4, "lower --batch-size"), (1, "lower --tile")])
+def test_in_prediction(cli, size, advice):
+    save("a.png", np.zeros((40, 40, 3), np.uint8))
+    ran = cli("count-leaves", "a.png", "--batch-size", size)
+    assert (ran.code, advice in ran.err) == (1, True)
+
+
+@pytest.mark.parametrize(("size", "advice"), [(2, "micro_batch=1"), (1, "checkpoint_activations")])
+def test_in_training(cli, fields, compact, size, advice):
+    ran = cli("train", "--data", fields, *sets(compact | {"batch_size": size}))
+    assert (ran.code, advice in ran.err) == (1, True)

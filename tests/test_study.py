@@ -1,0 +1,110 @@
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import contents, rows
+
+from plantseg.commands.datasets import Dataset
+from plantseg.commands.studies.recipe import Recipe
+from plantseg.commands.studies.runs import Outcome
+from plantseg.commands.studies.statistics import summarise
+from plantseg.data.dataset import Sample
+from plantseg.engine import Metric
+from plantseg.training.optimiser import Optimiser
+
+RECIPES = sorted((Path(__file__).parents[1] / "configs/studies").glob("*.yaml"))
+VARIANTS = {"Ours": {}, "With TTA": {"tta": True}, "<b>v1.5": {"arch": "bottleneck"}}
+
+
+@pytest.fixture
+def study(cli, sheets, tiny):
+    def run(*arguments, out="out", **changes):
+        recipe = {"task": "herbarium", "repeats": 2, "split": "60/20/20", "variants": VARIANTS}
+        recipe |= {"settings": tiny | {"epochs": 1}} | changes
+        Path("recipe.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
+        return cli("study", "recipe.yaml", "--data", sheets, "--out", out, "--json", *arguments)
+
+    return run
+
+
+def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypatch):
+    images = sorted(path.name for path in sheets.glob("*/images/*"))
+    Path("meta.csv").write_text("image,species\n" + "".join(f"{n},$x_$\n" for n in images))
+    grouped = {"by": "species"}
+    whole = study("--metadata", "meta.csv", **grouped).report
+    assert (whole["counts"]["ok"], whole["details"]["trainings"]) == (6, 4)
+    assert [row["variant"] for row in rows("out/groups.csv")] == list(VARIANTS)
+    assert "&lt;b&gt;v1.5" in Path("out/report.html").read_text()
+    tests = [
+        {r["image"] for r in rows("out/splits.csv") if (r["repeat"], r["split"]) == (n, "test")}
+        for n in "12"
+    ]
+    assert tests[0] != tests[1]
+    assert {row["image"] for row in rows("out/scores/b-v1-5/2/images.csv")} == tests[1]
+
+    step, steps = Optimiser.step, []
+
+    def step_then_stop(*arguments):
+        steps.append(None)
+        if len(steps) == 3:
+            signal.raise_signal(signal.SIGTERM)
+        return step(*arguments)
+
+    monkeypatch.setattr(Optimiser, "step", step_then_stop)
+    assert study("--shard", "0/2", out="parts").code == 143
+    assert [study("--shard", f"{i}/2", out="parts").code for i in (0, 1)] == [0, 0]
+    assert study(out="parts").report["counts"] == {"ok": 6, "failed": 0, "reused": 6}
+    assert len(steps) == 8
+    assert rows("parts/summary.csv") == rows("out/summary.csv")
+
+    assert study(settings={"epochs": 3, "width": 8}).code == 2
+
+
+def test_the_statistics_by_hand():
+    scores = {"a": [3, 5, 7], "b": [2, 3, 4], "c": [3, 5, 7]}
+    outcomes = [
+        Outcome(name, repeat, {}, {"m": value}, {}, False)
+        for name, values in scores.items()
+        for repeat, value in enumerate(values)
+    ]
+    unfinished = replace(outcomes[0], repeat=9)
+    a, b, c = summarise([*outcomes, unfinished], list(scores), {"m": Metric()})
+    assert (a["mean"], a["std"], a["repeats"], a["p_value"], c["p_value"]) == (5, 2, 3, None, None)
+    assert [row["average_rank"] for row in (a, b, c)] == [1.5, 3, 1.5]
+    # The differences are 1, 2 and 3, so t is √12; at 2 degrees of freedom, p is 1 − t/√(t² + 2).
+    assert b["p_value"] == pytest.approx(1 - (12 / 14) ** 0.5)
+    assert (b["significant_0.1"], b["significant_0.05"]) == (True, False)
+    errors = summarise(outcomes, list(scores), {"m": Metric(higher_is_better=False)})
+    assert errors[1]["average_rank"] == 1
+
+
+def test_validation_images_that_are_trained_on_are_not_scored():
+    samples = [Sample(str(n), Path(), {}, "val") for n in range(10)]
+    recipe = Recipe(task="phenobench", variants={"a": {}}, val_into_train=0.5)
+    divided = recipe.divide(Dataset(Path(), samples, True), [], seed=0)
+    assert (len(divided.split("train")), len(divided.split("val"))) == (5, 5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"repeat": 3}, "the nearest is 'repeats'"),
+        ({"variants": {"a": {"widht": 8}}}, "variant 'a': unknown setting 'widht'"),
+        ({"variants": {"A b": {}, "a-b": {"width": 16}}}, "rename it"),
+        ({"metrics": ["pq"]}, "unknown metric"),
+        ({"split": "80/20"}, "no fully labelled test split"),
+    ],
+)
+def test_a_wrong_recipe_writes_nothing(study, changes, message):
+    ran = study(**changes)
+    assert (ran.code, message in ran.err, Path("out").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+def test_recipes_pass_a_dry_run(cli, recipe):
+    ran = cli("study", recipe, "--dry-run", "--json")
+    listed = [row["variant"] for row in ran.report["details"]["variants"]]
+    assert (ran.code, contents(".")) == (0, {})
+    assert listed == list(yaml.safe_load(recipe.read_text())["variants"])
