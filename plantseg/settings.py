@@ -88,7 +88,7 @@ class Settings(Section):
 def read_config(path: Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise UsageError(f"cannot read {path}: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):
         raise UsageError(f"{path} must hold `key: value` lines")
@@ -106,7 +106,7 @@ def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:
             raise UsageError(f"expected KEY=VALUE, not {assignment!r}")
         try:
             values.append((key.strip(), yaml.safe_load(text)))
-        except yaml.YAMLError as error:
+        except (ValueError, yaml.YAMLError) as error:
             raise UsageError(f"cannot read the value in {assignment!r}") from error
     return values
 

@@ -31,7 +31,8 @@ def test_the_gpu_gives_the_cpus_masks(sheets):
 def test_the_gpu_finds_the_cpus_plants_from_many_threads(fields):
     images = sorted((fields / "train/images").iterdir()) * 8
     on_cpu, on_gpu = (
-        plantseg.load_model("field-rosettes", device=name) for name in ("cpu", "cuda")
+        plantseg.load_model("field-rosettes", device=name, precision="fp32")
+        for name in ("cpu", "cuda")
     )
     for image, found in zip(images, on_gpu.map(on_gpu, images, len(images)), strict=True):
         assert np.mean(found.semantics == on_cpu(image).semantics) > 0.999
@@ -39,7 +40,7 @@ def test_the_gpu_finds_the_cpus_plants_from_many_threads(fields):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_the_papers_network_trains_and_predicts(fields, tmp_path, precision):
-    settings = {"init": "none", "epochs": 1, "epoch_size": 24, "batch_size": 2}
+    settings = {"init": "none", "epochs": 1, "epoch_size": 24, "checkpoint_activations": True}
     report = plantseg.train(
         data=fields, out=tmp_path, settings=settings, device="cuda", precision=precision
     )

@@ -59,7 +59,11 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
     assert len(steps) == 8
     assert rows("parts/summary.csv") == rows("out/summary.csv")
 
-    assert study(settings={"epochs": 3, "width": 8}).code == 2
+    for state in Path("out").rglob("state.pt"):
+        state.unlink()
+    assert (study().code, len(steps)) == (0, 8)
+    changed = study("--dry-run", variants=VARIANTS | {"<b>v1.5": {"width": 16}})
+    assert (changed.code, "delete out/models/b-v1-5" in changed.err) == (2, True)
 
 
 def test_the_statistics_by_hand():
@@ -69,8 +73,8 @@ def test_the_statistics_by_hand():
         for name, values in scores.items()
         for repeat, value in enumerate(values)
     ]
-    unfinished = replace(outcomes[0], repeat=9)
-    a, b, c = summarise([*outcomes, unfinished], list(scores), {"m": Metric()})
+    unfinished = replace(outcomes[-1], repeat=9)
+    a, b, c = summarise([*outcomes, unfinished], [*scores, "diverged"], {"m": Metric()})
     assert (a["mean"], a["std"], a["repeats"], a["p_value"], c["p_value"]) == (5, 2, 3, None, None)
     assert [row["average_rank"] for row in (a, b, c)] == [1.5, 3, 1.5]
     # The differences are 1, 2 and 3, so t is √12; at 2 degrees of freedom, p is 1 − t/√(t² + 2).
@@ -80,11 +84,21 @@ def test_the_statistics_by_hand():
     assert errors[1]["average_rank"] == 1
 
 
-def test_validation_images_that_are_trained_on_are_not_scored():
-    samples = [Sample(str(n), Path(), {}, "val") for n in range(10)]
-    recipe = Recipe(task="phenobench", variants={"a": {}}, val_into_train=0.5)
-    divided = recipe.divide(Dataset(Path(), samples, True), [], seed=0)
-    assert (len(divided.split("train")), len(divided.split("val"))) == (5, 5)
+def divided(seed, **keys):
+    """The split of each of ten groups, whose sizes run from 1 to 10."""
+    names = [f"{group}_{n}" for group in range(10) for n in range(group + 1)]
+    dataset = Dataset(Path(), [Sample(name, Path(), {}, "val") for name in names], True)
+    recipe = Recipe(task="phenobench", variants={"a": {}}, group_by=r"^\d", **keys)
+    return {(s.name[0], s.split) for s in recipe.divide(dataset, names, seed).samples}
+
+
+def test_validation_groups_that_are_trained_on_are_not_scored():
+    places = divided(0, val_into_train=0.5)
+    assert (len(places), {split for _, split in places}) == (10, {"train", "val"})
+
+
+def test_any_group_may_fall_in_any_split():
+    assert len(set.union(*(divided(seed, split="60/20/20") for seed in range(30)))) == 30
 
 
 @pytest.mark.parametrize(
@@ -93,6 +107,7 @@ def test_validation_images_that_are_trained_on_are_not_scored():
         ({"repeat": 3}, "the nearest is 'repeats'"),
         ({"variants": {"a": {"widht": 8}}}, "variant 'a': unknown setting 'widht'"),
         ({"variants": {"A b": {}, "a-b": {"width": 16}}}, "rename it"),
+        ({"variants": {"a": {}, "b": {}}}, "the same settings"),
         ({"metrics": ["pq"]}, "unknown metric"),
         ({"split": "80/20"}, "no fully labelled test split"),
     ],

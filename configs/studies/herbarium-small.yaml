@@ -10,7 +10,7 @@ settings:
   augment.zoom: [0.85, 1.15]
   batch_size: 8
   epochs: 1
-  epoch_size: 2400
+  epoch_size: 1920
   learning_rate: 5.0e-3
   warmup: 0.03
   clip_norm: 1.0

@@ -6,7 +6,7 @@ settings:
   backbone: compact
   downscale: 3
   epochs: 1
-  epoch_size: 1400
+  epoch_size: 1000
 variants:
   Base: {loss.pixel: cross_entropy, loss.boundary: false}
   Focal: {loss.pixel: focal, loss.boundary: false}

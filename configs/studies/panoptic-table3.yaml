@@ -1,5 +1,5 @@
 # Table 3 of the panoptic paper: leaf counts. If Tables 1 and 2 ran in the same --out, their models
-# serve again.
+# serve again, and this summary takes the place of theirs.
 task: phenobench
 score_on: val
 metrics: [crop_precision, crop_recall, rmse_tp, rmse_pred, rmse_gt]

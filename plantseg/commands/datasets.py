@@ -1,14 +1,22 @@
-"""Opening a labelled dataset for `train` and `eval`."""
+"""Opening and checking a labelled dataset."""
 
+import json
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from plantseg.data.dataset import SPLITS, Sample
+from plantseg.data.dataset import SPLITS, LabelOptions, Sample
+from plantseg.data.images import read_image
 from plantseg.data.pairing import pair_folder
 from plantseg.engine import Engine, all_engines
-from plantseg.errors import UsageError
-from plantseg.runtime.files import BOOKKEEPING
+from plantseg.errors import BadFileError, UsageError
+from plantseg.runtime.files import BOOKKEEPING, digest, file_hash
+from plantseg.runtime.pipeline import map_ahead
+from plantseg.runtime.progress import track
+
+log = logging.getLogger(__name__)
 
 # Exists while `prep` swaps one dataset for another, which takes more than one rename.
 SWAPPING = Path(BOOKKEEPING) / "swapping"
@@ -49,3 +57,38 @@ def task_of_data(root: Path) -> str | None:
         if any((folder / layer.name).is_dir() for folder in folders for layer in engine.layers)
     ]
     return tasks[0] if len(tasks) == 1 else None
+
+
+def training_splits(dataset: Dataset, engine: Engine[Any]) -> tuple[list[Sample], list[Sample]]:
+    train_samples, val_samples = dataset.split("train"), dataset.split("val")
+    if not train_samples:
+        raise UsageError(f"{dataset.root} has no train/ split; {engine.data_advice}")
+    for sample in [*train_samples, *val_samples]:
+        if sample.problem:
+            raise UsageError(f"{sample.problem}; `plantseg prep` lists such images and omits them")
+    if not val_samples:
+        log.warning("%s has no val/ split, so the last epoch is the one saved.", dataset.root)
+    return train_samples, val_samples
+
+
+def check_files(engine: Engine[Any], samples: Sequence[Sample]) -> None:
+    """Find a bad file now, and not some hours into the run."""
+
+    def check(sample: Sample) -> None:
+        engine.read(sample, read_image(sample.image, fit=(64, 64)).size, LabelOptions())
+
+    try:
+        list(track(map_ahead(check, samples), len(samples), "Checked"))
+    except BadFileError as error:
+        raise UsageError(
+            f"{error}\n`plantseg prep` checks and converts a whole dataset."
+        ) from error
+
+
+def fingerprint(samples: Sequence[Sample]) -> str:
+    """Survives a copy to another disk. Images are too large to hash, so their sizes stand in."""
+    facts = [
+        (s.split, s.name, s.image.stat().st_size, [file_hash(p) for p in sorted(s.labels.values())])
+        for s in samples
+    ]
+    return digest(json.dumps(facts).encode())

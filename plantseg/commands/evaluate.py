@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from plantseg.commands.datasets import Dataset, open_dataset, task_of_data
@@ -78,30 +77,20 @@ def evaluate(
     names = [*REPORT_FILES, "images.csv", GROUPS_NAME]
     refuse_inputs([out, *(out / name for name in names)], data, model, predictions, metadata)
 
+    settings = {
+        "data": str(data),
+        "split": split,
+        "predictions": str(predictions) if predictions else None,
+        "tta": tta,
+        "metadata": metadata and str(metadata),
+        "by": by,
+    }
     card = Scorecard(engine, predictor, options, catalogue)
     with OutputFolder(out, {"command": "eval"}).claim(names, overwrite), StopRequest() as stop:
-        card.judge_all(takewhile(lambda _: not stop, samples), len(samples))
-        scores = card.scores()
-        return Report(
-            command="eval",
-            task=engine.task,
-            out=str(out),
-            **predictor.provenance,
-            settings={
-                "data": str(data),
-                "split": split,
-                "predictions": str(predictions) if predictions else None,
-                "tta": tta,
-                "metadata": metadata and str(metadata),
-                "by": by,
-            },
-            counts=card.counts(),
-            seconds=time.monotonic() - started,
-            metrics=scores,
-            gates=[gate.apply(scores) for gate in gates],
-            details={"groups": card.groups(by)} if by else {},
-            stopped_by=stop.signal,
-        ).save(card.write(out, by))
+        report, page = card.report(samples, out, settings, stop)
+        report.gates = [gate.apply(report.metrics or {}) for gate in gates]
+        report.seconds = time.monotonic() - started
+        return report.save(page)
 
 
 def _choose_split(dataset: Dataset, split: str | None) -> tuple[str | None, Sequence[Sample]]:

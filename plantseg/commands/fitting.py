@@ -1,29 +1,21 @@
 """One training run in its folder, from settled settings and samples to its report."""
 
-import json
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from plantseg.commands.datasets import Dataset
+from plantseg.commands.datasets import Dataset, check_files, fingerprint, training_splits
 from plantseg.commands.starting_point import StartingPoint
-from plantseg.data.dataset import LabelOptions, Sample
-from plantseg.data.images import read_image
-from plantseg.engine import Engine
-from plantseg.errors import BadFileError, UsageError
+from plantseg.errors import UsageError
 from plantseg.reports.report import Counts, ModelIdentity, Report
 from plantseg.runtime.device import Compute
-from plantseg.runtime.files import absolute, digest, file_hash
+from plantseg.runtime.files import absolute, file_hash
 from plantseg.runtime.model_file import MODEL_NAME
 from plantseg.runtime.output_folder import OutputFolder, refuse_inputs
-from plantseg.runtime.pipeline import map_ahead
-from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.team import Team
 from plantseg.training.run_folder import RUN_FILES, RunFolder
@@ -45,18 +37,23 @@ class Fitting:
     max_minutes: float | None = None
     trainer: type[Trainer] = Trainer
 
-    def run(self, resume: bool, overwrite: bool) -> Report:
+    def run(self, resume: bool, overwrite: bool, stop: StopRequest | None = None) -> Report:
+        """A caller that is already listening for signals passes its own `stop`."""
         started, team = time.monotonic(), Team.from_environment()
         engine, settings = self.start.engine, self.start.settings
         if settings.batch_size < team.size:
             raise UsageError(
                 f"batch_size is the total over all {team.size} ranks, so it cannot be less"
             )
-        train, val = _splits(self.dataset, engine)
-        folder = self._checked_folder([*train, *val], resume, overwrite)
+        train, val = training_splits(self.dataset, engine)
+        folder = self.folder()
+        refuse_inputs([self.path, self.path / MODEL_NAME], self.dataset.root, self.start.file)
+        folder.check(RUN_FILES, overwrite)
+        if folder.holds_this_job() and not (resume or overwrite):
+            raise UsageError(f"{self.path} already holds a run; pass --resume or --overwrite")
         resuming = resume and (self.path / STATE_NAME).exists()
         if not self.dataset.prepared and not resuming:
-            _check_files(engine, [*train, *val])
+            check_files(engine, [*train, *val])
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)
@@ -67,7 +64,7 @@ class Fitting:
             team.gather(None)  # every rank has looked at the folder as it was
             if team.leads:
                 held.enter_context(folder.claim(RUN_FILES, overwrite, discard=RUN_FILES))
-            stop = held.enter_context(StopRequest())
+            stop = held.enter_context(StopRequest()) if stop is None else stop
             if resuming:
                 loop.restore(read_state(self.path / STATE_NAME))
                 log.info("Resuming from step %d.", loop.position.step)
@@ -80,22 +77,15 @@ class Fitting:
             report.seconds = time.monotonic() - started
             return team.gather(report.save(run.page()) if team.leads else report)[0]
 
-    def _checked_folder(
-        self, samples: Sequence[Sample], resume: bool, overwrite: bool
-    ) -> OutputFolder:
+    def folder(self) -> OutputFolder:
         job = {
             "command": "train",
             "task": self.start.engine.task,
             **self.start.settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
             "max_minutes": self.max_minutes,
-            "data": fingerprint(samples),
+            "data": fingerprint([*self.dataset.split("train"), *self.dataset.split("val")]),
         }
-        refuse_inputs([self.path, self.path / MODEL_NAME], self.dataset.root, self.start.file)
-        folder = OutputFolder(self.path, job)
-        folder.check(RUN_FILES, overwrite)
-        if folder.holds_this_job() and not (resume or overwrite):
-            raise UsageError(f"{self.path} already holds a run; pass --resume or --overwrite")
-        return folder
+        return OutputFolder(self.path, job)
 
     def _report(self, position: Position, loop: Trainer) -> Report:
         engine = self.start.engine
@@ -124,41 +114,6 @@ class Fitting:
             },
             stopped_by=None if position.finished else loop.stopped_by,
         )
-
-
-def _splits(dataset: Dataset, engine: Engine[Any]) -> tuple[list[Sample], list[Sample]]:
-    train_samples, val_samples = dataset.split("train"), dataset.split("val")
-    if not train_samples:
-        raise UsageError(f"{dataset.root} has no train/ split; {engine.data_advice}")
-    for sample in [*train_samples, *val_samples]:
-        if sample.problem:
-            raise UsageError(f"{sample.problem}; `plantseg prep` lists such images and omits them")
-    if not val_samples:
-        log.warning("%s has no val/ split, so the last epoch is the one saved.", dataset.root)
-    return train_samples, val_samples
-
-
-def _check_files(engine: Engine[Any], samples: Sequence[Sample]) -> None:
-    """Find a bad file now, and not some hours into the run."""
-
-    def check(sample: Sample) -> None:
-        engine.read(sample, read_image(sample.image, fit=(64, 64)).size, LabelOptions())
-
-    try:
-        list(track(map_ahead(check, samples), len(samples), "Checked"))
-    except BadFileError as error:
-        raise UsageError(
-            f"{error}\n`plantseg prep` checks and converts a whole dataset."
-        ) from error
-
-
-def fingerprint(samples: Sequence[Sample]) -> str:
-    """Survives a copy to another disk. Images are too large to hash, so their sizes stand in."""
-    facts = [
-        (s.split, s.name, s.image.stat().st_size, [file_hash(p) for p in sorted(s.labels.values())])
-        for s in samples
-    ]
-    return digest(json.dumps(facts).encode())
 
 
 def _identity(run: Path) -> ModelIdentity:

@@ -1,8 +1,10 @@
 """The scores of each image in an `eval`, and the tables and pictures made from them."""
 
 import logging
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,15 @@ from plantseg.commands.predictors import Predictor
 from plantseg.data.dataset import LabelOptions, Sample
 from plantseg.data.images import read_image
 from plantseg.data.metadata import Metadata
-from plantseg.engine import Engine, Metrics
+from plantseg.engine import Engine
 from plantseg.errors import BadFileError
 from plantseg.reports import overlays
 from plantseg.reports.gallery import Card, Worst
 from plantseg.reports.page import Page
-from plantseg.reports.report import Counts
+from plantseg.reports.report import Counts, Report
 from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, failures, ok_row, write_table
 from plantseg.runtime.progress import track
+from plantseg.runtime.stopping import StopRequest
 
 log = logging.getLogger(__name__)
 
@@ -29,33 +32,42 @@ class Scorecard:
     def __init__(
         self, engine: Engine[Any], predictor: Predictor, options: LabelOptions, metadata: Metadata
     ) -> None:
-        self.engine, self.predictor, self.options, self.metadata = (
-            engine,
-            predictor,
-            options,
-            metadata,
-        )
+        self.engine, self.predictor = engine, predictor
+        self.options, self.metadata = options, metadata
         self._rows: list[Row] = []
         self._comparisons: dict[str, Any] = {}  # of the images that did not fail
         self._worst: Worst[Card] = Worst()
 
-    def judge_all(self, samples: Iterable[Sample], total: int) -> None:
-        for row, comparison in track(
-            self.predictor.map(self._judge, samples, total), total, "Scored"
-        ):
+    def report(
+        self, samples: Sequence[Sample], out: Path, settings: dict[str, Any], stop: StopRequest
+    ) -> tuple[Report, Page]:
+        """Score the samples, and write the tables. `settings` are the report's, and have `by`."""
+        started, by = time.monotonic(), settings["by"]
+        judged = self.predictor.map(
+            self._judge, takewhile(lambda _: not stop, samples), len(samples)
+        )
+        for row, comparison in track(judged, len(samples), "Scored"):
             self._rows.append(row)
             if row["status"] == "ok":
                 self._comparisons[row["image"]] = comparison
             else:
                 log.warning("%s", row["error"])
+        groups, scored = self._groups(by) if by else [], len(self._comparisons)
+        report = Report(
+            command="eval",
+            task=self.engine.task,
+            out=str(out),
+            **self.predictor.provenance,
+            settings=settings,
+            counts=Counts(ok=scored, failed=len(self._rows) - scored),
+            seconds=time.monotonic() - started,
+            metrics=self.engine.score(list(self._comparisons.values())),
+            details={"groups": groups} if by else {},
+            stopped_by=stop.signal,
+        )
+        return report, self._write(out, by, groups)
 
-    def counts(self) -> Counts:
-        return Counts(ok=len(self._comparisons), failed=len(self._rows) - len(self._comparisons))
-
-    def scores(self) -> Metrics:
-        return self.engine.score(list(self._comparisons.values()))
-
-    def groups(self, column: str) -> list[Row]:
+    def _groups(self, column: str) -> list[Row]:
         """Each value's images scored as a split of their own. Those with no value are one group."""
         members = defaultdict(list)
         for image, comparison in self._comparisons.items():
@@ -66,7 +78,7 @@ class Scorecard:
             for value, group in sorted(members.items())
         ]
 
-    def write(self, out: Path, by: str | None) -> Page:
+    def _write(self, out: Path, by: str | None, groups: list[Row]) -> Page:
         """Write the tables, and return what report.html is to show."""
         columns = [*IMAGE_COLUMNS, *self.engine.metrics]
         joined = self.metadata.names_beside(columns)
@@ -75,7 +87,6 @@ class Scorecard:
             for row in self._rows
         )
         write_table(out / "images.csv", [*columns, *joined.values()], rows)
-        groups = self.groups(by) if by else []
         if groups:
             write_table(out / GROUPS_NAME, list(groups[0]), groups)
         else:

@@ -77,11 +77,13 @@ def study(
     refuse_inputs([out, *(out / name for name in names)], root, recipe, metadata)
     folder = OutputFolder(out, {"command": "study", "task": plan.task}, share)
     folder.check([*names, "models", "scores"], overwrite)
+    runs = Runs(plan, out, compute, catalogue, by, overwrite, StopRequest())
+    for repeat, training in work:
+        runs.check(training, repeat, datasets[repeat])
     if dry_run:
         return report
 
-    with folder.claim(names, overwrite), StopRequest() as stop:
-        runs = Runs(plan, out, compute, catalogue, by, overwrite, stop)
+    with folder.claim(names, overwrite), runs.stop as stop:
         outcomes, failed = _run_all(runs, work, datasets)
         reports = out / "shards" / str(share) if shard else out
         metrics = {name: engine.metrics[name] for name in plan.metrics or engine.metrics}
@@ -106,15 +108,18 @@ def _describe(plan: Recipe, distinct: Sequence[Training]) -> list[Row]:
             f"{', '.join(names)}: {network} ({size:,} parameters), "
             f"{plan.repeats} × {epochs} epochs from {start.settings.init}"
         )
+        if plan.score_on == "val" and start.settings.best != "last":
+            log.warning("%s: the split that is scored also picks the epoch.", names[0])
         rows += [{"variant": name, "network": network, "parameters": size} for name in names]
     return rows
 
 
 def _datasets(plan: Recipe, whole: Dataset) -> dict[int, Dataset]:
     """By repeat."""
-    contents = []
     if plan.split:
         whole = replace(whole, samples=[sample for sample in whole.samples if sample.labels])
+    contents = []
+    if plan.split or plan.val_into_train:  # copies of one file must stay together
         contents = list(map_ahead(file_hash, (sample.image for sample in whole.samples)))
     datasets = {r + 1: plan.divide(whole, contents, plan.seed + r) for r in range(plan.repeats)}
     for dataset, split in product(datasets.values(), ("train", plan.score_on)):

@@ -132,6 +132,21 @@ def random_splits(
     return [splits[unit] for unit in units]
 
 
+def drawn_splits(
+    groups: Sequence[str], contents: Sequence[str], shares: Sequence[float], seed: int
+) -> list[str]:
+    """As `random_splits`, but a group's size does not steer it, so repeats really differ.
+
+    The price is that a few large groups meet the shares less closely.
+    """
+    units = _join(groups, contents)
+    sizes = np.bincount(units)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    middles = (sizes[order].cumsum() - sizes[order] / 2) / len(units)
+    places = dict(zip(order, np.searchsorted(np.cumsum(shares), middles), strict=True))
+    return [SPLITS[places[unit]] for unit in units]
+
+
 def _join(groups: Sequence[str], contents: Sequence[str]) -> list[int]:
     """Number the images so that those linked by a chain of groups and contents share a number."""
     from scipy.sparse import coo_array

@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 COLOURS = ("red", "green", "blue")
 PATCHES, PATCH = 16, 32  # so many squares each way, of this side, stand for the whole
-FULL_SCALES = {"uint16": (65535,), "float32": (1, 255), "float64": (1, 255)}
+FULL_SCALES = {"uint16": (255, 65535), "int16": (255,), "float32": (1, 255), "float64": (1, 255)}
+OVERSHOOT = 1.1  # resampling leaves floats a little over their scale
 DARKEST_PHOTOGRAPH = 0.2  # of full scale; below it are reflectances, or 12 bits kept in 16
 
 
@@ -90,7 +91,7 @@ def _white(file: DatasetReader, values: np.ndarray) -> float:
     if kind.startswith("complex") or top <= 0:
         raise BadFileError(f"{file.name} shows nothing to set the brightness by; save it as 8-bit")
     for full in FULL_SCALES.get(kind, ()):
-        if DARKEST_PHOTOGRAPH * full <= top <= full:
+        if DARKEST_PHOTOGRAPH * full <= top <= full * (OVERSHOOT if "float" in kind else 1):
             return full
     log.info(
         "%s is no photograph's range of %s; taking %.4g as white.", file.name, kind, top / 0.85

@@ -1,24 +1,32 @@
 """A raster of any size, read in windows as 8-bit RGB."""
 
+import logging
+import math
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rasterio
 from pyproj import CRS
-from rasterio.enums import MaskFlags, Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from pyproj.exceptions import CRSError
+from rasterio.enums import MaskFlags
+from rasterio.enums import Resampling as Kernel
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as GdalWindow
 
+from plantseg.data.geotiff import sidecars
 from plantseg.data.images import Size
+from plantseg.data.resampling import Resampling
 from plantseg.data.tiling import Window, window_size
 from plantseg.errors import BadFileError
 from plantseg.geo.bands import Bands
 from plantseg.geo.ground import pixel_on_ground
+
+log = logging.getLogger(__name__)
 
 MAX_PIXELS = 50 * 10**9  # five hectares at a millimetre
 CACHE = 128 * 2**20  # bytes; GDAL's default is a share of the machine's memory
@@ -35,7 +43,7 @@ class Mosaic:
         self.size: Size = file.shape
         self.transform = file.transform
         self.georeferenced = not file.transform.is_identity and not file.transform.is_degenerate
-        self.crs = CRS.from_user_input(file.crs) if file.crs and self.georeferenced else None
+        self.crs = crs_of(path, file) if self.georeferenced else None
         self.pixel: np.ndarray | None = None  # (2, 2): metres for a step in x, and for one in y
         self.scale_source = ""
         if mm_per_pixel:
@@ -75,7 +83,7 @@ class Mosaic:
         file, colours = self._file, self._bands.colours
         valid = np.ones(shape, bool)
         with self._lock, as_bad_file(self.path):
-            kind = Resampling.cubic if max(down, across) < 1 else Resampling.bilinear
+            kind = Kernel.cubic if max(down, across) < 1 else Kernel.bilinear
             values = file.read(colours, window=place, out_shape=(3, *shape), resampling=kind)
             if self._masked:  # one band at the nodata value is only a bright or a dark pixel
                 valid &= file.read_masks(colours, window=place, out_shape=(3, *shape)).any(0)
@@ -89,21 +97,34 @@ class Mosaic:
 
 
 @contextmanager
-def open_mosaic(path: Path, bands: str | None, mm_per_pixel: float | None) -> Iterator[Mosaic]:
-    with ExitStack() as held:
-        held.enter_context(
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        )
-        file = held.enter_context(open_raster(path))
-        if file.width * file.height > MAX_PIXELS:
-            raise BadFileError(f"{path} is over the limit of {MAX_PIXELS // 10**9} gigapixels")
-        # A file in strips is decoded across its whole width, so a row of tiles must stay cached.
-        strips = min(file.block_shapes[0][1], file.width) * ROWS_IN_USE
-        needed = strips * file.count * np.dtype(file.dtypes[0]).itemsize
-        held.enter_context(rasterio.Env(GDAL_CACHEMAX=CACHE + needed))
-        with as_bad_file(path):
-            mosaic = Mosaic(path, file, Bands.of(file, bands), mm_per_pixel)
-        yield mosaic
+def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterator[Mosaic]:
+    with warnings.catch_warnings():
+        for harmless in (NotGeoreferencedWarning, NodataShadowWarning):
+            warnings.simplefilter("ignore", harmless)
+        with open_raster(path) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise BadFileError(f"{path} is over the limit of {MAX_PIXELS // 10**9} gigapixels")
+            with rasterio.Env(GDAL_CACHEMAX=CACHE), as_bad_file(path):
+                mosaic = Mosaic(path, file, Bands.of(file, bands), resampling.scale.mm_per_pixel)
+            if resampling.wanted and not mosaic.millimetres:
+                log.warning("%s has no CRS, so its scale is unknown; give --mm-per-pixel.", path)
+            # A file in strips is decoded across its whole width, so a row of tiles must be cached.
+            finer = (resampling.wanted or 0) / (mosaic.millimetres or (0, math.inf))[1]
+            rows = min(ROWS_IN_USE * max(finer, 1), file.height)
+            row = file.block_shapes[0][1] * file.count * np.dtype(file.dtypes[0]).itemsize
+            with rasterio.Env(GDAL_CACHEMAX=CACHE + int(rows * row)):
+                yield mosaic
+
+
+def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:
+    """GDAL reads a TIFF's world file, but not the .prj that comes with it."""
+    beside = [other for other in sidecars(path) if other.suffix.lower() == ".prj"]
+    try:
+        if file.crs or not beside:
+            return CRS.from_user_input(file.crs) if file.crs else None
+        return CRS.from_wkt(beside[0].read_text(encoding="utf-8-sig", errors="replace"))
+    except CRSError as error:
+        raise BadFileError(f"cannot read the CRS of {path}; assign it again") from error
 
 
 def open_raster(path: Path) -> rasterio.DatasetReader:

@@ -72,6 +72,8 @@ def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarra
             labels = file.read(1, window=GdalWindow.from_slices(*window), masked=True)
         return np.asarray(labels.filled(0))
 
+    if not path.exists():
+        raise BadFileError(f"{path} is missing, and other layers are edited; see --overwrite")
     with open_raster(path) as file:
         if file.shape != size or np.dtype(file.dtypes[0]).kind not in "ui":
             raise BadFileError(f"{path} must hold whole numbers, {size[1]}×{size[0]} as its mosaic")
@@ -83,12 +85,14 @@ def _create(path: Path, mosaic: Mosaic, size: Size, kind: str, cell: tuple[float
     a, b, c, d, e, f = mosaic.transform[:6]
     transform = Affine(a * cell[0], b * cell[1], c, d * cell[0], e * cell[1], f)
     place = {"crs": mosaic.crs, "transform": transform} if mosaic.georeferenced else {}
-    return rasterio.open(path, "w", height=size[0], width=size[1], dtype=kind, **place, **LAYOUT)
+    return rasterio.open(
+        path.absolute(), "w", height=size[0], width=size[1], dtype=kind, **place, **LAYOUT
+    )
 
 
 def _check_whole(path: Path) -> None:
     """GDAL writes its last blocks on closing, and only logs it if the disk is full by then."""
-    with rasterio.open(path, driver="GTiff") as file:
+    with rasterio.open(path.absolute(), driver="GTiff") as file:
         ends = (
             [
                 int(file.get_tag_item(f"BLOCK_{x}_{c}_{r}", "TIFF", 1) or 0)

@@ -17,7 +17,7 @@ NEGLIGIBLE = 1e-3  # a query this sure that it is no object adds nothing to the 
 
 
 @dataclass(frozen=True)
-class Instances:
+class Winners:
     ids: Tensor  # (cells, side²) int32; query q has the id q + 1
     classes: Tensor  # (cells, side²) uint8
     scores: Tensor  # (Q,), and 0 for a query that has no pixel
@@ -57,7 +57,7 @@ class Reader:
 
     def _instances(
         self, answers: Answers, image: int, cells: Cells, floor: float, taught: bool
-    ) -> Instances:
+    ) -> Winners:
         """Each pixel goes to the highest score × probability, and in a tie to the first query."""
         probabilities = answers.layers[-1].class_logits[image].float().softmax(-1)
         scores, classes = probabilities.max(-1)
@@ -74,19 +74,19 @@ class Reader:
             return torch.zeros_like(scores).index_add_(0, query, pixels.sum(1).float())
 
         bid = chance * scores[query, None]
-        claim = ((bid == best_in_place(bid)[place]) & (bid > floor)) * (len(scores) - query)[
-            :, None
-        ]
-        wins, likely = (claim > 0) & (claim == best_in_place(claim)[place]), chance >= 0.5
+        highest = (bid == best_in_place(bid)[place]) & (bid > floor)
+        seniority = highest * (len(scores) - query).float()[:, None]
+        wins, likely = highest & (seniority == best_in_place(seniority)[place]), chance >= 0.5
         kept = (classes > 0) & (count(wins) >= self.settings.min_won * count(likely))
         owned = wins & likely & kept[query, None]
 
         def painted(values: Tensor) -> Tensor:
+            won = best_in_place(owned * values[:, None].float()).to(values.dtype)
             canvas = values.new_zeros(cells.count, cells.side**2)
-            return canvas.index_copy_(0, contested, best_in_place(owned * values[:, None]))
+            return canvas.index_copy_(0, contested, won)
 
         ids, kinds = painted((query + 1).int()), painted(classes[query].byte())
-        return Instances(ids, kinds, scores * (count(owned) > 0))
+        return Winners(ids, kinds, scores * (count(owned) > 0))
 
 
 def _contenders(
@@ -95,9 +95,10 @@ def _contenders(
     """Each query (M,) and cell (M,) where it may win or be likely, with its probabilities there."""
     # A bid is never more than its probability, so a logit under this bar loses.
     bar = scores.new_full((cells.count,), floor)
-    for queries, corners in _masks(answers, image, chosen) if not floor else ():
-        assured = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
-        bar = torch.maximum(bar, assured.amax(0))
+    if not floor:
+        for queries, corners in _masks(answers, image, chosen):
+            assured = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
+            bar = torch.maximum(bar, assured.amax(0))
     bar = (bar * 0.999).logit().clamp(max=0)
 
     found = [(chosen[:0], chosen[:0], scores.new_zeros(0, cells.side**2))]
@@ -113,7 +114,8 @@ def _masks(answers: Answers, image: int, chosen: Tensor) -> Iterator[tuple[Tenso
     """The chosen queries some at a time, with the logits at their cells' corners."""
     features = answers.features[image].float()
     step = max(1, at_once(features.device, 2**21) // features[0].numel())
-    for queries in chosen.split(step) if len(chosen) else ():
+    for start in range(0, len(chosen), step):
+        queries = chosen[start : start + step]
         logits = mask_logits(answers.layers[-1].embeddings[image, queries], features)
         yield queries, Cells.corners(logits)
 

@@ -4,29 +4,32 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from plantseg.data.dataset import Layer
 from plantseg.data.images import Picture, Size
 from plantseg.data.resampling import resized_labels
-from plantseg.data.tiling import PHASE, Grid
+from plantseg.data.tiling import Grid
 from plantseg.model import Model
+from plantseg.panoptic import exported
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.inference import Reader
 from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
 from plantseg.panoptic.loss.criterion import Criterion
 from plantseg.panoptic.loss.targets import Census, Example, make_example
-from plantseg.panoptic.merging import reconcile, vote
 from plantseg.panoptic.network.answers import Output
 from plantseg.panoptic.network.build import build_network, normalisation
-from plantseg.panoptic.scene import CLASS_NAMES, Scene
+from plantseg.panoptic.parameter_groups import parameter_groups
+from plantseg.panoptic.reconciling import reconcile
+from plantseg.panoptic.scene import Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.stitching import Stitched
+from plantseg.panoptic.views import with_views
 from plantseg.panoptic.weights.published import load_checkpoint, load_published, read_checkpoint
 from plantseg.runtime.device import to_device
 from plantseg.runtime.folding import fold_batch_norm
@@ -35,10 +38,8 @@ log = logging.getLogger(__name__)
 
 TAUGHT_LAYERS = (SEMANTICS, PLANTS, LEAVES)
 CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
-SMALLEST_PART, LARGEST_PART = (
-    128,
-    1536,
-)  # pixels; a larger one would cost more than its overlap saves
+SMALLEST_PART = 128  # pixels
+LARGEST_PART = 1536  # a larger one would cost more than its overlap saves
 
 
 class PanopticModel(Model[Scene]):
@@ -92,23 +93,15 @@ class PanopticModel(Model[Scene]):
         return Grid.covering(size, self._tile if whole else min(self._tile, LARGEST_PART))
 
     def knows(self, layer: Layer) -> bool:
-        return bool(self.taught[TAUGHT_LAYERS.index(layer)])
+        taught = self.taught.tolist() if self.training else self._taught_on_host
+        return bool(taught[TAUGHT_LAYERS.index(layer)])
+
+    def eval(self) -> Self:
+        self._taught_on_host = self.taught.tolist()  # other threads must not touch the device
+        return super().eval()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """A lower rate for the backbone, and no decay on norms and embeddings."""
-        norms = (nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm, nn.Embedding)
-        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-        for path, module in self.network.named_modules():
-            rate = self.settings.backbone_rate if path.startswith("backbone") else 1.0
-            for name, parameter in module.named_parameters(recurse=False):
-                plain = isinstance(module, norms) or name == "relative_position_bias_table"
-                if parameter.requires_grad:
-                    key = (
-                        rate * self.settings.learning_rate,
-                        0.0 if plain else self.settings.weight_decay,
-                    )
-                    groups.setdefault(key, []).append(parameter)
-        return [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in groups.items()]
+        return parameter_groups(self.network, self.settings)
 
     def answer(self, frames: Sequence[Tensor]) -> tuple[Output, tuple[int, int]]:
         """Frames (H, W, 3) uint8 -> the network's output, and the size that they were padded to."""
@@ -126,30 +119,12 @@ class PanopticModel(Model[Scene]):
         return self.network(images), (height, width)
 
     def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
-        images = (images - self.mean[:, None, None]) / self.std[:, None, None]
-        unit = self.network.stride * self.settings.downscale
-        if PHASE % unit:
-            images = F.pad(images, (0, -images.shape[3] % unit, 0, -images.shape[2] % unit))
-        output = self.network(F.avg_pool2d(images, self.settings.downscale))
-        logits = {} if output.semantics is None else {"semantic_logits": output.semantics}
-        for name, answers in (("plant", output.plants), ("leaf", output.leaves)):
-            last, features = answers.layers[-1], answers.features
-            logits[f"{name}_class_logits"] = last.class_logits
-            logits[f"{name}_mask_logits"] = torch.einsum(
-                "bqd,bdhw->bqhw", last.embeddings, features
-            )
-        return logits
+        normalised = (images - self.mean[:, None, None]) / self.std[:, None, None]
+        return exported.raw_logits(self.network, normalised, self.settings.downscale)
 
     def description(self) -> dict[str, Any]:
-        classes = {
-            "semantic_logits": CLASS_NAMES,
-            "plant_class_logits": (*CLASS_NAMES, "no object"),
-            "leaf_class_logits": ("background", "leaf", "no object"),
-        }
-        if self.network.background_query:
-            del classes["semantic_logits"]
         return {
-            "classes": classes,
+            "classes": exported.classes(self.network),
             "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
             "taught": [layer.name for layer in TAUGHT_LAYERS if self.knows(layer)],
             **self.settings.model_dump(include={"mm_per_pixel", "min_score", "min_won"}),
@@ -178,20 +153,7 @@ class PanopticModel(Model[Scene]):
         return picture.pixels
 
     def infer(self, frames: Tensor, tta: bool) -> list[Scene]:
-        scenes = self._scenes(frames)
-        if not tta:
-            return scenes
-        # The paper found the eight views to help leaves only.
-        views = [[(np.asarray(scene.leaves), scene.leaf_scores)] for scene in scenes]
-        for flipped, turns in [(f, t) for f in (False, True) for t in range(4)][1:]:
-            seen = self._scenes((frames.flip(2) if flipped else frames).rot90(turns, (1, 2)))
-            for of_image, scene in zip(views, seen, strict=True):
-                leaves = np.rot90(np.asarray(scene.leaves), -turns)
-                of_image.append((leaves[:, ::-1] if flipped else leaves, scene.leaf_scores))
-        return [
-            replace(scene, leaves=leaves, leaf_scores=scores)
-            for scene, (leaves, scores) in zip(scenes, map(vote, views), strict=True)
-        ]
+        return with_views(self._scenes, frames) if tta else self._scenes(frames)
 
     def finish(self, answer: Scene, picture: Picture) -> Scene:
         semantics, plants, leaves = (
@@ -212,8 +174,10 @@ class PanopticModel(Model[Scene]):
         reader = Reader(self.settings, size, padded, self.knows(PLANTS), self.knows(LEAVES))
         scenes = [reader.scene(output, image) for image in range(len(frames))]
         del output  # it may be gigabytes, and each part is about to need its own
+        if not self.settings.split_crowded:
+            return scenes
         room = CROWDED * self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
-        for number, scene in enumerate(scenes if self.settings.split_crowded else ()):
+        for number, scene in enumerate(scenes):
             if max(len(scene.plant_scores), len(scene.leaf_scores)) < room:
                 continue
             if max(size) > SMALLEST_PART:

@@ -9,6 +9,8 @@ CLASS_NAMES = ("soil", "crop", "weed")
 # PhenoBench gives crops and weeds that are mostly out of view the values 3 and 4.
 WHOLE_CLASS = np.array([SOIL, CROP, WEED, CROP, WEED], np.uint8)
 
+Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each id's score
+
 
 @dataclass(frozen=True)
 class Scene:

@@ -62,7 +62,7 @@ class Loss(Section):
 class PanopticSettings(Settings):
     ARCHITECTURE = ("backbone", "queries")
     INPUT = ("downscale",)
-    MEMORY_ADVICE = "pass --set checkpoint_activations=true, or lower the setting tile"
+    MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
     backbone: str = Field("r50", pattern=NETWORK_NAME)
     queries: int = Field(100, ge=16, le=2000)

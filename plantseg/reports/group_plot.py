@@ -1,5 +1,6 @@
 """A study's scores for each group, such as a species."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
@@ -19,7 +20,7 @@ def plot_groups(path: Path, rows: Sequence[Row], metric: str, by: str) -> None:
     variants = list(dict.fromkeys(row["variant"] for row in rows))
     groups = [g for v, g in scores if v == variants[0] and scores[v, g] is not None]
     groups.sort(key=lambda group: -scores[variants[0], group])
-    shown = groups[:: -(-len(groups) // MAX_GROUPS) or 1]
+    shown = groups[:: max(1, math.ceil(len(groups) / MAX_GROUPS))]
 
     figure = Figure(figsize=(max(7, 3 + 0.2 * len(shown)), 4.5), layout="constrained")
     axes = figure.add_subplot(ylabel=metric)

@@ -59,6 +59,15 @@ class Report(BaseModel):
             return 1
         return 0 if all(gate.passed for gate in self.gates) else 3
 
+    @classmethod
+    def read_finished(cls, folder: Path) -> "Report | None":
+        """The report in `folder`, if there is one and all that it was asked for was done."""
+        try:
+            report = cls.model_validate_json((folder / REPORT_NAME).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return None if report.exit_code else report
+
     def to_json(self) -> str:
         """Strict JSON, in which a value that is not finite is null."""
         return json.dumps(_finite(self.model_dump(by_alias=True)), indent=2, default=str) + "\n"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from queue import SimpleQueue
 
 import numpy as np
@@ -33,13 +34,12 @@ class Lanes:
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._free = device, SimpleQueue[torch.cuda.Stream]()
-        for _ in range(len(self) if device.type == "cuda" else 0):
-            stream = torch.cuda.Stream(device)
+        for stream in _streams(device):
             stream.wait_stream(torch.cuda.current_stream(device))  # for the weights to arrive
             self._free.put(stream)
 
     def __len__(self) -> int:
-        return 2 if self._device.type == "cuda" else 1
+        return len(_streams(self._device)) or 1
 
     @contextmanager
     def take(self) -> Iterator[None]:
@@ -52,6 +52,12 @@ class Lanes:
                 yield
         finally:
             self._free.put(stream)
+
+
+@cache
+def _streams(device: torch.device) -> list[torch.cuda.Stream]:
+    """Always the same two, since each stream keeps a store of memory of its own."""
+    return [torch.cuda.Stream(device) for _ in range(2)] if device.type == "cuda" else []
 
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:

@@ -1,9 +1,11 @@
 """Keep freed memory for the next image, instead of asking the system for it again."""
 
 import ctypes
+import os
 import platform
 
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -2, -3, -8  # from glibc's malloc.h
+# From glibc's malloc.h.
+M_MXFAST, M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = 1, -1, -2, -3, -8
 MEGABYTE = 2**20
 
 
@@ -16,6 +18,9 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_ARENA_MAX, 1)  # or each thread would keep a store of its own
-        mallopt(M_MMAP_THRESHOLD, 1024 * MEGABYTE)
+        mallopt(M_MXFAST, 0)  # slivers set aside would keep freed blocks from joining up
+        # The very largest would leave holes that nothing fits, so they come anew, in huge pages.
+        mallopt(M_MMAP_THRESHOLD, 48 * MEGABYTE)
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch reads it
         mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)
         mallopt(M_TOP_PAD, 64 * MEGABYTE)

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from plantseg.errors import UsageError
-from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, write_atomically
+from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, file_hash, write_atomically
 from plantseg.runtime.journal import JOURNALS
 from plantseg.runtime.shard import Shard
 
@@ -29,9 +29,9 @@ class OutputFolder:
 
     def holds_this_job(self) -> bool:
         owner = recorded_job(self.path)
-        return owner is not None and self._difference(owner) is None
+        return owner is not None and self.difference(owner) is None
 
-    def _difference(self, owner: Mapping[str, Any]) -> str | None:
+    def difference(self, owner: Mapping[str, Any]) -> str | None:
         """A key that is missing equals None, so a job can gain keys in a new release."""
         return next((k for k in [*self.job, *owner] if owner.get(k) != self.job.get(k)), None)
 
@@ -45,7 +45,7 @@ class OutputFolder:
         owner = recorded_job(self.path)
         if owner is None:
             refuse_foreign([self.path / name for name in names if (self.path / name).exists()])
-        elif change := self._difference(owner):
+        elif change := self.difference(owner):
             raise UsageError(
                 f"{self.path} holds another job's results (not the same {change}); "
                 "choose another --out, or pass --overwrite"
@@ -91,6 +91,24 @@ class OutputFolder:
                     raise UsageError(
                         f"another plantseg is writing to {self.path}; let it finish"
                     ) from None
+
+
+@dataclass(frozen=True)
+class EditableFile:
+    """A file that only some runs of a job write, and that people edit. A list of hashes tells."""
+
+    path: Path
+    hashes: Path
+
+    @property
+    def is_foreign(self) -> bool:
+        known = self.hashes.read_text().split() if self.hashes.exists() else []
+        return self.path.exists() and file_hash(self.path) not in known
+
+    def put(self, draft: Path) -> None:
+        with self.hashes.open("a") as hashes:
+            print(file_hash(draft), file=hashes)
+        draft.replace(self.path)
 
 
 def recorded_job(folder: Path) -> dict[str, Any] | None:

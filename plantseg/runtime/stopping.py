@@ -31,11 +31,7 @@ class StopRequest:
 
     def __exit__(self, *_: object) -> None:
         while self._previous:
-            number, handler = self._previous.popitem()
-            signal.signal(number, handler)
-            # A stop that came during one training of a study is meant for the study too.
-            if isinstance(outer := getattr(handler, "__self__", None), StopRequest):
-                outer.signal = outer.signal or self.signal
+            signal.signal(*self._previous.popitem())
 
     def _receive(self, number: int, _: FrameType | None) -> None:
         self.signal = signal.Signals(number).name

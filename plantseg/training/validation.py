@@ -21,7 +21,10 @@ def validate(batches: Batches, compute: Compute, epoch: float, stop: StopRequest
     """The engine's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
     engine, team = batches.engine, batches.team
     samples = batches.samples[team.rank :: team.size]
-    segmenter = Segmenter(batches.model, compute)
+    # What can be trained on at once can be predicted, and the user knows which setting that is.
+    settings, on_cpu = batches.model.settings, compute.device.type == "cpu"
+    at_once = 1 if on_cpu else settings.micro_batch or max(1, settings.batch_size // team.size)
+    segmenter = Segmenter(batches.model, compute, batch_size=at_once)
 
     def compare(sample: Sample) -> Any:
         picture = segmenter.read(sample.image)
@@ -31,7 +34,7 @@ def validate(batches: Batches, compute: Compute, epoch: float, stop: StopRequest
     comparisons = segmenter.map(compare, takewhile(lambda _: not stop, samples), len(samples))
     everyones = team.gather(list(track(comparisons, len(samples), "Validated")))
     scores = engine.score([comparison for own in everyones for comparison in own])
-    if batches.model.settings.best == "val_loss":
+    if settings.best == "val_loss":
         totals = team.gather(_total_loss(batches, samples, compute, epoch, stop))
         return {"val_loss": sum(totals) / len(batches.samples), **scores}
     return scores

@@ -23,11 +23,14 @@ def test_the_authors_checkpoint_gives_the_authors_outputs(real_data, tmp_path, v
 
     got = {}
 
-    def record(_, inputs, output):
-        got.update(zip(["res2", "res3", "res4", "res5"], inputs[0], strict=True))
+    def record_maps(_, __, maps):
+        got.update(zip(["res2", "res3", "res4", "res5"], maps, strict=True))
+
+    def record(_, __, output):
         got.update(zip(["pyramid32", "pyramid16", "pyramid8"], output[0], strict=True))
         got["mask_features"] = output[1]
 
+    model.network.backbone.register_forward_hook(record_maps)
     model.network.pixel_decoder.register_forward_hook(record)
     with torch.inference_mode():
         output, _ = model.answer([torch.tensor(pixels(folder / "input.png"))])

@@ -36,9 +36,9 @@ def test_taking_tokens_in_parts_changes_nothing(monkeypatch):
     monkeypatch.setattr("plantseg.panoptic.network.pixel_decoder.TOKENS_AT_ONCE", 25)
     decoder = PixelDecoder([8] * 4, recompute=False)
     maps = [torch.randn(2, 8, side, side) for side in (16, 8, 4, 2)]
-    whole = decoder(maps)[1]
+    whole = decoder(decoder.project(maps))[1]
     with torch.no_grad():
-        assert torch.allclose(decoder(maps)[1], whole, atol=1e-4)
+        assert torch.allclose(decoder(decoder.project(maps))[1], whole, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import torch
 import torch.nn.functional as F
 
 from plantseg.panoptic.inference import Reader
-from plantseg.panoptic.merging import reconcile, vote
 from plantseg.panoptic.network.answers import Answers, Output, Queries, mask_logits
+from plantseg.panoptic.reconciling import reconcile
 from plantseg.panoptic.scene import Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.tables import measure
+from plantseg.panoptic.views import vote
 
 
 def read(*queries):

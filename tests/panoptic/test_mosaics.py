@@ -1,19 +1,23 @@
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import rasterio
 import shapely
 from affine import Affine
 from helpers import contents, rows, save
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 from stand_in import answer_from_paint, painted_field, same_instances
 
 from plantseg.data.images import read_image
+from plantseg.data.resampling import Resampling
+from plantseg.data.scale import Scale
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.panoptic.inference import Reader
 from plantseg.panoptic.scene import Scene
@@ -140,7 +144,38 @@ def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, paint, pas
     for reused in (0, 1):
         assert cli(*PREDICT, "--plots", "plots.gpkg", "--json").report["counts"]["reused"] == reused
         assert rows("out/plots.csv")[0]["status"] == "ok"
+    assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, False)
     assert (len(passes), contents("out/leaf_instances")) == (before, labels)
+
+
+def test_plots_keep_their_own_values_through_a_zipped_folder(cli, paint):
+    Path("trial").mkdir()
+    ids = pandas.array([123456789012345678, None], "Int64")
+    write_plots([(0, 0, 9, 9)] * 2, "trial/p.shp", barcode=ids, name=["Weiß", None])
+    Path("trial/p.cpg").unlink()
+    shutil.make_archive("plots", "zip", ".", "trial")
+    Path("dates.csv").write_text("image,flown\nm.tif,2026-05-15\n")
+    assert cli(*PREDICT, "--plots", "plots.zip", "--metadata", "dates.csv").code == 0
+    found = [(row["barcode"], row["name"], row["flown"]) for row in rows("out/plots.csv")]
+    assert found == [("123456789012345678", "Weiß", "2026-05-15"), ("", "", "2026-05-15")]
+    Path("trial/p.prj").unlink()
+    assert cli(*PREDICT, "--plots", "trial/p.shp").code == 2
+
+
+def test_a_world_file_and_its_prj_are_a_georeference(cli, passes):
+    save("m.tif", np.ones((30, 30, 3), np.uint8))
+    Path("m.TFW").write_text(f"0.002\n0\n0\n-0.002\n{EAST}\n{NORTH}\n")
+    Path("m.prj").write_text(CRS(UTM).to_wkt("WKT1_ESRI"))
+    assert (cli(*PREDICT).code, passes, rows("out/images.csv")[0]["crs"]) == (0, [(60, 60)], UTM)
+
+
+def test_a_styled_map_is_kept_and_named_once_it_is_out_of_date(cli, paint):
+    cli(*PREDICT)
+    geopandas.GeoSeries([shapely.Point(0, 0)], crs=UTM).to_file("out/maps/m.plants.gpkg", layer="x")
+    styled = contents("out/maps", "*.gpkg")
+    assert cli(*PREDICT, "--json").report["counts"]["reused"] == 1
+    assert "m.plants.gpkg was edited" in cli(*PREDICT, "--weed-cell", 1).err
+    assert contents("out/maps", "*.gpkg") == styled
 
 
 def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch):
@@ -169,6 +204,11 @@ def test_a_corrected_raster_is_kept_and_measured(cli, paint):
         file.write(file.read(1) * (file.read(1) != 1), 1)
     assert cli(*PREDICT, "--json").report["details"]["corrected"] == ["m.tif"]
     assert len(rows("out/plants.csv")) == count - 1 == band("out/plant_instances/m.tif").max() - 1
+
+    write_mosaic(paint * 0)
+    assert [cli(*PREDICT).code for _ in range(2)] == [1, 1]
+    Path("out/plant_instances/m.tif").unlink()
+    assert (cli(*PREDICT).code, rows("out/plants.csv")) == (0, [])
 
 
 @pytest.mark.parametrize("kind", ["nodata", "alpha", "untagged alpha"])
@@ -237,11 +277,13 @@ def test_bands_are_named_or_refused(cli, passes):
     assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
 
 
-@pytest.mark.parametrize(("kind", "white"), [("uint16", 65535), ("float32", 1), ("float32", 255)])
+@pytest.mark.parametrize(
+    ("kind", "white"), [("uint16", 65535), ("uint16", 255), ("float32", 1), ("float32", 255)]
+)
 def test_deep_pixels_read_as_their_8_bit_copy(tmp_path, kind, white):
     pixels = np.random.default_rng(0).integers(0, 200, (40, 50, 3))
     path = write_mosaic((pixels * (white / 255)).astype(kind), tmp_path / "m.tif")
-    with open_mosaic(path, None, None) as mosaic:
+    with open_mosaic(path, None, Resampling(None, Scale())) as mosaic:
         assert np.array_equal(mosaic.read(np.s_[0:40, 0:50])[0], pixels)
 
 

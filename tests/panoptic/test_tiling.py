@@ -5,8 +5,8 @@ from helpers import pixels, rows, save
 from stand_in import answer_from_paint, painted_field, same_instances
 
 from plantseg.data.tiling import Grid
-from plantseg.panoptic.merging import reconcile
 from plantseg.panoptic.model import PanopticModel
+from plantseg.panoptic.reconciling import reconcile
 from plantseg.panoptic.scene import Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.tables import COLUMNS, Measures, measure

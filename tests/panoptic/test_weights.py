@@ -54,7 +54,7 @@ def test_transformers_mask2former_gives_the_same_answers(tmp_path, backbone, siz
     images = torch.randn(1, 3, *size)
     expected = theirs.model(images, output_hidden_states=True)
 
-    pyramid, features = ours.pixel_decoder(ours.backbone(images))
+    pyramid, features = ours.pixel_decoder(ours.pixel_decoder.project(ours.backbone(images)))
     assert error(features, expected.pixel_decoder_last_hidden_state) < 1e-4
     for got, wanted in zip(pyramid, expected.pixel_decoder_hidden_states, strict=True):
         assert error(got, wanted) < 1e-4

@@ -5,20 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plantseg.data.annotations.coco import COCO_NAME, open_coco
-from plantseg.runtime.files import BOOKKEEPING, file_hash
-from plantseg.runtime.output_folder import refuse_foreign
+from plantseg.runtime.files import BOOKKEEPING
+from plantseg.runtime.output_folder import EditableFile, refuse_foreign
 from plantseg.runtime.progress import track
 
 if TYPE_CHECKING:
     from plantseg.commands.batch.job import BatchJob
 
-WRITTEN = f"{BOOKKEEPING}/coco-hashes"
-
 
 def check_coco(out: Path) -> None:
     """The file is meant to be corrected, so it is replaced only while it is as it was written."""
-    hashes = (out / WRITTEN).read_text().split() if (out / WRITTEN).exists() else []
-    if (out / COCO_NAME).exists() and file_hash(out / COCO_NAME) not in hashes:
+    if _file(out).is_foreign:
         refuse_foreign([out / COCO_NAME])
 
 
@@ -30,6 +27,8 @@ def write_coco(job: "BatchJob", images: Sequence[str]) -> None:
             if entry and entry.summary["status"] == "ok":
                 size = entry.summary["height"], entry.summary["width"]
                 add(entry.image, size, job.engine.to_regions(job.saved_result(entry.image, size)))
-    with (out / WRITTEN).open("a") as hashes:
-        print(file_hash(draft), file=hashes)
-    draft.replace(out / COCO_NAME)
+    _file(out).put(draft)
+
+
+def _file(out: Path) -> EditableFile:
+    return EditableFile(out / COCO_NAME, out / BOOKKEEPING / "coco-hashes")

@@ -1,5 +1,6 @@
 """One image of a `predict` or `count-leaves` batch: whether it needs doing, and doing it."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from plantseg.runtime.files import file_digest, partial_path, stamp
 from plantseg.runtime.journal import Entry, Journal, Written
 from plantseg.segmenter import Segmenter
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class BatchJob:
@@ -39,12 +42,16 @@ class BatchJob:
             return False
         if entry.summary["status"] != "ok" or entry.survey != self.mosaics.key(image):
             return False
-        return all(
-            self._on_disk(entry, name) == entry.files[name].digest
-            if name in entry.files
-            else kind in self.outputs.maps  # which a mosaic without a georeference does not get
-            for kind, name in self.outputs.of(image).items()
-        )
+        for kind, name in self.outputs.of(image).items():
+            written = entry.files.get(name)
+            if kind in self.outputs.maps:
+                # Not every mosaic gets each, and a GIS changes the files that it opens.
+                intact = written is None or self._on_disk(entry, name) is not None
+            else:
+                intact = written is not None and self._on_disk(entry, name) == written.digest
+            if not intact:
+                return False
+        return True
 
     def foreign_files(self, image: str) -> list[Path]:
         entry = self.journal.get(image)
@@ -69,10 +76,10 @@ class BatchJob:
             return drafts.setdefault(names[kind], partial_path(self.outputs.folder / names[kind]))
 
         try:
-            entry = self._attempt(Entry(image, source, {}), draft, corrected)
+            entry = self._attempt(before, source, draft, corrected)
             made = drafts if entry.summary["status"] == "ok" else {}
             # What was made from an earlier version of the image would now be a wrong answer.
-            if source is not None and source != before.source:
+            if source is not None and entry.source != before.source:
                 for name in before.files.keys() - corrected - made.keys():
                     (self.outputs.folder / name).unlink(missing_ok=True)
                     on_disk[name] = None
@@ -83,22 +90,37 @@ class BatchJob:
             self.journal.add(entry)
             for name, path in made.items():
                 path.replace(self.outputs.folder / name)
+                if name.endswith(".tif") and files[name].digest != on_disk.get(name):
+                    # A GIS would go on showing the pyramids that it built from the old labels.
+                    (self.outputs.folder / f"{name}.ovr").unlink(missing_ok=True)
         finally:
             for path in drafts.values():
                 path.unlink(missing_ok=True)
         return entry
 
-    def _attempt(self, entry: Entry, draft: Draft, corrected: set[str]) -> Entry:
-        """`entry` with its rows filled in. Someone's correction outranks the model."""
-        image, names = entry.image, self.outputs.of(entry.image)
-        by_hand = any(names[layer.name] in corrected for layer in self.outputs.product.layers)
-        make = self.mosaics.make if image in self.outputs.mosaics else self._make
+    def _attempt(
+        self, before: Entry, source: list[int] | None, draft: Draft, corrected: set[str]
+    ) -> Entry:
+        """A new entry, with its rows filled in. Someone's correction outranks the model."""
+        image, is_mosaic = before.image, before.image in self.outputs.mosaics
+        edited = {kind: name for kind, name in self.outputs.of(image).items() if name in corrected}
+        layers = [edited[x.name] for x in self.outputs.product.layers if x.name in edited]
+        if is_mosaic and layers and source != before.source:  # the edit may be only pyramids
+            cause = f"{image} has changed since {layers[0]} was edited; move that file away"
+            return Entry(image, before.source, {"images": [failed_row(image, cause)]})
         try:
-            entry = make(entry, draft, by_hand)
+            make = self.mosaics.make if is_mosaic else self._make
+            entry = make(Entry(image, source, {}), draft, bool(layers))
         except (BadFileError, MemoryError) as error:
-            cause = error if isinstance(error, BadFileError) else f"{image} does not fit in memory"
-            return replace(entry, tables={"images": [failed_row(image, cause)]})
-        entry.summary["corrected"] = bool(corrected)
+            cause = (
+                str(error) if isinstance(error, BadFileError) else f"{image} does not fit in memory"
+            )
+            return Entry(image, source, {"images": [failed_row(image, cause)]})
+        for kind in edited.keys() & self.outputs.maps:
+            log.warning(
+                "%s was edited, so it is kept, out of date; delete it to renew it.", edited[kind]
+            )
+        entry.summary["corrected"] = bool(edited.keys() - self.outputs.maps)
         return entry
 
     def _follow_name(self, entry: Entry) -> Entry:

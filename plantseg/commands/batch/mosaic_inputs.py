@@ -71,4 +71,8 @@ class MosaicInputs:
     @cached_property
     def _headers(self) -> dict[str, TiffHeader]:
         tiffs = [image for image in self._images if image.lower().endswith((".tif", ".tiff"))]
-        return {image: header for image in tiffs if (header := read_header(self._root / image))}
+        paths = {image: self._root / image for image in tiffs}
+        folders = {path.parent for path in paths.values()}
+        siblings = {folder: {path.name for path in folder.iterdir()} for folder in folders}
+        headers = {image: read_header(path, siblings[path.parent]) for image, path in paths.items()}
+        return {image: header for image, header in headers.items() if header}

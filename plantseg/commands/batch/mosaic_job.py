@@ -19,10 +19,11 @@ import numpy as np
 
 from plantseg.commands.batch.outputs import Draft
 from plantseg.commands.batch.tile_store import TileStore
-from plantseg.data.geotiff import world_file
+from plantseg.data.geotiff import sidecars
 from plantseg.data.images import Picture, Size
 from plantseg.data.resampling import nearest
 from plantseg.data.tiling import Grid, Tile, Window, window_size
+from plantseg.errors import BadFileError
 from plantseg.reports.gallery import Card
 from plantseg.reports.overview import CAPTION, Overview
 from plantseg.reports.tables import ok_row
@@ -59,14 +60,19 @@ class MosaicJob:
             plan.request.weed_cell,
             plan.scale.mm_per_pixel,
         ]
-        return digest(json.dumps([*facts, stamp(world_file(plan.root / image))]).encode())
+        return digest(json.dumps([*facts, *map(stamp, sidecars(plan.root / image))]).encode())
 
     def make(self, entry: Entry, draft: Draft, by_hand: bool) -> Entry:
         from plantseg.geo.mosaic import open_mosaic  # needs the geo extra
 
         plan, image = self._plan, entry.image
         assert plan.engine.mosaics
-        with open_mosaic(plan.root / image, plan.request.bands, plan.scale.mm_per_pixel) as mosaic:
+        with open_mosaic(plan.root / image, plan.request.bands, plan.resampling) as mosaic:
+            if self._plots and not mosaic.georeferenced:
+                raise BadFileError(
+                    f"{mosaic.path} has no map grid to lay plots on; "
+                    "if it has only control points, warp it first"
+                )
             site = Site(mosaic, self._plots, plan.request.weed_cell, plan.outputs.product.columns)
             survey: Survey[Any] = import_module(plan.engine.mosaics.module).SURVEY(site)
             blocks = self._saved(image, site) if by_hand else self._found(entry, survey)
@@ -88,7 +94,8 @@ class MosaicJob:
         plan, mosaic = self._plan, survey.site.mosaic
         size = plan.resampling.size_for(mosaic.path, mosaic.size, mosaic.millimetres)
         grid = plan.segmenter.model.tiles(size)
-        identity = [entry.source, plan.folder.job, grid.cuts]
+        masks = [stamp(path) for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
+        identity = [entry.source, masks, plan.folder.job, grid.cuts]
         store = TileStore(self._folder(entry.image), identity, afresh=plan.request.overwrite)
         self._segment(entry.image, survey, grid, store)
         survey.stitch(grid, store.load)
@@ -137,7 +144,7 @@ class MosaicJob:
 
         mosaic, plots = survey.site.mosaic, survey.site.plots
         overview = Overview(mosaic.size, mosaic.millimetres)
-        outlines = plots.in_pixels_of(mosaic).rings if plots and mosaic.georeferenced else []
+        outlines = plots.in_pixels_of(mosaic).rings if plots else []
         with ExitStack() as held:
             writers = {
                 layer.name: held.enter_context(LabelWriter(path, mosaic))

@@ -57,7 +57,9 @@ class Plan:
 
         self.outputs = self._outputs(command, out, everything, abilities["layers"])
         self.folder = OutputFolder(out, self._job(command, paths) | abilities, self.shard)
-        self.plot_table = PlotTable(request, self.outputs, self.reports) if request.plots else None
+        self.plot_table: PlotTable | None = None
+        if request.plots:
+            self.plot_table = PlotTable(request, self.root, self.outputs, self.reports)
         self.image_files = self._image_files()
         self._check_files(everything)
 

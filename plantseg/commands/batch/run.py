@@ -14,6 +14,7 @@ from plantseg.commands.batch.coco_export import write_coco
 from plantseg.commands.batch.job import BatchJob
 from plantseg.commands.batch.mosaic_job import MosaicJob
 from plantseg.commands.batch.plan import Plan
+from plantseg.commands.batch.plot_table import PlotTable
 from plantseg.commands.batch.request import BatchCommand, Request
 from plantseg.commands.batch.submission import write_submission
 from plantseg.commands.batch.tables import Tally, write_tables
@@ -67,7 +68,9 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
             done = [image for image in plan.images if image not in unreached]
             entries = filter(None, map(journal.get, done))
             tally = write_tables(plan.reports, entries, plan.outputs, plan.scale, plan.metadata)
-            plots = plan.plot_table.write(tally) if plan.plot_table else []
+            plots = plan.plot_table.write(tally, plan.metadata) if plan.plot_table else []
+            if not plan.plot_table:
+                PlotTable.withdraw(folder.path, plan.reports)
             tally.counts.reused = len(plan.images) - sum(count for count, _, _ in outcomes)
             if tally.corrected:
                 log.info("Kept %d corrected since; images.csv marks them.", len(tally.corrected))

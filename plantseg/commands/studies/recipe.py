@@ -1,17 +1,18 @@
 """A study's recipe: which variants are trained, how often, and on which images."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
+import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from plantseg.commands.datasets import Dataset
 from plantseg.commands.starting_point import StartingPoint
-from plantseg.data.splits import group_names, parse_shares, random_splits
+from plantseg.data.splits import drawn_splits, group_names, parse_shares
 from plantseg.engine import get_engine
 from plantseg.errors import UsageError
 from plantseg.settings import Assignments, Section, merge, parse_assignments, read_config
@@ -35,6 +36,7 @@ class Recipe(Section):
     @classmethod
     def read(cls, path: Path, changes: Assignments) -> "Recipe":
         values = read_config(path)
+        _refuse_repeated_names(path)
         # A variant's name may hold a dot, which `merge` would take for nesting.
         variants = {"variants": values.pop("variants")} if "variants" in values else {}
         changed = dict(parse_assignments(changes))
@@ -49,16 +51,19 @@ class Recipe(Section):
         return recipe
 
     def divide(self, dataset: Dataset, contents: Sequence[str], seed: int) -> Dataset:
-        """The dataset as one repeat sees it. `contents` are its images' hashes, if it is split."""
+        """The dataset as one repeat sees it. `contents` are its images' hashes."""
         samples = dataset.samples
+        groups = group_names([sample.name for sample in samples], self.group_by)
+        splits = [sample.split for sample in samples]
         if self.split:
-            groups = group_names([sample.name for sample in samples], self.group_by)
-            splits = random_splits(groups, contents, parse_shares(self.split), seed)
-            samples = [replace(s, split=split) for s, split in zip(samples, splits, strict=True)]
-        val = [index for index, sample in enumerate(samples) if sample.split == "val"]
-        chosen = np.random.default_rng(seed).permutation(val)[: int(len(val) * self.val_into_train)]
-        moved = set(chosen.tolist())
-        samples = [replace(s, split="train") if i in moved else s for i, s in enumerate(samples)]
+            splits = [*drawn_splits(groups, contents, parse_shares(self.split), seed)]
+        val = [index for index, split in enumerate(splits) if split == "val"]
+        if val and self.val_into_train:
+            shares = [self.val_into_train, 1 - self.val_into_train]
+            anew = drawn_splits([groups[i] for i in val], [contents[i] for i in val], shares, seed)
+            for index, split in zip(val, anew, strict=True):
+                splits[index] = split
+        samples = [replace(s, split=split) for s, split in zip(samples, splits, strict=True)]
         return replace(dataset, samples=samples)
 
 
@@ -75,6 +80,16 @@ class Training:
 
     chosen: dict[str, Any]
     variants: list[Variant]
+
+
+def _refuse_repeated_names(path: Path) -> None:
+    """YAML would keep only the last of them."""
+    document: Any = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    for key, node in document.value:
+        if key.value == "variants" and isinstance(node, yaml.MappingNode):
+            for name, uses in Counter(name.value for name, _ in node.value).items():
+                if uses > 1:
+                    raise UsageError(f"{path} has {uses} variants named {name!r}")
 
 
 def trainings(recipe: Recipe) -> list[Training]:
@@ -94,5 +109,7 @@ def trainings(recipe: Recipe) -> list[Training]:
             raise UsageError(f"variant {name!r}: {error}") from error
         folders.add(folder)
         training = found.setdefault(settings.model_dump_json(), Training(chosen, []))
+        if twin := next((v for v in training.variants if v.tta == tta), None):
+            raise UsageError(f"the variants {twin.name!r} and {name!r} have the same settings")
         training.variants.append(Variant(name, folder, tta))
     return list(found.values())

@@ -41,8 +41,11 @@ def write_results(
             (out / name).unlink(missing_ok=True)
 
     shown: dict[str, Row] = {}
+    compared = [row["metric"] for row in summary]
     for row in summary:
-        cells = shown.setdefault(row["variant"], {"variant": row["variant"]})
+        cells = shown.setdefault(
+            row["variant"], {"variant": row["variant"], **dict.fromkeys(compared)}
+        )
         cells[row["metric"]] = _cell(row, metrics[row["metric"]])
     tables = {TITLE: list(shown.values())}
     page = Page(f"By {by}", cards, tables=tables, notes={TITLE: NOTE}, counted="runs", wide=True)
@@ -52,6 +55,7 @@ def write_results(
 def _cell(row: Row, metric: Metric) -> str:
     digits = 3 if metric.maximum == 1 else 2
     spread = "" if row["std"] is None else f" ± {row['std']:.{digits}f}"
-    mark = "▲" if (row["difference"] > 0) == metric.higher_is_better else "▼"
+    mark = "▲" if ((row["difference"] or 0) > 0) == metric.higher_is_better else "▼"
     marks = mark * sum(bool(row[f"significant_{level}"]) for level in LEVELS)
-    return f"{row['mean']:.{digits}f}{spread} ({row['average_rank']:.2f}) {marks}".strip()
+    rank = "" if row["average_rank"] is None else f" ({row['average_rank']:.2f})"
+    return f"{row['mean']:.{digits}f}{spread}{rank} {marks}".strip()

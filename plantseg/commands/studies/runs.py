@@ -1,15 +1,12 @@
 """One repeat of one training, and the scoring of its variants. Each is done only once."""
 
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
-from plantseg.commands.datasets import Dataset
-from plantseg.commands.fitting import Fitting, fingerprint
+from plantseg.commands.datasets import Dataset, fingerprint
+from plantseg.commands.fitting import Fitting
 from plantseg.commands.predictors import RunningModel
 from plantseg.commands.scorecard import Scorecard
 from plantseg.commands.starting_point import StartingPoint
@@ -17,11 +14,13 @@ from plantseg.commands.studies.recipe import Recipe, Training, Variant
 from plantseg.data.dataset import AS_WRITTEN, LabelOptions
 from plantseg.data.metadata import Metadata
 from plantseg.engine import Metrics
-from plantseg.errors import PlantsegError
-from plantseg.reports.report import REPORT_NAME, Report
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.reports.report import Report
 from plantseg.reports.tables import Row
 from plantseg.runtime.device import Compute
-from plantseg.runtime.files import digest
+from plantseg.runtime.files import digest, file_hash
+from plantseg.runtime.model_file import MODEL_NAME
+from plantseg.runtime.output_folder import recorded_job
 from plantseg.runtime.stopping import StopRequest
 
 
@@ -45,64 +44,66 @@ class Runs:
     overwrite: bool
     stop: StopRequest
 
+    def check(self, training: Training, repeat: int, dataset: Dataset) -> None:
+        """Refuse a variant that has changed now, and not after the others' hours."""
+        fitting = self._fitting(training, repeat, dataset)
+        earlier = None if self.overwrite else recorded_job(fitting.path)
+        if earlier and (change := fitting.folder().difference(earlier)):
+            raise UsageError(
+                f"{fitting.path} was trained with another {change}; delete "
+                f"{fitting.path.parent} to redo that variant alone, or rename the variant"
+            )
+
     def outcomes(self, training: Training, repeat: int, dataset: Dataset) -> Iterator[Outcome]:
         """One for each variant, or fewer after a stop."""
-        seed = self.recipe.seed + repeat - 1
-        start = StartingPoint(self.recipe.task, training.chosen | {"seed": seed})
-        path = self.out / "models" / training.variants[0].folder / str(repeat)
-        trained = Fitting(start, dataset, path, self.compute).run(
-            not self.overwrite, self.overwrite
+        fitting = self._fitting(training, repeat, dataset)
+        trained = self._finished(fitting.path, fitting.path) or fitting.run(
+            resume=not self.overwrite, overwrite=self.overwrite, stop=self.stop
         )
-        facts = {"seed": seed, **{key: trained.details[key] for key in ("parameters", "steps")}}
+        facts = {"seed": trained.settings["seed"]}
+        facts |= {key: trained.details[key] for key in ("parameters", "steps")}
         for variant in training.variants:
             if self.stop:
                 return
-            scores = self.out / "scores" / variant.folder / str(repeat)
-            samples = dataset.split(self.recipe.score_on)
-            grouping = [self.metadata.of(sample.name).get(self.by or "") for sample in samples]
-            wanted = {
-                "split": self.recipe.score_on,
-                "tta": variant.tta,
-                "by": self.by,
-                "images": fingerprint(samples),
-                "grouping": digest(json.dumps(grouping).encode()),
-            }
-            earlier = None if self.overwrite else _finished(scores, trained, wanted)
-            report = earlier or self._score(variant, path, dataset, scores, wanted)
-            if report["counts"]["failed"]:
-                raise PlantsegError(f"some images could not be scored; see {scores}")
-            if not report["stopped_by"]:
-                groups = {next(iter(row.values())): row for row in report["details"]["groups"]}
-                row = facts | {"images": report["counts"]["ok"]}
-                yield Outcome(variant.name, repeat, row, report["metrics"], groups, bool(earlier))
+            out = self.out / "scores" / variant.folder / str(repeat)
+            report, reused = self._scores(variant, fitting.path, dataset, out)
+            if report.counts.failed:
+                raise PlantsegError(f"some images could not be scored; see {out}")
+            if not report.stopped_by:
+                # A group's name is in its row's first column, which is named after the user's.
+                groups = {next(iter(row.values())): row for row in report.details.get("groups", ())}
+                row = facts | {"images": report.counts.ok}
+                yield Outcome(variant.name, repeat, row, report.metrics or {}, groups, reused)
 
-    def _score(
-        self, variant: Variant, model: Path, dataset: Dataset, out: Path, settings: dict[str, Any]
-    ) -> dict[str, Any]:
-        started, samples = time.monotonic(), dataset.split(self.recipe.score_on)
-        predictor = RunningModel(model, None, self.compute, variant.tta, batch_size=None)
+    def _fitting(self, training: Training, repeat: int, dataset: Dataset) -> Fitting:
+        chosen = training.chosen | {"seed": self.recipe.seed + repeat - 1}
+        path = self.out / "models" / training.variants[0].folder / str(repeat)
+        return Fitting(StartingPoint(self.recipe.task, chosen), dataset, path, self.compute)
+
+    def _scores(
+        self, variant: Variant, run: Path, dataset: Dataset, out: Path
+    ) -> tuple[Report, bool]:
+        """Also whether they are an earlier run's."""
+        samples = dataset.split(self.recipe.score_on)
+        grouping = [self.metadata.of(sample.name).get(self.by or "") for sample in samples]
+        settings = {
+            "split": self.recipe.score_on,
+            "tta": variant.tta,
+            "by": self.by,
+            "images": fingerprint(samples),
+            "grouping": digest(json.dumps(grouping).encode()),
+        }
+        if (earlier := self._finished(out, run)) and earlier.settings == settings:
+            return earlier, True
+        predictor = RunningModel(run, None, self.compute, variant.tta, batch_size=None)
         options = AS_WRITTEN if dataset.prepared else LabelOptions()
         card = Scorecard(predictor.engine, predictor, options, self.metadata)
-        card.judge_all(takewhile(lambda _: not self.stop, samples), len(samples))
-        report = Report(
-            command="eval",
-            task=self.recipe.task,
-            out=str(out),
-            **predictor.provenance,
-            settings=settings,
-            counts=card.counts(),
-            seconds=time.monotonic() - started,
-            metrics=card.scores(),
-            details={"groups": card.groups(self.by) if self.by else []},
-            stopped_by=self.stop.signal,
-        )
-        return report.save(card.write(out, self.by)).model_dump()
+        report, page = card.report(samples, out, settings, self.stop)
+        return report.save(page), False
 
-
-def _finished(scores: Path, trained: Report, settings: dict[str, Any]) -> dict[str, Any] | None:
-    """The earlier report in `scores`, if it is whole and of this model on these images."""
-    if not (scores / REPORT_NAME).exists() or trained.model is None:
+    def _finished(self, folder: Path, run: Path) -> Report | None:
+        """The report in `folder`, if it is complete and about the model that is in `run` now."""
+        report = None if self.overwrite else Report.read_finished(folder)
+        if report and report.model and (run / MODEL_NAME).exists():
+            return report if report.model.hash == file_hash(run / MODEL_NAME) else None
         return None
-    report: dict[str, Any] = json.loads((scores / REPORT_NAME).read_bytes())
-    same = report["model"]["hash"] == trained.model.hash and report["settings"] == settings
-    return report if same and not (report["stopped_by"] or report["counts"]["failed"]) else None

@@ -27,9 +27,8 @@ class Answers:
 
     layers: list[Queries]  # before the first decoder layer, and after each
     features: Tensor  # (B, D, h, w)
-    centres: Tensor | None = (
-        None  # (B, h', w') logits; only from a network that anchors its queries
-    )
+    # Only from a network that anchors its queries:
+    centres: Tensor | None = None  # (B, h', w') logits
     offsets: Tensor | None = None  # (B, 2, h', w'): x, y from each cell to its instance's centre
 
 

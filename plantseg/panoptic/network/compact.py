@@ -1,5 +1,6 @@
 """`compact`: the same hierarchy of queries, small enough to train and run on a CPU."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -40,9 +41,9 @@ class CompactNet(nn.Module):
         """Normalised images (B, 3, H, W) -> answers with features at stride 2."""
         maps = [lateral(x) for lateral, x in zip(self.laterals, self.backbone(images), strict=True)]
         for level in reversed(range(len(self.merge))):
-            above = F.interpolate(
-                self.narrow[level](maps[level + 1]), scale_factor=2.0, mode="bilinear"
-            )
+            above = self.narrow[level](maps[level + 1])
+            with torch.autocast(above.device.type, enabled=False):  # CUDA's would go to fp32
+                above = F.interpolate(above, scale_factor=2.0, mode="bilinear")
             maps[level] = self.merge[level](maps[level] + above)
         pixels, fine, coarse, _ = maps
         return Output(

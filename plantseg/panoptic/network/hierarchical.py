@@ -36,7 +36,7 @@ class HierarchicalMask2Former(nn.Module):
 
     def forward(self, images: Tensor) -> Output:
         """Normalised images (B, 3, H, W) -> answers with features at stride 4."""
-        pyramid, features = self.pixel_decoder(self.backbone(images))
+        pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
         levels = [self._level(index, x, features) for index, x in enumerate(pyramid)]
         start = self.queries.weight.expand(len(images), -1, -1)
         plants, leaves = (

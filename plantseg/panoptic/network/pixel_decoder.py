@@ -52,12 +52,17 @@ class PixelDecoder(nn.Module):
         self.mask_features = nn.Conv2d(WIDTH, WIDTH, 1)
         self.recompute = recompute
 
-    def forward(self, maps: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        """Maps at strides 4 to 32 -> a pyramid at 32, 16 and 8, and mask features at 4.
+    def project(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """The backbone's maps at strides 4 to 32 -> (B, 256, h, w) at 32, 16, 8 and 4.
 
-        Every output is (B, 256, h, w).
+        It is a step of its own so that those maps can be freed before the rest.
         """
-        levels = [project(x) for project, x in zip(self.projections, maps[:0:-1], strict=True)]
+        layers = [*self.projections, self.lateral]
+        return [layer(x) for layer, x in zip(layers, reversed(maps), strict=True)]
+
+    def forward(self, projected: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
+        """-> a pyramid at strides 32, 16 and 8, and mask features at 4. It changes its input."""
+        *levels, fine = projected
         shapes = [(level.shape[2], level.shape[3]) for level in levels]
         x = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
         codes = torch.cat(
@@ -75,9 +80,8 @@ class PixelDecoder(nn.Module):
 
         parts = x.split([h * w for h, w in shapes], 1)
         pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
-        fine = F.interpolate(_channels_last(pyramid[-1]), maps[0].shape[2:], mode="bilinear")
-        fine = self.merge(fine.add_(self.lateral(maps[0])))
-        return pyramid, self.mask_features(fine.relu_())
+        fine += F.interpolate(_channels_last(pyramid[-1]), fine.shape[2:], mode="bilinear")
+        return pyramid, self.mask_features(self.merge(fine).relu_())
 
 
 def _channels_last(x: Tensor) -> Tensor:

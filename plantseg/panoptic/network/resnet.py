@@ -54,8 +54,9 @@ class ResNet18(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         stem = self.bn1(self.conv1(images)).relu_()
-        x = F.max_pool2d(stem, 3, 2, 1)
-        return [stem, *(x := stage(x) for stage in (self.layer1, self.layer2, self.layer3))]
+        fine = self.layer1(F.max_pool2d(stem, 3, 2, 1))
+        middle = self.layer2(fine)
+        return [stem, fine, middle, self.layer3(middle)]
 
 
 class ResNet50(nn.Module):

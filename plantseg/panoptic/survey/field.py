@@ -38,7 +38,7 @@ class FieldSurvey(Survey[Scene]):
         super().__init__(site)
         mosaic = site.mosaic
         self._measures = Measures(mosaic.size, site.tables, mosaic.pixel)
-        self._plots = PlotSums(site.plots, mosaic) if site.plots and mosaic.georeferenced else None
+        self._plots = PlotSums(site.plots, mosaic) if site.plots else None
         self._weeds = WeedGrid(mosaic, site.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged

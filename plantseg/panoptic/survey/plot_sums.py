@@ -58,7 +58,7 @@ def _stand(plants: Sequence[Row], area: float | None) -> Row:
     return {
         "stand_count": len(crops),
         "plants_per_m2": len(crops) / area if area else None,
-        "weeds": len(plants) - len(crops),
+        "weeds": sum(plant["class"] == "weed" for plant in plants),
         "mean_leaves_per_plant": fmean(leaves) if leaves else None,
         "median_leaves_per_plant": median(leaves) if leaves else None,
     }
