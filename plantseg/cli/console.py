@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("plantseg")
 
 SECONDS_BETWEEN_LINES = 15
+TALKATIVE_LIBRARIES = (
+    *("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"),
+    *("torch.onnx", "onnxscript", "onnx_ir"),
+)
 ON_SEVERAL_DEVICES = ("train", "predict", "count_leaves")
 # A file's name may hold escape codes, which a terminal would obey.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -85,15 +89,7 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     leads = Team.from_environment().leads  # the other ranks would say it all again
     log.setLevel(logging.DEBUG if leads and not quiet else logging.WARNING)
     # Their remarks are meant for programmers.
-    for library in (
-        "timm",
-        "huggingface_hub",
-        "accelerate",
-        "matplotlib",
-        "PIL",
-        "torch.onnx",
-        "onnxscript",
-    ):
+    for library in TALKATIVE_LIBRARIES:
         logging.getLogger(library).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
     report = None

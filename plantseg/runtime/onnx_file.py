@@ -53,7 +53,7 @@ def convert(owner: nn.Module, logits: Logits, facts: Mapping[str, Any]) -> tuple
                 verbose=False,
             )
     except Exception as error:  # each stage of the exporter raises its own
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise PlantsegError(f"this network cannot be exported for any size: {cause}") from error
     assert converted
     return _labelled(converted.model_proto, facts).SerializeToString(), names

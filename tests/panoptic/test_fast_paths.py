@@ -3,11 +3,13 @@
 import pytest
 import timm
 import torch
+from torchvision.models.swin_transformer import ShiftedWindowAttention
 
 from plantseg.herbarium.networks.mobilenet import MobileNetV3
 from plantseg.panoptic.network.bilinear import Gatherer, sample_on_grid
 from plantseg.panoptic.network.pixel_decoder import PixelDecoder
 from plantseg.panoptic.network.resnet import ResNet18
+from plantseg.panoptic.network.windows import FusedWindowAttention
 
 SHAPES = [(2, 3), (4, 5), (7, 9)]
 
@@ -55,3 +57,11 @@ def test_written_out_backbones_are_timms(own, name, stages):
     for got, wanted in zip(ours(images), theirs(images), strict=True):
         assert torch.allclose(got, wanted, atol=1e-4)
     assert list(dict(ours.named_parameters())) == list(dict(theirs.named_parameters()))
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+@pytest.mark.parametrize("size", [(14, 21), (9, 16), (5, 12), (3, 7)], ids=str)
+def test_fused_windows_are_torchvisions(size, shift):
+    torch.manual_seed(0)
+    ours, x = FusedWindowAttention(16, [7, 7], [shift] * 2, 2), torch.randn(2, *size, 16)
+    assert torch.allclose(ours(x), ShiftedWindowAttention.forward(ours, x), atol=1e-5)

@@ -38,7 +38,7 @@ class HierarchicalMask2Former(nn.Module):
         """Normalised images (B, 3, H, W) -> answers with features at stride 4."""
         pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
         levels = [self._level(index, x, features) for index, x in enumerate(pyramid)]
-        start = self.queries.weight.expand(len(images), -1, -1)
+        start = self.queries.weight.expand(images.shape[0], -1, -1)
         plants, leaves = (
             Answers(decoder(start, self.query_codes.weight, levels), features)
             for decoder in (self.plant_decoder, self.leaf_decoder)

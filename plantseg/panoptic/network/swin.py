@@ -1,6 +1,7 @@
 """Swin as a backbone: (B, 3, H, W) -> feature maps at strides 4, 8, 16 and 32."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -26,7 +27,10 @@ class Swin(nn.Module):
     """torchvision's Swin, which pads before it shifts, as the original does and timm's does not."""
 
     def __init__(self, shape: SwinShape, recompute: bool) -> None:
-        from torchvision.models.swin_transformer import SwinTransformer  # slow to import
+        # torchvision is slow to import, and only this needs it.
+        from torchvision.models.swin_transformer import SwinTransformer, SwinTransformerBlock
+
+        from plantseg.panoptic.network.windows import FusedWindowAttention
 
         super().__init__()
         self.widths = [shape.width * 2**stage for stage in range(len(STRIDES))]
@@ -37,6 +41,7 @@ class Swin(nn.Module):
             num_heads=[width // 32 for width in self.widths],
             window_size=[shape.window] * 2,
             stochastic_depth_prob=0.3,
+            block=partial(SwinTransformerBlock, attn_layer=FusedWindowAttention),
         ).features
         self.merges = nn.ModuleList(parts[0::2])  # the patch embedding, then each downsampling
         self.stages = nn.ModuleList(nn.ModuleList(blocks) for blocks in parts[1::2])
