@@ -35,8 +35,9 @@ __all__ = [
     "train",
 ]
 
-# Fetching weights should tell the hub nothing but their name. Its client reads this on import.
+# The hub's client and ONNX Runtime send usage data unless they find these on import.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> object:

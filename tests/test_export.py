@@ -11,6 +11,7 @@ from helpers import pixels
 import plantseg
 from plantseg.panoptic.network.answers import mask_logits
 from plantseg.panoptic.synthetic import generate_field
+from plantseg.runtime.onnx_file import convert
 
 ROOT = Path(__file__).parents[1]
 
@@ -72,3 +73,11 @@ def test_a_file_of_someone_elses_is_not_replaced(cli):
     assert cli("export", "herbarium-sheets", "--out", "mine.onnx").code == 2
     assert cli("export", "herbarium-sheets", "--out", "mine.pt").code == 2
     assert Path("mine.onnx").read_text() == "mine"
+
+
+def test_a_network_that_holds_only_for_some_sizes_is_refused():
+    def logits(images):
+        return {"logits": images + 100 * (images.shape[2] > 500)}
+
+    with pytest.raises(plantseg.PlantsegError, match="cannot be exported"):
+        convert(torch.nn.Identity(), logits, {})

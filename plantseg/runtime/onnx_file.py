@@ -2,11 +2,12 @@
 
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
+import onnxruntime
 import onnxscript  # noqa: F401  # torch would miss it only after the slow part
 import torch
 from google.protobuf.message import DecodeError
@@ -18,6 +19,9 @@ from plantseg.errors import PlantsegError
 
 OPSET, MULTIPLE = 18, 32
 INPUT = f"float32 (batch, 3, height, width): RGB from 0 to 255, sides in multiples of {MULTIPLE}"
+# Traced so large that no map has a side of one, which torch would take for a constant.
+TRACED = (2, 3, 29 * MULTIPLE, 43 * MULTIPLE)
+PROBES = ((1, 3, 2 * MULTIPLE, 3 * MULTIPLE), (3, 3, 9 * MULTIPLE, 4 * MULTIPLE))
 Logits = Callable[[Tensor], dict[str, Tensor]]
 
 
@@ -33,8 +37,11 @@ class _Graph(nn.Module):
 def convert(owner: nn.Module, logits: Logits, facts: Mapping[str, Any]) -> tuple[bytes, list[str]]:
     """The file's bytes, and the names of its outputs. `logits` is a method of `owner`."""
     graph = _Graph(owner, logits).eval().requires_grad_(False)
-    example = torch.zeros(2, 3, 5 * MULTIPLE, 7 * MULTIPLE)
-    names = list(logits(example))
+    probes = [
+        torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 255 for shape in PROBES
+    ]
+    expected = [logits(probe) for probe in probes]
+    names, example = list(expected[0]), torch.empty(TRACED)
     sides = {0: Dim("batch"), 2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -52,11 +59,25 @@ def convert(owner: nn.Module, logits: Logits, facts: Mapping[str, Any]) -> tuple
                 opset_version=OPSET,
                 verbose=False,
             )
+            assert converted
+            content = _labelled(converted.model_proto, facts).SerializeToString()
+        _verify(content, probes, [answer[names[0]] for answer in expected])
     except Exception as error:  # each stage of the exporter raises its own
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise PlantsegError(f"this network cannot be exported for any size: {cause}") from error
-    assert converted
-    return _labelled(converted.model_proto, facts).SerializeToString(), names
+    return content, names
+
+
+def _verify(content: bytes, probes: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
+    """The exporter drops what it assumed about sizes, so only running at others can tell.
+
+    The first output is compared: on noise, the order of later ones' queries may hang on a tie.
+    """
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    for probe, wanted in zip(probes, expected, strict=True):
+        got = torch.from_numpy(session.run(None, {"image": probe.numpy()})[0])
+        if got.shape != wanted.shape or not (got - wanted).norm() <= 0.01 * wanted.norm():
+            raise ValueError(f"it disagrees with PyTorch at {probe.shape[3]}×{probe.shape[2]}")
 
 
 def model_hash(path: Path) -> str | None:
