@@ -38,7 +38,7 @@ def operations(model: str, image: str) -> float:
     segmenter = plantseg.load_model(model, device=device)
     frame = torch.tensor(segmenter.model.frame(segmenter.read(Path(image))), device=compute.device)
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
-        segmenter.model.infer(frame[None], tta=False)
+        segmenter.model.requires_grad_(False).infer(frame[None], tta=False)
     return counter.get_total_flops() / 1e9
 
 

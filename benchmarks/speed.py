@@ -82,7 +82,7 @@ class Benchmark:
             ("--help", lambda _: measure(*PLANTSEG, "--help")),
             ("one sheet", first_mask),
         ):
-            seconds = statistics.median(run(number).seconds for number in range(3))
+            seconds = statistics.median(run(number).seconds for number in range(5))
             print(f"{name}, from start to exit: {seconds:.2f} s")
 
     @cached_property

@@ -22,6 +22,7 @@ image, semantics, plants, leaves = (
     for folder in ("images", "semantics", "plant_instances", "leaf_instances")
 )
 pixels = torch.tensor(image[..., :3]).permute(2, 0, 1)[None].contiguous().to(device) / 64 - 2
+transformers.logging.set_verbosity_error()
 backbone = transformers.ResNetConfig(out_features=[f"stage{n}" for n in (1, 2, 3, 4)])
 # Its count of layers includes the queries before the first.
 config = transformers.Mask2FormerConfig(backbone_config=backbone, decoder_layers=7, num_labels=5)

@@ -4,13 +4,12 @@ Each option has the name of the API's parameter, so a command passes its own on 
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 import plantseg
 from plantseg.cli import options as opt
-from plantseg.cli.console import run
 
 app = Typer(
     help="Masks, counts and tables from plant images.",
@@ -23,6 +22,12 @@ app = Typer(
 
 def main() -> None:
     app(prog_name="plantseg")
+
+
+def run(function: str, options: dict[str, Any]) -> None:
+    from plantseg.cli import console  # which `--help` can do without
+
+    console.run(function, options)
 
 
 def _print_version(wanted: bool) -> None:

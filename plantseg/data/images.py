@@ -118,7 +118,9 @@ def encode_png(array: np.ndarray) -> bytes:
     if array.ndim == 3:
         return cv2.imencode(".png", cv2.cvtColor(array, cv2.COLOR_RGB2BGR))[1].tobytes()
     # Labels are long runs of one value: searching for a row filter would only cost time.
-    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+    # Those of 16 bits become runs of one byte only once the row above is taken away.
+    kind = cv2.IMWRITE_PNG_FILTER_NONE if array.itemsize == 1 else cv2.IMWRITE_PNG_FILTER_UP
+    options = [cv2.IMWRITE_PNG_FILTER, kind]
     return cv2.imencode(".png", array, options)[1].tobytes()
 
 

@@ -5,14 +5,13 @@ Both functions take values (B, N, heads, C), level after level, and x, y and wei
 give (B, n, heads × C). Beyond a level's edge the values are zero.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from plantseg.runtime.device import at_once
 
 Shapes = Sequence[Sequence[int]]
 BORDER = 3  # a row of zeros before each level, and two after
@@ -49,32 +48,33 @@ class Gatherer:
         self.origins = ((for_each_point(tops) * pitch + 1) * heads + head + image).int()
 
     def __call__(self, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-        x, y = x.clamp(min=-1).minimum(self.widths), y.clamp(min=-1).minimum(self.heights)
-        column, row = x.detach().floor(), y.detach().floor()
+        return Gather.apply(self.table, x, y, weights, self).view(*x.shape[:2], -1)
+
+    def locate(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(bags, points) each: the row at a point's upper left, and its way right and down."""
+        x, y = x.clamp(min=-1).clamp_(max=self.widths), y.clamp(min=-1).clamp_(max=self.heights)
+        column, row = x.floor(), y.floor()
+        right, down = x.sub_(column), y.sub_(row)
         # A position that is not a number must still give a row; its weight carries the NaN on.
-        cells = column.add(row, alpha=self.pitch).nan_to_num_().int()
-        rows = self.origins.add(cells, alpha=self.heads).view(-1, x.shape[-1] // self.heads)
-        right, lower = x - column, weights * (y - row)
-        upper = weights - lower
-        upper_right, lower_right = upper * right, lower * right
-        corners = (upper - upper_right, upper_right, lower - lower_right, lower_right)
-        read = WeightedRows.apply(self.table, rows, self.steps, *(c.view_as(rows) for c in corners))
-        return read.view(*x.shape[:2], -1)
+        cells = column.add_(row, alpha=self.pitch).nan_to_num_().int()
+        rows, bag = self.origins.add(cells, alpha=self.heads), x.shape[-1] // self.heads
+        return rows.view(-1, bag), right.view(-1, bag), down.view(-1, bag)
 
 
-class WeightedRows(torch.autograd.Function):
-    """For each bag of `rows` (M, P): the sum over steps of `weights × table[rows + step]`.
-
-    Left to torch, the backward pass would sort the rows anew for each step.
-    """
+class Gather(torch.autograd.Function):
+    """Left to torch, the backward pass would keep a dozen arrays of points, and sort four times."""
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, rows: Tensor, steps: Any, *weights: Tensor) -> Tensor:
-        ctx.save_for_backward(table, rows, *weights)
-        ctx.steps = steps
+    def forward(
+        ctx: Any, table: Tensor, x: Tensor, y: Tensor, weights: Tensor, layout: Gatherer
+    ) -> Tensor:
+        ctx.save_for_backward(table, x, y, weights)
+        ctx.layout = copy.copy(layout)
+        del ctx.layout.table  # which checkpointing can then let go of
+        rows, right, down = layout.locate(x, y)
         total, *others = (
-            F.embedding_bag(rows, table.detach()[step:], mode="sum", per_sample_weights=w.detach())
-            for step, w in zip(steps, weights, strict=True)
+            F.embedding_bag(rows, table.detach()[step:], mode="sum", per_sample_weights=shares)
+            for step, shares in zip(layout.steps, _shares(right, down, weights), strict=True)
         )
         for other in others:
             total += other
@@ -82,31 +82,43 @@ class WeightedRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        table, rows, *weights = ctx.saved_tensors
-        gradient, flat, used = gradient.contiguous(), rows.flatten(), len(table) - ctx.steps[-1]
+        (table, x, y, weights), steps = ctx.saved_tensors, ctx.layout.steps
+        rows, right, down = ctx.layout.locate(x, y)
+        gradient, used = gradient.contiguous(), len(table) - steps[-1]
+
         # The transposed gather: each row of the table is a bag of the samples that read it.
-        ordered, order = flat.sort()
-        starts = torch.searchsorted(ordered, torch.arange(used, device=flat.device).int())
+        ordered, order = rows.flatten().sort()
+        starts = torch.searchsorted(ordered, torch.arange(used, device=rows.device).int())
         readers = order // rows.shape[1]
+        in_order = (t.flatten().index_select(0, order) for t in (right, down, weights))
         of_table = torch.zeros_like(table)
-        for step, w in zip(ctx.steps, weights, strict=True):
-            shares = w.flatten().index_select(0, order)
+        for step, shares in zip(steps, _shares(*in_order), strict=True):
             of_table[step : step + used] += F.embedding_bag(
                 readers, gradient, starts, mode="sum", per_sample_weights=shares
             )
-        of_weights = [_row_products(table[step:], rows, gradient) for step in ctx.steps]
-        return of_table, None, None, *of_weights
+
+        a, b, c, d = (_row_products(table[step:], rows, gradient).view_as(x) for step in steps)
+        right, down = right.view_as(x), down.view_as(x)
+        upper, lower = a.lerp(b, right), c.lerp(d, right)
+        of_x = (b - a).lerp_(d - c, down).mul_(weights).mul_(x >= -1)
+        of_y = (lower - upper).mul_(weights).mul_(y >= -1)
+        return of_table, of_x, of_y, upper.lerp_(lower, down), None
+
+
+def _shares(right: Tensor, down: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+    """A point's weight, divided among its upper left, upper right, lower left and lower right."""
+    lower = weights.view_as(down) * down
+    upper = weights.view_as(down) - lower
+    upper_right, lower_right = upper * right, lower * right
+    return upper.sub_(upper_right), upper_right, lower.sub_(lower_right), lower_right
 
 
 def _row_products(table: Tensor, rows: Tensor, bags: Tensor) -> Tensor:
     """(M, P): each of `table[rows]` times its bag's vector (M, C)."""
-    step = at_once(table.device, 2048)
-    return torch.cat(
-        [
-            torch.bmm(vectors[:, None], F.embedding(part, table).transpose(1, 2))[:, 0]
-            for part, vectors in zip(rows.split(step), bags.split(step), strict=True)
-        ]
-    )
+    with torch.enable_grad():  # it is the gradient of a weighted gather, which has a kernel
+        weights = torch.ones_like(rows, dtype=table.dtype, requires_grad=True)
+        read = F.embedding_bag(rows, table.detach(), mode="sum", per_sample_weights=weights)
+        return torch.autograd.grad(read, weights, bags)[0]
 
 
 def sample_on_grid(values: Tensor, shapes: Shapes, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class DeformableAttention(nn.Module):
                 sides = torch.cat([centres.new_full((POINTS,), s[1 - axis]) for s in shapes])
                 layer = self.sampling_offsets
                 offsets = F.linear(queries, layer.weight[axis::2], layer.bias[axis::2] - 0.5)
-                positions.append(offsets.addcmul_(centres[:, axis, None], sides.repeat(HEADS)))
+                positions.append(offsets.addcmul(centres[:, axis, None], sides.repeat(HEADS)))
             seen = read(positions[0], positions[1], weights.flatten(2))
         return self.output_proj(seen)
 

@@ -1,6 +1,7 @@
 """Mask2Former's pixel decoder: the backbone's maps exchange what they know."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -30,15 +31,26 @@ class EncoderLayer(nn.Module):
         """Tokens (B, N, C), level after level, with their codes (N, C) and centres (N, 2)."""
         read = self.attention.sampler(x, shapes)
 
-        def update(x: Tensor, codes: Tensor, centres: Tensor) -> Tensor:
-            x = self.attention_norm(x + self.attention(x + codes, centres, shapes, read))
-            return self.mlp_norm(x + self.mlp(x))
+        def attend(x: Tensor, codes: Tensor, centres: Tensor) -> Tensor:
+            return x + self.attention(x + codes, centres, shapes, read)
 
-        if torch.is_grad_enabled() or torch.compiler.is_exporting():
-            return update(x, codes, centres)
+        if torch.compiler.is_exporting():
+            return self._digest(attend(x, codes, centres))
         step = at_once(x.device, TOKENS_AT_ONCE)
-        parts = zip(x.split(step, 1), codes.split(step), centres.split(step), strict=True)
-        return torch.cat([update(*part) for part in parts], 1)
+        if torch.is_grad_enabled():  # each part's backward pass would go over the whole table
+            parts = attend(x, codes, centres).split(step, 1)
+            # Doing this again in the backward pass saves a fifth of the step's memory.
+            digest = partial(
+                checkpoint, self._digest, use_reentrant=False, preserve_rng_state=False
+            )
+            return torch.cat([digest(part) for part in parts], 1)
+        pieces = zip(x.split(step, 1), codes.split(step), centres.split(step), strict=True)
+        return torch.cat([self._digest(attend(*piece)) for piece in pieces], 1)
+
+    def _digest(self, tokens: Tensor) -> Tensor:
+        # In three dimensions the ReLU would change a view, for which autograd copies it all.
+        x = self.attention_norm(tokens).flatten(0, 1)
+        return self.mlp_norm(x + self.mlp(x)).view(tokens.shape)
 
 
 class PixelDecoder(nn.Module):
@@ -81,11 +93,19 @@ class PixelDecoder(nn.Module):
         parts = x.split([h * w for h, w in shapes], 1)
         pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
         fine += F.interpolate(_channels_last(pyramid[-1]), fine.shape[2:], mode="bilinear")
-        return pyramid, self.mask_features(self.merge(fine).relu_())
+        return pyramid, self.mask_features(self._merged(fine).relu_())
+
+    def _merged(self, fine: Tensor) -> Tensor:
+        if not (self.training and fine.is_cpu and fine.dtype == torch.float32):
+            return self.merge(fine)
+        # Channels-last, oneDNN takes five times as long over this one fp32 kernel's gradient.
+        conv, norm = self.merge
+        x = F.conv2d(fine.contiguous(), conv.get_parameter("weight").contiguous(), padding=1)
+        return norm(_channels_last(x))
 
 
 def _channels_last(x: Tensor) -> Tensor:
-    """A slice of the tokens lies that way already, but torch would not see it."""
+    """Always a copy: torch does not see that a slice of the tokens lies that way already."""
     return x.clone(memory_format=torch.channels_last)
 
 
