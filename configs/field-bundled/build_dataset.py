@@ -1,6 +1,7 @@
 """Assemble the bundled field model's training set. The model card says how to prepare the sources.
 
 Usage: python build_dataset.py PHENOBENCH KOMATSUNA SOY OUT --young N [--grown N] [--drawn N]
+       [--trays N]
 """
 
 import argparse
@@ -14,6 +15,7 @@ import numpy as np
 from composites import Stock, compose
 from cutouts import Cutout, bare, cut, greenness, whole_leaves, whole_plants
 from PIL import Image
+from trays import tray
 
 from plantseg.data.images import encode_png, read_image
 from plantseg.data.labels import read_ids
@@ -111,6 +113,7 @@ def main() -> None:
     parser.add_argument("--young", type=int, required=True, help="composites of any age")
     parser.add_argument("--grown", type=int, default=0, help="composites of closing rows")
     parser.add_argument("--drawn", type=int, default=0, help="fields as `prep --synthetic` draws")
+    parser.add_argument("--trays", type=int, default=0, help="of several KOMATSUNA plants each")
     args = parser.parse_args()
     train, val, test = (args.out / split for split in ("train", "val", "test"))
     for split in (train, val, test):
@@ -137,8 +140,11 @@ def main() -> None:
     for number in range(args.drawn):
         write(train, f"drawn-{number}", generate_field(np.random.default_rng([2, number]), 768))
 
-    indoor = [example for _, example in read_all(args.komatsuna / "train")][::4]
-    stock = gather(tile, neighbour, indoor, list(soy.values()))
+    indoor = [example for _, example in read_all(args.komatsuna / "train")]
+    for number in range(args.trays):
+        write(train, f"tray-{number}", tray(np.random.default_rng([3, number]), indoor))
+
+    stock = gather(tile, neighbour, indoor[::4], list(soy.values()))
     print({kind: len(items) for kind, items in vars(stock).items()})
 
     def add(number: int) -> None:

@@ -1,8 +1,7 @@
 # Larger patches, which hold a grown plant whole, and composites of closing rows.
 task: phenobench
 init: runs/field
-mm_per_pixel: 1.0
-epochs: 11
+epochs: 3
 epoch_size: 900
 batch_size: 3
 learning_rate: 1.0e-3
