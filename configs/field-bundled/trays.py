@@ -18,7 +18,9 @@ def tray(
     skyline = np.zeros(SIDE, int)
     for number, index in enumerate(rng.permutation(len(frames))[:24], 1):
         pixels, scene = frames[index]
-        box = tuple(slice(max(x.min() - MARGIN, 0), x.max() + MARGIN) for x in scene.leaves.nonzero())
+        box = tuple(
+            slice(max(x.min() - MARGIN, 0), x.max() + MARGIN) for x in scene.leaves.nonzero()
+        )
         own = scene.leaves[box].astype(np.int32)
         height, width = own.shape
         tops = np.lib.stride_tricks.sliding_window_view(skyline, width).max(1)

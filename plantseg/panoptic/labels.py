@@ -55,7 +55,10 @@ def render_scene(scene: Scene) -> dict[str, np.ndarray]:
     ):
         if ids is not None:
             if ids.max() > MAX_ID:
-                raise BadFileError(f"{layer.name} has ids over {MAX_ID:,}, which a PNG cannot hold")
+                raise BadFileError(
+                    f"{layer.name} has ids over {MAX_ID:,}, which a PNG cannot hold; "
+                    "use count-leaves, or give the image as a GeoTIFF"
+                )
             arrays[layer.name] = ids.astype(np.uint16)
             arrays[shown_layer.name] = (
                 (ids > 0) * np.uint8(255) if shown is None else shown.astype(np.uint8)

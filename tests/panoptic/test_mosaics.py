@@ -144,8 +144,10 @@ def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, paint, pas
     for reused in (0, 1):
         assert cli(*PREDICT, "--plots", "plots.gpkg", "--json").report["counts"]["reused"] == reused
         assert rows("out/plots.csv")[0]["status"] == "ok"
-    assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, False)
+    assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, True)
     assert (len(passes), contents("out/leaf_instances")) == (before, labels)
+    write_mosaic(paint * 0)
+    assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, False)
 
 
 def test_plots_keep_their_own_values_through_a_zipped_folder(cli, paint):

@@ -53,6 +53,10 @@ class BatchJob:
                 return False
         return True
 
+    def has_changed(self, image: str) -> bool:
+        entry = self.journal.get(image)
+        return entry is None or entry.source != stamp(self.root / image)
+
     def foreign_files(self, image: str) -> list[Path]:
         entry = self.journal.get(image)
         names = [n for n in self.outputs.of(image).values() if not (entry and n in entry.files)]

@@ -22,7 +22,7 @@ class PlotTable:
 
     def __init__(self, request: Request, root: Path, outputs: Outputs, reports: Path) -> None:
         from plantseg.geo.mosaic import crs_of, open_raster  # these need the geo extra
-        from plantseg.geo.plots import read_plots
+        from plantseg.geo.plot_file import read_plots
 
         self.plots = read_plots(Path(str(request.plots)), request.plots_layer)
         self._outputs, self._file = outputs, _file(outputs.folder, reports)
@@ -35,7 +35,7 @@ class PlotTable:
 
     @staticmethod
     def withdraw(out: Path, reports: Path) -> None:
-        """In a run without --plots, an earlier run's table may no longer agree with the others."""
+        """For a run without --plots that has changed what an earlier run's table counted."""
         file = _file(out, reports)
         if file.path.exists() and not file.is_foreign:
             file.path.unlink()

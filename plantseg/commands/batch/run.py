@@ -50,6 +50,7 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
         missing = [image for image in mine if request.overwrite or not job.is_finished(image)]
         foreign = [path for image in missing for path in job.foreign_files(image)]
         refuse_foreign([path for paths in team.gather(foreign) for path in paths])
+        renewed = request.overwrite or any(map(job.has_changed, plan.outputs.mosaics))
         outcomes = team.gather((len(missing), _segment(job, missing, stop), stop.signal))
 
         unreached = {image for _, images, _ in outcomes for image in images}
@@ -69,7 +70,7 @@ def run_batch(command: BatchCommand, request: Request) -> Report:
             entries = filter(None, map(journal.get, done))
             tally = write_tables(plan.reports, entries, plan.outputs, plan.scale, plan.metadata)
             plots = plan.plot_table.write(tally, plan.metadata) if plan.plot_table else []
-            if not plan.plot_table:
+            if not plan.plot_table and (renewed or tally.corrected):
                 PlotTable.withdraw(folder.path, plan.reports)
             tally.counts.reused = len(plan.images) - sum(count for count, _, _ in outcomes)
             if tally.corrected:
