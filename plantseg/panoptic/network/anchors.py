@@ -78,13 +78,18 @@ class AnchoredDecoder(nn.Module):
         The others only fill out the batch, and must not change any image's answer.
         """
         heat = centres.sigmoid()
-        heat = (heat * (heat == F.max_pool2d(heat, 3, stride=1, padding=1))).flatten(1)
+        is_peak, heat = (
+            (heat == F.max_pool2d(heat, 3, stride=1, padding=1)).flatten(1),
+            heat.flatten(1),
+        )
+        # Where peaks run out, cells are taken in order; each runtime would break a tie its own way.
+        heat = torch.where(is_peak, heat, -1.0 - torch.arange(heat.shape[1], device=heat.device))
         most = torch.sym_min(self.capacity(heat.shape[1]), heat.shape[1])
         wanted = (heat > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
         torch._check(wanted >= MIN_QUERIES)  # for the exporter, which cannot see the number
         strength, cells = heat.topk(cast(int, wanted))
         rank = torch.arange(cells.shape[1], device=cells.device)
-        return strength, cells, (strength > MIN_PEAK) | (rank < MIN_QUERIES)
+        return strength.clamp(min=0), cells, (strength > MIN_PEAK) | (rank < MIN_QUERIES)
 
 
 def _positions(like: Tensor, stride: int) -> Tensor:
