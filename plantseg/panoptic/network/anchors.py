@@ -83,7 +83,8 @@ class AnchoredDecoder(nn.Module):
             heat.flatten(1),
         )
         # Where peaks run out, cells are taken in order; each runtime would break a tie its own way.
-        heat = torch.where(is_peak, heat, -1.0 - torch.arange(heat.shape[1], device=heat.device))
+        order = torch.arange(heat.shape[1], device=heat.device).float()
+        heat = torch.where(is_peak, heat, -(order + 1))
         most = torch.sym_min(self.capacity(heat.shape[1]), heat.shape[1])
         wanted = (heat > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
         torch._check(wanted >= MIN_QUERIES)  # for the exporter, which cannot see the number

@@ -44,9 +44,9 @@ def _shifted(length: int, side: int, shift: int, device: torch.device) -> tuple[
     the place of each cell (length,). A map that fits in one window is not shifted.
     """
     windows = (length + side - 1) // side
-    padded, shift = windows * side, shift * torch.sym_min(windows - 1, 1)
-    cells = torch.arange(padded, device=device).view(windows, side) + shift
-    places = torch.arange(length, device=device) - shift
+    padded, moved = windows * side, shift * torch.sym_min(windows - 1, 1)
+    cells = torch.arange(padded, device=device).view(windows, side) + moved
+    places = torch.arange(length, device=device) - moved
     wrapped = cells >= padded
     places = torch.where(places < 0, places + padded, places)
     return torch.where(wrapped, cells - padded, cells), wrapped.long(), places
