@@ -32,7 +32,8 @@ class StartingPoint:
         model = self.engine.build_model(self.settings)
         init = self.settings.init
         if load_weights and self._parent:
-            model.load_state_dict(self._parent.model.state_dict())
+            # The architectures agree, so only a head that a setting swaps can be left out.
+            model.load_state_dict(self._parent.model.state_dict(), strict=False)
         elif load_weights and init in PUBLISHED_WEIGHTS:
             try:
                 model.load_pretrained(init)

@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 
 
-def rephotograph(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
-    """The same view (H, W, 3) under other light, and with another lens and JPEG settings."""
+def rephotograph(rng: np.random.Generator, image: np.ndarray, greyscale: float) -> np.ndarray:
+    """The same view (H, W, 3) under other light, and with another lens and JPEG settings.
+
+    `greyscale` is the chance that it loses all its colour.
+    """
     grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    saturation = 0.0 if rng.random() < 0.08 else rng.uniform(0.6, 1.4)
+    saturation = 0.0 if rng.random() < greyscale else rng.uniform(0.6, 1.4)
     image = cv2.addWeighted(image, saturation, grey, 1 - saturation, 0)
 
     cast = rng.normal(0, 0.04, 3)

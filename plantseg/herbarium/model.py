@@ -103,7 +103,7 @@ class HerbariumModel(Model[SheetMask]):
             if rng is not None:
                 image, target = augment.whole_sheet(rng, image, target, settings.augment)
         if rng is not None and settings.augment.camera:
-            image = rephotograph(rng, image)
+            image = rephotograph(rng, image, greyscale=0.08)
         return Example(image, target)
 
     def forward(

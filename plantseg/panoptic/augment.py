@@ -23,9 +23,9 @@ def augment(
     image = move(image)
     moved = (None if x is None else move(x) for x in (scene.semantics, scene.plants, scene.leaves))
     semantics, plants, leaves = moved
-    return (rephotograph(rng, image) if settings.camera else image), Scene(
-        semantics, plants, leaves
-    )
+    if settings.camera:
+        image = rephotograph(rng, image, greyscale=0)  # or anything dark would pass for a leaf
+    return image, Scene(semantics, plants, leaves)
 
 
 def _flip_and_turn(

@@ -61,6 +61,14 @@ class Cells:
         whole = squares.reshape(self.rows * side, self.columns * side)
         return whole[margin : margin + self.size[0], margin : margin + self.size[1]].contiguous()
 
+    def of_image(self, image: Tensor) -> Tensor:
+        """The padded image's (H, W) -> (cells, side²)."""
+        before = self.side // 2
+        whole = F.pad(image, (before, self.side - before) * 2)
+        return (
+            whole.view(self.rows, self.side, -1, self.side).transpose(1, 2).reshape(self.count, -1)
+        )
+
     @cached_property
     def _offsets(self) -> Tensor:
         return torch.arange(self.side, device=self.device) - self.side // 2

@@ -13,7 +13,7 @@ def raw_logits(network: Network, images: Tensor, downscale: int) -> dict[str, Te
     unit = network.stride * downscale
     if 32 % unit:
         images = F.pad(images, (0, -images.shape[3] % unit, 0, -images.shape[2] % unit))
-    output = network(F.avg_pool2d(images, downscale))
+    output = network(images, downscale)
     logits = {} if output.semantics is None else {"semantic_logits": output.semantics}
     for name, answers in (("plant", output.plants), ("leaf", output.leaves)):
         last, features = answers.layers[-1], answers.features

@@ -1,19 +1,22 @@
 """From one image's queries to its label maps, on the device that holds them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from plantseg.panoptic.contest import Contest, mask_corners
 from plantseg.panoptic.enlarging import Cells
 from plantseg.panoptic.network.answers import Answers, Output, mask_logits
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.scene import SOIL, Scene
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.runtime.device import at_once, to_host
 
 NEGLIGIBLE = 1e-3  # a query this sure that it is no object adds nothing to the semantics
+FAINT = 0.02  # a bid this low still takes foliage of the query's own class, such as a stalk
+ON_FOLIAGE = 0.25  # a mask with less of itself on foliage is of something else
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,15 @@ class Winners:
     ids: Tensor  # (cells, side²) int32; query q has the id q + 1
     classes: Tensor  # (cells, side²) uint8
     scores: Tensor  # (Q,), and 0 for a query that has no pixel
+
+    @classmethod
+    def of(cls, contest: Contest, owned: Tensor, classes: Tensor, scores: Tensor) -> Self:
+        ids = torch.arange(1, len(scores) + 1, dtype=torch.int32, device=scores.device)
+        maps = contest.painted(owned, ids), contest.painted(owned, classes.byte())
+        return cls(*maps, scores * (contest.total(owned) > 0))
+
+    def over(self, classes: Tensor) -> Tensor:
+        return torch.where(self.classes > 0, self.classes, classes)
 
 
 @dataclass(frozen=True)
@@ -37,17 +49,19 @@ class Reader:
         _, _, height, width = output.plants.features.shape
         device = output.plants.features.device
         cells = Cells((height, width), self.padded[0] // height, self.size, device)
-        # With no query for the background, a pixel goes to none unless one really claims it.
-        floor = 0.0 if output.semantics is None else self.settings.min_score / 2
-        plants = self._instances(output.plants, image, cells, floor, self.plants)
-        leaves = self._instances(output.leaves, image, cells, floor, self.leaves)
-        if output.semantics is None:
-            classes = _classes_by_vote(output.plants, image, cells)
+        classes = _classes(output, image, cells)
+        if output.traced:
+            plants = self._traced(output.plants, image, cells, classes, self.plants)
+            leaves = self._traced(output.leaves, image, cells, plants.over(classes), self.leaves)
         else:
-            classes = _classes_by_head(output.semantics[image].float(), cells)
-        classes = torch.where(plants.classes > 0, plants.classes, classes)
+            # With no query for the background, a pixel goes to none unless one really claims it.
+            floor = 0.0 if output.semantics is None else self.settings.min_score / 2
+            plants = self._instances(output.plants, image, cells, floor, self.plants)
+            leaves = self._instances(output.leaves, image, cells, floor, self.leaves)
         semantics, plant_ids, leaf_ids, *scores = to_host(
-            *map(cells.as_image, (classes, plants.ids, leaves.ids)), plants.scores, leaves.scores
+            *map(cells.as_image, (plants.over(classes), plants.ids, leaves.ids)),
+            plants.scores,
+            leaves.scores,
         )
         plant_scores, leaf_scores = (
             {query + 1: score for query, score in enumerate(own.tolist()) if score}
@@ -58,75 +72,57 @@ class Reader:
     def _instances(
         self, answers: Answers, image: int, cells: Cells, floor: float, taught: bool
     ) -> Winners:
-        """Each pixel goes to the highest score × probability, and in a tie to the first query."""
+        """The paper's rules: an instance is what a query wins of its own mask."""
         probabilities = answers.layers[-1].class_logits[image].float().softmax(-1)
         scores, classes = probabilities.max(-1)
         confident = (classes < probabilities.shape[1] - 1) & (scores > self.settings.min_score)
-        chosen = torch.nonzero(confident & taught)[:, 0]
-        query, cell, chance = _contenders(answers, image, chosen, scores, cells, floor)
-        contested, place = cell.unique(return_inverse=True)
+        contest = Contest(answers, image, _which(confident & taught), scores, cells, floor)
+        wins, likely = contest.wins(floor), contest.chance >= 0.5
+        kept = (classes > 0) & self._won_enough(contest, wins)
+        return Winners.of(contest, wins & likely & kept[contest.query, None], classes, scores)
 
-        def best_in_place(values: Tensor) -> Tensor:
-            best = values.new_zeros(len(contested), values.shape[1])
-            return best.scatter_reduce_(0, place[:, None].expand_as(values), values, "amax")
+    def _traced(
+        self, answers: Answers, image: int, cells: Cells, semantics: Tensor, taught: bool
+    ) -> Winners:
+        """The `semantics` (cells, side²) say what is foliage, and the queries only whose it is."""
+        shares = answers.layers[-1].class_logits[image].float().softmax(-1)[:, 1:-1]
+        # Doubt between crop and weed is no doubt that there is a plant. A leaf's class is CROP.
+        scores, classes = shares.sum(-1), shares.argmax(-1) + 1
+        confident = scores > self.settings.min_score
+        contest = Contest(answers, image, _which(confident & taught), scores, cells, FAINT)
+        seen, likely = semantics[contest.cell], contest.chance >= 0.5
+        kept = self._won_enough(contest, contest.wins(self.settings.min_score / 2))
+        kept &= contest.total(likely & (seen != SOIL)) > ON_FOLIAGE * contest.total(likely)
+        fitting = torch.where(likely, seen != SOIL, seen == classes[contest.query, None])
+        owned = contest.wins(FAINT, fitting & kept[contest.query, None])
+        return Winners.of(contest, owned, classes, scores)
 
-        def count(pixels: Tensor) -> Tensor:
-            return torch.zeros_like(scores).index_add_(0, query, pixels.sum(1).float())
-
-        bid = chance * scores[query, None]
-        highest = (bid == best_in_place(bid)[place]) & (bid > floor)
-        seniority = highest * (len(scores) - query).float()[:, None]
-        wins, likely = highest & (seniority == best_in_place(seniority)[place]), chance >= 0.5
-        kept = (classes > 0) & (count(wins) >= self.settings.min_won * count(likely))
-        owned = wins & likely & kept[query, None]
-
-        def painted(values: Tensor) -> Tensor:
-            won = best_in_place(owned * values[:, None].float()).to(values.dtype)
-            canvas = values.new_zeros(cells.count, cells.side**2)
-            return canvas.index_copy_(0, contested, won)
-
-        ids, kinds = painted((query + 1).int()), painted(classes[query].byte())
-        return Winners(ids, kinds, scores * (count(owned) > 0))
+    def _won_enough(self, contest: Contest, wins: Tensor) -> Tensor:
+        return contest.total(wins) >= self.settings.min_won * contest.total(contest.chance >= 0.5)
 
 
-def _contenders(
-    answers: Answers, image: int, chosen: Tensor, scores: Tensor, cells: Cells, floor: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each query (M,) and cell (M,) where it may win or be likely, with its probabilities there."""
-    # A bid is never more than its probability, so a logit under this bar loses.
-    bar = scores.new_full((cells.count,), floor)
-    if not floor:
-        for queries, corners in _masks(answers, image, chosen):
-            assured = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
-            bar = torch.maximum(bar, assured.amax(0))
-    bar = (bar * 0.999).logit().clamp(max=0)
-
-    found = [(chosen[:0], chosen[:0], scores.new_zeros(0, cells.side**2))]
-    for queries, corners in _masks(answers, image, chosen):
-        number, cell = torch.nonzero(cells.highest(corners) >= bar, as_tuple=True)
-        chance = cells.enlarge(corners, number, cell).sigmoid_().mul_(cells.in_image(cell))
-        found.append((queries[number], cell, chance))
-    query, cell, chance = (torch.cat(parts) for parts in zip(*found, strict=True))
-    return query, cell, chance
+def _which(flags: Tensor) -> Tensor:
+    return torch.nonzero(flags)[:, 0]
 
 
-def _masks(answers: Answers, image: int, chosen: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """The chosen queries some at a time, with the logits at their cells' corners."""
-    features = answers.features[image].float()
-    step = max(1, at_once(features.device, 2**21) // features[0].numel())
-    for start in range(0, len(chosen), step):
-        queries = chosen[start : start + step]
-        logits = mask_logits(answers.layers[-1].embeddings[image, queries], features)
-        yield queries, Cells.corners(logits)
+def _classes(output: Output, image: int, cells: Cells) -> Tensor:
+    if output.semantics is None:
+        return _classes_by_vote(output.plants, image, cells)
+    if output.traced:
+        return cells.of_image(output.semantics[image].max(0).indices.byte())
+    return _classes_by_head(output.semantics[image].float(), cells)
 
 
 def _classes_by_vote(answers: Answers, image: int, cells: Cells) -> Tensor:
     """(cells, side²): the class with the highest sum of class probability × mask probability."""
     shares = answers.layers[-1].class_logits[image].float().softmax(-1)[:, :-1]
-    chosen = torch.nonzero(shares.sum(-1) > NEGLIGIBLE)[:, 0]
+    chosen = _which(shares.sum(-1) > NEGLIGIBLE)
     if not len(chosen):
         return chosen.new_zeros(cells.count, cells.side**2).byte()
-    shares, corners = shares[chosen].T, torch.cat([c for _, c in _masks(answers, image, chosen)])
+    shares, corners = (
+        shares[chosen].T,
+        torch.cat([c for _, c in mask_corners(answers, image, chosen)]),
+    )
     least, most = (
         mask_logits(shares, f(corners).sigmoid_()) for f in (cells.lowest, cells.highest)
     )
@@ -151,5 +147,5 @@ def _classes_by_head(logits: Tensor, cells: Cells) -> Tensor:
 def _settled(least: Tensor, most: Tensor, cells: Cells) -> tuple[Tensor, Tensor]:
     """From bounds (classes, cells): each pixel's likely class, and the cells in doubt."""
     assured, leader = least.max(0)
-    doubtful = torch.nonzero((most >= assured).sum(0) > 1)[:, 0]
+    doubtful = _which((most >= assured).sum(0) > 1)
     return leader.byte()[:, None].repeat(1, cells.side**2), doubtful

@@ -115,8 +115,7 @@ class PanopticModel(Model[Scene]):
             for f in frames
         ]
         images = torch.stack(padded).permute(0, 3, 1, 2)
-        images = F.avg_pool2d(images, downscale) if downscale > 1 else images
-        return self.network(images), (height, width)
+        return self.network(images, downscale), (height, width)
 
     def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
         normalised = (images - self.mean[:, None, None]) / self.std[:, None, None]

@@ -61,12 +61,13 @@ class Loss(Section):
 
 class PanopticSettings(Settings):
     ARCHITECTURE = ("backbone", "queries")
-    INPUT = ("downscale",)
+    INPUT = ("downscale", "fine_edges")
     MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
     backbone: str = Field("r50", pattern=NETWORK_NAME)
     queries: int = Field(100, ge=16, le=2000)
     downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
+    fine_edges: bool = False  # `compact` traces plants' outlines in the unreduced image
     mm_per_pixel: PositiveFloat | None = None  # of the training images, on the ground
     checkpoint_activations: bool = False  # recompute them in the backward pass, to save memory
     augment: Augmentation = Augmentation()
@@ -100,4 +101,10 @@ class PanopticSettings(Settings):
             raise ValueError(
                 "only r50 and swinl have COCO weights; --init imagenet, none or a model"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _head_exists(self) -> Self:
+        if self.fine_edges and self.backbone != "compact":
+            raise ValueError("only the compact network has fine_edges")
         return self

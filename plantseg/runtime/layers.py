@@ -1,6 +1,7 @@
 """Layers that convolutional networks are made of."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -32,3 +33,7 @@ class FrozenBatchNorm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         statistics = (self.running_mean, self.running_var)
         return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, eps=self.eps)
+
+
+def reduced(images: Tensor, times: int) -> Tensor:
+    return F.avg_pool2d(images, times) if times > 1 else images

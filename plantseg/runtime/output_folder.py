@@ -32,8 +32,9 @@ class OutputFolder:
         return owner is not None and self.difference(owner) is None
 
     def difference(self, owner: Mapping[str, Any]) -> str | None:
-        """A key that is missing equals None, so a job can gain keys in a new release."""
-        return next((k for k in [*self.job, *owner] if owner.get(k) != self.job.get(k)), None)
+        """A job can gain keys in a new release, as long as they are switched off."""
+        keys = [*owner, *(key for key, value in self.job.items() if value)]
+        return next((key for key in keys if owner.get(key) != self.job.get(key)), None)
 
     def check(self, names: Iterable[str], overwrite: bool) -> None:
         """Refuse, writing nothing, if the folder is another job's or `names` are someone else's."""

@@ -194,6 +194,19 @@ def test_partial_labels_train_what_they_can(backbone):
         assert any("leaf_decoder" in name for name in taught) == ("leaf" in expected)
 
 
+def test_a_class_that_is_absent_is_not_driven_out_of_reach():
+    """Dice would go on pushing a weed's logit down long after cross-entropy is content."""
+    classes = np.zeros((64, 64), np.uint8)
+    classes[:16] = 1
+    logits = torch.full((1, 3, 64, 64), -8.0).scatter(
+        1, torch.tensor(classes).long()[None, None], 0
+    )
+    example = make_example(np.zeros((64, 64, 3), np.uint8), Scene(classes), background=False)
+    unused = Answers([], torch.zeros(1, 1, 16, 16))
+    criterion = Criterion(Loss(), 0, (64, 64), example.census)
+    assert criterion(Output(unused, unused, logits), [example])["semantic"] < 0.02
+
+
 def test_accumulation_gives_the_whole_batchs_gradient():
     model = small_model("resnet18").eval()
     batch = [example_of(model, 1), example_of(model, 2, leaves=None), example_of(model, 3)]

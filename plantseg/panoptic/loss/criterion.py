@@ -13,11 +13,12 @@ from plantseg.panoptic.loss.distances import signed_distances
 from plantseg.panoptic.loss.matcher import match, pairing_costs
 from plantseg.panoptic.loss.sampling import AtEveryCell, AtPoints, coverage
 from plantseg.panoptic.loss.targets import NO_TARGET, Census, Example, Targets
-from plantseg.panoptic.network.answers import PLANT_CLASSES, Answers, Output, mask_logits
+from plantseg.panoptic.network.answers import Answers, Output, mask_logits
 from plantseg.panoptic.settings import Loss
 from plantseg.runtime.device import to_device
 
 SEMANTIC_WEIGHT = 5
+SOIL_SHARE = 0.05  # cross-entropy is per pixel of plant, or a sparse field would teach little
 Terms = Iterator[tuple[str, Tensor]]
 
 
@@ -49,7 +50,13 @@ class Criterion:
         for image, example in enumerate(examples):
             left_to_queries = output.semantics is None and example.plants is not None
             if example.semantics is not None and not left_to_queries:
-                value = self._semantic_term(output, image, example.semantics)
+                value = self._semantic_term(_log_shares(output, image), example.semantics)
+                found.append(("semantic", value / batch.images))
+            elif output.traced and example.leaves is not None:
+                # Leaves take their outlines from the semantics, so these must not be left to drift.
+                soil, crop, weed = _log_shares(output, image)
+                log_shares = torch.stack([soil.logaddexp(weed), crop])
+                value = self._semantic_term(log_shares, example.leaves.index != NO_TARGET)
                 found.append(("semantic", value / batch.images))
 
         totals: dict[str, Tensor] = {}
@@ -121,21 +128,28 @@ class Criterion:
             losses = terms.boundary(logits, of_each_mask(distances))
             yield "boundary", self.boundary_weight * losses.sum()
 
-    def _semantic_term(self, output: Output, image: int, semantics: np.ndarray) -> Tensor:
-        """Cross-entropy and Dice on the semantic map, however the queries share it out."""
-        if output.semantics is not None:
-            log_shares = output.semantics[image].float().log_softmax(0)
-        else:
-            last = output.plants.layers[-1]
-            masks = mask_logits(last.embeddings[image], output.plants.features[image]).sigmoid()
-            votes = mask_logits(last.class_logits[image].float().softmax(-1)[:, :-1].T, masks)
-            log_shares = (votes + 1e-6).log().log_softmax(0)
-        index = self._padded(semantics, log_shares.device)
-        truth = coverage(index, PLANT_CLASSES, (log_shares.shape[1], log_shares.shape[2]))
+    def _semantic_term(self, log_shares: Tensor, classes: np.ndarray) -> Tensor:
+        """Cross-entropy and Dice, of log_shares (C, h, w) against the map of classes (H, W)."""
+        index = self._padded(classes, log_shares.device)
+        truth = coverage(index, len(log_shares), (log_shares.shape[1], log_shares.shape[2]))
         guess = log_shares.exp() * truth.sum(0)  # padding counts for nothing
-        overlap = (2 * (guess * truth).sum((1, 2)) + 1) / ((guess + truth).sum((1, 2)) + 1)
-        return SEMANTIC_WEIGHT * (-(truth * log_shares).sum() / truth.sum() + 1 - overlap.mean())
+        areas = truth.sum((1, 2))
+        overlap = (2 * (guess * truth).sum((1, 2)) + 1) / (guess.sum((1, 2)) + areas + 1)
+        # Dice on a class that is absent would drive its logit too low ever to come back.
+        dice = ((1 - overlap) * (areas > 0)).sum() / (areas > 0).sum()
+        entropy = -(truth * log_shares).sum() / (areas[1:].sum() + SOIL_SHARE * areas[0])
+        return SEMANTIC_WEIGHT * (entropy + dice)
 
     def _padded(self, labels: np.ndarray, device: torch.device) -> Tensor:
         below, right = self.size[0] - labels.shape[0], self.size[1] - labels.shape[1]
         return F.pad(to_device(labels, device).int(), (0, right, 0, below), value=NO_TARGET)
+
+
+def _log_shares(output: Output, image: int) -> Tensor:
+    """(3, h, w): the semantic map, from its own head or however the queries share it out."""
+    if output.semantics is not None:
+        return output.semantics[image].float().log_softmax(0)
+    last = output.plants.layers[-1]
+    masks = mask_logits(last.embeddings[image], output.plants.features[image]).sigmoid()
+    votes = mask_logits(last.class_logits[image].float().softmax(-1)[:, :-1].T, masks)
+    return (votes + 1e-6).log().log_softmax(0)

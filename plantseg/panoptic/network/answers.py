@@ -37,6 +37,7 @@ class Output:
     plants: Answers
     leaves: Answers
     semantics: Tensor | None = None  # (B, 3, h, w) logits; None if only the queries say
+    traced: bool = False  # the semantics are (B, 3, H, W), and give the instances their outlines
 
 
 def mask_logits(embeddings: Tensor, features: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ FIELD_MEAN, FIELD_STD = (124.578, 97.773, 65.357), (58.341, 48.268, 37.847)
 def build_network(settings: PanopticSettings) -> Network:
     name, recompute = settings.backbone, settings.checkpoint_activations
     if name == "compact":
-        return CompactNet(settings.queries)
+        return CompactNet(settings.queries, settings.fine_edges)
     if name == "r50" or name in SWINS:
         own = Swin(SWINS[name], recompute) if name in SWINS else ResNet50(settings.init != "none")
         return HierarchicalMask2Former(own, own.widths, settings.queries, recompute)

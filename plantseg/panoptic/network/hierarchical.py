@@ -10,6 +10,7 @@ from plantseg.panoptic.network.deformable import LEVELS
 from plantseg.panoptic.network.mask_decoder import Level, MaskDecoder
 from plantseg.panoptic.network.pixel_decoder import WIDTH, PixelDecoder
 from plantseg.panoptic.network.positions import sine_codes
+from plantseg.runtime.layers import reduced
 
 
 class HierarchicalMask2Former(nn.Module):
@@ -34,8 +35,9 @@ class HierarchicalMask2Former(nn.Module):
         """The most instances of either level that it can find in an input of that area."""
         return self.queries.num_embeddings
 
-    def forward(self, images: Tensor) -> Output:
-        """Normalised images (B, 3, H, W) -> answers with features at stride 4."""
+    def forward(self, images: Tensor, downscale: int) -> Output:
+        """Normalised images (B, 3, H, W) -> answers with features at stride 4 × `downscale`."""
+        images = reduced(images, downscale)
         pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
         levels = [self._level(index, x, features) for index, x in enumerate(pyramid)]
         start = self.queries.weight.expand(images.shape[0], -1, -1)
