@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from composites import Stock, compose
-from cutouts import Cutout, bare, cut, greenness, whole_leaves, whole_plants
+from cutouts import bare, blades, cut, greenness, whole_leaves, whole_plants
 from PIL import Image
 from trays import tray
 
@@ -28,7 +28,7 @@ Labelled = tuple[np.ndarray, Scene]
 LAYERS = (SEMANTICS.name, PLANTS.name, LEAVES.name)
 FULLY_LABELLED, TEST_TILE = "00000_P0030686", "05-15_00028_P0030852"
 NEIGHBOUR = "05-15_00029_P0030852"  # its left half is the test tile's right half
-TILE_COPIES, NEIGHBOUR_COPIES = 130, 40  # real field is scarce, so it is drawn often
+TILE_COPIES, NEIGHBOUR_COPIES = 220, 80  # real field is scarce, so it is drawn often
 
 
 def read(folder: Path, name: str, part: slice = np.s_[:]) -> Labelled:
@@ -75,13 +75,14 @@ def trimmed(example: Labelled) -> Labelled:
     return image, Scene(scene.semantics * green, scene.plants * green)
 
 
-def weeds_of(example: Labelled, areas: range) -> Iterator[Cutout]:
+def weeds_of(example: Labelled, areas: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The image, with each weed's mask."""
     image, scene = example
     weeds = WHOLE_CLASS[scene.semantics] == WEED
     _, blobs = cv2.connectedComponents(cv2.dilate(weeds.view(np.uint8), None, iterations=3))
     for blob, _, mask in instances(blobs * weeds):
         if int(mask.sum()) in areas:
-            yield cut(image, (blobs == blob) & weeds)
+            yield image, (blobs == blob) & weeds
 
 
 def gather(
@@ -92,17 +93,20 @@ def gather(
     field_labels = (tile[0], tile[1].plants, tile[1].leaves)
     sparse = [example for example in soy if (example[1].semantics > 0).mean() < 0.06]
     field_weeds = [weed for e in (tile, neighbour) for weed in weeds_of(e, range(100, 10**4))]
-    soy_weeds = [weed for example in soy for weed in weeds_of(example, range(200, 3000))]
+    field_crops = list(whole_plants(*field_labels))
     return Stock(
         soils=[bare(rng, image, scene.semantics > 0) for image, scene in (tile, tile, neighbour)],
         straw=[bare(rng, image, scene.semantics > 0) for image, scene in sparse[::2]],
         field_leaves=list(whole_leaves(*field_labels, least_area=500)),
         indoor_leaves=[leaf for x in indoor_labels for leaf in whole_leaves(*x, least_area=1200)],
-        field_crops=[c for c in whole_plants(*field_labels) if np.linalg.norm(c.reach) > 50],
+        field_crops=[crop for crop in field_crops if np.linalg.norm(crop.reach) > 50],
+        seedlings=[crop for crop in field_crops if np.linalg.norm(crop.reach) <= 50],
         indoor_crops=[
             c for x in indoor_labels for c in whole_plants(*x) if np.linalg.norm(c.reach) > 80
         ],
-        weeds=soy_weeds + field_weeds * (1 + len(soy_weeds) // len(field_weeds)),
+        field_weeds=[cut(*weed) for weed in field_weeds],
+        soy_weeds=[cut(*weed) for example in soy for weed in weeds_of(example, range(200, 3000))],
+        weed_leaves=[leaf for weed in field_weeds for leaf in blades(*weed)],
     )
 
 

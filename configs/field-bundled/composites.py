@@ -7,17 +7,23 @@ from typing import Any
 import cv2
 import numpy as np
 from cutouts import Cutout
-from sprites import Sprite, crinkled, grass, place, rosette, sprawler
+from litter import strew
+from sprites import Sprite, crinkled, grass, place, rosette, seedling, shaded, sprawler
 
 from plantseg.data.drawing import heading, texture
 from plantseg.panoptic.regions import instances
 from plantseg.panoptic.scene import CROP, SOIL, WEED, Scene
 
 SIDE = 768
-CROP_GREENS = np.array([(92, 108, 42), (108, 128, 44), (76, 112, 48), (62, 96, 52), (104, 140, 72)])
-WEED_GREENS = np.array(
-    [(112, 118, 62), (104, 120, 76), (96, 124, 56), (126, 128, 66), (90, 98, 50)]
-)
+# The first row of each has the means of PhenoBench's own plants, in sunlight. Its weeds are paler.
+CROP_GREENS = np.array([
+    (105, 108, 39), (91, 95, 30), (116, 116, 41), (98, 106, 38),
+    (108, 128, 44), (76, 112, 48), (62, 96, 52), (104, 140, 72),
+])  # fmt: skip
+WEED_GREENS = np.array([
+    (130, 129, 74), (152, 134, 75), (112, 98, 49), (140, 128, 79),
+    (112, 118, 62), (104, 120, 76), (96, 124, 56), (90, 98, 50),
+])  # fmt: skip
 SOILS = np.array([(190, 148, 112), (150, 130, 110), (84, 68, 56), (128, 122, 112), (150, 96, 70)])
 SPECK = 24  # pixels; a leaf of which less shows is part of the leaf beside it
 
@@ -30,16 +36,21 @@ class Stock:
     indoor_leaves: Sequence[Cutout]
     field_crops: Sequence[Cutout]
     indoor_crops: Sequence[Cutout]
-    weeds: Sequence[Cutout]
+    seedlings: Sequence[Cutout]
+    field_weeds: Sequence[Cutout]
+    soy_weeds: Sequence[Cutout]
+    weed_leaves: Sequence[Cutout]
 
 
 def compose(rng: np.random.Generator, stock: Stock, grown: bool) -> tuple[np.ndarray, Scene]:
     """A `grown` field has large plants that meet in their rows, and stones the size of leaves."""
     sunny = rng.random() < 0.7
     image = _ground(rng, stock, sunny)
+    strew(rng, image, rng.poisson(0.3))
+    palette = np.s_[:4] if rng.random() < 0.55 else np.s_[4:]
     plants = [(SOIL, [stone]) for stone in _stones(rng, stock, image)] if grown else []
-    plants += [(WEED, weed) for weed in _weeds(rng, stock)]
-    plants += [(CROP, crop) for crop in _crops(rng, stock, sunny, grown)]
+    plants += [(WEED, weed) for weed in _weeds(rng, stock, palette)]
+    plants += [(CROP, crop) for crop in _crops(rng, stock, palette, sunny, grown)]
     sun = heading(rng.uniform(0, 2 * np.pi)) * (rng.uniform(0.2, 1.1) if sunny else 0.05)
     depth = rng.uniform(0.65, 0.92) if sunny else rng.uniform(0.1, 0.55)
     _cast_shadows(
@@ -86,13 +97,15 @@ def _ground(rng: np.random.Generator, stock: Stock, sunny: bool) -> np.ndarray:
     return ground
 
 
-def _crops(rng: np.random.Generator, stock: Stock, sunny: bool, grown: bool) -> list[list[Sprite]]:
+def _crops(
+    rng: np.random.Generator, stock: Stock, palette: slice, sunny: bool, grown: bool
+) -> list[list[Sprite]]:
     """Rows in which neighbours often touch, and some plants lag far behind."""
     typical = (
         np.exp(rng.uniform(*np.log((24, 230)))) if rng.random() < 0.5 else rng.uniform(70, 170)
     )
     typical = rng.uniform(110, 235) if grown else typical
-    green = _any(rng, CROP_GREENS) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
+    green = _any(rng, CROP_GREENS[palette]) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.03, 3))
     in_field = rng.random() < 0.7
     leaves = stock.field_leaves if in_field else stock.indoor_leaves
     whole = stock.field_crops if in_field else stock.indoor_crops
@@ -112,8 +125,12 @@ def _crops(rng: np.random.Generator, stock: Stock, sunny: bool, grown: bool) -> 
             radius, colour = max(radius, 13), green * rng.uniform(0.88, 1.12)
             if rng.random() < 0.12 or (np.abs(centre - SIDE / 2) > SIDE / 2 + radius).any():
                 continue
-            if rng.random() < (0.9 if grown else 0.75) or radius < 45:
-                crops.append(rosette(rng, leaves, centre, radius, colour, crinkle, grown))
+            if radius < 35 and rng.random() < 0.3:
+                crops.append([_transplanted(rng, _any(rng, stock.seedlings), centre, colour)])
+            elif radius < 45 or rng.random() < (0.9 if grown else 0.75):
+                plant = rosette(rng, leaves, centre, radius, colour, crinkle, grown)
+                lower = len(plant) // 2 if sunny else 0
+                crops.append([shaded(rng, leaf) for leaf in plant[:lower]] + plant[lower:])
             else:
                 turn, breadth = rng.uniform(0, 2 * np.pi), rng.uniform(0.8, 1.2)
                 plant = place(rng, _any(rng, whole), centre, turn, radius, colour, breadth)
@@ -134,22 +151,34 @@ def _stones(rng: np.random.Generator, stock: Stock, ground: np.ndarray) -> list[
     return stones
 
 
-def _weeds(rng: np.random.Generator, stock: Stock) -> list[list[Sprite]]:
+def _weeds(rng: np.random.Generator, stock: Stock, palette: slice) -> list[list[Sprite]]:
     weeds = []
     for _ in range(rng.poisson(rng.uniform(2, 16))):
-        centre, radius = rng.uniform(0, SIDE, 2), np.exp(rng.uniform(*np.log((11, 75))))
-        colour = _any(rng, WEED_GREENS) * np.exp(rng.normal(0, 0.13) + rng.normal(0, 0.04, 3))
+        centre, radius = rng.uniform(0, SIDE, 2), np.exp(rng.uniform(*np.log((12, 85))))
+        colour = _any(rng, WEED_GREENS[palette])
+        colour = colour * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.03, 3))
+        leaves = stock.weed_leaves if rng.random() < 0.5 else stock.indoor_leaves
         kind = rng.random()
-        if kind < 0.35:
+        if kind < 0.22:
             weeds.append(grass(rng, centre, radius + 12, colour))
-        elif kind < 0.6:
-            weeds.append(sprawler(rng, stock.indoor_leaves, centre, radius, colour))
+        elif kind < 0.4:
+            weeds.append(sprawler(rng, leaves, centre, radius, colour))
+        elif kind < 0.7:
+            weeds.append(seedling(rng, leaves, centre, min(radius, 60), colour))
         else:
-            real = _any(rng, stock.weeds)
-            length = np.linalg.norm(real.reach) * rng.uniform(0.6, 1.4)
-            turn, breadth = rng.uniform(0, 2 * np.pi), rng.uniform(0.7, 1.3)
-            weeds.append([place(rng, real, centre, turn, length, colour, breadth)])
+            real = _any(rng, stock.field_weeds if kind < 0.88 else stock.soy_weeds)
+            weeds.append([_transplanted(rng, real, centre, colour)])
     return weeds
+
+
+def _transplanted(
+    rng: np.random.Generator, plant: Cutout, centre: np.ndarray, colour: np.ndarray
+) -> Sprite:
+    """A whole plant at about its own size, and somewhere between its own colour and `colour`."""
+    colour = colour + rng.random() * (plant.pixels[plant.parts > 0].mean(0) - colour)
+    length = np.linalg.norm(plant.reach) * rng.uniform(0.7, 1.4)
+    turn, breadth = rng.uniform(0, 2 * np.pi), rng.uniform(0.7, 1.3)
+    return place(rng, plant, centre, turn, length, colour, breadth)
 
 
 def _cast_shadows(

@@ -62,6 +62,13 @@ def whole_leaves(
             yield cut(image, own, points[np.linalg.norm(points - heart, axis=1).argmin()])
 
 
+def blades(image: np.ndarray, plant: np.ndarray) -> Iterator[Cutout]:
+    """The leaves of a plant that has no leaf labels: what is left once its stalks are worn away."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
+    _, parts = cv2.connectedComponents(cv2.morphologyEx(plant.view(np.uint8), cv2.MORPH_OPEN, disc))
+    yield from whole_leaves(image, plant.view(np.uint8), parts, least_area=100)
+
+
 def bare(rng: np.random.Generator, image: np.ndarray, plant: np.ndarray) -> np.ndarray:
     """The ground (H, W, 3), with each plant patched over from elsewhere. Shadows stay."""
     hole = cv2.dilate((plant | (greenness(image) > 0.12)).view(np.uint8), None, iterations=4) > 0

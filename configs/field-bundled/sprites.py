@@ -85,6 +85,15 @@ def veined(rng: np.random.Generator, leaf: Sprite, base: np.ndarray, angle: floa
     return replace(leaf, pixels=leaf.pixels * np.exp(light, dtype=np.float32)[..., None])
 
 
+def shaded(rng: np.random.Generator, leaf: Sprite) -> Sprite:
+    """Now and then, a low leaf lies wholly or partly in a hard shadow, with little blue left."""
+    if rng.random() > 0.3:
+        return leaf
+    shadow = np.clip(4 * (clouds(rng, leaf.alpha.shape, 45) + rng.uniform(-0.3, 1.5)), 0, 1)
+    left = (rng.uniform(0.2, 0.6) * np.array([0.95, 1, rng.uniform(0.5, 1)])).astype(np.float32)
+    return replace(leaf, pixels=leaf.pixels * (1 - shadow[..., None] * (1 - left)))
+
+
 def rosette(
     rng: np.random.Generator,
     leaves: Sequence[Cutout],
@@ -133,6 +142,28 @@ def grass(
         alpha = cv2.GaussianBlur(parts.astype(np.float32), (0, 0), 0.6)
         blade = Sprite(pixels * rng.uniform(0.8, 1.25), alpha, parts, corner)
         sprites.append(crinkled(rng, blade, 0.2, 20))
+    return sprites
+
+
+def seedling(
+    rng: np.random.Generator,
+    leaves: Sequence[Cutout],
+    centre: np.ndarray,
+    radius: float,
+    colour: np.ndarray,
+) -> list[Sprite]:
+    """A young broad-leaved weed: crossed pairs of smooth leaves, often on red stalks."""
+    sprites, angle, breadth = [], rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1.2)
+    stem = colour * ((1.1, 0.75, 0.8) if rng.random() < 0.3 else 0.9)
+    for pair in range(rng.integers(1, 3 if radius < 25 else 5)):
+        leaf, angle = leaves[rng.integers(len(leaves))], angle + rng.normal(np.pi / 2, 0.3)
+        for side in (0, np.pi):
+            turn = angle + side + rng.normal(0, 0.25)
+            length = max(radius * rng.uniform(0.55, 0.9) ** pair * rng.uniform(0.8, 1.1), 7)
+            stalk, tone = length * rng.uniform(0.05, 0.4), colour * rng.uniform(0.8, 1.2)
+            base = centre + stalk * heading(turn)
+            blade = place(rng, leaf, base, turn, length - stalk, tone, breadth)
+            sprites.append(_on_stalk(crinkled(rng, blade, 0.07, 8), centre, base, stem, 1.6))
     return sprites
 
 

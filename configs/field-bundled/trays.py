@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from litter import strew
 
 from plantseg.panoptic.scene import Scene
 
@@ -13,7 +14,9 @@ def tray(
     rng: np.random.Generator, frames: Sequence[tuple[np.ndarray, Scene]]
 ) -> tuple[np.ndarray, Scene]:
     """Random frames, each cut down to its plant, and put wherever they still fit."""
-    image = np.full((SIDE, SIDE, 3), 255, np.uint8)
+    bench = np.full((SIDE, SIDE, 3), 255, np.float32)
+    strew(rng, bench, rng.integers(4))
+    image = bench.clip(0, 255).astype(np.uint8)
     plants, leaves = np.zeros((2, SIDE, SIDE), np.int32)
     skyline = np.zeros(SIDE, int)
     for number, index in enumerate(rng.permutation(len(frames))[:24], 1):
