@@ -13,7 +13,7 @@ from plantseg.engine import Result, Tables
 
 if TYPE_CHECKING:
     from plantseg.geo.mosaic import Mosaic
-    from plantseg.geo.plots import Plots
+    from plantseg.geo.plots import PlacedPlots
 
 Arrays = Mapping[str, np.ndarray]  # by name; those of labels, by their layers' names
 
@@ -21,7 +21,7 @@ Arrays = Mapping[str, np.ndarray]  # by name; those of labels, by their layers' 
 @dataclass(frozen=True)
 class Site:
     mosaic: "Mosaic"
-    plots: "Plots | None"
+    plots: "PlacedPlots | None"
     cell: float  # the side of a cell of a map of cover, in metres
     tables: Collection[str]
 

@@ -40,7 +40,9 @@ def read_header(path: Path, siblings: Collection[str]) -> TiffHeader | None:
     try:
         with path.open("rb") as file:
             start = file.read(16)
-            tags = ImageFileDirectory_v2(start if BIGTIFF in start[2:4] else start[:8])
+            # Pillow knows a BigTIFF only by its little-endian mark.
+            header = b"II+\0" + start[4:] if BIGTIFF in start[2:4] else start[:8]
+            tags = ImageFileDirectory_v2(header, prefix=start[:2])
             file.seek(tags.next)
             tags.load(file)
         placed = any(tag in tags for tag in PLACEMENT_TAGS) or any(

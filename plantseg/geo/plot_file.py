@@ -38,6 +38,10 @@ def read_plots(path: Path, layer: str | None) -> Plots:
     outlines = table.geometry
     if other := set(outlines.geom_type.dropna()) - {"Polygon", "MultiPolygon"}:
         raise UsageError(f"{path} holds a {min(other)}, but plots must be polygons")
+    if (shapeless := outlines.isna() | outlines.is_empty).any():
+        raise UsageError(
+            f"plot {shapeless.argmax() + 1} of {path} has no outline; draw it, or delete it"
+        )
     if outlines.crs and outlines.crs.is_geographic and abs(outlines.total_bounds).max() > 400:
         raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
     return Plots(path, outlines.reset_index(drop=True), columns)

@@ -63,7 +63,7 @@ class Plots:
 
     @cached_property
     def digest(self) -> str:
-        shapes = b"|".join(shape or b"" for shape in self.outlines.to_wkb())
+        shapes = b"|".join(self.outlines.to_wkb())
         return digest(shapes + str(self.outlines.crs).encode())
 
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:

@@ -164,6 +164,21 @@ def test_plots_keep_their_own_values_through_a_zipped_folder(cli, paint):
     assert cli(*PREDICT, "--plots", "trial/p.shp").code == 2
 
 
+@pytest.mark.parametrize("outline", [None, shapely.Polygon()])
+def test_a_plot_with_no_outline_is_named(cli, paint, outline):
+    geopandas.GeoSeries([shapely.box(0, 0, 1, 1), outline], crs=UTM).to_file("plots.gpkg")
+    ran = cli(*PREDICT, "--plots", "plots.gpkg")
+    assert (ran.code, "plot 2 of plots.gpkg has no outline" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("bigtiff", ["yes", "no"])
+def test_a_big_endian_tiff_is_a_mosaic_too(cli, passes, bigtiff):
+    paint = painted_field()[:300, :300]
+    write_mosaic(paint, endianness="big", bigtiff=bigtiff)
+    assert cli(*PREDICT).code == 0
+    assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
+
+
 def test_a_world_file_and_its_prj_are_a_georeference(cli, passes):
     save("m.tif", np.ones((30, 30, 3), np.uint8))
     Path("m.TFW").write_text(f"0.002\n0\n0\n-0.002\n{EAST}\n{NORTH}\n")

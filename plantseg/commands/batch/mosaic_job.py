@@ -73,7 +73,8 @@ class MosaicJob:
                     f"{mosaic.path} has no map grid to lay plots on; "
                     "if it has only control points, warp it first"
                 )
-            site = Site(mosaic, self._plots, plan.request.weed_cell, plan.outputs.product.columns)
+            plots = self._plots.in_pixels_of(mosaic) if self._plots else None
+            site = Site(mosaic, plots, plan.request.weed_cell, plan.outputs.product.columns)
             survey: Survey[Any] = import_module(plan.engine.mosaics.module).SURVEY(site)
             blocks = self._saved(image, site) if by_hand else self._found(entry, survey)
             with closing(blocks):
@@ -144,7 +145,6 @@ class MosaicJob:
 
         mosaic, plots = survey.site.mosaic, survey.site.plots
         overview = Overview(mosaic.size, mosaic.millimetres)
-        outlines = plots.in_pixels_of(mosaic).rings if plots else []
         with ExitStack() as held:
             writers = {
                 layer.name: held.enter_context(LabelWriter(path, mosaic))
@@ -160,7 +160,7 @@ class MosaicJob:
                     writer.write(window, labels[name], valid)
                 survey.add(window, labels, valid)
                 overview.add(window, pixels, valid, partial(survey.draw, labels))
-        overview.outline(outlines)
+        overview.outline(plots.rings if plots else [])
         return overview
 
 

@@ -10,14 +10,14 @@ import shapely
 from plantseg.data.tiling import Window
 from plantseg.engine import PLOT_INDEX
 from plantseg.geo.mosaic import Mosaic
-from plantseg.geo.plots import Plots
+from plantseg.geo.plots import PlacedPlots
 from plantseg.panoptic.scene import CROP, WEED
 from plantseg.reports.tables import Row
 
 
 class PlotSums:
-    def __init__(self, plots: Plots, mosaic: Mosaic) -> None:
-        self._placed, self._mosaic = plots.in_pixels_of(mosaic), mosaic
+    def __init__(self, plots: PlacedPlots, mosaic: Mosaic) -> None:
+        self._placed, self._mosaic = plots, mosaic
         # By plot: its pixels within the mosaic's bounds, and of them the imaged, crop and weed.
         self._pixels: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(4, np.int64))
 
