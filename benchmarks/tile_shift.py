@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/tile_shift.py IMAGE... [--model MODEL] [--tile PIXELS]
 The square images are laid side by side, three by three. Each run adds a border of another width to
-the top and left, which moves the grid, and the network's own strides, against the plants.
+the top and left. Tiles start at multiples of 32 pixels, so such a border moves only the seams, as
+another --tile would. Any other also moves the network's own strides against the plants.
 """
 
 import argparse
@@ -15,7 +16,10 @@ import plantseg
 from plantseg.data.images import Picture, read_image
 from plantseg.panoptic.tables import measure
 
-SHIFTS = ((0, 0), (211, 97), (389, 450), (70, 623))
+SHIFTS = {
+    "seams": ((224, 96), (384, 448), (64, 608)),
+    "seams and strides": ((211, 97), (389, 450), (70, 623)),
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("images", nargs="+", type=Path)
@@ -27,10 +31,17 @@ segmenter = plantseg.load_model(options.model)
 segmenter.model.limit_tile(options.tile)
 images = cycle(read_image(path).pixels for path in options.images)
 field = np.vstack([np.hstack(list(islice(images, 3))) for _ in range(3)])
-counts = []
-for down, across in SHIFTS:
+
+
+def count(down: int, across: int) -> np.ndarray:
     pixels = np.pad(field, ((down, 0), (across, 0), (0, 0)))
     row = measure(segmenter.segment(Picture(pixels, pixels.shape[:2])))["images"][0]
-    counts.append((row["crops"] + row["weeds"], row["crops"], row["leaves"]))
-for name, found in zip(("plants", "crops", "leaves"), np.array(counts).T, strict=True):
-    print(f"{name}: {found.tolist()}, at most {abs(found / found[0] - 1).max():.1%} from the first")
+    return np.array([row["crops"] + row["weeds"], row["crops"], row["leaves"]])
+
+
+unmoved = count(0, 0)
+for moved, shifts in SHIFTS.items():
+    counts = np.array([count(*shift) for shift in shifts]).T
+    for name, first, found in zip(("plants", "crops", "leaves"), unmoved, counts, strict=True):
+        change = abs(found / first - 1).max()
+        print(f"{moved}: {first} {name} became {found.tolist()}, a change of at most {change:.1%}")

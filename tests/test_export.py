@@ -63,7 +63,7 @@ def test_the_field_model_agrees_with_pytorch_at_any_size(cli):
             assert np.allclose(classes, last.class_logits, atol=2e-3)
             assert np.allclose(torch.tensor(masks[0]).sigmoid(), expected, atol=2e-3)
     smallest = session.run(None, {"image": np.zeros((1, 3, 32, 32), np.float32)})
-    assert smallest[0].shape == (1, 3, 8, 8)
+    assert smallest[0].shape == (1, 3, 32, 32)
     classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
     assert classes["semantic_logits"] == ["soil", "crop", "weed"]
 

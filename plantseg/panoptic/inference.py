@@ -17,6 +17,7 @@ from plantseg.runtime.device import at_once, to_host
 NEGLIGIBLE = 1e-3  # a query this sure that it is no object adds nothing to the semantics
 FAINT = 0.02  # a bid this low still takes foliage of the query's own class, such as a stalk
 ON_FOLIAGE = 0.25  # a mask with less of itself on foliage is of something else
+SPECK = 4  # cells; a plant of less foliage comes and goes as the image shifts by a pixel
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Reader:
         cells = Cells((height, width), self.padded[0] // height, self.size, device)
         classes = _classes(output, image, cells)
         if output.traced:
-            plants = self._traced(output.plants, image, cells, classes, self.plants)
+            plants = self._traced(output.plants, image, cells, classes, self.plants, SPECK)
             leaves = self._traced(output.leaves, image, cells, plants.over(classes), self.leaves)
         else:
             # With no query for the background, a pixel goes to none unless one really claims it.
@@ -82,7 +83,13 @@ class Reader:
         return Winners.of(contest, wins & likely & kept[contest.query, None], classes, scores)
 
     def _traced(
-        self, answers: Answers, image: int, cells: Cells, semantics: Tensor, taught: bool
+        self,
+        answers: Answers,
+        image: int,
+        cells: Cells,
+        semantics: Tensor,
+        taught: bool,
+        least: int = 0,
     ) -> Winners:
         """The `semantics` (cells, side²) say what is foliage, and the queries only whose it is."""
         shares = answers.layers[-1].class_logits[image].float().softmax(-1)[:, 1:-1]
@@ -95,7 +102,8 @@ class Reader:
         kept &= contest.total(likely & (seen != SOIL)) > ON_FOLIAGE * contest.total(likely)
         fitting = torch.where(likely, seen != SOIL, seen == classes[contest.query, None])
         owned = contest.wins(FAINT, fitting & kept[contest.query, None])
-        return Winners.of(contest, owned, classes, scores)
+        large = contest.total(owned) >= least * cells.side**2
+        return Winners.of(contest, owned & large[contest.query, None], classes, scores)
 
     def _won_enough(self, contest: Contest, wins: Tensor) -> Tensor:
         return contest.total(wins) >= self.settings.min_won * contest.total(contest.chance >= 0.5)

@@ -48,7 +48,7 @@ def test_an_instance_has_the_foliages_outline():
 
 
 def test_a_mask_on_bare_soil_is_nothing():
-    assert read("00000001", [(CROP, "99999999")])[1] == "00000000"
+    assert read("0" * 15 + "1" * 4, [(CROP, "9" * 19)])[1] == "0" * 19
 
 
 def test_what_a_dropped_duplicate_had_won_goes_to_the_plant_that_stays():
@@ -56,7 +56,11 @@ def test_what_a_dropped_duplicate_had_won_goes_to_the_plant_that_stays():
 
 
 def test_doubt_between_crop_and_weed_does_not_lose_the_plant():
-    assert read("0220", [([0, 0.4, 0.45, 0.15], "0990")])[:2] == ["0220", "0110"]
+    assert read("022220", [([0, 0.4, 0.45, 0.15], "099990")])[:2] == ["022220", "011110"]
+
+
+def test_a_speck_is_cover_but_no_plant():
+    assert read("02220", [(WEED, "09990")])[:2] == ["02220", "00000"]
 
 
 @pytest.mark.parametrize("side", [1, 2, 4, 6])
