@@ -3,7 +3,7 @@ task: phenobench
 init: runs/field-fourth
 fine_edges: true
 mm_per_pixel: 1.0
-epochs: 12
+epochs: 9
 epoch_size: 1800
 batch_size: 6
 learning_rate: 1.2e-3

@@ -127,10 +127,8 @@ def _classes_by_vote(answers: Answers, image: int, cells: Cells) -> Tensor:
     chosen = _which(shares.sum(-1) > NEGLIGIBLE)
     if not len(chosen):
         return chosen.new_zeros(cells.count, cells.side**2).byte()
-    shares, corners = (
-        shares[chosen].T,
-        torch.cat([c for _, c in mask_corners(answers, image, chosen)]),
-    )
+    shares = shares[chosen].T
+    corners = torch.cat([some for _, some in mask_corners(answers, image, chosen)])
     least, most = (
         mask_logits(shares, f(corners).sigmoid_()) for f in (cells.lowest, cells.highest)
     )
