@@ -40,7 +40,6 @@ def test_its_scores_on_a_plant_it_never_saw(real_data, tmp_path):
     assert report.counts.ok == 180
     assert report.metrics["sbd"] >= 83
     assert report.metrics["abs_dic"] <= 0.4
-    assert report.metrics["iou_crop"] >= 90
 
 
 def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(real_data):

@@ -40,7 +40,7 @@ class CompactNet(nn.Module):
         """The most instances of either level that it can find in an input of that area."""
         return self.leaf_decoder.capacity(pixels // ANCHOR_STRIDE**2)
 
-    def forward(self, images: Tensor, downscale: int) -> Output:
+    def forward(self, images: Tensor, downscale: int = 1) -> Output:
         """Normalised images (B, 3, H, W) -> answers with features at stride 2 × `downscale`."""
         stages = self.backbone(reduced(images, downscale))
         maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]

@@ -35,7 +35,7 @@ class HierarchicalMask2Former(nn.Module):
         """The most instances of either level that it can find in an input of that area."""
         return self.queries.num_embeddings
 
-    def forward(self, images: Tensor, downscale: int) -> Output:
+    def forward(self, images: Tensor, downscale: int = 1) -> Output:
         """Normalised images (B, 3, H, W) -> answers with features at stride 4 × `downscale`."""
         images = reduced(images, downscale)
         pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
