@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 TAUGHT_LAYERS = (SEMANTICS, PLANTS, LEAVES)
 CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
 SMALLEST_PART = 128  # pixels
-LARGEST_PART = 1536  # a larger one would cost more than its overlap saves
+LARGEST_PART = 1280  # a larger one would cost more in memory than its overlap saves in time
 
 
 class PanopticModel(Model[Scene]):

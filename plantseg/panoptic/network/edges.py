@@ -35,13 +35,13 @@ class EdgeHead(nn.Module):
         context = F.interpolate(self.context(fine), pixels.shape[2:])
         described = self.describe(self.merge(torch.cat([pixels, context], 1))).float()
         with torch.autocast(images.device.type, enabled=False):
-            logits, gains = described.split(PLANT_CLASSES, 1)
-            contrasts = self.contrasts(images).contiguous()
+            logits, gains = described.contiguous().split(PLANT_CLASSES, 1)
+            contrasts = self.contrasts(images)
             # Only departures from a cell's mean count, which leaves the logits their meaning.
             means = F.avg_pool2d(contrasts, images.shape[2] // pixels.shape[2])
             plants = logits[:, 1:] - logits[:, :1] - (gains * means).sum(1, keepdim=True)
-            plants, gains = (
-                F.interpolate(x.contiguous(), images.shape[2:], mode="bilinear")
-                for x in (plants, gains)
-            )
-            return F.pad(plants + (gains * contrasts).sum(1, keepdim=True), (0, 0, 0, 0, 1, 0))
+            plants = F.interpolate(plants.contiguous(), images.shape[2:], mode="bilinear")
+            # One at a time, as maps of this size are most of a tile's memory.
+            for gain, contrast in zip(gains.split(1, 1), contrasts.split(1, 1), strict=True):
+                plants += F.interpolate(gain, images.shape[2:], mode="bilinear") * contrast
+            return F.pad(plants, (0, 0, 0, 0, 1, 0))
