@@ -40,6 +40,7 @@ class Contest:
             chance = cells.enlarge(corners, number, cell).sigmoid_().mul_(cells.in_image(cell))
             found.append((queries[number], cell, chance))
         self.query, self.cell, self.chance = (torch.cat(part) for part in zip(*found, strict=True))
+        self.likely = self.chance >= 0.5
         self._contested, self._place = self.cell.unique(return_inverse=True)
 
     def wins(self, floor: float, allowed: Tensor | bool = True) -> Tensor:

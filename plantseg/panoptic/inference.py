@@ -78,7 +78,7 @@ class Reader:
         scores, classes = probabilities.max(-1)
         confident = (classes < probabilities.shape[1] - 1) & (scores > self.settings.min_score)
         contest = Contest(answers, image, _which(confident & taught), scores, cells, floor)
-        wins, likely = contest.wins(floor), contest.chance >= 0.5
+        wins, likely = contest.wins(floor), contest.likely
         kept = (classes > 0) & self._won_enough(contest, wins)
         return Winners.of(contest, wins & likely & kept[contest.query, None], classes, scores)
 
@@ -97,7 +97,7 @@ class Reader:
         scores, classes = shares.sum(-1), shares.argmax(-1) + 1
         confident = scores > self.settings.min_score
         contest = Contest(answers, image, _which(confident & taught), scores, cells, FAINT)
-        seen, likely = semantics[contest.cell], contest.chance >= 0.5
+        seen, likely = semantics[contest.cell], contest.likely
         kept = self._won_enough(contest, contest.wins(self.settings.min_score / 2))
         kept &= contest.total(likely & (seen != SOIL)) > ON_FOLIAGE * contest.total(likely)
         fitting = torch.where(likely, seen != SOIL, seen == classes[contest.query, None])
@@ -106,7 +106,7 @@ class Reader:
         return Winners.of(contest, owned & large[contest.query, None], classes, scores)
 
     def _won_enough(self, contest: Contest, wins: Tensor) -> Tensor:
-        return contest.total(wins) >= self.settings.min_won * contest.total(contest.chance >= 0.5)
+        return contest.total(wins) >= self.settings.min_won * contest.total(contest.likely)
 
 
 def _which(flags: Tensor) -> Tensor:
