@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import plantseg
-from plantseg.runtime.device import DTYPES, choose_compute
+from plantseg.nn.device import DTYPES, choose_compute
 
 device, precision, r50, tile, sheet = sys.argv[1:]
 compute = choose_compute(device, precision)

@@ -16,7 +16,7 @@ from PIL import Image, ImageFilter
 from scipy.stats import spearmanr
 
 import plantseg
-from plantseg.data.labels import read_mask
+from plantseg.io.labels import read_mask
 
 labelled, others = map(Path, sys.argv[1:])
 spoil = {

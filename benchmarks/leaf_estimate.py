@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from plantseg.data.labels import read_ids
 from plantseg.herbarium.leaves import estimate_leaves
 from plantseg.herbarium.synthetic.sheet import generate_sheet
+from plantseg.io.labels import read_ids
 
 
 def show(name: str, pairs: list[tuple[int, int]]) -> None:

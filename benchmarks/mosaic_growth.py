@@ -22,7 +22,7 @@ def write_inputs(folder: Path, height: int, width: int) -> None:
     import rasterio
     import shapely
 
-    from plantseg.data.images import read_image
+    from plantseg.io.images import read_image
 
     tiles = [np.moveaxis(read_image(Path(path)).pixels, -1, 0) for path in sys.argv[1:]]
     east, north, crs = 500_000, 5_600_000, "EPSG:32632"

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import plantseg
-from plantseg.commands.datasets import task_of_data
-from plantseg.data.dataset import AS_WRITTEN
-from plantseg.data.images import image_size
-from plantseg.data.pairing import pair_folder
-from plantseg.engine import get_engine
+from plantseg.datasets.dataset import task_of_data
+from plantseg.datasets.pairing import pair_folder
+from plantseg.io.images import image_size
+from plantseg.samples import AS_WRITTEN
+from plantseg.task import get_task
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("split", type=Path)
@@ -23,7 +23,7 @@ parser.add_argument("--device", default="auto")
 parser.add_argument("--every", type=int, default=1, help="take only each Nth image")
 options = parser.parse_args()
 
-engine = get_engine(task_of_data(options.split))
+engine = get_task(task_of_data(options.split))
 models = [
     plantseg.load_model(options.model, device=options.device, precision=precision)
     for precision in ("fp32", options.precision)

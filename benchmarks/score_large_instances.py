@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 import plantseg
-from plantseg.data.dataset import AS_WRITTEN
-from plantseg.data.pairing import pair_folder
-from plantseg.panoptic.engine import ENGINE
-from plantseg.panoptic.scene import Scene
+from plantseg.datasets.pairing import pair_folder
+from plantseg.panoptic.result import PanopticResult
+from plantseg.panoptic.task import ENGINE
+from plantseg.samples import AS_WRITTEN
 
 
-def large_only(scene: Scene) -> Scene:
+def large_only(scene: PanopticResult) -> PanopticResult:
     plants, leaves = (x * (np.bincount(x.ravel()) > 200)[x] for x in (scene.plants, scene.leaves))
     return replace(scene, plants=plants, leaves=leaves, plant_visibility=None, leaf_visibility=None)
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import plantseg
-from plantseg.data.images import Picture, read_image
-from plantseg.panoptic.tables import measure
+from plantseg.io.images import LoadedImage, read_image
+from plantseg.panoptic.measurements import measure
 
 SHIFTS = {
     "seams": ((224, 96), (384, 448), (64, 608)),
@@ -35,7 +35,7 @@ field = np.vstack([np.hstack(list(islice(images, 3))) for _ in range(3)])
 
 def count(down: int, across: int) -> np.ndarray:
     pixels = np.pad(field, ((down, 0), (across, 0), (0, 0)))
-    row = measure(segmenter.segment(Picture(pixels, pixels.shape[:2])))["images"][0]
+    row = measure(segmenter.segment(LoadedImage(pixels, pixels.shape[:2])))["images"][0]
     return np.array([row["crops"] + row["weeds"], row["crops"], row["leaves"]])
 
 

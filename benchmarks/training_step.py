@@ -15,25 +15,25 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from plantseg.commands.starting_point import StartingPoint
-from plantseg.data.pairing import pair_folder
-from plantseg.panoptic.loss.criterion import Criterion
-from plantseg.panoptic.network.answers import Answers, Output, Queries
-from plantseg.runtime.device import choose_compute
+from plantseg.datasets.pairing import pair_folder
+from plantseg.nn.device import choose_compute
+from plantseg.panoptic.nn.loss.criterion import Criterion
+from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.runtime.memory import reuse_freed_memory
-from plantseg.runtime.team import Team
-from plantseg.training.batches import Batches
-from plantseg.training.optimiser import Optimiser
+from plantseg.runtime.world import World
+from plantseg.training.dataset import Batches
+from plantseg.training.model_init import ModelInit
+from plantseg.training.step import TrainStep
 
 reuse_freed_memory()  # as the command line does
 split, init, device, precision, repeats = sys.argv[1:]
-compute, start = choose_compute(device, precision), StartingPoint("phenobench", {"init": init})
+compute, start = choose_compute(device, precision), ModelInit("phenobench", {"init": init})
 model = start.build(load_weights=True)
 samples = pair_folder(Path(split), start.engine.layers).samples
 sample = next(sample for sample in samples if "leaf_instances" in sample.labels)
 batches, optimiser = (
-    Batches(start.engine, model, [sample], Team()),
-    Optimiser(model, compute, Team()),
+    Batches(start.engine, model, [sample], World()),
+    TrainStep(model, compute, World()),
 )
 rng = np.random.default_rng(0)
 
@@ -60,16 +60,16 @@ def loss_alone() -> None:
     """Forward and backward, as far as the network's outputs."""
     features = output.plants.features.detach().requires_grad_()
 
-    def cut_loose(answers: Answers) -> Answers:
+    def cut_loose(answers: DecoderOutput) -> DecoderOutput:
         layers = [
-            Queries(*(x.detach().requires_grad_() for x in vars(q).values()))
+            LayerOutput(*(x.detach().requires_grad_() for x in vars(q).values()))
             for q in answers.layers
         ]
         return replace(answers, layers=layers, features=features)
 
     example = batches.load(sample, rng)
-    criterion = Criterion(model.settings.loss, 0, size, example.census)
-    loose = Output(cut_loose(output.plants), cut_loose(output.leaves))
+    criterion = Criterion(model.settings.loss, 0, size, example.target_counts)
+    loose = NetworkOutput(cut_loose(output.plants), cut_loose(output.leaves))
     sum(criterion(loose, [example]).values()).backward()
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from plantseg.data.images import encode_png
-from plantseg.panoptic.engine import ENGINE
+from plantseg.io.images import encode_png
+from plantseg.io.model_file import ModelFile
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.runtime.model_file import ModelFile
+from plantseg.panoptic.task import ENGINE
 
 LEAVES = range(140, 161)
 

@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from plantseg.panoptic.inference import Reader
-from plantseg.panoptic.model import PanopticModel
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.nn.model import PanopticModel
+from plantseg.panoptic.nn.postprocess import QueryPostProcessor
+from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.synthetic import generate_field
 
 
@@ -30,12 +30,12 @@ def answer_from_paint(monkeypatch, queries=None):
         ids = [np.searchsorted(np.union1d(x, [0]), x).astype(np.int32) for x in maps]
         plants, leaves = (np.where(x <= (queries or 255), x, 0) for x in ids)
         scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
-        return Scene(semantics.copy(), plants, leaves, None, None, *scores)
+        return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores)
 
     monkeypatch.setattr(PanopticModel, "answer", lambda _, frames: (frames, (1, 1)))
-    monkeypatch.setattr(Reader, "scene", scene)
+    monkeypatch.setattr(QueryPostProcessor, "scene", scene)
     return passes
 
 
 def same_instances(ids, true):
-    return len(Overlaps.of(ids, true).pixels) == len(np.unique(true)) == len(np.unique(ids))
+    return len(ContingencyTable.of(ids, true).pixels) == len(np.unique(true)) == len(np.unique(ids))

@@ -9,9 +9,9 @@ import torch
 from helpers import pixels
 
 import plantseg
-from plantseg.panoptic.network.answers import mask_logits
+from plantseg.nn.onnx_file import convert
+from plantseg.panoptic.nn.network.outputs import mask_logits
 from plantseg.panoptic.synthetic import generate_field
-from plantseg.runtime.onnx_file import convert
 
 ROOT = Path(__file__).parents[1]
 

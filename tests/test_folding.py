@@ -3,9 +3,9 @@ import copy
 import torch
 from torch import nn
 
-from plantseg.herbarium.networks.build import build_network
+from plantseg.herbarium.nn.build import build_network
 from plantseg.herbarium.settings import HerbariumSettings
-from plantseg.runtime.folding import fold_batch_norm
+from plantseg.nn.folding import fold_batch_norm
 
 
 def with_statistics(network):

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import plantseg
-from plantseg.data.images import Picture
-from plantseg.panoptic.network.bilinear import Gatherer
+from plantseg.io.images import LoadedImage
+from plantseg.panoptic.nn.network.bilinear import DeformableSampler
 from plantseg.panoptic.synthetic import generate_field
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -54,7 +54,7 @@ def test_gathering_on_the_gpu_gives_the_cpus_samples_and_gradients():
     found = []
     for device in ("cpu", "cuda"):
         values, *points = inputs = [x.to(device).requires_grad_() for x in given]
-        read = Gatherer(values, [(2, 3), (4, 5)], points=2)(*points)
+        read = DeformableSampler(values, [(2, 3), (4, 5)], points=2)(*points)
         found.append([read, *torch.autograd.grad(read.square().sum(), inputs)])
     assert all(
         torch.allclose(a, b.cpu(), rtol=1e-3, atol=1e-2) for a, b in zip(*found, strict=True)
@@ -67,7 +67,7 @@ def test_the_host_does_not_wait_for_each_query():
     torch.cuda.set_sync_debug_mode("warn")
     try:
         with pytest.warns(UserWarning, match="synchroniz") as waits:
-            scene = model.segment(Picture(field, (1024, 1024)))
+            scene = model.segment(LoadedImage(field, (1024, 1024)))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(waits) < 30 < len(scene.leaf_scores)

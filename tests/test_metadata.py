@@ -4,7 +4,7 @@ import pytest
 from helpers import rows
 
 from plantseg import UsageError
-from plantseg.data.metadata import Metadata
+from plantseg.io.metadata import Metadata
 
 IMAGES = ["a/0012345.jpg", "b/0012345x.jpg", "piperNY0077_2.tif"]
 

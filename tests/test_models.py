@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 
 import plantseg
-from plantseg.runtime import model_file
+from plantseg.io import model_file
 
 
 def test_a_hub_name_fetches_that_repositorys_model(cli, sheets, sheet_model, monkeypatch):

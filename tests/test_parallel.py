@@ -9,8 +9,8 @@ from helpers import contents, rows, sets
 
 from plantseg import UsageError
 from plantseg.cli.launch import launch
-from plantseg.runtime.output_folder import OutputFolder
-from plantseg.runtime.shard import Shard
+from plantseg.store.output_folder import OutputFolder
+from plantseg.store.shard import Shard
 
 
 def torchrun(*arguments):

@@ -4,13 +4,13 @@ import time
 import numpy as np
 import pytest
 
-from plantseg.runtime.pipeline import Batcher, map_ahead
+from plantseg.runtime.pipeline import Batcher, prefetch_map
 
 
 def test_work_stays_in_order_and_only_a_little_ahead():
     taken = []
     items = (taken.append(i) or i for i in range(100))
-    for index, answer in enumerate(map_ahead(lambda i: -i, items, workers=3, ahead=5)):
+    for index, answer in enumerate(prefetch_map(lambda i: -i, items, workers=3, ahead=5)):
         assert answer == -index
         assert len(taken) <= index + 6
 
@@ -29,13 +29,13 @@ def test_batches_share_a_shape_and_each_thread_gets_its_own_answer():
         everyone.wait()
         return batcher(np.full(1 + i % 2, i))
 
-    assert list(map_ahead(ask, range(32), workers=8)) == list(range(32))
+    assert list(prefetch_map(ask, range(32), workers=8)) == list(range(32))
     assert 1 < max(sizes) <= 3
 
 
 def test_a_failed_batch_reaches_its_callers():
     with pytest.raises(ZeroDivisionError):
-        list(map_ahead(Batcher(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
+        list(prefetch_map(Batcher(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
 
 
 def test_two_lanes_hold_two_batches_at_once():
@@ -45,5 +45,5 @@ def test_two_lanes_hold_two_batches_at_once():
         both.wait()
         return frames
 
-    answers = map_ahead(Batcher(run, size=1, lanes=2), np.arange(8)[:, None], workers=4)
+    answers = prefetch_map(Batcher(run, size=1, lanes=2), np.arange(8)[:, None], workers=4)
     assert np.concatenate(list(answers)).tolist() == list(range(8))

@@ -10,7 +10,7 @@ import pytest
 from helpers import contents, interrupted, pixels, rows, save
 
 import plantseg
-from plantseg.runtime.output_folder import OutputFolder
+from plantseg.store.output_folder import OutputFolder
 
 
 @pytest.fixture

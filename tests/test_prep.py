@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import contents, pixels, rows, save
 
-from plantseg.data.splits import random_splits
+from plantseg.datasets.splits import random_splits
 
 PREP = ("prep", "source", "--task", "herbarium", "--out", "data")
 

@@ -8,8 +8,8 @@ import pytest
 from helpers import rows, save
 
 import plantseg
-from plantseg.engine import get_engine
 from plantseg.runtime.files import digest
+from plantseg.task import get_task
 
 RELEASED = json.loads((Path(__file__).parent / "released/0.1.0.json").read_text())
 
@@ -17,7 +17,7 @@ RELEASED = json.loads((Path(__file__).parent / "released/0.1.0.json").read_text(
 @pytest.mark.parametrize("name", RELEASED["networks"])
 def test_its_networks_have_the_same_tensors_and_settings(name):
     task, settings, tensors = RELEASED["networks"][name].values()
-    engine = get_engine(task)
+    engine = get_task(task)
     model = engine.build_model(engine.settings_type.resolve(settings))
     assert fingerprint(model) == tensors
 

@@ -6,13 +6,13 @@ import pytest
 import yaml
 from helpers import contents, rows
 
-from plantseg.commands.datasets import Dataset
-from plantseg.commands.studies.recipe import Recipe
-from plantseg.commands.studies.runs import Outcome
-from plantseg.commands.studies.statistics import summarise
-from plantseg.data.dataset import Sample
-from plantseg.engine import Metric
-from plantseg.training.optimiser import Optimiser
+from plantseg.datasets.dataset import Dataset
+from plantseg.samples import Sample
+from plantseg.studies.recipe import Recipe
+from plantseg.studies.runs import Outcome
+from plantseg.studies.statistics import summarise
+from plantseg.task import Metric
+from plantseg.training.step import TrainStep
 
 RECIPES = sorted((Path(__file__).parents[1] / "configs/studies").glob("*.yaml"))
 VARIANTS = {"Ours": {}, "With TTA": {"tta": True}, "<b>v1.5": {"arch": "bottleneck"}}
@@ -44,7 +44,7 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
     assert tests[0] != tests[1]
     assert {row["image"] for row in rows("out/scores/b-v1-5/2/images.csv")} == tests[1]
 
-    step, steps = Optimiser.step, []
+    step, steps = TrainStep.step, []
 
     def step_then_stop(*arguments):
         steps.append(None)
@@ -52,7 +52,7 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
             signal.raise_signal(signal.SIGTERM)
         return step(*arguments)
 
-    monkeypatch.setattr(Optimiser, "step", step_then_stop)
+    monkeypatch.setattr(TrainStep, "step", step_then_stop)
     assert study("--shard", "0/2", out="parts").code == 143
     assert [study("--shard", f"{i}/2", out="parts").code for i in (0, 1)] == [0, 0]
     assert study(out="parts").report["counts"] == {"ok": 6, "failed": 0, "reused": 6}

@@ -12,7 +12,7 @@ from helpers import contents, interrupted, rows, save, sets
 from safetensors.torch import load_file
 
 import plantseg
-from plantseg.herbarium.model import HerbariumModel
+from plantseg.herbarium.nn.model import HerbariumModel
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.training.schedule import rate_factor
@@ -195,11 +195,11 @@ def test_bf16_trains_and_validates(request, tmp_path, data, network):
     "recipe", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda p: p.name
 )
 def test_recipes_are_valid(recipe):
-    from plantseg.commands.starting_point import StartingPoint
     from plantseg.settings import read_config
+    from plantseg.training.model_init import ModelInit
 
     chosen = read_config(recipe)
-    assert StartingPoint(chosen.pop("task"), chosen).settings.epochs > 0
+    assert ModelInit(chosen.pop("task"), chosen).settings.epochs > 0
 
 
 @pytest.mark.parametrize("name", ["state.pt", "model.safetensors"])

@@ -17,14 +17,14 @@ from cutouts import bare, blades, cut, greenness, whole_leaves, whole_plants
 from PIL import Image
 from trays import tray
 
-from plantseg.data.images import encode_png, read_image
-from plantseg.data.labels import read_ids
+from plantseg.io.images import encode_png, read_image
+from plantseg.io.labels import read_ids
 from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
 from plantseg.panoptic.regions import instances
-from plantseg.panoptic.scene import WEED, WHOLE_CLASS, Scene
+from plantseg.panoptic.result import WEED, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.synthetic import generate_field
 
-Labelled = tuple[np.ndarray, Scene]
+Labelled = tuple[np.ndarray, PanopticResult]
 LAYERS = (SEMANTICS.name, PLANTS.name, LEAVES.name)
 FULLY_LABELLED, TEST_TILE = "00000_P0030686", "05-15_00028_P0030852"
 NEIGHBOUR = "05-15_00029_P0030852"  # its left half is the test tile's right half
@@ -35,7 +35,7 @@ def read(folder: Path, name: str, part: slice = np.s_[:]) -> Labelled:
     files = [folder / layer / f"{name}.png" for layer in LAYERS]
     labels = [read_ids(file)[:, part] if file.exists() else None for file in files]
     image = next((folder / "images").glob(f"{name}.*"))
-    return read_image(image).pixels[:, part], Scene(*labels)
+    return read_image(image).pixels[:, part], PanopticResult(*labels)
 
 
 def read_all(folder: Path) -> Iterator[tuple[str, Labelled]]:
@@ -72,7 +72,7 @@ def trimmed(example: Labelled) -> Labelled:
     """GrowingSoy's polygons take in ground between the leaves. What is plainly not green goes."""
     image, scene = example
     green = cv2.morphologyEx((greenness(image) > 0.06).view(np.uint8), cv2.MORPH_CLOSE, None)
-    return image, Scene(scene.semantics * green, scene.plants * green)
+    return image, PanopticResult(scene.semantics * green, scene.plants * green)
 
 
 def weeds_of(example: Labelled, areas: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -10,9 +10,9 @@ from cutouts import Cutout
 from litter import strew
 from sprites import Sprite, crinkled, grass, place, rosette, seedling, shaded, sprawler
 
-from plantseg.data.drawing import heading, texture
+from plantseg.imaging.drawing import heading, texture
 from plantseg.panoptic.regions import instances
-from plantseg.panoptic.scene import CROP, SOIL, WEED, Scene
+from plantseg.panoptic.result import CROP, SOIL, WEED, PanopticResult
 
 SIDE = 768
 # The first row of each has the means of PhenoBench's own plants, in sunlight. Its weeds are paler.
@@ -42,7 +42,9 @@ class Stock:
     weed_leaves: Sequence[Cutout]
 
 
-def compose(rng: np.random.Generator, stock: Stock, grown: bool) -> tuple[np.ndarray, Scene]:
+def compose(
+    rng: np.random.Generator, stock: Stock, grown: bool
+) -> tuple[np.ndarray, PanopticResult]:
     """A `grown` field has large plants that meet in their rows, and stones the size of leaves."""
     sunny = rng.random() < 0.7
     image = _ground(rng, stock, sunny)
@@ -81,7 +83,9 @@ def compose(rng: np.random.Generator, stock: Stock, grown: bool) -> tuple[np.nda
             leaves[box][mask] = around.max() or leaves[box][mask]
     semantics = np.array([0, *(kind for kind, _ in plants)], np.uint8)[ids]
     image *= texture(rng, image.shape, {400: 0.07})
-    return image.clip(0, 255).astype(np.uint8), Scene(semantics, ids * (semantics > 0), leaves)
+    return image.clip(0, 255).astype(np.uint8), PanopticResult(
+        semantics, ids * (semantics > 0), leaves
+    )
 
 
 def _ground(rng: np.random.Generator, stock: Stock, sunny: bool) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import curve, fill, heading, ribbon, stroke, texture
+from plantseg.imaging.drawing import curve, fill, heading, ribbon, stroke, texture
 
 TINTS = np.array([(1, 1, 1)] * 6 + [(0.8, 0.9, 1.25), (1.4, 0.8, 0.6), (1.15, 1, 0.8)])
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from cutouts import Cutout
 
-from plantseg.data.drawing import clouds, curve, fill, heading, ribbon, stroke
+from plantseg.imaging.drawing import clouds, curve, fill, heading, ribbon, stroke
 
 GOLDEN_ANGLE = 2.4
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from litter import strew
 
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.result import PanopticResult
 
 SIDE, MARGIN = 768, 10
 
 
 def tray(
-    rng: np.random.Generator, frames: Sequence[tuple[np.ndarray, Scene]]
-) -> tuple[np.ndarray, Scene]:
+    rng: np.random.Generator, frames: Sequence[tuple[np.ndarray, PanopticResult]]
+) -> tuple[np.ndarray, PanopticResult]:
     """Random frames, each cut down to its plant, and put wherever they still fit."""
     bench = np.full((SIDE, SIDE, 3), 255, np.float32)
     strew(rng, bench, rng.integers(4))
@@ -32,4 +32,4 @@ def tray(
             place = np.s_[top : top + height, left : left + width]
             image[place], skyline[place[1]] = pixels[box], top + height
             plants[place], leaves[place] = (own > 0) * number, (own > 0) * (own + leaves.max())
-    return image, Scene((plants > 0).astype(np.uint8), plants, leaves)
+    return image, PanopticResult((plants > 0).astype(np.uint8), plants, leaves)

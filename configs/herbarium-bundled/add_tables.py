@@ -13,7 +13,7 @@ import numpy as np
 from build_dataset import HEIGHT, read_pair, save
 from composites import Labelled
 
-from plantseg.data.drawing import curve, fill, stroke, texture
+from plantseg.imaging.drawing import curve, fill, stroke, texture
 
 COUNT = 220
 SURFACES = np.array(

@@ -15,10 +15,10 @@ import yaml
 from composites import Labelled, mosaic, paper_behind, remount, tighten
 from PIL import Image
 
-from plantseg.data.images import encode_png, read_image
-from plantseg.data.labels import read_mask
 from plantseg.herbarium.synthetic.sheet import empty_sheet, generate_sheet
 from plantseg.herbarium.synthetic.tape import tape_down
+from plantseg.io.images import encode_png, read_image
+from plantseg.io.labels import read_mask
 
 HELD_OUT_HERBARIA = {"val": {"FLOR", "HUEFS", "IAN"}, "test": {"CEN", "FURB", "INPA", "NY"}}
 HEIGHT, WIDTH = 1024, 704

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import clouds
 from plantseg.herbarium.synthetic.plants import LEAF_COLOURS, STEM_COLOURS
+from plantseg.imaging.drawing import clouds
 
 PAPER_TOLERANCE = 18  # distance in RGB levels
 

@@ -15,7 +15,7 @@ from plantseg.cli.launch import launch, listed_devices
 from plantseg.errors import PlantsegError
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.progress import Progress
-from plantseg.runtime.team import Team
+from plantseg.runtime.world import World
 
 if TYPE_CHECKING:
     from plantseg.reports.report import Report
@@ -86,8 +86,8 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     reuse_freed_memory()
     handler = LiveBar() if sys.stderr.isatty() else PlainLines()
     log.addHandler(handler)
-    leads = Team.from_environment().leads  # the other ranks would say it all again
-    log.setLevel(logging.DEBUG if leads and not quiet else logging.WARNING)
+    is_main = World.from_environment().is_main  # the other ranks would say it all again
+    log.setLevel(logging.DEBUG if is_main and not quiet else logging.WARNING)
     # Their remarks are meant for programmers.
     for library in TALKATIVE_LIBRARIES:
         logging.getLogger(library).setLevel(logging.ERROR)
@@ -111,7 +111,7 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     finally:
         log.removeHandler(handler)
         handler.close()
-    if report and json and leads:
+    if report and json and is_main:
         sys.stdout.write(report.to_json())
     raise typer.Exit(code)
 

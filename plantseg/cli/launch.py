@@ -19,7 +19,7 @@ def listed_devices(device: str) -> list[str]:
     """`cuda:0,1` or `cuda:0,cuda:1` as separate names."""
     if not re.fullmatch(r"cuda:\d+(,(cuda:)?\d+)+", device):
         raise UsageError(f"cannot read --device {device}; list several as cuda:0,1")
-    from plantseg.runtime.device import choose_compute
+    from plantseg.nn.device import choose_compute
 
     devices = [f"cuda:{index}" for index in dict.fromkeys(re.findall(r"\d+", device))]
     for name in devices:

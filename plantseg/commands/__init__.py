@@ -1,1 +1,1 @@
-"""The commands as functions. They know the engine interface, and no engine by name."""
+"""The Python API: one function for each command."""

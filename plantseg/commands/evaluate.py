@@ -4,18 +4,18 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from plantseg.commands.datasets import Dataset, open_dataset, task_of_data
-from plantseg.commands.gates import parse_gates
-from plantseg.commands.predictors import Predictor, RunningModel, SavedPredictions
-from plantseg.commands.scorecard import GROUPS_NAME, Scorecard
-from plantseg.data.dataset import AS_WRITTEN, SPLITS, LabelOptions, Sample
-from plantseg.data.metadata import Metadata
-from plantseg.engine import get_engine
+from plantseg.datasets.dataset import Dataset, open_dataset, task_of_data
 from plantseg.errors import UsageError
+from plantseg.evaluation.gates import parse_gates
+from plantseg.evaluation.scoring import GROUPS_NAME, Scorecard
+from plantseg.evaluation.sources import PredictionSource, RunningModel, SavedPredictions
+from plantseg.io.metadata import Metadata
 from plantseg.reports.report import REPORT_FILES, Report
-from plantseg.runtime.output_folder import OutputFolder, default_out, refuse_inputs
 from plantseg.runtime.stopping import StopRequest
+from plantseg.samples import AS_WRITTEN, SPLITS, LabelOptions, Sample
 from plantseg.settings import Assignments
+from plantseg.store.output_folder import OutputFolder, default_out, refuse_inputs
+from plantseg.task import get_task
 
 
 def evaluate(
@@ -50,11 +50,11 @@ def evaluate(
         raise UsageError(f"{data} is not a folder")
     task = task or task_of_data(data)
 
-    predictor: Predictor
+    predictor: PredictionSource
     if predictions:
-        engine = get_engine(task)
+        engine = get_task(task)
     else:
-        from plantseg.runtime.device import choose_compute  # brings in torch
+        from plantseg.nn.device import choose_compute  # brings in torch
 
         predictor = RunningModel(model, task, choose_compute(device, precision), tta, batch_size)
         engine = predictor.engine

@@ -4,11 +4,11 @@ import logging
 import time
 from pathlib import Path
 
-from plantseg.commands.models import choose_model, open_model
 from plantseg.errors import UsageError
+from plantseg.inference.models import choose_model, open_model
 from plantseg.reports.report import Counts, Report
 from plantseg.runtime.files import write_atomically
-from plantseg.runtime.output_folder import refuse_foreign, refuse_inputs
+from plantseg.store.output_folder import refuse_foreign, refuse_inputs
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Re
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise UsageError(f"--out must be a file that ends in .onnx, not {out}")
     try:
-        from plantseg.runtime import onnx_file
+        from plantseg.nn import onnx_file
     except ImportError as error:
         raise UsageError(
             f"export needs its extra ({error}).\n"

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from plantseg.commands.batch.request import BatchCommand, Inputs, Request
-from plantseg.commands.batch.run import run_batch
+from plantseg.jobs.request import BatchCommand, Inputs, Request
+from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
 
 PREDICT = BatchCommand("predict", "herbarium", lambda engine: engine.prediction)

@@ -8,24 +8,24 @@ from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path
 
-from plantseg.commands.datasets import task_of_data
-from plantseg.commands.sources import GeneratedSource, Source, open_source
-from plantseg.commands.staging import Staged, Staging
-from plantseg.data.archives import unpacked
-from plantseg.data.dataset import SHEET_NAME, SPLITS, LabelOptions
-from plantseg.data.splits import SplitPlan
-from plantseg.engine import get_engine
+from plantseg.datasets.archives import unpacked
+from plantseg.datasets.dataset import task_of_data
+from plantseg.datasets.sources import GeneratedSource, Source, open_source
+from plantseg.datasets.splits import SplitPlan
+from plantseg.datasets.staging import Staged, Staging
 from plantseg.errors import PlantsegError, UsageError
+from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, failures, write_table
 from plantseg.reports.gallery import GALLERY_SIZE, Card
 from plantseg.reports.overlays import contact_sheet, encode_jpeg
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
-from plantseg.reports.tables import IMAGE_COLUMNS, Row, failed_row, failures, write_table
 from plantseg.runtime.files import write_atomically
-from plantseg.runtime.output_folder import OutputFolder, refuse_inputs
-from plantseg.runtime.pipeline import map_ahead
+from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
+from plantseg.samples import SHEET_NAME, SPLITS, LabelOptions
+from plantseg.store.output_folder import OutputFolder, refuse_inputs
+from plantseg.task import get_task
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def prep(
     """Pair, check and split `source`; or generate `synthetic` images that are `size` high."""
     started = time.monotonic()
     _check_source(source, synthetic, size, seed)
-    engine = get_engine(task or (task_of_data(Path(source)) if source else None))
+    engine = get_task(task or (task_of_data(Path(source)) if source else None))
     out = Path(out or f"data/{engine.task}")
     folder = OutputFolder(out, {"command": "prep"})
     if source:
@@ -83,7 +83,7 @@ def prep(
             return staging.add(index, plan.samples[index], origin, draw=index in shown)
 
         indices = takewhile(lambda _: not stop, range(len(plan.samples)))
-        staged = list(track(map_ahead(stage, indices), len(plan.samples), "Prepared"))
+        staged = list(track(prefetch_map(stage, indices), len(plan.samples), "Prepared"))
         usable = [item for item in staged if item.row["status"] == "ok"]
         rows = [item.row | {"source": _within(origin.root, item.sample.image)} for item in staged]
         rows += [

@@ -7,24 +7,24 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from plantseg.commands.datasets import Dataset, open_dataset
-from plantseg.commands.starting_point import StartingPoint
-from plantseg.commands.studies.recipe import Recipe, Training, trainings
-from plantseg.commands.studies.results import RESULT_FILES, write_results
-from plantseg.commands.studies.runs import Outcome, Runs
-from plantseg.data.metadata import Metadata
-from plantseg.engine import get_engine
+from plantseg.datasets.dataset import Dataset, open_dataset
 from plantseg.errors import PlantsegError, UsageError
+from plantseg.io.metadata import Metadata
+from plantseg.io.tables import Row, write_table
+from plantseg.nn.device import choose_compute
 from plantseg.reports.report import REPORT_FILES, Counts, Report
-from plantseg.reports.tables import Row, write_table
-from plantseg.runtime.device import choose_compute
 from plantseg.runtime.files import file_hash
-from plantseg.runtime.output_folder import OutputFolder, default_out, refuse_inputs
-from plantseg.runtime.pipeline import map_ahead
-from plantseg.runtime.shard import Shard
+from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.stopping import StopRequest
-from plantseg.runtime.team import Team
+from plantseg.runtime.world import World
 from plantseg.settings import Assignments
+from plantseg.store.output_folder import OutputFolder, default_out, refuse_inputs
+from plantseg.store.shard import Shard
+from plantseg.studies.recipe import Recipe, Training, trainings
+from plantseg.studies.results import RESULT_FILES, write_results
+from plantseg.studies.runs import Outcome, Runs
+from plantseg.task import get_task
+from plantseg.training.model_init import ModelInit
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +47,10 @@ def study(
 ) -> Report:
     """Run a study. Run again, it finishes only what is missing. `settings` change the recipe."""
     started = time.monotonic()
-    if Team.from_environment().size > 1:
+    if World.from_environment().size > 1:
         raise UsageError("a study takes one process; give each GPU a --shard of it instead")
     plan = Recipe.read(Path(recipe), settings)
-    engine, share = get_engine(plan.task), Shard.parse(shard) if shard else Shard()
+    engine, share = get_task(plan.task), Shard.parse(shard) if shard else Shard()
     distinct = trainings(plan)
     work = list(product(range(1, plan.repeats + 1), distinct))[share.index :: share.count]
     compute, root = choose_compute(device, precision), Path(data or f"data/{plan.task}")
@@ -101,7 +101,7 @@ def _describe(plan: Recipe, distinct: Sequence[Training]) -> list[Row]:
     """Building each network now finds a wrong name before hours have gone into the others."""
     rows = []
     for training in distinct:
-        start = StartingPoint(plan.task, training.chosen)
+        start = ModelInit(plan.task, training.chosen)
         size, names = start.build(load_weights=False).size, [v.name for v in training.variants]
         network, epochs = start.settings.network_name, start.settings.epochs
         log.info(
@@ -120,7 +120,7 @@ def _datasets(plan: Recipe, whole: Dataset) -> dict[int, Dataset]:
         whole = replace(whole, samples=[sample for sample in whole.samples if sample.labels])
     contents = []
     if plan.split or plan.val_into_train:  # copies of one file must stay together
-        contents = list(map_ahead(file_hash, (sample.image for sample in whole.samples)))
+        contents = list(prefetch_map(file_hash, (sample.image for sample in whole.samples)))
     datasets = {r + 1: plan.divide(whole, contents, plan.seed + r) for r in range(plan.repeats)}
     for dataset, split in product(datasets.values(), ("train", plan.score_on)):
         if not dataset.split(split) or not all(sample.labels for sample in dataset.split(split)):

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from plantseg.commands.datasets import open_dataset, task_of_data
-from plantseg.commands.fitting import Fitting
-from plantseg.commands.starting_point import StartingPoint
+from plantseg.datasets.dataset import open_dataset, task_of_data
 from plantseg.errors import UsageError
+from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
-from plantseg.runtime.device import choose_compute
 from plantseg.settings import Assignments, merge, parse_assignments, read_config
+from plantseg.training.model_init import ModelInit
+from plantseg.training.run import TrainingRun
 from plantseg.training.trainer import Trainer
 
 
@@ -46,11 +46,13 @@ def train(
     if task and recipe_task and task != recipe_task:
         raise UsageError(f"the settings are for the task {recipe_task}, not {task}")
     task = task or recipe_task or (task_of_data(Path(data)) if data else None)
-    start = StartingPoint(task, chosen)
+    start = ModelInit(task, chosen)
     compute, task = choose_compute(device, precision), start.engine.task
     dataset = open_dataset(Path(data or f"data/{task}"), start.engine)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")
-    return Fitting(start, dataset, path, compute, max_minutes, trainer_type).run(resume, overwrite)
+    return TrainingRun(start, dataset, path, compute, max_minutes, trainer_type).run(
+        resume, overwrite
+    )
 
 
 def _trainer_type(name: str, max_minutes: float | None) -> type[Trainer]:

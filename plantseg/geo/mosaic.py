@@ -18,13 +18,13 @@ from rasterio.enums import Resampling as Kernel
 from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as GdalWindow
 
-from plantseg.data.geotiff import sidecars
-from plantseg.data.images import Size
-from plantseg.data.resampling import Resampling
-from plantseg.data.tiling import Window, window_size
 from plantseg.errors import BadFileError
 from plantseg.geo.bands import Bands
 from plantseg.geo.ground import pixel_on_ground
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.tiling import Window, window_size
+from plantseg.io.geotiff import sidecars
+from plantseg.io.images import Size
 
 log = logging.getLogger(__name__)
 

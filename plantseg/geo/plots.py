@@ -13,10 +13,10 @@ from affine import Affine
 from pyproj.exceptions import ProjError
 from rasterio.features import geometry_mask
 
-from plantseg.data.tiling import Window
 from plantseg.errors import BadFileError
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic
+from plantseg.imaging.tiling import Window
 from plantseg.runtime.files import digest
 
 

@@ -9,7 +9,7 @@ import geopandas
 import numpy as np
 from pyproj import CRS
 
-from plantseg.reports.tables import Row
+from plantseg.io.tables import Row
 
 
 def write_points(

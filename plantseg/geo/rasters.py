@@ -10,10 +10,10 @@ import rasterio
 from affine import Affine
 from rasterio.windows import Window as GdalWindow
 
-from plantseg.data.images import Size
-from plantseg.data.tiling import Window
 from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic, as_bad_file, open_raster
+from plantseg.imaging.tiling import Window
+from plantseg.io.images import Size
 
 LAYOUT = {
     "driver": "GTiff",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantseg.engine import Metrics
+from plantseg.task import Metrics
 
 
 class Overlap(NamedTuple):

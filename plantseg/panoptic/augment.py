@@ -5,16 +5,20 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from plantseg.data.camera import rephotograph
-from plantseg.panoptic.scene import Scene
+from plantseg.imaging.photometric import photometric_augment
+from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import Augmentation
 
 PATCH_ON_PLANT = 0.8
 
 
 def augment(
-    rng: np.random.Generator, image: np.ndarray, scene: Scene, settings: Augmentation, tile: int
-) -> tuple[np.ndarray, Scene]:
+    rng: np.random.Generator,
+    image: np.ndarray,
+    scene: PanopticResult,
+    settings: Augmentation,
+    tile: int,
+) -> tuple[np.ndarray, PanopticResult]:
     move = (
         _patch(rng, scene, settings.patch, settings.zoom)
         if settings.patch
@@ -24,8 +28,10 @@ def augment(
     moved = (None if x is None else move(x) for x in (scene.semantics, scene.plants, scene.leaves))
     semantics, plants, leaves = moved
     if settings.camera:
-        image = rephotograph(rng, image, greyscale=0)  # or anything dark would pass for a leaf
-    return image, Scene(semantics, plants, leaves)
+        image = photometric_augment(
+            rng, image, greyscale=0
+        )  # or anything dark would pass for a leaf
+    return image, PanopticResult(semantics, plants, leaves)
 
 
 def _flip_and_turn(
@@ -39,7 +45,7 @@ def _flip_and_turn(
 
 
 def _patch(
-    rng: np.random.Generator, scene: Scene, side: int, zoom: tuple[float, float]
+    rng: np.random.Generator, scene: PanopticResult, side: int, zoom: tuple[float, float]
 ) -> Callable[[np.ndarray], np.ndarray]:
     centre = rng.random(2) * scene.size[::-1]
     green = np.argwhere(scene.plant_pixels[::4, ::4])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
 from plantseg.reports.overlays import outline, shrunk_like, tint
 
 LEGEND = {
@@ -13,7 +13,7 @@ LEGEND = {
 }
 
 
-def draw_scene(scene: Scene, picture: np.ndarray) -> np.ndarray:
+def draw_result(scene: PanopticResult, picture: np.ndarray) -> np.ndarray:
     """`picture` (h, w, 3) may be a smaller copy of the image."""
     if scene.semantics is not None:
         classes = WHOLE_CLASS[shrunk_like(scene.semantics, picture)]

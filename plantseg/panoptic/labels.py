@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from plantseg.data.dataset import LabelOptions, Layer, Sample
-from plantseg.data.images import Size
-from plantseg.data.labels import read_ids
 from plantseg.errors import BadFileError
-from plantseg.panoptic.scene import WHOLE_CLASS, Scene
+from plantseg.io.images import Size
+from plantseg.io.labels import read_ids
+from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
+from plantseg.samples import LabelOptions, Layer, Sample
 
 SEMANTICS = Layer("semantics", predicted_in="semantics")
 PLANTS = Layer("plant_instances", predicted_in="plant_instances")
@@ -22,7 +22,7 @@ LAYERS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in Sc
 MAX_ID = 2**16 - 1
 
 
-def read_scene(sample: Sample, size: Size, options: LabelOptions) -> Scene:
+def read_labels(sample: Sample, size: Size, options: LabelOptions) -> PanopticResult:
     def read(layer: Layer) -> np.ndarray | None:
         path = sample.labels.get(layer.name)
         return None if path is None else read_ids(path, size, colours=layer in (PLANTS, LEAVES))
@@ -35,18 +35,18 @@ def read_scene(sample: Sample, size: Size, options: LabelOptions) -> Scene:
             _check_range(sample.labels[layer.name], values, 255, "visibility")
     if semantics is None and (plants is not None or leaves is None):
         raise BadFileError(f"{sample.image} has no semantics to tell its crops from its weeds")
-    scene = Scene(semantics, plants, leaves, plant_visibility, leaf_visibility)
+    scene = PanopticResult(semantics, plants, leaves, plant_visibility, leaf_visibility)
     return as_one_plant(scene) if options.one_plant else scene
 
 
-def as_one_plant(scene: Scene) -> Scene:
+def as_one_plant(scene: PanopticResult) -> PanopticResult:
     if scene.leaves is None or scene.semantics is not None:
         raise BadFileError("--one-plant is for images that have labels of leaves and no others")
     crop = (scene.leaves > 0).astype(np.uint8)
     return replace(scene, semantics=crop, plants=crop)
 
 
-def render_scene(scene: Scene) -> dict[str, np.ndarray]:
+def encode_labels(scene: PanopticResult) -> dict[str, np.ndarray]:
     """In PhenoBench's bit depths. Its devkit needs a visibility map beside each map of ids."""
     arrays = {} if scene.semantics is None else {SEMANTICS.name: scene.semantics.astype(np.uint16)}
     for layer, ids, shown_layer, shown in (

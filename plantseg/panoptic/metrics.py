@@ -8,9 +8,9 @@ from statistics import fmean
 
 import numpy as np
 
-from plantseg.engine import Metric, Metrics
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.task import Metric, Metrics
 
 PERCENT = (
     "iou_soil",
@@ -52,10 +52,10 @@ class Side:
     leaf_visibility: np.ndarray | None = None
 
 
-def compare(predicted: Scene, true: Scene) -> Comparison:
+def compare(predicted: PanopticResult, true: PanopticResult) -> Comparison:
     maps = [predicted.semantics, predicted.plants, predicted.leaves]
     maps += [true.semantics, true.plants, true.leaves, true.plant_visibility, true.leaf_visibility]
-    table = Overlaps.of(*(array for array in maps if array is not None))
+    table = ContingencyTable.of(*(array for array in maps if array is not None))
     known = iter(table.columns)
     columns = [None if array is None else next(known) for array in maps]
     guess, truth = Side(*columns[:3]), Side(*columns[3:])
@@ -96,7 +96,9 @@ def score(comparisons: Sequence[Comparison]) -> Metrics:
     return scores
 
 
-def _compare_leaves(comparison: Comparison, table: Overlaps, guess: Side, truth: Side) -> None:
+def _compare_leaves(
+    comparison: Comparison, table: ContingencyTable, guess: Side, truth: Side
+) -> None:
     if guess.leaves is None or truth.leaves is None:
         return
     counted, scored = _without_hidden(table, guess.leaves, truth.leaves, truth.leaf_visibility)
@@ -115,7 +117,7 @@ def _compare_leaves(comparison: Comparison, table: Overlaps, guess: Side, truth:
 
 def _compare_counts(
     comparison: Comparison,
-    table: Overlaps,
+    table: ContingencyTable,
     crops: tuple[np.ndarray, np.ndarray],
     found_leaves: np.ndarray | None,
     true_leaves: np.ndarray | None,
@@ -138,7 +140,7 @@ def _compare_counts(
 
 
 def _without_hidden(
-    table: Overlaps, found: np.ndarray, true: np.ndarray, visibility: np.ndarray | None
+    table: ContingencyTable, found: np.ndarray, true: np.ndarray, visibility: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows whose prediction counts, and those whose truth does.
 
@@ -151,7 +153,7 @@ def _without_hidden(
     return ~np.isin(found, excused), ~np.isin(true, list(hidden))
 
 
-def _panoptic_quality(table: Overlaps, found: np.ndarray, true: np.ndarray) -> float | None:
+def _panoptic_quality(table: ContingencyTable, found: np.ndarray, true: np.ndarray) -> float | None:
     instances = len(table.areas(found)) + len(table.areas(true))
     return 200 * sum(table.matches(found, true).values()) / instances if instances else None
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import CROP, SOIL, Instances, Scene
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.result import CROP, SOIL, Instances, PanopticResult
 
 
-def reconcile(scene: Scene, opaque: np.ndarray | None) -> Scene:
+def reconcile(scene: PanopticResult, opaque: np.ndarray | None) -> PanopticResult:
     """Make the layers agree: an instance has one class, no soil has an id, and ids run from 1.
 
     Instances outrank the semantics, as they had to pass a test of confidence and it did not.
@@ -25,17 +25,17 @@ def reconcile(scene: Scene, opaque: np.ndarray | None) -> Scene:
         if opaque is not None:
             semantics *= opaque
         if plants is not None:
-            table = Overlaps.of(plants, semantics)
+            table = ContingencyTable.of(plants, semantics)
             classes = np.array([SOIL, *table.majority(*table.columns).values()], np.uint8)
             np.copyto(semantics, classes[plants], where=plants > 0)
         if leaves is not None:
             semantics[(leaves > 0) & (semantics == SOIL)] = CROP
     visible = None if opaque is None else int(np.count_nonzero(opaque))
-    return Scene(semantics, plants, leaves, None, None, plant_scores, leaf_scores, visible)
+    return PanopticResult(semantics, plants, leaves, None, None, plant_scores, leaf_scores, visible)
 
 
 def _renumber(ids: np.ndarray, scores: dict[int, float]) -> Instances:
-    present = [i for i in Overlaps.of(ids).columns[0].tolist() if i]
+    present = [i for i in ContingencyTable.of(ids).columns[0].tolist() if i]
     names = np.zeros(max(present, default=0) + 1, np.int32)
     names[present] = np.arange(1, len(present) + 1)
     return names[ids], {new: scores[old] for new, old in enumerate(present, 1)}

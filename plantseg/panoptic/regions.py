@@ -4,10 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from plantseg.data.annotations.shapes import Region
-from plantseg.data.images import Size
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Scene, distinct_plants
+from plantseg.datasets.formats.shapes import Region
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.io.images import Size
+from plantseg.panoptic.result import (
+    CLASS_NAMES,
+    CROP,
+    WEED,
+    WHOLE_CLASS,
+    PanopticResult,
+    distinct_plants,
+)
 
 PLANT_CLASSES = {"crop": CROP, "weed": WEED}
 COVER_CLASSES = {"crop_cover": CROP, "weed_cover": WEED}  # of that class, but of no one plant
@@ -23,7 +30,7 @@ def instances(ids: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice], np.nd
             yield number, box, ids[box] == number
 
 
-def to_regions(scene: Scene) -> Iterator[Region]:
+def to_regions(scene: PanopticResult) -> Iterator[Region]:
     if scene.semantics is not None:
         semantics = WHOLE_CLASS[scene.semantics]
         plants = (
@@ -31,7 +38,7 @@ def to_regions(scene: Scene) -> Iterator[Region]:
             if scene.plants is None
             else distinct_plants(scene.plants, semantics)
         )
-        table = Overlaps.of(plants, semantics)
+        table = ContingencyTable.of(plants, semantics)
         classes = table.majority(*table.columns)
         yield from (
             Region(CLASS_NAMES[classes[i]], box, mask) for i, box, mask in instances(plants)
@@ -42,7 +49,7 @@ def to_regions(scene: Scene) -> Iterator[Region]:
         yield from (Region("leaf", box, mask) for _, box, mask in instances(scene.leaves))
 
 
-def from_regions(regions: Sequence[Region], size: Size, used: Collection[str]) -> Scene:
+def from_regions(regions: Sequence[Region], size: Size, used: Collection[str]) -> PanopticResult:
     """A layer is known only if the source uses one of its classes somewhere."""
     semantics = np.zeros(size, np.uint8)
     for region in regions:
@@ -52,7 +59,7 @@ def from_regions(regions: Sequence[Region], size: Size, used: Collection[str]) -
     plants, classes = _paint(whole, size, [PLANT_CLASSES[region.category] for region in whole])
     blades = [region for region in regions if region.category == "leaf"]
     leaves, _ = _paint(blades, size, [0] * len(blades))
-    return Scene(
+    return PanopticResult(
         np.where(plants > 0, classes, semantics) if set(used) - {"leaf"} or not used else None,
         plants if set(used) & set(PLANT_CLASSES) else None,
         leaves if "leaf" in used else None,

@@ -9,14 +9,14 @@ from itertools import product
 
 import numpy as np
 
-from plantseg.data.tiling import Grid, Tile, Window, within
-from plantseg.panoptic.overlaps import Overlaps
-from plantseg.panoptic.scene import CLASS_NAMES, Scene
+from plantseg.imaging.tiling import Grid, Tile, Window, within
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.result import CLASS_NAMES, PanopticResult
 
 SAME_ACROSS_SEAM = 0.25  # IoU within the overlap; low, as each side sees the instance cut off
 
 
-class Identities:
+class InstanceLinker:
     """For plants or for leaves: every tile's instances are pieces, and each piece gets an id."""
 
     def __init__(self) -> None:
@@ -31,7 +31,10 @@ class Identities:
     ) -> None:
         """`ids` and `classes` are those of the tile's core."""
         count = max(scores, default=0) + 1
-        table, votes = Overlaps.of(ids, classes), np.zeros((count, len(CLASS_NAMES)), np.int64)
+        table, votes = (
+            ContingencyTable.of(ids, classes),
+            np.zeros((count, len(CLASS_NAMES)), np.int64),
+        )
         votes[*table.columns] = table.pixels
         votes[0] = 0
         self._first[tile], self._count = self._count, self._count + count
@@ -40,7 +43,7 @@ class Identities:
 
     def link(self, one: Tile, ids: np.ndarray, other: Tile, other_ids: np.ndarray) -> None:
         """The two maps of ids show the same ground. The best matches go first."""
-        table = Overlaps.of(ids, other_ids)
+        table = ContingencyTable.of(ids, other_ids)
         taken: set[int] = set()
         for (a, b), iou in sorted(table.ious(*table.columns).items(), key=lambda item: -item[1]):
             pair = self._first[one] + a, self._first[other] + b
@@ -69,16 +72,16 @@ class Identities:
 
 
 class Stitched:
-    def __init__(self, grid: Grid, load: Callable[[Tile], Scene]) -> None:
+    def __init__(self, grid: Grid, load: Callable[[Tile], PanopticResult]) -> None:
         self.grid, self._load = grid, load
-        self._levels = {"plants": Identities(), "leaves": Identities()}
+        self._levels = {"plants": InstanceLinker(), "leaves": InstanceLinker()}
         for tile in grid.tiles:
             self._take_in(tile)
         for identities in self._levels.values():
             identities.settle()
         self.scores = [identities.scores for identities in self._levels.values()]
 
-    def scene(self, rows: np.ndarray, columns: np.ndarray) -> Scene:
+    def scene(self, rows: np.ndarray, columns: np.ndarray) -> PanopticResult:
         """The labels at these rows and columns, which are in rising order."""
         layers: dict[str, np.ndarray] = {}
         down, across = map(self._by_core, self.grid.cuts, (rows, columns))
@@ -99,7 +102,7 @@ class Stitched:
         if semantics is not None and plants is not None:
             on_plant = plants > 0
             semantics[on_plant] = self._levels["plants"].classes[plants[on_plant]]
-        return Scene(semantics, plants, leaves, None, None, self.scores[0], self.scores[1])
+        return PanopticResult(semantics, plants, leaves, None, None, self.scores[0], self.scores[1])
 
     def _take_in(self, tile: Tile) -> None:
         scene, window = self._load(tile), self.grid.window(tile)
@@ -123,7 +126,7 @@ class Stitched:
         return [(i, slice(*ends[i : i + 2])) for i in range(len(cuts) - 1) if ends[i] < ends[i + 1]]
 
 
-def _part(scene: Scene, name: str, window: Window) -> np.ndarray:
+def _part(scene: PanopticResult, name: str, window: Window) -> np.ndarray:
     """A layer that is unknown has nothing to join."""
     labels = getattr(scene, name)
     return (np.broadcast_to(np.uint8(0), scene.size) if labels is None else labels)[window]

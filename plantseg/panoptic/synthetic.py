@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import curve, fill, ribbon, stroke, texture
-from plantseg.panoptic.scene import CROP, WEED, Scene
+from plantseg.imaging.drawing import curve, fill, ribbon, stroke, texture
+from plantseg.panoptic.result import CROP, WEED, PanopticResult
 
 SOILS = np.array([(122, 98, 72), (150, 124, 96), (86, 70, 56), (138, 104, 70)])
 GREENS = {CROP: np.array([82, 138, 58]), WEED: np.array([112, 142, 84])}
@@ -43,7 +43,7 @@ class Field:
             fill(self.leaves, outline, [self.leaf_count * (kind == CROP)])
 
 
-def generate_field(rng: np.random.Generator, side: int) -> tuple[np.ndarray, Scene]:
+def generate_field(rng: np.random.Generator, side: int) -> tuple[np.ndarray, PanopticResult]:
     field = Field(rng, side)
     view = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
     for _ in range(rng.poisson(0.5 + side**2 / 90_000)):
@@ -64,5 +64,5 @@ def generate_field(rng: np.random.Generator, side: int) -> tuple[np.ndarray, Sce
     plants, shown = field.plants[view], visibility(field.plants)
     partial = (plants > 0) & (shown < 128)
     semantics = np.array(field.classes, np.uint8)[plants] + partial * np.uint8(2)
-    scene = Scene(semantics, plants, field.leaves[view], shown, visibility(field.leaves))
+    scene = PanopticResult(semantics, plants, field.leaves[view], shown, visibility(field.leaves))
     return cv2.GaussianBlur(field.image[view], (0, 0), 0.6), scene

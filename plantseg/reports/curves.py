@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from plantseg.reports.tables import Row
+from plantseg.io.tables import Row
 from plantseg.runtime.files import replacing
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from plantseg.data.resampling import resized_labels
+from plantseg.imaging.resampling import resized_labels
 
 THUMBNAIL_SIDE = 400
 HIT, MISS, FALSE_ALARM = (0, 158, 115), (230, 80, 0), (0, 114, 255)

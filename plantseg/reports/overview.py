@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from plantseg.data.images import Size
-from plantseg.data.tiling import Window
+from plantseg.imaging.tiling import Window
+from plantseg.io.images import Size
 from plantseg.reports.overlays import encode_jpeg
 
 SIDE = 1400

@@ -1,1 +1,1 @@
-"""Devices, model files, output folders and the batch pipeline, for either engine."""
+"""Atomic files, threads, ranks, signals and progress."""

@@ -20,7 +20,7 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_ahead(
+def prefetch_map(
     function: Callable[[Item], Answer],
     items: Iterable[Item],
     workers: int | None = None,

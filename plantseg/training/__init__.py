@@ -1,1 +1,1 @@
-"""The one trainer, for either engine."""
+"""The training loop, for either task."""

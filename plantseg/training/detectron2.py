@@ -65,7 +65,7 @@ class Detectron2Trainer(Trainer):
         first, end = position.step, self.settings.epochs * per_epoch
         with closing(self.batches.between(first, end)) as batches:
             loop = Loop(self, batches, step)
-            writers = [JSONWriter(str(self.run.path / EVENTS_NAME))] if self.team.leads else []
+            writers = [JSONWriter(str(self.run.path / EVENTS_NAME))] if self.world.is_main else []
             loop.register_hooks(
                 [
                     hooks.IterationTimer(),

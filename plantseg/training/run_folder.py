@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from plantseg.engine import Engine
-from plantseg.model import Model
+from plantseg.io.model_file import MODEL_NAME, ModelFile
+from plantseg.io.tables import write_table
+from plantseg.nn.model import Model
 from plantseg.reports.curves import plot_curves
 from plantseg.reports.gallery import Card
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES
-from plantseg.reports.tables import write_table
-from plantseg.runtime.model_file import MODEL_NAME, ModelFile
-from plantseg.training.state import STATE_NAME, Position
+from plantseg.task import Task
+from plantseg.training.state import STATE_NAME, TrainerState
 
 HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
 EVENTS_NAME = "metrics.json"  # from the detectron2 trainer only
@@ -24,7 +24,7 @@ BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
-    engine: Engine[Any]
+    engine: Task[Any]
 
     def save_model(self, model: Model[Any]) -> None:
         # A model file is made to be shared, so it does not tell where the user keeps things.
@@ -38,7 +38,7 @@ class RunFolder:
         curves = Card(CURVES_NAME, "", (self.path / CURVES_NAME).read_bytes())
         return Page("Training", [curves], wide=True)
 
-    def save_history(self, position: Position) -> None:
+    def save_history(self, position: TrainerState) -> None:
         history, metrics = position.history, self.engine.metrics
         columns = list(dict.fromkeys(["epoch", "train_loss", *(c for row in history for c in row)]))
         write_table(self.path / HISTORY_NAME, columns, history)

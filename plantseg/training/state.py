@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from plantseg.errors import UsageError
-from plantseg.reports.tables import Row
+from plantseg.io.tables import Row
 from plantseg.runtime.files import write_atomically
 
 FORMAT = 1
@@ -17,7 +17,7 @@ STATE_NAME = "state.pt"
 
 
 @dataclass
-class Position:
+class TrainerState:
     """Where a run has got to."""
 
     step: int = 0
@@ -31,7 +31,7 @@ class Position:
 
 @dataclass(frozen=True)
 class State:
-    position: Position
+    position: TrainerState
     tensors: dict[str, Any]  # the state dicts of the model, the optimiser and the loss scaler
 
     def write(self, path: Path) -> None:
@@ -47,4 +47,4 @@ def read_state(path: Path) -> State:
         raise UsageError(f"{path} is damaged; start again with --overwrite") from error
     if saved.pop("format") > FORMAT:
         raise UsageError(f"{path} was written by a newer plantseg; upgrade to resume it")
-    return State(Position(**saved.pop("position")), saved)
+    return State(TrainerState(**saved.pop("position")), saved)

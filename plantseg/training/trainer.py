@@ -10,19 +10,19 @@ from typing import Any
 
 import torch
 
-from plantseg.data.dataset import Sample
-from plantseg.engine import Metrics
 from plantseg.errors import PlantsegError
-from plantseg.model import Model
-from plantseg.reports.tables import Row
-from plantseg.runtime.device import Compute
+from plantseg.io.tables import Row
+from plantseg.nn.device import Compute
+from plantseg.nn.model import Model
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
-from plantseg.runtime.team import Team
-from plantseg.training.batches import Batches, network_seed
-from plantseg.training.optimiser import Optimiser
+from plantseg.runtime.world import World
+from plantseg.samples import Sample
+from plantseg.task import Metrics
+from plantseg.training.dataset import Batches, network_seed
 from plantseg.training.run_folder import RunFolder
-from plantseg.training.state import STATE_NAME, Position, State
+from plantseg.training.state import STATE_NAME, State, TrainerState
+from plantseg.training.step import TrainStep
 from plantseg.training.validation import validate
 
 log = logging.getLogger(__name__)
@@ -43,17 +43,17 @@ class Trainer:
         val: Sequence[Sample],
         compute: Compute,
         max_minutes: float | None,
-        team: Team,
+        world: World,
     ) -> None:
-        self.run, self.team = run, team
+        self.run, self.world = run, world
         self.model = model
         self.settings = model.settings
         self.compute = compute
-        self.batches = Batches(run.engine, model, train, team)
-        self.val_batches = Batches(run.engine, model, val, team)
-        self.optimiser = Optimiser(model, compute, team)
+        self.batches = Batches(run.engine, model, train, world)
+        self.val_batches = Batches(run.engine, model, val, world)
+        self.optimiser = TrainStep(model, compute, world)
         self.budget = math.inf if max_minutes is None else max_minutes * 60
-        self.position = Position()
+        self.position = TrainerState()
         self.stopped_by: str | None = None
         self.progress = 0.0  # from 0 to 1: by steps, or by the clock where that is further on
         self._bad_steps = 0
@@ -63,7 +63,7 @@ class Trainer:
         self.position = state.position
         self.optimiser.restore(state.tensors)
 
-    def fit(self, stop: StopRequest) -> Position:
+    def fit(self, stop: StopRequest) -> TrainerState:
         position = self.position
         self._saved_at = time.monotonic()
         self._origin = self._saved_at - position.seconds
@@ -92,7 +92,7 @@ class Trainer:
         by_steps = self.position.step / (self.settings.epochs * self.batches.per_epoch)
         by_clock = (time.monotonic() - self._origin + self._closing_seconds) / self.budget
         own = min(1.0, max(by_steps, by_clock)) if self.position.step else 0.0
-        views = self.team.gather((own, stop.signal))
+        views = self.world.gather((own, stop.signal))
         self.progress = max(progress for progress, _ in views)
         self.stopped_by = next((signal for _, signal in views if signal), None)
 
@@ -100,7 +100,7 @@ class Trainer:
         self, batch: Sequence[Any], meter: Meter, stop: StopRequest
     ) -> dict[str, float] | None:
         position = self.position
-        torch.manual_seed(network_seed(self.settings.seed, position.step, self.team.rank))
+        torch.manual_seed(network_seed(self.settings.seed, position.step, self.world.rank))
         terms = self.optimiser.step(batch, self.progress)
         self._record_step(terms)
         self._agree(stop)
@@ -183,13 +183,13 @@ class Trainer:
     def _publish(self) -> None:
         """The model and history follow from the state, so a resumed run can make them again."""
         position, saved = self.position, self.position.saved_epoch
-        if self.team.leads:
+        if self.world.is_main:
             if saved and position.history[saved - 1]["steps"] == position.step:
                 self.run.save_model(self.model)
             self.run.save_history(position)
 
     def _save_state(self) -> None:
         self.position.seconds = time.monotonic() - self._origin
-        if self.team.leads:
+        if self.world.is_main:
             State(self.position, self.optimiser.state()).write(self.run.path / STATE_NAME)
         self._saved_at = time.monotonic()

@@ -5,7 +5,7 @@ import pytest
 from helpers import rows, save
 
 import plantseg
-from plantseg.commands.models import WEIGHTS
+from plantseg.inference.models import WEIGHTS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

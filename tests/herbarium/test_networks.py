@@ -6,8 +6,8 @@ import torch
 
 import plantseg
 from plantseg.herbarium import augment
-from plantseg.herbarium.loss import dice_cross_entropy
-from plantseg.herbarium.networks.build import build_network
+from plantseg.herbarium.nn.build import build_network
+from plantseg.herbarium.nn.loss import dice_cross_entropy
 from plantseg.herbarium.settings import Augmentation, HerbariumSettings
 
 

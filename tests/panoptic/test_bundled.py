@@ -5,8 +5,8 @@ import pytest
 from helpers import pixels, rows, save
 
 import plantseg
-from plantseg.commands.models import WEIGHTS
-from plantseg.data.images import Picture
+from plantseg.inference.models import WEIGHTS
+from plantseg.io.images import LoadedImage
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LEFT_OUT_TILE = "05-15_00028_P0030852.png"
@@ -46,9 +46,9 @@ def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(rea
     folder = real_data / "data/field/phenobench/train"
     image, truth = (pixels(folder / kind / LEFT_OUT_TILE) for kind in ("images", "semantics"))
     segmenter = plantseg.load_model(task="phenobench")
-    found = segmenter.segment(Picture(image, truth.shape)).semantics == 1
+    found = segmenter.segment(LoadedImage(image, truth.shape)).semantics == 1
     assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.86
 
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
-    half = segmenter.segment(Picture(image[:, middle:], (1024, 1024 - middle)))
+    half = segmenter.segment(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
     assert (half.plants[:, :3] > 0)[truth[:, middle : middle + 3] == 1].mean() > 0.9

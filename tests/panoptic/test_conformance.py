@@ -10,7 +10,7 @@ import torch
 from helpers import pixels
 
 import plantseg
-from plantseg.panoptic.network.answers import mask_logits
+from plantseg.panoptic.nn.network.outputs import mask_logits
 
 
 @pytest.mark.parametrize(("variant", "parameters"), [("r50", 39_412_871), ("swinl", 210_964_603)])

@@ -5,11 +5,11 @@ import timm
 import torch
 from torchvision.models.swin_transformer import ShiftedWindowAttention
 
-from plantseg.herbarium.networks.mobilenet import MobileNetV3
-from plantseg.panoptic.network.bilinear import Gatherer, sample_on_grid
-from plantseg.panoptic.network.pixel_decoder import PixelDecoder
-from plantseg.panoptic.network.resnet import ResNet18
-from plantseg.panoptic.network.windows import FusedWindowAttention
+from plantseg.herbarium.nn.mobilenet import MobileNetV3
+from plantseg.panoptic.nn.network.bilinear import DeformableSampler, sample_on_grid
+from plantseg.panoptic.nn.network.pixel_decoder import PixelDecoder
+from plantseg.panoptic.nn.network.resnet import ResNet18
+from plantseg.panoptic.nn.network.windows import FusedWindowAttention
 
 SHAPES = [(2, 3), (4, 5), (7, 9)]
 
@@ -19,7 +19,7 @@ def test_gathering_gives_the_samples_and_gradients_of_a_grid():
     values, weights = torch.randn(2, 89, 4, 5), torch.rand(2, 30, 24)
     x, y = torch.randn(2, 2, 30, 24) * 4 + 2  # many fall off a level's edge
     inputs = [tensor.requires_grad_() for tensor in (values, x, y, weights)]
-    fast = Gatherer(values, SHAPES, points=2)(x, y, weights)
+    fast = DeformableSampler(values, SHAPES, points=2)(x, y, weights)
     plain = sample_on_grid(values, SHAPES, x, y, weights)
     assert torch.allclose(fast, plain, atol=1e-5)
     pull = torch.randn_like(fast)
@@ -31,11 +31,15 @@ def test_gathering_gives_the_samples_and_gradients_of_a_grid():
 
 def test_a_position_that_is_not_a_number_is_passed_on():
     x = torch.full((1, 1, 12), torch.nan)
-    assert Gatherer(torch.ones(1, 89, 4, 5), SHAPES, 1)(x, x, torch.ones_like(x)).isnan().all()
+    assert (
+        DeformableSampler(torch.ones(1, 89, 4, 5), SHAPES, 1)(x, x, torch.ones_like(x))
+        .isnan()
+        .all()
+    )
 
 
 def test_taking_tokens_in_parts_changes_nothing(monkeypatch):
-    monkeypatch.setattr("plantseg.panoptic.network.pixel_decoder.TOKENS_AT_ONCE", 25)
+    monkeypatch.setattr("plantseg.panoptic.nn.network.pixel_decoder.TOKENS_AT_ONCE", 25)
     decoder = PixelDecoder([8] * 4, recompute=False)
     maps = [torch.randn(2, 8, side, side) for side in (16, 8, 4, 2)]
     whole = decoder(decoder.project(maps))[1]

@@ -6,16 +6,16 @@ import torch
 import torch.nn.functional as F
 
 import plantseg
-from plantseg.commands.starting_point import StartingPoint
-from plantseg.data.images import Picture
 from plantseg.errors import UsageError
-from plantseg.panoptic.enlarging import Cells
-from plantseg.panoptic.inference import Reader
-from plantseg.panoptic.model import PanopticModel
-from plantseg.panoptic.network.answers import Answers, Output, Queries
-from plantseg.panoptic.network.edges import EdgeHead
+from plantseg.io.images import LoadedImage
+from plantseg.panoptic.nn.model import PanopticModel
+from plantseg.panoptic.nn.network.edges import EdgeHead
+from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
+from plantseg.panoptic.nn.postprocess import QueryPostProcessor
+from plantseg.panoptic.nn.upsampling import Cells
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
+from plantseg.training.model_init import ModelInit
 
 SETTINGS = PanopticSettings.resolve({"backbone": "compact", "init": "none", "fine_edges": True})
 CROP, WEED, LEAF = [0, 0.9, 0, 0.1], [0, 0, 0.9, 0.1], [0, 0.9, 0.1]
@@ -31,13 +31,13 @@ def read(semantics, plants, leaves=((LEAF, None),)):
     def answers(queries):
         classes = torch.tensor([shares for shares, _ in queries])
         masks = torch.stack([digits(mask or "0" * len(semantics)) for _, mask in queries]) / 10
-        layer = Queries(classes.log()[None], torch.eye(len(queries))[None])
-        return Answers([layer], masks.logit(1e-4)[None, :, None])
+        layer = LayerOutput(classes.log()[None], torch.eye(len(queries))[None])
+        return DecoderOutput([layer], masks.logit(1e-4)[None, :, None])
 
     logits = F.one_hot(digits(semantics), 3).T[None, :, None].float()
     size = (1, len(semantics))
-    output = Output(answers(plants), answers(leaves), logits, traced=True)
-    scene = Reader(SETTINGS, size, size).scene(output, 0)
+    output = NetworkOutput(answers(plants), answers(leaves), logits, traced=True)
+    scene = QueryPostProcessor(SETTINGS, size, size).scene(output, 0)
     return ["".join(map(str, x[0])) for x in (scene.semantics, scene.plants, scene.leaves)]
 
 
@@ -83,12 +83,12 @@ def test_leaves_alone_teach_the_outlines():
     model = PanopticModel(SETTINGS)
     image, scene = generate_field(np.random.default_rng(1), 96)
     example = model.example(
-        Picture(image, (96, 96)), replace(scene, semantics=None, plants=None), None
+        LoadedImage(image, (96, 96)), replace(scene, semantics=None, plants=None), None
     )
     optimiser, losses = torch.optim.Adam(model.network.semantics.parameters(), 0.03), []
     for _ in range(12):
         optimiser.zero_grad()
-        losses.append(model([example], model.census(example), 0)["semantic"])
+        losses.append(model([example], model.target_counts(example), 0)["semantic"])
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < 0.7 * losses[0]
@@ -98,10 +98,10 @@ def test_init_passes_it_on_and_can_add_it(fields, compact, tmp_path):
     plantseg.train(data=fields, out=tmp_path / "plain", settings=compact)
     added = compact | {"init": str(tmp_path / "plain"), "fine_edges": True}
     plantseg.train(data=fields, out=tmp_path / "fine", settings=added)
-    assert StartingPoint(None, {"init": str(tmp_path / "fine")}).settings.fine_edges
+    assert ModelInit(None, {"init": str(tmp_path / "fine")}).settings.fine_edges
 
-    plain = StartingPoint(None, {"init": str(tmp_path / "plain")}).build(True).state_dict()
-    fine = StartingPoint(None, {"init": added["init"], "fine_edges": True}).build(True).state_dict()
+    plain = ModelInit(None, {"init": str(tmp_path / "plain")}).build(True).state_dict()
+    fine = ModelInit(None, {"init": added["init"], "fine_edges": True}).build(True).state_dict()
     shared = [name for name in plain if not name.startswith("network.semantics.")]
     assert all(plain[name].equal(fine[name]) for name in shared)
 

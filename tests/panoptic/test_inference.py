@@ -3,22 +3,29 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from plantseg.panoptic.inference import Reader
-from plantseg.panoptic.network.answers import Answers, Output, Queries, mask_logits
+from plantseg.panoptic.measurements import measure
+from plantseg.panoptic.nn.network.outputs import (
+    DecoderOutput,
+    LayerOutput,
+    NetworkOutput,
+    mask_logits,
+)
+from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.reconciling import reconcile
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.tables import measure
-from plantseg.panoptic.views import vote
+from plantseg.panoptic.tta import vote
 
 
 def read(*queries):
     """Each query is its class probabilities, and its mask's probabilities along one row."""
     classes, masks = (torch.tensor(values) for values in zip(*queries, strict=True))
-    layer = Queries(classes.log()[None], torch.eye(len(queries))[None])
-    answers = Answers([layer], masks.logit()[None, :, None])
+    layer = LayerOutput(classes.log()[None], torch.eye(len(queries))[None])
+    answers = DecoderOutput([layer], masks.logit()[None, :, None])
     size = (1, masks.shape[1])
-    return Reader(PanopticSettings(), size, size).scene(Output(answers, answers), 0)
+    return QueryPostProcessor(PanopticSettings(), size, size).scene(
+        NetworkOutput(answers, answers), 0
+    )
 
 
 def test_the_papers_rules_by_hand():
@@ -47,7 +54,7 @@ def row(text):
 
 
 def test_a_leaf_belongs_to_whatever_holds_most_of_it():
-    tables = measure(Scene(row("111111002200"), row("111222003300"), row("112233334400")))
+    tables = measure(PanopticResult(row("111111002200"), row("111222003300"), row("112233334400")))
     assert {r["leaf_id"]: r["plant_id"] for r in tables["leaves"]} == {1: 1, 2: 1, 3: None, 4: None}
     assert [(r["class"], r["leaf_count"], r["x"]) for r in tables["plants"]] == [
         ("crop", 2, 1),
@@ -60,7 +67,7 @@ def test_a_leaf_belongs_to_whatever_holds_most_of_it():
 
 
 def test_reconciled_layers_agree():
-    scene = Scene(
+    scene = PanopticResult(
         row("2110002"), row("5550009"), row("0007700"), None, None, {5: 0.9, 9: 0.8}, {7: 0.7}
     )
     result = reconcile(scene, opaque=row("1111110") > 0)
@@ -103,10 +110,12 @@ def in_full(answers, size, settings, floor):
 def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
     torch.manual_seed(seed)
     blobs = F.interpolate(torch.randn(1, 14, 4, 5), (16, 24), mode="bicubic") * 6 - 5
-    answers = Answers([Queries(torch.randn(1, 14, 4) * 3, torch.eye(14)[None])], blobs)
+    answers = DecoderOutput([LayerOutput(torch.randn(1, 14, 4) * 3, torch.eye(14)[None])], blobs)
     head = blobs[:, :3] if with_head else None
     settings, size = PanopticSettings(min_score=0.5, min_won=0.6), (61, 90)
-    scene = Reader(settings, size, (64, 96)).scene(Output(answers, answers, head), 0)
+    scene = QueryPostProcessor(settings, size, (64, 96)).scene(
+        NetworkOutput(answers, answers, head), 0
+    )
 
     ids, classes, votes = in_full(answers, size, settings, 0.25 * with_head)
     if with_head:

@@ -8,17 +8,17 @@ import torch
 from scipy import ndimage
 from torchvision.ops import sigmoid_focal_loss
 
-from plantseg.data.images import Picture
-from plantseg.panoptic.loss import terms
-from plantseg.panoptic.loss.anchoring import anchor_terms
-from plantseg.panoptic.loss.criterion import Criterion
-from plantseg.panoptic.loss.distances import signed_distances
-from plantseg.panoptic.loss.matcher import match, pairing_costs
-from plantseg.panoptic.loss.sampling import AtPoints, coverage, sample_bilinear
-from plantseg.panoptic.loss.targets import make_example
-from plantseg.panoptic.model import PanopticModel
-from plantseg.panoptic.network.answers import Answers, Output, Queries
-from plantseg.panoptic.scene import Scene
+from plantseg.io.images import LoadedImage
+from plantseg.panoptic.nn.loss import terms
+from plantseg.panoptic.nn.loss.anchoring import anchor_terms
+from plantseg.panoptic.nn.loss.criterion import Criterion
+from plantseg.panoptic.nn.loss.distances import signed_distances
+from plantseg.panoptic.nn.loss.matcher import match, pairing_costs
+from plantseg.panoptic.nn.loss.sampling import AtPoints, coverage, sample_bilinear
+from plantseg.panoptic.nn.loss.targets import make_example
+from plantseg.panoptic.nn.model import PanopticModel
+from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
+from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import Loss, PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
 
@@ -129,13 +129,14 @@ def test_anchor_terms_by_hand():
 def whole_loss(epoch=0, **switches):
     """An 8×8 image whose left half is a leaf, and three queries that all say one half."""
     leaves = (np.arange(8) < 4).astype(np.int32) * np.ones((8, 1), np.int32)
-    example = make_example(None, Scene(leaves=leaves), background=True)
-    answers = Answers(
-        [Queries(torch.zeros(1, 3, 3), torch.zeros(1, 3, 1))] * 4, torch.zeros(1, 1, 8, 8)
+    example = make_example(None, PanopticResult(leaves=leaves), background=True)
+    answers = DecoderOutput(
+        [LayerOutput(torch.zeros(1, 3, 3), torch.zeros(1, 3, 1))] * 4, torch.zeros(1, 1, 8, 8)
     )
-    criterion = Criterion(Loss(points=None, **switches), epoch, (8, 8), example.census)
+    criterion = Criterion(Loss(points=None, **switches), epoch, (8, 8), example.target_counts)
     return {
-        name: float(value) for name, value in criterion(Output(answers, answers), [example]).items()
+        name: float(value)
+        for name, value in criterion(NetworkOutput(answers, answers), [example]).items()
     }
 
 
@@ -164,14 +165,16 @@ def small_model(backbone, **settings):
 
 def example_of(model, seed=1, **changes):
     image, scene = generate_field(np.random.default_rng(seed), 96)
-    return model.example(Picture(image, (96, 96)), replace(scene, **changes), None)
+    return model.example(LoadedImage(image, (96, 96)), replace(scene, **changes), None)
 
 
 def gradients(model, parts, batch):
     model.zero_grad()
     for part in parts:
         (
-            sum(model(part, sum(map(model.census, batch)), 0).values()) * len(part) / len(batch)
+            sum(model(part, sum(map(model.target_counts, batch)), 0).values())
+            * len(part)
+            / len(batch)
         ).backward()
     return {name: p.grad.clone() for name, p in model.named_parameters() if p.grad is not None}
 
@@ -187,7 +190,7 @@ def test_partial_labels_train_what_they_can(backbone):
         ({"semantics": blank, "plants": blank, "leaves": blank}, {"plant", "leaf"}),
     ]:
         batch = [example_of(model, **changes)]
-        losses = model(batch, model.census(batch[0]), 0)
+        losses = model(batch, model.target_counts(batch[0]), 0)
         assert expected <= {name.split("_")[0] for name in losses} <= expected | {"semantic"}
         assert all(value.isfinite() for value in losses.values())
         taught = gradients(model, [batch], batch)
@@ -201,10 +204,12 @@ def test_a_class_that_is_absent_is_not_driven_out_of_reach():
     logits = torch.full((1, 3, 64, 64), -8.0).scatter(
         1, torch.tensor(classes).long()[None, None], 0
     )
-    example = make_example(np.zeros((64, 64, 3), np.uint8), Scene(classes), background=False)
-    unused = Answers([], torch.zeros(1, 1, 16, 16))
-    criterion = Criterion(Loss(), 0, (64, 64), example.census)
-    assert criterion(Output(unused, unused, logits), [example])["semantic"] < 0.02
+    example = make_example(
+        np.zeros((64, 64, 3), np.uint8), PanopticResult(classes), background=False
+    )
+    unused = DecoderOutput([], torch.zeros(1, 1, 16, 16))
+    criterion = Criterion(Loss(), 0, (64, 64), example.target_counts)
+    assert criterion(NetworkOutput(unused, unused, logits), [example])["semantic"] < 0.02
 
 
 def test_accumulation_gives_the_whole_batchs_gradient():
@@ -246,6 +251,6 @@ def test_an_instance_that_a_patch_misses_is_no_target():
     image, scene = generate_field(np.random.default_rng(0), 400)
     for seed in range(5):
         leaves = model.example(
-            Picture(image, scene.size), scene, np.random.default_rng(seed)
+            LoadedImage(image, scene.size), scene, np.random.default_rng(seed)
         ).leaves
         assert len(leaves.classes) == len(np.unique(leaves.index)) - 1 < scene.leaves.max()

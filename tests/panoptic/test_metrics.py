@@ -8,9 +8,9 @@ from phenobench.evaluation.evaluate_plant_instance_masks_panoptic import evaluat
 from phenobench.evaluation.evaluate_semantics import evaluate_semantics
 
 import plantseg
-from plantseg.panoptic.labels import render_scene
+from plantseg.panoptic.labels import encode_labels
 from plantseg.panoptic.metrics import compare, score
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.result import PanopticResult
 
 SIDE = 40
 
@@ -37,7 +37,7 @@ def random_scenes(rng):
     shown = [
         np.r_[0, 255, 255, rng.choice([20, 127, 128, 255], 10)][ids] for ids in (plants, leaves)
     ]
-    return Scene(classes[plants], plants * 3, leaves, *shown), Scene(
+    return PanopticResult(classes[plants], plants * 3, leaves, *shown), PanopticResult(
         semantics, found_plants, found_leaves * 7
     )
 
@@ -48,7 +48,7 @@ def test_scores_equal_the_devkits(tmp_path, seed):
     for index in range(5):
         save(tmp_path / f"truth/val/images/{index}.png", np.zeros((SIDE, SIDE, 3), np.uint8))
         for folder, scene in zip(("truth/val", "found"), random_scenes(rng), strict=True):
-            for layer, array in render_scene(scene).items():
+            for layer, array in encode_labels(scene).items():
                 save(tmp_path / folder / layer / f"{index}.png", array)
 
     ours = plantseg.evaluate(
@@ -71,7 +71,7 @@ def test_scores_equal_the_devkits(tmp_path, seed):
 
 def strip(plants, leaves):
     plants, leaves = (np.array([[int(digit) for digit in text]]) for text in (plants, leaves))
-    return Scene((plants > 0).astype(np.uint8), plants, leaves)
+    return PanopticResult((plants > 0).astype(np.uint8), plants, leaves)
 
 
 def test_leaf_counts_by_hand():

@@ -15,12 +15,12 @@ from helpers import contents, rows, save
 from pyproj import CRS, Transformer
 from stand_in import answer_from_paint, painted_field, same_instances
 
-from plantseg.data.images import read_image
-from plantseg.data.resampling import Resampling
-from plantseg.data.scale import Scale
 from plantseg.geo.mosaic import open_mosaic
-from plantseg.panoptic.inference import Reader
-from plantseg.panoptic.scene import Scene
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
+from plantseg.io.images import read_image
+from plantseg.panoptic.nn.postprocess import QueryPostProcessor
+from plantseg.panoptic.result import PanopticResult
 
 UTM, EAST, NORTH = "EPSG:32632", 500_000, 5_600_000
 MILLIMETRE = 0.001 * 0.9996  # on the ground, at a UTM zone's middle
@@ -53,7 +53,7 @@ def band(path, **options):
 
 @pytest.fixture
 def passes(monkeypatch):
-    monkeypatch.setattr("plantseg.commands.batch.mosaic_job.BLOCK", 512)
+    monkeypatch.setattr("plantseg.jobs.mosaic_job.BLOCK", 512)
     return answer_from_paint(monkeypatch)
 
 
@@ -197,14 +197,14 @@ def test_a_styled_map_is_kept_and_named_once_it_is_out_of_date(cli, paint):
 
 def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch):
     cli("predict", "m.tif", "--out", "whole", "--tile", 256)
-    total, answer = len(passes), Reader.scene
+    total, answer = len(passes), QueryPostProcessor.scene
 
     def answer_then_stop(*arguments):
         if len(passes) == total + 5:
             os.kill(os.getpid(), signal.SIGTERM)
         return answer(*arguments)
 
-    monkeypatch.setattr(Reader, "scene", answer_then_stop)
+    monkeypatch.setattr(QueryPostProcessor, "scene", answer_then_stop)
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 143
     assert (total < len(passes) < 2 * total, contents("out/semantics")) == (True, {})
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 0
@@ -271,11 +271,11 @@ def test_ids_pass_16_bits(cli, passes, monkeypatch):
         ids = np.zeros(shape, np.int32)
         ids[::2, ::2].flat = np.arange(1, ids[::2, ::2].size + 1)
         scores = dict.fromkeys(range(1, ids.max() + 1), 1.0)
-        return Scene((ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores)
+        return PanopticResult((ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores)
 
-    monkeypatch.setattr(Reader, "scene", specks)
-    monkeypatch.setattr("plantseg.panoptic.model.CROWDED", np.inf)
-    monkeypatch.setattr("plantseg.panoptic.tables.Measures._sizes", lambda *_: {})
+    monkeypatch.setattr(QueryPostProcessor, "scene", specks)
+    monkeypatch.setattr("plantseg.panoptic.nn.model.CROWDED", np.inf)
+    monkeypatch.setattr("plantseg.panoptic.measurements.Measures._sizes", lambda *_: {})
     write_mosaic(np.ones((500, 530, 3), np.uint8))
     assert cli(*PREDICT).code == 0
     assert band("out/leaf_instances/m.tif").max() == 250 * 265 == len(rows("out/leaves.csv"))
@@ -353,7 +353,7 @@ def test_wrong_usage_writes_nothing(cli, arguments, message):
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(cli, paint, monkeypatch):
-    monkeypatch.setitem(sys.modules, "plantseg.panoptic.survey.field", None)
+    monkeypatch.setitem(sys.modules, "plantseg.panoptic.mosaic.analysis", None)
     ran = cli(*PREDICT)
     assert (ran.code, "pip install 'plantseg[geo]'" in ran.err) == (2, True)
     assert cli(*PREDICT, "--task", "phenobench", "--ignore-georeference").code == 0

@@ -4,12 +4,12 @@ import torch
 from helpers import pixels, rows, save
 from stand_in import answer_from_paint, painted_field, same_instances
 
-from plantseg.data.tiling import Grid
-from plantseg.panoptic.model import PanopticModel
+from plantseg.imaging.tiling import Grid
+from plantseg.panoptic.measurements import COLUMNS, Measures, measure
+from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.reconciling import reconcile
-from plantseg.panoptic.scene import Scene
+from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.tables import COLUMNS, Measures, measure
 
 
 def segmented(paint, tta=False, **settings):
@@ -78,8 +78,10 @@ def test_measuring_in_blocks_equals_measuring_whole():
     paint = painted_field()
     measures, grid = Measures((1000, 1000), COLUMNS), Grid.blocks((1000, 1000), 130)
     for window in map(grid.core, grid.tiles):
-        measures.add(Scene(*np.moveaxis(paint[window], -1, 0)), window[0].start, window[1].start)
-    whole = measure(Scene(*np.moveaxis(paint, -1, 0)))
+        measures.add(
+            PanopticResult(*np.moveaxis(paint[window], -1, 0)), window[0].start, window[1].start
+        )
+    whole = measure(PanopticResult(*np.moveaxis(paint, -1, 0)))
     for table, found in measures.tables().items():
         for row, wanted in zip(found, whole[table], strict=True):
             assert row | {"width_px": 0} == wanted | {"width_px": 0}  # two chords may be longest

@@ -11,8 +11,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import plantseg
-from plantseg.commands.starting_point import StartingPoint
-from plantseg.panoptic.network.answers import mask_logits
+from plantseg.panoptic.nn.network.outputs import mask_logits
+from plantseg.training.model_init import ModelInit
 
 STAGES = {"out_features": ["stage1", "stage2", "stage3", "stage4"]}
 
@@ -32,7 +32,7 @@ def mask2former(backbone, folder):
 
 
 def started_from(path):
-    return StartingPoint("phenobench", {"init": str(path)}).build(load_weights=True).eval()
+    return ModelInit("phenobench", {"init": str(path)}).build(load_weights=True).eval()
 
 
 def error(got, expected):
@@ -150,9 +150,7 @@ def test_a_pickle_cannot_run_code(cli, fields, name):
 def test_imagenet_weights_give_timms_features(monkeypatch, backbone, source):
     theirs = timm.create_model(source, num_classes=0).eval()
     monkeypatch.setattr(timm, "create_model", lambda name, **_: {source: theirs}[name])
-    model = (
-        StartingPoint("phenobench", {"backbone": backbone, "init": "imagenet"}).build(True).eval()
-    )
+    model = ModelInit("phenobench", {"backbone": backbone, "init": "imagenet"}).build(True).eval()
     images = torch.randn(1, 3, 224, 224)
     expected = theirs.forward_features(images)
     expected = expected.permute(0, 3, 1, 2) if backbone == "swint" else expected

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import Colour, curve, stroke, texture
+from plantseg.imaging.drawing import Colour, curve, stroke, texture
 
 INKS = np.array([(25, 25, 28), (70, 68, 70), (48, 52, 120), (84, 58, 40), (120, 70, 150),
                  (170, 50, 50)])  # fmt: skip

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plantseg.data.drawing import curve, fill, heading, ribbon, stroke
+from plantseg.imaging.drawing import curve, fill, heading, ribbon, stroke
 
 UP = -np.pi / 2
 LEAF_COLOURS = np.array(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import clouds, texture
 from plantseg.herbarium.synthetic.furniture import Furniture
 from plantseg.herbarium.synthetic.plants import Specimen
 from plantseg.herbarium.synthetic.tape import tape_down
+from plantseg.imaging.drawing import clouds, texture
 
 PAPERS = np.array([(246, 245, 240), (236, 230, 212), (222, 206, 174), (214, 214, 210),
                    (204, 180, 146), (232, 218, 204)])  # fmt: skip

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.data.drawing import fill, heading, ribbon
+from plantseg.imaging.drawing import fill, heading, ribbon
 
 TAPES = np.array([(240, 238, 228), (226, 214, 180), (208, 180, 124), (176, 142, 96)])
 

@@ -1,1 +1,0 @@
-"""The batch that `predict` and `count-leaves` both are."""

@@ -1,1 +1,0 @@
-"""The parts of `study`: its recipe, its runs, and their comparison."""

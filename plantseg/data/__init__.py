@@ -1,1 +1,0 @@
-"""Finding, reading and splitting images and labels, for either engine."""

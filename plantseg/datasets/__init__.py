@@ -1,0 +1,1 @@
+"""Prepare, open, pair and split labelled images."""

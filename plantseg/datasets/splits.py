@@ -1,0 +1,158 @@
+"""Dividing images among train, val and test."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from plantseg.datasets.pairing import NO_LABEL
+from plantseg.datasets.split_list import listed_splits
+from plantseg.errors import UsageError
+from plantseg.io.discovery import without_extension
+from plantseg.samples import SPLITS, Sample
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SHARES = "60/20/20"
+ROBOFLOW_COPY = re.compile(r"\.rf\.\w+$")  # how it tells one picture's augmented copies apart
+
+
+class SplitPlan:
+    """A source's own splits unless the user asks for others. Made before any file is written."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        shares: str | None,
+        seed: int,
+        group_by: str | None,
+        listing: str | Path | None,
+    ) -> None:
+        if listing and (shares or group_by):
+            raise UsageError("--split-from decides every split, so drop --split and --group-by")
+        self._seed, self._group_by = seed, group_by
+        self._shares: list[float] | None = None
+        own = any(sample.split for sample in samples if sample.labels)
+        if own and not (listing or shares or group_by):
+            self.description = "the source's own"
+            self.samples = [_placed(s, s.split, "is in no split's folder") for s in samples]
+            return
+
+        # One name may be in several of the source's splits, and those are about to be mixed.
+        self._own_names = {sample.image: sample.name for sample in samples}
+        uses = Counter(sample.name for sample in samples)
+        self.samples = [
+            replace(s, name=f"{s.split}_{s.name}") if s.split and uses[s.name] > 1 else s
+            for s in samples
+        ]
+        if listing:
+            self.description = str(listing)
+            splits = listed_splits(Path(listing), [sample.name for sample in samples])
+            self.samples = [
+                _placed(sample, split, f"has no split in {listing}")
+                for sample, split in zip(self.samples, splits, strict=True)
+            ]
+        else:
+            self.description = shares or DEFAULT_SHARES
+            self._shares = parse_shares(self.description)
+            group_names([s.name for s in samples if not s.problem], group_by)
+
+    def assign(self, samples: Sequence[Sample], contents: Sequence[str]) -> list[str]:
+        """The splits of those of `self.samples` that proved usable, given their files' hashes."""
+        if self._shares is None:
+            return [str(sample.split) for sample in samples]
+        groups = group_names([self._own_names[sample.image] for sample in samples], self._group_by)
+        splits = random_splits(groups, contents, self._shares, self._seed)
+        for split, share in zip(SPLITS, self._shares, strict=True):
+            if share and split not in splits:
+                log.warning("%s is empty: the images form only %d groups.", split, len(set(groups)))
+        return splits
+
+
+def _placed(sample: Sample, split: str | None, otherwise: str) -> Sample:
+    if split is None:
+        return replace(sample, problem=sample.problem or f"{sample.image} {otherwise}")
+    # A benchmark withholds its test labels, and its test images are still wanted.
+    withheld = split == "test" and sample.problem.startswith(NO_LABEL)
+    return replace(sample, split=split, problem="" if withheld else sample.problem)
+
+
+def parse_shares(text: str) -> list[float]:
+    """`60/20/20`, `0.6,0.2,0.2` or `80/20`, as three shares that add up to one."""
+    try:
+        parts = [float(part) for part in re.split(r"[/,: ]+", text.strip())]
+    except ValueError:
+        parts = []
+    whole = np.isclose(sum(parts), [1, 100], rtol=0.011).any()
+    if len(parts) not in (2, 3) or min(parts) < 0 or not whole:
+        raise UsageError(
+            f"--split takes shares that add up to 100, as {DEFAULT_SHARES}; not {text}"
+        )
+    return [part / sum(parts) for part in [*parts, 0.0][:3]]
+
+
+def group_names(names: Sequence[str], pattern: str | None) -> list[str]:
+    """What the pattern's groups, or else the whole pattern, match in each name."""
+    if pattern is None:
+        return [ROBOFLOW_COPY.sub("", without_extension(name)) for name in names]
+    try:
+        regex = re.compile(pattern)
+    except re.error as error:
+        raise UsageError(f"--group-by {pattern!r} is not a regular expression: {error}") from error
+    groups = []
+    for name in names:
+        if not (match := regex.search(name)):
+            raise UsageError(f"--group-by {pattern!r} does not match {name}")
+        groups.append("/".join(match.groups("")) if regex.groups else match[0])
+    return groups
+
+
+def random_splits(
+    groups: Sequence[str], contents: Sequence[str], shares: Sequence[float], seed: int
+) -> list[str]:
+    """A split for each image. Those of one group stay together, as do copies of one file."""
+    units = _join(groups, contents)
+    sizes = Counter(units)
+    order = np.random.default_rng(seed).permutation(sorted(sizes)).tolist()
+    wanted = {
+        split: share * len(units) for split, share in zip(SPLITS, shares, strict=True) if share
+    }
+    filled = dict.fromkeys(wanted, 0)
+    splits = {}
+    # The largest go first, so that the small ones can even out the shares.
+    for index, unit in enumerate(sorted(order, key=lambda unit: -sizes[unit])):
+        empty = [split for split in wanted if not filled[split]]
+        candidates = empty if len(order) - index <= len(empty) else wanted
+        splits[unit] = max(candidates, key=lambda split: wanted[split] - filled[split])
+        filled[splits[unit]] += sizes[unit]
+    return [splits[unit] for unit in units]
+
+
+def drawn_splits(
+    groups: Sequence[str], contents: Sequence[str], shares: Sequence[float], seed: int
+) -> list[str]:
+    """As `random_splits`, but a group's size does not steer it, so repeats really differ.
+
+    The price is that a few large groups meet the shares less closely.
+    """
+    units = _join(groups, contents)
+    sizes = np.bincount(units)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    middles = (sizes[order].cumsum() - sizes[order] / 2) / len(units)
+    places = dict(zip(order, np.searchsorted(np.cumsum(shares), middles), strict=True))
+    return [SPLITS[places[unit]] for unit in units]
+
+
+def _join(groups: Sequence[str], contents: Sequence[str]) -> list[int]:
+    """Number the images so that those linked by a chain of groups and contents share a number."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    keys = [f"g{group}" for group in groups] + [f"c{content}" for content in contents]
+    ends = np.unique(keys, return_inverse=True)[1].reshape(2, -1)
+    links = coo_array((np.ones(len(groups)), tuple(ends)), shape=(len(keys), len(keys)))
+    return list(connected_components(links, directed=False)[1][ends[0]].tolist())

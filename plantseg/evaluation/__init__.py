@@ -1,0 +1,1 @@
+"""The scoring loop that `eval`, validation and studies share."""

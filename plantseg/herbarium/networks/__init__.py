@@ -1,1 +1,0 @@
-"""Networks that map a sheet to one plant logit per pixel."""

@@ -1,0 +1,1 @@
+"""The networks and loss of the herbarium task, in torch."""

@@ -1,0 +1,58 @@
+"""From `--arch` and `--backbone` to a network. Each library is slow to import, so only on need."""
+
+from collections.abc import Callable
+from functools import partial
+
+from torch import nn
+
+from plantseg.errors import UsageError
+from plantseg.herbarium.nn.baselines import DeepDecoderUNet, SegNetUNet
+from plantseg.herbarium.nn.light import LightUNet
+from plantseg.herbarium.nn.mobilenet import MobileNetV3
+from plantseg.herbarium.nn.multikernel import Bottleneck, MultiKernelNet, unet_block
+from plantseg.herbarium.settings import HerbariumSettings
+from plantseg.nn.backbones import timm_pyramid
+
+BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
+    "multikernel": MultiKernelNet,
+    "bottleneck": partial(MultiKernelNet, block=Bottleneck),
+    "unet-block": partial(MultiKernelNet, block=unet_block),
+    "shoaib": DeepDecoderUNet,
+    "kaur": SegNetUNet,
+}
+
+
+def build_network(settings: HerbariumSettings, pretrained: bool = False) -> nn.Module:
+    """Maps (B, 3, H, W) to logits (B, 1, H, W). `pretrained` fetches the backbone's weights."""
+    if settings.backbone is None:
+        return BY_WIDTH[settings.arch](settings.width)
+    if settings.arch == "light":
+        if settings.backbone.partition(".")[0] == MobileNetV3.name and not pretrained:
+            return LightUNet(MobileNetV3(), MobileNetV3.widths)
+        return LightUNet(*timm_pyramid(settings.backbone, MobileNetV3.strides, pretrained))
+    arch = "deeplabv3plus" if settings.arch == "hussein" else settings.arch
+    return _from_smp(arch, settings.backbone, pretrained)
+
+
+def _from_smp(arch: str, backbone: str, pretrained: bool) -> nn.Module:
+    import segmentation_models_pytorch as smp
+    import timm
+
+    if arch.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
+        choices = ", ".join([*BY_WIDTH, "hussein", "light", *smp.MODEL_ARCHITECTURES_MAPPING])
+        raise UsageError(f"unknown --arch {arch!r}; choose from {choices}")
+    # Where both libraries know a name, timm has the better weights.
+    encoder = f"tu-{backbone}" if timm.is_model(backbone) else backbone
+    if encoder not in smp.encoders.encoders and not timm.is_model(encoder.removeprefix("tu-")):
+        raise UsageError(
+            f"unknown --backbone {backbone!r}; give a timm model or a "
+            "segmentation-models-pytorch encoder, such as resnet34"
+        )
+    # DPT's vision transformers take one input size unless they are told otherwise.
+    options = {"dynamic_img_size": True} if arch.lower() == "dpt" else {}
+    try:
+        return smp.create_model(arch, encoder, "imagenet" if pretrained else None, **options)
+    except (ValueError, TypeError, RuntimeError, AttributeError) as error:
+        if pretrained:  # it was built once without weights, so this is the download's failure
+            raise
+        raise UsageError(f"--arch {arch} cannot use --backbone {backbone}: {error}") from error

@@ -1,0 +1,81 @@
+"""A large image as overlapping tiles. Each pixel is in the core of exactly one."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+from plantseg.io.images import Size
+
+MARGIN = 128  # pixels of context that a tile has beyond its core
+PHASE = 32  # tiles start at multiples of the coarsest stride, so that they agree where they overlap
+
+Tile = tuple[int, int]  # row, column
+Window = tuple[slice, slice]  # rows, columns
+
+
+@dataclass(frozen=True)
+class Grid:
+    cuts: tuple[list[int], list[int]]  # the edges of the cores, down and across
+    margin: int
+
+    @classmethod
+    def covering(cls, size: Size, longest: int) -> "Grid":
+        """The fewest tiles, of about one size, with no side over `longest`."""
+        margin = min(MARGIN, longest // 4)
+
+        def cuts(side: int) -> list[int]:
+            if side <= longest:
+                return [0, side]
+            inner, most = side - 2 * margin, (longest - 2 * margin) // PHASE * PHASE
+            step = math.ceil(inner / math.ceil(inner / most) / PHASE) * PHASE
+            return [0, *range(margin + step, side - margin, step), side]
+
+        return cls((cuts(size[0]), cuts(size[1])), margin)
+
+    @classmethod
+    def halving(cls, size: Size) -> "Grid":
+        height, width = size
+        margin = min(MARGIN, max(size) // 8)
+        if height >= width:
+            return cls(([0, height // 2, height], [0, width]), margin)
+        return cls(([0, height], [0, width // 2, width]), margin)
+
+    @classmethod
+    def blocks(cls, size: Size, side: int) -> "Grid":
+        """Squares that do not overlap."""
+        return cls(([*range(0, size[0], side), size[0]], [*range(0, size[1], side), size[1]]), 0)
+
+    @property
+    def size(self) -> Size:
+        return self.cuts[0][-1], self.cuts[1][-1]
+
+    @property
+    def tiles(self) -> list[Tile]:
+        """Row after row."""
+        return list(product(range(len(self.cuts[0]) - 1), range(len(self.cuts[1]) - 1)))
+
+    def core(self, tile: Tile) -> Window:
+        return self._grown(tile, 0)
+
+    def window(self, tile: Tile) -> Window:
+        return self._grown(tile, self.margin)
+
+    def _grown(self, tile: Tile, by: int) -> Window:
+        rows, columns = (
+            slice(max(cuts[index] - by, 0), min(cuts[index + 1] + by, cuts[-1]))
+            for cuts, index in zip(self.cuts, tile, strict=True)
+        )
+        return rows, columns
+
+
+def within(window: Window, other: Window) -> Window:
+    """The part of `window` that `other` covers too, counted from the corner of `window`."""
+    rows, columns = (
+        slice(max(b.start, a.start) - a.start, min(b.stop, a.stop) - a.start)
+        for a, b in zip(window, other, strict=True)
+    )
+    return rows, columns
+
+
+def window_size(window: Window) -> Size:
+    return window[0].stop - window[0].start, window[1].stop - window[1].start

@@ -1,0 +1,1 @@
+"""Find a model, and run it on images."""

@@ -1,0 +1,1 @@
+"""Maps of instance ids: their overlaps, shapes and links across tiles."""

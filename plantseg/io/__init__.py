@@ -1,0 +1,1 @@
+"""One reader or writer for each kind of file."""

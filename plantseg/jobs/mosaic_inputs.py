@@ -1,0 +1,78 @@
+"""Which of a batch's inputs are mosaics, and whether it can take them."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from plantseg.errors import UsageError
+from plantseg.io.geotiff import TiffHeader, read_header
+from plantseg.io.images import MAX_PIXELS
+from plantseg.jobs.request import Request
+from plantseg.task import Task, all_tasks
+
+log = logging.getLogger(__name__)
+
+
+class MosaicInputs:
+    def __init__(self, request: Request, root: Path, images: Sequence[str]) -> None:
+        self._request, self._root, self._images = request, root, images
+
+    def implied_task(self) -> str | None:
+        if self._request.plots or self._request.bands or self._georeferenced:
+            return next(engine.task for engine in all_tasks() if engine.mosaics)
+        return None
+
+    def for_engine(self, engine: Task[Any]) -> set[str]:
+        """The georeferenced TIFFs, and the others that the plain reader would not do for."""
+        request = self._request
+        if engine.mosaics is None:
+            if request.plots or request.bands:
+                raise UsageError(f"--plots and --bands are for field images, not {engine.task}")
+            return set()
+        mosaics = self._georeferenced | {
+            image
+            for image, header in self._headers.items()
+            if request.bands or header.pixels > MAX_PIXELS
+        }
+        if request.plots and not self._georeferenced:
+            raise UsageError("--plots needs a GeoTIFF, and no input has a georeference")
+        if request.bands and not mosaics:
+            raise UsageError("--bands is for TIFF files, and no input is one")
+        if request.plots and (others := len(self._images) - len(self._georeferenced)):
+            log.warning("%d images have no georeference, and so count towards no plot.", others)
+        if mosaics:
+            self._check(engine.mosaics.module, min(mosaics))
+        return mosaics
+
+    def _check(self, module: str, example: str) -> None:
+        request = self._request
+        plainly = "pass --ignore-georeference to read it as a plain image"
+        if request.cutouts or request.coco or request.submission:
+            raise UsageError(
+                f"{example} is a mosaic, which gets no --cutouts, --coco or --submission; {plainly}"
+            )
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise UsageError(
+                f"{example} is a mosaic, which needs the geo extra ({error}).\n"
+                f"Run `pip install 'plantseg[geo]'` (in a clone, `'.[geo]'`), or {plainly}."
+            ) from error
+
+    @cached_property
+    def _georeferenced(self) -> set[str]:
+        if self._request.ignore_georeference:
+            return set()
+        return {image for image, header in self._headers.items() if header.georeferenced}
+
+    @cached_property
+    def _headers(self) -> dict[str, TiffHeader]:
+        tiffs = [image for image in self._images if image.lower().endswith((".tif", ".tiff"))]
+        paths = {image: self._root / image for image in tiffs}
+        folders = {path.parent for path in paths.values()}
+        siblings = {folder: {path.name for path in folder.iterdir()} for folder in folders}
+        headers = {image: read_header(path, siblings[path.parent]) for image, path in paths.items()}
+        return {image: header for image, header in headers.items() if header}

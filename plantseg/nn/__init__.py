@@ -1,0 +1,1 @@
+"""The torch code that both tasks share."""

@@ -1,0 +1,141 @@
+"""The rows of images.csv, plants.csv and leaves.csv for one scene."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.hulls import length_and_width
+from plantseg.instances.regionprops import Outline, RegionProps
+from plantseg.io.images import Size
+from plantseg.io.tables import Row
+from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.task import RealSize, Tables
+
+COLUMNS = {
+    "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover", "confidence"),
+    "plants": (
+        "plant_id",
+        "class",
+        "score",
+        "leaf_count",
+        "area_px",
+        "x",
+        "y",
+        "touches_edge",
+        "diameter_px",
+    ),
+    "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
+}
+SIZES = {
+    "area_px": RealSize("area_cm2", 2),
+    **{f"{name}_px": RealSize(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
+}
+# What a mosaic adds.
+MAP_COLUMNS = {
+    "images": ("crs", "mm_per_pixel", "imaged_m2"),
+    "plants": ("map_x", "map_y", "plot_index"),
+    "plots": (
+        "imaged_fraction",
+        "imaged_m2",
+        "stand_count",
+        "plants_per_m2",
+        "weeds",
+        "crop_cover",
+        "weed_cover",
+        "mean_leaves_per_plant",
+        "median_leaves_per_plant",
+    ),
+}
+PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
+TOTALS = ("crops", "weeds", "leaves")
+
+
+def measure(scene: PanopticResult, tables: Collection[str] = tuple(COLUMNS)) -> Tables:
+    measures = Measures(scene.size, tables)
+    measures.add(scene)
+    return measures.tables()
+
+
+class Measures:
+    """Takes a scene whole or block by block. What a model never learnt is left empty, not zero."""
+
+    def __init__(
+        self, size: Size, tables: Collection[str], pixel: np.ndarray | None = None
+    ) -> None:
+        """`pixel` (2, 2) turns steps in x and y into metres on the ground, for sizes in cm."""
+        self._size, self._tables, self._pixel = size, tables, pixel
+        self._overlaps: list[ContingencyTable] = []
+        self._plants, self._leaves = RegionProps(), RegionProps()
+        self._visible = 0
+
+    def add(self, scene: PanopticResult, top: int = 0, left: int = 0) -> None:
+        blank = np.zeros(scene.size, np.uint8)
+        maps = [blank if x is None else x for x in (scene.semantics, scene.plants, scene.leaves)]
+        self._overlaps.append(ContingencyTable.of(*maps))
+        self._plants.add(maps[1], top, left)
+        if "leaves" in self._tables:
+            self._leaves.add(maps[2], top, left)
+        self._visible += blank.size if scene.visible_pixels is None else scene.visible_pixels
+        self._latest = scene  # every block has the same layers and scores
+
+    def tables(self) -> Tables:
+        scene, table = self._latest, ContingencyTable.joined(self._overlaps)
+        semantics, plants, leaves = WHOLE_CLASS[table.columns[0]], *table.columns[1:]
+        classes = table.majority(plants, semantics)
+        owners = table.majority(leaves, plants * (semantics == CROP))
+        leaf_counts = Counter(owners.values())
+
+        summary: dict[str, float] = {}
+        for value in (CROP, WEED):
+            name = CLASS_NAMES[value]
+            if scene.plants is not None:
+                summary[f"{name}s"] = list(classes.values()).count(value)
+            if scene.semantics is not None:
+                covered = int(table.pixels[semantics == value].sum())
+                summary[f"{name}_cover"] = covered / max(self._visible, 1)
+        if scene.leaves is not None:
+            summary["leaves"] = len(owners)
+        scores = [*map(scene.plant_scores.get, classes), *map(scene.leaf_scores.get, owners)]
+        if known := [score for score in scores if score is not None]:
+            summary["confidence"] = fmean(known)
+        plant_rows = [
+            {
+                "plant_id": plant,
+                "class": CLASS_NAMES[classes[plant]],
+                "score": scene.plant_scores.get(plant),
+                "leaf_count": None if scene.leaves is None else leaf_counts[plant],
+                **self._place(outline),
+                **self._sizes(outline, ["diameter"]),
+            }
+            for plant, outline in sorted(self._plants.items())
+        ]
+        leaf_rows = [
+            {
+                "leaf_id": leaf,
+                "plant_id": owners[leaf] or None,
+                "score": scene.leaf_scores.get(leaf),
+                **self._sizes(outline, ["length", "width"]),
+            }
+            for leaf, outline in sorted(self._leaves.items())
+        ]
+        rows: Tables = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
+        return {name: rows[name] for name in self._tables}
+
+    def _place(self, outline: Outline) -> Row:
+        x, y = outline.centre
+        at_edge = not outline.hull.all() or (outline.hull == self._size[::-1]).any()
+        return {"x": round(x, 2), "y": round(y, 2), "touches_edge": bool(at_edge)}
+
+    def _sizes(self, outline: Outline, lengths: Sequence[str]) -> Row:
+        """`lengths` name the longest line across it and, if there are two, its width."""
+        row: Row = {"area_px": outline.area}
+        for name, length in zip(lengths, length_and_width(outline.hull), strict=False):
+            row[f"{name}_px"] = round(length, 2)
+        if self._pixel is not None:
+            row["area_cm2"] = outline.area * abs(float(np.linalg.det(self._pixel * 100)))
+            on_ground = length_and_width(outline.hull @ self._pixel.T * 100)
+            row |= {f"{name}_cm": cm for name, cm in zip(lengths, on_ground, strict=False)}
+        return row

@@ -1,0 +1,1 @@
+"""Stitch and measure a mosaic of a field. This needs the `geo` extra."""

@@ -1,0 +1,1 @@
+"""The networks, losses and query post-processing of the panoptic task, in torch."""

@@ -1,0 +1,91 @@
+"""From a scene's labels to what the loss compares the queries with."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.regions import instances
+from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult, distinct_plants
+
+NO_TARGET = -1
+
+
+@dataclass(frozen=True)
+class Targets:
+    """N masks that do not overlap, and so fit in one map however many they are."""
+
+    index: np.ndarray  # (H, W) int32: which mask each pixel is in, or NO_TARGET
+    classes: np.ndarray  # (N,)
+    boxes: np.ndarray  # (N, 4): top, bottom, left, right
+    centres: np.ndarray  # (N, 3): x, y and half-width; zeros for a background
+
+
+class TargetCounts(NamedTuple):
+    """How many images there are, how many of them have each layer, and how many masks."""
+
+    images: int
+    semantics: int
+    plants: int
+    leaves: int
+    plant_masks: int
+    leaf_masks: int
+
+
+@dataclass(frozen=True)
+class Example:
+    image: np.ndarray  # (H, W, 3) uint8
+    semantics: np.ndarray | None  # (H, W): soil, crop or weed
+    plants: Targets | None
+    leaves: Targets | None
+
+    @property
+    def target_counts(self) -> TargetCounts:
+        known = [int(x is not None) for x in (self.semantics, self.plants, self.leaves)]
+        masks = [0 if x is None else len(x.classes) for x in (self.plants, self.leaves)]
+        return TargetCounts(1, *known, *masks)
+
+
+def make_example(image: np.ndarray, scene: PanopticResult, background: bool) -> Example:
+    """With `background`, soil and all that is not leaf are each a target of class 0.
+
+    Partly visible plants and their leaves are ordinary targets.
+    """
+    semantics = None if scene.semantics is None else WHOLE_CLASS[scene.semantics]
+    plants = leaves = None
+    if scene.plants is not None and semantics is not None:
+        plants = _targets(distinct_plants(scene.plants, semantics), semantics, background)
+    if scene.leaves is not None:
+        leaves = _targets(scene.leaves, (scene.leaves > 0).view(np.uint8), background)
+    return Example(image, semantics, plants, leaves)
+
+
+def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
+    table = ContingencyTable.of(ids, classes)
+    kinds = table.majority(*table.columns)
+    numbers = np.full(max(kinds, default=0) + 1, NO_TARGET, np.int32)
+    numbers[list(kinds)] = np.arange(len(kinds))
+    index, listed = numbers[ids], list(kinds.values())
+    if background and (bare := classes == 0).any():
+        index[bare] = len(listed)
+        listed.append(0)
+    boxes, centres = [], []
+    for number, box, mask in instances(index + 1):
+        boxes.append(box)
+        centres.append(_centre(mask, box) if listed[number - 1] else (0, 0, 0))
+    return Targets(
+        index,
+        np.array(listed, np.int64),
+        np.array([(y.start, y.stop, x.start, x.stop) for y, x in boxes], np.int64).reshape(-1, 4),
+        np.array(centres, np.float32).reshape(-1, 3),
+    )
+
+
+def _centre(mask: np.ndarray, box: tuple[slice, slice]) -> tuple[float, float, float]:
+    """Weighted by depth, so that a leaf's centre is in its blade however long its stalk."""
+    depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    weights = depth.astype(np.float64) ** 2
+    y, x = (np.average(np.arange(mask.shape[a]), weights=weights.sum(1 - a)) for a in (0, 1))
+    return box[1].start + x + 0.5, box[0].start + y + 0.5, float(depth.max())

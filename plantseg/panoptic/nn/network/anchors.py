@@ -1,0 +1,122 @@
+"""Queries that start where the image shows an instance, rather than from learned guesses.
+
+Learned queries take tens of thousands of steps to share out an image among themselves, and hold
+only for the image size that they were trained at. Anchored ones need neither: a head marks the
+centres of instances and points each cell at its own, and each peak becomes a query.
+"""
+
+from typing import cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.nn.layers import conv_norm_relu
+from plantseg.panoptic.nn.network.mask_decoder import Level, MaskDecoder
+from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput
+from plantseg.panoptic.nn.network.positions import cell_centres
+
+UNIT = 16  # pixels of the network's input; positions and offsets are in these
+ANCHOR_STRIDE = 4
+MIN_QUERIES, MIN_PEAK = 12, 0.05  # every peak above this becomes a query, and the best few always
+CELLS_FOR_QUERIES = 128**2
+HEADS, DEPTH = 4, 2
+
+
+class AnchoredDecoder(nn.Module):
+    def __init__(self, classes: int, queries: int, fine: int, width: int, embedding: int) -> None:
+        super().__init__()
+        self.max_queries = queries
+        self.describe = conv_norm_relu(fine, fine)
+        self.locate = nn.Conv2d(fine, 3, 1)  # the centre logit, and the offset's x and y
+        self.start = nn.Linear(fine + width + 1, width)
+        # Four more numbers place each query's mask: see `_with_place`.
+        self.decoder = MaskDecoder(classes, DEPTH, width, HEADS, 2 * width, embedding + 4)
+        with torch.no_grad():
+            self.locate.weight *= 0.1
+            self.locate.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0]))
+            self.decoder.embed[-1].get_parameter("weight").mul_(0.1)
+
+    def forward(self, coarse: Tensor, fine: Tensor, pixels: Tensor) -> DecoderOutput:
+        """Maps (B, C, h, w) at strides 8, 4 and 2."""
+        described = self.describe(fine)
+        with torch.autocast(fine.device.type, enabled=False):  # 16 bits would flatten a broad peak
+            located = self.locate(described.float())
+        centres, offsets = located[:, 0], located[:, 1:]
+        strength, cells, real = self._peaks(centres.detach())
+
+        def at_peaks(x: Tensor) -> Tensor:
+            return x.flatten(2).gather(2, cells[:, None].expand(-1, x.shape[1], -1)).transpose(1, 2)
+
+        anchors = at_peaks(_positions(fine, ANCHOR_STRIDE) + offsets).detach()
+        context = at_peaks(F.interpolate(coarse, fine.shape[2:]))
+        x = self.start(torch.cat([at_peaks(described), context, strength[..., None]], -1))
+
+        votes = _positions(pixels, 2) + F.interpolate(offsets, pixels.shape[2:], mode="bilinear")
+        square = votes.square().sum(1, keepdim=True)
+        features = torch.cat([pixels.float(), votes, square, torch.ones_like(square)], 1)
+        tokens = coarse.flatten(2).transpose(1, 2)
+        level = Level(tokens, tokens, features.detach()[:, :, 2::4, 2::4].flatten(2))
+        layers = self.decoder(
+            x,
+            x.new_zeros(()),
+            [level] * DEPTH,
+            bias=_nearness(anchors, real),
+            adjust=lambda queries: _with_place(queries, anchors, real),
+        )
+        return DecoderOutput(layers, features, centres, offsets)
+
+    def capacity(self, cells: int) -> int:
+        """The most queries that a map of so many cells gets. A large one gets more."""
+        return cast(
+            int, torch.sym_max(self.max_queries, self.max_queries * cells // CELLS_FOR_QUERIES)
+        )
+
+    def _peaks(self, centres: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The strongest local maxima (B, Q): their strength, their cells, and which are real.
+
+        The others only fill out the batch, and must not change any image's answer.
+        """
+        heat = centres.sigmoid()
+        is_peak, heat = (
+            (heat == F.max_pool2d(heat, 3, stride=1, padding=1)).flatten(1),
+            heat.flatten(1),
+        )
+        # Where peaks run out, cells are taken in order; each runtime would break a tie its own way.
+        order = torch.arange(heat.shape[1], device=heat.device).float()
+        heat = torch.where(is_peak, heat, -(order + 1))
+        most = torch.sym_min(self.capacity(heat.shape[1]), heat.shape[1])
+        wanted = (heat > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
+        torch._check(wanted >= MIN_QUERIES)  # for the exporter, which cannot see the number
+        strength, cells = heat.topk(cast(int, wanted))
+        rank = torch.arange(cells.shape[1], device=cells.device)
+        return strength.clamp(min=0), cells, (strength > MIN_PEAK) | (rank < MIN_QUERIES)
+
+
+def _positions(like: Tensor, stride: int) -> Tensor:
+    """(2, h, w): the x and y of each cell of a map, in UNITs."""
+    height, width = like.shape[2:]
+    shares = cell_centres(height, width, like.device).T.unflatten(1, (height, width))
+    return torch.stack([shares[0] * width, shares[1] * height]) * stride / UNIT
+
+
+def _nearness(anchors: Tensor, real: Tensor) -> Tensor:
+    """(B, heads, Q, Q): queries heed their neighbours, each head over its own distance."""
+    distances = (anchors[:, :, None] - anchors[:, None]).norm(dim=-1)
+    slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device))
+    bias = -distances[:, None] * slopes[:, None, None]
+    return bias.masked_fill(~real[:, None, None], -torch.inf)
+
+
+def _with_place(queries: LayerOutput, anchors: Tensor, real: Tensor) -> LayerOutput:
+    """Add `height − sharpness × |vote − centre|²` to each mask's logits.
+
+    Multiplied out, that is linear in the last four features, so a mask is still one product.
+    """
+    look, shift, log_sharpness, height = queries.embeddings.float().tensor_split([-4, -2, -1], -1)
+    centre, sharpness = anchors + shift, log_sharpness.clamp(-6, 2).exp()
+    constant = 2 + height - sharpness * centre.square().sum(-1, keepdim=True)
+    embeddings = torch.cat([look, 2 * sharpness * centre, -sharpness, constant], -1)
+    nothing = torch.zeros_like(queries.class_logits[0, 0])
+    nothing[-1] = 30
+    return LayerOutput(torch.where(real[..., None], queries.class_logits, nothing), embeddings)

@@ -1,0 +1,137 @@
+"""The sampling in deformable attention: each head's weighted sum of points on every level.
+
+Both functions take values (B, N, heads, C), level after level, and x, y and weights
+(B, n, heads × levels × points), with positions in cells from the centre of a level's first. They
+give (B, n, heads × C). Beyond a level's edge the values are zero.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Shapes = Sequence[Sequence[int]]
+BORDER = 3  # a row of zeros before each level, and two after
+
+
+class DeformableSampler:
+    """Reads a point as four rows of one table, so that no sample is ever stored.
+
+    Every level is padded to one width, so a point's neighbours are always equally many rows on.
+    """
+
+    def __init__(self, values: Tensor, shapes: Shapes, points: int) -> None:
+        batch, _, heads, width = values.shape
+        pitch = max(w for _, w in shapes) + BORDER
+        levels = values.split([h * w for h, w in shapes], 1)
+        padded = [
+            F.pad(level.reshape(batch, h, w, -1), (0, 0, 1, pitch - w - 1, 1, BORDER - 1))
+            for level, (h, w) in zip(levels, shapes, strict=True)
+        ]
+        self.table = torch.cat(padded, 1).float().view(-1, width)
+        self.steps = (0, heads, pitch * heads, (pitch + 1) * heads)
+        self.heads, self.pitch = heads, pitch
+
+        def for_each_point(by_level: Sequence[int]) -> Tensor:
+            listed = torch.tensor(by_level).to(values.device, non_blocking=True)
+            return listed.repeat_interleave(points).repeat(heads)
+
+        self.heights, self.widths = (for_each_point(s).float() for s in zip(*shapes, strict=True))
+        tops = [1 + sum(h + BORDER for h, _ in shapes[:level]) for level in range(len(shapes))]
+        head = torch.arange(heads, device=values.device).repeat_interleave(len(shapes) * points)
+        image = torch.arange(batch, device=values.device)[:, None, None] * (
+            len(self.table) // batch
+        )
+        self.origins = ((for_each_point(tops) * pitch + 1) * heads + head + image).int()
+
+    def __call__(self, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+        return Gather.apply(self.table, x, y, weights, self).view(*x.shape[:2], -1)
+
+    def locate(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(bags, points) each: the row at a point's upper left, and its way right and down."""
+        x, y = x.clamp(min=-1).clamp_(max=self.widths), y.clamp(min=-1).clamp_(max=self.heights)
+        column, row = x.floor(), y.floor()
+        right, down = x.sub_(column), y.sub_(row)
+        # A position that is not a number must still give a row; its weight carries the NaN on.
+        cells = column.add_(row, alpha=self.pitch).nan_to_num_().int()
+        rows, bag = self.origins.add(cells, alpha=self.heads), x.shape[-1] // self.heads
+        return rows.view(-1, bag), right.view(-1, bag), down.view(-1, bag)
+
+
+class Gather(torch.autograd.Function):
+    """Left to torch, the backward pass would keep a dozen arrays of points, and sort four times."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, table: Tensor, x: Tensor, y: Tensor, weights: Tensor, layout: DeformableSampler
+    ) -> Tensor:
+        ctx.save_for_backward(table, x, y, weights)
+        ctx.layout = copy.copy(layout)
+        del ctx.layout.table  # which checkpointing can then let go of
+        rows, right, down = layout.locate(x, y)
+        total, *others = (
+            F.embedding_bag(rows, table.detach()[step:], mode="sum", per_sample_weights=shares)
+            for step, shares in zip(layout.steps, _shares(right, down, weights), strict=True)
+        )
+        for other in others:
+            total += other
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (table, x, y, weights), steps = ctx.saved_tensors, ctx.layout.steps
+        rows, right, down = ctx.layout.locate(x, y)
+        gradient, used = gradient.contiguous(), len(table) - steps[-1]
+
+        # The transposed gather: each row of the table is a bag of the samples that read it.
+        ordered, order = rows.flatten().sort()
+        starts = torch.searchsorted(ordered, torch.arange(used, device=rows.device).int())
+        readers = order // rows.shape[1]
+        in_order = (t.flatten().index_select(0, order) for t in (right, down, weights))
+        of_table = torch.zeros_like(table)
+        for step, shares in zip(steps, _shares(*in_order), strict=True):
+            of_table[step : step + used] += F.embedding_bag(
+                readers, gradient, starts, mode="sum", per_sample_weights=shares
+            )
+
+        a, b, c, d = (_row_products(table[step:], rows, gradient).view_as(x) for step in steps)
+        right, down = right.view_as(x), down.view_as(x)
+        upper, lower = a.lerp(b, right), c.lerp(d, right)
+        of_x = (b - a).lerp_(d - c, down).mul_(weights).mul_(x >= -1)
+        of_y = (lower - upper).mul_(weights).mul_(y >= -1)
+        return of_table, of_x, of_y, upper.lerp_(lower, down), None
+
+
+def _shares(right: Tensor, down: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+    """A point's weight, divided among its upper left, upper right, lower left and lower right."""
+    lower = weights.view_as(down) * down
+    upper = weights.view_as(down) - lower
+    upper_right, lower_right = upper * right, lower * right
+    return upper.sub_(upper_right), upper_right, lower.sub_(lower_right), lower_right
+
+
+def _row_products(table: Tensor, rows: Tensor, bags: Tensor) -> Tensor:
+    """(M, P): each of `table[rows]` times its bag's vector (M, C)."""
+    with torch.enable_grad():  # it is the gradient of a weighted gather, which has a kernel
+        weights = torch.ones_like(rows, dtype=table.dtype, requires_grad=True)
+        read = F.embedding_bag(rows, table.detach(), mode="sum", per_sample_weights=weights)
+        return torch.autograd.grad(read, weights, bags)[0]
+
+
+def sample_on_grid(values: Tensor, shapes: Shapes, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+    """The same sum, several times slower, in the one form that ONNX has an operator for."""
+    batch, _, heads, width = values.shape
+    x, y, weights = (
+        t.unflatten(2, (heads, len(shapes), -1)).transpose(1, 2).flatten(0, 1)
+        for t in (x, y, weights)
+    )
+    levels = values.permute(0, 2, 3, 1).flatten(0, 1).split([h * w for h, w in shapes], -1)
+    read = []  # from each level: (B × heads, C, n)
+    for number, (level, (h, w)) in enumerate(zip(levels, shapes, strict=True)):
+        grid = torch.stack([(x[:, :, number] + 0.5) / w, (y[:, :, number] + 0.5) / h], -1) * 2 - 1
+        samples = F.grid_sample(level.unflatten(-1, (h, w)), grid, align_corners=False)
+        read.append((samples * weights[:, None, :, number]).sum(-1))
+    return sum(read[1:], read[0]).reshape(batch, heads * width, -1).transpose(1, 2)

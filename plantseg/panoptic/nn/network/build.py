@@ -1,0 +1,28 @@
+"""From `--backbone` to a network."""
+
+from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD, timm_pyramid
+from plantseg.panoptic.nn.network.compact import CompactNet
+from plantseg.panoptic.nn.network.hierarchical import HierarchicalMask2Former
+from plantseg.panoptic.nn.network.resnet import ResNet50
+from plantseg.panoptic.nn.network.swin import STRIDES, SWINS, Swin
+from plantseg.panoptic.settings import PanopticSettings
+
+Network = HierarchicalMask2Former | CompactNet
+
+# The authors measured these on PhenoBench, and use them for ResNet-50 alone.
+FIELD_MEAN, FIELD_STD = (124.578, 97.773, 65.357), (58.341, 48.268, 37.847)
+
+
+def build_network(settings: PanopticSettings) -> Network:
+    name, recompute = settings.backbone, settings.checkpoint_activations
+    if name == "compact":
+        return CompactNet(settings.queries, settings.fine_edges)
+    if name == "r50" or name in SWINS:
+        own = Swin(SWINS[name], recompute) if name in SWINS else ResNet50(settings.init != "none")
+        return HierarchicalMask2Former(own, own.widths, settings.queries, recompute)
+    return HierarchicalMask2Former(*timm_pyramid(name, STRIDES), settings.queries, recompute)
+
+
+def normalisation(backbone: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The RGB mean and deviation, out of 255."""
+    return (FIELD_MEAN, FIELD_STD) if backbone == "r50" else (IMAGENET_MEAN, IMAGENET_STD)

@@ -1,0 +1,59 @@
+"""`compact`: the same hierarchy of queries, small enough to train and run on a CPU."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.nn.layers import conv_norm_relu, reduced
+from plantseg.panoptic.nn.network.anchors import ANCHOR_STRIDE, AnchoredDecoder
+from plantseg.panoptic.nn.network.edges import EdgeHead
+from plantseg.panoptic.nn.network.outputs import LEAF_CLASSES, PLANT_CLASSES, NetworkOutput
+from plantseg.panoptic.nn.network.resnet import ResNet18
+
+STRIDES = (2, 4, 8, 16)
+WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
+
+
+class CompactNet(nn.Module):
+    stride = STRIDES[-1]
+    background_query = False  # a head of its own gives the semantics
+
+    def __init__(self, queries: int, fine_edges: bool) -> None:
+        super().__init__()
+        self.backbone, widths = ResNet18(), ResNet18.widths
+        self.laterals = nn.ModuleList(
+            conv_norm_relu(source, width, 1) for source, width in zip(widths, WIDTHS, strict=True)
+        )
+        self.narrow = nn.ModuleList(
+            nn.Conv2d(source, width, 1) for source, width in zip(WIDTHS[1:], WIDTHS, strict=False)
+        )
+        self.merge = nn.ModuleList(conv_norm_relu(width, width) for width in WIDTHS[:-1])
+        self.semantics = (
+            EdgeHead(WIDTHS[1], WIDTHS[0]) if fine_edges else nn.Conv2d(WIDTHS[0], PLANT_CLASSES, 1)
+        )
+        self.plant_decoder, self.leaf_decoder = (
+            AnchoredDecoder(classes, queries, fine=WIDTHS[1], width=WIDTHS[2], embedding=WIDTHS[0])
+            for classes in (PLANT_CLASSES, LEAF_CLASSES)
+        )
+
+    def capacity(self, pixels: int) -> int:
+        """The most instances of either level that it can find in an input of that area."""
+        return self.leaf_decoder.capacity(pixels // ANCHOR_STRIDE**2)
+
+    def forward(self, images: Tensor, downscale: int = 1) -> NetworkOutput:
+        """Normalised images (B, 3, H, W) -> answers with features at stride 2 × `downscale`."""
+        stages = self.backbone(reduced(images, downscale))
+        maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]
+        for level in reversed(range(len(self.merge))):
+            above = self.narrow[level](maps[level + 1])
+            with torch.autocast(above.device.type, enabled=False):  # CUDA's would go to fp32
+                above = F.interpolate(above, scale_factor=2.0, mode="bilinear")
+            maps[level] = self.merge[level](maps[level] + above)
+        pixels, fine, coarse, _ = maps
+        traced = isinstance(self.semantics, EdgeHead)
+        return NetworkOutput(
+            self.plant_decoder(coarse, fine, pixels),
+            self.leaf_decoder(coarse, fine, pixels),
+            self.semantics(fine, pixels, images) if traced else self.semantics(pixels),
+            traced,
+        )

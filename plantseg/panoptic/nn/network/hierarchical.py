@@ -1,0 +1,59 @@
+"""The paper's network: Mask2Former with one decoder for plants and another for leaves."""
+
+from collections.abc import Sequence
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.nn.layers import reduced
+from plantseg.panoptic.nn.network.deformable import LEVELS
+from plantseg.panoptic.nn.network.mask_decoder import Level, MaskDecoder
+from plantseg.panoptic.nn.network.outputs import (
+    LEAF_CLASSES,
+    PLANT_CLASSES,
+    DecoderOutput,
+    NetworkOutput,
+)
+from plantseg.panoptic.nn.network.pixel_decoder import WIDTH, PixelDecoder
+from plantseg.panoptic.nn.network.positions import sine_codes
+
+
+class HierarchicalMask2Former(nn.Module):
+    stride = 32  # of its coarsest map; images are padded to a multiple
+    background_query = True  # soil, and what is not leaf, are each one query's mask
+
+    def __init__(
+        self, backbone: nn.Module, widths: Sequence[int], queries: int, recompute: bool
+    ) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.pixel_decoder = PixelDecoder(widths, recompute)
+        self.queries = nn.Embedding(queries, WIDTH)
+        self.query_codes = nn.Embedding(queries, WIDTH)
+        self.level_codes = nn.Embedding(LEVELS, WIDTH)
+        self.plant_decoder, self.leaf_decoder = (
+            MaskDecoder(classes, depth=LEVELS, width=WIDTH, heads=8, hidden=2048, embedding=WIDTH)
+            for classes in (PLANT_CLASSES, LEAF_CLASSES)
+        )
+
+    def capacity(self, pixels: int) -> int:
+        """The most instances of either level that it can find in an input of that area."""
+        return self.queries.num_embeddings
+
+    def forward(self, images: Tensor, downscale: int = 1) -> NetworkOutput:
+        """Normalised images (B, 3, H, W) -> answers with features at stride 4 × `downscale`."""
+        images = reduced(images, downscale)
+        pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
+        levels = [self._level(index, x, features) for index, x in enumerate(pyramid)]
+        start = self.queries.weight.expand(images.shape[0], -1, -1)
+        plants, leaves = (
+            DecoderOutput(decoder(start, self.query_codes.weight, levels), features)
+            for decoder in (self.plant_decoder, self.leaf_decoder)
+        )
+        return NetworkOutput(plants, leaves)
+
+    def _level(self, index: int, x: Tensor, features: Tensor) -> Level:
+        height, width = x.shape[2:]
+        values = x.flatten(2).transpose(1, 2) + self.level_codes.weight[index]
+        resampled = F.interpolate(features.detach(), (height, width), mode="bilinear").flatten(2)
+        return Level(values + sine_codes(height, width, WIDTH, x.device), values, resampled)

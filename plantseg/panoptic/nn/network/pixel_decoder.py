@@ -1,0 +1,114 @@
+"""Mask2Former's pixel decoder: the backbone's maps exchange what they know."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from plantseg.nn.device import chunk_size
+from plantseg.panoptic.nn.network.bilinear import Shapes
+from plantseg.panoptic.nn.network.deformable import LEVELS, DeformableAttention
+from plantseg.panoptic.nn.network.positions import cell_centres, sine_codes
+
+WIDTH, HIDDEN, LAYERS = 256, 1024, 6
+TOKENS_AT_ONCE = 2048
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = DeformableAttention(WIDTH)
+        self.attention_norm = nn.LayerNorm(WIDTH)
+        self.mlp = nn.Sequential(
+            nn.Linear(WIDTH, HIDDEN), nn.ReLU(inplace=True), nn.Linear(HIDDEN, WIDTH)
+        )
+        self.mlp_norm = nn.LayerNorm(WIDTH)
+
+    def forward(self, x: Tensor, codes: Tensor, centres: Tensor, shapes: Shapes) -> Tensor:
+        """Tokens (B, N, C), level after level, with their codes (N, C) and centres (N, 2)."""
+        read = self.attention.sampler(x, shapes)
+
+        def attend(x: Tensor, codes: Tensor, centres: Tensor) -> Tensor:
+            return x + self.attention(x + codes, centres, shapes, read)
+
+        if torch.compiler.is_exporting():
+            return self._digest(attend(x, codes, centres))
+        step = chunk_size(x.device, TOKENS_AT_ONCE)
+        if torch.is_grad_enabled():  # each part's backward pass would go over the whole table
+            parts = attend(x, codes, centres).split(step, 1)
+            # Doing this again in the backward pass saves a fifth of the step's memory.
+            digest = partial(
+                checkpoint, self._digest, use_reentrant=False, preserve_rng_state=False
+            )
+            return torch.cat([digest(part) for part in parts], 1)
+        pieces = zip(x.split(step, 1), codes.split(step), centres.split(step), strict=True)
+        return torch.cat([self._digest(attend(*piece)) for piece in pieces], 1)
+
+    def _digest(self, tokens: Tensor) -> Tensor:
+        # In three dimensions the ReLU would change a view, for which autograd copies it all.
+        x = self.attention_norm(tokens).flatten(0, 1)
+        return self.mlp_norm(x + self.mlp(x)).view(tokens.shape)
+
+
+class PixelDecoder(nn.Module):
+    def __init__(self, widths: Sequence[int], recompute: bool) -> None:
+        super().__init__()
+        self.projections = nn.ModuleList(_conv_norm(width, 1, bias=True) for width in widths[:0:-1])
+        self.level_codes = nn.Parameter(torch.randn(LEVELS, WIDTH))
+        self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
+        self.lateral = _conv_norm(widths[0], 1)
+        self.merge = _conv_norm(WIDTH, 3)
+        self.mask_features = nn.Conv2d(WIDTH, WIDTH, 1)
+        self.recompute = recompute
+
+    def project(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """The backbone's maps at strides 4 to 32 -> (B, 256, h, w) at 32, 16, 8 and 4.
+
+        It is a step of its own so that those maps can be freed before the rest.
+        """
+        layers = [*self.projections, self.lateral]
+        return [layer(x) for layer, x in zip(layers, reversed(maps), strict=True)]
+
+    def forward(self, projected: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
+        """-> a pyramid at strides 32, 16 and 8, and mask features at 4. It changes its input."""
+        *levels, fine = projected
+        shapes = [(level.shape[2], level.shape[3]) for level in levels]
+        x = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
+        codes = torch.cat(
+            [
+                sine_codes(*shape, WIDTH, x.device) + self.level_codes[i]
+                for i, shape in enumerate(shapes)
+            ]
+        )
+        centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes])
+        for layer in self.layers:
+            if self.recompute and self.training:
+                x = checkpoint(layer, x, codes, centres, shapes, use_reentrant=False)
+            else:
+                x = layer(x, codes, centres, shapes)
+
+        parts = x.split([h * w for h, w in shapes], 1)
+        pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
+        fine += F.interpolate(_channels_last(pyramid[-1]), fine.shape[2:], mode="bilinear")
+        return pyramid, self.mask_features(self._merged(fine).relu_())
+
+    def _merged(self, fine: Tensor) -> Tensor:
+        if not (self.training and fine.is_cpu and fine.dtype == torch.float32):
+            return self.merge(fine)
+        # Channels-last, oneDNN takes five times as long over this one fp32 kernel's gradient.
+        conv, norm = self.merge
+        x = F.conv2d(fine.contiguous(), conv.get_parameter("weight").contiguous(), padding=1)
+        return norm(_channels_last(x))
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    """Always a copy: torch does not see that a slice of the tokens lies that way already."""
+    return x.clone(memory_format=torch.channels_last)
+
+
+def _conv_norm(source: int, kernel: int, bias: bool = False) -> nn.Sequential:
+    conv = nn.Conv2d(source, WIDTH, kernel, padding=kernel // 2, bias=bias)
+    return nn.Sequential(conv, nn.GroupNorm(32, WIDTH))

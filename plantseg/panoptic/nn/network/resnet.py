@@ -1,0 +1,110 @@
+"""ResNet (He et al. 2016), with torchvision's names for its tensors.
+
+It is written out because importing torchvision takes as long as ten images do.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from plantseg.nn.layers import FrozenBatchNorm
+
+Norm = Callable[[int], nn.Module]
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, source: int, width: int, stride: int, norm: Norm) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = _conv(source, width, 3, stride), norm(width)
+        self.conv2, self.bn2 = _conv(width, width, 3), norm(width)
+        self.downsample = _shortcut(source, width, stride, norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
+        return y.add_(self.downsample(x)).relu_()
+
+
+class Bottleneck(nn.Module):
+    def __init__(self, source: int, width: int, stride: int, norm: Norm) -> None:
+        super().__init__()
+        inner = width // 4
+        self.conv1, self.bn1 = _conv(source, inner, 1), norm(inner)
+        self.conv2, self.bn2 = _conv(inner, inner, 3, stride), norm(inner)
+        self.conv3, self.bn3 = _conv(inner, width, 1), norm(width)
+        self.downsample = _shortcut(source, width, stride, norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).relu_()
+        return self.bn3(self.conv3(y)).add_(self.downsample(x)).relu_()
+
+
+class ResNet18(nn.Module):
+    """Without its last stage: (B, 3, H, W) -> maps at strides 2, 4, 8 and 16."""
+
+    widths = (64, 64, 128, 256)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = _conv(3, 64, 7, 2), nn.BatchNorm2d(64)
+        self.layer1, self.layer2, self.layer3 = _stages(
+            BasicBlock, self.widths[1:], (2, 2, 2), nn.BatchNorm2d
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        stem = self.bn1(self.conv1(images)).relu_()
+        fine = self.layer1(F.max_pool2d(stem, 3, 2, 1))
+        middle = self.layer2(fine)
+        return [stem, fine, middle, self.layer3(middle)]
+
+
+class ResNet50(nn.Module):
+    """(B, 3, H, W) -> maps at strides 4, 8, 16 and 32.
+
+    `frozen` fixes batch norm, and all but the last stage, as suits pretrained weights.
+    """
+
+    widths = (256, 512, 1024, 2048)
+
+    def __init__(self, frozen: bool) -> None:
+        super().__init__()
+        norm: Norm = FrozenBatchNorm if frozen else nn.BatchNorm2d
+        self.conv1, self.bn1 = _conv(3, 64, 7, 2), norm(64)
+        self.stages = nn.ModuleList(_stages(Bottleneck, self.widths, (3, 4, 6, 3), norm))
+        for part in (self.conv1, *self.stages[:-1]):
+            part.requires_grad_(not frozen)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        # Pooling first leaves a quarter as much for the ReLU, with the same result.
+        x = torch.relu(F.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1))
+        return [x := stage(x) for stage in self.stages]
+
+
+def _stages(
+    block: Callable[[int, int, int, Norm], nn.Module],
+    widths: tuple[int, ...],
+    depths: tuple[int, ...],
+    norm: Norm,
+) -> list[nn.Sequential]:
+    stages: list[nn.Sequential] = []
+    source = 64
+    for width, depth in zip(widths, depths, strict=True):
+        first = block(source, width, 2 if stages else 1, norm)
+        stages.append(
+            nn.Sequential(first, *(block(width, width, 1, norm) for _ in range(1, depth)))
+        )
+        source = width
+    return stages
+
+
+def _conv(source: int, width: int, kernel: int, stride: int = 1) -> nn.Conv2d:
+    conv = nn.Conv2d(source, width, kernel, stride, kernel // 2, bias=False)
+    nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
+    return conv
+
+
+def _shortcut(source: int, width: int, stride: int, norm: Norm) -> nn.Module:
+    if source == width and stride == 1:
+        return nn.Identity()
+    return nn.Sequential(_conv(source, width, 1, stride), norm(width))

@@ -1,1 +1,0 @@
-"""What a mosaic of a field adds up to. It needs the `geo` extra."""

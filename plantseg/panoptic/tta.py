@@ -1,0 +1,62 @@
+"""Test-time augmentation: the eight flips and turns, which the paper found to help leaves only."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from torch import Tensor
+
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.result import Instances, PanopticResult
+
+VOTING_ROWS = 64  # at a time, to bound the memory
+
+
+def with_views(
+    segment: Callable[[Tensor], list[PanopticResult]], frames: Tensor
+) -> list[PanopticResult]:
+    """The scenes of frames (B, H, W, 3), with the leaves that their views agree on."""
+    scenes = segment(frames)
+    views = [[(np.asarray(scene.leaves), scene.leaf_scores)] for scene in scenes]
+    for flipped, turns in product((False, True), range(4)):
+        if flipped or turns:
+            seen = segment((frames.flip(2) if flipped else frames).rot90(turns, (1, 2)))
+            for of_image, scene in zip(views, seen, strict=True):
+                leaves = np.rot90(np.asarray(scene.leaves), -turns)
+                of_image.append((leaves[:, ::-1] if flipped else leaves, scene.leaf_scores))
+    return [
+        replace(scene, leaves=leaves, leaf_scores=scores)
+        for scene, (leaves, scores) in zip(scenes, map(vote, views), strict=True)
+    ]
+
+
+def vote(views: Sequence[Instances]) -> Instances:
+    """The instances that at least half of the views found, each where most of them put it.
+
+    A query means different things in different views, so masks are matched first. The first view
+    breaks ties.
+    """
+    renamed: list[np.ndarray] = []
+    found: dict[int, list[float]] = {}
+    for ids, scores in views:
+        names = np.zeros(max(scores, default=0) + 1, np.int32)
+        for earlier in renamed:
+            table = ContingencyTable.of(earlier, ids)
+            for name, own in table.matches(*table.columns):
+                if not names[own] and name not in names:
+                    names[own] = name
+        for own, score in scores.items():
+            names[own] = names[own] or len(found) + 1
+            found.setdefault(int(names[own]), []).append(score)
+        renamed.append(names[ids])
+
+    agreed = {name: sum(s) / len(s) for name, s in found.items() if 2 * len(s) >= len(views)}
+    kept = np.array([name if name in agreed else 0 for name in range(len(found) + 1)], np.int32)
+    winners = np.empty_like(renamed[0])
+    for top in range(0, len(winners), VOTING_ROWS):
+        ballots = kept[np.stack([ids[top : top + VOTING_ROWS] for ids in renamed])]
+        support = np.stack([(ballots == ballot).sum(0, dtype=np.uint8) for ballot in ballots])
+        chosen = np.take_along_axis(ballots, support.argmax(0)[None], 0)
+        winners[top : top + VOTING_ROWS] = chosen[0]
+    return winners, agreed

@@ -1,0 +1,1 @@
+"""Which files in an output folder are plantseg's, and which work is finished."""

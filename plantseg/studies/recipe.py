@@ -1,0 +1,115 @@
+"""A study's recipe: which variants are trained, how often, and on which images."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
+
+from plantseg.datasets.dataset import Dataset
+from plantseg.datasets.splits import drawn_splits, group_names, parse_shares
+from plantseg.errors import UsageError
+from plantseg.settings import Assignments, Section, merge, parse_assignments, read_config
+from plantseg.task import get_task
+from plantseg.training.model_init import ModelInit
+
+
+class Recipe(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    task: str
+    variants: dict[str, dict[str, Any] | None] = Field(min_length=1)  # the first is the reference
+    settings: dict[str, Any] = Field(default_factory=dict)  # what they share
+    repeats: PositiveInt = 1
+    seed: NonNegativeInt = 0  # of the first repeat; the others count up
+    split: str | None = None  # shares that each repeat draws anew; None keeps the dataset's splits
+    group_by: str | None = None
+    val_into_train: float = Field(0, ge=0, lt=1)  # the share of val that is trained on instead
+    score_on: Literal["val", "test"] = "test"
+    metrics: list[str] | None = Field(None, min_length=1)
+    by: str | None = None  # a metadata column, to score each of its values
+
+    @classmethod
+    def read(cls, path: Path, changes: Assignments) -> "Recipe":
+        values = read_config(path)
+        _refuse_repeated_names(path)
+        # A variant's name may hold a dot, which `merge` would take for nesting.
+        variants = {"variants": values.pop("variants")} if "variants" in values else {}
+        changed = dict(parse_assignments(changes))
+        if any(key.partition(".")[0] == "variants" for key in changed):
+            raise UsageError("--set cannot change variants; edit a copy of the recipe")
+        recipe = cls.checked(merge(values, changed) | variants)
+        known = get_task(recipe.task).metrics
+        if unknown := [name for name in recipe.metrics or () if name not in known]:
+            raise UsageError(f"unknown metric {unknown[0]!r}; choose from {', '.join(known)}")
+        if recipe.split:
+            parse_shares(recipe.split)
+        return recipe
+
+    def divide(self, dataset: Dataset, contents: Sequence[str], seed: int) -> Dataset:
+        """The dataset as one repeat sees it. `contents` are its images' hashes."""
+        samples = dataset.samples
+        groups = group_names([sample.name for sample in samples], self.group_by)
+        splits = [sample.split for sample in samples]
+        if self.split:
+            splits = [*drawn_splits(groups, contents, parse_shares(self.split), seed)]
+        val = [index for index, split in enumerate(splits) if split == "val"]
+        if val and self.val_into_train:
+            shares = [self.val_into_train, 1 - self.val_into_train]
+            anew = drawn_splits([groups[i] for i in val], [contents[i] for i in val], shares, seed)
+            for index, split in zip(val, anew, strict=True):
+                splits[index] = split
+        samples = [replace(s, split=split) for s, split in zip(samples, splits, strict=True)]
+        return replace(dataset, samples=samples)
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    folder: str
+    tta: bool
+
+
+@dataclass(frozen=True)
+class Training:
+    """Variants that differ only in `tta` share one."""
+
+    chosen: dict[str, Any]
+    variants: list[Variant]
+
+
+def _refuse_repeated_names(path: Path) -> None:
+    """YAML would keep only the last of them."""
+    document: Any = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    for key, node in document.value:
+        if key.value == "variants" and isinstance(node, yaml.MappingNode):
+            for name, uses in Counter(name.value for name, _ in node.value).items():
+                if uses > 1:
+                    raise UsageError(f"{path} has {uses} variants named {name!r}")
+
+
+def trainings(recipe: Recipe) -> list[Training]:
+    found: dict[str, Training] = {}
+    folders: set[str] = set()
+    for name, own in recipe.variants.items():
+        chosen = merge(recipe.settings, own or {})
+        tta = chosen.pop("tta", False)
+        folder = re.sub(r"\W+", "-", name.casefold()).strip("-")[:60] or "variant"
+        try:
+            if not isinstance(tta, bool) or "seed" in chosen:
+                raise UsageError("`tta` is true or false, and `seed` belongs to the whole recipe")
+            if folder in folders:
+                raise UsageError(f"its folder, {folder}, would be another variant's; rename it")
+            settings = ModelInit(recipe.task, chosen).settings
+        except UsageError as error:
+            raise UsageError(f"variant {name!r}: {error}") from error
+        folders.add(folder)
+        training = found.setdefault(settings.model_dump_json(), Training(chosen, []))
+        if twin := next((v for v in training.variants if v.tta == tta), None):
+            raise UsageError(f"the variants {twin.name!r} and {name!r} have the same settings")
+        training.variants.append(Variant(name, folder, tta))
+    return list(found.values())

@@ -1,0 +1,59 @@
+"""What `--init` means for a run's settings and its first weights."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.inference.models import LoadedModel, choose_model, open_model
+from plantseg.nn.model import Model
+from plantseg.settings import PUBLISHED_WEIGHTS, merge
+from plantseg.task import get_task
+
+
+class ModelInit:
+    def __init__(self, task: str | None, chosen: Mapping[str, Any]) -> None:
+        init = str(chosen.get("init", "none"))
+        self.file: Path | None = None
+        self._parent: LoadedModel | None = None
+        if init not in ("none", *PUBLISHED_WEIGHTS):
+            parent = choose_model(init, task)
+            self.file = parent.file
+            self._parent = open_model(parent, task, to_train=True)
+            task = self._parent.engine.task
+            chosen = _inherit(self._parent, chosen)
+        self.engine = get_task(task)
+        self.settings = self.engine.settings_type.resolve(chosen)
+        choices = ["val_loss", "last", *self.engine.metrics]
+        if self.settings.best not in choices:
+            raise UsageError(f"setting best={self.settings.best!r}: choose {', '.join(choices)}")
+
+    def build(self, load_weights: bool) -> Model[Any]:
+        model = self.engine.build_model(self.settings)
+        init = self.settings.init
+        if load_weights and self._parent:
+            # The architectures agree, so only a head that a setting swaps can be left out.
+            model.load_state_dict(self._parent.model.state_dict(), strict=False)
+        elif load_weights and init in PUBLISHED_WEIGHTS:
+            try:
+                model.load_pretrained(init)
+            except PlantsegError:
+                raise
+            except Exception as error:  # each library and transport raises its own
+                cause = " ".join(str(error).split())[:300]
+                raise PlantsegError(
+                    f"cannot fetch the {init} weights for {self.settings.network_name}: {cause}\n"
+                    "Go online, or choose --init coco, imagenet, none, or a model file."
+                ) from error
+        return model
+
+
+def _inherit(parent: LoadedModel, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    settings = parent.model.settings
+    inherited = settings.model_dump(mode="json", include={*settings.ARCHITECTURE, *settings.INPUT})
+    for key in settings.ARCHITECTURE:
+        if chosen.get(key, inherited[key]) != inherited[key]:
+            raise UsageError(
+                f"--init {chosen['init']} brings {key}={inherited[key]}, not {chosen[key]}"
+            )
+    return merge(inherited, chosen)

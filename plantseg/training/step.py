@@ -1,0 +1,117 @@
+"""One optimiser step, on accelerate: mixed precision, accumulation, clipping, and bad losses."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
+
+from plantseg.errors import PlantsegError
+from plantseg.nn.device import Compute
+from plantseg.nn.model import Model
+from plantseg.runtime.world import World
+from plantseg.training.schedule import rate_factor
+
+
+class TrainStep:
+    def __init__(self, model: Model[Any], compute: Compute, world: World) -> None:
+        self.model, self.world = model, world
+        self.settings = settings = model.settings
+        self.accelerator = _accelerator(compute)
+        model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        adamw = torch.optim.AdamW(
+            model.parameter_groups(),
+            lr=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self.top_rates = [group["lr"] for group in adamw.param_groups]
+        self.prepared, self.adamw = self.accelerator.prepare(model, adamw)
+
+    def step(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
+        """Learn from a batch and return the loss's terms; None, changing nothing, if not finite."""
+        for group, rate in zip(self.adamw.param_groups, self.top_rates, strict=True):
+            group["lr"] = rate * rate_factor(self.settings, progress)
+        self.model.train()
+        statistics = [buffer.clone() for buffer in self.model.buffers()]
+        terms = self._backpropagate(batch, progress * self.settings.epochs)
+        limit = self.settings.clip_norm or math.inf
+        norm = self.accelerator.clip_grad_norm_(self.model.parameters(), limit)
+        finite = math.isfinite(sum(terms.values())) and bool(norm.isfinite())
+        # In fp16 the loss scaler must see an overflow to adapt, and it skips the step itself.
+        if finite or (self.accelerator.scaler is not None and not norm.isfinite()):
+            self.adamw.step()
+        self.adamw.zero_grad()
+        if not finite:  # batch norm has already taken the bad values into its running means
+            for buffer, before in zip(self.model.buffers(), statistics, strict=True):
+                buffer.copy_(before)
+        return terms if finite else None
+
+    def state(self) -> dict[str, Any]:
+        scaler = self.accelerator.scaler
+        return {
+            "model": self.model.state_dict(),
+            "optimiser": self.adamw.state_dict(),
+            "scaler": scaler.state_dict() if scaler else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.adamw.load_state_dict(state["optimiser"])
+        if self.accelerator.scaler and state["scaler"]:
+            self.accelerator.scaler.load_state_dict(state["scaler"])
+
+    def share_statistics(self) -> None:
+        """Each rank's batch norm has seen its own images; the leader's are the ones saved."""
+        if self.world.size > 1:
+            for buffer in self.model.buffers():
+                torch.distributed.broadcast(buffer, src=0)
+
+    def _backpropagate(self, batch: Sequence[Any], epoch: float) -> dict[str, float]:
+        """Leave the gradient of the mean loss over every rank's examples, and return its terms."""
+        everyones = self.world.gather([self.model.target_counts(example) for example in batch])
+        counts = [count for counts in everyones for count in counts]
+        target_counts, size = np.sum(counts, axis=0), self.settings.micro_batch or len(batch)
+        totals: dict[str, Any] = defaultdict(float)
+        for start in range(0, len(batch), size):
+            part = batch[start : start + size]
+            share = len(part) / len(counts)
+            more = start + size < len(batch)
+            try:
+                with self.accelerator.no_sync(self.prepared) if more else nullcontext():
+                    terms = self.prepared(part, target_counts, epoch)
+                    # The ranks' gradients get averaged, but these shares must be summed.
+                    self.accelerator.backward(sum(terms.values()) * share * self.world.size)
+            except torch.OutOfMemoryError as error:
+                advice = (
+                    f"pass --set micro_batch={size // 2}, which keeps the batch size"
+                    if size > 1
+                    else self.settings.MEMORY_ADVICE
+                )
+                raise PlantsegError(f"{self.model.device} ran out of memory; {advice}") from error
+            for name, term in terms.items():
+                totals[name] += term.detach() * share
+        summed: Counter[str] = Counter()
+        for own in self.world.gather({name: float(total) for name, total in totals.items()}):
+            summed.update(own)
+        return dict(summed)
+
+
+def _accelerator(compute: Compute) -> Accelerator:
+    # accelerate keeps its first configuration for the life of the process, and the Python API may
+    # train many times in one.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    return Accelerator(
+        cpu=compute.device.type == "cpu",
+        mixed_precision={"fp32": "no"}.get(compute.precision, compute.precision),
+        device_placement=False,
+        # With partial labels, a step may leave a whole decoder out.
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+        ],
+    )
