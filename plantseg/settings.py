@@ -2,10 +2,8 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -83,32 +81,6 @@ class Settings(Section):
     @classmethod
     def resolve(cls, chosen: Mapping[str, Any]) -> Self:
         return cls.checked(merge(cls.preset(chosen), chosen))
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise UsageError(f"cannot read {path}: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict):
-        raise UsageError(f"{path} must hold `key: value` lines")
-    return values
-
-
-def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:
-    """Keys and values from a mapping, or from `KEY=VALUE` texts whose values are read as YAML."""
-    if isinstance(assignments, Mapping):
-        return list(assignments.items())
-    values = []
-    for assignment in assignments or ():
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise UsageError(f"expected KEY=VALUE, not {assignment!r}")
-        try:
-            values.append((key.strip(), yaml.safe_load(text)))
-        except (ValueError, yaml.YAMLError) as error:
-            raise UsageError(f"cannot read the value in {assignment!r}") from error
-    return values
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

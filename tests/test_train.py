@@ -195,10 +195,10 @@ def test_bf16_trains_and_validates(request, tmp_path, data, network):
     "recipe", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda p: p.name
 )
 def test_recipes_are_valid(recipe):
-    from plantseg.settings import read_config
+    from plantseg.io.documents import read_yaml
     from plantseg.training.model_init import ModelInit
 
-    chosen = read_config(recipe)
+    chosen = read_yaml(recipe)
     assert ModelInit(chosen.pop("task"), chosen).settings.epochs > 0
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from plantseg.datasets.dataset import open_dataset, task_of_data
 from plantseg.errors import UsageError
+from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
-from plantseg.settings import Assignments, merge, parse_assignments, read_config
+from plantseg.settings import Assignments, merge
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 from plantseg.training.trainer import Trainer
@@ -38,7 +39,7 @@ def train(
     trainer_type = _trainer_type(trainer, max_minutes)
     flags = {"arch": arch, "backbone": backbone, "init": init and str(init), "seed": seed}
     chosen = merge(
-        read_config(Path(config)) if config else {},
+        read_yaml(Path(config)) if config else {},
         {key: value for key, value in flags.items() if value is not None},
         dict(parse_assignments(settings)),
     )

@@ -1,6 +1,5 @@
 """From a folder with COCO or LabelMe files to samples whose shapes are in an engine's classes."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from plantseg.datasets.locating import locate_images
 from plantseg.datasets.pairing import pair_folder
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.discovery import walk_files
+from plantseg.io.documents import read_json
 from plantseg.io.images import Size
 from plantseg.samples import Sample
 
@@ -66,7 +66,7 @@ def import_annotations(
     if not records:
         return None
     samples = pair_folder(images, [], skip).samples
-    by_image, missing = locate_images(records, (sample.image for sample in samples))
+    by_image, missing = locate_images(records, [sample.image for sample in samples])
 
     def labelled(sample: Sample) -> Sample:
         if sample.image not in by_image:
@@ -92,7 +92,7 @@ def _is_json(name: str) -> bool:
 def _read(file: Path) -> Iterator[Annotated]:
     """Nothing, for JSON of any other kind."""
     try:
-        content = json.loads(file.read_bytes())
+        content = read_json(file)
         if isinstance(content, dict) and "annotations" in content:
             yield from read_coco(file, content)
         elif isinstance(content, dict) and "shapes" in content:

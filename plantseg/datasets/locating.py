@@ -2,26 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from plantseg.datasets.formats.shapes import Annotated
 from plantseg.errors import UsageError
-from plantseg.io.discovery import plain
+from plantseg.io.names import NameIndex, plain
 
 
 def locate_images(
-    records: Sequence[Annotated], images: Iterable[Path]
+    records: Sequence[Annotated], images: Collection[Path]
 ) -> tuple[dict[Path, Annotated], list[Annotated]]:
     """The record of each image that has one, and the records whose image is not there."""
-    namesakes = defaultdict(list)
-    for path in images:
-        namesakes[plain(path.name)].append(path)
-    folders = {path.parent for paths in namesakes.values() for path in paths}
+    namesakes = NameIndex((plain(path.name), path) for path in images)
+    folders = {path.parent for path in images}
     claims, missing = defaultdict(list), []
     for record in records:
-        candidates = namesakes[plain(_parts(record)[-1])]
+        candidates = namesakes.find([plain(_parts(record)[-1])])
         # If it lies among its images, a namesake elsewhere is not the one.
         if record.file.parent in folders:
             home = record.file.parent

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from plantseg.io.discovery import walk_images, without_extension
+from plantseg.io.discovery import walk_images
+from plantseg.io.names import NameIndex, without_extension
 from plantseg.samples import IMAGES, SHEET_NAME, Layer, Sample
 
 IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets")
@@ -103,11 +104,9 @@ def match_names(
     matches: dict[str, list[str]] = {image: [] for image in images}
     free = set(labels)
     for image_key, label_key in ((exact, stem), (stem, stem), (folded, shortened), (loose, loose)):
-        by_key = defaultdict(list)
-        for label in sorted(free):
-            by_key[label_key(label)].append(label)
+        index = NameIndex((label_key(label), label) for label in sorted(free))
         for image in images:
-            matches[image] = matches[image] or by_key.get(image_key(image), [])
+            matches[image] = matches[image] or index.find([image_key(image)])
             free.difference_update(matches[image])
     return matches
 

@@ -1,29 +1,21 @@
 """`--split-from`: splits as the user's CSV file lists them."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.errors import UsageError
-from plantseg.io.discovery import plain, without_extension
+from plantseg.io.names import NameIndex, name_keys, plain
 from plantseg.io.user_table import find_column, read_user_table
 
 
 def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
     """The split that a CSV gives each name, by its path, its file name, or either's stem."""
-    listed = _read_list(path)
+    listed = NameIndex(_read_list(path))
     result = []
     for name in names:
-        path_key, filename = plain(name), plain(Path(name).name)
-        keys = (
-            path_key,
-            f"images/{path_key}",
-            without_extension(path_key),
-            filename,
-            without_extension(filename),
-        )
-        splits = next((listed[key] for key in keys if key in listed), set())
+        exact, *looser = name_keys(name)
+        splits = set(listed.find([exact, f"images/{exact}", *looser]))
         if len(splits) > 1:
             raise UsageError(f"{path} puts {name} in {' and '.join(sorted(splits))}")
         result.append(min(splits, default=None))
@@ -32,15 +24,13 @@ def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
     return result
 
 
-def _read_list(path: Path) -> Mapping[str, set[str]]:
+def _read_list(path: Path) -> Iterator[tuple[str, str]]:
     table = read_user_table(path)
     columns = [find_column(table, name, path) for name in ("image", "split")]
-    listed = defaultdict(set)
     for image, split in ([row[column] for column in columns] for row in table):
         if word := split.casefold():
             if word not in SPLIT_WORDS:
                 raise UsageError(
                     f"{path}: the split {split!r} of {image} is not train, val or test"
                 )
-            listed[plain(image)].add(SPLIT_WORDS[word])
-    return listed
+            yield plain(image), SPLIT_WORDS[word]

@@ -12,7 +12,7 @@ import numpy as np
 from plantseg.datasets.pairing import NO_LABEL
 from plantseg.datasets.split_list import listed_splits
 from plantseg.errors import UsageError
-from plantseg.io.discovery import without_extension
+from plantseg.io.names import without_extension
 from plantseg.samples import SPLITS, Sample
 
 log = logging.getLogger(__name__)

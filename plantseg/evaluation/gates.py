@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from plantseg.errors import UsageError
+from plantseg.io.documents import parse_assignments
 from plantseg.reports.report import GateResult
-from plantseg.settings import Assignments, parse_assignments
+from plantseg.settings import Assignments
 from plantseg.task import Metric, Metrics
 
 

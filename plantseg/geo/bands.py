@@ -1,4 +1,4 @@
-"""Which of a raster's bands are colours, which says what was imaged, and how bright white is."""
+"""Choose a raster's RGB bands, its alpha band and its white level."""
 
 import logging
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from plantseg.errors import BadFileError
 log = logging.getLogger(__name__)
 
 COLOURS = ("red", "green", "blue")
-PATCHES, PATCH = 16, 32  # so many squares each way, of this side, stand for the whole
+PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
 FULL_SCALES = {"uint16": (255, 65535), "int16": (255,), "float32": (1, 255), "float64": (1, 255)}
 OVERSHOOT = 1.1  # resampling leaves floats a little over their scale
 DARKEST_PHOTOGRAPH = 0.2  # of full scale; below it are reflectances, or 12 bits kept in 16
@@ -30,7 +30,7 @@ class Bands:
     def of(cls, file: DatasetReader, named: str | None) -> "Bands":
         sample = _sample(file)
         alpha = _alpha(file, sample)
-        colours = _named(file, named) if named else _evident(file, alpha)
+        colours = _parse_bands(file, named) if named else _detect_rgb(file, alpha)
         alpha = None if alpha in colours else alpha
         values = sample[[band - 1 for band in colours]]
         usable = np.isfinite(values) & (values != file.nodata)
@@ -39,7 +39,7 @@ class Bands:
 
 
 def _sample(file: DatasetReader) -> np.ndarray:
-    """(bands, N)."""
+    """Pixel values (bands, N) from patches spread over the raster."""
     rows, columns = (
         np.unique(np.linspace(0, max(side - PATCH, 0), PATCHES).astype(int)) for side in file.shape
     )
@@ -49,7 +49,7 @@ def _sample(file: DatasetReader) -> np.ndarray:
 
 
 def _alpha(file: DatasetReader, sample: np.ndarray) -> int | None:
-    """Some programs write a last band of alpha without saying so: it is all off or on."""
+    """The alpha band. Some programs leave it untagged, as a last band of only 0 and full scale."""
     if ColorInterp.alpha in file.colorinterp:
         return int(file.colorinterp.index(ColorInterp.alpha)) + 1
     last, full = sample[-1], sample[-1].max()
@@ -58,7 +58,7 @@ def _alpha(file: DatasetReader, sample: np.ndarray) -> int | None:
     return None
 
 
-def _named(file: DatasetReader, named: str) -> list[int]:
+def _parse_bands(file: DatasetReader, named: str) -> list[int]:
     known = {str(band): band for band in file.indexes} | _descriptions(file)
     for word in (words := [word.strip().casefold() for word in named.split(",")]):
         if word not in known:
@@ -66,7 +66,7 @@ def _named(file: DatasetReader, named: str) -> list[int]:
     return [known[word] for word in words]
 
 
-def _evident(file: DatasetReader, alpha: int | None) -> list[int]:
+def _detect_rgb(file: DatasetReader, alpha: int | None) -> list[int]:
     """Colour tags count only where there is no other band: GDAL tags any first three as RGB."""
     described = _descriptions(file)
     if all(colour in described for colour in COLOURS):
@@ -83,7 +83,7 @@ def _evident(file: DatasetReader, alpha: int | None) -> list[int]:
 
 
 def _white(file: DatasetReader, values: np.ndarray) -> float:
-    """The full scale of its type where that gives a photograph's brightness, else a stretch."""
+    """The white level: the data type's full scale if the values fill it, else a linear stretch."""
     kind = file.dtypes[0]
     top = float(np.percentile(values, 99.9)) if len(values) else 0.0
     if kind == "uint8":
@@ -93,10 +93,9 @@ def _white(file: DatasetReader, values: np.ndarray) -> float:
     for full in FULL_SCALES.get(kind, ()):
         if DARKEST_PHOTOGRAPH * full <= top <= full * (OVERSHOOT if "float" in kind else 1):
             return full
-    log.info(
-        "%s is no photograph's range of %s; taking %.4g as white.", file.name, kind, top / 0.85
-    )
-    return top / 0.85
+    white = top / 0.85
+    log.info("%s is no photograph's range of %s; taking %.4g as white.", file.name, kind, white)
+    return white
 
 
 def _descriptions(file: DatasetReader) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""How large a pixel is on the ground. A CRS's own metres may be stretched, as Mercator's are."""
+"""Ground sample distance, measured on the ellipsoid, as projections such as Mercator stretch it."""
 
 import numpy as np
 from affine import Affine
@@ -14,7 +14,7 @@ def pixel_on_ground(crs: CRS, transform: Affine, size: Size) -> np.ndarray | Non
     points = np.array([(0, 0), (STEP, 0), (0, STEP)]) + np.array(size[::-1]) / 2
     x, y = to_map(transform, points).T
     ellipsoid = crs.get_geod()
-    if ellipsoid is None:  # a site's own grid, as photogrammetry gives without control points
+    if ellipsoid is None:  # an engineering CRS, as photogrammetry gives without control points
         metres = crs.axis_info[0].unit_conversion_factor if crs.axis_info else np.nan
         steps = np.array([x[1:] - x[0], y[1:] - y[0]]) * metres
     else:

@@ -1,4 +1,4 @@
-"""Reading plots from a GeoPackage, GeoJSON or Shapefile, with their own columns as they are."""
+"""Read plot polygons and their attributes from a GeoPackage, GeoJSON or Shapefile."""
 
 import posixpath
 import warnings
@@ -38,10 +38,8 @@ def read_plots(path: Path, layer: str | None) -> Plots:
     outlines = table.geometry
     if other := set(outlines.geom_type.dropna()) - {"Polygon", "MultiPolygon"}:
         raise UsageError(f"{path} holds a {min(other)}, but plots must be polygons")
-    if (shapeless := outlines.isna() | outlines.is_empty).any():
-        raise UsageError(
-            f"plot {shapeless.argmax() + 1} of {path} has no outline; draw it, or delete it"
-        )
+    if (empty := outlines.isna() | outlines.is_empty).any():
+        raise UsageError(f"plot {empty.argmax() + 1} of {path} has no outline; draw or delete it")
     if outlines.crs and outlines.crs.is_geographic and abs(outlines.total_bounds).max() > 400:
         raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
     return Plots(path, outlines.reset_index(drop=True), columns)
@@ -51,15 +49,13 @@ def _source(path: Path) -> str:
     if path.suffix.lower() != ".zip":
         return str(path if "!" in str(path.absolute()) else path.absolute())
     with ZipFile(path) as archive:
-        names = [
-            n for n in archive.namelist() if n.lower().endswith(".shp") and "__MACOSX" not in n
-        ]
-    folder = posixpath.dirname(names[0]) if names else ""
+        names = [name for name in archive.namelist() if "__MACOSX" not in name]
+    folder = next((posixpath.dirname(name) for name in names if name.lower().endswith(".shp")), "")
     return f"/vsizip/{path.absolute()}/{folder}"
 
 
 def _read(source: str, named: str | None) -> tuple[geopandas.GeoDataFrame, list[dict[str, str]]]:
-    """The layer, and each feature's own columns as text."""
+    """The layer, and each feature's attributes as text."""
     layer = _choose_layer(source, named)
     info = pyogrio.read_info(source, layer)
     options = {"fid_as_index": True, "datetime_as_string": True, "force_2d": True}

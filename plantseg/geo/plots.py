@@ -1,4 +1,4 @@
-"""The user's plots: their outlines, their own columns, and where they lie on a mosaic."""
+"""Plot polygons and attributes, and their projection into a mosaic's pixels."""
 
 import math
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class PlacedPlots:
         return [(int(i) + 1, ring) for i, ring in zip(owners, rings, strict=True) if len(ring)]
 
     def in_block(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
-        """Each plot that reaches into it, with its box there and the pixels centred inside it."""
+        """Each plot that intersects the window: its number, and its bounding box and mask there."""
         rows, columns = window
         block = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
         for index in self._tree.query(block, "intersects").tolist():
@@ -59,7 +59,7 @@ class PlacedPlots:
 class Plots:
     path: Path
     outlines: geopandas.GeoSeries
-    columns: list[dict[str, str]]  # each plot's own
+    columns: list[dict[str, str]]  # each plot's attributes
 
     @cached_property
     def digest(self) -> str:
@@ -73,7 +73,7 @@ class Plots:
             lacking = self.path if outlines.crs is None else mosaic.path
             raise BadFileError(f"cannot lay the plots on {mosaic.path}, as {lacking} has no CRS")
         try:
-            # A site's own grid has no way to any other, and loses its datum's name in a TIFF.
+            # An engineering CRS cannot be transformed, and loses its datum's name in a TIFF.
             if mosaic.crs and not (mosaic.crs.is_engineering and outlines.crs.is_engineering):
                 outlines = outlines.to_crs(mosaic.crs)
         except ProjError as error:

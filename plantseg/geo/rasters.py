@@ -93,13 +93,9 @@ def _create(path: Path, mosaic: Mosaic, size: Size, kind: str, cell: tuple[float
 def _check_whole(path: Path) -> None:
     """GDAL writes its last blocks on closing, and only logs it if the disk is full by then."""
     with rasterio.open(path.absolute(), driver="GTiff") as file:
-        ends = (
-            [
-                int(file.get_tag_item(f"BLOCK_{x}_{c}_{r}", "TIFF", 1) or 0)
-                for x in ("OFFSET", "SIZE")
-            ]
-            for (r, c), _ in file.block_windows(1)
-        )
         length = path.stat().st_size
-        if not all(size and offset + size <= length for offset, size in ends):
-            raise OSError(f"{path.parent} could not take a whole raster; is the disk full?")
+        for (row, column), _ in file.block_windows(1):
+            tags = (f"BLOCK_{item}_{column}_{row}" for item in ("OFFSET", "SIZE"))
+            offset, size = (int(file.get_tag_item(tag, "TIFF", 1) or 0) for tag in tags)
+            if not size or offset + size > length:
+                raise OSError(f"{path.parent} could not take a whole raster; is the disk full?")

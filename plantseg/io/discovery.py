@@ -3,14 +3,13 @@
 import json
 import logging
 import os
-import posixpath
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from plantseg.errors import UsageError
 from plantseg.io.images import is_image_name
+from plantseg.io.names import without_extension
 from plantseg.runtime.files import JOB_RECORD, absolute
 
 log = logging.getLogger(__name__)
@@ -85,15 +84,6 @@ def output_stems(names: Sequence[str]) -> dict[str, str]:
         if not clashes:
             return stems
         stems.update({name: name for name in clashes})
-
-
-def without_extension(name: str) -> str:
-    return posixpath.splitext(name)[0]
-
-
-def plain(name: str) -> str:
-    """A name as people and other systems would take for the same: in any case, with any slash."""
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
 
 
 def _holds_output_images(folder: Path) -> bool:

@@ -1,27 +1,20 @@
-"""Whether a TIFF has a georeference, which must be known even where rasterio is not installed."""
+"""Detect a georeference without rasterio, which is an optional dependency."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
-
-from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, ImageFileDirectory_v2
+from typing import NamedTuple
 
 PLACEMENT_TAGS = (33922, 34264)  # GeoTIFF's tie points, and its transformation matrix
 WORLD_FILES = (".tfw", ".tifw", ".wld")
-BIGTIFF = 43
 
 
-@dataclass(frozen=True)
-class TiffHeader:
+class TiffHeader(NamedTuple):
     pixels: int
     georeferenced: bool
 
 
 def sidecars(path: Path, siblings: Collection[str] | None = None) -> list[Path]:
-    """The files beside a TIFF that say where it lies, or what of it was imaged.
-
-    `siblings` are the names in its folder, where those are known already.
-    """
+    """World, CRS and mask files beside a raster. Pass its folder's listing to save the stats."""
     endings = (*WORLD_FILES, ".prj", f"{path.suffix}.aux.xml", f"{path.suffix}.msk")
     names = (path.stem + spelt for ending in endings for spelt in (ending, ending.upper()))
     if siblings is not None:
@@ -29,25 +22,21 @@ def sidecars(path: Path, siblings: Collection[str] | None = None) -> list[Path]:
     return [file for name in names if (file := path.with_name(name)).exists()]
 
 
-def _places(sidecar: Path) -> bool:
+def _has_transform(sidecar: Path) -> bool:
     if sidecar.suffix.lower() == ".xml":
         return b"<GeoTransform>" in sidecar.read_bytes()
     return sidecar.suffix.lower() in WORLD_FILES
 
 
 def read_header(path: Path, siblings: Collection[str]) -> TiffHeader | None:
-    """None if it is no TIFF, or a damaged one: the image reader will say which."""
+    """None for a damaged TIFF or another format, which the image reader will report."""
+    from tifffile import TiffFile  # only batches with TIFFs pay for the import
+
     try:
-        with path.open("rb") as file:
-            start = file.read(16)
-            # Pillow knows a BigTIFF only by its little-endian mark.
-            header = b"II+\0" + start[4:] if BIGTIFF in start[2:4] else start[:8]
-            tags = ImageFileDirectory_v2(header, prefix=start[:2])
-            file.seek(tags.next)
-            tags.load(file)
-        placed = any(tag in tags for tag in PLACEMENT_TAGS) or any(
-            map(_places, sidecars(path, siblings))
-        )
-        return TiffHeader(int(tags[IMAGEWIDTH]) * int(tags[IMAGELENGTH]), placed)
-    except Exception:  # Pillow raises what its unpacking of the bytes does
+        with TiffFile(path) as file:
+            page = file.pages.first
+        tagged = any(tag in page.tags for tag in PLACEMENT_TAGS)
+        placed = tagged or any(map(_has_transform, sidecars(path, siblings)))
+        return TiffHeader(int(page.imagewidth * page.imagelength), placed)
+    except Exception:  # a damaged header can raise anything
         return None

@@ -1,4 +1,4 @@
-"""The one image reader: any file becomes 8-bit RGB, the way up that a viewer shows it."""
+"""Read any image as 8-bit RGB, with its EXIF orientation applied."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,16 +20,9 @@ TiffImagePlugin.READ_LIBTIFF = True  # its own decoder garbles 16 bits stored ba
 # Pillow lists these, but they are data files, video, or programs that it would hand to Ghostscript.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 # Refused by name: most raw files are TIFFs inside, whose thumbnail would be read as the picture.
-UNREAD_FORMATS = {
-    **dict.fromkeys([".heic", ".heif", ".hif"], "HEIC"),
-    **dict.fromkeys(
-        [".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".eip", ".iiq", ".nef", ".nrw", ".orf"],
-        "camera raw",
-    ),
-    **dict.fromkeys([".pef", ".raf", ".raw", ".rw2", ".sr2", ".srw", ".x3f"], "camera raw"),
-    ".jxl": "JPEG XL",
-    ".sid": "MrSID",
-}
+RAW = ".3fr .arw .cr2 .cr3 .crw .dng .eip .iiq .nef .nrw .orf .pef .raf .raw .rw2 .sr2 .srw .x3f"
+UNREAD_FORMATS = dict.fromkeys(RAW.split(), "camera raw") | {".jxl": "JPEG XL", ".sid": "MrSID"}
+UNREAD_FORMATS |= dict.fromkeys([".heic", ".heif", ".hif"], "HEIC")
 
 EXIF_TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -49,7 +42,7 @@ class LoadedImage:
     pixels: np.ndarray  # (h, w, 3) uint8 RGB, of `size` unless the reader was asked to fit it
     size: Size  # of the whole image as displayed
     opaque: np.ndarray | None = None  # bool, of `size`; None where nothing is transparent
-    dpi: tuple[float, float] | None = None  # what the file claims
+    dpi: tuple[float, float] | None = None  # from the file's tags
 
 
 def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
@@ -87,7 +80,7 @@ def fitted_size(size: Size, box: Size) -> Size:
 
 @contextmanager
 def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
-    """Open a picture or a label. Whatever goes wrong in decoding it is a `BadFileError`."""
+    """Open an image or a label file. Any decoding error becomes a `BadFileError`."""
     if name := UNREAD_FORMATS.get(path.suffix.lower()):
         raise BadFileError(f"cannot read {path}: {name} is not supported; export TIFF or JPEG")
     too_large = f"cannot read {path}: it is over the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -131,7 +124,7 @@ def _formats() -> list[str]:
 
 
 def _to_rgb(file: Image.Image, path: Path) -> tuple[Image.Image, Image.Image | None]:
-    """The colours on white, and the alpha channel if any pixel is transparent."""
+    """The image composited on white, and the alpha channel if any pixel is transparent."""
     if file.mode.startswith("I;16") or (file.mode == "I" and file.format == "PPM"):
         return Image.fromarray((np.asarray(file) >> 8).astype(np.uint8)).convert("RGB"), None
     if file.mode in ("I", "F"):
@@ -158,13 +151,13 @@ def _orientation(file: Image.Image) -> int:
 
 
 def _upright(image: Image.Image, file: Image.Image) -> Image.Image:
-    """Turn `image`, which was made from `file`, as the file's EXIF asks."""
+    """Apply the EXIF orientation of `file` to `image`."""
     turn = EXIF_TURNS.get(_orientation(file))
     return image if turn is None else image.transpose(turn)
 
 
 def _tagged_dpi(file: Image.Image) -> tuple[float, float] | None:
-    """Pillow makes up 72 dpi for a JPEG and 1 for a TIFF without the tag: neither is a claim."""
+    """None without a resolution tag, where Pillow reports 72 dpi for a JPEG and 1 for a TIFF."""
     in_header = file.format not in ("JPEG", "MPO") or file.info.get("jfif_unit") in (1, 2)
     if not in_header and ExifTags.Base.XResolution not in file.getexif():
         return None

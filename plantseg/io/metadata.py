@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from plantseg.errors import UsageError
-from plantseg.io.discovery import plain, without_extension
+from plantseg.io.names import NameIndex, name_keys, plain, without_extension
 from plantseg.io.user_table import find_column, read_user_table
 
 log = logging.getLogger(__name__)
@@ -15,11 +15,12 @@ log = logging.getLogger(__name__)
 KEY_COLUMNS = re.compile(r"image|file|photo|barcode|catalog|accession|specimen", re.IGNORECASE)
 # Where a barcode may begin or end within a name: at punctuation, or as in `piperNY0123`.
 BOUNDARY = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])")
+EXTENSION = re.compile(r"\.[a-z]\w{1,3}$")
 SHORTEST_BARCODE = 5  # anything shorter would be found inside names by chance
 
 
 class Metadata:
-    """With no file, it has no columns and adds nothing."""
+    """A table joined to `images`. Without a file it has no columns."""
 
     def __init__(self, path: str | Path | None, key: str | None, images: Sequence[str]) -> None:
         self.columns: list[str] = []
@@ -43,10 +44,8 @@ class Metadata:
             if any(row != rows[0] for row in rows):
                 raise UsageError(f"{path} has {len(rows)} different rows for {image}; keep one")
             self._rows[image] = rows[0]
-        if unmatched := [image for image in images if image not in matches]:
-            log.warning(
-                "%s has no row for %d images, such as %s.", path, len(unmatched), unmatched[0]
-            )
+        if missing := [image for image in images if image not in matches]:
+            log.warning("%s has no row for %d images, such as %s.", path, len(missing), missing[0])
 
     def column(self, name: str) -> str:
         if not self.columns:
@@ -57,37 +56,30 @@ class Metadata:
         return self._rows.get(image, {})
 
     def names_beside(self, taken: Collection[str]) -> dict[str, str]:
-        """What to call each column in a table that has `taken` already."""
+        """Output names for the columns, prefixed where they clash with `taken`."""
         return {c: f"metadata_{c}" if c.casefold() in taken else c for c in self.columns}
 
 
 def _match(
     table: Sequence[dict[str, str]], column: str, images: Sequence[str]
 ) -> dict[str, list[dict[str, str]]]:
-    by_key = defaultdict(list)
-    for row in table:
-        by_key[plain(row[column])].append(row)
-    # A catalogue may give full paths, or the master TIFF's name for its JPEG.
-    # A name that several images share says too little for that.
-    uses = Counter(plain(Path(image).stem) for image in images)
-    by_stem: dict[str, list[dict[str, str]]] = defaultdict(list)
-    for key, rows in by_key.items():
-        if re.search(r"\.[a-z]\w{1,3}$", key):
-            by_stem[without_extension(key.rpartition("/")[2])] += rows
-    matches = {}
-    for image in images:
-        rows = next((by_key[k] for k in map(plain, _keys(image)) if k in by_key), [])
-        stem = plain(Path(image).stem)
-        if rows := rows or (by_stem[stem] if uses[stem] == 1 else []):
-            matches[image] = rows
-    return matches
+    rows = [(plain(row[column]), row) for row in table]
+    by_key = NameIndex(rows)
+    # A catalogue may list full paths, or the master TIFF of a JPEG. Those match by a unique stem.
+    by_stem = NameIndex((name_keys(key)[-1], row) for key, row in rows if EXTENSION.search(key))
+    uses = Counter(name_keys(image)[-1] for image in images)
+    matches = {
+        image: by_key.find(_keys(image))
+        or by_stem.find(stem for stem in name_keys(image)[-1:] if uses[stem] == 1)
+        for image in images
+    }
+    return {image: found for image, found in matches.items() if found}
 
 
 def _keys(image: str) -> Iterator[str]:
-    """What a row might call this image, the most exact first."""
-    filename = image.rpartition("/")[2]
-    stem = without_extension(filename)
-    yield from (image, without_extension(image), filename, stem)
+    """The image's names, then every part of its stem that could be a barcode, longest first."""
+    yield from name_keys(image)
+    stem = without_extension(image.rpartition("/")[2])
     cuts = sorted({0, len(stem), *(match.start() for match in BOUNDARY.finditer(stem))})
-    parts = [stem[a:b] for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
+    parts = [plain(stem[a:b]) for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
     yield from sorted(parts, key=len, reverse=True)

@@ -1,8 +1,9 @@
-"""The one reader of users' CSV files."""
+"""Read users' CSV files."""
 
 import csv
-import io
 import re
+from io import StringIO
+from itertools import zip_longest
 from pathlib import Path
 
 from plantseg.errors import UsageError
@@ -18,14 +19,9 @@ def read_user_table(path: Path) -> list[dict[str, str]]:
     text = re.sub(r"\Asep=.\n", "", text).lstrip("\n").replace("\xa0", " ")
     delimiter = max(",;\t|", key=text.partition("\n")[0].count)
     try:
-        reader = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-        lines = [
-            (reader.line_num, [cell.strip() for cell in row])
-            for row in reader
-            if "".join(row).strip()
-        ]
+        reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+        stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        lines = [(number, cells) for number, cells in stripped if any(cells)]
     except csv.Error as error:
         raise UsageError(f"cannot read {path} as CSV: {error}") from error
     if len(lines) < 2:
@@ -40,9 +36,9 @@ def read_user_table(path: Path) -> list[dict[str, str]]:
                 f"line {number} of {path} has more values than its first line has names; "
                 "remove any title above the names, and quote values that hold the separator"
             )
-    padded = (cells + [""] * len(header) for _, cells in lines[1:])
     return [
-        {name: cell for name, cell in zip(header, cells, strict=False) if name} for cells in padded
+        {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+        for _, cells in lines[1:]
     ]
 
 

@@ -13,7 +13,8 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 from plantseg.datasets.dataset import Dataset
 from plantseg.datasets.splits import drawn_splits, group_names, parse_shares
 from plantseg.errors import UsageError
-from plantseg.settings import Assignments, Section, merge, parse_assignments, read_config
+from plantseg.io.documents import parse_assignments, read_yaml
+from plantseg.settings import Assignments, Section, merge
 from plantseg.task import get_task
 from plantseg.training.model_init import ModelInit
 
@@ -35,7 +36,7 @@ class Recipe(Section):
 
     @classmethod
     def read(cls, path: Path, changes: Assignments) -> "Recipe":
-        values = read_config(path)
+        values = read_yaml(path)
         _refuse_repeated_names(path)
         # A variant's name may hold a dot, which `merge` would take for nesting.
         variants = {"variants": values.pop("variants")} if "variants" in values else {}

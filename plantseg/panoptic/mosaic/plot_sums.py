@@ -1,4 +1,4 @@
-"""What grows in each plot. Cover goes by the pixel, and a plant by where its centre is."""
+"""Zonal statistics for plots: cover from pixels, and counts from plants' centroids."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,9 +28,9 @@ class PlotSums:
             self._pixels[plot] += [np.count_nonzero(part) for part in parts]
 
     def rows(self, plants: Sequence[Row], centres: np.ndarray, summary: Row) -> list[Row]:
-        """One for each plot with an imaged pixel. Each of `plants` is told its plot.
+        """A row for each plot with an imaged pixel. Also sets the plot of each of `plants`.
 
-        What the mosaic's `summary` lacks, the model cannot tell, and is left out here too.
+        Figures that the mosaic's `summary` lacks were not predicted, and are left out.
         """
         imaged = {plot: sums.tolist() for plot, sums in sorted(self._pixels.items()) if sums[1]}
         members = defaultdict(list)
