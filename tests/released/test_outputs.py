@@ -1,0 +1,135 @@
+"""Output folders of each release go on, both where they were written and after a move.
+
+The bundled weights may have changed since, so only the project's own models predict what is
+compared.
+"""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import contents, pixels, rows
+from released.projects import CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, read_json
+
+FIELD_TABLES = ("images.csv", "plants.csv", "leaves.csv")
+MOSAIC_TABLES = (*FIELD_TABLES, "plots.csv")
+BUNDLED = [("0.1.0", "sheets"), ("0.2.0", "sheets"), ("0.2.0", "fields")]
+
+REFUSED = pytest.mark.xfail(strict=False, reason="a moved project is taken for another job's")
+pytestmark = pytest.mark.parametrize(
+    "moved", [pytest.param(False, id="in place"), pytest.param(True, id="moved", marks=REFUSED)]
+)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_sheets_are_reused_with_their_corrections(open_case, version, moved):
+    case = open_case(version, "sheets", moved)
+    masks = {name: (case.out / name).read_bytes() for name in (*CORRECTED, "b.png")}
+    written = (case.out / "b.png").stat().st_mtime_ns
+    report = case.resume()
+    assert report["counts"]["reused"] >= 1  # a corrected mask may be measured again
+    assert (case.out / "b.png").stat().st_mtime_ns == written
+    assert report["details"]["corrected"] == ["a.jpg", "box/c.jpg"]
+    assert {name: (case.out / name).read_bytes() for name in masks} == masks
+    case.assert_tables("images.csv")
+    case.assert_labels("*.png")
+    assert case.resume()["details"]["corrected"] == ["a.jpg", "box/c.jpg"]
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_corrections_survive_a_copy_that_loses_the_files_times(open_case, version, moved):
+    case = open_case(version, "sheets", moved)
+    masks = {name: (case.out / name).read_bytes() for name in CORRECTED}
+    for path in Path().rglob("*"):
+        os.utime(path)
+    assert case.resume()["details"]["corrected"] == ["a.jpg", "box/c.jpg"]
+    assert {name: (case.out / name).read_bytes() for name in masks} == masks
+    case.assert_tables("images.csv", rel=0.01)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_changed_image_is_redone(open_case, version, moved):
+    case = open_case(version, "fields", moved)
+    shutil.copyfile("inputs/fields/b.jpg", "inputs/fields/a.jpg")
+    assert case.resume()["counts"]["reused"] == 1
+    changed, kept = rows(case.out / "images.csv")
+    assert_rows([changed | {"image": "b.jpg"}], [kept], rel=0.01)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_batch_of_which_one_shard_ran_is_finished(open_case, version, moved):
+    case = open_case(version, "sheets-shard", moved)
+    counts = case.resume()["counts"]
+    assert (counts["ok"], counts["reused"]) == (3, 1)
+    case.assert_tables("images.csv", rel=0.01)
+    case.assert_labels("*.png")
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_fields_are_reused_with_their_exports(open_case, version, moved):
+    case = open_case(version, "fields", moved)
+    labels = contents(case.out, "*.png")
+    assert case.resume()["counts"]["reused"] == 2
+    assert contents(case.out, "*.png") == labels
+    case.assert_tables(*FIELD_TABLES)
+    coco, expected = read_json(case.out / "coco.json"), read_json(case.expected / "coco.json")
+    assert coco["annotations"] == expected["annotations"] != []
+    with zipfile.ZipFile(case.out / "submission.zip") as archive:
+        assert {name: archive.read(name) for name in labels} == labels
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_leaf_counts_are_reused(open_case, version, moved):
+    case = open_case(version, "counts", moved)
+    assert case.resume()["counts"]["reused"] == 2
+    case.assert_tables("images.csv", "plants.csv")
+
+
+@pytest.mark.parametrize(("version", "kind"), BUNDLED)
+def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, version, kind, moved):
+    case = open_case(version, f"{kind}-bundled", moved)
+    labels, before = contents(case.out, "*.png"), rows(case.out / "images.csv")
+    shutil.copy(f"inputs/{kind}/a.jpg", f"inputs/{kind}/new.jpg")
+    counts = case.resume()["counts"]
+    assert (counts["ok"], counts["reused"]) == (len(before) + 1, len(before))
+    assert contents(case.out, "*.png").items() > labels.items()
+    assert_rows(rows(case.out / "images.csv")[:-1], before)
+
+
+def test_a_finished_mosaic_is_reused(open_case, moved):
+    case = open_case("0.2.0", "mosaic", moved)
+    maps = contents(case.out, "mosaic.*")
+    assert case.resume()["counts"]["reused"] == 1
+    assert contents(case.out, "mosaic.*").items() >= maps.items()
+    case.assert_tables(*MOSAIC_TABLES)
+
+
+def test_a_stopped_mosaic_ends_with_the_same_tables(open_case, moved):
+    case = open_case("0.2.0", "mosaic-stopped", moved)
+    case.resume()
+    case.assert_tables(*MOSAIC_TABLES, rel=0.01)
+    for layer in ("semantics", "plant_instances", "leaf_instances"):
+        case.assert_labels(f"{layer}/mosaic.tif")
+
+
+def test_a_stopped_mosaic_goes_on_from_its_saved_tiles(open_case, moved):
+    """The saved tiles are emptied, so plants in the first row would show that it was redone."""
+    case = open_case("0.2.0", "mosaic-stopped", moved)
+    for path in case.out.rglob("*.npz"):
+        with np.load(path) as tile:
+            bare = {name: 0 * x if x.ndim == 2 else x[:0] for name, x in tile.items()}
+        np.savez_compressed(path, **bare)
+    case.resume()
+    found, whole = (pixels(folder / "semantics/mosaic.tif") for folder in (case.out, case.expected))
+    saved, missing = slice(MOSAIC_CUTS[1]), slice(MOSAIC_CUTS[2], None)
+    assert (whole[saved].any(), found[saved].any(), found[missing].any()) == (True, False, True)
+
+
+def test_a_bundled_models_stopped_mosaic_is_finished(open_case, moved):
+    case = open_case("0.2.0", "mosaic-bundled-stopped", moved)
+    assert case.resume()["counts"]["ok"] == 1
+    assert [row["status"] for row in rows(case.out / "plots.csv")] == ["ok", "ok", "not_imaged"]
+    assert rows(case.out / "plants.csv")

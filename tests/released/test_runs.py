@@ -1,0 +1,71 @@
+"""Datasets, run folders and studies of each release go on. Their place was never a part of them."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import contents, rows
+from released.projects import RELEASES, assert_rows, read_json
+from safetensors.torch import load_file
+
+import plantseg
+
+STUDY_TABLES = ("runs.csv", "splits.csv")
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_finished_run_keeps_its_model_and_history(open_case, version):
+    case = open_case(version, "run-sheets")
+    before = load_file(case.out / "model.safetensors")
+    before = {name: tensor.clone() for name, tensor in before.items()}
+    case.resume()
+    torch.testing.assert_close(load_file(case.out / "model.safetensors"), before, rtol=0, atol=0)
+    case.assert_tables("history.csv")
+
+
+@pytest.mark.parametrize("version", RELEASES)
+@pytest.mark.parametrize("name", ["run-sheets-stopped", "run-fields-stopped"])
+def test_a_stopped_run_ends_like_one_that_was_never_stopped(open_case, version, name):
+    case = open_case(version, name)
+    before = rows(case.out / "history.csv")
+    case.resume()
+    (*earlier, last), whole = rows(case.out / "history.csv"), rows(case.expected / "history.csv")
+    assert_rows(earlier, before)
+    assert [row["seconds"] for row in earlier] == [row["seconds"] for row in before]
+    if (version, name) == ("0.1.0", "run-fields-stopped"):  # 0.2.0 changed the semantic term
+        del whole[-1]["semantic_loss"], whole[-1]["train_loss"]
+    assert_rows([last], whole[-1:], rel=0.01)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_run_refuses_other_settings(open_case, version):
+    case = open_case(version, "run-sheets-stopped")
+    with pytest.raises(plantseg.UsageError, match="learning_rate"):
+        case.resume(settings=case.call["arguments"]["settings"] | {"learning_rate": 0.5})
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_dataset_is_replaced_only_with_overwrite(open_case, version):
+    open_case(version, "eval-sheets")
+    before, options = contents("data/sheets/train"), {"synthetic": 5, "size": 128, "seed": 1}
+    with pytest.raises(plantseg.UsageError, match="overwrite"):
+        plantseg.prep(task="herbarium", out="data/sheets", **options)
+    assert contents("data/sheets/train") == before
+    plantseg.prep(task="herbarium", out="data/sheets", overwrite=True, **options)
+    assert len(list(Path("data/sheets").glob("*/images/*"))) == 5
+
+
+def test_a_finished_study_is_reused(open_case):
+    case = open_case("0.2.0", "study")
+    models = contents(case.out, "*.safetensors")
+    assert case.resume()["counts"]["reused"] == 4
+    assert contents(case.out, "*.safetensors") == models
+    case.assert_tables(*STUDY_TABLES, "summary.csv")
+
+
+def test_a_stopped_study_finishes_its_second_repeat(open_case):
+    case = open_case("0.2.0", "study-stopped")
+    assert read_json(case.out / "report.json")["stopped_by"] == "SIGTERM"
+    counts = case.resume()["counts"]
+    assert (counts["ok"], counts["reused"]) == (4, 2)
+    case.assert_tables(*STUDY_TABLES, "models/plain/2/history.csv", rel=0.01)
