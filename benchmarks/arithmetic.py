@@ -35,10 +35,11 @@ def speed() -> float:
 
 def operations(model: str, image: str) -> float:
     """Of convolutions and matrix products. The counter cannot see into fused attention."""
-    segmenter = plantseg.load_model(model, device=device)
-    frame = torch.tensor(segmenter.model.frame(segmenter.read(Path(image))), device=compute.device)
+    predictor = plantseg.load_model(model, device=device)
+    frame = predictor.processor.preprocess(predictor.read(Path(image)))
+    batch = torch.tensor(frame, device=compute.device)[None]
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
-        segmenter.model.requires_grad_(False).infer(frame[None], tta=False)
+        predictor.backend.model.requires_grad_(False).predict(batch)
     return counter.get_total_flops() / 1e9
 
 

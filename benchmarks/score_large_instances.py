@@ -12,8 +12,8 @@ import numpy as np
 import plantseg
 from plantseg.datasets.pairing import pair_folder
 from plantseg.panoptic.result import PanopticResult
-from plantseg.panoptic.task import ENGINE
-from plantseg.samples import AS_WRITTEN
+from plantseg.panoptic.task import TASK
+from plantseg.task import AS_WRITTEN
 
 
 def large_only(scene: PanopticResult) -> PanopticResult:
@@ -22,9 +22,9 @@ def large_only(scene: PanopticResult) -> PanopticResult:
 
 
 segment, comparisons = plantseg.load_model(sys.argv[2]), []
-for sample in pair_folder(Path(sys.argv[1]), ENGINE.layers).samples:
+for sample in pair_folder(Path(sys.argv[1]), TASK.labels.layers).samples:
     found = segment(sample.image)
-    true = ENGINE.read(sample, found.size, AS_WRITTEN)
-    comparisons.append(ENGINE.compare(large_only(found), large_only(true)))
-scores = ENGINE.score(comparisons)
+    true = TASK.labels.read(sample, found.size, AS_WRITTEN)
+    comparisons.append(TASK.evaluator.compare(large_only(found), large_only(true)))
+scores = TASK.evaluator.score(comparisons)
 print(f"pq_crop {scores['pq_crop']:.1f}  pq_leaf {scores['pq_leaf']:.1f}")

@@ -14,7 +14,7 @@ import numpy as np
 
 import plantseg
 from plantseg.io.images import LoadedImage, read_image
-from plantseg.panoptic.measurements import measure
+from plantseg.panoptic.measurements import PLANTS
 
 SHIFTS = {
     "seams": ((224, 96), (384, 448), (64, 608)),
@@ -27,15 +27,15 @@ parser.add_argument("--model", default="field-rosettes")
 parser.add_argument("--tile", type=int, default=1024)
 options = parser.parse_args()
 
-segmenter = plantseg.load_model(options.model)
-segmenter.model.limit_tile(options.tile)
+predictor = plantseg.load_model(options.model, tile=options.tile)
 images = cycle(read_image(path).pixels for path in options.images)
 field = np.vstack([np.hstack(list(islice(images, 3))) for _ in range(3)])
 
 
 def count(down: int, across: int) -> np.ndarray:
     pixels = np.pad(field, ((down, 0), (across, 0), (0, 0)))
-    row = measure(segmenter.segment(LoadedImage(pixels, pixels.shape[:2])))["images"][0]
+    image = LoadedImage(pixels, pixels.shape[:2])
+    row = PLANTS.measure(image, predictor.predict(image))["images"][0]
     return np.array([row["crops"] + row["weeds"], row["crops"], row["leaves"]])
 
 

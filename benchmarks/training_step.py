@@ -21,6 +21,7 @@ from plantseg.panoptic.nn.loss.criterion import Criterion
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.world import World
+from plantseg.task import PredictOptions
 from plantseg.training.dataset import Batches
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
@@ -29,10 +30,16 @@ reuse_freed_memory()  # as the command line does
 split, init, device, precision, repeats = sys.argv[1:]
 compute, start = choose_compute(device, precision), ModelInit("phenobench", {"init": init})
 model = start.build(load_weights=True)
-samples = pair_folder(Path(split), start.engine.layers).samples
+samples = pair_folder(Path(split), start.task.labels.layers).samples
 sample = next(sample for sample in samples if "leaf_instances" in sample.labels)
 batches, optimiser = (
-    Batches(start.engine, model, [sample], World()),
+    Batches(
+        start.task,
+        model.settings,
+        start.task.processor(model.spec, PredictOptions()),
+        [sample],
+        World(),
+    ),
     TrainStep(model, compute, World()),
 )
 rng = np.random.default_rng(0)
@@ -53,7 +60,9 @@ step = seconds_of(lambda: optimiser.step([batches.load(sample, rng)], 0))
 on_gpu = torch.cuda.max_memory_allocated() / 2**20 if compute.device.type == "cuda" else None
 
 with torch.no_grad(), compute.autocast():
-    output, size = model.answer([torch.tensor(batches.load(sample).image, device=compute.device)])
+    output, size = model.run_network(
+        [torch.tensor(batches.load(sample).image, device=compute.device)]
+    )
 
 
 def loss_alone() -> None:

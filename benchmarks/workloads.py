@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from plantseg.io.images import encode_png
-from plantseg.io.model_file import ModelFile
+from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.task import ENGINE
+from plantseg.panoptic.task import TASK
 
 LEAVES = range(140, 161)
 
@@ -23,26 +23,26 @@ LEAVES = range(140, 161)
 def write_r50(path: Path) -> None:
     """Random weights. No query is sure of anything, so every mask counts towards the semantics."""
     torch.manual_seed(0)
-    model = ENGINE.build_model(PanopticSettings.resolve({}))
+    model = PanopticModel(PanopticSettings.resolve({}))
     model.taught.fill_(True)
     for name, tensor in model.named_buffers():
         if name.endswith("bn3.weight"):  # or the features would grow with every block
             tensor.fill_(0.2)
-    ModelFile(ENGINE.task, model.settings.model_dump(mode="json"), model.state_dict()).write(path)
+    path.write_bytes(model.serialize())
 
 
 def write_fields(folder: Path, count: int) -> None:
     rng = np.random.default_rng(0)
     while count:
-        image, truth = ENGINE.generate(rng, 1024)
+        image, truth = TASK.synthesize(rng, 1024)
         if len(np.unique(truth.leaves)) not in LEAVES:
             continue
         count -= 1
         layers = ("semantics", "plants", "leaves")
         found = replace(truth, **{n: np.roll(getattr(truth, n), 2, 0) for n in layers})
         for place, arrays in (
-            ("fields/val", ENGINE.render(truth) | {"images": image}),
-            ("predictions", ENGINE.render(found)),
+            ("fields/val", TASK.labels.encode(truth) | {"images": image}),
+            ("predictions", TASK.labels.encode(found)),
         ):
             for layer, array in arrays.items():
                 (folder / place / layer).mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ import numpy as np
 import plantseg
 from plantseg.io.images import read_image
 from plantseg.reports.overlays import encode_jpeg
-from plantseg.task import get_task
+from plantseg.tasks import get_task
 
 ROOT, HEIGHT = Path(__file__).parents[1], 440
 SCENES = {"herbarium": "sheets/generated_toothed.jpg", "phenobench": "fields/generated_rows.jpg"}
@@ -17,7 +17,7 @@ panels = []
 for task, name in SCENES.items():
     path = ROOT / "examples" / name
     image = read_image(path).pixels
-    drawn = get_task(task).draw(plantseg.load_model(task=task)(path), image)
+    drawn = get_task(task).labels.draw(plantseg.load_model(task=task)(path), image)
     size = (HEIGHT * image.shape[1] // image.shape[0], HEIGHT)
     for panel in (image, drawn):
         small = cv2.resize(panel, size, interpolation=cv2.INTER_AREA)

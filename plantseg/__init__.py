@@ -8,23 +8,24 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from plantseg._version import __version__
 from plantseg.errors import BadFileError, PlantsegError, UsageError
 
 if TYPE_CHECKING:
     from plantseg.commands.count_leaves import count_leaves
     from plantseg.commands.evaluate import evaluate
     from plantseg.commands.export import export
+    from plantseg.commands.load_model import load_model
     from plantseg.commands.predict import predict
     from plantseg.commands.prep import prep
     from plantseg.commands.study import study
     from plantseg.commands.train import train
-    from plantseg.inference.models import load_model
 
-__version__ = "0.2.0"
 __all__ = [
     "BadFileError",
     "PlantsegError",
     "UsageError",
+    "__version__",
     "count_leaves",
     "evaluate",
     "export",
@@ -43,5 +44,4 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'plantseg' has no attribute {name!r}")
-    module = "inference.models" if name == "load_model" else f"commands.{name}"
-    return getattr(import_module(f"plantseg.{module}"), name)
+    return getattr(import_module(f"plantseg.commands.{name}"), name)

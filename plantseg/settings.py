@@ -45,12 +45,14 @@ class Section(BaseModel):
 
 
 class Settings(Section):
-    """Each engine extends these, and gives them its paper's defaults."""
+    """Each task extends these, and gives them its paper's defaults."""
 
     # Keys that shape the weights: a model given as `init` decides them.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
     # Keys that say how images are shown to the network: it passes them on as defaults.
     INPUT: ClassVar[tuple[str, ...]]
+    # Keys that `--set` may change when a trained model is run.
+    PREDICTION: ClassVar[tuple[str, ...]] = ()
     MEMORY_ADVICE: ClassVar[str]  # for when even one image is too much to train on
 
     init: str = "none"
@@ -81,6 +83,11 @@ class Settings(Section):
     @classmethod
     def resolve(cls, chosen: Mapping[str, Any]) -> Self:
         return cls.checked(merge(cls.preset(chosen), chosen))
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> Self:
+        """The settings in a model file or a run folder. A key that is newer takes its default."""
+        return cls.resolve(saved)
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

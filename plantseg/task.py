@@ -1,39 +1,98 @@
-"""What an engine is to the commands, and the look-up by task.
+"""`Task`, and the types of its parts.
 
-The interface has two halves. `Engine` knows a task's labels, scores and tables, and imports no
-torch. The `Model` that it builds (see model.py) knows the network.
+Every image takes one path: read, preprocess, forward, postprocess, measure, store. A task supplies
+the steps that know about plants, in NumPy. `R` is its result type, which its labels share, so the
+same code reads, writes, measures and scores both.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from importlib import import_module
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from plantseg.datasets.formats.shapes import Region
 from plantseg.errors import UsageError
-from plantseg.io.images import Size
+from plantseg.imaging.scale import Scale
+from plantseg.instances.regions import Region
+from plantseg.io.documents import parse_assignments
+from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import Row
-from plantseg.samples import LabelOptions, Layer, Sample
 from plantseg.settings import Settings
 
-if TYPE_CHECKING:
-    from plantseg.nn.model import Model
-
-ENGINE_MODULES = {
-    "herbarium": "plantseg.herbarium.task",
-    "phenobench": "plantseg.panoptic.task",
-}
-
-# One image's segmentation. Labels and predictions share the type, so each is read, written and
-# measured by the same code.
-Result = TypeVar("Result")
+R = TypeVar("R")
+Arrays = Mapping[str, np.ndarray]
+Forward = Callable[[np.ndarray], Arrays]  # one image (H, W, 3) uint8 -> the network's outputs
 Metrics = dict[str, float | None]
+Tables = dict[str, list[Row]]  # by table name; "images" has one row
+
+SPLITS = ("train", "val", "test")
+IMAGES = "images"
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
-Tables = dict[str, list[Row]]  # by table name; "images" has one row, which has `confidence`
+SMALLEST_TILE = 256
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One kind of label, kept as a folder of files beside `images/`."""
+
+    name: str
+    aliases: tuple[str, ...] = ()  # what people call the folder, or add to a file's name
+    predicted_in: str | None = None  # its folder under `predict --out`; None if never predicted
+    column: str | None = None  # the column of images.csv that names the predicted file
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image of a dataset, with its label files."""
+
+    name: str  # the image's path, less the folders that name its split and kind
+    image: Path
+    labels: Mapping[str, Path]  # by layer; a missing layer is unknown, not empty
+    split: str | None = None
+    problem: str = ""  # why the image could not be paired with labels
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """How to understand the user's label files."""
+
+    invert_masks: bool | None = None  # None refuses masks that look inverted
+    one_plant: bool = False  # the labelled leaves of each image are those of a single crop
+
+
+# For files that plantseg wrote: they were checked once, and mean what they say.
+AS_WRITTEN = LabelOptions(invert_masks=False)
+
+
+@dataclass(frozen=True)
+class LabelFormat(Generic[R]):
+    """Converts a result to and from label files, labelling tools' objects, and pictures."""
+
+    layers: Sequence[Layer]
+    classes: Sequence[str]  # of the objects in labelling tools' files
+    legend: Mapping[str, Sequence[int]]  # the RGB colours of `draw`, by meaning
+    options: Collection[str]  # the fields of LabelOptions that apply
+    read: Callable[[Sample, Size, LabelOptions], R]
+    encode: Callable[[R], dict[str, np.ndarray]]  # an (H, W) array for each layer that is known
+    # The collection holds the classes that are used anywhere in the source.
+    from_regions: Callable[[Sequence[Region], Size, Collection[str], LabelOptions], R]
+    to_regions: Callable[[R], Iterable[Region]]
+    draw: Callable[[R, np.ndarray], np.ndarray]  # over a small copy (h, w, 3) of the image
+    foreground: Callable[[R], np.ndarray]  # (H, W), nonzero on any plant
+    remark: Callable[[R], str]  # anything odd about usable labels, for `prep` to list
+
+    @property
+    def predicted(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.predicted_in is not None]
+
+    def checked(self, options: LabelOptions) -> LabelOptions:
+        """Refuse an option that these labels would ignore."""
+        for name, default in vars(LabelOptions()).items():
+            if getattr(options, name) != default and name not in self.options:
+                raise UsageError(f"--{name.replace('_', '-')} has no effect on this task's labels")
+        return options
 
 
 @dataclass(frozen=True)
@@ -42,7 +101,15 @@ class Metric:
     higher_is_better: bool = True
 
 
-class RealSize(NamedTuple):
+@dataclass(frozen=True)
+class Evaluator(Generic[R]):
+    metrics: Mapping[str, Metric]
+    ranked_by: Sequence[str]  # the first of these metrics that is defined ranks an image
+    compare: Callable[[R, R], Any]  # (predicted, true) -> a small record for `score`
+    score: Callable[[Sequence[Any]], Metrics]  # over any number of images; None where undefined
+
+
+class RealUnit(NamedTuple):
     """The column that gives a size in centimetres, once the scale is known."""
 
     column: str
@@ -50,14 +117,89 @@ class RealSize(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Product(Generic[Result]):
-    """What `predict` or `count-leaves` makes of each result."""
+class Measurement(Generic[R]):
+    """Adds columns to images.csv, or tables of its own, from one image and its result."""
 
+    name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
     columns: Mapping[str, Sequence[str]]  # by table name
-    measure: Callable[[Result], Tables]
-    layers: Sequence[Layer] = ()  # written as PNG
-    sizes: Mapping[str, RealSize] = field(default_factory=dict)  # by their columns in pixels
-    totals: Sequence[str] = ()  # columns of images.csv whose sums are worth a headline
+    measure: Callable[[LoadedImage, R], Tables]
+    real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
+    totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """What is known of a model without loading its network."""
+
+    task: str
+    settings: Any  # the task's subclass of Settings
+    trained_layers: Collection[str]  # a layer that no training image had is never predicted
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """All that changes a model's results, for `predict`, `eval`, validation and `load_model`."""
+
+    tta: bool = False
+    tile: int | None = None
+    scale: Scale = field(default_factory=Scale)
+    allow_coarse: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From a command's arguments, which have the same names in each."""
+        if (tile := arguments["tile"]) is not None and tile < SMALLEST_TILE:
+            raise UsageError(f"--tile must be at least {SMALLEST_TILE}")
+        scale = Scale.from_options(arguments["dpi"], arguments["mm_per_pixel"])
+        settings = dict(parse_assignments(arguments["settings"]))
+        return cls(arguments["tta"], tile, scale, arguments["allow_coarse"], settings)
+
+    def given(self) -> list[str]:
+        """The options that are not at their defaults, as the command line spells them."""
+        scale = "--mm-per-pixel" if self.scale.source == "mm-per-pixel" else "--dpi"
+        values = self.tta, self.tile, self.scale.source, self.allow_coarse, self.settings
+        return list(compress(("--tta", "--tile", scale, "--allow-coarse", "--set"), values))
+
+    def describe(self) -> dict[str, Any]:
+        """For a report's settings."""
+        scale = {"scale_source": self.scale.source, "mm_per_pixel": self.scale.mm_per_pixel}
+        plain = {name: getattr(self, name) for name in ("tta", "tile", "allow_coarse")}
+        return plain | scale | dict(self.settings)
+
+    def applied_to(self, spec: ModelSpec) -> ModelSpec:
+        own: Settings = spec.settings
+        if wrong := [key for key in self.settings if key not in own.PREDICTION]:
+            choices = ", ".join(own.PREDICTION) or "none"
+            raise UsageError(f"{wrong[0]!r} is no setting of prediction; this model has {choices}")
+        return replace(spec, settings=own.checked(own.model_dump() | dict(self.settings)))
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """How a model wants its images."""
+
+    box: Size | None = None  # each is scaled to fit this as it is read
+    mm_per_pixel: float | None = None  # each of known scale is resampled to this
+    tile: int | None = None  # the longest side that goes through the network whole
+
+
+class Processor(Protocol[R]):
+    """Everything around the network. It uses NumPy only, and is safe on any thread."""
+
+    input: InputSpec
+
+    def preprocess(self, image: LoadedImage) -> np.ndarray:
+        """The network's input (H, W, 3) uint8. Inputs of one shape can share a batch."""
+
+    def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        """Call `forward` as often as tiling and test-time augmentation need, and merge."""
+
+    def postprocess(self, arrays: Arrays, image: LoadedImage) -> R:
+        """The result at the image's full size."""
+
+    def make_example(self, image: LoadedImage, labels: R, rng: np.random.Generator | None) -> Any:
+        """Input and target for `Model.loss`: augmented with `rng`, or plain without it."""
 
 
 @dataclass(frozen=True)
@@ -67,86 +209,24 @@ class Bundled:
 
 
 @dataclass(frozen=True)
-class Mosaics:
-    """How an engine takes georeferenced rasters, which are too large to hold in memory."""
+class MosaicOutputs:
+    """What a task adds for georeferenced rasters, by its `MosaicAnalysis`."""
 
-    module: str  # has its `Survey` (see survey.py) as SURVEY; importing it needs the `geo` extra
-    columns: Mapping[str, Sequence[str]]  # added to the tables, among which is PLOTS
+    columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
     maps: Sequence[str]  # the endings of the files that it makes for a GIS
 
 
-class Task(ABC, Generic[Result]):
-    task: str
-    settings_type: type[Settings]
-    layers: Sequence[Layer]
-    metrics: Mapping[str, Metric]
-    ranked_by: Sequence[str]  # the first of these metrics that is defined ranks an image
-    classes: Sequence[str]  # of the objects in COCO and LabelMe files
-    legend: Mapping[str, Sequence[int]]  # the RGB colours of `draw`, by meaning
-    prediction: Product[Result]
-    leaf_count: Product[Result]
+@dataclass(frozen=True)
+class Task(Generic[R]):
+    """Each caller takes only the part that it needs."""
+
+    name: str
+    settings: type[Settings]
     bundled: Bundled
-    mosaics: Mosaics | None = None
+    labels: LabelFormat[R]
+    evaluator: Evaluator[R]
+    measurements: Mapping[str, Sequence[Measurement[R]]]  # by command
+    processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
+    synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
     data_advice: str  # how to come by a dataset, for the error that there is none
-
-    @abstractmethod
-    def build_model(self, settings: Any) -> "Model[Result]":
-        """The network that `settings` describe, with random weights."""
-
-    def import_checkpoint(self, path: Path) -> "Model[Result] | None":
-        """The model in another program's file, or None if this engine does not know the layout."""
-        return None
-
-    @abstractmethod
-    def read(self, sample: Sample, size: Size, options: LabelOptions) -> Result:
-        """The labels, or saved predictions, of an image of `size`."""
-
-    @abstractmethod
-    def render(self, result: Result) -> dict[str, np.ndarray]:
-        """The (H, W) array to save for each layer that `result` knows."""
-
-    @abstractmethod
-    def from_regions(
-        self, regions: Sequence[Region], size: Size, used: Collection[str], options: LabelOptions
-    ) -> Result:
-        """Labels from a labelling tool's objects. `used` are the classes in the whole source."""
-
-    @abstractmethod
-    def to_regions(self, result: Result) -> Iterable[Region]:
-        """The objects from which `from_regions` would make the same labels."""
-
-    @abstractmethod
-    def draw(self, result: Result, picture: np.ndarray) -> np.ndarray:
-        """`result` over a small copy (h, w, 3) of its image."""
-
-    @abstractmethod
-    def plant_pixels(self, result: Result) -> np.ndarray:
-        """(H, W), nonzero on any plant."""
-
-    def remark(self, labels: Result) -> str:
-        """Anything odd about usable labels, for `prep` to list."""
-        return ""
-
-    @abstractmethod
-    def generate(self, rng: np.random.Generator, height: int) -> tuple[np.ndarray, Result]:
-        """A made-up RGB image (H, W, 3) with its exact labels."""
-
-    @abstractmethod
-    def compare(self, result: Result, labels: Result) -> Any:
-        """A small record of how one prediction meets its labels, for `score`."""
-
-    @abstractmethod
-    def score(self, comparisons: Sequence[Any]) -> Metrics:
-        """Every metric over any number of images; None where it is undefined."""
-
-
-def get_task(task: str | None) -> Task[Any]:
-    if task is None or task not in ENGINE_MODULES:
-        problem = f"unknown task {task!r}" if task else "nothing here says which task is meant"
-        raise UsageError(f"{problem}; give --task {' or '.join(ENGINE_MODULES)}")
-    engine: Task[Any] = import_module(ENGINE_MODULES[task]).ENGINE
-    return engine
-
-
-def all_tasks() -> list[Task[Any]]:
-    return [get_task(task) for task in ENGINE_MODULES]
+    mosaics: MosaicOutputs | None = None

@@ -8,6 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from plantseg.io.images import LoadedImage
+from plantseg.task import PredictOptions
+from plantseg.tasks import get_task
+
 
 def rows(path):
     with Path(path).open(encoding="utf-8", newline="") as file:
@@ -43,3 +47,13 @@ def interrupted(arguments, ready, signal):
             time.sleep(0.005)
         process.send_signal(signal)
     return process.returncode
+
+
+def processor_of(model):
+    return get_task(model.spec.task).processor(model.spec, PredictOptions())
+
+
+def measured(task, result):
+    """The rows that `predict` would write for a result whose image does not matter."""
+    image = LoadedImage(np.zeros((1, 1, 3), np.uint8), (1, 1))
+    return get_task(task).measurements["predict"][0].measure(image, result)

@@ -24,16 +24,16 @@ def answer_from_paint(monkeypatch, queries=None):
     """Each pass numbers what it sees in its own way, and finds at most `queries` of each level."""
     passes = []
 
-    def scene(_, frames, image):
+    def postprocess(_, frames, image):
         semantics, *maps = np.moveaxis(frames[image].numpy(), -1, 0)
         passes.append(semantics.shape)
         ids = [np.searchsorted(np.union1d(x, [0]), x).astype(np.int32) for x in maps]
         plants, leaves = (np.where(x <= (queries or 255), x, 0) for x in ids)
         scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
-        return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores)
+        return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores).to_arrays()
 
-    monkeypatch.setattr(PanopticModel, "answer", lambda _, frames: (frames, (1, 1)))
-    monkeypatch.setattr(QueryPostProcessor, "scene", scene)
+    monkeypatch.setattr(PanopticModel, "run_network", lambda _, frames: (frames, (1, 1)))
+    monkeypatch.setattr(QueryPostProcessor, "__call__", postprocess)
     return passes
 
 

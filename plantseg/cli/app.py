@@ -164,6 +164,11 @@ def evaluate(
     ] = None,
     invert_masks: opt.InvertMasks = None,
     tta: opt.Tta = False,
+    settings: opt.PredictSettings = None,
+    dpi: opt.Dpi = None,
+    mm_per_pixel: opt.MmPerPixel = None,
+    allow_coarse: opt.AllowCoarse = False,
+    tile: opt.Tile = None,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     batch_size: opt.BatchSize = None,
@@ -182,6 +187,7 @@ def predict(
     model: opt.ModelName = None,
     task: opt.Task = None,
     tta: opt.Tta = False,
+    settings: opt.PredictSettings = None,
     cutouts: Annotated[
         bool, Option("--cutouts", help="Also write each image's plants on white, in cutouts/.")
     ] = False,
@@ -224,6 +230,7 @@ def count_leaves(
     model: opt.ModelName = None,
     task: opt.Task = None,
     tta: opt.Tta = False,
+    settings: opt.PredictSettings = None,
     dpi: opt.Dpi = None,
     mm_per_pixel: opt.MmPerPixel = None,
     allow_coarse: opt.AllowCoarse = False,

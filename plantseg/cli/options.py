@@ -85,6 +85,10 @@ Tile = Annotated[
         rich_help_panel=COMPUTE,
     ),
 ]
+PredictSettings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a threshold of the model. May be repeated."),
+]
 Device = Annotated[
     str,
     Option(help="auto, cpu, mps, cuda, cuda:N, or several as cuda:0,1.", rich_help_panel=COMPUTE),
@@ -96,7 +100,11 @@ BatchSize = Annotated[
 ]
 Overwrite = Annotated[
     bool,
-    Option("--overwrite", help="Start again, replacing what is in --out.", rich_help_panel=OUTPUT),
+    Option(
+        "--overwrite",
+        help="Start again in --out. Corrections and notes are kept.",
+        rich_help_panel=OUTPUT,
+    ),
 ]
 Json = Annotated[
     bool, Option("--json", help="Print report.json on standard output.", rich_help_panel=OUTPUT)

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from plantseg.jobs.request import BatchCommand, Inputs, Request
+from plantseg.jobs.request import DEFAULT_WEED_CELL, Inputs, Request
 from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
-
-COUNT_LEAVES = BatchCommand("count-leaves", "phenobench", lambda engine: engine.leaf_count)
+from plantseg.settings import Assignments
 
 
 def count_leaves(
@@ -16,11 +15,12 @@ def count_leaves(
     model: str | Path | None = None,
     task: str | None = None,
     tta: bool = False,
+    settings: Assignments = None,
     dpi: float | str | None = None,
     mm_per_pixel: float | None = None,
     plots: str | Path | None = None,
     plots_layer: str | None = None,
-    weed_cell: float = 0.5,
+    weed_cell: float = DEFAULT_WEED_CELL,
     bands: str | None = None,
     ignore_georeference: bool = False,
     allow_coarse: bool = False,
@@ -34,4 +34,4 @@ def count_leaves(
     batch_size: int | None = None,
 ) -> Report:
     """Count the leaves in files and folders. Run again, it finishes only what is missing."""
-    return run_batch(COUNT_LEAVES, Request(**locals()))
+    return run_batch(Request("count-leaves", **locals()))

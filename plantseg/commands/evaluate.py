@@ -1,21 +1,25 @@
 """`plantseg eval`: score a model, or a folder of predictions, against labels."""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
-from plantseg.datasets.dataset import Dataset, open_dataset, task_of_data
 from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
-from plantseg.evaluation.scoring import GROUPS_NAME, Scorecard
+from plantseg.evaluation.scorecard import SCORE_FILES, Scorecard
 from plantseg.evaluation.sources import PredictionSource, RunningModel, SavedPredictions
+from plantseg.evaluation.split import open_split
+from plantseg.inference.backends.base import Hardware
+from plantseg.inference.models import find_model
+from plantseg.inference.predictor import Predictor
 from plantseg.io.metadata import Metadata
-from plantseg.reports.report import REPORT_FILES, Report
+from plantseg.reports.report import Report
 from plantseg.runtime.stopping import StopRequest
-from plantseg.samples import AS_WRITTEN, SPLITS, LabelOptions, Sample
 from plantseg.settings import Assignments
-from plantseg.store.output_folder import OutputFolder, default_out, refuse_inputs
-from plantseg.task import get_task
+from plantseg.store.folder import Owner, Store
+from plantseg.store.job import describe_inputs
+from plantseg.store.paths import default_out, refuse_inputs
+from plantseg.task import AS_WRITTEN, LabelOptions, PredictOptions
+from plantseg.tasks import get_task, task_of_data
 
 
 def evaluate(
@@ -33,72 +37,72 @@ def evaluate(
     by: str | None = None,
     invert_masks: bool | None = None,
     tta: bool = False,
+    tile: int | None = None,
+    dpi: float | str | None = None,
+    mm_per_pixel: float | None = None,
+    allow_coarse: bool = False,
+    settings: Assignments = None,
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
 ) -> Report:
     """Score one split of `data`: `val` unless named, or all of a folder that has no splits."""
-    started = time.monotonic()
-    data = Path(data)
+    options, hardware = PredictOptions.of(locals()), Hardware(device, precision, batch_size)
+    started, data, saved = time.monotonic(), Path(data), Path(predictions) if predictions else None
     gates = parse_gates("fail-under", fail_under) + parse_gates("fail-over", fail_over)
-    if model and predictions:
+    if model and saved:
         raise UsageError("pass --model or --predictions, not both")
-    if gates and not (model or predictions):
+    if saved and (given := [*options.given(), *hardware.given()]):
+        raise UsageError(f"{given[0]} has no effect with --predictions, since no model runs")
+    if gates and not (model or saved):
         raise UsageError("a gate needs --model or --predictions, to say what it guards")
     if not data.is_dir():
         raise UsageError(f"{data} is not a folder")
-    task = task or task_of_data(data)
 
-    predictor: PredictionSource
-    if predictions:
-        engine = get_task(task)
-    else:
-        from plantseg.nn.device import choose_compute  # brings in torch
-
-        predictor = RunningModel(model, task, choose_compute(device, precision), tta, batch_size)
-        engine = predictor.engine
+    found = None if saved else find_model(model, task or task_of_data(data))
+    chosen = found.task if found else get_task(task or task_of_data(data))
     for gate in gates:
-        gate.validate(engine.metrics)
-    # Predictions may lie inside the data; unless they are a part of it, they are not to be scored.
-    apart = predictions and Path(predictions).name not in (
-        *SPLITS,
-        *(x.name for x in engine.layers),
-    )
-    dataset = open_dataset(data, engine, skip=Path(predictions) if predictions and apart else None)
-    split, samples = _choose_split(dataset, split)
-    if predictions:
-        predictor = SavedPredictions(engine, Path(predictions), samples)
-    options = AS_WRITTEN if dataset.prepared and not invert_masks else LabelOptions(invert_masks)
-
+        gate.validate(chosen.evaluator.metrics)
+    label_options = chosen.labels.checked(LabelOptions(invert_masks))
+    dataset, split, samples = open_split(data, chosen, split, saved)
     catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
-    by = by and catalogue.column(by)
-    out = Path(out) if out else default_out("eval", data)
-    names = [*REPORT_FILES, "images.csv", GROUPS_NAME]
-    refuse_inputs([out, *(out / name for name in names)], data, model, predictions, metadata)
+    card = Scorecard(chosen, catalogue, by := by and catalogue.column(by))
+    source: PredictionSource
+    if found:
+        predictor = Predictor.of(found, options, hardware).open()
+        if options.scale.source and not predictor.resampling.wanted:
+            raise UsageError("a scale has no effect on scores, as this model takes any resolution")
+        source = RunningModel(predictor)
+    else:
+        source = SavedPredictions(chosen.labels, Path(str(saved)), samples)
 
-    settings = {
-        "data": str(data),
-        "split": split,
-        "predictions": str(predictions) if predictions else None,
-        "tta": tta,
-        "metadata": metadata and str(metadata),
-        "by": by,
-    }
-    card = Scorecard(engine, predictor, options, catalogue)
-    with OutputFolder(out, {"command": "eval"}).claim(names, overwrite), StopRequest() as stop:
-        report, page = card.report(samples, out, settings, stop)
+    out = Path(out) if out else default_out("eval", data)
+    refuse_inputs([out, *(out / name for name in SCORE_FILES)], data, model, saved, metadata)
+    # Scores of other data are another job's. Those of another split or model are set aside.
+    scored = [split, found.identity.name if found else str(saved)]
+    job = {"command": "eval", "inputs": describe_inputs([data], out), "scored": scored}
+    store = Store(out)
+    earlier = store.job or job
+    same = {"scored": scored} | ({} if "inputs" in earlier else {"inputs": job["inputs"]})
+    with (
+        store.open(job, SCORE_FILES, overwrite, update=lambda j: {**j, **same}),
+        StopRequest() as stop,
+    ):
+        for name in SCORE_FILES if earlier.get("scored") != scored and not overwrite else ():
+            if store.owner(name) is not Owner.ABSENT:
+                store.set_aside(name, "describes another model or split")
+        checked = dataset.prepared and not invert_masks
+        report = card.score(source, samples, AS_WRITTEN if checked else label_options, stop)
+        if found:
+            report = report.model_copy(update={"model": found.identity, **predictor.hardware})
+        report.settings = options.describe() | {
+            "data": str(data),
+            "split": split,
+            "predictions": saved and str(saved),
+            "metadata": metadata and str(metadata),
+            "by": by,
+        }
         report.gates = [gate.apply(report.metrics or {}) for gate in gates]
         report.seconds = time.monotonic() - started
-        return report.save(page)
-
-
-def _choose_split(dataset: Dataset, split: str | None) -> tuple[str | None, Sequence[Sample]]:
-    if not dataset.splits and split in (None, dataset.root.resolve().name):
-        return split, dataset.samples
-    split = split or "val"
-    samples = dataset.split(split)
-    if not any(sample.labels for sample in samples):
-        others = ", ".join(dataset.splits) or "no splits"
-        raise UsageError(f"{dataset.root} has no labelled {split} split; it has {others}")
-    return split, samples
+        return card.save(report, store)

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 from plantseg.errors import UsageError
-from plantseg.inference.models import choose_model, open_model
+from plantseg.inference.models import find_model
 from plantseg.reports.report import Counts, Report
 from plantseg.runtime.files import write_atomically
-from plantseg.store.output_folder import refuse_foreign, refuse_inputs
+from plantseg.store.paths import refuse_foreign, refuse_inputs
 
 log = logging.getLogger(__name__)
 
@@ -25,21 +25,23 @@ def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Re
             f"export needs its extra ({error}).\n"
             "Run `pip install 'plantseg[export]'` (in a clone, `'.[export]'`)."
         ) from error
-    chosen = choose_model(model, None)
+    chosen = find_model(model)
     refuse_inputs([out], chosen.file)
     if out.exists() and not overwrite and onnx_file.model_hash(out) != chosen.identity.hash:
         refuse_foreign([out])
 
-    loaded = open_model(chosen, None)
-    facts = {"task": loaded.engine.task, "model_hash": chosen.identity.hash}
-    facts |= loaded.model.description()
-    content, outputs = onnx_file.convert(loaded.model, loaded.model.raw_logits, facts)
+    if not chosen.spec.trained_layers:
+        raise UsageError(f"{model} holds only starting weights; give it to `train` as --init")
+    loaded = chosen.load()
+    loaded.fuse()
+    facts = {"task": chosen.task.name, "model_hash": chosen.identity.hash}
+    facts |= loaded.description()
+    content, outputs = onnx_file.convert(loaded, facts)
     write_atomically(out, content)
     log.info("Wrote %s (%.1f MB), with outputs %s.", out, len(content) / 1e6, ", ".join(outputs))
     return Report(
         command="export",
-        task=loaded.engine.task,
-        out="",
+        task=chosen.task.name,
         model=chosen.identity,
         settings={"file": str(out)},
         counts=Counts(ok=1),

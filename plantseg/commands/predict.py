@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from plantseg.jobs.request import BatchCommand, Inputs, Request
+from plantseg.jobs.request import DEFAULT_WEED_CELL, Inputs, Request
 from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
-
-PREDICT = BatchCommand("predict", "herbarium", lambda engine: engine.prediction)
+from plantseg.settings import Assignments
 
 
 def predict(
@@ -16,6 +15,7 @@ def predict(
     model: str | Path | None = None,
     task: str | None = None,
     tta: bool = False,
+    settings: Assignments = None,
     cutouts: bool = False,
     coco: bool = False,
     submission: str | Path | None = None,
@@ -23,7 +23,7 @@ def predict(
     mm_per_pixel: float | None = None,
     plots: str | Path | None = None,
     plots_layer: str | None = None,
-    weed_cell: float = 0.5,
+    weed_cell: float = DEFAULT_WEED_CELL,
     bands: str | None = None,
     ignore_georeference: bool = False,
     allow_coarse: bool = False,
@@ -37,4 +37,4 @@ def predict(
     batch_size: int | None = None,
 ) -> Report:
     """Segment files and folders into `out`. Run again, it finishes only what is missing."""
-    return run_batch(PREDICT, Request(**locals()))
+    return run_batch(Request("predict", **locals()))

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from plantseg.datasets.archives import unpacked
-from plantseg.datasets.dataset import task_of_data
+from plantseg.datasets.pairing import SHEET_NAME
 from plantseg.datasets.sources import GeneratedSource, Source, open_source
 from plantseg.datasets.splits import SplitPlan
 from plantseg.datasets.staging import Staged, Staging
@@ -19,13 +19,13 @@ from plantseg.reports.gallery import GALLERY_SIZE, Card
 from plantseg.reports.overlays import contact_sheet, encode_jpeg
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
-from plantseg.runtime.files import write_atomically
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
-from plantseg.samples import SHEET_NAME, SPLITS, LabelOptions
-from plantseg.store.output_folder import OutputFolder, refuse_inputs
-from plantseg.task import get_task
+from plantseg.store.folder import Store
+from plantseg.store.paths import refuse_inputs
+from plantseg.task import SPLITS, LabelOptions
+from plantseg.tasks import get_task, task_of_data
 
 log = logging.getLogger(__name__)
 
@@ -55,15 +55,15 @@ def prep(
     started = time.monotonic()
     _check_source(source, synthetic, size, seed)
     engine = get_task(task or (task_of_data(Path(source)) if source else None))
-    out = Path(out or f"data/{engine.task}")
-    folder = OutputFolder(out, {"command": "prep"})
+    out = Path(out or f"data/{engine.name}")
+    store, job = Store(out), {"command": "prep"}
     if source:
         _refuse_overlap([Path(source)], out)
     refuse_inputs([out / name for name in DATASET_FILES], split_from)
-    folder.check(DATASET_FILES, overwrite)
+    store.check(job, [] if store.job else DATASET_FILES, overwrite)
     if not overwrite and any((out / name).exists() for name in SPLITS):
         raise UsageError(f"{out} already holds a dataset; pass --overwrite to replace it")
-    options = LabelOptions(invert_masks, one_plant)
+    options = engine.labels.checked(LabelOptions(invert_masks, one_plant))
 
     with ExitStack() as held:
         origin: Source = GeneratedSource(engine, synthetic or 0, size, seed)
@@ -73,7 +73,7 @@ def prep(
             origin = open_source(contents, pictures, engine, options, _pairs(class_map), out)
             _refuse_overlap([sample.image for sample in origin.samples], out)
         plan = SplitPlan(origin.samples, split, seed, group_by, split_from)
-        held.enter_context(folder.claim(DATASET_FILES, overwrite))
+        held.enter_context(store.open(job, [], overwrite))
         staging = held.enter_context(Staging(out, engine))
         stop = held.enter_context(StopRequest())
         labelled = [i for i, sample in enumerate(plan.samples) if sample.labels or not source]
@@ -101,7 +101,7 @@ def prep(
         )
         report = Report(
             command="prep",
-            task=engine.task,
+            task=engine.name,
             out=str(out),
             settings={
                 "source": str(source) if source else None,
@@ -122,14 +122,15 @@ def prep(
             rows[item.index]["split"] = name
         _note_copies(usable, rows)
         with staging.replacing_dataset(usable, splits, coco):
-            write_table(out / "images.csv", [*IMAGE_COLUMNS, "split", "problem", "source"], rows)
+            with store.replacing("images.csv") as path:
+                write_table(path, [*IMAGE_COLUMNS, "split", "problem", "source"], rows)
             drawn = {i.sample.name: i.overlay for i in usable if i.overlay is not None}
             if drawn:
-                write_atomically(out / SHEET_NAME, encode_jpeg(contact_sheet(list(drawn.values()))))
+                store.write_bytes(SHEET_NAME, encode_jpeg(contact_sheet(list(drawn.values()))))
             cards = [Card(name, "", encode_jpeg(overlay)) for name, overlay in drawn.items()]
             figures, tables = report.details["splits"], {"Failed": failures(rows)}
             return report.save(
-                Page("A sample of the labels", cards, engine.legend, figures, tables)
+                Page("A sample of the labels", cards, engine.labels.legend, figures, tables), store
             )
 
 

@@ -18,12 +18,13 @@ from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
 from plantseg.settings import Assignments
-from plantseg.store.output_folder import OutputFolder, default_out, refuse_inputs
+from plantseg.store.folder import Store
+from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
 from plantseg.studies.recipe import Recipe, Training, trainings
 from plantseg.studies.results import RESULT_FILES, write_results
 from plantseg.studies.runs import Outcome, Runs
-from plantseg.task import get_task
+from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,6 @@ def study(
     report = Report(
         command="study",
         task=plan.task,
-        out="",
         device=str(compute.device),
         precision=compute.precision,
         settings=plan.model_dump(exclude={"task"}) | {"data": str(root), "shard": shard},
@@ -75,26 +75,30 @@ def study(
     out = Path(out) if out else default_out("study", Path(recipe))
     names = [*REPORT_FILES, *RESULT_FILES, SPLITS_NAME]
     refuse_inputs([out, *(out / name for name in names)], root, recipe, metadata)
-    folder = OutputFolder(out, {"command": "study", "task": plan.task}, share)
-    folder.check([*names, "models", "scores"], overwrite)
-    runs = Runs(plan, out, compute, catalogue, by, overwrite, StopRequest())
+    store, job = Store(out, share), {"command": "study", "task": plan.task}
+    store.check(job, names if store.job else [*names, "models", "scores"], overwrite)
+    runs = Runs(plan, store, compute, catalogue, by, overwrite, StopRequest())
     for repeat, training in work:
         runs.check(training, repeat, datasets[repeat])
     if dry_run:
         return report
 
-    with folder.claim(names, overwrite), runs.stop as stop:
+    with store.open(job, names, overwrite, shard=share), runs.stop as stop:
         outcomes, failed = _run_all(runs, work, datasets)
-        reports = out / "shards" / str(share) if shard else out
-        metrics = {name: engine.metrics[name] for name in plan.metrics or engine.metrics}
-        _write_splits(reports / SPLITS_NAME, datasets)
-        rows, page = write_results(reports, outcomes, list(plan.variants), metrics, by)
+        reports = f"shards/{share}/" if shard else ""
+        metrics = {
+            name: engine.evaluator.metrics[name]
+            for name in plan.metrics or engine.evaluator.metrics
+        }
+        with store.replacing(reports + SPLITS_NAME) as path:
+            _write_splits(path, datasets)
+        rows, page = write_results(store, reports, outcomes, list(plan.variants), metrics, by)
         reused = sum(outcome.reused for outcome in outcomes)
-        report.out, report.stopped_by = str(reports), stop.signal
+        report.stopped_by = stop.signal
         report.counts = Counts(ok=len(outcomes), failed=len(failed), reused=reused)
         report.details |= rows | {"failed": failed}
         report.seconds = time.monotonic() - started
-        return report.save(replace(page, tables={"Failed": failed, **page.tables}))
+        return report.save(replace(page, tables={"Failed": failed, **page.tables}), store, reports)
 
 
 def _describe(plan: Recipe, distinct: Sequence[Training]) -> list[Row]:
@@ -102,7 +106,10 @@ def _describe(plan: Recipe, distinct: Sequence[Training]) -> list[Row]:
     rows = []
     for training in distinct:
         start = ModelInit(plan.task, training.chosen)
-        size, names = start.build(load_weights=False).size, [v.name for v in training.variants]
+        size, names = (
+            start.build(load_weights=False).parameter_count,
+            [v.name for v in training.variants],
+        )
         network, epochs = start.settings.network_name, start.settings.epochs
         log.info(
             f"{', '.join(names)}: {network} ({size:,} parameters), "

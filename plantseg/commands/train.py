@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from plantseg.datasets.dataset import open_dataset, task_of_data
+from plantseg.datasets.dataset import open_dataset
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments, merge
+from plantseg.tasks import task_of_data
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 from plantseg.training.trainer import Trainer
@@ -48,8 +49,8 @@ def train(
         raise UsageError(f"the settings are for the task {recipe_task}, not {task}")
     task = task or recipe_task or (task_of_data(Path(data)) if data else None)
     start = ModelInit(task, chosen)
-    compute, task = choose_compute(device, precision), start.engine.task
-    dataset = open_dataset(Path(data or f"data/{task}"), start.engine)
+    compute, task = choose_compute(device, precision), start.task.name
+    dataset = open_dataset(Path(data or f"data/{task}"), start.task)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")
     return TrainingRun(start, dataset, path, compute, max_minutes, trainer_type).run(
         resume, overwrite

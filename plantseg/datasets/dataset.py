@@ -13,8 +13,7 @@ from plantseg.io.images import read_image
 from plantseg.runtime.files import BOOKKEEPING, digest, file_hash
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
-from plantseg.samples import SPLITS, LabelOptions, Sample
-from plantseg.task import Task, all_tasks
+from plantseg.task import SPLITS, LabelOptions, Sample, Task
 
 log = logging.getLogger(__name__)
 
@@ -38,31 +37,20 @@ class Dataset:
         return [sample for sample in self.samples if sample.split == name]
 
 
-def open_dataset(root: Path, engine: Task[Any], skip: Path | None = None) -> Dataset:
+def open_dataset(root: Path, task: Task[Any], skip: Path | None = None) -> Dataset:
     if (root / SWAPPING).exists():
         raise UsageError(f"prep was stopped while replacing {root}; run it again with --overwrite")
-    samples = pair_folder(root, engine.layers, skip).samples if root.is_dir() else []
+    samples = pair_folder(root, task.labels.layers, skip).samples if root.is_dir() else []
     if not any(sample.labels for sample in samples):
-        raise UsageError(f"no labelled images in {root}; {engine.data_advice}")
+        raise UsageError(f"no labelled images in {root}; {task.data_advice}")
     top = root.resolve().parent if root.resolve().name in SPLITS else root
     return Dataset(root, samples, (top / PREPARED).exists())
 
 
-def task_of_data(root: Path) -> str | None:
-    """The task whose label folders `root` has, if exactly one's."""
-    folders = [root, *(root / split for split in SPLITS)]
-    tasks = [
-        engine.task
-        for engine in all_tasks()
-        if any((folder / layer.name).is_dir() for folder in folders for layer in engine.layers)
-    ]
-    return tasks[0] if len(tasks) == 1 else None
-
-
-def training_splits(dataset: Dataset, engine: Task[Any]) -> tuple[list[Sample], list[Sample]]:
+def training_splits(dataset: Dataset, task: Task[Any]) -> tuple[list[Sample], list[Sample]]:
     train_samples, val_samples = dataset.split("train"), dataset.split("val")
     if not train_samples:
-        raise UsageError(f"{dataset.root} has no train/ split; {engine.data_advice}")
+        raise UsageError(f"{dataset.root} has no train/ split; {task.data_advice}")
     for sample in [*train_samples, *val_samples]:
         if sample.problem:
             raise UsageError(f"{sample.problem}; `plantseg prep` lists such images and omits them")
@@ -71,11 +59,11 @@ def training_splits(dataset: Dataset, engine: Task[Any]) -> tuple[list[Sample], 
     return train_samples, val_samples
 
 
-def check_files(engine: Task[Any], samples: Sequence[Sample]) -> None:
+def check_files(task: Task[Any], samples: Sequence[Sample]) -> None:
     """Find a bad file now, and not some hours into the run."""
 
     def check(sample: Sample) -> None:
-        engine.read(sample, read_image(sample.image, fit=(64, 64)).size, LabelOptions())
+        task.labels.read(sample, read_image(sample.image, fit=(64, 64)).size, LabelOptions())
 
     try:
         list(track(prefetch_map(check, samples), len(samples), "Checked"))

@@ -1,4 +1,4 @@
-"""From a folder with COCO or LabelMe files to samples whose shapes are in an engine's classes."""
+"""From a folder with COCO or LabelMe files to samples whose shapes are in an task's classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,15 @@ import numpy as np
 
 from plantseg.datasets.formats.coco import read_coco
 from plantseg.datasets.formats.labelme import read_labelme
-from plantseg.datasets.formats.shapes import Annotated, NoArea, Region
+from plantseg.datasets.formats.shapes import Annotated, NoArea
 from plantseg.datasets.locating import locate_images
 from plantseg.datasets.pairing import pair_folder
 from plantseg.errors import BadFileError, UsageError
+from plantseg.instances.regions import Region
 from plantseg.io.discovery import walk_files
 from plantseg.io.documents import read_json
 from plantseg.io.images import Size
-from plantseg.samples import Sample
+from plantseg.task import Sample
 
 IGNORE = "ignore"
 
@@ -25,7 +26,7 @@ class Imported:
     samples: list[Sample]
     by_image: dict[Path, Annotated]
     missing: list[Annotated]  # whose image was not found
-    classes: dict[str, str]  # the user's names, to the engine's or IGNORE
+    classes: dict[str, str]  # the user's names, to the task's or IGNORE
 
     def regions(self, image: Path, size: Size) -> tuple[list[Region], list[str]]:
         """The image's regions, and a remark on each shape that was left out for having no area."""

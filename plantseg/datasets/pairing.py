@@ -9,9 +9,10 @@ from pathlib import Path
 
 from plantseg.io.discovery import walk_images
 from plantseg.io.names import NameIndex, without_extension
-from plantseg.samples import IMAGES, SHEET_NAME, Layer, Sample
+from plantseg.task import IMAGES, Layer, Sample
 
 IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets")
+SHEET_NAME = "contact_sheet.jpg"  # beside the splits, and no sample
 NO_LABEL = "no label found for"
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),

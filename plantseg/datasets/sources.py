@@ -14,8 +14,7 @@ from plantseg.datasets.pairing import pair_folder
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images import LoadedImage, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, thumbnail
-from plantseg.samples import LabelOptions, Sample
-from plantseg.task import Task
+from plantseg.task import LabelOptions, Sample, Task
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Fetched:
 
 @dataclass(frozen=True)
 class FolderSource:
-    engine: Task[Any]
+    task: Task[Any]
     options: LabelOptions
     root: Path
     samples: Sequence[Sample]
@@ -43,16 +42,16 @@ class FolderSource:
         if sample.labels and self.imported:
             regions, remarks = self.imported.regions(sample.image, picture.size)
             used = set(self.imported.classes.values()) - {IGNORE}
-            labels = self.engine.from_regions(regions, picture.size, used, self.options)
+            labels = self.task.labels.from_regions(regions, picture.size, used, self.options)
         elif sample.labels:
-            labels = self.engine.read(sample, picture.size, self.options)
+            labels = self.task.labels.read(sample, picture.size, self.options)
         shutil.copyfile(sample.image, image)
         return Fetched(picture, labels, remarks)
 
 
 @dataclass(frozen=True)
 class GeneratedSource:
-    engine: Task[Any]
+    task: Task[Any]
     count: int
     height: int
     seed: int
@@ -65,7 +64,7 @@ class GeneratedSource:
         return [Sample(name, Path(name), {}) for name in names]
 
     def fetch(self, index: int, sample: Sample, image: Path) -> Fetched:
-        pixels, labels = self.engine.generate(
+        pixels, labels = self.task.synthesize(
             np.random.default_rng([self.seed, index]), self.height
         )
         Image.fromarray(pixels).save(image, "JPEG", quality=95)
@@ -78,7 +77,7 @@ Source = FolderSource | GeneratedSource
 def open_source(
     source: Path,
     images: Path | None,
-    engine: Task[Any],
+    task: Task[Any],
     options: LabelOptions,
     class_map: Mapping[str, str],
     out: Path,
@@ -86,18 +85,18 @@ def open_source(
     """`source` is a folder or a JSON file. Label images outrank annotation files beside them."""
     found = ""
     if source.is_dir() and not (images or class_map):
-        pairing = pair_folder(source, engine.layers, skip=out)
+        pairing = pair_folder(source, task.labels.layers, skip=out)
         if any(sample.labels for sample in pairing.samples):
             leftovers = {path: f"no image found for the label {path}" for path in pairing.orphans}
-            return FolderSource(engine, options, source, pairing.samples, leftovers)
+            return FolderSource(task, options, source, pairing.samples, leftovers)
         found = f" among {len(pairing.samples)} images and {len(pairing.orphans)} labels"
 
     root = images or (source if source.is_dir() else source.parent)
     if not images and source.is_file() and root.name == "annotations":  # CVAT's, beside images/
         root = root.parent
-    imported = import_annotations(source, root, engine.classes, class_map, skip=out)
+    imported = import_annotations(source, root, task.labels.classes, class_map, skip=out)
     if imported is None:
-        folders = ", ".join(f"{layer.name}/" for layer in engine.layers)
+        folders = ", ".join(f"{layer.name}/" for layer in task.labels.layers)
         raise UsageError(
             f"no labelled image in {source}{found}; put images/ beside {folders} with the same "
             "file names in each, or give COCO or LabelMe files"
@@ -112,4 +111,4 @@ def open_source(
         / record.image.lstrip("/"): f"no image found for {record.image} in {record.file}"
         for record in imported.missing
     }
-    return FolderSource(engine, options, root, imported.samples, leftovers, imported)
+    return FolderSource(task, options, root, imported.samples, leftovers, imported)

@@ -18,8 +18,7 @@ from plantseg.io.discovery import output_stems
 from plantseg.io.images import encode_png
 from plantseg.io.tables import Row, failed_row, ok_row
 from plantseg.runtime.files import BOOKKEEPING, file_hash
-from plantseg.samples import AS_WRITTEN, IMAGES, SPLITS, Sample
-from plantseg.task import Task
+from plantseg.task import AS_WRITTEN, IMAGES, SPLITS, Sample, Task
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +40,9 @@ class Staged:
 class Staging:
     """Files wait here under their index, since splits are made only from the usable images."""
 
-    def __init__(self, out: Path, engine: Task[Any]) -> None:
+    def __init__(self, out: Path, task: Task[Any]) -> None:
         self.out = out
-        self.engine = engine
+        self.task = task
         self.folder = out / BOOKKEEPING / "staging"
 
     def __enter__(self) -> Self:
@@ -59,18 +58,18 @@ class Staging:
         try:
             fetched = source.fetch(index, sample, image)
             labels = fetched.labels
-            arrays = {} if labels is None else self.engine.render(labels)
+            arrays = {} if labels is None else self.task.labels.encode(labels)
         except BadFileError as error:
             return Staged(index, sample, failed_row(sample.name, error) | {"problem": str(error)})
         for layer, array in arrays.items():
             self._place(index, layer).write_bytes(encode_png(array))
         for remark in fetched.remarks:
             log.warning("%s: %s", sample.name, remark)
-        remarks = [*fetched.remarks, self.engine.remark(labels) if arrays else "no labels"]
+        remarks = [*fetched.remarks, self.task.labels.remark(labels) if arrays else "no labels"]
         row = ok_row(sample.name, fetched.picture.size) | {
             "problem": "; ".join(filter(None, remarks))
         }
-        overlay = self.engine.draw(labels, fetched.picture.pixels) if draw and arrays else None
+        overlay = self.task.labels.draw(labels, fetched.picture.pixels) if draw and arrays else None
         return Staged(index, sample, row, file_hash(image), tuple(arrays), overlay)
 
     @contextmanager
@@ -99,13 +98,16 @@ class Staging:
         (self.out / SWAPPING).replace(self.out / PREPARED)
 
     def _write_coco(self, path: Path, items: Sequence[Staged]) -> None:
-        with open_coco(path, self.engine.classes) as add:
+        path.parent.mkdir(exist_ok=True)
+        with open_coco(path, self.task.labels.classes) as add:
             for item in items:
                 if item.labelled:
                     files = {layer: self._place(item.index, layer) for layer in item.layers}
                     size = item.row["height"], item.row["width"]
-                    labels = self.engine.read(replace(item.sample, labels=files), size, AS_WRITTEN)
-                    add(item.sample.name, size, self.engine.to_regions(labels))
+                    labels = self.task.labels.read(
+                        replace(item.sample, labels=files), size, AS_WRITTEN
+                    )
+                    add(item.sample.name, size, self.task.labels.to_regions(labels))
 
     def _place(self, index: int, kind: str) -> Path:
         return self.folder / f"{index}.{kind}"

@@ -1,81 +1,60 @@
-"""The two things that `eval` can score: a running model, and a folder of saved predictions."""
+"""The two things that can be scored: a running model, and a folder of saved predictions."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from plantseg.datasets.pairing import match_names, words_for_kinds
 from plantseg.errors import BadFileError, UsageError
+from plantseg.inference.predictor import Predictor
 from plantseg.io.discovery import walk_images
 from plantseg.io.images import Size, image_size
+from plantseg.runtime.files import relative
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.samples import AS_WRITTEN, Sample
-from plantseg.task import Task
-
-if TYPE_CHECKING:
-    from plantseg.nn.device import Compute
+from plantseg.store.folder import Store
+from plantseg.store.images import IMAGE, describes, is_current
+from plantseg.task import AS_WRITTEN, LabelFormat, Sample
 
 log = logging.getLogger(__name__)
-Answer = TypeVar("Answer")
+Output = TypeVar("Output")
 
 
 class PredictionSource(Protocol):
-    provenance: dict[str, Any]  # the report's `model`, `device` and `precision`
-
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
-        """The sample's predicted segmentation, and its image's size."""
+        """The sample's predicted result, and its image's size."""
 
     def map(
-        self, work: Callable[[Sample], Answer], samples: Iterable[Sample], total: int
-    ) -> Iterator[Answer]:
-        """Run `work`, which calls this predictor, on as many threads as suit it."""
+        self, work: Callable[[Sample], Output], samples: Iterable[Sample], total: int
+    ) -> Iterator[Output]:
+        """Run `work`, which calls this source, on as many threads as suit it."""
 
 
+@dataclass(frozen=True)
 class RunningModel:
-    def __init__(
-        self,
-        model: str | Path | None,
-        task: str | None,
-        compute: "Compute",
-        tta: bool,
-        batch_size: int | None,
-    ) -> None:
-        # These bring in torch, whose import takes longer than scoring a folder of predictions.
-        from plantseg.inference.models import choose_model, open_model
-        from plantseg.inference.predictor import Predictor
-
-        chosen = choose_model(model, task)
-        loaded = open_model(chosen, task)
-        self.engine = loaded.engine
-        self.provenance: dict[str, Any] = {
-            "model": chosen.identity,
-            "device": str(compute.device),
-            "precision": compute.precision,
-        }
-        self._segmenter = Predictor(loaded.model, compute, tta, batch_size)
+    predictor: Predictor[Any]
 
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
-        picture = self._segmenter.read(sample.image)
-        return self._segmenter.segment(picture), picture.size
+        image = self.predictor.read(sample.image)
+        return self.predictor.predict(image), image.size
 
     def map(
-        self, work: Callable[[Sample], Answer], samples: Iterable[Sample], total: int
-    ) -> Iterator[Answer]:
-        return self._segmenter.map(work, samples, total)
+        self, work: Callable[[Sample], Output], samples: Iterable[Sample], total: int
+    ) -> Iterator[Output]:
+        return self.predictor.map(work, samples, total)
 
 
 class SavedPredictions:
     """Laid out as `predict` writes them, and paired with images by name as labels are."""
 
-    def __init__(self, engine: Task[Any], folder: Path, samples: Sequence[Sample]) -> None:
+    def __init__(self, labels: LabelFormat[Any], folder: Path, samples: Sequence[Sample]) -> None:
         if not folder.is_dir():
             raise UsageError(f"--predictions {folder} is not a folder")
-        self.provenance: dict[str, Any] = {}
-        self._engine, self._folder = engine, folder
+        self._labels, self._store = labels, Store(folder)
         self._files: dict[str, dict[str, list[Path]]] = {}  # by layer, then by image
         names = [sample.name for sample in samples]
-        for layer in engine.prediction.layers:
+        for layer in labels.predicted:
             place = folder / layer.name  # a folder in a dataset's layout serves too
             place = place if place.is_dir() else folder / (layer.predicted_in or "")
             if place.is_dir():
@@ -86,7 +65,7 @@ class SavedPredictions:
                     "%s has no %s/, so the scores that need it are undefined.", folder, layer.name
                 )
         if not self._files:
-            expected = ", ".join(f"{layer.name}/" for layer in engine.prediction.layers)
+            expected = ", ".join(f"{layer.name}/" for layer in labels.predicted)
             raise UsageError(f"--predictions {folder} has none of {expected}")
 
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
@@ -95,13 +74,23 @@ class SavedPredictions:
             if len(candidates := by_image[sample.name]) != 1:
                 count = "more than one" if candidates else "no"
                 raise BadFileError(
-                    f"{count} prediction ({layer}) for {sample.name} in {self._folder}"
+                    f"{count} prediction ({layer}) for {sample.name} in {self._store.folder}"
                 )
             files[layer] = candidates[0]
+            self._refuse_stale(candidates[0], sample.image)
         size = image_size(sample.image)
-        return self._engine.read(Sample(sample.name, sample.image, files), size, AS_WRITTEN), size
+        return self._labels.read(Sample(sample.name, sample.image, files), size, AS_WRITTEN), size
 
     def map(
-        self, work: Callable[[Sample], Answer], samples: Iterable[Sample], total: int
-    ) -> Iterator[Answer]:
+        self, work: Callable[[Sample], Output], samples: Iterable[Sample], total: int
+    ) -> Iterator[Output]:
         return prefetch_map(work, samples)
+
+    def _refuse_stale(self, file: Path, image: Path) -> None:
+        """An image in another format may be a copy of the one that was predicted."""
+        for record in self._store.listing(relative(file, self._store.folder)):
+            if record.unit.kind == IMAGE:
+                if not is_current(self._store, record):
+                    raise BadFileError(f"{file} was left by an earlier job; predict it again")
+                if Path(record.unit.name).suffix == image.suffix and not describes(record, image):
+                    raise BadFileError(f"{file} was made from another image than {image}")

@@ -1,39 +1,35 @@
-"""The part of an engine that makes sense of a mosaic: see engine.py and model.py for the others."""
+"""The interface by which a task stitches and measures a mosaic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import Generic
 
 import numpy as np
 
+from plantseg.geo.mosaic import Mosaic
+from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
-from plantseg.task import Result, Tables
-
-if TYPE_CHECKING:
-    from plantseg.geo.mosaic import Mosaic
-    from plantseg.geo.plots import PlacedPlots
-
-Arrays = Mapping[str, np.ndarray]  # by name; those of labels, by their layers' names
+from plantseg.task import Arrays, R, Tables
 
 
 @dataclass(frozen=True)
 class MosaicContext:
-    mosaic: "Mosaic"
-    plots: "PlacedPlots | None"
+    mosaic: Mosaic
+    plots: PlacedPlots | None
     cell: float  # the side of a cell of a map of cover, in metres
     tables: Collection[str]
 
 
-class MosaicAnalysis(ABC, Generic[Result]):
+class MosaicAnalysis(ABC, Generic[R]):
     """Used in this order: `pack` each tile, `stitch`, `add` each block's `labels`, `finish`."""
 
-    def __init__(self, site: MosaicContext) -> None:
-        self.site = site
+    def __init__(self, context: MosaicContext) -> None:
+        self.context = context
 
     @abstractmethod
-    def pack(self, result: Result) -> Arrays:
+    def pack(self, result: R) -> Arrays:
         """A tile's result, to wait on disk for the others."""
 
     @abstractmethod

@@ -73,7 +73,9 @@ def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarra
         return np.asarray(labels.filled(0))
 
     if not path.exists():
-        raise BadFileError(f"{path} is missing, and other layers are edited; see --overwrite")
+        raise BadFileError(
+            f"{path} is missing, and other layers are edited; put it back, or move those away"
+        )
     with open_raster(path) as file:
         if file.shape != size or np.dtype(file.dtypes[0]).kind not in "ui":
             raise BadFileError(f"{path} must hold whole numbers, {size[1]}×{size[0]} as its mosaic")

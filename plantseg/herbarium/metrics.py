@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantseg.task import Metrics
+from plantseg.herbarium.labels import SheetMask
+from plantseg.task import Evaluator, Metric, Metrics
 
 
 class Overlap(NamedTuple):
@@ -30,3 +31,11 @@ def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
     # An image whose score would be 0 ÷ 0 is left out of that average.
     defined = {name: [a / b for a, b in pairs if b] for name, pairs in ratios.items()}
     return {name: fmean(values) if values else None for name, values in defined.items()}
+
+
+EVALUATOR = Evaluator[SheetMask](
+    metrics=dict.fromkeys(["miou", "dice", "precision", "recall"], Metric(maximum=1)),
+    ranked_by=["miou"],
+    compare=lambda predicted, true: overlap(predicted.plant, true.plant),
+    score=mean_scores,
+)

@@ -7,6 +7,7 @@ from itertools import product
 from plantseg.io.images import Size
 
 MARGIN = 128  # pixels of context that a tile has beyond its core
+LARGEST_TILE = 1280  # a larger one would cost more in memory than its overlap saves in time
 PHASE = 32  # tiles start at multiples of the coarsest stride, so that they agree where they overlap
 
 Tile = tuple[int, int]  # row, column
@@ -31,6 +32,11 @@ class Grid:
             return [0, *range(margin + step, side - margin, step), side]
 
         return cls((cuts(size[0]), cuts(size[1])), margin)
+
+    @classmethod
+    def for_network(cls, size: Size, whole: int) -> "Grid":
+        """One tile if no side is over `whole`, and otherwise tiles of a size that is economical."""
+        return cls.covering(size, whole if max(size) <= whole else min(whole, LARGEST_TILE))
 
     @classmethod
     def halving(cls, size: Size) -> "Grid":

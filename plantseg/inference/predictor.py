@@ -1,94 +1,86 @@
-"""A model on a device, turning image files into results: the one path of every prediction."""
+"""A processor and a back end together: the one path of every prediction."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
-import numpy as np
-import torch
-
-from plantseg.errors import BadFileError, PlantsegError, UsageError
+from plantseg.errors import UsageError
 from plantseg.imaging.resampling import Resampling
+from plantseg.inference.backends.base import Backend, Hardware, open_backend
+from plantseg.inference.batching import Batcher
+from plantseg.inference.models import FoundModel
 from plantseg.io.images import LoadedImage, read_image
-from plantseg.nn.device import Compute, StreamPool, to_device
-from plantseg.nn.model import Model
-from plantseg.runtime.pipeline import MAX_WORKERS, Batcher, cpu_count, prefetch_map
-from plantseg.task import Result
+from plantseg.runtime.pipeline import prefetch_map
+from plantseg.task import ModelSpec, PredictOptions, Processor, R
+from plantseg.tasks import get_task
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
-GPU_BATCH = 8
-MAX_CPU_STREAMS = 8  # each holds one image's feature maps
+Output = TypeVar("Output")
 
 
-class Predictor(Generic[Result]):
-    """Call it with an image's path. It may be called from several threads at once."""
+class Predictor(Generic[R]):
+    """Call it with an image's path, from any number of threads."""
 
     def __init__(
-        self,
-        model: Model[Result],
-        compute: Compute,
-        tta: bool = False,
-        batch_size: int | None = None,
-        resampling: Resampling | None = None,
+        self, spec: ModelSpec, options: PredictOptions, backend: Callable[[], Backend]
     ) -> None:
-        if batch_size is not None and batch_size < 1:
-            raise UsageError("--batch-size must be at least 1")
-        self.model = model.to(compute.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        self.compute, self.tta, self.resampling = compute, tta, resampling
-        on_cpu = compute.device.type == "cpu"
-        self.batch_size = batch_size or (1 if on_cpu else GPU_BATCH)
-        self._lanes = StreamPool(compute.device)
-        streams = on_cpu and self.batch_size == 1 and model.is_light
-        self._batcher = None if streams else Batcher(self._infer, self.batch_size, len(self._lanes))
+        """The back end is opened on first use, so a finished batch never loads the network."""
+        self.spec, self._open_backend = spec, backend
+        self._lock = threading.Lock()
+        self._batcher: Batcher | None = None
+        self.processor: Processor[R] = get_task(spec.task).processor(spec, options)
+        wanted = self.processor.input.mm_per_pixel
+        if options.allow_coarse and not wanted:
+            raise UsageError("--allow-coarse has no effect, as this model takes any resolution")
+        self.resampling = Resampling(wanted, options.scale, options.allow_coarse)
+        if objection := self.resampling.objection(options.scale.mm_per_pixel or 0):
+            raise UsageError(objection)
 
-    def __call__(self, image: str | Path) -> Result:
-        return self.segment(self.read(Path(image)))
+    @classmethod
+    def of(cls, model: FoundModel, options: PredictOptions, hardware: Hardware) -> "Predictor[Any]":
+        if not model.spec.trained_layers:
+            name = model.identity.name
+            raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
+        model = replace(model, spec=options.applied_to(model.spec))
+        return cls(model.spec, options, partial(open_backend, model, hardware))
 
-    def read(self, image: Path) -> LoadedImage:
-        picture = read_image(image, self.model.input_box)
-        return self.resampling.apply(picture, image) if self.resampling else picture
+    def open(self) -> Self:
+        """Load the network now, so that a bad device or file is an error before any work."""
+        with self._lock:
+            self._batcher = self._batcher or Batcher(self._open_backend())
+        return self
 
-    def segment(self, picture: LoadedImage) -> Result:
-        frame = self.model.frame(picture)
-        answer = self._batcher(frame) if self._batcher else self._infer([frame])[0]
-        return self.model.finish(answer, picture)
+    @property
+    def backend(self) -> Backend:
+        return self._opened().backend
+
+    @property
+    def hardware(self) -> dict[str, str]:
+        """The device and precision in use, or nothing if the network has not been loaded."""
+        info = self._batcher and self._batcher.backend.info
+        return {"device": info.device, "precision": info.precision} if info else {}
+
+    def __call__(self, image: str | Path) -> R:
+        return self.predict(self.read(Path(image)))
+
+    def read(self, path: Path) -> LoadedImage:
+        """Read an image at the size that the model wants."""
+        return self.resampling.apply(read_image(path, self.processor.input.box), path)
+
+    def predict(self, image: LoadedImage) -> R:
+        arrays = self.processor.run(self.processor.preprocess(image), self._opened())
+        return self.processor.postprocess(arrays, image)
 
     def map(
-        self, work: Callable[[Item], Answer], items: Iterable[Item], total: int
-    ) -> Iterator[Answer]:
-        """Run `work`, which calls this segmenter, on enough threads to keep the device busy.
+        self, work: Callable[[Item], Output], items: Iterable[Item], total: int
+    ) -> Iterator[Output]:
+        """Run `work`, which calls this predictor, on enough threads to keep the device busy."""
+        threads = max(1, min(total, self.backend.info.threads))
+        with self.backend.shared_by(threads):
+            yield from prefetch_map(work, items, threads)
 
-        On a CPU each thread takes an image from file to file with its own share of the cores. That
-        beats spreading each convolution over them all, and hides reading and writing too.
-        """
-        if self._batcher:
-            fed = self.batch_size * len(self._lanes) + 1
-            yield from prefetch_map(work, items, max(min(cpu_count(), MAX_WORKERS), fed))
-            return
-        cores = torch.get_num_threads()
-        streams = max(1, min(cores, total, MAX_CPU_STREAMS))
-        try:
-            yield from prefetch_map(
-                work, items, streams, initializer=lambda: _use_threads(cores // streams)
-            )
-        finally:
-            torch.set_num_threads(cores)
-
-    def _infer(self, frames: list[np.ndarray]) -> list[Any]:
-        try:
-            with torch.inference_mode(), self.compute.autocast(), self._lanes.take():
-                batch = to_device(np.stack(frames), self.compute.device)
-                return list(self.model.infer(batch, self.tta))
-        except torch.OutOfMemoryError as error:
-            problem = f"{self.compute.device} ran out of memory"
-            if self.batch_size == 1:
-                raise BadFileError(f"{problem}; {self.model.memory_advice}") from error
-            raise PlantsegError(f"{problem}; lower --batch-size ({self.batch_size})") from error
-
-
-def _use_threads(count: int) -> None:
-    # torch sets up each new thread on its first use, which would undo an earlier choice.
-    torch.get_num_threads()
-    torch.set_num_threads(count)
+    def _opened(self) -> Batcher:
+        return cast(Batcher, self._batcher or self.open()._batcher)

@@ -1,75 +1,103 @@
 """Which files are inputs, and what each is called in tables and outputs."""
 
-import json
-import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from plantseg.errors import UsageError
 from plantseg.io.images import is_image_name
 from plantseg.io.names import without_extension
-from plantseg.runtime.files import JOB_RECORD, absolute
-
-log = logging.getLogger(__name__)
+from plantseg.runtime.files import BOOKKEEPING, absolute, relative, stamp
+from plantseg.store.folder import Store
 
 # What archivers and network drives leave among users' files.
 LITTER_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 MAPS_FOLDER = "maps"  # inside an output folder, for a GIS
 
 
-def find_inputs(inputs: Sequence[Path], out: Path) -> tuple[Path, list[str]]:
-    """The folder that holds all of `inputs`, and each image's path from there, sorted."""
+class Inputs(NamedTuple):
+    root: Path  # the folder that holds them all; relative, unless the user gave an absolute path
+    images: list[str]  # paths from there, sorted
+    unreadable: dict[str, str]  # folders and links that cannot be followed, each with its error
+
+
+def find_inputs(inputs: Sequence[Path], out: Path) -> Inputs:
     paths = [absolute(path) for path in inputs]
     for given, path in zip(inputs, paths, strict=True):
         if not path.exists():
             raise UsageError(f"{given} does not exist")
-    root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+        if path.drive != paths[0].drive:
+            raise UsageError(f"{inputs[0]} and {given} are on different drives; run each alone")
+    top = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    root = top if any(path.is_absolute() for path in inputs) else Path(relative(top, Path()))
     names: set[str] = set()
+    unreadable: dict[str, str] = {}
+
+    def note(path: Path, error: str) -> None:
+        unreadable[relative(path, root)] = error
+
     for path in paths:
         if path.is_dir():
-            prefix = _prefix(path, root)
-            names.update(prefix + name for name in walk_images(path, skip=out))
+            prefix = _prefix(path, top)
+            found = walk_files(root / prefix, is_image_name, skip=out, on_error=note)
+            names.update(prefix + name for name in found)
         elif is_image_name(path.name) or len(paths) == 1:  # `sheets/*` brings notes.txt too
-            names.add(path.relative_to(root).as_posix())
+            names.add(path.relative_to(top).as_posix())
     if not names:
-        raise UsageError(f"no images found in {', '.join(str(path) for path in inputs[:3])}")
-    return root, sorted(names)
+        problem = next(iter(unreadable.values()), None)
+        raise UsageError(problem or f"no images found in {', '.join(map(str, inputs[:3]))}")
+    return Inputs(root, sorted(names), unreadable)
 
 
 def walk_images(root: Path, skip: Path | None = None, enter: Collection[str] = ()) -> Iterator[str]:
     return walk_files(root, is_image_name, skip, enter)
 
 
+def _refuse(_: Path, error: str) -> None:
+    raise UsageError(error)
+
+
 def walk_files(
-    root: Path, wanted: Callable[[str], bool], skip: Path | None, enter: Collection[str] = ()
+    root: Path,
+    wanted: Callable[[str], bool],
+    skip: Path | None,
+    enter: Collection[str] = (),
+    on_error: Callable[[Path, str], None] = _refuse,
 ) -> Iterator[str]:
-    """Relative paths of the wanted files, outside `skip`.
+    """Yield the relative paths of the wanted files, outside `skip`.
 
-    Folders that plantseg has written images into are left out too, unless named in `enter`.
+    In an output folder below `root`, the files that plantseg wrote are left out, unless the
+    folder's name is in `enter`. Anything else in it is the user's.
     """
-    visited = {root.resolve(), *([skip.resolve()] if skip else [])}
+    visited = {os.path.realpath(path) for path in (root, skip) if path}
+    stores: dict[Path, Store | None] = {}
 
-    def refuse(error: OSError) -> None:
-        raise UsageError(f"cannot list {error.filename}: {error.strerror}")
+    def cannot_list(error: OSError) -> None:
+        on_error(Path(error.filename), f"cannot list {error.filename}: {error.strerror}")
 
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+    for folder, subfolders, files in os.walk(root, onerror=cannot_list, followlinks=True):
         here = Path(folder)
+        is_output = here != root and BOOKKEEPING in subfolders and here.name.casefold() not in enter
+        store = stores[here] = Store(here) if is_output else stores.get(here.parent)
+        if BOOKKEEPING in subfolders and MAPS_FOLDER in subfolders:
+            subfolders.remove(MAPS_FOLDER)
         # A folder goes by its own name rather than a link's, and is entered once.
-        candidates = sorted(subfolders, key=lambda name: ((here / name).is_symlink(), name))
+        candidates = sorted(subfolders, key=lambda name: (os.path.islink(here / name), name))  # noqa: PTH114
         subfolders.clear()
         for name in candidates:
-            place = (here / name).resolve()
-            if name.startswith(".") or name in LITTER_FOLDERS or place in visited:
-                continue
-            if name.casefold() not in enter and _holds_output_images(place):
-                log.info("Passing over %s, which plantseg wrote.", here / name)
-                continue
-            visited.add(place)
-            subfolders.append(name)
+            place = os.path.realpath(here / name)
+            if not (name.startswith(".") or name in LITTER_FOLDERS or place in visited):
+                visited.add(place)
+                subfolders.append(name)
         prefix = _prefix(here, root)
-        yield from (prefix + name for name in sorted(files) if wanted(name))
+        for name in sorted(files):
+            if wanted(name):
+                if not (store and store.wrote(relative(here / name, store.folder))):
+                    yield prefix + name
+            elif on_error is not _refuse and not name.startswith(".") and not stamp(here / name):
+                on_error(here / name, f"cannot follow {here / name}; is its disk plugged in?")
 
 
 def output_stems(names: Sequence[str]) -> dict[str, str]:
@@ -84,16 +112,6 @@ def output_stems(names: Sequence[str]) -> dict[str, str]:
         if not clashes:
             return stems
         stems.update({name: name for name in clashes})
-
-
-def _holds_output_images(folder: Path) -> bool:
-    if folder.name == MAPS_FOLDER and (folder.parent / JOB_RECORD).exists():
-        return True
-    try:
-        command = json.loads((folder / JOB_RECORD).read_bytes())["job"]["command"]
-    except (OSError, ValueError, KeyError):
-        return False
-    return command not in ("eval", "count-leaves")
 
 
 def _prefix(folder: Path, root: Path) -> str:

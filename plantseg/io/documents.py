@@ -33,7 +33,7 @@ def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:
     if isinstance(assignments, Mapping):
         return list(assignments.items())
     values = []
-    for assignment in assignments or ():
+    for assignment in [assignments] if isinstance(assignments, str) else assignments or ():
         key, equals, text = assignment.partition("=")
         if not equals:
             raise UsageError(f"expected KEY=VALUE, not {assignment!r}")

@@ -1,48 +1,39 @@
-"""plantseg's model file: safetensors, with the task and settings in its header."""
+"""The header of a model file, which is safetensors with the task and settings in its metadata."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
 
 from plantseg.errors import UsageError
-from plantseg.runtime.files import write_atomically
 
 FORMAT = 1
 MODEL_NAME = "model.safetensors"
+TRAINED_LAYERS = "taught"  # a tensor with a flag for each layer that the task predicts
 
 
 @dataclass(frozen=True)
-class ModelFile:
+class ModelHeader:
     task: str
     settings: dict[str, Any]
-    weights: Mapping[str, Tensor]
-
-    def write(self, path: Path, half: bool = False) -> None:
-        """`half` halves the kernels and matrices. Batch-norm statistics would not survive it."""
-        tensors = {
-            name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
-            for name, tensor in self.weights.items()
-        }
-        header = {"format": FORMAT, "task": self.task, "settings": self.settings}
-        write_atomically(path, save(tensors, {"plantseg": json.dumps(header)}), durable=True)
+    trained_layers: list[bool] | None  # None if the model has them all
 
 
-def read_model_file(path: Path) -> ModelFile | None:
-    """None if the file is not one of plantseg's."""
+def header_metadata(task: str, settings: dict[str, Any]) -> dict[str, str]:
+    return {"plantseg": json.dumps({"format": FORMAT, "task": task, "settings": settings})}
+
+
+def read_model_header(path: Path) -> ModelHeader | None:
+    """Return None if the file is not one of plantseg's."""
     try:
-        with safe_open(path, framework="pt") as file:
-            if "plantseg" not in (file.metadata() or {}):
-                return None
-            header = json.loads(file.metadata()["plantseg"])
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})["plantseg"])
             if header["format"] > FORMAT:
                 raise UsageError(f"{path} was written by a newer plantseg; upgrade to use it")
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            return ModelFile(header["task"], header["settings"], weights)
+            partial = TRAINED_LAYERS in file.keys()  # noqa: SIM118
+            flags = file.get_tensor(TRAINED_LAYERS).tolist() if partial else None
+            return ModelHeader(header["task"], header["settings"], flags)
     except (SafetensorError, ValueError, KeyError):
         return None

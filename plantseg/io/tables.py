@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from plantseg.runtime.files import replacing
-
 Row = dict[str, Any]
 
 IMAGE_COLUMNS = ("image", "status", "error", "width", "height")
@@ -20,10 +18,7 @@ NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 @contextmanager
 def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """Yield a function that adds a row. Columns that a row lacks are left empty."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(_cell("", column) for column in columns)
         yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)

@@ -1,176 +1,167 @@
-"""One image of a `predict` or `count-leaves` batch: whether it needs doing, and doing it."""
+"""One image of a batch as a unit of work: whether it needs doing, and doing it."""
 
-import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import errno
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from plantseg.errors import BadFileError
-from plantseg.inference.predictor import Predictor
-from plantseg.io.discovery import without_extension
-from plantseg.io.images import Size, encode_png, read_image
-from plantseg.io.tables import failed_row, ok_row
+from plantseg.errors import BadFileError, PlantsegError
+from plantseg.io.images import LoadedImage, encode_png, read_image
+from plantseg.io.tables import ok_row
 from plantseg.jobs.mosaic_job import MosaicJob
-from plantseg.jobs.outputs import CUTOUT, Draft, Outputs
+from plantseg.jobs.outputs import CUTOUT
+from plantseg.jobs.plan import Plan
 from plantseg.jobs.thumbnails import Thumbnails
-from plantseg.reports.overlays import thumbnail
-from plantseg.runtime.files import file_digest, partial_path, stamp
-from plantseg.samples import AS_WRITTEN, Sample
-from plantseg.store.journal import Entry, Journal, Written
-from plantseg.task import Task
+from plantseg.runtime.files import stamp
+from plantseg.runtime.stopping import Stopped
+from plantseg.store.folder import Draft
+from plantseg.store.images import IMAGE, ImageData, identify, same_content, source_stamp
+from plantseg.store.journal import Record, Unit, Written
+from plantseg.task import AS_WRITTEN, Sample, Tables
 
-log = logging.getLogger(__name__)
+# These concern one file's name. Any other, such as a full disk, ends the batch.
+BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EILSEQ)
+
+
+class Outcome(NamedTuple):
+    image: str
+    error: str | None = None
+    reused: bool = False  # its labels are an earlier run's, or a person's
 
 
 @dataclass(frozen=True)
-class BatchJob:
-    root: Path
-    outputs: Outputs
-    engine: Task[Any]
-    segmenter: Callable[[], Predictor[Any]]  # loads the model, the first time
-    journal: Journal
-    thumbnails: Thumbnails
+class ImageJob:
+    plan: Plan
     mosaics: MosaicJob
+    thumbnails: Thumbnails
 
     def is_finished(self, image: str) -> bool:
-        entry = self.journal.get(image)
-        if entry is None or entry.source != stamp(self.root / image):
-            return False
-        if entry.summary["status"] != "ok" or entry.survey != self.mosaics.key(image):
-            return False
-        for kind, name in self.outputs.of(image).items():
-            written = entry.files.get(name)
-            if kind in self.outputs.maps:
-                # Not every mosaic gets each, and a GIS changes the files that it opens.
-                intact = written is None or self._on_disk(entry, name) is not None
-            else:
-                intact = written is not None and self._on_disk(entry, name) == written.digest
-            if not intact:
-                return False
-        return True
-
-    def has_changed(self, image: str) -> bool:
-        entry = self.journal.get(image)
-        return entry is None or entry.source != stamp(self.root / image)
-
-    def foreign_files(self, image: str) -> list[Path]:
-        entry = self.journal.get(image)
-        names = [n for n in self.outputs.of(image).values() if not (entry and n in entry.files)]
-        return [path for name in names if (path := self.outputs.folder / name).exists()]
-
-    def run(self, image: str) -> Entry:
-        """Segment one image and write its files. A bad file gets a failed row, and no others."""
-        before = self._follow_name(self.journal.get(image) or Entry(image, None, {}))
-        on_disk = {name: self._on_disk(before, name) for name in before.files}
-        corrected = {
-            name
-            for name, written in before.files.items()
-            if on_disk[name] not in (None, written.digest, written.replaces)
-        }
-        source, drafts = stamp(self.root / image), dict[str, Path]()
-        names = {k: name for k, name in self.outputs.of(image).items() if name not in corrected}
-
-        def draft(kind: str) -> Path | None:
-            if kind not in names:
-                return None
-            return drafts.setdefault(names[kind], partial_path(self.outputs.folder / names[kind]))
-
-        try:
-            entry = self._attempt(before, source, draft, corrected)
-            made = drafts if entry.summary["status"] == "ok" else {}
-            # What was made from an earlier version of the image would now be a wrong answer.
-            if source is not None and entry.source != before.source:
-                for name in before.files.keys() - corrected - made.keys():
-                    (self.outputs.folder / name).unlink(missing_ok=True)
-                    on_disk[name] = None
-            files = {name: before.files[name] for name in before.files if on_disk[name]}
-            for name, path in made.items():
-                files[name] = Written(file_digest(path), stamp(path), on_disk.get(name))
-            entry = replace(entry, files=files, version=before.version + 1)
-            self.journal.add(entry)
-            for name, path in made.items():
-                path.replace(self.outputs.folder / name)
-                if name.endswith(".tif") and files[name].digest != on_disk.get(name):
-                    # A GIS would go on showing the pyramids that it built from the old labels.
-                    (self.outputs.folder / f"{name}.ovr").unlink(missing_ok=True)
-        finally:
-            for path in drafts.values():
-                path.unlink(missing_ok=True)
-        return entry
-
-    def _attempt(
-        self, before: Entry, source: list[int] | None, draft: Draft, corrected: set[str]
-    ) -> Entry:
-        """A new entry, with its rows filled in. Someone's correction outranks the model."""
-        image, is_mosaic = before.image, before.image in self.outputs.mosaics
-        edited = {kind: name for kind, name in self.outputs.of(image).items() if name in corrected}
-        layers = [edited[x.name] for x in self.outputs.product.layers if x.name in edited]
-        if is_mosaic and layers and source != before.source:  # the edit may be only pyramids
-            cause = f"{image} has changed since {layers[0]} was edited; move that file away"
-            return Entry(image, before.source, {"images": [failed_row(image, cause)]})
-        try:
-            make = self.mosaics.make if is_mosaic else self._make
-            entry = make(Entry(image, source, {}), draft, bool(layers))
-        except (BadFileError, MemoryError) as error:
-            cause = (
-                str(error) if isinstance(error, BadFileError) else f"{image} does not fit in memory"
+        """The quick test, which reads no file. `run` looks closer at an image that fails it."""
+        store = self.plan.store
+        record = store.get(Unit(IMAGE, image))
+        with suppress(OSError):
+            return (
+                record is not None
+                and self._has_everything(record)
+                and record.data["source"]["stamp"] == source_stamp(self.plan.root / image)
+                and all(stamp(store.folder / n) == w.stamp for n, w in record.files.items())
             )
-            return Entry(image, source, {"images": [failed_row(image, cause)]})
-        for kind in edited.keys() & self.outputs.maps:
-            log.warning(
-                "%s was edited, so it is kept, out of date; delete it to renew it.", edited[kind]
-            )
-        entry.summary["corrected"] = bool(edited.keys() - self.outputs.maps)
-        return entry
+        return False
 
-    def _follow_name(self, entry: Entry) -> Entry:
-        """`1.jpg`'s mask changes its name when `1.tif` comes or goes, and may be corrected."""
-        image, folder = entry.image, self.outputs.folder
-        other = without_extension(image) if self.outputs.stems[image] == image else image
-        names = zip(
-            self.outputs.of(image, other).values(), self.outputs.of(image).values(), strict=True
+    def needs_network(self, image: str) -> bool:
+        """A guess, so that a folder that was only copied or corrected does not load the model."""
+        record, now = self.plan.store.get(Unit(IMAGE, image)), stamp(self.plan.root / image)
+        if record is None or record.key != self.plan.key or now is None:
+            return True
+        return record.data["source"]["stamp"][0] != now[0]
+
+    def run(self, image: str) -> Outcome:
+        """Bring an image's files and rows up to date. A bad file fails alone."""
+        try:
+            return Outcome(image, reused=self._update(image))
+        except BadFileError as error:
+            return Outcome(image, str(error))
+        except MemoryError:
+            return Outcome(image, f"{image} does not fit in memory")
+        except OSError as error:
+            if error.errno not in BAD_NAME:
+                raise
+            return Outcome(image, f"cannot write {error.filename}: {error.strerror}")
+        except (PlantsegError, Stopped):
+            raise
+        except Exception as error:  # what a decoder raises on a hostile file is not documented
+            return Outcome(image, f"cannot process {image}: {type(error).__name__}: {error}")
+
+    def _has_everything(self, record: Record) -> bool:
+        outputs, image = self.plan.outputs, record.unit.name
+        wanted = [
+            n for kind, n in outputs.of(image).items() if kind not in outputs.for_mosaics.maps
+        ]
+        return (
+            record.key == self.plan.key
+            and record.data["mosaic"] == self.mosaics.key(image)
+            and all(m.name in record.data["measurements"] for m in outputs.measurements)
+            and all(name in record.files for name in wanted)
         )
-        for old, new in names:
-            if old in entry.files and (folder / old).exists() and not (folder / new).exists():
-                entry = replace(
-                    entry, files=entry.files | {new: entry.files[old]}, version=entry.version + 1
-                )
-                self.journal.add(entry)
-                (folder / old).rename(folder / new)
-        return entry
 
-    def saved_result(self, image: str, size: Size) -> Any:
-        """What the image's files hold now, corrections included."""
-        names = self.outputs.of(image)
-        files = {layer: self.outputs.folder / n for layer, n in names.items() if layer != CUTOUT}
-        return self.engine.read(Sample(image, self.root / image, files), size, AS_WRITTEN)
+    def _update(self, image: str) -> bool:
+        """Redo as little as possible, and return whether the labels were reused."""
+        plan, store, unit = self.plan, self.plan.store, Unit(IMAGE, image)
+        path, before = plan.root / image, store.get(unit) or Record(unit)
+        source = identify(path, before.data.get("source"))
+        if before.data and not same_content(before.data["source"], source, path):
+            store.discard(unit)  # now, so that no stale file stays if the new image is unreadable
+            before = Record(unit)
 
-    def _make(self, entry: Entry, draft: Draft, by_hand: bool) -> Entry:
-        image, path, product = entry.image, self.root / entry.image, self.outputs.product
-        picture = self.segmenter().read(path)
-        if by_hand:
-            result = self.saved_result(image, picture.size)
-        else:
-            result = self.segmenter().segment(picture)
+        if before.data and before.data["model"]["hash"] == plan.model.identity.hash:
+            before.data["model"]["name"] = plan.model.identity.name  # it may have moved
 
-        arrays = self.engine.render(result) if product.layers else {}
-        if self.outputs.cutouts:
-            arrays[CUTOUT] = _on_white(read_image(path).pixels, self.engine.plant_pixels(result))
-        for kind, array in arrays.items():
-            if file := draft(kind):
-                file.write_bytes(encode_png(array))
-        tables = product.measure(result)
-        tables["images"][0] |= ok_row(image, picture.size)
-        entry = replace(entry, tables=tables, dpi=list(picture.dpi) if picture.dpi else None)
-        self.thumbnails.offer(entry, lambda: self.engine.draw(result, thumbnail(picture.pixels)))
-        return entry
+        layers = plan.outputs.layers_of(image)
+        present = {n: now for n, w in before.files.items() if (now := store.inspect(n, w))}
+        labels = {name: present[name] for name in layers.values() if name in present}
+        corrected = any(written.edit for written in labels.values())
+        # The recorded rows hold as long as the labels are those that they were measured from.
+        rows_hold = before.key == plan.key and len(labels) == len(layers)
+        rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
 
-    def _on_disk(self, entry: Entry, name: str) -> str | None:
-        return entry.files[name].on_disk(self.outputs.folder / name)
+        with store.write(unit, plan.key) as draft:
+            if rows_hold and self._has_everything(before) and len(present) == len(before.files):
+                draft.kept, draft.data = present, before.data | {"source": source}
+                return True
+            rows_hold &= bool(layers) and image not in plan.outputs.mosaics
+            draft.kept = present if rows_hold else labels if corrected else {}
+            data = ImageData(
+                source=source,
+                layers=layers,
+                model=before.data.get("model", {}),
+                measurements=before.data["measurements"] if rows_hold else [],
+                mosaic=self.mosaics.key(image),
+                tables=before.data["tables"] if rows_hold else {"images": [{}]},
+                dpi=None,
+            )
+            if image in plan.outputs.mosaics:
+                self.mosaics.make(image, draft, data, corrected)
+            else:
+                self._make(image, draft, data, draft.kept)
+            data["tables"]["images"][0]["corrected"] = corrected
+            draft.data = dict(data)
+        return corrected or rows_hold
+
+    def _make(self, name: str, draft: Draft, data: ImageData, kept: Mapping[str, Written]) -> None:
+        """A person's correction outranks the model, and a layer that is missing is predicted."""
+        plan, path = self.plan, self.plan.root / name
+        labels, image = plan.task.labels, plan.predictor.read(path)
+        files = {k: draft.folder / n for k, n in data["layers"].items() if n in kept}
+        result, any_kept = None, bool(files)
+        if not any_kept or len(files) < len(data["layers"]):
+            result = plan.predictor.predict(image)
+            data["model"] = plan.model.identity.model_dump() | plan.predictor.hardware
+            arrays = labels.encode(result) if data["layers"] else {}
+            for layer in data["layers"].keys() - files.keys():
+                files[layer] = draft.path(data["layers"][layer])
+                files[layer].write_bytes(encode_png(arrays[layer]))
+        if any_kept:
+            result = labels.read(Sample(name, path, files), image.size, AS_WRITTEN)
+
+        if cutout := plan.outputs.of(name).get(CUTOUT):
+            on_white = _on_white(read_image(path).pixels, labels.foreground(result))
+            draft.path(cutout).write_bytes(encode_png(on_white))
+        self._measure(image, result, data)
+        data["tables"]["images"][0] |= ok_row(name, image.size)
+        data["dpi"] = list(image.dpi) if image.dpi else None
+        self.thumbnails.offer(name, data, image, result)
+
+    def _measure(self, image: LoadedImage, result: Any, data: ImageData) -> None:
+        tables: Tables = data["tables"]
+        for measurement in self.plan.outputs.measurements:
+            if measurement.name not in data["measurements"]:
+                data["measurements"].append(measurement.name)
+                new = measurement.measure(image, result)
+                tables |= new | {"images": [tables["images"][0] | new.get("images", [{}])[0]]}
 
 
 def _on_white(pixels: np.ndarray, plant: np.ndarray) -> np.ndarray:

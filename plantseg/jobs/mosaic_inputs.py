@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from plantseg.errors import UsageError
 from plantseg.io.geotiff import TiffHeader, read_header
 from plantseg.io.images import MAX_PIXELS
-from plantseg.jobs.request import Request
-from plantseg.task import Task, all_tasks
+from plantseg.jobs.request import DEFAULT_WEED_CELL, Request
+from plantseg.task import Task
+from plantseg.tasks import all_tasks, mosaic_analysis
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +22,17 @@ class MosaicInputs:
 
     def implied_task(self) -> str | None:
         if self._request.plots or self._request.bands or self._georeferenced:
-            return next(engine.task for engine in all_tasks() if engine.mosaics)
+            return next(task.name for task in all_tasks() if task.mosaics)
         return None
 
-    def for_engine(self, engine: Task[Any]) -> set[str]:
+    def for_task(self, task: Task[Any]) -> set[str]:
         """The georeferenced TIFFs, and the others that the plain reader would not do for."""
         request = self._request
-        if engine.mosaics is None:
-            if request.plots or request.bands:
-                raise UsageError(f"--plots and --bands are for field images, not {engine.task}")
+        if task.mosaics is None:
+            if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
+                raise UsageError(
+                    f"--plots, --bands and --weed-cell are for fields, not {task.name}"
+                )
             return set()
         mosaics = self._georeferenced | {
             image
@@ -44,10 +46,10 @@ class MosaicInputs:
         if request.plots and (others := len(self._images) - len(self._georeferenced)):
             log.warning("%d images have no georeference, and so count towards no plot.", others)
         if mosaics:
-            self._check(engine.mosaics.module, min(mosaics))
+            self._check(task, min(mosaics))
         return mosaics
 
-    def _check(self, module: str, example: str) -> None:
+    def _check(self, task: Task[Any], example: str) -> None:
         request = self._request
         plainly = "pass --ignore-georeference to read it as a plain image"
         if request.cutouts or request.coco or request.submission:
@@ -55,7 +57,7 @@ class MosaicInputs:
                 f"{example} is a mosaic, which gets no --cutouts, --coco or --submission; {plainly}"
             )
         try:
-            import_module(module)
+            mosaic_analysis(task)
         except ImportError as error:
             raise UsageError(
                 f"{example} is a mosaic, which needs the geo extra ({error}).\n"

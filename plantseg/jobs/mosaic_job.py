@@ -1,16 +1,12 @@
 """One mosaic of a batch, in memory that does not grow with its area.
 
-Its tiles are segmented and kept on disk, which is what a stopped run goes on from. They are then
-stitched, and the labels are written and measured block by block, on the mosaic's own pixels.
+Its tiles are predicted and kept on disk. They are then stitched, and the labels are written and
+measured block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
 """
 
-import json
-import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,154 +14,175 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plantseg.errors import BadFileError
-from plantseg.geo.analysis import Arrays, MosaicAnalysis, MosaicContext
 from plantseg.imaging.resampling import nearest
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.geotiff import sidecars
 from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import ok_row
-from plantseg.jobs.outputs import Draft
-from plantseg.jobs.tile_store import TileStore
+from plantseg.jobs.plan import Plan
+from plantseg.jobs.tiles import Tiles, mosaic_folder
 from plantseg.reports.gallery import Card
 from plantseg.reports.overview import CAPTION, Overview
-from plantseg.runtime.files import digest, stamp, write_atomically
+from plantseg.runtime.files import file_digest, json_digest, write_atomically
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import Meter, track
 from plantseg.runtime.stopping import Stopped, StopRequest
-from plantseg.store.journal import Entry
+from plantseg.store.folder import Draft
+from plantseg.store.images import ImageData
+from plantseg.store.migrations import format_1_tile_key
+from plantseg.task import Arrays
+from plantseg.tasks import mosaic_analysis
 
 if TYPE_CHECKING:
-    from plantseg.jobs.plan import Plan
+    from plantseg.geo.analysis import MosaicAnalysis
+    from plantseg.geo.mosaic import Mosaic
 
 BLOCK = 1024  # pixels; a multiple of the blocks that label rasters are stored in
 MAX_MAPS = 6  # in report.html
-OVERVIEW_NAME = "overview.jpg"
 
 Block = tuple[Window, np.ndarray, np.ndarray, Arrays]  # with its pixels, validity and labels
 Blocks = Generator[Block, None, None]
 
 
 class MosaicJob:
-    def __init__(self, plan: "Plan", stop: StopRequest) -> None:
+    def __init__(self, plan: Plan, stop: StopRequest) -> None:
         self._plan, self._stop = plan, stop
         self._plots = plan.plot_table.plots if plan.plot_table else None
 
     def key(self, image: str) -> str | None:
-        """Changes with whatever alters a mosaic's rows and maps, but not its tiles."""
+        """A digest of whatever alters a mosaic's rows and maps, but not its tiles."""
         plan = self._plan
         if image not in plan.outputs.mosaics:
             return None
-        facts = [
-            self._plots and self._plots.digest,
-            plan.request.weed_cell,
-            plan.scale.mm_per_pixel,
-        ]
-        return digest(json.dumps([*facts, *map(stamp, sidecars(plan.root / image))]).encode())
+        plots, scale = self._plots and self._plots.digest, plan.options.scale.mm_per_pixel
+        beside = map(file_digest, sidecars(plan.root / image))
+        return json_digest([plots, plan.request.weed_cell, scale, *beside])
 
-    def make(self, entry: Entry, draft: Draft, by_hand: bool) -> Entry:
-        from plantseg.geo.mosaic import open_mosaic  # needs the geo extra
+    def make(self, image: str, draft: Draft, data: ImageData, corrected: bool) -> None:
+        from plantseg.geo.analysis import MosaicContext
+        from plantseg.geo.mosaic import open_mosaic
 
-        plan, image = self._plan, entry.image
-        assert plan.engine.mosaics
-        with open_mosaic(plan.root / image, plan.request.bands, plan.resampling) as mosaic:
+        plan, names = self._plan, self._plan.outputs.of(image)
+
+        def place(kind: str) -> Path | None:
+            wanted = kind in names and names[kind] not in draft.kept
+            return draft.path(names[kind]) if wanted else None
+
+        with open_mosaic(
+            plan.root / image, plan.request.bands, plan.predictor.resampling
+        ) as mosaic:
             if self._plots and not mosaic.georeferenced:
                 raise BadFileError(
                     f"{mosaic.path} has no map grid to lay plots on; "
                     "if it has only control points, warp it first"
                 )
             plots = self._plots.in_pixels_of(mosaic) if self._plots else None
-            site = MosaicContext(
-                mosaic, plots, plan.request.weed_cell, plan.outputs.product.columns
+            context = MosaicContext(mosaic, plots, plan.request.weed_cell, plan.outputs.tables)
+            analysis = mosaic_analysis(plan.task)(context)
+            blocks = (
+                self._saved(image, mosaic) if corrected else self._stitch(image, analysis, data)
             )
-            survey: MosaicAnalysis[Any] = import_module(plan.engine.mosaics.module).SURVEY(site)
-            blocks = self._saved(image, site) if by_hand else self._found(entry, survey)
             with closing(blocks):
-                overview = self._measure(survey, blocks, draft)
-            tables = survey.finish(draft)
-        tables["images"][0] |= ok_row(image, mosaic.size)
-        write_atomically(self._folder(image) / OVERVIEW_NAME, overview.jpeg())
-        return replace(entry, tables=tables, survey=self.key(image))
+                overview = self._measure(analysis, blocks, place)
+            data["tables"] = analysis.finish(place)
+        data["tables"]["images"][0] |= ok_row(image, mosaic.size)
+        data["measurements"] = [measurement.name for measurement in plan.outputs.measurements]
+        write_atomically(self._overview(image), overview.jpeg())
+        for name in draft.partials:  # a GIS would go on showing pyramids of the old labels
+            (draft.folder / f"{name}.ovr").unlink(missing_ok=True)
 
     def cards(self, images: Sequence[str]) -> list[Card]:
-        paths = {image: self._folder(image) / OVERVIEW_NAME for image in images[:MAX_MAPS]}
+        paths = {image: self._overview(image) for image in images[:MAX_MAPS]}
         return [Card(image, CAPTION, p.read_bytes()) for image, p in paths.items() if p.exists()]
 
-    def _folder(self, image: str) -> Path:
-        return self._plan.folder.bookkeeping / "mosaics" / digest(os.fsencode(image))
+    def _overview(self, image: str) -> Path:
+        return self._plan.store.folder / mosaic_folder(image) / "overview.jpg"
 
-    def _found(self, entry: Entry, survey: MosaicAnalysis[Any]) -> Blocks:
-        plan, mosaic = self._plan, survey.site.mosaic
-        size = plan.resampling.size_for(mosaic.path, mosaic.size, mosaic.millimetres)
-        grid = plan.segmenter.model.tiles(size)
-        masks = [stamp(path) for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
-        identity = [entry.source, masks, plan.folder.job, grid.cuts]
-        store = TileStore(self._folder(entry.image), identity, afresh=plan.request.overwrite)
-        self._segment(entry.image, survey, grid, store)
-        survey.stitch(grid, store.load)
+    def _stitch(self, image: str, analysis: "MosaicAnalysis[Any]", data: ImageData) -> Blocks:
+        plan, mosaic, predictor = self._plan, analysis.context.mosaic, self._plan.predictor
+        size = predictor.resampling.size_for(mosaic.path, mosaic.size, mosaic.millimetres)
+        grid = Grid.for_network(size, predictor.processor.input.tile or max(size))
+        masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
+        model = plan.model.identity
+        facts = [
+            data["source"]["digest"],
+            *map(file_digest, masks),
+            plan.key,
+            model.hash,
+            grid.cuts,
+        ]
+        tiles = Tiles(plan.store, image, json_digest(facts))
+        old = format_1_tile_key(plan.store.format_1_job, model.hash, mosaic.path, masks, grid.cuts)
+        if missing := tiles.missing(grid, old):
+            self._predict(image, analysis, grid, tiles, missing)
+        data["model"] = data["model"] | model.model_dump() | predictor.hardware
+        analysis.stitch(grid, tiles.load)
 
         def block(window: Window) -> Block:
-            labels = survey.labels(*map(nearest, window, mosaic.size, size))
+            labels = analysis.labels(*map(nearest, window, mosaic.size, size))
             return window, *mosaic.read(window), labels
 
         yield from prefetch_map(block, _blocks(mosaic.size), workers=2)
 
-    def _saved(self, image: str, site: MosaicContext) -> Blocks:
+    def _saved(self, image: str, mosaic: "Mosaic") -> Blocks:
         """What the label rasters hold now, corrections included."""
         from plantseg.geo.rasters import open_labels
 
-        outputs = self._plan.outputs
         with ExitStack() as held:
             readers = {
-                layer.name: held.enter_context(
-                    open_labels(outputs.folder / outputs.of(image)[layer.name], site.mosaic.size)
-                )
-                for layer in outputs.product.layers
+                layer: held.enter_context(open_labels(self._plan.store.folder / name, mosaic.size))
+                for layer, name in self._plan.outputs.layers_of(image).items()
             }
-            for window in _blocks(site.mosaic.size):
-                labels = {name: read(window) for name, read in readers.items()}
-                yield window, *site.mosaic.read(window), labels
+            for window in _blocks(mosaic.size):
+                yield window, *mosaic.read(window), {k: read(window) for k, read in readers.items()}
 
-    def _segment(
-        self, image: str, survey: MosaicAnalysis[Any], grid: Grid, store: TileStore
+    def _predict(
+        self,
+        image: str,
+        analysis: "MosaicAnalysis[Any]",
+        grid: Grid,
+        tiles: Tiles,
+        todo: list[Tile],
     ) -> None:
-        segmenter, mosaic = self._plan.segmenter, survey.site.mosaic
+        predictor, total = self._plan.predictor, len(grid.tiles)
 
-        def segment(tile: Tile) -> None:
+        def predict(tile: Tile) -> None:
             window = grid.window(tile)
-            pixels, valid = mosaic.read(window, resampled_to=grid.size)
-            picture = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
-            store.save(tile, survey.pack(segmenter.segment(picture)) if valid.any() else {})
+            pixels, valid = analysis.context.mosaic.read(window, resampled_to=grid.size)
+            loaded = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
+            tiles.save(tile, analysis.pack(predictor.predict(loaded)) if valid.any() else {})
 
-        total, missing = len(grid.tiles), [tile for tile in grid.tiles if tile not in store]
-        meter = Meter(1 - len(missing) / total)
-        done = segmenter.map(segment, takewhile(lambda _: not self._stop, missing), len(missing))
-        for count, _ in enumerate(done, total - len(missing) + 1):
+        meter = Meter(1 - len(todo) / total)
+        done = predictor.map(predict, takewhile(lambda _: not self._stop, todo), len(todo))
+        for count, _ in enumerate(done, total - len(todo) + 1):
             meter.report(f"{image}: segmented {count:,} of {total:,} tiles", count / total)
         if self._stop:
             raise Stopped
 
     def _measure(
-        self, survey: MosaicAnalysis[Any], blocks: Iterable[Block], draft: Draft
+        self,
+        analysis: "MosaicAnalysis[Any]",
+        blocks: Iterable[Block],
+        place: Callable[[str], Path | None],
     ) -> Overview:
         from plantseg.geo.rasters import LabelWriter
 
-        mosaic, plots = survey.site.mosaic, survey.site.plots
-        overview = Overview(mosaic.size, mosaic.millimetres)
+        mosaic, plots = analysis.context.mosaic, analysis.context.plots
+        overview, total = Overview(mosaic.size, mosaic.millimetres), len(_blocks(mosaic.size))
         with ExitStack() as held:
             writers = {
                 layer.name: held.enter_context(LabelWriter(path, mosaic))
-                for layer in self._plan.outputs.product.layers
-                if (path := draft(layer.name))
+                for layer in self._plan.outputs.layers
+                if (path := place(layer.name))
             }
-            total = len(_blocks(mosaic.size))
             for window, pixels, valid, found in track(blocks, total, "Measured block"):
                 if self._stop:
                     raise Stopped
                 labels = {name: array * valid for name, array in found.items()}
                 for name, writer in writers.items():
                     writer.write(window, labels[name], valid)
-                survey.add(window, labels, valid)
-                overview.add(window, pixels, valid, partial(survey.draw, labels))
+                analysis.add(window, labels, valid)
+                overview.add(window, pixels, valid, partial(analysis.draw, labels))
         overview.outline(plots.rings if plots else [])
         return overview
 

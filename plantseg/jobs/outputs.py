@@ -1,40 +1,48 @@
-"""Where each image's files go."""
+"""What a batch writes for each image, and where."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from plantseg.io.discovery import MAPS_FOLDER
-from plantseg.task import Product
+from plantseg.task import Layer, Measurement, MosaicOutputs
 
-CUTOUT = "cutout"  # stands beside the engine's layers among an image's outputs
-# Where to write an image's file of some kind; None if it is not wanted, or has been corrected.
-Draft = Callable[[str], Path | None]
+CUTOUT = "cutout"  # stands beside the task's layers among the kinds of file
 
 
 @dataclass(frozen=True)
 class Outputs:
-    folder: Path
-    product: Product[Any]
-    stems: Mapping[str, str]
+    layers: Sequence[Layer]
+    measurements: Sequence[Measurement[Any]]
+    stems: Mapping[str, str]  # by image
     cutouts: bool
     mosaics: Collection[str]  # the images that are read and written in windows
-    maps: Sequence[str]  # the kinds of file that those also get
-    map_columns: Mapping[str, Sequence[str]]
+    for_mosaics: MosaicOutputs
 
-    def of(self, image: str, stem: str | None = None) -> dict[str, str]:
-        """Paths within the folder, by kind."""
-        stem, is_mosaic = stem or self.stems[image], image in self.mosaics
-        folders = {layer.name: layer.predicted_in or "" for layer in self.product.layers}
-        if self.cutouts:
-            folders[CUTOUT] = "cutouts"
-        name = f"{stem}.tif" if is_mosaic else f"{stem}.png"
-        names = {kind: f"{folder}/{name}" if folder else name for kind, folder in folders.items()}
-        return names | {kind: f"{MAPS_FOLDER}/{stem}.{kind}" for kind in self.maps if is_mosaic}
+    def layers_of(self, image: str) -> dict[str, str]:
+        """The names of an image's label files, by layer."""
+        name = self.stems[image] + (".tif" if image in self.mosaics else ".png")
+        return {x.name: f"{x.predicted_in}/{name}" if x.predicted_in else name for x in self.layers}
 
-    @property
-    def columns(self) -> dict[str, str]:
-        """The column of images.csv that names each layer's file, for those that have one."""
-        columns = {layer.name: layer.column for layer in self.product.layers if layer.column}
+    def of(self, image: str) -> dict[str, str]:
+        """The names of all its files, by kind. A mosaic may lack some of its maps."""
+        stem, names = self.stems[image], self.layers_of(image)
+        if image in self.mosaics:
+            return names | {kind: f"{MAPS_FOLDER}/{stem}.{kind}" for kind in self.for_mosaics.maps}
+        return names | ({CUTOUT: f"cutouts/{stem}.png"} if self.cutouts else {})
+
+    @cached_property
+    def tables(self) -> dict[str, list[str]]:
+        """The measurements' columns, by table name."""
+        tables: dict[str, list[str]] = {"images": []}
+        for measurement in self.measurements:
+            for table, columns in measurement.columns.items():
+                tables[table] = list(dict.fromkeys([*tables.get(table, ()), *columns]))
+        return tables
+
+    @cached_property
+    def file_columns(self) -> dict[str, str]:
+        """The column of images.csv that names a file, for the kinds that have one."""
+        columns = {layer.name: layer.column for layer in self.layers if layer.column}
         return columns | ({CUTOUT: CUTOUT} if self.cutouts else {})

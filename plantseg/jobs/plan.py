@@ -1,121 +1,108 @@
 """Everything about a batch that can be settled, or refused, before anything is written."""
 
-import json
-from dataclasses import replace
-from functools import cached_property
+import os
 from pathlib import Path
-from typing import Any
 
-from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.errors import UsageError
-from plantseg.imaging.resampling import Resampling
-from plantseg.imaging.scale import Scale
-from plantseg.inference.models import LoadedModel, choose_model, open_model
+from plantseg.inference.backends.base import Hardware
+from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.io.discovery import find_inputs, output_stems
 from plantseg.io.metadata import Metadata
-from plantseg.jobs.coco_export import check_coco
+from plantseg.jobs.exports import export_names
 from plantseg.jobs.mosaic_inputs import MosaicInputs
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.plot_table import PlotTable
-from plantseg.jobs.request import BatchCommand, Request
-from plantseg.jobs.submission import check_submission
-from plantseg.nn.device import choose_compute
+from plantseg.jobs.request import Request
 from plantseg.reports.report import REPORT_FILES
-from plantseg.runtime.files import absolute, digest
-from plantseg.store.output_folder import OutputFolder, default_out, recorded_job, refuse_inputs
+from plantseg.runtime.world import World
+from plantseg.store.folder import Store
+from plantseg.store.images import IMAGE, describes
+from plantseg.store.job import Job, describe_inputs, inputs_are_gone, job_key
+from plantseg.store.migrations import RELEASED_WEIGHTS
+from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
-from plantseg.task import get_task
+from plantseg.task import PLOTS, MosaicOutputs, PredictOptions
+from plantseg.tasks import DEFAULT_TASKS
 
 
 class Plan:
-    def __init__(self, command: BatchCommand, request: Request) -> None:
-        request.check()
-        self.request = request
-        paths = request.paths
-        out = Path(request.out) if request.out else default_out(command.name, paths[0])
+    def __init__(self, request: Request, world: World) -> None:
+        self.request, paths = request, request.paths
+        self.options = PredictOptions.of(vars(request))
+        out = Path(request.out) if request.out else default_out(request.command, paths[0])
         if len(paths) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
-            paths = [path for path in paths if path.resolve() != out.resolve()] or paths
+            paths = [p for p in paths if os.path.realpath(p) != os.path.realpath(out)] or paths
         refuse_inputs([out], *paths, request.model)
         self.shard = Shard.parse(request.shard) if request.shard else Shard()
-        self.reports = out / "shards" / str(self.shard) if request.shard else out
-        self.scale = Scale.from_options(request.dpi, request.mm_per_pixel)
-        self.root, everything = find_inputs(paths, out)
-        self.images = list(filter(self.shard.has, everything)) if request.shard else everything
-        self.metadata = Metadata(request.metadata, request.metadata_key, everything)
-        self.compute = choose_compute(request.device, request.precision)
+        self.share = self.shard.part(world.rank, world.size)
+        self.reports = f"shards/{self.shard}/" if request.shard else ""  # a prefix of names
+        self.root, self._everything, unreadable = find_inputs(paths, out)
+        self.images = list(filter(self.shard.has, self._everything))
+        self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
+        self.metadata = Metadata(request.metadata, request.metadata_key, self._everything)
+        self.store = Store(out, self.share)
 
-        self.mosaic_inputs = MosaicInputs(request, self.root, everything)
-        chosen = request.model or request.task
-        implied = None if chosen else self.mosaic_inputs.implied_task()
-        self.model = choose_model(request.model, request.task, implied or command.default_task)
-        abilities = self._abilities(out)
-        self.engine = get_task(abilities["task"])
-        self.resampling = Resampling(abilities["resolution"], self.scale, request.allow_coarse)
-        if objection := self.resampling.objection(self.scale.mm_per_pixel or 0):
-            raise UsageError(objection)
+        mosaic_inputs = MosaicInputs(request, self.root, self._everything)
+        implied = None if request.model or request.task else mosaic_inputs.implied_task()
+        default = implied or DEFAULT_TASKS[request.command]
+        self.model = find_model(request.model, request.task, default)
+        self.task = self.model.task
+        hardware = Hardware(request.device, request.precision, request.batch_size)
+        self.predictor = Predictor.of(self.model, self.options, hardware)
+        self.outputs = self._outputs(mosaic_inputs.for_task(self.task))
+        self.job = self._job(paths)
+        self.key = job_key(self.job)
+        self.plot_table = PlotTable(request, self.root, self.outputs) if request.plots else None
 
-        self.outputs = self._outputs(command, out, everything, abilities["layers"])
-        self.folder = OutputFolder(out, self._job(command, paths) | abilities, self.shard)
-        self.plot_table: PlotTable | None = None
-        if request.plots:
-            self.plot_table = PlotTable(request, self.root, self.outputs, self.reports)
-        self.image_files = self._image_files()
-        self._check_files(everything)
+        tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
+        self.report_files = [
+            *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
+            *export_names(request, out, self.outputs, self.images),
+        ]
+        written = (out / name for name in (*self._image_files(), *self.report_files))
+        sources = (self.root / image for image in self._everything)
+        refuse_inputs(written, *sources, request.metadata, request.plots)
 
-    @cached_property
-    def segmenter(self) -> Predictor[Any]:
-        request, model = self.request, self._loaded.model
-        return Predictor(model, self.compute, request.tta, request.batch_size, self.resampling)
+    def update(self, recorded: Job) -> Job:
+        """Inputs that were moved or renamed are the same job's, if they hold its images."""
+        if recorded.get("inputs") and inputs_are_gone(recorded, self.store.folder):
+            units = self.store.units(IMAGE)
+            named = (self.store.get(unit) for unit in units if unit.name in self.outputs.stems)
+            if not units or any(
+                describes(record, self.root / record.unit.name) for record in named if record
+            ):
+                return {**recorded, "inputs": self.job["inputs"]}
+        return recorded
 
-    @property
-    def report_files(self) -> list[str]:
-        return [str((self.reports / n).relative_to(self.folder.path)) for n in self._report_names]
-
-    @property
-    def _report_names(self) -> list[str]:
-        tables = [*self.outputs.product.columns, *([PlotTable.name] if self.plot_table else [])]
-        coco = [COCO_NAME] if self.request.coco else []
-        return [*REPORT_FILES, *(f"{table}.csv" for table in tables), *coco]
-
-    @cached_property
-    def _loaded(self) -> LoadedModel:
-        loaded = open_model(self.model, self.request.task)
-        if self.request.tile:
-            loaded.model.limit_tile(self.request.tile)
-        return loaded
-
-    def _abilities(self, out: Path) -> dict[str, Any]:
-        """What the job must know of the model. A rerun may so be spared loading it."""
-        earlier = recorded_job(out) or {}
-        same_model = earlier.get("model") == self.model.identity.hash
-        if same_model and self.request.task in (None, earlier["task"]):
-            return {key: earlier.get(key) for key in ("task", "layers", "resolution")}
-        engine, model = self._loaded.engine, self._loaded.model
-        layers = [layer.name for layer in engine.prediction.layers if model.knows(layer)]
-        return {"task": engine.task, "layers": layers, "resolution": model.resolution}
-
-    def _job(self, command: BatchCommand, paths: list[Path]) -> dict[str, Any]:
-        scale = self.scale.mm_per_pixel or self.scale.source
+    def _job(self, paths: list[Path]) -> Job:
+        name, scale = self.model.identity.name, self.options.scale
+        # A bundled model goes by its name, so that a folder outlives an upgrade of its weights.
+        model = name if name == self.task.bundled.name else self.model.identity.hash
+        resamples = self.predictor.resampling.wanted  # or else the scale gives only the units
         return {
-            "command": command.name,
-            "inputs": digest(json.dumps(sorted({str(absolute(p)) for p in paths})).encode()),
-            "model": self.model.identity.hash,
-            "tta": self.request.tta,
-            "tile": self.request.tile,
+            "command": self.request.command,
+            "task": self.task.name,
+            "inputs": describe_inputs(paths, self.store.folder),
+            "model": RELEASED_WEIGHTS.get(model, model),
+            "tta": self.options.tta,
+            "tile": self.options.tile,
+            "settings": dict(sorted(self.options.settings.items())),
             "bands": self.request.bands,
-            "scale": scale if self.resampling.wanted else None,  # else it gives only the units
+            "scale": (scale.mm_per_pixel or scale.source) if resamples else None,
         }
 
-    def _outputs(
-        self, command: BatchCommand, out: Path, images: list[str], known: list[str]
-    ) -> Outputs:
-        product, mosaics = command.product(self.engine), self.mosaic_inputs.for_engine(self.engine)
-        product = replace(product, layers=[x for x in product.layers if x.name in known])
-        extras = self.engine.mosaics if mosaics else None
-        maps, columns = (extras.maps, extras.columns) if extras else ((), {})
-        stems = output_stems(images)
-        return Outputs(out, product, stems, self.request.cutouts, mosaics, maps, columns)
+    def _outputs(self, mosaics: set[str]) -> Outputs:
+        task, command = self.task, self.request.command
+        layers = [x for x in task.labels.predicted if x.name in self.model.spec.trained_layers]
+        return Outputs(
+            layers=layers if command == "predict" else [],
+            measurements=task.measurements[command],
+            stems=output_stems(self._everything),
+            cutouts=self.request.cutouts,
+            mosaics=mosaics,
+            for_mosaics=task.mosaics if task.mosaics and mosaics else MosaicOutputs({}, []),
+        )
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}
@@ -126,14 +113,3 @@ class Plan:
                         f"{image} and {owners[name]} would both write {name}; rename one"
                     )
         return list(owners)
-
-    def _check_files(self, images: list[str]) -> None:
-        request, out = self.request, self.folder.path
-        if request.submission:
-            check_submission(Path(request.submission), self.outputs, self.images, request.overwrite)
-        if request.coco and not request.overwrite:
-            check_coco(out)
-        written = (out / name for name in (*self.image_files, *self._report_names))
-        sources = (self.root / image for image in images)
-        refuse_inputs(written, *sources, request.metadata, request.plots)
-        self.folder.check(self._report_names, request.overwrite)  # a shard claims these too

@@ -6,47 +6,33 @@ from pathlib import Path
 
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.metadata import Metadata
-from plantseg.io.tables import Row, write_table
+from plantseg.io.tables import Row
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.request import Request
 from plantseg.jobs.tables import Summary
-from plantseg.runtime.files import BOOKKEEPING, partial_path
-from plantseg.store.output_folder import EditableFile, refuse_foreign
 from plantseg.task import PLOT_INDEX, PLOTS
 
 log = logging.getLogger(__name__)
 
 
 class PlotTable:
-    name = PLOTS
-
-    def __init__(self, request: Request, root: Path, outputs: Outputs, reports: Path) -> None:
+    def __init__(self, request: Request, root: Path, outputs: Outputs) -> None:
         from plantseg.geo.mosaic import crs_of, open_raster  # these need the geo extra
         from plantseg.geo.plot_file import read_plots
 
         self.plots = read_plots(Path(str(request.plots)), request.plots_layer)
-        self._outputs, self._file = outputs, _file(outputs.folder, reports)
+        self._outputs = outputs
         if self.plots.outlines.crs is None:
             with suppress(BadFileError), open_raster(first := root / min(outputs.mosaics)) as file:
                 if crs_of(first, file):
                     raise UsageError(f"{request.plots} has no CRS; is its .prj missing?")
-        if self._file.is_foreign and not request.overwrite:
-            refuse_foreign([self._file.path])
 
-    @staticmethod
-    def withdraw(out: Path, reports: Path) -> None:
-        """For a run without --plots that has changed what an earlier run's table counted."""
-        file = _file(out, reports)
-        if file.path.exists() and not file.is_foreign:
-            file.path.unlink()
-            log.warning("Removed the earlier %s; give --plots to make it again.", file.path)
-
-    def write(self, tally: Summary, metadata: Metadata) -> list[Row]:
-        """Return the rows. While a mosaic is failed or unfinished, any plot might yet be in it."""
-        rows: list[Row] = [row | {"status": "ok"} for row in tally.plots]
+    def rows(self, summary: Summary, metadata: Metadata) -> list[Row]:
+        """While a mosaic is failed or unfinished, any plot might yet be in it."""
+        rows: list[Row] = [row | {"status": "ok"} for row in summary.plots]
         seen = {row[PLOT_INDEX] for row in rows}
         missing = [index for index in range(1, len(self.plots.columns) + 1) if index not in seen]
-        if set(self._outputs.mosaics) - set(tally.mosaics):
+        if set(self._outputs.mosaics) - set(summary.mosaics):
             rows += [{PLOT_INDEX: index, "status": "unknown"} for index in missing]
         elif missing:
             log.warning(
@@ -56,23 +42,15 @@ class PlotTable:
             )
             rows += [{PLOT_INDEX: i, "status": "not_imaged", "imaged_fraction": 0} for i in missing]
 
-        ours = [PLOT_INDEX, "image", "status", *self._outputs.map_columns[PLOTS]]
+        ours = [PLOT_INDEX, "image", "status", *self._outputs.for_mosaics.columns[PLOTS]]
         joined = metadata.names_beside([*ours, *map(str.casefold, self.plots.columns[0])])
         own = {name: name for name in self.plots.columns[0]}
         for name in own:
             while own[name].casefold() in ours or (own[name] != name and own[name] in own):
                 own[name] = f"plot_{own[name]}"
-        table = [
+        return [
             {own[name]: value for name, value in self.plots.columns[row[PLOT_INDEX] - 1].items()}
             | {name: row.get(name) for name in ours}
             | {name: metadata.of(row.get("image", "")).get(key) for key, name in joined.items()}
             for row in sorted(rows, key=lambda row: row[PLOT_INDEX])
         ]
-        draft = partial_path(self._file.path)
-        write_table(draft, list(table[0]), table)
-        self._file.put(draft)
-        return table
-
-
-def _file(out: Path, reports: Path) -> EditableFile:
-    return EditableFile(reports / f"{PLOTS}.csv", out / BOOKKEEPING / "plots-hashes")

@@ -1,34 +1,29 @@
 """What a batch is asked to do."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from plantseg.errors import UsageError
-from plantseg.task import Product, Task
+from plantseg.settings import Assignments
 
-SMALLEST_TILE = 256
-Inputs = str | Path | Sequence[str | Path]
-
-
-@dataclass(frozen=True)
-class BatchCommand:
-    name: str
-    default_task: str
-    product: Callable[[Task[Any]], Product[Any]]
+Inputs = str | Path | Iterable[str | Path]
+DEFAULT_WEED_CELL = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """The arguments of `predict`. `count_leaves` has all but the last three."""
 
+    command: str
     inputs: Inputs
     out: str | Path | None
     model: str | Path | None
     task: str | None
     tta: bool
+    settings: Assignments
     dpi: float | str | None
     mm_per_pixel: float | None
     plots: str | Path | None
@@ -49,8 +44,13 @@ class Request:
     coco: bool = False
     submission: str | Path | None = None
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         """Refuse options that are wrong whatever the files hold."""
+        try:
+            one = isinstance(self.inputs, str | PathLike)
+            self.paths = [Path(path) for path in ([self.inputs] if one else self.inputs)]  # type: ignore[arg-type,union-attr]
+        except TypeError:
+            raise UsageError("the inputs must be paths of images or folders") from None
         if not self.paths:
             raise UsageError("no input given; name an image or a folder")
         if self.shard and (self.submission or self.coco):
@@ -59,12 +59,7 @@ class Request:
             raise UsageError("--plots-layer needs --plots")
         if not 0 < self.weed_cell < math.inf:
             raise UsageError("--weed-cell takes a number of metres above 0")
-        if self.bands is not None and len(self.bands.split(",")) != 3:
+        if isinstance(self.bands, Iterable) and not isinstance(self.bands, str):
+            self.bands = ",".join(map(str, self.bands))
+        if self.bands is not None and len(str(self.bands).split(",")) != 3:
             raise UsageError(f"--bands takes red, green and blue, as 3,2,1; not {self.bands}")
-        if self.tile is not None and self.tile < SMALLEST_TILE:
-            raise UsageError(f"--tile must be at least {SMALLEST_TILE}")
-
-    @property
-    def paths(self) -> list[Path]:
-        inputs = [self.inputs] if isinstance(self.inputs, str | Path) else self.inputs
-        return [Path(path) for path in inputs]

@@ -1,20 +1,25 @@
-"""A batch's CSV tables, streamed from its journal, and what they add up to."""
+"""A batch's CSV tables, streamed from its records, and what they add up to."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any, cast
 
 from plantseg.imaging.scale import Scale
 from plantseg.io.metadata import Metadata
-from plantseg.io.tables import IMAGE_COLUMNS, Row, failures, open_table
+from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, open_table
 from plantseg.jobs.outputs import Outputs
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
-from plantseg.store.journal import Entry
-from plantseg.task import PLOTS
+from plantseg.store.folder import Store
+from plantseg.store.images import ImageData
+from plantseg.store.journal import Record
+from plantseg.task import PLOTS, RealUnit
+
+HASH_DIGITS = 12  # of a model's, in each row
 
 
 @dataclass
@@ -23,72 +28,90 @@ class Summary:
     corrected: list[str] = field(default_factory=list)
     failed: list[Row] = field(default_factory=list)  # only as many as a page shows
     totals: Counter[str] = field(default_factory=Counter)
-    least_confident: Worst[Entry] = field(default_factory=Worst)  # but for mosaics
+    least_confident: Worst[tuple[str, ImageData]] = field(default_factory=Worst)  # no mosaics
     mosaics: list[str] = field(default_factory=list)
     plots: list[Row] = field(default_factory=list)
+    model: dict[str, Any] = field(default_factory=dict)  # of the last image
+    # A digest of every image and label, which is the key of the files that are made from them all.
+    state: Any = field(default_factory=hashlib.sha256)
 
-    def add(self, entry: Entry, totals: Iterable[str]) -> None:
-        summary = entry.summary
-        if summary["status"] != "ok":
-            self.counts.failed += 1
-            self.failed += failures([summary]) if len(self.failed) <= MAX_ROWS else []
-            return
+    def add(self, record: Record, totals: Iterable[str]) -> None:
+        image, data = record.unit.name, cast(ImageData, record.data)
+        row, self.model = data["tables"]["images"][0], data["model"]
         self.counts.ok += 1
-        self.corrected += [entry.image] * summary["corrected"]
-        self.totals.update({name: summary[name] for name in totals if name in summary})
-        if entry.survey:
-            self.mosaics.append(entry.image)
-            self.plots += [row | {"image": entry.image} for row in entry.tables.get(PLOTS, ())]
+        self.corrected += [image] * row["corrected"]
+        self.totals.update({name: row[name] for name in totals if row.get(name) is not None})
+        labels = [(w.digest, w.edit) for w in map(record.files.get, data["layers"].values()) if w]
+        self.state.update(ascii((image, record.key, data["source"]["digest"], labels)).encode())
+        if data["mosaic"]:
+            self.mosaics.append(image)
+            self.plots += [plot | {"image": image} for plot in data["tables"].get(PLOTS, ())]
         else:
-            self.least_confident.offer(summary.get("confidence"), entry.image, lambda: entry)
+            self.least_confident.offer(row.get("confidence"), image, lambda: (image, data))
+
+    def add_failure(self, image: str, error: str) -> None:
+        self.counts.failed += 1
+        self.failed += [{"image": image, "error": error}] if len(self.failed) <= MAX_ROWS else []
 
 
 def write_tables(
-    folder: Path,
-    entries: Iterable[Entry],
+    store: Store,
+    prefix: str,
+    images: Iterable[tuple[str, Record | str]],
     outputs: Outputs,
     scale: Scale,
     metadata: Metadata,
 ) -> Summary:
-    """Real units and metadata are added only here, so that new ones never redo a mask."""
-    product, columns = outputs.product, _columns(outputs)
+    """Each image comes with its record, or with its error.
+
+    Real units and metadata are added only here, so that new ones never redo a mask.
+    """
+    units = {name: unit for m in outputs.measurements for name, unit in m.real_units.items()}
+    totals = [name for measurement in outputs.measurements for name in measurement.totals]
+    columns, summary = _columns(outputs, units), Summary()
     joined = metadata.names_beside({name for names in columns.values() for name in names})
-    tally = Summary()
-    with ExitStack() as tables:
-        add = {
-            table: tables.enter_context(
-                open_table(folder / f"{table}.csv", [*names, *joined.values()])
+    with ExitStack() as held:
+        add = {}
+        for table, names in columns.items():
+            path = held.enter_context(store.replacing(f"{prefix}{table}.csv"))
+            add[table] = held.enter_context(open_table(path, [*names, *joined.values()]))
+        for image, record in images:
+            common: Row = {joined[name]: value for name, value in metadata.of(image).items()}
+            if isinstance(record, str):
+                summary.add_failure(image, record)
+                add["images"](common | failed_row(image, record))
+                continue
+            summary.add(record, totals)
+            factors, model, files = (
+                scale.factors(record.data["dpi"]),
+                summary.model,
+                outputs.of(image),
             )
-            for table, names in columns.items()
-        }
-        for entry in entries:
-            tally.add(entry, product.totals)
-            factors = scale.factors(entry.dpi)
-            common: Row = {joined[name]: value for name, value in metadata.of(entry.image).items()}
-            if entry.summary["status"] == "ok":
-                files = outputs.of(entry.image)
-                common |= {column: files[layer] for layer, column in outputs.columns.items()}
-            common |= {"image": entry.image, "scale_source": scale.source if factors else ""}
+            common |= {column: files[kind] for kind, column in outputs.file_columns.items()}
+            common |= {"image": image, "scale_source": scale.source if factors else ""}
+            common |= {"model": model["name"], "model_hash": model["hash"][:HASH_DIGITS]}
             for table, add_row in add.items():
-                for row in entry.tables.get(table, ()):
+                for row in record.data["tables"].get(table, ()):
                     real = {
-                        size.column: row[name] * factors[size.dimensions]
-                        for name, size in product.sizes.items()
-                        if name in row and size.dimensions in factors
+                        unit.column: row[name] * factors[unit.dimensions]
+                        for name, unit in units.items()
+                        if row.get(name) is not None and unit.dimensions in factors
                     }
                     add_row(real | common | row)
-    return tally
+    return summary
 
 
-def _columns(outputs: Outputs) -> dict[str, list[str]]:
-    product = outputs.product
+def _columns(outputs: Outputs, units: dict[str, RealUnit]) -> dict[str, list[str]]:
     columns = {
-        table: [*names, *(product.sizes[name].column for name in names if name in product.sizes)]
-        for table, names in product.columns.items()
+        table: [
+            *names,
+            *(units[name].column for name in names if name in units),
+            *outputs.for_mosaics.columns.get(table, ()),
+        ]
+        for table, names in outputs.tables.items()
     }
-    for table, names in columns.items():
-        names += outputs.map_columns.get(table, ())
-    summary = [*IMAGE_COLUMNS, *outputs.columns.values(), *columns["images"]]
-    summary += ["scale_source"] if product.sizes else []
-    summary += ["corrected"] if product.layers else []
-    return {table: ["image", *names] for table, names in columns.items()} | {"images": summary}
+    images = [*IMAGE_COLUMNS, *outputs.file_columns.values(), *columns["images"]]
+    images += ["scale_source"] if units else []
+    images += ["corrected"] if outputs.layers else []
+    images += ["model", "model_hash"]
+    return {table: ["image", *names] for table, names in columns.items()} | {"images": images}

@@ -1,48 +1,61 @@
-"""Overlays of a batch's least confident images, kept on disk so that a rerun need not draw them."""
+"""The overlays in a batch's report.html.
 
-import json
-from collections.abc import Callable, Sequence
+Each run saves overlays of its 24 least confident images, so the final report rarely has to predict
+again.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from plantseg.errors import BadFileError
+from plantseg.io.images import LoadedImage
+from plantseg.jobs.plan import Plan
 from plantseg.reports.gallery import Card, Worst
-from plantseg.reports.overlays import encode_jpeg
-from plantseg.runtime.files import digest, write_atomically
-from plantseg.store.journal import Entry
+from plantseg.reports.overlays import encode_jpeg, thumbnail
+from plantseg.runtime.files import BOOKKEEPING, json_digest, write_atomically
+from plantseg.store.images import ImageData
+from plantseg.task import AS_WRITTEN, Sample
 
 
 class Thumbnails:
-    """A batch's worst are among the worst of each run and shard that did a part of it."""
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._folder = plan, plan.store.folder / BOOKKEEPING / "thumbnails"
+        self._saved: Worst[None] = Worst()
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._drawn: Worst[None] = Worst()
+    def offer(self, name: str, data: ImageData, image: LoadedImage, result: Any) -> None:
+        self._saved.offer(_confidence(data), name, lambda: self._save(name, data, image, result))
 
-    def offer(self, entry: Entry, draw: Callable[[], np.ndarray]) -> None:
-        def save() -> None:
-            write_atomically(self._path(entry), encode_jpeg(draw()))
-
-        self._drawn.offer(entry.summary.get("confidence"), entry.image, save)
-
-    def cards(self, worst: Sequence[Entry], redraw: Callable[[Entry], np.ndarray]) -> list[Card]:
+    def cards(self, worst: Sequence[tuple[str, ImageData]], prune: bool) -> list[Card]:
         """An image moves up into `worst` undrawn when one ahead of it is corrected or removed."""
-        cards = []
-        for entry in worst:
-            path = self._path(entry)
-            if not path.exists():
-                write_atomically(path, encode_jpeg(redraw(entry)))
-            cards.append(
-                Card(
-                    entry.image, f"confidence {entry.summary['confidence']:.3f}", path.read_bytes()
-                )
-            )
+        paths, cards = [self._path(name, data) for name, data in worst], []
+        for (name, data), path in zip(worst, paths, strict=True):
+            with suppress(BadFileError):
+                if not path.exists():
+                    self._redraw(name, data)
+                cards.append(Card(name, f"confidence {_confidence(data):.3f}", path.read_bytes()))
+        for path in set(self._folder.glob("*.jpg")) - set(paths) if prune else ():
+            path.unlink()
         return cards
 
-    def keep_only(self, worst: Sequence[Entry]) -> None:
-        for path in set(self._folder.glob("*.jpg")) - set(map(self._path, worst)):
-            path.unlink()
+    def _redraw(self, name: str, data: ImageData) -> None:
+        plan = self._plan
+        image = plan.predictor.read(plan.root / name)
+        if files := {layer: plan.store.folder / file for layer, file in data["layers"].items()}:
+            sample = Sample(name, plan.root / name, files)
+            self._save(name, data, image, plan.task.labels.read(sample, image.size, AS_WRITTEN))
+        else:
+            self._save(name, data, image, plan.predictor.predict(image))
 
-    def _path(self, entry: Entry) -> Path:
-        key = json.dumps([entry.image, entry.source, entry.summary["confidence"]])
-        return self._folder / f"{digest(key.encode())}.jpg"
+    def _save(self, name: str, data: ImageData, image: LoadedImage, result: Any) -> None:
+        drawn = self._plan.task.labels.draw(result, thumbnail(image.pixels))
+        write_atomically(self._path(name, data), encode_jpeg(drawn))
+
+    def _path(self, name: str, data: ImageData) -> Path:
+        key = json_digest([name, data["source"]["digest"], _confidence(data)])
+        return self._folder / f"{key}.jpg"
+
+
+def _confidence(data: ImageData) -> float | None:
+    return data["tables"]["images"][0].get("confidence")

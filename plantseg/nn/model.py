@@ -1,112 +1,100 @@
-"""The half of an engine that holds the network: see engine.py for the other."""
+"""The base class of a task's network. Only the torch back end, training and export see it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from plantseg.errors import UsageError
-from plantseg.imaging.tiling import Grid
-from plantseg.io.images import LoadedImage, Size
-from plantseg.samples import Layer
+from plantseg.io.model_file import header_metadata
 from plantseg.settings import Settings
-from plantseg.task import Result
+from plantseg.task import Arrays, ModelSpec
 
 
-class Model(nn.Module, ABC, Generic[Result]):
-    """A network with everything that leads into and out of it.
-
-    Prediction is `frame`, `infer`, `finish`. Training is `example`, then `forward`. Only `infer`
-    and `forward` touch the device; the other steps run in any number of threads at once.
-    """
-
-    settings: Settings
+class Model(nn.Module, ABC):
+    is_light = True  # its feature maps are so small that each CPU core can take its own image
     memory_advice = "pass --device cpu"  # for when even one image is too much to predict
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+
+    @classmethod
+    def from_checkpoint(cls, path: Path) -> Self | None:
+        """Load another program's file, or return None if its layout is not one of this task's."""
+        return None
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
     @property
-    def size(self) -> int:
-        """The number of parameters."""
+    def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
     @property
-    def input_box(self) -> Size | None:
-        """The box that images are scaled to fit as they are read; None keeps their size."""
-        return None
-
-    @property
-    def resolution(self) -> float | None:
-        """The millimetres to a pixel that it was trained at, if it recorded them."""
-        return None
-
-    def limit_tile(self, side: int) -> None:
-        """Take no more than so many pixels a side in one pass."""
-        raise UsageError("--tile does not apply to a model that scales each image to fit")
-
-    def tiles(self, size: Size) -> Grid:
-        """The parts in which it takes an image of that size."""
-        return Grid.covering(size, max(size))
-
-    @property
-    def is_light(self) -> bool:
-        """Whether its feature maps are so small that each CPU core can take an image of its own."""
-        return True
-
-    def knows(self, layer: Layer) -> bool:
-        """False for a layer that none of its training labels had."""
-        return True
+    @abstractmethod
+    def spec(self) -> ModelSpec: ...
 
     @abstractmethod
-    def frame(self, picture: LoadedImage) -> np.ndarray:
-        """The network's input (H, W, 3) uint8. Frames of one shape can share a batch."""
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """RGB (B, 3, H, W) from 0 to 255 -> raw logits by name, as `export` writes them."""
 
     @abstractmethod
-    def infer(self, frames: Tensor, tta: bool) -> Sequence[Any]:
-        """(B, H, W, 3) uint8 on the device -> one answer for each frame, on the host."""
+    def predict(self, batch: Tensor) -> list[Arrays]:
+        """RGB (B, H, W, 3) uint8 on the device -> each image's outputs, on the host."""
 
     @abstractmethod
-    def finish(self, answer: Any, picture: LoadedImage) -> Result:
-        """The result at the picture's full size."""
-
-    @abstractmethod
-    def example(self, picture: LoadedImage, labels: Result, rng: np.random.Generator | None) -> Any:
-        """Input and target for one image: augmented with `rng`, or plain without it."""
-
-    def target_counts(self, example: Any) -> np.ndarray:
-        """Whatever the loss needs counted over a whole batch, for one of its examples."""
-        return np.ones(1)
-
-    @abstractmethod
-    def forward(
+    def loss(
         self, examples: Sequence[Any], target_counts: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         """The weighted terms of the loss, at a point in the schedule from 0 to `epochs`.
 
-        `examples` may be only the part of a batch that is this rank's, or that fits in memory.
-        `census` is the sum over all of it.
+        `examples` may be only this rank's part of a batch, or the part that fits in memory.
+        `target_counts` is the sum over the whole batch.
         """
 
-    @abstractmethod
-    def raw_logits(self, images: Tensor) -> dict[str, Tensor]:
-        """What an exported file computes from RGB (B, 3, H, W), from 0 to 255, by output name."""
+    def target_counts(self, example: Any) -> np.ndarray:
+        """Count an example's images and masks. The loss is normalised by their sum."""
+        return np.ones(1)
 
     @abstractmethod
     def description(self) -> dict[str, Any]:
-        """What someone with only that file needs, as JSON values: class names, and the like."""
+        """The metadata of an exported file, such as class names, as JSON values."""
 
     @abstractmethod
     def load_pretrained(self, name: str) -> None:
         """Fetch and load published starting weights: `imagenet` or `coco`."""
 
+    @abstractmethod
     def fuse(self) -> None:
-        """Give up the ability to train for speed in prediction."""
+        """Fold batch norm into the convolutions. The model cannot be trained afterwards."""
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the optimiser. A group's `lr` is its rate at the top of the schedule."""
+        """The optimiser's groups. A group's `lr` is its rate at the top of the schedule."""
         return [{"params": list(self.parameters())}]
+
+    def load_weights(self, path: Path) -> None:
+        try:
+            self.load_state_dict(load_file(path))
+        except RuntimeError as error:
+            detail = str(error).splitlines()[1].strip()[:200]
+            raise UsageError(f"the weights in {path} do not fit its network: {detail}") from error
+
+    def serialize(self) -> bytes:
+        """The bytes of a model file. Batch-norm statistics stay in 32 bits under `half_weights`."""
+        half = self.settings.half_weights
+        tensors = {
+            name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
+            for name, tensor in self.state_dict().items()
+        }
+        # A model file is made to be shared, so it does not tell where the user keeps things.
+        init = Path(self.settings.init)
+        hidden = f"./{init.name}" if init.name != self.settings.init else init.name
+        settings = self.settings.model_dump(mode="json") | {"init": hidden}
+        return save(tensors, header_metadata(self.spec.task, settings))

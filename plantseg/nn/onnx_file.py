@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 from torch.export import Dim
 
-from plantseg import __version__
+from plantseg._version import __version__
 from plantseg.errors import PlantsegError
 
 OPSET, MULTIPLE = 18, 32
@@ -22,25 +22,24 @@ INPUT = f"float32 (batch, 3, height, width): RGB from 0 to 255, sides in multipl
 # Traced so large that no map has a side of one, which torch would take for a constant.
 TRACED = (2, 3, 29 * MULTIPLE, 43 * MULTIPLE)
 PROBES = ((1, 3, 2 * MULTIPLE, 3 * MULTIPLE), (3, 3, 9 * MULTIPLE, 4 * MULTIPLE))
-Logits = Callable[[Tensor], dict[str, Tensor]]
 
 
 class _Graph(nn.Module):
-    def __init__(self, owner: nn.Module, logits: Logits) -> None:
+    def __init__(self, model: nn.Module) -> None:
         super().__init__()
-        self.owner, self.logits = owner, logits
+        self.model = model
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.logits(image).values())
+        return tuple(self.model(image).values())
 
 
-def convert(owner: nn.Module, logits: Logits, facts: Mapping[str, Any]) -> tuple[bytes, list[str]]:
-    """The file's bytes, and the names of its outputs. `logits` is a method of `owner`."""
-    graph = _Graph(owner, logits).eval().requires_grad_(False)
+def convert(model: nn.Module, facts: Mapping[str, Any]) -> tuple[bytes, list[str]]:
+    """The file's bytes, and the names of its outputs."""
+    graph = _Graph(model).eval().requires_grad_(False)
     probes = [
         torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 255 for shape in PROBES
     ]
-    expected = [logits(probe) for probe in probes]
+    expected = [model(probe) for probe in probes]
     names, example = list(expected[0]), torch.empty(TRACED)
     sides = {0: Dim("batch"), 2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
     try:

@@ -15,17 +15,19 @@ PATCH_ON_PLANT = 0.8
 def augment(
     rng: np.random.Generator,
     image: np.ndarray,
-    scene: PanopticResult,
+    result: PanopticResult,
     settings: Augmentation,
     tile: int,
 ) -> tuple[np.ndarray, PanopticResult]:
     move = (
-        _patch(rng, scene, settings.patch, settings.zoom)
+        _patch(rng, result, settings.patch, settings.zoom)
         if settings.patch
-        else _flip_and_turn(rng, scene.size, tile)
+        else _flip_and_turn(rng, result.size, tile)
     )
     image = move(image)
-    moved = (None if x is None else move(x) for x in (scene.semantics, scene.plants, scene.leaves))
+    moved = (
+        None if x is None else move(x) for x in (result.semantics, result.plants, result.leaves)
+    )
     semantics, plants, leaves = moved
     if settings.camera:
         image = photometric_augment(
@@ -45,10 +47,10 @@ def _flip_and_turn(
 
 
 def _patch(
-    rng: np.random.Generator, scene: PanopticResult, side: int, zoom: tuple[float, float]
+    rng: np.random.Generator, result: PanopticResult, side: int, zoom: tuple[float, float]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    centre = rng.random(2) * scene.size[::-1]
-    green = np.argwhere(scene.plant_pixels[::4, ::4])
+    centre = rng.random(2) * result.size[::-1]
+    green = np.argwhere(result.plant_pixels[::4, ::4])
     if len(green) and rng.random() < PATCH_ON_PLANT:
         centre = rng.choice(green)[::-1] * 4 + rng.normal(0, side / 10, 2)
     matrix = cv2.getRotationMatrix2D(

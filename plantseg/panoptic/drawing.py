@@ -1,4 +1,4 @@
-"""A scene over its image, for people to look at."""
+"""A result over its image, for people to look at."""
 
 import numpy as np
 
@@ -13,12 +13,12 @@ LEGEND = {
 }
 
 
-def draw_result(scene: PanopticResult, picture: np.ndarray) -> np.ndarray:
+def draw_result(result: PanopticResult, picture: np.ndarray) -> np.ndarray:
     """`picture` (h, w, 3) may be a smaller copy of the image."""
-    if scene.semantics is not None:
-        classes = WHOLE_CLASS[shrunk_like(scene.semantics, picture)]
+    if result.semantics is not None:
+        classes = WHOLE_CLASS[shrunk_like(result.semantics, picture)]
         picture = tint(picture, classes, [LEGEND["crop"], LEGEND["weed"]])
-    for ids, meaning in ((scene.leaves, "leaf edge"), (scene.plants, "plant edge")):
+    for ids, meaning in ((result.leaves, "leaf edge"), (result.plants, "plant edge")):
         if ids is not None:
             picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
     return picture

@@ -1,15 +1,21 @@
-"""PhenoBench's label files, to a scene and back."""
+"""PhenoBench's label files, to a result and back."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from plantseg.errors import BadFileError
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.regions import Region
 from plantseg.io.images import Size
 from plantseg.io.labels import read_ids
+from plantseg.panoptic.drawing import LEGEND, draw_result
+from plantseg.panoptic.regions import CLASSES, from_regions, to_regions
 from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
-from plantseg.samples import LabelOptions, Layer, Sample
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.task import LabelFormat, LabelOptions, Layer, Sample
 
 SEMANTICS = Layer("semantics", predicted_in="semantics")
 PLANTS = Layer("plant_instances", predicted_in="plant_instances")
@@ -18,7 +24,7 @@ LEAVES = Layer(
 )
 PLANT_VISIBILITY = Layer("plant_visibility")
 LEAF_VISIBILITY = Layer("leaf_visibility")
-LAYERS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in Scene's order
+LAYERS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in the result's order
 MAX_ID = 2**16 - 1
 
 
@@ -35,23 +41,25 @@ def read_labels(sample: Sample, size: Size, options: LabelOptions) -> PanopticRe
             _check_range(sample.labels[layer.name], values, 255, "visibility")
     if semantics is None and (plants is not None or leaves is None):
         raise BadFileError(f"{sample.image} has no semantics to tell its crops from its weeds")
-    scene = PanopticResult(semantics, plants, leaves, plant_visibility, leaf_visibility)
-    return as_one_plant(scene) if options.one_plant else scene
+    result = PanopticResult(semantics, plants, leaves, plant_visibility, leaf_visibility)
+    return as_one_plant(result) if options.one_plant else result
 
 
-def as_one_plant(scene: PanopticResult) -> PanopticResult:
-    if scene.leaves is None or scene.semantics is not None:
+def as_one_plant(result: PanopticResult) -> PanopticResult:
+    if result.leaves is None or result.semantics is not None:
         raise BadFileError("--one-plant is for images that have labels of leaves and no others")
-    crop = (scene.leaves > 0).astype(np.uint8)
-    return replace(scene, semantics=crop, plants=crop)
+    crop = (result.leaves > 0).astype(np.uint8)
+    return replace(result, semantics=crop, plants=crop)
 
 
-def encode_labels(scene: PanopticResult) -> dict[str, np.ndarray]:
+def encode_labels(result: PanopticResult) -> dict[str, np.ndarray]:
     """In PhenoBench's bit depths. Its devkit needs a visibility map beside each map of ids."""
-    arrays = {} if scene.semantics is None else {SEMANTICS.name: scene.semantics.astype(np.uint16)}
+    arrays = (
+        {} if result.semantics is None else {SEMANTICS.name: result.semantics.astype(np.uint16)}
+    )
     for layer, ids, shown_layer, shown in (
-        (PLANTS, scene.plants, PLANT_VISIBILITY, scene.plant_visibility),
-        (LEAVES, scene.leaves, LEAF_VISIBILITY, scene.leaf_visibility),
+        (PLANTS, result.plants, PLANT_VISIBILITY, result.plant_visibility),
+        (LEAVES, result.leaves, LEAF_VISIBILITY, result.leaf_visibility),
     ):
         if ids is not None:
             if ids.max() > MAX_ID:
@@ -71,3 +79,36 @@ def _check_range(path: Path, values: np.ndarray, highest: int, kind: str) -> Non
         raise BadFileError(
             f"unknown {kind} value {values.max()} in {path}; expected 0 to {highest}"
         )
+
+
+def _from_regions(
+    regions: Sequence[Region], size: Size, used: Collection[str], options: LabelOptions
+) -> PanopticResult:
+    labels = from_regions(regions, size, used)
+    return as_one_plant(labels) if options.one_plant else labels
+
+
+def _remark(labels: PanopticResult) -> str:
+    queries = PanopticSettings.model_fields["queries"].default
+    remarks = []
+    for name, ids in (("plants", labels.plants), ("leaves", labels.leaves)):
+        if ids is None:
+            remarks.append(f"{name} are not labelled")
+        elif (count := np.count_nonzero(ContingencyTable.of(ids).columns[0])) >= queries:
+            remarks.append(f"{count} {name}, which with the background outnumber {queries} queries")
+    return "; ".join(remarks)
+
+
+LABELS = LabelFormat[PanopticResult](
+    layers=LAYERS,
+    classes=CLASSES,
+    legend=LEGEND,
+    options=["one_plant"],
+    read=read_labels,
+    encode=encode_labels,
+    from_regions=_from_regions,
+    to_regions=to_regions,
+    draw=draw_result,
+    foreground=lambda result: result.plant_pixels,
+    remark=_remark,
+)

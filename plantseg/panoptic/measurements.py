@@ -1,7 +1,8 @@
-"""The rows of images.csv, plants.csv and leaves.csv for one scene."""
+"""The rows of images.csv, plants.csv and leaves.csv for one result."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.hulls import length_and_width
 from plantseg.instances.regionprops import Outline, RegionProps
-from plantseg.io.images import Size
+from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import Row
 from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
-from plantseg.task import RealSize, Tables
+from plantseg.task import Measurement, RealUnit, Tables
 
 COLUMNS = {
     "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover", "confidence"),
@@ -29,9 +30,9 @@ COLUMNS = {
     ),
     "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
 }
-SIZES = {
-    "area_px": RealSize("area_cm2", 2),
-    **{f"{name}_px": RealSize(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
+REAL_UNITS = {
+    "area_px": RealUnit("area_cm2", 2),
+    **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
 }
 # What a mosaic adds.
 MAP_COLUMNS = {
@@ -50,17 +51,26 @@ MAP_COLUMNS = {
     ),
 }
 PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
-TOTALS = ("crops", "weeds", "leaves")
 
 
-def measure(scene: PanopticResult, tables: Collection[str] = tuple(COLUMNS)) -> Tables:
-    measures = Measures(scene.size, tables)
-    measures.add(scene)
+def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
+    visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
+    measures = Measures(result.size, tables)
+    measures.add(result, visible)
     return measures.tables()
 
 
+def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
+    columns, totals = {table: COLUMNS[table] for table in tables}, ("crops", "weeds", "leaves")
+    return Measurement(name, columns, partial(measure, tables=tables), REAL_UNITS, totals)
+
+
+PLANTS = _measurement("plants", "images", "plants")
+PLANTS_AND_LEAVES = _measurement("plants and leaves", "images", "plants", "leaves")
+
+
 class Measures:
-    """Takes a scene whole or block by block. What a model never learnt is left empty, not zero."""
+    """Takes a result whole or block by block. What a model never learnt is left empty, not zero."""
 
     def __init__(
         self, size: Size, tables: Collection[str], pixel: np.ndarray | None = None
@@ -71,18 +81,19 @@ class Measures:
         self._plants, self._leaves = RegionProps(), RegionProps()
         self._visible = 0
 
-    def add(self, scene: PanopticResult, top: int = 0, left: int = 0) -> None:
-        blank = np.zeros(scene.size, np.uint8)
-        maps = [blank if x is None else x for x in (scene.semantics, scene.plants, scene.leaves)]
+    def add(self, result: PanopticResult, visible: int | None, top: int = 0, left: int = 0) -> None:
+        """`visible` counts the pixels that were imaged; None is all of them."""
+        blank = np.zeros(result.size, np.uint8)
+        maps = [blank if x is None else x for x in (result.semantics, result.plants, result.leaves)]
         self._overlaps.append(ContingencyTable.of(*maps))
         self._plants.add(maps[1], top, left)
         if "leaves" in self._tables:
             self._leaves.add(maps[2], top, left)
-        self._visible += blank.size if scene.visible_pixels is None else scene.visible_pixels
-        self._latest = scene  # every block has the same layers and scores
+        self._visible += blank.size if visible is None else visible
+        self._latest = result  # every block has the same layers and scores
 
     def tables(self) -> Tables:
-        scene, table = self._latest, ContingencyTable.joined(self._overlaps)
+        result, table = self._latest, ContingencyTable.joined(self._overlaps)
         semantics, plants, leaves = WHOLE_CLASS[table.columns[0]], *table.columns[1:]
         classes = table.majority(plants, semantics)
         owners = table.majority(leaves, plants * (semantics == CROP))
@@ -91,22 +102,22 @@ class Measures:
         summary: dict[str, float] = {}
         for value in (CROP, WEED):
             name = CLASS_NAMES[value]
-            if scene.plants is not None:
+            if result.plants is not None:
                 summary[f"{name}s"] = list(classes.values()).count(value)
-            if scene.semantics is not None:
+            if result.semantics is not None:
                 covered = int(table.pixels[semantics == value].sum())
                 summary[f"{name}_cover"] = covered / max(self._visible, 1)
-        if scene.leaves is not None:
+        if result.leaves is not None:
             summary["leaves"] = len(owners)
-        scores = [*map(scene.plant_scores.get, classes), *map(scene.leaf_scores.get, owners)]
+        scores = [*map(result.plant_scores.get, classes), *map(result.leaf_scores.get, owners)]
         if known := [score for score in scores if score is not None]:
             summary["confidence"] = fmean(known)
         plant_rows = [
             {
                 "plant_id": plant,
                 "class": CLASS_NAMES[classes[plant]],
-                "score": scene.plant_scores.get(plant),
-                "leaf_count": None if scene.leaves is None else leaf_counts[plant],
+                "score": result.plant_scores.get(plant),
+                "leaf_count": None if result.leaves is None else leaf_counts[plant],
                 **self._place(outline),
                 **self._sizes(outline, ["diameter"]),
             }
@@ -116,7 +127,7 @@ class Measures:
             {
                 "leaf_id": leaf,
                 "plant_id": owners[leaf] or None,
-                "score": scene.leaf_scores.get(leaf),
+                "score": result.leaf_scores.get(leaf),
                 **self._sizes(outline, ["length", "width"]),
             }
             for leaf, outline in sorted(self._leaves.items())

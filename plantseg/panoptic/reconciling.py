@@ -1,4 +1,4 @@
-"""A scene's three layers, made to agree with each other."""
+"""A result's three layers, made to agree with each other."""
 
 import numpy as np
 
@@ -6,16 +6,16 @@ from plantseg.instances.contingency import ContingencyTable
 from plantseg.panoptic.result import CROP, SOIL, Instances, PanopticResult
 
 
-def reconcile(scene: PanopticResult, opaque: np.ndarray | None) -> PanopticResult:
+def reconcile(result: PanopticResult, opaque: np.ndarray | None) -> PanopticResult:
     """Make the layers agree: an instance has one class, no soil has an id, and ids run from 1.
 
     Instances outrank the semantics, as they had to pass a test of confidence and it did not.
     """
-    semantics = None if scene.semantics is None else scene.semantics.copy()
+    semantics = None if result.semantics is None else result.semantics.copy()
     layers = {}
     for name, ids, scores in (
-        ("plant", scene.plants, scene.plant_scores),
-        ("leaf", scene.leaves, scene.leaf_scores),
+        ("plant", result.plants, result.plant_scores),
+        ("leaf", result.leaves, result.leaf_scores),
     ):
         if ids is not None:
             layers[name] = _renumber(ids if opaque is None else ids * opaque, scores)
@@ -30,8 +30,9 @@ def reconcile(scene: PanopticResult, opaque: np.ndarray | None) -> PanopticResul
             np.copyto(semantics, classes[plants], where=plants > 0)
         if leaves is not None:
             semantics[(leaves > 0) & (semantics == SOIL)] = CROP
-    visible = None if opaque is None else int(np.count_nonzero(opaque))
-    return PanopticResult(semantics, plants, leaves, None, None, plant_scores, leaf_scores, visible)
+    return PanopticResult(
+        semantics, plants, leaves, plant_scores=plant_scores, leaf_scores=leaf_scores
+    )
 
 
 def _renumber(ids: np.ndarray, scores: dict[int, float]) -> Instances:

@@ -1,11 +1,11 @@
-"""A scene as a list of objects, which is how labelling tools hold it, and back."""
+"""A result as a list of objects, which is how labelling tools hold it, and back."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from plantseg.datasets.formats.shapes import Region
 from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.regions import Region, instances
 from plantseg.io.images import Size
 from plantseg.panoptic.result import (
     CLASS_NAMES,
@@ -21,22 +21,13 @@ COVER_CLASSES = {"crop_cover": CROP, "weed_cover": WEED}  # of that class, but o
 CLASSES = (*PLANT_CLASSES, "leaf", *COVER_CLASSES)
 
 
-def instances(ids: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice], np.ndarray]]:
-    """Each id with its box, and its mask within the box."""
-    from scipy.ndimage import find_objects  # slow to import, and `eval` can do without
-
-    for number, box in enumerate(find_objects(ids), 1):
-        if box is not None:
-            yield number, box, ids[box] == number
-
-
-def to_regions(scene: PanopticResult) -> Iterator[Region]:
-    if scene.semantics is not None:
-        semantics = WHOLE_CLASS[scene.semantics]
+def to_regions(result: PanopticResult) -> Iterator[Region]:
+    if result.semantics is not None:
+        semantics = WHOLE_CLASS[result.semantics]
         plants = (
             np.zeros_like(semantics)
-            if scene.plants is None
-            else distinct_plants(scene.plants, semantics)
+            if result.plants is None
+            else distinct_plants(result.plants, semantics)
         )
         table = ContingencyTable.of(plants, semantics)
         classes = table.majority(*table.columns)
@@ -45,8 +36,8 @@ def to_regions(scene: PanopticResult) -> Iterator[Region]:
         )
         for value, box, mask in instances(semantics * (plants == 0)):
             yield Region(f"{CLASS_NAMES[value]}_cover", box, mask)
-    if scene.leaves is not None:
-        yield from (Region("leaf", box, mask) for _, box, mask in instances(scene.leaves))
+    if result.leaves is not None:
+        yield from (Region("leaf", box, mask) for _, box, mask in instances(result.leaves))
 
 
 def from_regions(regions: Sequence[Region], size: Size, used: Collection[str]) -> PanopticResult:

@@ -62,6 +62,7 @@ class Loss(Section):
 class PanopticSettings(Settings):
     ARCHITECTURE = ("backbone", "queries")
     INPUT = ("downscale", "fine_edges")
+    PREDICTION = ("min_score", "min_won", "split_crowded")
     MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
     backbone: str = Field("r50", pattern=NETWORK_NAME)

@@ -64,5 +64,5 @@ def generate_field(rng: np.random.Generator, side: int) -> tuple[np.ndarray, Pan
     plants, shown = field.plants[view], visibility(field.plants)
     partial = (plants > 0) & (shown < 128)
     semantics = np.array(field.classes, np.uint8)[plants] + partial * np.uint8(2)
-    scene = PanopticResult(semantics, plants, field.leaves[view], shown, visibility(field.leaves))
-    return cv2.GaussianBlur(field.image[view], (0, 0), 0.6), scene
+    result = PanopticResult(semantics, plants, field.leaves[view], shown, visibility(field.leaves))
+    return cv2.GaussianBlur(field.image[view], (0, 0), 0.6), result

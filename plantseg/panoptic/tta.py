@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from torch import Tensor
 
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.panoptic.result import Instances, PanopticResult
@@ -13,22 +12,17 @@ from plantseg.panoptic.result import Instances, PanopticResult
 VOTING_ROWS = 64  # at a time, to bound the memory
 
 
-def with_views(
-    segment: Callable[[Tensor], list[PanopticResult]], frames: Tensor
-) -> list[PanopticResult]:
-    """The scenes of frames (B, H, W, 3), with the leaves that their views agree on."""
-    scenes = segment(frames)
-    views = [[(np.asarray(scene.leaves), scene.leaf_scores)] for scene in scenes]
-    for flipped, turns in product((False, True), range(4)):
-        if flipped or turns:
-            seen = segment((frames.flip(2) if flipped else frames).rot90(turns, (1, 2)))
-            for of_image, scene in zip(views, seen, strict=True):
-                leaves = np.rot90(np.asarray(scene.leaves), -turns)
-                of_image.append((leaves[:, ::-1] if flipped else leaves, scene.leaf_scores))
-    return [
-        replace(scene, leaves=leaves, leaf_scores=scores)
-        for scene, (leaves, scores) in zip(scenes, map(vote, views), strict=True)
-    ]
+def predict_with_tta(
+    predict: Callable[[np.ndarray], PanopticResult], pixels: np.ndarray
+) -> PanopticResult:
+    """The result for an image (H, W, 3), with the leaves that its eight views agree on."""
+    results, views = [], []
+    for step, turns in product((1, -1), range(4)):
+        result = predict(np.rot90(pixels[:, ::step], turns))
+        results.append(result)
+        views.append((np.rot90(np.asarray(result.leaves), -turns)[:, ::step], result.leaf_scores))
+    leaves, scores = vote(views)
+    return replace(results[0], leaves=leaves, leaf_scores=scores)
 
 
 def vote(views: Sequence[Instances]) -> Instances:

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from plantseg.io.tables import Row
-from plantseg.runtime.files import replacing
 
 
 def plot_curves(
@@ -34,5 +33,4 @@ def plot_curves(
         axes.grid(alpha=0.3)
         if columns:
             axes.legend(fontsize="small")
-    with replacing(path) as partial:
-        figure.savefig(partial, format="png", dpi=110)
+    figure.savefig(path, format="png", dpi=110)

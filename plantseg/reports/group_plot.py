@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from plantseg.io.tables import Row
-from plantseg.runtime.files import replacing
 
 MAX_GROUPS = 100  # more could not be read; groups.csv has them all
 
@@ -35,5 +34,4 @@ def plot_groups(path: Path, rows: Sequence[Row], metric: str, by: str) -> None:
     for text in figure.legend(lines, variants, loc="outside right upper").get_texts():
         text.set_parse_math(False)
     axes.grid(alpha=0.3)
-    with replacing(path) as partial:
-        figure.savefig(partial, format="png", dpi=110)
+    figure.savefig(path, format="png", dpi=110)

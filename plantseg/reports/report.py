@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from plantseg import __version__
+from plantseg._version import __version__
 from plantseg.reports.page import Page
-from plantseg.runtime.files import write_atomically
+from plantseg.store.folder import Store
 
 REPORT_NAME, PAGE_NAME = REPORT_FILES = ("report.json", "report.html")
 
@@ -39,11 +39,11 @@ class Report(BaseModel):
     command: str
     task: str
     version: str = __version__
-    out: str
+    out: str = ""  # empty if nothing is saved
     model: ModelIdentity | None = None
     device: str | None = None
     precision: str | None = None
-    settings: dict[str, Any]
+    settings: dict[str, Any] = {}
     counts: Counts = Counts()
     seconds: float = 0.0
     metrics: dict[str, float | None] | None = None
@@ -72,9 +72,13 @@ class Report(BaseModel):
         """Strict JSON, in which a value that is not finite is null."""
         return json.dumps(_finite(self.model_dump(by_alias=True)), indent=2, default=str) + "\n"
 
-    def save(self, page: Page) -> "Report":
-        write_atomically(Path(self.out) / PAGE_NAME, page.render(self.model_dump()))
-        write_atomically(Path(self.out) / REPORT_NAME, self.to_json().encode())
+    def save(self, page: Page, store: Store, prefix: str = "", key: str = "") -> "Report":
+        """`prefix` is a subfolder's. `key` marks the work as finished, unless some of it is not."""
+        self.out = str(store.folder / prefix)
+        store.write_bytes(prefix + PAGE_NAME, page.render(self.model_dump()))
+        store.write_bytes(
+            prefix + REPORT_NAME, self.to_json().encode(), "" if self.exit_code else key
+        )
         return self
 
 

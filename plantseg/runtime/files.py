@@ -1,8 +1,10 @@
 """Writing files so that each appears whole or not at all."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,36 +18,64 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+def relative(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`. There is none between two Windows drives."""
+    same_drive = absolute(path).drive == absolute(folder).drive
+    return (Path(os.path.relpath(path, folder)) if same_drive else absolute(path)).as_posix()
+
+
 def partial_path(path: Path) -> Path:
     """Where to write `path` until it is whole. A rerun overwrites what a kill left there."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{digest(os.fsencode(path.name))}{PARTIAL_SUFFIX}")
+    return path.with_name(_partial_name(path))
+
+
+def _partial_name(path: Path) -> str:
+    return f".{digest(os.fsencode(path.name))}{PARTIAL_SUFFIX}"
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
-    """Yield a temporary path to write, which becomes `path` if the block succeeds.
+def naming_errors(targets: Callable[[], Sequence[Path]]) -> Iterator[None]:
+    """Make an error about a temporary file, or about no file, name the one being written."""
+    try:
+        yield
+    except OSError as error:
+        named = Path(str(error.filename)).name if error.filename else None
+        meant = [path for path in targets() if named in (None, _partial_name(path))]
+        if not meant or not error.errno:
+            raise
+        raise OSError(error.errno, error.strerror, str(meant[-1])) from error
 
-    `durable` waits for the disk first, for files that must also survive a power cut.
-    """
+
+def sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def move(path: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(path, target)
+
+
+def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
+    """`durable` waits for the disk first, for a file that must also survive a power cut."""
     partial = partial_path(path)
     try:
-        yield partial
-        if durable:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-        partial.replace(path)
+        with naming_errors(lambda: [path]):
+            partial.write_bytes(content)
+            if durable:
+                sync(partial)
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
-    with replacing(path, durable) as partial:
-        partial.write_bytes(content)
-
-
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def json_digest(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True).encode())
 
 
 def file_digest(path: Path) -> str:
@@ -59,9 +89,9 @@ def file_hash(path: Path) -> str:
 
 
 def stamp(path: Path) -> list[int] | None:
-    """Size and modification time, which change when the file does; None if it is not there."""
+    """Size, modification time and inode, which change with the file; None if it is not there."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ino]

@@ -1,74 +1,68 @@
-"""The record of a batch: which images are done, with what rows, into which files.
+"""The journal of an output folder: one record for each unit of work, with the files that it wrote.
 
 Each process appends JSON lines to a file of its own, so shards on a network disk never write to
-the same one. An image's entry with the highest version counts. Memory holds only where that is.
+the same one. A unit's record with the highest version counts. Memory holds only where that is.
 """
 
 import json
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, Self
-
-from plantseg.runtime.files import file_digest, stamp
-from plantseg.store.shard import Shard
+from typing import Any, BinaryIO, NamedTuple
 
 JOURNALS = "journal-*.jsonl"
 
 
+class Unit(NamedTuple):
+    kind: str  # such as `image`, `tile` or `file`
+    name: str
+
+
 @dataclass(frozen=True)
 class Written:
-    digest: str
-    stamp: list[int] | None
-    # An entry is recorded before its files are renamed into place, so after a kill the file that
+    digest: str  # of what plantseg wrote
+    stamp: list[int] | None  # of the file when it was last seen; while it holds, nothing is hashed
+    # A record is added before its files are renamed into place, so after a kill the file that
     # it was about to replace may still be there. That one is plantseg's own too.
     replaces: str | None = None
-
-    def on_disk(self, path: Path) -> str | None:
-        """The digest of what is at `path` now, which is read only if it has been touched."""
-        now = stamp(path)
-        if now is None:
-            return None
-        return self.digest if now == self.stamp else file_digest(path)
+    edit: str | None = None  # the digest of someone's version, if that is what was last seen
 
 
 @dataclass(frozen=True)
-class Entry:
-    image: str
-    source: list[int] | None  # the image's stamp when it was read
-    tables: dict[str, list[dict[str, Any]]]
-    dpi: list[float] | None = None
-    files: dict[str, Written] = field(default_factory=dict)  # by path within the output folder
+class Record:
+    unit: Unit
+    key: str = ""  # a digest of all that the unit depends on; empty if it is not finished
+    files: dict[str, Written] = field(default_factory=dict)  # by path from the folder
+    data: dict[str, Any] = field(default_factory=dict)
     version: int = 0
-    survey: str | None = None  # for a mosaic: a digest of the options that its rows depend on
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return self.tables["images"][0]
 
 
 class Journal:
-    def __init__(self, folder: Path, reads: Shard, writes: Shard) -> None:
-        self._folder, self._reads = folder, reads
-        self._path = folder / JOURNALS.replace("*", str(writes))
-        self._lock = threading.Lock()
-        self._places: dict[str, tuple[int, Path, int]] = {}  # version, file, offset
+    def __init__(
+        self, folder: Path, writer: str, migrate: Callable[[dict[str, Any]], dict[str, Any]]
+    ) -> None:
+        self._folder, self._migrate = folder, migrate
+        self._path = folder / JOURNALS.replace("*", writer)
+        self._lock = threading.RLock()
+        self._places: dict[Unit, tuple[int, Path, int]] = {}  # version, file, offset
+        self._writers: dict[str, tuple[Unit, ...]] = {}  # by path: the units that ever listed it
         self._ends: dict[Path, int] = {}  # how far each file has been read
         self._reader: BinaryIO | None = None
         self.refresh()
 
-    def __enter__(self) -> Self:
-        return self
+    def __del__(self) -> None:
+        self.close()
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._reader:
             self._reader.close()
+        self._reader = None
 
     def refresh(self) -> None:
         """Take in what other processes have added."""
+        self.close()
         for path in sorted(self._folder.glob(JOURNALS)):
-            if not self._reads.overlaps(path.stem.removeprefix("journal-")):
-                continue
             with path.open("rb") as file:
                 file.seek(self._ends.get(path, 0))
                 for line in file:
@@ -76,24 +70,33 @@ class Journal:
                     if line.endswith(b"\n"):
                         self._index(path, line)
 
-    def get(self, image: str) -> Entry | None:
+    def units(self, kind: str) -> list[Unit]:
         with self._lock:
-            if image not in self._places:
+            return [unit for unit in self._places if unit.kind == kind]
+
+    def get(self, unit: Unit) -> Record | None:
+        with self._lock:
+            if unit not in self._places:
                 return None
-            _, path, offset = self._places[image]
+            version, path, offset = self._places[unit]
             if self._reader is None or self._reader.name != str(path):
-                self.__exit__()
+                self.close()
                 self._reader = path.open("rb")
             self._reader.seek(offset)
-            values = json.loads(self._reader.readline())
-        files = {name: Written(**written) for name, written in values.pop("files").items()}
-        return Entry(**values, files=files)
+            values = self._migrate(json.loads(self._reader.readline()))
+        files = {name: Written(**written) for name, written in values["files"].items()}
+        return Record(unit, values["key"], files, values["data"], version)
 
-    def add(self, entry: Entry) -> None:
-        line = json.dumps(entry, default=vars, separators=(",", ":")).encode() + b"\n"
+    def listing(self, name: str, but: Unit | None = None) -> list[Record]:
+        """The records that list a file. There are two only after a kill while it changed hands."""
+        records = (self.get(unit) for unit in self._writers.get(name, ()) if unit != but)
+        return [record for record in records if record and name in record.files]
+
+    def add(self, record: Record) -> None:
         with self._lock:
-            self.__exit__()  # its buffer may hold the bytes that are about to change
-            self._reader = None
+            record = replace(record, version=self._places.get(record.unit, (0,))[0] + 1)
+            line = json.dumps(record, default=vars, separators=(",", ":")).encode() + b"\n"
+            self.close()  # the reader's buffer may hold the bytes that are about to change
             self._path.touch()
             with self._path.open("r+b") as file:
                 file.seek(self._ends.get(self._path, 0))
@@ -104,9 +107,12 @@ class Journal:
         offset = self._ends.get(path, 0)
         self._ends[path] = offset + len(line)
         try:
-            values = json.loads(line)
-        except ValueError:  # a power cut may leave rubbish in any line
+            values = self._migrate(json.loads(line))
+            unit, version = Unit(*values["unit"]), values["version"]
+        except (ValueError, LookupError, TypeError):  # a power cut may leave rubbish in any line
             return
-        image, version = values["image"], values["version"]
-        if version >= self._places.get(image, (0,))[0]:
-            self._places[image] = version, path, offset
+        if version >= self._places.get(unit, (0,))[0]:
+            self._places[unit] = version, path, offset
+        for name in values["files"]:
+            if unit not in (writers := self._writers.get(name, ())):
+                self._writers[name] = (*writers, unit)

@@ -1,6 +1,5 @@
 """A fixed share of a batch, for one task of a job array."""
 
-import math
 import os
 import re
 from dataclasses import dataclass
@@ -23,16 +22,11 @@ class Shard:
 
     def has(self, image: str) -> bool:
         """By its path alone, so that adding images moves none to another shard."""
-        return int(digest(os.fsencode(image)), 16) % self.count == self.index
+        return self.count == 1 or int(digest(os.fsencode(image)), 16) % self.count == self.index
 
     def part(self, index: int, count: int) -> "Shard":
         """One of `count` equal parts of this shard."""
         return Shard(self.index + index * self.count, self.count * count)
-
-    def overlaps(self, name: str) -> bool:
-        """Whether any image could be both in this shard and in the one of that name."""
-        index, count = map(int, name.split("-of-"))
-        return (index - self.index) % math.gcd(count, self.count) == 0
 
     def __str__(self) -> str:
         return f"{self.index}-of-{self.count}"

@@ -15,7 +15,7 @@ from plantseg.datasets.splits import drawn_splits, group_names, parse_shares
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.settings import Assignments, Section, merge
-from plantseg.task import get_task
+from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
 
 
@@ -44,7 +44,7 @@ class Recipe(Section):
         if any(key.partition(".")[0] == "variants" for key in changed):
             raise UsageError("--set cannot change variants; edit a copy of the recipe")
         recipe = cls.checked(merge(values, changed) | variants)
-        known = get_task(recipe.task).metrics
+        known = get_task(recipe.task).evaluator.metrics
         if unknown := [name for name in recipe.metrics or () if name not in known]:
             raise UsageError(f"unknown metric {unknown[0]!r}; choose from {', '.join(known)}")
         if recipe.split:

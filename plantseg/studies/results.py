@@ -1,12 +1,12 @@
 """A study's tables, plot and page."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from plantseg.io.tables import Row, write_table
 from plantseg.reports.gallery import Card
 from plantseg.reports.group_plot import plot_groups
 from plantseg.reports.page import Page
+from plantseg.store.folder import Store
 from plantseg.studies.runs import Outcome
 from plantseg.studies.statistics import LEVELS, SUMMARY_COLUMNS, by_group, summarise
 from plantseg.task import Metric
@@ -20,7 +20,8 @@ NOTE = (
 
 
 def write_results(
-    out: Path,
+    store: Store,
+    prefix: str,
     outcomes: Sequence[Outcome],
     variants: Sequence[str],
     metrics: Mapping[str, Metric],
@@ -28,17 +29,21 @@ def write_results(
 ) -> tuple[dict[str, list[Row]], Page]:
     """Return the rows for report.json, and what report.html is to show."""
     runs = [{"variant": o.variant, "repeat": o.repeat, **o.facts, **o.metrics} for o in outcomes]
-    write_table(out / RUNS, list(runs[0]) if runs else ["variant", "repeat"], runs)
+    with store.replacing(prefix + RUNS) as path:
+        write_table(path, list(runs[0]) if runs else ["variant", "repeat"], runs)
     summary = summarise(outcomes, variants, metrics)
-    write_table(out / SUMMARY, SUMMARY_COLUMNS, summary)
+    with store.replacing(prefix + SUMMARY) as path:
+        write_table(path, SUMMARY_COLUMNS, summary)
     groups, cards = by_group(outcomes, variants, list(metrics)), []
     if by and groups:
-        write_table(out / GROUPS, list(groups[0]), groups)
-        plot_groups(out / PLOT, groups, next(iter(metrics)), by)
-        cards = [Card(PLOT, "", (out / PLOT).read_bytes())]
+        with store.replacing(prefix + GROUPS) as path:
+            write_table(path, list(groups[0]), groups)
+        with store.replacing(prefix + PLOT) as path:
+            plot_groups(path, groups, next(iter(metrics)), by)
+            cards = [Card(PLOT, "", path.read_bytes())]
     else:
         for name in (GROUPS, PLOT):  # an earlier run's
-            (out / name).unlink(missing_ok=True)
+            store.remove(prefix + name)
 
     shown: dict[str, Row] = {}
     compared = [row["metric"] for row in summary]

@@ -7,19 +7,22 @@ from pathlib import Path
 
 from plantseg.datasets.dataset import Dataset, fingerprint
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.evaluation.scoring import Scorecard
+from plantseg.evaluation.scorecard import Scorecard
 from plantseg.evaluation.sources import RunningModel
+from plantseg.inference.backends.base import Hardware
+from plantseg.inference.models import find_model
+from plantseg.inference.predictor import Predictor
 from plantseg.io.metadata import Metadata
 from plantseg.io.model_file import MODEL_NAME
 from plantseg.io.tables import Row
 from plantseg.nn.device import Compute
 from plantseg.reports.report import Report
-from plantseg.runtime.files import digest, file_hash
+from plantseg.runtime.files import digest, file_hash, relative
 from plantseg.runtime.stopping import StopRequest
-from plantseg.samples import AS_WRITTEN, LabelOptions
-from plantseg.store.output_folder import recorded_job
+from plantseg.store.folder import Store
+from plantseg.store.job import difference
 from plantseg.studies.recipe import Recipe, Training, Variant
-from plantseg.task import Metrics
+from plantseg.task import AS_WRITTEN, LabelOptions, Metrics, PredictOptions
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 
@@ -37,7 +40,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Runs:
     recipe: Recipe
-    out: Path
+    store: Store
     compute: Compute
     metadata: Metadata
     by: str | None
@@ -47,8 +50,8 @@ class Runs:
     def check(self, training: Training, repeat: int, dataset: Dataset) -> None:
         """Refuse a variant that has changed now, and not after the others' hours."""
         fitting = self._fitting(training, repeat, dataset)
-        earlier = None if self.overwrite else recorded_job(fitting.path)
-        if earlier and (change := fitting.folder().difference(earlier)):
+        earlier = None if self.overwrite else Store(fitting.path).job
+        if earlier and (change := difference(fitting.update(earlier), fitting.job())):
             raise UsageError(
                 f"{fitting.path} was trained with another {change}; delete "
                 f"{fitting.path.parent} to redo that variant alone, or rename the variant"
@@ -65,7 +68,7 @@ class Runs:
         for variant in training.variants:
             if self.stop:
                 return
-            out = self.out / "scores" / variant.folder / str(repeat)
+            out = self.store.folder / "scores" / variant.folder / str(repeat)
             report, reused = self._scores(variant, fitting.path, dataset, out)
             if report.counts.failed:
                 raise PlantsegError(f"some images could not be scored; see {out}")
@@ -77,7 +80,7 @@ class Runs:
 
     def _fitting(self, training: Training, repeat: int, dataset: Dataset) -> TrainingRun:
         chosen = training.chosen | {"seed": self.recipe.seed + repeat - 1}
-        path = self.out / "models" / training.variants[0].folder / str(repeat)
+        path = self.store.folder / "models" / training.variants[0].folder / str(repeat)
         return TrainingRun(ModelInit(self.recipe.task, chosen), dataset, path, self.compute)
 
     def _scores(
@@ -95,11 +98,17 @@ class Runs:
         }
         if (earlier := self._finished(out, run)) and earlier.settings == settings:
             return earlier, True
-        predictor = RunningModel(run, None, self.compute, variant.tta, batch_size=None)
+        found, hardware = (
+            find_model(run),
+            Hardware(str(self.compute.device), self.compute.precision),
+        )
+        predictor = Predictor.of(found, PredictOptions(tta=variant.tta), hardware).open()
         options = AS_WRITTEN if dataset.prepared else LabelOptions()
-        card = Scorecard(predictor.engine, predictor, options, self.metadata)
-        report, page = card.report(samples, out, settings, self.stop)
-        return report.save(page), False
+        card = Scorecard(found.task, self.metadata, self.by)
+        report = card.score(RunningModel(predictor), samples, options, self.stop)
+        facts = {"model": found.identity, "settings": settings, **predictor.hardware}
+        prefix = f"{relative(out, self.store.folder)}/"
+        return card.save(report.model_copy(update=facts), self.store, prefix), False
 
     def _finished(self, folder: Path, run: Path) -> Report | None:
         """The report in `folder`, if it is complete and about the model that is in `run` now."""

@@ -11,25 +11,25 @@ from typing import Any
 import numpy as np
 
 from plantseg.io.images import read_image
-from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.world import World
-from plantseg.samples import AS_WRITTEN, Sample
-from plantseg.task import Task
+from plantseg.settings import Settings
+from plantseg.task import AS_WRITTEN, Processor, Sample, Task
 
 ORDER, AUGMENTATION, NETWORK = range(3)  # independent random streams from the one seed
 
 
 @dataclass(frozen=True)
 class Batches:
-    engine: Task[Any]
-    model: Model[Any]
+    task: Task[Any]
+    settings: Settings
+    processor: Processor[Any]
     samples: Sequence[Sample]
     world: World
 
     @property
     def size(self) -> int:
-        return max(min(self.model.settings.batch_size, self._epoch_size), self.world.size)
+        return max(min(self.settings.batch_size, self._epoch_size), self.world.size)
 
     @property
     def per_epoch(self) -> int:
@@ -37,7 +37,7 @@ class Batches:
 
     @property
     def _epoch_size(self) -> int:
-        return self.model.settings.epoch_size or len(self.samples)
+        return self.settings.epoch_size or len(self.samples)
 
     def between(self, first_step: int, end_step: int) -> Generator[list[Any], None, None]:
         """This rank's part of each. All are full, as one shuffle runs on into the next."""
@@ -50,11 +50,13 @@ class Batches:
                 yield batch
 
     def load(self, sample: Sample, rng: np.random.Generator | None = None) -> Any:
-        picture = read_image(sample.image, self.model.input_box)
-        return self.model.example(picture, self.engine.read(sample, picture.size, AS_WRITTEN), rng)
+        image = read_image(sample.image, self.processor.input.box)
+        return self.processor.make_example(
+            image, self.task.labels.read(sample, image.size, AS_WRITTEN), rng
+        )
 
     def _draw(self, number: int) -> Any:
-        seed = self.model.settings.seed
+        seed = self.settings.seed
         lap, place = divmod(number, len(self.samples))
         sample = self.samples[_shuffle(seed, lap, len(self.samples))[place]]
         return self.load(sample, np.random.default_rng([seed, AUGMENTATION, number]))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from detectron2.engine import SimpleTrainer, hooks, launch
+from detectron2.task import SimpleTrainer, hooks, launch
 from detectron2.utils.events import JSONWriter
 
 from plantseg.runtime.progress import Meter
@@ -57,7 +57,7 @@ class Detectron2Trainer(Trainer):
             latest = position.history[-1] if position.history else {}
             return {
                 name: latest[name]
-                for name in self.run.engine.metrics
+                for name in self.run.task.evaluator.metrics
                 if latest.get(name) is not None
             }
 
@@ -65,7 +65,9 @@ class Detectron2Trainer(Trainer):
         first, end = position.step, self.settings.epochs * per_epoch
         with closing(self.batches.between(first, end)) as batches:
             loop = Loop(self, batches, step)
-            writers = [JSONWriter(str(self.run.path / EVENTS_NAME))] if self.world.is_main else []
+            writers = (
+                [JSONWriter(str(self.run.store.folder / EVENTS_NAME))] if self.world.is_main else []
+            )
             loop.register_hooks(
                 [
                     hooks.IterationTimer(),

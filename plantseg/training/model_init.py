@@ -5,35 +5,33 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.inference.models import LoadedModel, choose_model, open_model
+from plantseg.inference.models import FoundModel, find_model
 from plantseg.nn.model import Model
 from plantseg.settings import PUBLISHED_WEIGHTS, merge
-from plantseg.task import get_task
+from plantseg.tasks import get_task, model_class
 
 
 class ModelInit:
     def __init__(self, task: str | None, chosen: Mapping[str, Any]) -> None:
         init = str(chosen.get("init", "none"))
         self.file: Path | None = None
-        self._parent: LoadedModel | None = None
+        self._parent: FoundModel | None = None
         if init not in ("none", *PUBLISHED_WEIGHTS):
-            parent = choose_model(init, task)
-            self.file = parent.file
-            self._parent = open_model(parent, task, to_train=True)
-            task = self._parent.engine.task
+            self._parent = find_model(init, task)
+            self.file, task = self._parent.file, self._parent.task.name
             chosen = _inherit(self._parent, chosen)
-        self.engine = get_task(task)
-        self.settings = self.engine.settings_type.resolve(chosen)
-        choices = ["val_loss", "last", *self.engine.metrics]
+        self.task = get_task(task)
+        self.settings = self.task.settings.resolve(chosen)
+        choices = ["val_loss", "last", *self.task.evaluator.metrics]
         if self.settings.best not in choices:
             raise UsageError(f"setting best={self.settings.best!r}: choose {', '.join(choices)}")
 
-    def build(self, load_weights: bool) -> Model[Any]:
-        model = self.engine.build_model(self.settings)
+    def build(self, load_weights: bool) -> Model:
+        model = model_class(self.task)(self.settings)
         init = self.settings.init
         if load_weights and self._parent:
             # The architectures agree, so only a head that a setting swaps can be left out.
-            model.load_state_dict(self._parent.model.state_dict(), strict=False)
+            model.load_state_dict(self._parent.load().state_dict(), strict=False)
         elif load_weights and init in PUBLISHED_WEIGHTS:
             try:
                 model.load_pretrained(init)
@@ -48,8 +46,8 @@ class ModelInit:
         return model
 
 
-def _inherit(parent: LoadedModel, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    settings = parent.model.settings
+def _inherit(parent: FoundModel, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    settings = parent.spec.settings
     inherited = settings.model_dump(mode="json", include={*settings.ARCHITECTURE, *settings.INPUT})
     for key in settings.ARCHITECTURE:
         if chosen.get(key, inherited[key]) != inherited[key]:

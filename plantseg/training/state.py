@@ -10,7 +10,6 @@ import torch
 
 from plantseg.errors import UsageError
 from plantseg.io.tables import Row
-from plantseg.runtime.files import write_atomically
 
 FORMAT = 1
 STATE_NAME = "state.pt"
@@ -34,10 +33,10 @@ class State:
     position: TrainerState
     tensors: dict[str, Any]  # the state dicts of the model, the optimiser and the loss scaler
 
-    def write(self, path: Path) -> None:
+    def serialize(self) -> bytes:
         content = io.BytesIO()  # torch would report a full disk as an obscure RuntimeError
         torch.save({"format": FORMAT, "position": asdict(self.position), **self.tensors}, content)
-        write_atomically(path, content.getvalue(), durable=True)
+        return content.getvalue()
 
 
 def read_state(path: Path) -> State:

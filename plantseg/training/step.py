@@ -18,8 +18,19 @@ from plantseg.runtime.world import World
 from plantseg.training.schedule import rate_factor
 
 
+class _Loss(torch.nn.Module):
+    """DistributedDataParallel watches only `forward`, and must see which parameters went unused."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *arguments: Any) -> dict[str, torch.Tensor]:
+        return self.model.loss(*arguments)
+
+
 class TrainStep:
-    def __init__(self, model: Model[Any], compute: Compute, world: World) -> None:
+    def __init__(self, model: Model, compute: Compute, world: World) -> None:
         self.model, self.world = model, world
         self.settings = settings = model.settings
         self.accelerator = _accelerator(compute)
@@ -31,7 +42,7 @@ class TrainStep:
             fused=True,
         )
         self.top_rates = [group["lr"] for group in adamw.param_groups]
-        self.prepared, self.adamw = self.accelerator.prepare(model, adamw)
+        self.prepared, self.adamw = self.accelerator.prepare(_Loss(model), adamw)
 
     def step(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
         """Learn from a batch and return the loss's terms; None, changing nothing, if not finite."""

@@ -17,8 +17,7 @@ from plantseg.nn.model import Model
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
-from plantseg.samples import Sample
-from plantseg.task import Metrics
+from plantseg.task import Metrics, PredictOptions, Sample
 from plantseg.training.dataset import Batches, network_seed
 from plantseg.training.run_folder import RunFolder
 from plantseg.training.state import STATE_NAME, State, TrainerState
@@ -38,7 +37,7 @@ class Trainer:
     def __init__(
         self,
         run: RunFolder,
-        model: Model[Any],
+        model: Model,
         train: Sequence[Sample],
         val: Sequence[Sample],
         compute: Compute,
@@ -49,8 +48,9 @@ class Trainer:
         self.model = model
         self.settings = model.settings
         self.compute = compute
-        self.batches = Batches(run.engine, model, train, world)
-        self.val_batches = Batches(run.engine, model, val, world)
+        processor = run.task.processor(model.spec, PredictOptions())
+        self.batches = Batches(run.task, self.settings, processor, train, world)
+        self.val_batches = Batches(run.task, self.settings, processor, val, world)
         self.optimiser = TrainStep(model, compute, world)
         self.budget = math.inf if max_minutes is None else max_minutes * 60
         self.position = TrainerState()
@@ -131,7 +131,7 @@ class Trainer:
         scores = {}
         if self.val_batches.samples and not self.stopped_by:
             self.optimiser.share_statistics()
-            scores = validate(self.val_batches, self.compute, self.settings.epochs, stop)
+            scores = validate(self.model, self.val_batches, self.compute, stop)
         self._agree(stop)
         # After a stop the epoch stays open, and is validated in full on resuming.
         if not self.stopped_by:
@@ -177,7 +177,7 @@ class Trainer:
             return True
         if row[key] is None:
             return False
-        metric = self.run.engine.metrics.get(key)
+        metric = self.run.task.evaluator.metrics.get(key)
         return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
 
     def _publish(self) -> None:
@@ -191,5 +191,6 @@ class Trainer:
     def _save_state(self) -> None:
         self.position.seconds = time.monotonic() - self._origin
         if self.world.is_main:
-            State(self.position, self.optimiser.state()).write(self.run.path / STATE_NAME)
+            state = State(self.position, self.optimiser.state())
+            self.run.store.write_bytes(STATE_NAME, state.serialize(), durable=True)
         self._saved_at = time.monotonic()

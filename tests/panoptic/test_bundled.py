@@ -40,15 +40,16 @@ def test_its_scores_on_a_plant_it_never_saw(real_data, tmp_path):
     assert report.counts.ok == 180
     assert report.metrics["sbd"] >= 83
     assert report.metrics["abs_dic"] <= 0.4
+    assert report.metrics["iou_crop"] >= 90
 
 
 def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(real_data):
     folder = real_data / "data/field/phenobench/train"
     image, truth = (pixels(folder / kind / LEFT_OUT_TILE) for kind in ("images", "semantics"))
-    segmenter = plantseg.load_model(task="phenobench")
-    found = segmenter.segment(LoadedImage(image, truth.shape)).semantics == 1
+    predictor = plantseg.load_model(task="phenobench")
+    found = predictor.predict(LoadedImage(image, truth.shape)).semantics == 1
     assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.86
 
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
-    half = segmenter.segment(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
+    half = predictor.predict(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
     assert (half.plants[:, :3] > 0)[truth[:, middle : middle + 3] == 1].mean() > 0.9

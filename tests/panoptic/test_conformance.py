@@ -17,7 +17,7 @@ from plantseg.panoptic.nn.network.outputs import mask_logits
 def test_the_authors_checkpoint_gives_the_authors_outputs(real_data, tmp_path, variant, parameters):
     folder, path = real_data / "conformance/network", tmp_path / "model.pth"
     subprocess.run([sys.executable, folder / "make_checkpoint.py", variant, path], check=True)
-    model = plantseg.load_model(path, device="cpu", precision="fp32").model
+    model = plantseg.load_model(path, device="cpu", precision="fp32").backend.model
     path.unlink()
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
 
@@ -33,7 +33,7 @@ def test_the_authors_checkpoint_gives_the_authors_outputs(real_data, tmp_path, v
     model.network.backbone.register_forward_hook(record_maps)
     model.network.pixel_decoder.register_forward_hook(record)
     with torch.inference_mode():
-        output, _ = model.answer([torch.tensor(pixels(folder / "input.png"))])
+        output, _ = model.run_network([torch.tensor(pixels(folder / "input.png"))])
     got = {name: features[0, :4] for name, features in got.items()}
     for name, answers in (("plant", output.plants), ("leaf", output.leaves)):
         got[f"{name}_logits"] = answers.layers[-1].class_logits[0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import processor_of
 
 import plantseg
 from plantseg.errors import UsageError
@@ -13,6 +14,7 @@ from plantseg.panoptic.nn.network.edges import EdgeHead
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.nn.upsampling import Cells
+from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
 from plantseg.training.model_init import ModelInit
@@ -37,7 +39,7 @@ def read(semantics, plants, leaves=((LEAF, None),)):
     logits = F.one_hot(digits(semantics), 3).T[None, :, None].float()
     size = (1, len(semantics))
     output = NetworkOutput(answers(plants), answers(leaves), logits, traced=True)
-    scene = QueryPostProcessor(SETTINGS, size, size).scene(output, 0)
+    scene = PanopticResult.from_arrays(QueryPostProcessor(SETTINGS, size, size)(output, 0))
     return ["".join(map(str, x[0])) for x in (scene.semantics, scene.plants, scene.leaves)]
 
 
@@ -82,13 +84,13 @@ def test_leaves_alone_teach_the_outlines():
     torch.manual_seed(0)
     model = PanopticModel(SETTINGS)
     image, scene = generate_field(np.random.default_rng(1), 96)
-    example = model.example(
+    example = processor_of(model).make_example(
         LoadedImage(image, (96, 96)), replace(scene, semantics=None, plants=None), None
     )
     optimiser, losses = torch.optim.Adam(model.network.semantics.parameters(), 0.03), []
     for _ in range(12):
         optimiser.zero_grad()
-        losses.append(model([example], model.target_counts(example), 0)["semantic"])
+        losses.append(model.loss([example], model.target_counts(example), 0)["semantic"])
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < 0.7 * losses[0]

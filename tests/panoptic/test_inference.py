@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import measured
 
-from plantseg.panoptic.measurements import measure
 from plantseg.panoptic.nn.network.outputs import (
     DecoderOutput,
     LayerOutput,
@@ -23,8 +23,8 @@ def read(*queries):
     layer = LayerOutput(classes.log()[None], torch.eye(len(queries))[None])
     answers = DecoderOutput([layer], masks.logit()[None, :, None])
     size = (1, masks.shape[1])
-    return QueryPostProcessor(PanopticSettings(), size, size).scene(
-        NetworkOutput(answers, answers), 0
+    return PanopticResult.from_arrays(
+        QueryPostProcessor(PanopticSettings(), size, size)(NetworkOutput(answers, answers), 0)
     )
 
 
@@ -54,7 +54,9 @@ def row(text):
 
 
 def test_a_leaf_belongs_to_whatever_holds_most_of_it():
-    tables = measure(PanopticResult(row("111111002200"), row("111222003300"), row("112233334400")))
+    tables = measured(
+        "phenobench", PanopticResult(row("111111002200"), row("111222003300"), row("112233334400"))
+    )
     assert {r["leaf_id"]: r["plant_id"] for r in tables["leaves"]} == {1: 1, 2: 1, 3: None, 4: None}
     assert [(r["class"], r["leaf_count"], r["x"]) for r in tables["plants"]] == [
         ("crop", 2, 1),
@@ -113,8 +115,8 @@ def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
     answers = DecoderOutput([LayerOutput(torch.randn(1, 14, 4) * 3, torch.eye(14)[None])], blobs)
     head = blobs[:, :3] if with_head else None
     settings, size = PanopticSettings(min_score=0.5, min_won=0.6), (61, 90)
-    scene = QueryPostProcessor(settings, size, (64, 96)).scene(
-        NetworkOutput(answers, answers, head), 0
+    scene = PanopticResult.from_arrays(
+        QueryPostProcessor(settings, size, (64, 96))(NetworkOutput(answers, answers, head), 0)
     )
 
     ids, classes, votes = in_full(answers, size, settings, 0.25 * with_head)
@@ -129,4 +131,4 @@ def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
 def test_bare_soil_is_a_row_of_zeros():
     scene = reconcile(read(([0.97, 0.01, 0.01, 0.01], [0.9, 0.9])), None)
     zeros = dict.fromkeys(["crops", "weeds", "leaves", "crop_cover", "weed_cover"], 0)
-    assert measure(scene) == {"images": [zeros], "plants": [], "leaves": []}
+    assert measured("phenobench", scene) == {"images": [zeros], "plants": [], "leaves": []}

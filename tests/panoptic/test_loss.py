@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from helpers import processor_of
 from scipy import ndimage
 from torchvision.ops import sigmoid_focal_loss
 
@@ -15,12 +16,12 @@ from plantseg.panoptic.nn.loss.criterion import Criterion
 from plantseg.panoptic.nn.loss.distances import signed_distances
 from plantseg.panoptic.nn.loss.matcher import match, pairing_costs
 from plantseg.panoptic.nn.loss.sampling import AtPoints, coverage, sample_bilinear
-from plantseg.panoptic.nn.loss.targets import make_example
 from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import Loss, PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
+from plantseg.panoptic.targets import make_example
 
 LOGITS = torch.tensor([[math.log(3), 0.0, -math.log(3)]])  # probabilities 3/4, 1/2, 1/4
 TARGETS = torch.tensor([[1.0, 1.0, 0.0]])
@@ -165,14 +166,16 @@ def small_model(backbone, **settings):
 
 def example_of(model, seed=1, **changes):
     image, scene = generate_field(np.random.default_rng(seed), 96)
-    return model.example(LoadedImage(image, (96, 96)), replace(scene, **changes), None)
+    return processor_of(model).make_example(
+        LoadedImage(image, (96, 96)), replace(scene, **changes), None
+    )
 
 
 def gradients(model, parts, batch):
     model.zero_grad()
     for part in parts:
         (
-            sum(model(part, sum(map(model.target_counts, batch)), 0).values())
+            sum(model.loss(part, sum(map(model.target_counts, batch)), 0).values())
             * len(part)
             / len(batch)
         ).backward()
@@ -190,7 +193,7 @@ def test_partial_labels_train_what_they_can(backbone):
         ({"semantics": blank, "plants": blank, "leaves": blank}, {"plant", "leaf"}),
     ]:
         batch = [example_of(model, **changes)]
-        losses = model(batch, model.target_counts(batch[0]), 0)
+        losses = model.loss(batch, model.target_counts(batch[0]), 0)
         assert expected <= {name.split("_")[0] for name in losses} <= expected | {"semantic"}
         assert all(value.isfinite() for value in losses.values())
         taught = gradients(model, [batch], batch)
@@ -250,7 +253,9 @@ def test_an_instance_that_a_patch_misses_is_no_target():
     model = small_model("compact", augment={"patch": 64})
     image, scene = generate_field(np.random.default_rng(0), 400)
     for seed in range(5):
-        leaves = model.example(
-            LoadedImage(image, scene.size), scene, np.random.default_rng(seed)
-        ).leaves
+        leaves = (
+            processor_of(model)
+            .make_example(LoadedImage(image, scene.size), scene, np.random.default_rng(seed))
+            .leaves
+        )
         assert len(leaves.classes) == len(np.unique(leaves.index)) - 1 < scene.leaves.max()

@@ -197,14 +197,14 @@ def test_a_styled_map_is_kept_and_named_once_it_is_out_of_date(cli, paint):
 
 def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch):
     cli("predict", "m.tif", "--out", "whole", "--tile", 256)
-    total, answer = len(passes), QueryPostProcessor.scene
+    total, answer = len(passes), QueryPostProcessor.__call__
 
     def answer_then_stop(*arguments):
         if len(passes) == total + 5:
             os.kill(os.getpid(), signal.SIGTERM)
         return answer(*arguments)
 
-    monkeypatch.setattr(QueryPostProcessor, "scene", answer_then_stop)
+    monkeypatch.setattr(QueryPostProcessor, "__call__", answer_then_stop)
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 143
     assert (total < len(passes) < 2 * total, contents("out/semantics")) == (True, {})
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 0
@@ -271,10 +271,12 @@ def test_ids_pass_16_bits(cli, passes, monkeypatch):
         ids = np.zeros(shape, np.int32)
         ids[::2, ::2].flat = np.arange(1, ids[::2, ::2].size + 1)
         scores = dict.fromkeys(range(1, ids.max() + 1), 1.0)
-        return PanopticResult((ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores)
+        return PanopticResult(
+            (ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores
+        ).to_arrays()
 
-    monkeypatch.setattr(QueryPostProcessor, "scene", specks)
-    monkeypatch.setattr("plantseg.panoptic.nn.model.CROWDED", np.inf)
+    monkeypatch.setattr(QueryPostProcessor, "__call__", specks)
+    monkeypatch.setattr("plantseg.panoptic.processor.CROWDED", np.inf)
     monkeypatch.setattr("plantseg.panoptic.measurements.Measures._sizes", lambda *_: {})
     write_mosaic(np.ones((500, 530, 3), np.uint8))
     assert cli(*PREDICT).code == 0

@@ -1,22 +1,27 @@
 import numpy as np
 import pytest
-import torch
-from helpers import pixels, rows, save
+from helpers import measured, pixels, rows, save
 from stand_in import answer_from_paint, painted_field, same_instances
 
 from plantseg.imaging.tiling import Grid
-from plantseg.panoptic.measurements import COLUMNS, Measures, measure
+from plantseg.inference.backends.pytorch import TorchBackend
+from plantseg.inference.predictor import Predictor
+from plantseg.io.images import LoadedImage
+from plantseg.nn.device import choose_compute
+from plantseg.panoptic.measurements import COLUMNS, Measures
 from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.reconciling import reconcile
 from plantseg.panoptic.result import PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
+from plantseg.task import PredictOptions
 
 
 def segmented(paint, tta=False, **settings):
     chosen = {"backbone": "compact", "downscale": 1} | settings
     model = PanopticModel(PanopticSettings.resolve(chosen))
     model.taught.fill_(True)
-    return reconcile(model.infer(torch.tensor(paint)[None], tta)[0], None)
+    backend = TorchBackend(model, choose_compute("cpu"))
+    predictor = Predictor(model.spec, PredictOptions(tta=tta), lambda: backend)
+    return predictor.predict(LoadedImage(paint, paint.shape[:2]))
 
 
 def assert_is_the_truth(found, paint):
@@ -79,9 +84,12 @@ def test_measuring_in_blocks_equals_measuring_whole():
     measures, grid = Measures((1000, 1000), COLUMNS), Grid.blocks((1000, 1000), 130)
     for window in map(grid.core, grid.tiles):
         measures.add(
-            PanopticResult(*np.moveaxis(paint[window], -1, 0)), window[0].start, window[1].start
+            PanopticResult(*np.moveaxis(paint[window], -1, 0)),
+            None,
+            window[0].start,
+            window[1].start,
         )
-    whole = measure(PanopticResult(*np.moveaxis(paint, -1, 0)))
+    whole = measured("phenobench", PanopticResult(*np.moveaxis(paint, -1, 0)))
     for table, found in measures.tables().items():
         for row, wanted in zip(found, whole[table], strict=True):
             assert row | {"width_px": 0} == wanted | {"width_px": 0}  # two chords may be longest

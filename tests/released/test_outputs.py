@@ -18,10 +18,7 @@ FIELD_TABLES = ("images.csv", "plants.csv", "leaves.csv")
 MOSAIC_TABLES = (*FIELD_TABLES, "plots.csv")
 BUNDLED = [("0.1.0", "sheets"), ("0.2.0", "sheets"), ("0.2.0", "fields")]
 
-REFUSED = pytest.mark.xfail(strict=False, reason="a moved project is taken for another job's")
-pytestmark = pytest.mark.parametrize(
-    "moved", [pytest.param(False, id="in place"), pytest.param(True, id="moved", marks=REFUSED)]
-)
+pytestmark = pytest.mark.parametrize("moved", [False, True], ids=["in place", "moved"])
 
 
 @pytest.mark.parametrize("version", RELEASES)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as rle
 
-from plantseg.datasets.formats.shapes import Annotated, Drawn, NoArea, Region, Shape, canvas_for
+from plantseg.datasets.formats.shapes import Annotated, Drawn, NoArea, Shape, canvas_for
 from plantseg.datasets.pairing import SPLIT_WORDS
+from plantseg.instances.regions import Region
 from plantseg.io.images import Size
-from plantseg.runtime.files import replacing
 
 COCO_NAME = "coco.json"
 
@@ -61,7 +61,7 @@ def open_coco(
             }
             file.write(",\n" * (count > 1) + json.dumps(ids | _describe(region, size)))
 
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]
         file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
         file.write('"annotations": [\n')

@@ -31,15 +31,6 @@ class Annotated:
     split: str | None = None
 
 
-@dataclass(frozen=True)
-class Region:
-    """A shape in one of an engine's classes, kept as its box so that hundreds fit in memory."""
-
-    category: str
-    box: tuple[slice, slice]
-    mask: np.ndarray  # bool, of the box's size
-
-
 def canvas_for(points: np.ndarray, size: Size) -> tuple[np.ndarray, Size]:
     """The corner (x, y) and size of the part of an image around points (N, 2).
 

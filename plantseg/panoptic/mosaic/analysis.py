@@ -8,22 +8,19 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError
-from plantseg.geo.analysis import Arrays, MosaicAnalysis, MosaicContext
+from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
 from plantseg.geo.ground import to_map
 from plantseg.geo.points import write_points
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.tables import Row
 from plantseg.panoptic.drawing import draw_result
-from plantseg.panoptic.labels import LEAVES, PLANTS, SEMANTICS
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
-from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import LAYER_FIELDS, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.stitching import Stitched
-from plantseg.task import PLOT_INDEX, PLOTS, Tables
+from plantseg.task import PLOT_INDEX, PLOTS, Arrays, Tables
 
-LAYERS = (SEMANTICS.name, PLANTS.name, LEAVES.name)
-SCORES = ("plant_scores", "leaf_scores")
 MAPPED_TRAITS = {
     **dict.fromkeys(["plant_id", PLOT_INDEX, "leaf_count", "area_px"], "Int64"),
     **dict.fromkeys(["score", "area_cm2", "diameter_cm"], "float64"),
@@ -34,67 +31,66 @@ SMALLEST_DRAWN_EDGES = 0.5  # of full size; below it, outlines would hide the pl
 
 
 class FieldAnalysis(MosaicAnalysis[PanopticResult]):
-    def __init__(self, site: MosaicContext) -> None:
-        super().__init__(site)
-        mosaic = site.mosaic
-        self._measures = Measures(mosaic.size, site.tables, mosaic.pixel)
-        self._plots = PlotSums(site.plots, mosaic) if site.plots else None
-        self._weeds = WeedGrid(mosaic, site.cell) if mosaic.millimetres else None
+    def __init__(self, context: MosaicContext) -> None:
+        super().__init__(context)
+        mosaic = context.mosaic
+        self._measures = Measures(mosaic.size, context.tables, mosaic.pixel)
+        self._plots = PlotSums(context.plots, mosaic) if context.plots else None
+        self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged = 0
 
     def pack(self, result: PanopticResult) -> Arrays:
-        """A tile's ids run from 1, so its scores are a plain list."""
-        scores = (list(own.values()) for own in (result.plant_scores, result.leaf_scores))
-        layers = {
-            name: x.astype(np.min_scalar_type(x.max())) for name, x in _layers(result).items()
+        return {
+            name: x.astype(np.min_scalar_type(x.max())) if name in LAYER_FIELDS else x
+            for name, x in result.to_arrays().items()
         }
-        return layers | dict(zip(SCORES, map(np.array, scores), strict=True))
 
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """A tile that was not imaged has no arrays, and is bare."""
         known = next(filter(None, map(load, grid.tiles)), None)
         if known is None:
-            raise BadFileError(f"all of {self.site.mosaic.path} is nodata or transparent")
+            raise BadFileError(f"all of {self.context.mosaic.path} is nodata or transparent")
 
-        def scene(tile: Tile) -> PanopticResult:
+        def of_tile(tile: Tile) -> PanopticResult:
             bare = np.broadcast_to(np.uint8(0), window_size(grid.window(tile)))
-            arrays = load(tile) or {name: bare for name in LAYERS if name in known}
-            scores = [dict(enumerate(arrays.get(name, ()), 1)) for name in SCORES]
-            return _scene(arrays, scores)
+            arrays = load(tile) or {name: bare for name in LAYER_FIELDS if name in known}
+            return PanopticResult.from_arrays(arrays)
 
-        self._stitched = Stitched(grid, scene)
+        self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
-        return _layers(self._stitched.scene(rows, columns))
+        return self._stitched.result(rows, columns).layers
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
-        scene, imaged = _scene(labels, self._scores), int(np.count_nonzero(valid))
+        result, imaged = self._result(labels), int(np.count_nonzero(valid))
         if any(x.min() < 0 for x in labels.values()) or (
-            scene.semantics is not None and scene.semantics.max() >= len(WHOLE_CLASS)
+            result.semantics is not None and result.semantics.max() >= len(WHOLE_CLASS)
         ):
-            raise BadFileError(f"the edited labels of {self.site.mosaic.path} have unknown values")
-        self._measures.add(replace(scene, visible_pixels=imaged), window[0].start, window[1].start)
+            raise BadFileError(
+                f"the edited labels of {self.context.mosaic.path} have unknown values"
+            )
+        self._measures.add(result, imaged, window[0].start, window[1].start)
         self._imaged += imaged
-        if scene.plants is not None and imaged < valid.size:
+        if result.plants is not None and imaged < valid.size:
             rim = cv2.dilate((~valid).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
-            self._cut_off.update(np.unique(scene.plants[rim]).tolist())
-        classes = None if scene.semantics is None else WHOLE_CLASS[scene.semantics]
+            self._cut_off.update(np.unique(result.plants[rim]).tolist())
+        classes = None if result.semantics is None else WHOLE_CLASS[result.semantics]
         if self._plots:
             self._plots.add(window, classes, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 
     def draw(self, labels: Arrays, picture: np.ndarray) -> np.ndarray:
-        scene = _scene(labels, self._scores)
-        if len(picture) < SMALLEST_DRAWN_EDGES * scene.size[0] and scene.semantics is not None:
-            scene = PanopticResult(scene.semantics)
-        return draw_result(scene, picture)
+        result = self._result(labels)
+        if len(picture) < SMALLEST_DRAWN_EDGES * result.size[0] and result.semantics is not None:
+            result = PanopticResult(result.semantics)
+        return draw_result(result, picture)
 
     def finish(self, place_for: Callable[[str], Path | None]) -> Tables:
-        mosaic, tables = self.site.mosaic, self._measures.tables()
+        mosaic, tables = self.context.mosaic, self._measures.tables()
         summary, plants = tables["images"][0], tables["plants"]
         summary |= self._ground()
         for plant in plants:
@@ -116,8 +112,12 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._weeds.write(path)
         return tables
 
+    def _result(self, labels: Arrays) -> PanopticResult:
+        plants, leaves = self._scores
+        return replace(PanopticResult.from_arrays(labels), plant_scores=plants, leaf_scores=leaves)
+
     def _ground(self) -> Row:
-        mosaic = self.site.mosaic
+        mosaic = self.context.mosaic
         code = mosaic.crs and mosaic.crs.to_authority()
         row: Row = {"crs": ":".join(code) if code else mosaic.crs and mosaic.crs.name}
         if mosaic.pixel_m2:
@@ -126,14 +126,4 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         return row | ({"scale_source": mosaic.scale_source} if mosaic.scale_source else {})
 
 
-def _layers(scene: PanopticResult) -> dict[str, np.ndarray]:
-    arrays = zip(LAYERS, (scene.semantics, scene.plants, scene.leaves), strict=True)
-    return {name: array for name, array in arrays if array is not None}
-
-
-def _scene(arrays: Arrays, scores: list[dict[int, float]]) -> PanopticResult:
-    semantics, plants, leaves = map(arrays.get, LAYERS)
-    return PanopticResult(semantics, plants, leaves, plant_scores=scores[0], leaf_scores=scores[1])
-
-
-SURVEY = FieldAnalysis
+ANALYSIS = FieldAnalysis

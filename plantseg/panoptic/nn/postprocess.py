@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,7 +12,7 @@ from plantseg.nn.device import chunk_size, to_host
 from plantseg.panoptic.nn.assignment import PixelAssignment, mask_corners
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, NetworkOutput, mask_logits
 from plantseg.panoptic.nn.upsampling import Cells
-from plantseg.panoptic.result import SOIL, PanopticResult
+from plantseg.panoptic.result import LAYER_FIELDS, SCORE_FIELDS, SOIL
 from plantseg.panoptic.settings import PanopticSettings
 
 NEGLIGIBLE = 1e-3  # a query this sure that it is no object adds nothing to the semantics
@@ -46,7 +47,8 @@ class QueryPostProcessor:
     plants: bool = True  # False where the decoder was never taught, and its guesses are noise
     leaves: bool = True
 
-    def scene(self, output: NetworkOutput, image: int) -> PanopticResult:
+    def __call__(self, output: NetworkOutput, image: int) -> dict[str, np.ndarray]:
+        """One image of the batch, in the form of `PanopticResult.to_arrays`."""
         _, _, height, width = output.plants.features.shape
         device = output.plants.features.device
         cells = Cells((height, width), self.padded[0] // height, self.size, device)
@@ -59,16 +61,12 @@ class QueryPostProcessor:
             floor = 0.0 if output.semantics is None else self.settings.min_score / 2
             plants = self._instances(output.plants, image, cells, floor, self.plants)
             leaves = self._instances(output.leaves, image, cells, floor, self.leaves)
-        semantics, plant_ids, leaf_ids, *scores = to_host(
+        arrays = to_host(
             *map(cells.as_image, (plants.over(classes), plants.ids, leaves.ids)),
             plants.scores,
             leaves.scores,
         )
-        plant_scores, leaf_scores = (
-            {query + 1: score for query, score in enumerate(own.tolist()) if score}
-            for own in scores
-        )
-        return PanopticResult(semantics, plant_ids, leaf_ids, None, None, plant_scores, leaf_scores)
+        return dict(zip([*LAYER_FIELDS, *SCORE_FIELDS], arrays, strict=True))
 
     def _instances(
         self, answers: DecoderOutput, image: int, cells: Cells, floor: float, taught: bool

@@ -13,9 +13,9 @@ from plantseg.panoptic.nn.loss.anchoring import anchor_terms
 from plantseg.panoptic.nn.loss.distances import signed_distances
 from plantseg.panoptic.nn.loss.matcher import match, pairing_costs
 from plantseg.panoptic.nn.loss.sampling import AtEveryCell, AtPoints, coverage
-from plantseg.panoptic.nn.loss.targets import NO_TARGET, Example, TargetCounts, Targets
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, NetworkOutput, mask_logits
 from plantseg.panoptic.settings import Loss
+from plantseg.panoptic.targets import NO_TARGET, Example, TargetCounts, Targets
 
 SEMANTIC_WEIGHT = 5
 SOIL_SHARE = 0.05  # cross-entropy is per pixel of plant, or a sparse field would teach little

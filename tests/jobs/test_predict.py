@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, interrupted, pixels, rows, save
+from plantseg.store.folder import Store
 
 import plantseg
-from plantseg.store.output_folder import OutputFolder
 
 
 @pytest.fixture
@@ -145,8 +145,10 @@ def test_a_corrected_mask_is_kept_listed_and_measured(predict):
         assert (ran.code, ran.report["details"]["corrected"]) == (0, ["a.jpg"])
         assert Path("out/a.png").read_bytes() == content
         assert by_image()["a.jpg"]["plant_pixels"] == "100"
-    assert predict("--overwrite").report["details"]["corrected"] == []
-    assert Path("out/a.png").read_bytes() != content
+    assert predict("--overwrite").report["details"]["corrected"] == ["a.jpg"]
+    assert Path("out/a.png").read_bytes() == content
+    Path("out/a.png").unlink()
+    assert predict().report["details"]["corrected"] == []
 
 
 @pytest.mark.parametrize("name", ["a.png", "images.csv", "report.json"])
@@ -179,7 +181,7 @@ def test_another_job_is_refused(predict, cli, sheet_model):
 
 
 def test_a_folder_in_use_is_refused(predict):
-    with OutputFolder(Path("out"), {"command": "predict"}).claim([], overwrite=False):
+    with Store(Path("out")).open({"command": "predict"}, [], overwrite=False):
         assert "another plantseg" in predict("--overwrite").err
     assert predict("--overwrite").code == 0
 

@@ -7,14 +7,13 @@ import yaml
 from helpers import contents, rows
 
 from plantseg.datasets.dataset import Dataset
-from plantseg.samples import Sample
 from plantseg.studies.recipe import Recipe
 from plantseg.studies.runs import Outcome
 from plantseg.studies.statistics import summarise
-from plantseg.task import Metric
+from plantseg.task import Metric, Sample
 from plantseg.training.step import TrainStep
 
-RECIPES = sorted((Path(__file__).parents[1] / "configs/studies").glob("*.yaml"))
+RECIPES = sorted((Path(__file__).parents[2] / "configs/studies").glob("*.yaml"))
 VARIANTS = {"Ours": {}, "With TTA": {"tta": True}, "<b>v1.5": {"arch": "bottleneck"}}
 
 

@@ -192,7 +192,7 @@ def test_bf16_trains_and_validates(request, tmp_path, data, network):
 
 
 @pytest.mark.parametrize(
-    "recipe", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda p: p.name
+    "recipe", sorted(Path(__file__).parents[2].glob("configs/*.yaml")), ids=lambda p: p.name
 )
 def test_recipes_are_valid(recipe):
     from plantseg.io.documents import read_yaml
@@ -214,7 +214,7 @@ def test_a_full_disk_damages_no_model_and_resumes(train, monkeypatch, name):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", full_at_the_second)
         assert "No space left" in train("--set", "best=last").err
-    assert plantseg.load_model(RUN).model.settings.width == 8
+    assert plantseg.load_model(RUN).backend.model.settings.width == 8
     assert train("--set", "best=last", "--resume").code == 0
     train("--set", "best=last", "--out", "whole")
     assert same_weights(RUN, "whole")

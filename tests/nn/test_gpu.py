@@ -67,7 +67,7 @@ def test_the_host_does_not_wait_for_each_query():
     torch.cuda.set_sync_debug_mode("warn")
     try:
         with pytest.warns(UserWarning, match="synchroniz") as waits:
-            scene = model.segment(LoadedImage(field, (1024, 1024)))
+            scene = model.predict(LoadedImage(field, (1024, 1024)))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(waits) < 30 < len(scene.leaf_scores)

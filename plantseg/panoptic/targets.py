@@ -1,4 +1,4 @@
-"""From a scene's labels to what the loss compares the queries with."""
+"""From a result's labels to what the loss compares the queries with."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.panoptic.regions import instances
+from plantseg.instances.regions import instances
 from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult, distinct_plants
 
 NO_TARGET = -1
@@ -48,17 +48,17 @@ class Example:
         return TargetCounts(1, *known, *masks)
 
 
-def make_example(image: np.ndarray, scene: PanopticResult, background: bool) -> Example:
+def make_example(image: np.ndarray, result: PanopticResult, background: bool) -> Example:
     """With `background`, soil and all that is not leaf are each a target of class 0.
 
     Partly visible plants and their leaves are ordinary targets.
     """
-    semantics = None if scene.semantics is None else WHOLE_CLASS[scene.semantics]
+    semantics = None if result.semantics is None else WHOLE_CLASS[result.semantics]
     plants = leaves = None
-    if scene.plants is not None and semantics is not None:
-        plants = _targets(distinct_plants(scene.plants, semantics), semantics, background)
-    if scene.leaves is not None:
-        leaves = _targets(scene.leaves, (scene.leaves > 0).view(np.uint8), background)
+    if result.plants is not None and semantics is not None:
+        plants = _targets(distinct_plants(result.plants, semantics), semantics, background)
+    if result.leaves is not None:
+        leaves = _targets(result.leaves, (result.leaves > 0).view(np.uint8), background)
     return Example(image, semantics, plants, leaves)
 
 

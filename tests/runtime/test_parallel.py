@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, rows, sets
+from plantseg.store.output_folder import OutputFolder
 
 from plantseg import UsageError
 from plantseg.cli.launch import launch
-from plantseg.store.output_folder import OutputFolder
 from plantseg.store.shard import Shard
 
 

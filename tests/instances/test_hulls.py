@@ -1,17 +1,17 @@
 import cv2
 import numpy as np
 import pytest
+from helpers import measured
 
 from plantseg.herbarium.labels import SheetMask
 from plantseg.imaging.scale import Scale
 from plantseg.panoptic.result import PanopticResult
-from plantseg.task import get_task
 
 
 def test_a_sheets_extent_and_hull():
     plant = np.zeros((50, 40), np.uint8)
     plant[10:40, 5] = plant[39, 5:25] = 255  # an L, whose hull is its box less one corner
-    row = get_task("herbarium").prediction.measure(SheetMask(plant))["images"][0]
+    row = measured("herbarium", SheetMask(plant))["images"][0]
     assert (row["plant_pixels"], row["plant_height_px"], row["plant_width_px"]) == (49, 30, 20)
     assert row["hull_area_px"] == 30 * 20 - 29 * 19 / 2
 
@@ -19,7 +19,7 @@ def test_a_sheets_extent_and_hull():
 @pytest.mark.parametrize("angle", [0, 30, 90, 135])
 def test_a_leafs_length_and_width_do_not_depend_on_its_direction(angle):
     leaf = cv2.ellipse(np.zeros((300, 300), np.uint8), (150, 150), (100, 30), angle, 0, 360, 1, -1)
-    tables = get_task("phenobench").prediction.measure(PanopticResult(leaf, leaf, leaf))
+    tables = measured("phenobench", PanopticResult(leaf, leaf, leaf))
     row = tables["leaves"][0]
     assert (row["length_px"], row["width_px"]) == pytest.approx((201, 61), abs=2)
     assert tables["plants"][0]["diameter_px"] == row["length_px"]

@@ -11,7 +11,7 @@ def full_device(monkeypatch):
     def fail(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr("plantseg.panoptic.nn.model.PanopticModel.answer", fail)
+    monkeypatch.setattr("plantseg.panoptic.nn.model.PanopticModel.run_network", fail)
 
 
 @pytest.mark.parametrize(("size", "advice"), [(4, "lower --batch-size"), (1, "lower --tile")])

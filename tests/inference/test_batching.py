@@ -1,10 +1,18 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from plantseg.runtime.pipeline import Batcher, prefetch_map
+from plantseg.inference.backends.base import BackendInfo
+from plantseg.inference.batching import Batcher
+from plantseg.runtime.pipeline import prefetch_map
+
+
+def batching(forward, size, concurrency=1):
+    info = BackendInfo("cpu", "fp32", size, concurrency, threads=8)
+    return Batcher(SimpleNamespace(forward=forward, info=info))
 
 
 def test_work_stays_in_order_and_only_a_little_ahead():
@@ -23,7 +31,7 @@ def test_batches_share_a_shape_and_each_thread_gets_its_own_answer():
         time.sleep(0.02)
         return [frame.flat[0] for frame in frames]
 
-    batcher = Batcher(run, size=3)
+    batcher = batching(run, size=3)
 
     def ask(i):
         everyone.wait()
@@ -35,15 +43,15 @@ def test_batches_share_a_shape_and_each_thread_gets_its_own_answer():
 
 def test_a_failed_batch_reaches_its_callers():
     with pytest.raises(ZeroDivisionError):
-        list(prefetch_map(Batcher(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
+        list(prefetch_map(batching(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
 
 
-def test_two_lanes_hold_two_batches_at_once():
+def test_two_streams_hold_two_batches_at_once():
     both = threading.Barrier(2, timeout=10)
 
     def run(frames):
         both.wait()
         return frames
 
-    answers = prefetch_map(Batcher(run, size=1, lanes=2), np.arange(8)[:, None], workers=4)
+    answers = prefetch_map(batching(run, size=1, concurrency=2), np.arange(8)[:, None], workers=4)
     assert np.concatenate(list(answers)).tolist() == list(range(8))

@@ -178,7 +178,9 @@ def test_predictions_come_back_from_coco_pixel_for_pixel(cli, request, task, dat
 
     with Path("out/coco.json").open("a") as corrected:
         corrected.write(" ")
-    assert cli(*predict).code == 2
+    edited = Path("out/coco.json").read_bytes()
+    assert cli(*predict).code == 0
+    assert Path("out/coco.json").read_bytes() == edited
 
 
 def test_real_field_labels_survive_coco(real_data, tmp_path):

@@ -1,0 +1,78 @@
+"""Fit a sheet to the network's input, and bring its mask back to full size."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from plantseg.errors import UsageError
+from plantseg.herbarium import augment
+from plantseg.herbarium.confidence import confidence
+from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.settings import STRIDE, HerbariumSettings
+from plantseg.imaging.photometric import photometric_augment
+from plantseg.io.images import LoadedImage
+from plantseg.task import Arrays, Forward, InputSpec, ModelSpec, PredictOptions
+
+FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentation
+
+
+class Example(NamedTuple):
+    image: np.ndarray  # (H, W, 3) uint8
+    target: np.ndarray  # (H, W) uint8: the share of each pixel that is plant, out of 255
+
+
+class SheetProcessor:
+    def __init__(self, spec: ModelSpec, options: PredictOptions) -> None:
+        if options.tile:
+            raise UsageError("--tile does not apply to a model that scales each image to fit")
+        self.settings: HerbariumSettings = spec.settings
+        self.input = InputSpec(box=self.settings.size)
+        self._flips = FLIPS if options.tta else FLIPS[:1]
+
+    def preprocess(self, image: LoadedImage) -> np.ndarray:
+        tight = [max(2 * STRIDE, side + -side % STRIDE) for side in image.pixels.shape[:2]]
+        return _pad(image.pixels, self.settings.size if self.settings.pad_to_size else tight)
+
+    def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        """Return the probability of plant (H, W), out of 255, averaged over the views."""
+        first, *others = (
+            np.flip(forward(np.flip(pixels, axes))["probability"], axes) for axes in self._flips
+        )
+        mean = cv2.convertScaleAbs(sum(others, first), alpha=255 / len(self._flips))
+        return {"probability": mean}
+
+    def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
+        probability = arrays["probability"][: image.pixels.shape[0], : image.pixels.shape[1]]
+        # Enlarging before the threshold gives smooth outlines, not the network's pixel steps.
+        plant = _resize(probability, image.size)
+        cv2.threshold(plant, 127, 255, cv2.THRESH_BINARY, dst=plant)
+        if image.opaque is not None:
+            plant *= image.opaque
+        return SheetMask(plant, confidence(probability, image.pixels))
+
+    def make_example(
+        self, image: LoadedImage, labels: SheetMask, rng: np.random.Generator | None
+    ) -> Example:
+        settings = self.settings
+        pixels, target = image.pixels, _resize(labels.plant, image.pixels.shape[:2])
+        if rng is not None and settings.patch:
+            pixels, target = augment.patch(rng, pixels, target, settings.patch, settings.augment)
+        else:
+            pixels, target = _pad(pixels, settings.size), _pad(target, settings.size)
+            if rng is not None:
+                pixels, target = augment.whole_sheet(rng, pixels, target, settings.augment)
+        if rng is not None and settings.augment.camera:
+            pixels = photometric_augment(rng, pixels, greyscale=0.08)
+        return Example(pixels, target)
+
+
+def _resize(array: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    kind = cv2.INTER_AREA if size[0] < len(array) else cv2.INTER_LINEAR
+    return cv2.resize(array, (size[1], size[0]), interpolation=kind)
+
+
+def _pad(array: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    below, right = size[0] - array.shape[0], size[1] - array.shape[1]
+    return cv2.copyMakeBorder(array, 0, below, 0, right, cv2.BORDER_CONSTANT)

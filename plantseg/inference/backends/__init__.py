@@ -1,0 +1,1 @@
+"""Back ends run the network: the only step of prediction that needs a framework."""

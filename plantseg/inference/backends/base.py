@@ -1,0 +1,61 @@
+"""The interface of a back end, and the choice among them."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Protocol
+
+import numpy as np
+
+from plantseg.errors import UsageError
+from plantseg.inference.models import FoundModel
+from plantseg.task import Arrays
+
+# Modules of this package, the preferred first. Each has `open_backend(model, hardware)`, which
+# returns None for a model or a device that it does not serve.
+BACKENDS = ("pytorch",)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What the user asked for. None of it changes which results count as finished."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    batch_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.batch_size is not None and self.batch_size < 1:
+            raise UsageError("--batch-size must be at least 1")
+
+    def given(self) -> list[str]:
+        """The options that are not at their defaults, as the command line spells them."""
+        return [
+            f"--{k.replace('_', '-')}" for k, v in vars(self).items() if v not in ("auto", None)
+        ]
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    device: str
+    precision: str
+    batch_size: int
+    concurrency: int  # the calls of `forward` that may run at once
+    threads: int  # the images that must be under way to keep the device busy
+
+
+class Backend(Protocol):
+    """Owns the device, the precision, streams and out-of-memory errors."""
+
+    info: BackendInfo
+
+    def forward(self, batch: np.ndarray) -> list[Arrays]:
+        """RGB (B, H, W, 3) uint8 -> each image's outputs, as `Model.predict` defines them."""
+
+    def shared_by(self, threads: int) -> AbstractContextManager[object]:
+        """Divide the cores among that many callers of `forward`, until the block ends."""
+
+
+def open_backend(model: FoundModel, hardware: Hardware) -> Backend:
+    modules = (import_module(f"{__package__}.{name}") for name in BACKENDS)
+    return next(filter(None, (module.open_backend(model, hardware) for module in modules)))

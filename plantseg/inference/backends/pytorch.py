@@ -1,0 +1,69 @@
+"""The PyTorch back end, which serves every model on every device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from plantseg.errors import BadFileError, PlantsegError
+from plantseg.inference.backends.base import BackendInfo, Hardware
+from plantseg.inference.models import FoundModel
+from plantseg.nn.device import Compute, StreamPool, choose_compute, to_device
+from plantseg.nn.model import Model
+from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
+from plantseg.task import Arrays
+
+GPU_BATCH = 8
+MAX_CPU_CONCURRENCY = 8  # each call holds one image's feature maps
+
+
+class TorchBackend:
+    """On a CPU, a light model takes one image on each core.
+
+    That beats spreading each convolution over all the cores, and hides reading and writing too.
+    """
+
+    def __init__(self, model: Model, compute: Compute, batch_size: int | None = None) -> None:
+        self.model = model.to(compute.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self._compute, self._streams = compute, StreamPool(compute.device)
+        self._cores_each: int | None = None
+        on_cpu = compute.device.type == "cpu"
+        batch_size = batch_size or (1 if on_cpu else GPU_BATCH)
+        self._per_core = on_cpu and batch_size == 1 and model.is_light
+        if self._per_core:
+            concurrency = threads = min(torch.get_num_threads(), MAX_CPU_CONCURRENCY)
+        else:
+            concurrency = len(self._streams)
+            threads = max(min(cpu_count(), MAX_WORKERS), batch_size * concurrency + 1)
+        device = str(compute.device)
+        self.info = BackendInfo(device, compute.precision, batch_size, concurrency, threads)
+
+    def forward(self, batch: np.ndarray) -> list[Arrays]:
+        # The getter comes first: torch sets up a new thread on its first use, undoing any choice.
+        if self._cores_each and torch.get_num_threads() != self._cores_each:
+            torch.set_num_threads(self._cores_each)
+        try:
+            with torch.inference_mode(), self._compute.autocast(), self._streams.take():
+                return self.model.predict(to_device(batch, self._compute.device))
+        except torch.OutOfMemoryError as error:
+            problem, size = f"{self.info.device} ran out of memory", self.info.batch_size
+            if size == 1:
+                raise BadFileError(f"{problem}; {self.model.memory_advice}") from error
+            raise PlantsegError(f"{problem}; lower --batch-size ({size})") from error
+
+    @contextmanager
+    def shared_by(self, threads: int) -> Iterator[None]:
+        cores = torch.get_num_threads()
+        self._cores_each = max(1, cores // threads) if self._per_core else None
+        try:
+            yield
+        finally:
+            self._cores_each = None
+            torch.set_num_threads(cores)
+
+
+def open_backend(found: FoundModel, hardware: Hardware) -> TorchBackend:
+    compute, model = choose_compute(hardware.device, hardware.precision), found.load()
+    model.fuse()
+    return TorchBackend(model, compute, hardware.batch_size)

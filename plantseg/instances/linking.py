@@ -1,0 +1,64 @@
+"""Link the instances of overlapping tiles, so that each has one id in the whole image."""
+
+import numpy as np
+
+from plantseg.imaging.tiling import Tile
+from plantseg.instances.contingency import ContingencyTable
+
+SAME_ACROSS_SEAM = 0.25  # IoU within the overlap; low, as each side sees the instance cut off
+
+
+class InstanceLinker:
+    """Each tile's instances are pieces. Pieces that match across a seam get the same id."""
+
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
+        self._first: dict[Tile, int] = {}  # a tile's instance i is the piece `first + i`
+        self._count = 0
+        self._scores: list[np.ndarray] = []
+        self._votes: list[np.ndarray] = []  # (pieces, classes): pixels in the tile's core
+        self._links: list[tuple[int, int]] = []
+
+    def add(
+        self, tile: Tile, ids: np.ndarray, classes: np.ndarray, scores: dict[int, float]
+    ) -> None:
+        """`ids` and `classes` are those of the tile's core."""
+        count = max(scores, default=0) + 1
+        table, votes = (
+            ContingencyTable.of(ids, classes),
+            np.zeros((count, self._classes), np.int64),
+        )
+        votes[*table.columns] = table.pixels
+        votes[0] = 0
+        self._first[tile], self._count = self._count, self._count + count
+        self._scores.append(np.array([scores.get(i, 0.0) for i in range(count)]))
+        self._votes.append(votes)
+
+    def link(self, one: Tile, ids: np.ndarray, other: Tile, other_ids: np.ndarray) -> None:
+        """The two maps of ids show the same ground. The best matches go first."""
+        table = ContingencyTable.of(ids, other_ids)
+        taken: set[int] = set()
+        for (a, b), iou in sorted(table.ious(*table.columns).items(), key=lambda item: -item[1]):
+            pair = self._first[one] + a, self._first[other] + b
+            if iou > SAME_ACROSS_SEAM and taken.isdisjoint(pair):
+                taken.update(pair)
+                self._links.append(pair)
+
+    def resolve(self) -> None:
+        """Number the instances from 1, and give each one class and one score."""
+        from scipy.sparse import coo_array  # slow to import, and most images are one tile
+        from scipy.sparse.csgraph import connected_components
+
+        ends = tuple(np.array(self._links, int).reshape(-1, 2).T)
+        links = coo_array((np.ones(len(self._links)), ends), shape=(self._count,) * 2)
+        count, groups = connected_components(links, directed=False)
+        votes = np.concatenate(self._votes)
+        totals = np.column_stack([np.bincount(groups, column, count) for column in votes.T])
+        shown = totals.any(1)
+        self._ids = (np.cumsum(shown) * shown)[groups].astype(np.int32)
+        self.classes = np.r_[0, totals[shown].argmax(1)].astype(np.uint8)  # by id
+        weighted = np.bincount(groups, votes.sum(1) * np.concatenate(self._scores), count)
+        self.scores = dict(enumerate((weighted[shown] / totals[shown].sum(1)).tolist(), 1))
+
+    def renamed(self, tile: Tile, ids: np.ndarray) -> np.ndarray:
+        return self._ids[self._first[tile] :].take(ids)

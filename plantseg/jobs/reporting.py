@@ -1,0 +1,125 @@
+"""The files that describe a whole batch: its tables, its exports and its report."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from plantseg.datasets.formats.coco import COCO_NAME
+from plantseg.io.tables import Row, write_table
+from plantseg.jobs.exports import write_coco, write_submission
+from plantseg.jobs.image_job import ImageJob, Outcome
+from plantseg.jobs.plan import Plan
+from plantseg.jobs.tables import Summary, write_tables
+from plantseg.reports.page import Page
+from plantseg.reports.report import Report
+from plantseg.runtime.progress import track
+from plantseg.store.folder import FILE
+from plantseg.store.images import IMAGE
+from plantseg.store.journal import Record, Unit
+from plantseg.task import PLOTS
+
+log = logging.getLogger(__name__)
+
+
+def write_reports(
+    job: ImageJob,
+    pending: Sequence[str],
+    outcomes: Sequence[Outcome],
+    stopped_by: str | None,
+    processes: int,
+    started: float,
+) -> Report:
+    plan, store = job.plan, job.plan.store
+    errors = plan.unreadable | {o.image: o.error for o in outcomes if o.error}
+    unreached = set(pending) - {outcome.image for outcome in outcomes}
+
+    def rows() -> Iterator[tuple[str, Record | str]]:
+        for image in sorted([*plan.images, *plan.unreadable]):
+            if image not in unreached:
+                yield (
+                    image,
+                    errors.get(image) or store.get(Unit(IMAGE, image)) or "it has no record",
+                )
+
+    scale = plan.options.scale
+    summary = write_tables(store, plan.reports, rows(), plan.outputs, scale, plan.metadata)
+    summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
+    if summary.corrected:
+        log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
+    plots = _write_plots(plan, summary)
+    if not unreached:
+        _export(plan, summary, [image for image in plan.images if image not in errors])
+    _remove_stale_files(plan, summary.state.hexdigest(), changed=bool(pending))
+
+    hardware = plan.predictor.hardware or summary.model
+    report = Report(
+        command=plan.request.command,
+        task=plan.task.name,
+        out=str(store.folder / plan.reports),
+        model=plan.model.identity,
+        device=hardware.get("device"),
+        precision=hardware.get("precision"),
+        settings=_settings(plan) | {"processes": processes},
+        counts=summary.counts,
+        details={"corrected": summary.corrected, "unfinished": len(unreached)},
+        stopped_by=stopped_by,
+    )
+    cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
+    tables, maps = {"Failed": summary.failed, "Plots": plots}, job.mosaics.cards(summary.mosaics)
+    legend = plan.task.labels.legend
+    report.seconds = time.monotonic() - started
+    page = Page("Least confident first", cards, legend, summary.totals, tables, maps=maps)
+    return report.save(page, store, plan.reports)
+
+
+def _write_plots(plan: Plan, summary: Summary) -> list[Row]:
+    if plan.plot_table is None:
+        return []
+    rows = plan.plot_table.rows(summary, plan.metadata)
+    with plan.store.replacing(f"{plan.reports}{PLOTS}.csv", summary.state.hexdigest()) as path:
+        write_table(path, list(rows[0]), rows)
+    return rows
+
+
+def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
+    request, store, key = plan.request, plan.store, summary.state.hexdigest()
+    if request.submission and summary.counts.failed:
+        log.warning("%s is not written, since some images have no labels.", request.submission)
+    elif request.submission:
+        with store.replacing(plan.report_files[-1], key) as path:
+            write_submission(path, store.folder, plan.outputs, images)
+    if request.coco:
+        records = filter(None, (store.get(Unit(IMAGE, image)) for image in images))
+        with store.replacing(COCO_NAME, key) as path:
+            counted = track(records, len(images), "Exported")
+            write_coco(path, plan.root, store.folder, plan.task.labels, counted)
+
+
+def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
+    """An earlier run's tables and exports stay only as long as they describe the same labels."""
+    store, prefix = plan.store, plan.reports
+    tables = {
+        table for all_ in plan.task.measurements.values() for m in all_ for table in m.columns
+    }
+    for name in (COCO_NAME, *(f"{table}.csv" for table in (PLOTS, *sorted(tables)))):
+        record = store.get(Unit(FILE, prefix + name))
+        if store.wrote(prefix + name):
+            stale = record.key != state if record else changed
+            written = prefix + name in plan.report_files and name != COCO_NAME
+            if stale and not written:
+                store.remove(prefix + name)
+                log.warning("The earlier %s no longer held, and is removed.", prefix + name)
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    request = plan.request
+    given = ("cutouts", "batch_size", "shard")
+    for_mosaics = ("weed_cell", "bands") if plan.outputs.mosaics else ()
+    return {
+        "input_root": str(plan.root),
+        **plan.options.describe(),
+        **{name: getattr(request, name) for name in (*given, *for_mosaics)},
+        "metadata": request.metadata and str(request.metadata),
+        "plots": request.plots and str(request.plots),
+    }

@@ -1,0 +1,72 @@
+"""Run a field image through the network, in tiles if need be, and make its layers agree."""
+
+import logging
+from functools import partial
+
+import numpy as np
+
+from plantseg.imaging.resampling import resized_labels
+from plantseg.imaging.tiling import Grid
+from plantseg.io.images import LoadedImage
+from plantseg.panoptic.augment import augment
+from plantseg.panoptic.reconciling import reconcile
+from plantseg.panoptic.result import LAYER_FIELDS, PanopticResult
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.panoptic.stitching import Stitched
+from plantseg.panoptic.targets import Example, make_example
+from plantseg.panoptic.tta import predict_with_tta
+from plantseg.task import Arrays, Forward, InputSpec, ModelSpec, PredictOptions
+
+log = logging.getLogger(__name__)
+
+CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
+SMALLEST_HALVED = 128  # pixels
+
+
+class PanopticProcessor:
+    def __init__(self, spec: ModelSpec, options: PredictOptions) -> None:
+        self.settings: PanopticSettings = spec.settings
+        self._tile = options.tile or self.settings.tile * self.settings.downscale
+        self._trained, self._tta = spec.trained_layers, options.tta
+        self.input = InputSpec(mm_per_pixel=self.settings.mm_per_pixel, tile=self._tile)
+
+    def preprocess(self, image: LoadedImage) -> np.ndarray:
+        return image.pixels
+
+    def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        predict = partial(self._predict, forward)
+        return (predict_with_tta(predict, pixels) if self._tta else predict(pixels)).to_arrays()
+
+    def postprocess(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
+        trained = {
+            name: resized_labels(array, image.size) if name in LAYER_FIELDS else array
+            for name, array in arrays.items()
+            if name in self._trained or name not in LAYER_FIELDS
+        }
+        return reconcile(PanopticResult.from_arrays(trained), image.opaque)
+
+    def make_example(
+        self, image: LoadedImage, labels: PanopticResult, rng: np.random.Generator | None
+    ) -> Example:
+        pixels = image.pixels
+        if rng is not None:
+            pixels, labels = augment(rng, pixels, labels, self.settings.augment, self._tile)
+        return make_example(pixels, labels, background=self.settings.backbone != "compact")
+
+    def _predict(self, forward: Forward, pixels: np.ndarray) -> PanopticResult:
+        """Halve an image that has nearly as many instances as the network has queries."""
+        size = pixels.shape[0], pixels.shape[1]
+        if max(size) > self._tile:
+            return self._predict_tiles(forward, pixels, Grid.for_network(size, self._tile))
+        arrays = forward(pixels)
+        result = PanopticResult.from_arrays(arrays)
+        found = max(len(result.plant_scores), len(result.leaf_scores))
+        if self.settings.split_crowded and found >= CROWDED * arrays["capacity"]:
+            if max(size) > SMALLEST_HALVED:
+                return self._predict_tiles(forward, pixels, Grid.halving(size))
+            log.warning("%d×%d pixels hold too many instances to be sure of all.", *size[::-1])
+        return result
+
+    def _predict_tiles(self, forward: Forward, pixels: np.ndarray, grid: Grid) -> PanopticResult:
+        tiles = {tile: self._predict(forward, pixels[grid.window(tile)]) for tile in grid.tiles}
+        return Stitched(grid, tiles.__getitem__).result(*map(np.arange, grid.size))

@@ -1,0 +1,284 @@
+"""An output folder: whose each file is, which work is finished, and how files are replaced.
+
+Every command writes through `Store.write`, which never destroys what a person made or changed.
+"""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from plantseg.errors import UsageError
+from plantseg.runtime import files
+from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, file_digest, stamp
+from plantseg.store import migrations
+from plantseg.store.job import Job, difference
+from plantseg.store.journal import Journal, Record, Unit, Written
+from plantseg.store.locks import lock_folder, lock_shard
+from plantseg.store.paths import refuse_foreign, refuse_non_folder
+from plantseg.store.shard import Shard
+
+log = logging.getLogger(__name__)
+
+FORMAT = 2
+SET_ASIDE = f"{BOOKKEEPING}/set-aside"
+FILE = "file"  # the kind of a unit that is one file, such as a table
+
+
+class Owner(Enum):
+    ABSENT = auto()
+    OURS = auto()  # as plantseg wrote it
+    EDITED = auto()  # plantseg wrote it, and someone has changed it since
+    FOREIGN = auto()
+
+
+@dataclass
+class Draft:
+    """A unit's files and data, until `Store.write` puts them in place."""
+
+    folder: Path
+    data: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, Written] = field(default_factory=dict)  # files that stay as they are
+    partials: dict[str, Path] = field(default_factory=dict)
+
+    def path(self, name: str) -> Path:
+        """The temporary file in which to write `name`."""
+        return self.partials.setdefault(name, files.partial_path(self.folder / name))
+
+
+class Store:
+    """It only reads until it is opened. Names are paths from the folder, so the folder can move."""
+
+    def __init__(self, folder: Path, writer: Shard = Shard()) -> None:  # noqa: B008
+        """`writer` is this process's share of the work, which names its journal."""
+        self.folder = folder
+        self._aside = f"{SET_ASIDE}/{time.strftime('%Y-%m-%d-%H%M%S')}"
+        self._saved = self._read_job()
+        migrate = partial(migrations.migrate_record, self.format_1_job)
+        self._journal = Journal(absolute(folder) / BOOKKEEPING, str(writer), migrate)
+
+    @property
+    def job(self) -> Job | None:
+        return self._saved.get("job")
+
+    @property
+    def format_1_job(self) -> Job | None:
+        return self._saved.get("format_1")
+
+    def check(
+        self, job: Job, names: Iterable[str], overwrite: bool, update: Callable[[Job], Job] = dict
+    ) -> None:
+        """Refuse, writing nothing, if the folder is another job's or `names` are someone else's.
+
+        `update` restates the recorded job in today's terms, as by adding a new setting's default.
+        """
+        refuse_non_folder(self.folder)
+        if overwrite:
+            return
+        if self.job and (change := difference(update(self.job), job)):
+            raise UsageError(
+                f"{self.folder} holds another job's results (not the same {change}); "
+                "choose another --out, or pass --overwrite, which keeps any corrections"
+            )
+        refuse_foreign([self.folder / name for name in names if self.owner(name) is Owner.FOREIGN])
+
+    @contextmanager
+    def open(
+        self,
+        job: Job,
+        names: Sequence[str],
+        overwrite: bool,
+        *,
+        update: Callable[[Job], Job] = dict,
+        shard: Shard = Shard(),  # noqa: B008
+        discard: bool = False,
+    ) -> Iterator[Self]:
+        """Lock the folder, or one shard of it, for a job that is about to write `names`.
+
+        With `discard`, those files go first, so that they can never pass for this run's.
+        """
+        self.check(job, names, overwrite, update)
+        with ExitStack() as held:
+            with self.locked():
+                self.check(job, names, overwrite, update)  # another job may have come since
+                same_job = self.job is not None and not difference(update(self.job), job)
+                held.enter_context(lock_shard(self.folder, shard, same_job))
+                held.callback(self._journal.close)
+                for name in names if discard else ():
+                    self.remove(name)
+                self._saved |= {"format": FORMAT, "job": job}
+                content = json.dumps(self._saved, indent=2).encode()
+                files.write_atomically(self.folder / JOB_RECORD, content, durable=True)
+            yield self
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other shards from starting, for a change to files that may be theirs."""
+        with lock_folder(self.folder):
+            self.refresh()
+            yield
+
+    def refresh(self) -> None:
+        """Take in what other processes have written."""
+        self._saved = self._read_job()
+        self._journal.refresh()
+
+    def get(self, unit: Unit) -> Record | None:
+        return self._journal.get(unit)
+
+    def units(self, kind: str) -> list[Unit]:
+        return self._journal.units(kind)
+
+    def listing(self, name: str) -> list[Record]:
+        return self._journal.listing(name)
+
+    def is_done(self, unit: Unit, key: str) -> bool:
+        """Whether the unit was finished under this key, and all its files are still there."""
+        record = self.get(unit)
+        if record is None or not key or record.key != key:
+            return False
+        return all(self.inspect(name, written) for name, written in record.files.items())
+
+    def inspect(self, name: str, written: Written) -> Written | None:
+        """Bring what is known of a file up to date. None if it is absent, or an older version."""
+        now = stamp(self.folder / name)
+        if now is None or now == written.stamp:
+            return written if now else None
+        digest = file_digest(self.folder / name)
+        if digest == written.replaces != written.digest:
+            return None
+        return Written(written.digest, now, edit=None if digest == written.digest else digest)
+
+    def owner(self, name: str) -> Owner:
+        return self._examine(name)[0]
+
+    def wrote(self, name: str) -> bool:
+        """Whether the file is one of plantseg's outputs, edited or not."""
+        return self.owner(name) in (Owner.OURS, Owner.EDITED)
+
+    @contextmanager
+    def write(self, unit: Unit, key: str = "", durable: bool = False) -> Iterator[Draft]:
+        """Write temporary files, then the record, then rename them, so a kill loses nothing.
+
+        The unit's earlier files are removed, but for those in the draft. `durable` waits for the
+        disk, for files that must also survive a power cut.
+        """
+        draft = Draft(self.folder)
+        try:
+            with files.naming_errors(lambda: [self.folder / name for name in draft.partials]):
+                yield draft
+                for path in draft.partials.values() if durable else ():
+                    files.sync(path)
+                self._commit(Record(unit, key, dict(draft.kept), draft.data), draft.partials)
+        finally:
+            for path in draft.partials.values():
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def replacing(self, name: str, key: str = "", durable: bool = False) -> Iterator[Path]:
+        """`write`, for a file that is a unit of its own."""
+        with self.write(Unit(FILE, name), key, durable) as draft:
+            yield draft.path(name)
+
+    def write_bytes(self, name: str, content: bytes, key: str = "", durable: bool = False) -> None:
+        with self.replacing(name, key, durable) as path:
+            path.write_bytes(content)
+
+    def discard(self, unit: Unit) -> None:
+        """Remove a unit's files, and forget that it was finished."""
+        if (record := self.get(unit)) and (record.key or record.files):
+            self._commit(Record(unit), {})
+
+    def remove(self, name: str) -> None:
+        """Delete a file if it is as plantseg wrote it, and otherwise set it aside."""
+        owner = self.owner(name)
+        if owner is Owner.OURS:
+            (self.folder / name).unlink()
+        elif owner is not Owner.ABSENT:
+            self.set_aside(name)
+        self._release(name)
+
+    def set_aside(self, name: str, reason: str = "may hold someone's work") -> None:
+        path, target = self.folder / name, self.folder / self.aside_name(name)
+        files.move(path, target)
+        log.warning("%s %s, so it is set aside as %s.", path, reason, target)
+
+    def aside_name(self, name: str) -> str:
+        """A free name among the files that are set aside. plantseg never deletes one."""
+        inside = Path(name).name if name.startswith("../") or Path(name).is_absolute() else name
+        names = (f"{self._aside}{f'-{n}' if n > 1 else ''}/{inside}" for n in count(1))
+        return next(name for name in names if not stamp(self.folder / name))
+
+    def transfer(self, record: Record, to: Unit, names: Mapping[str, str], key: str = "") -> None:
+        """Hand a record's data to another unit, with these files under their new names."""
+        self.discard(to)
+        for name in names.values():
+            self.remove(name)
+        moved = {new: record.files[old] for old, new in names.items()}
+        self._journal.add(Record(to, key, moved, record.data))
+        for old, new in names.items():
+            files.move(self.folder / old, self.folder / new)
+        self.discard(record.unit)
+
+    def _commit(self, record: Record, partials: Mapping[str, Path]) -> None:
+        renames = {}
+        for name, path in partials.items():
+            digest, (owner, seen) = file_digest(path), self._examine(name)
+            if seen and digest in (seen.digest, seen.edit):
+                # There is nothing new to say, so someone's notes in the file stay in use.
+                edit = None if seen.edit == digest else seen.edit
+                record.files[name] = Written(digest, seen.stamp, edit=edit)
+                continue
+            if owner in (Owner.EDITED, Owner.FOREIGN):
+                self.set_aside(name)
+            replaces = seen.digest if seen and owner is Owner.OURS else None
+            record.files[name], renames[name] = Written(digest, stamp(path), replaces), path
+        earlier = self.get(record.unit)
+        for name in earlier.files.keys() - record.files.keys() if earlier else ():
+            self.remove(name)
+        self._journal.add(record)
+        for name, path in renames.items():
+            path.replace(self.folder / name)
+        for name in record.files:
+            self._release(name, but=record.unit)
+
+    def _release(self, name: str, but: Unit | None = None) -> None:
+        """Take a file out of the records that list it, which are then unfinished."""
+        for record in self._journal.listing(name, but):
+            others = {other: w for other, w in record.files.items() if other != name}
+            self._journal.add(replace(record, key="", files=others))
+
+    def _examine(self, name: str) -> tuple[Owner, Written | None]:
+        path = self.folder / name
+        if not (now := stamp(path)):
+            return Owner.ABSENT, None
+        if not path.is_file():
+            return Owner.FOREIGN, None
+        known = [record.files[name] for record in self._journal.listing(name)]
+        if not known and self.format_1_job:
+            known = list(filter(None, [migrations.unrecorded_file(self.folder, name)]))
+        # A version that was about to be replaced is plantseg's own as well.
+        seen = [self.inspect(name, w) or Written(w.replaces or "", now) for w in known]
+        if not seen:
+            return Owner.FOREIGN, None
+        best = min(seen, key=lambda written: written.edit is not None)
+        return Owner.EDITED if best.edit else Owner.OURS, best
+
+    def _read_job(self) -> dict[str, Any]:
+        path = self.folder / JOB_RECORD
+        if not stamp(path):
+            return {}
+        try:
+            saved = migrations.migrate(json.loads(path.read_bytes()))
+        except (ValueError, LookupError, TypeError) as error:
+            raise UsageError(f"{path} is damaged; delete that one file, and run again") from error
+        if saved["format"] > FORMAT:
+            raise UsageError(f"{self.folder} was written by a newer plantseg; upgrade to use it")
+        return saved

@@ -1,0 +1,96 @@
+"""Read the output folders of format 1, which plantseg 0.1 and 0.2 wrote, as format 2."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from plantseg.runtime.files import BOOKKEEPING, file_digest, file_hash, json_digest, stamp
+from plantseg.store.job import Job, job_key
+from plantseg.store.journal import Written
+
+# Format 1 named a bundled model by its hash, so that new weights would have made another job.
+RELEASED_WEIGHTS = {
+    "c82b6d02da71802bf703987ae2185c5abdde560b2821a15190d2b23c586e8dca": "herbarium-sheets",
+    "27d831d31df76ad934484ca7fe37d16592a1be324cf6d6e84e031570f910411c": "field-rosettes",
+}
+MEASUREMENTS = {
+    ("herbarium", "predict"): "plant size",
+    ("herbarium", "count-leaves"): "leaf count",
+    ("phenobench", "predict"): "plants and leaves",
+    ("phenobench", "count-leaves"): "plants",
+}
+# Format 1 recorded only each image's own files. These are the others that it wrote.
+REPORTS = re.compile(
+    r"((shards|scores)/.*/)?(report\.(json|html)|(curves|groups)\.png|contact_sheet\.jpg)"
+    r"|model\.safetensors|state\.pt|metrics\.json"
+)
+TABLES = re.compile(
+    r"((shards|scores)/.*/)?(images|plants|leaves|plots|groups|history|runs|summary|splits)\.csv"
+    r"|coco\.json"
+)
+
+
+def migrate(saved: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade the content of job.json. The old job stays in it, to explain the old records."""
+    if saved["format"] > 1:
+        return saved
+    return {"format": 2, "job": _job(saved["job"]), "format_1": saved["job"]}
+
+
+def migrate_record(old_job: Job | None, values: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a line of a journal."""
+    if "unit" in values or old_job is None:
+        return values
+    files, job, survey = values["files"], _job(old_job), values.get("survey")
+    layers = {}
+    for layer in old_job["layers"]:
+        own = [name for name in files if layer == "masks" or name.startswith(f"{layer}/")]
+        if own := [name for name in own if name.endswith(".tif" if survey else ".png")]:
+            layers[layer] = min(own, key=len)
+    data = {
+        "source": {"digest": None, "stamp": values["source"] or [0, 0]},
+        "layers": layers,
+        "model": {"name": RELEASED_WEIGHTS.get(old_job["model"], ""), "hash": old_job["model"]},
+        "measurements": [MEASUREMENTS[job["task"], job["command"]]],
+        "mosaic": survey,
+        "tables": values["tables"],
+        "dpi": values["dpi"],
+    }
+    key = job_key(job) if values["tables"]["images"][0]["status"] == "ok" else ""
+    unit = ["image", values["image"]]
+    return {"unit": unit, "key": key, "files": files, "data": data, "version": values["version"]}
+
+
+def unrecorded_file(folder: Path, name: str) -> Written | None:
+    """What is known of a file that format 1 wrote without a record.
+
+    A table may have been edited since, unless its hash is in one of the lists that were kept.
+    """
+    path = folder / name
+    if TABLES.fullmatch(name):
+        lists = "".join(file.read_text() for file in (folder / BOOKKEEPING).glob("*-hashes"))
+        return Written(file_digest(path) if file_hash(path) in lists else "", None)
+    if name.endswith(".zip") and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            ours = archive.comment == b"written by plantseg"
+        return Written("", None) if ours else None
+    return Written(file_digest(path), None) if REPORTS.fullmatch(name) else None
+
+
+def format_1_tile_key(
+    old_job: Job | None, model: str, mosaic: Path, masks: list[Path], cuts: object
+) -> str | None:
+    """The folder in which format 1 would have put a mosaic's tiles, if this model made them."""
+    if old_job is None or old_job.get("model") != model:
+        return None
+    source, *beside = ((stamp(path) or [])[:2] for path in (mosaic, *masks))
+    return json_digest([source, beside, old_job, cuts])
+
+
+def _job(old: Job) -> Job:
+    if "inputs" not in old:
+        return old
+    job = {key: value for key, value in old.items() if key not in ("layers", "resolution")}
+    model = RELEASED_WEIGHTS.get(old["model"], old["model"])
+    return job | {"model": model, "inputs": {"relative": [], "absolute": old["inputs"]}}
