@@ -17,7 +17,7 @@ from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
 from plantseg.instances.regions import Region
 from plantseg.io.documents import parse_assignments
-from plantseg.io.images import LoadedImage, Size
+from plantseg.io.images import LoadedImage, Size, encode_png
 from plantseg.io.tables import Row
 from plantseg.settings import Settings
 
@@ -41,6 +41,8 @@ class Layer:
     aliases: tuple[str, ...] = ()  # what people call the folder, or add to a file's name
     predicted_in: str | None = None  # its folder under `predict --out`; None if never predicted
     column: str | None = None  # the column of images.csv that names the predicted file
+    suffix: str = ".png"
+    to_bytes: Callable[[np.ndarray], bytes] = encode_png
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class LabelFormat(Generic[R]):
     legend: Mapping[str, Sequence[int]]  # the RGB colours of `draw`, by meaning
     options: Collection[str]  # the fields of LabelOptions that apply
     read: Callable[[Sample, Size, LabelOptions], R]
-    encode: Callable[[R], dict[str, np.ndarray]]  # an (H, W) array for each layer that is known
+    encode: Callable[[R], dict[str, np.ndarray]]  # an array for each layer that is known
     # The collection holds the classes that are used anywhere in the source.
     from_regions: Callable[[Sequence[Region], Size, Collection[str], LabelOptions], R]
     to_regions: Callable[[R], Iterable[Region]]

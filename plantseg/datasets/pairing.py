@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from plantseg.io.discovery import walk_images
+from plantseg.io.discovery import walk_files
+from plantseg.io.images import is_image_name
 from plantseg.io.names import NameIndex, without_extension
 from plantseg.task import IMAGES, Layer, Sample
 
@@ -31,7 +32,12 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     """Understands `train/images/x.jpg`, `images/train/x.jpg`, and `x_mask.png` beside `x.jpg`."""
     kinds = words_for_kinds(layers)
     found: dict[str | None, dict[str, dict[str, Path]]] = defaultdict(lambda: defaultdict(dict))
-    relatives = [name for name in walk_images(root, skip, enter=kinds) if name != SHEET_NAME]
+    tables = {layer.name: layer.suffix for layer in layers if not is_image_name("a" + layer.suffix)}
+
+    def wanted(name: str) -> bool:
+        return is_image_name(name) or name.endswith(tuple(tables.values()))
+
+    relatives = [name for name in walk_files(root, wanted, skip, kinds) if name != SHEET_NAME]
     stems = {without_extension(name).casefold() for name in relatives}
     affix = _affix(word for word, kind in kinds.items() if kind != IMAGES)
     for relative in relatives:
@@ -47,6 +53,8 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
         ):
             kind = kinds[word[0].strip("_. -")]
         kind = kind or IMAGES
+        if (kind in tables) == is_image_name(filename):
+            continue
         name = "/".join([*folders, filename])
         # `masks/x.png` and `labels/x.png` must both stay in sight, to be reported as ambiguous.
         found[split][kind][relative if name in found[split][kind] else name] = root / relative

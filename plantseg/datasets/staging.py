@@ -15,7 +15,6 @@ from plantseg.datasets.formats.coco import COCO_NAME, open_coco
 from plantseg.datasets.sources import Source
 from plantseg.errors import BadFileError
 from plantseg.io.discovery import output_stems
-from plantseg.io.images import encode_png
 from plantseg.io.tables import Row, failed_row, ok_row
 from plantseg.runtime.files import BOOKKEEPING, file_hash
 from plantseg.task import AS_WRITTEN, IMAGES, SPLITS, Sample, Task
@@ -43,6 +42,7 @@ class Staging:
     def __init__(self, out: Path, task: Task[Any]) -> None:
         self.out = out
         self.task = task
+        self.layers = {layer.name: layer for layer in task.labels.layers}
         self.folder = out / BOOKKEEPING / "staging"
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class Staging:
         except BadFileError as error:
             return Staged(index, sample, failed_row(sample.name, error) | {"problem": str(error)})
         for layer, array in arrays.items():
-            self._place(index, layer).write_bytes(encode_png(array))
+            self._place(index, layer).write_bytes(self.layers[layer].to_bytes(array))
         for remark in fetched.remarks:
             log.warning("%s: %s", sample.name, remark)
         remarks = [*fetched.remarks, self.task.labels.remark(labels) if arrays else "no labels"]
@@ -83,7 +83,7 @@ class Staging:
                 self._write_coco(self.folder / split / COCO_NAME, members)
             stems = output_stems([item.sample.name for item in members])
             for item in members:
-                names = dict.fromkeys(item.layers, f"{stems[item.sample.name]}.png")
+                names = {k: stems[item.sample.name] + self.layers[k].suffix for k in item.layers}
                 for kind, name in (names | {IMAGES: item.sample.name}).items():
                     target = self.folder / split / kind / name
                     target.parent.mkdir(parents=True, exist_ok=True)

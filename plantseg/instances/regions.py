@@ -1,5 +1,6 @@
 """Instances one at a time, each as a box and a mask, so that hundreds fit in memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,38 @@ class Region:
     category: str
     box: tuple[slice, slice]
     mask: np.ndarray  # bool, of the box's size
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An object without an outline: a box about its centre, or a point, which has no width."""
+
+    category: str
+    x: float  # in pixels from the image's top left corner
+    y: float
+    width: float = math.nan
+    height: float = math.nan
+
+    @property
+    def is_point(self) -> bool:
+        return math.isnan(self.width) and math.isnan(self.height)
+
+    @property
+    def box(self) -> tuple[slice, slice]:
+        """The pixels that it touches."""
+        across, down = (0, 0) if self.is_point else (self.width / 2, self.height / 2)
+        top, left = max(0, math.floor(self.y - down)), max(0, math.floor(self.x - across))
+        bottom, right = math.ceil(self.y + down), math.ceil(self.x + across)
+        return np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
+
+    def check(self, size: tuple[int, int]) -> None:
+        """Raise ValueError unless it can be on an image of this size."""
+        if not (0 <= self.x <= size[1] and 0 <= self.y <= size[0]):
+            raise ValueError(f"x {self.x:g}, y {self.y:g} is outside {size[1]}×{size[0]} pixels")
+        if not (
+            self.is_point or (0 < self.width <= 2 * size[1] and 0 < self.height <= 2 * size[0])
+        ):
+            raise ValueError(f"a box cannot be {self.width:g}×{self.height:g} pixels")
 
 
 def instances(ids: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice], np.ndarray]]:

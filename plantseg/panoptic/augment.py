@@ -33,7 +33,7 @@ def augment(
         image = photometric_augment(
             rng, image, greyscale=0
         )  # or anything dark would pass for a leaf
-    return image, PanopticResult(semantics, plants, leaves)
+    return image, PanopticResult(semantics, plants, leaves, image_size=image.shape[:2])
 
 
 def _flip_and_turn(

@@ -1,9 +1,11 @@
 """A result over its image, for people to look at."""
 
+import cv2
 import numpy as np
 
-from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
-from plantseg.reports.overlays import outline, shrunk_like, tint
+from plantseg.panoptic.boxes import to_marks
+from plantseg.panoptic.result import CROP, UNKNOWN, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.reports.overlays import UNKNOWN_COLOUR, outline, shrunk_like, tint
 
 LEGEND = {
     "crop": (0, 190, 140),
@@ -17,8 +19,22 @@ def draw_result(result: PanopticResult, picture: np.ndarray) -> np.ndarray:
     """`picture` (h, w, 3) may be a smaller copy of the image."""
     if result.semantics is not None:
         classes = WHOLE_CLASS[shrunk_like(result.semantics, picture)]
-        picture = tint(picture, classes, [LEGEND["crop"], LEGEND["weed"]])
+        index = np.select([classes == value for value in (CROP, WEED, UNKNOWN)], [1, 2, 3])
+        picture = tint(picture, index, [LEGEND["crop"], LEGEND["weed"], UNKNOWN_COLOUR])
     for ids, meaning in ((result.leaves, "leaf edge"), (result.plants, "plant edge")):
         if ids is not None:
             picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
+    return picture if result.boxes is None else _draw_boxes(result.boxes, result.size, picture)
+
+
+def _draw_boxes(boxes: np.ndarray, size: tuple[int, int], picture: np.ndarray) -> np.ndarray:
+    picture, (down, across) = picture.copy(), np.divide(picture.shape[:2], size)
+    for mark in to_marks(boxes):
+        (rows, columns), colour = mark.box, LEGEND[mark.category]
+        first = int(columns.start * across), int(rows.start * down)
+        last = int(columns.stop * across), int(rows.stop * down)
+        if mark.is_point:
+            cv2.circle(picture, first, 3, colour, cv2.FILLED)
+        else:
+            cv2.rectangle(picture, first, last, colour)
     return picture

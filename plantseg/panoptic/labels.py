@@ -10,10 +10,11 @@ from plantseg.errors import BadFileError
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import Region
 from plantseg.io.images import Size
-from plantseg.io.labels import read_ids
+from plantseg.io.labels import read_ids, read_mask
+from plantseg.panoptic.boxes import encode_boxes, read_boxes
 from plantseg.panoptic.drawing import LEGEND, draw_result
 from plantseg.panoptic.regions import CLASSES, from_regions, to_regions
-from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import CROP, NOT_CROP, PARTIAL_WEED, UNKNOWN, PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.task import LabelFormat, LabelOptions, Layer, Sample
 
@@ -24,7 +25,10 @@ LEAVES = Layer(
 )
 PLANT_VISIBILITY = Layer("plant_visibility")
 LEAF_VISIBILITY = Layer("leaf_visibility")
-LAYERS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in the result's order
+MAPS = (SEMANTICS, PLANTS, LEAVES, PLANT_VISIBILITY, LEAF_VISIBILITY)  # in the result's order
+BOXES = Layer("plant_boxes", suffix=".csv", to_bytes=encode_boxes)
+CROP_MASKS = Layer("crop_masks", aliases=("crop_mask",))  # read as semantics, and never written
+LAYERS = (*MAPS, BOXES, CROP_MASKS)
 MAX_ID = 2**16 - 1
 
 
@@ -33,15 +37,22 @@ def read_labels(sample: Sample, size: Size, options: LabelOptions) -> PanopticRe
         path = sample.labels.get(layer.name)
         return None if path is None else read_ids(path, size, colours=layer in (PLANTS, LEAVES))
 
-    semantics, plants, leaves, plant_visibility, leaf_visibility = map(read, LAYERS)
+    semantics, plants, leaves, plant_visibility, leaf_visibility = map(read, MAPS)
     if semantics is not None:
-        _check_range(sample.labels[SEMANTICS.name], semantics, len(WHOLE_CLASS) - 1, "semantic")
+        classes = semantics * ((semantics != NOT_CROP) & (semantics != UNKNOWN))
+        _check_range(sample.labels[SEMANTICS.name], classes, PARTIAL_WEED, "semantic")
+    elif CROP_MASKS.name in sample.labels:
+        crop = read_mask(sample.labels[CROP_MASKS.name], size)
+        semantics = np.where(crop, np.uint8(CROP), np.uint8(NOT_CROP))
+    boxes = read_boxes(sample.labels[BOXES.name], size) if BOXES.name in sample.labels else None
     for layer, values in ((PLANT_VISIBILITY, plant_visibility), (LEAF_VISIBILITY, leaf_visibility)):
         if values is not None:
             _check_range(sample.labels[layer.name], values, 255, "visibility")
-    if semantics is None and (plants is not None or leaves is None):
+    if semantics is None and (plants is not None or (leaves is None and boxes is None)):
         raise BadFileError(f"{sample.image} has no semantics to tell its crops from its weeds")
-    result = PanopticResult(semantics, plants, leaves, plant_visibility, leaf_visibility)
+    result = PanopticResult(
+        semantics, plants, leaves, plant_visibility, leaf_visibility, boxes=boxes, image_size=size
+    )
     return as_one_plant(result) if options.one_plant else result
 
 
@@ -71,7 +82,7 @@ def encode_labels(result: PanopticResult) -> dict[str, np.ndarray]:
             arrays[shown_layer.name] = (
                 (ids > 0) * np.uint8(255) if shown is None else shown.astype(np.uint8)
             )
-    return arrays
+    return arrays if result.boxes is None else arrays | {BOXES.name: result.boxes}
 
 
 def _check_range(path: Path, values: np.ndarray, highest: int, kind: str) -> None:

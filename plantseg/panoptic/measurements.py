@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from plantseg.errors import BadFileError
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.hulls import length_and_width
 from plantseg.instances.regionprops import Outline, RegionProps
@@ -95,6 +96,11 @@ class Measures:
     def tables(self) -> Tables:
         result, table = self._latest, ContingencyTable.joined(self._overlaps)
         semantics, plants, leaves = WHOLE_CLASS[table.columns[0]], *table.columns[1:]
+        if semantics.max() > WEED:
+            raise BadFileError(
+                f"the semantics have the value {semantics.max()}, which cannot be measured; "
+                "paint soil as 0, crop as 1 and weed as 2"
+            )
         classes = table.majority(plants, semantics)
         owners = table.majority(leaves, plants * (semantics == CROP))
         leaf_counts = Counter(owners.values())

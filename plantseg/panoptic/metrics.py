@@ -3,13 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import (
+    CLASS_NAMES,
+    CROP,
+    NOT_CROP,
+    UNKNOWN,
+    WEED,
+    WHOLE_CLASS,
+    PanopticResult,
+)
 from plantseg.task import Metric, Metrics
 
 PERCENT = (
@@ -53,6 +61,9 @@ class Side:
 
 
 def compare(predicted: PanopticResult, true: PanopticResult) -> Comparison:
+    """Pixels whose truth is unknown count neither for nor against the prediction."""
+    if not true.layers:
+        return Comparison()
     maps = [predicted.semantics, predicted.plants, predicted.leaves]
     maps += [true.semantics, true.plants, true.leaves, true.plant_visibility, true.leaf_visibility]
     table = ContingencyTable.of(*(array for array in maps if array is not None))
@@ -61,24 +72,33 @@ def compare(predicted: PanopticResult, true: PanopticResult) -> Comparison:
     guess, truth = Side(*columns[:3]), Side(*columns[3:])
 
     comparison = Comparison()
+    if truth.semantics is not None and guess.leaves is not None and truth.leaves is not None:
+        found, leaves = _without_void(table, guess.leaves, truth.leaves, truth.semantics == UNKNOWN)
+        guess, truth = replace(guess, leaves=found), replace(truth, leaves=leaves)
     _compare_leaves(comparison, table, guess, truth)
     if guess.semantics is None or truth.semantics is None:
         return comparison
-    for value, name in enumerate(CLASS_NAMES):
-        one, other = WHOLE_CLASS[guess.semantics] == value, WHOLE_CLASS[truth.semantics] == value
+    guessed, classes = WHOLE_CLASS[guess.semantics], WHOLE_CLASS[truth.semantics]
+    # Labels of crops alone cannot tell soil from weed, so they score neither.
+    scorable = [CROP] if (classes == NOT_CROP).any() else range(len(CLASS_NAMES))
+    for value in scorable:
+        one, other = (guessed == value) & (classes != UNKNOWN), classes == value
         shared, either = table.pixels[one & other].sum(), table.pixels[one | other].sum()
-        comparison.parts[f"iou_{name}"] = (100 * int(shared), int(either))
+        comparison.parts[f"iou_{CLASS_NAMES[value]}"] = (100 * int(shared), int(either))
     if guess.plants is None or truth.plants is None:
         return comparison
 
+    # Plant of unknown instance is void for its own class, as a crowd is in COCO.
+    void = {v: (classes == UNKNOWN) | ((classes == v) & (truth.plants == 0)) for v in (CROP, WEED)}
     counted, scored = _without_hidden(table, guess.plants, truth.plants, truth.plant_visibility)
     for value in (CROP, WEED):
-        present = (truth.semantics == value) & scored
-        if present.any():
+        present = (truth.semantics == value) & scored & ~void[value]
+        if present.any() and value in scorable:
             found = guess.plants * (counted & (guess.semantics == value))
-            quality = _panoptic_quality(table, found, truth.plants * present)
-            comparison.add_mean(f"pq_{CLASS_NAMES[value]}", quality)
+            plants = _without_void(table, found, truth.plants * present, void[value])
+            comparison.add_mean(f"pq_{CLASS_NAMES[value]}", _panoptic_quality(table, *plants))
     crops = guess.plants * (guess.semantics == CROP), truth.plants * (truth.semantics == CROP)
+    crops = _without_void(table, *crops, void[CROP])
     _compare_counts(comparison, table, crops, guess.leaves, truth.leaves)
     return comparison
 
@@ -137,6 +157,22 @@ def _compare_counts(
     comparison.parts["rmse_tp"] = (matched, len(pairs))
     comparison.parts["rmse_pred"] = (matched + invented, len(found))
     comparison.parts["rmse_gt"] = (matched + missed, len(true))
+
+
+def _without_void(
+    table: ContingencyTable, found: np.ndarray, true: np.ndarray, void: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both columns of ids less the void rows, as panoptic quality has it (Kirillov et al. 2019).
+
+    A prediction that matches nothing and lies more than half in the void is dropped.
+    """
+    if not void.any():
+        return found, true
+    areas, inside = table.areas(found), table.areas(found * void)
+    found, true = found * ~void, true * ~void
+    matched = {a for a, _ in table.matches(found, true)}
+    excused = [a for a, n in inside.items() if 2 * n > areas[a] and a not in matched]
+    return found * ~np.isin(found, excused), true
 
 
 def _without_hidden(

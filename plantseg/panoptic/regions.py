@@ -10,13 +10,13 @@ from plantseg.io.images import Size
 from plantseg.panoptic.result import (
     CLASS_NAMES,
     CROP,
+    PLANT_CLASSES,
     WEED,
     WHOLE_CLASS,
     PanopticResult,
     distinct_plants,
 )
 
-PLANT_CLASSES = {"crop": CROP, "weed": WEED}
 COVER_CLASSES = {"crop_cover": CROP, "weed_cover": WEED}  # of that class, but of no one plant
 CLASSES = (*PLANT_CLASSES, "leaf", *COVER_CLASSES)
 
@@ -34,7 +34,7 @@ def to_regions(result: PanopticResult) -> Iterator[Region]:
         yield from (
             Region(CLASS_NAMES[classes[i]], box, mask) for i, box, mask in instances(plants)
         )
-        for value, box, mask in instances(semantics * (plants == 0)):
+        for value, box, mask in instances(semantics * ((plants == 0) & (semantics <= WEED))):
             yield Region(f"{CLASS_NAMES[value]}_cover", box, mask)
     if result.leaves is not None:
         yield from (Region("leaf", box, mask) for _, box, mask in instances(result.leaves))

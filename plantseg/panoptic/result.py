@@ -8,8 +8,16 @@ import numpy as np
 
 SOIL, CROP, WEED = 0, 1, 2
 CLASS_NAMES = ("soil", "crop", "weed")
-# PhenoBench gives crops and weeds that are mostly out of view the values 3 and 4.
-WHOLE_CLASS = np.array([SOIL, CROP, WEED, CROP, WEED], np.uint8)
+PLANT_CLASSES = {"crop": CROP, "weed": WEED}
+# PhenoBench gives crops and weeds that are mostly out of view values of their own.
+PARTIAL_CROP, PARTIAL_WEED = 3, 4
+# Labels may have these two, and predictions never do.
+NOT_CROP = 254  # soil or weed, from a mask of the crops alone
+UNKNOWN = 255  # left out of every loss and score
+
+WHOLE_CLASS = np.full(256, UNKNOWN, np.uint8)  # by semantic value
+WHOLE_CLASS[: PARTIAL_WEED + 1] = SOIL, CROP, WEED, CROP, WEED
+WHOLE_CLASS[NOT_CROP] = NOT_CROP
 
 # The result's fields, by the name of their layer in files and in `Arrays`.
 LAYER_FIELDS = {"semantics": "semantics", "plant_instances": "plants", "leaf_instances": "leaves"}
@@ -20,7 +28,12 @@ Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each
 
 @dataclass(frozen=True)
 class PanopticResult:
-    """Every array is (H, W). None means unknown, never empty. In a map of ids, 0 is no instance."""
+    """Every map is (H, W). None means unknown, never empty.
+
+    In a map of ids, 0 is no instance. On a crop or a weed, that is plant of unknown instance.
+    `boxes` lists the plants that have no outline, so none of them is also in `plants`. People often
+    mark only the crops, so boxes without a weed do not say that there is none.
+    """
 
     semantics: np.ndarray | None = None
     plants: np.ndarray | None = None
@@ -29,10 +42,14 @@ class PanopticResult:
     leaf_visibility: np.ndarray | None = None
     plant_scores: dict[int, float] = field(default_factory=dict)  # by id, from a model
     leaf_scores: dict[int, float] = field(default_factory=dict)
+    boxes: np.ndarray | None = None  # (N, 5): class, centre x, y, width, height; NaN for a point
+    image_size: tuple[int, int] | None = None  # (H, W); needed only where there is no map
 
     def __post_init__(self) -> None:
-        if len({array.shape for array in self.layers.values()}) != 1:
-            raise ValueError("a result needs at least one layer, and all of one shape")
+        if len({self.image_size, *(array.shape for array in self.layers.values())} - {None}) != 1:
+            raise ValueError("a result needs a map or an image size, and all of one shape")
+        if self.boxes is not None and self.boxes.shape[1:] != (5,):
+            raise ValueError("boxes must be (N, 5)")
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -59,15 +76,20 @@ class PanopticResult:
 
     @property
     def size(self) -> tuple[int, int]:
+        if self.image_size:
+            return self.image_size
         known = next(iter(self.layers.values()))
         return known.shape[0], known.shape[1]
 
     @property
     def plant_pixels(self) -> np.ndarray:
-        """Nonzero on any plant, by the best layer that is known."""
-        return next(x for x in (self.semantics, self.leaves) if x is not None)
+        """Nonzero on any pixel that is known to be plant, by the best layer that there is."""
+        if self.semantics is not None:
+            return (self.semantics > SOIL) & (self.semantics <= PARTIAL_WEED)
+        return np.zeros(self.size, bool) if self.leaves is None else self.leaves
 
 
 def distinct_plants(plants: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Ids (H, W) in the same order, where crop 1 and weed 1 are two plants and soil is none."""
-    return (2 * plants.astype(np.int32) + (classes == WEED)) * ((plants > 0) & (classes != SOIL))
+    """Ids (H, W) in the same order, where crop 1 and weed 1 are two plants and the rest is none."""
+    known = (plants > 0) & ((classes == CROP) | (classes == WEED))
+    return (2 * plants.astype(np.int32) + (classes == WEED)) * known

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import instances
-from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult, distinct_plants
+from plantseg.panoptic.result import UNKNOWN, WHOLE_CLASS, PanopticResult, distinct_plants
 
 NO_TARGET = -1
 
@@ -37,7 +37,7 @@ class TargetCounts(NamedTuple):
 @dataclass(frozen=True)
 class Example:
     image: np.ndarray  # (H, W, 3) uint8
-    semantics: np.ndarray | None  # (H, W): soil, crop or weed
+    semantics: np.ndarray | None  # (H, W): soil, crop, weed, NOT_CROP or UNKNOWN
     plants: Targets | None
     leaves: Targets | None
 
@@ -54,6 +54,8 @@ def make_example(image: np.ndarray, result: PanopticResult, background: bool) ->
     Partly visible plants and their leaves are ordinary targets.
     """
     semantics = None if result.semantics is None else WHOLE_CLASS[result.semantics]
+    if semantics is not None and semantics.min() == UNKNOWN:
+        return Example(image, None, None, None)
     plants = leaves = None
     if result.plants is not None and semantics is not None:
         plants = _targets(distinct_plants(result.plants, semantics), semantics, background)

@@ -9,6 +9,7 @@ from plantseg.imaging.resampling import resized_labels
 
 THUMBNAIL_SIDE = 400
 HIT, MISS, FALSE_ALARM = (0, 158, 115), (230, 80, 0), (0, 114, 255)
+UNKNOWN_COLOUR = (240, 228, 66)
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, interrupted, pixels, rows, save
-from plantseg.store.folder import Store
 
 import plantseg
+from plantseg.store.folder import Store
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
-from plantseg.panoptic.result import LAYER_FIELDS, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.stitching import Stitched
 from plantseg.task import PLOT_INDEX, PLOTS, Arrays, Tables
 
@@ -67,7 +67,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
         if any(x.min() < 0 for x in labels.values()) or (
-            result.semantics is not None and result.semantics.max() >= len(WHOLE_CLASS)
+            result.semantics is not None and result.semantics.max() > PARTIAL_WEED
         ):
             raise BadFileError(
                 f"the edited labels of {self.context.mosaic.path} have unknown values"

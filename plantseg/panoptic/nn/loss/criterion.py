@@ -14,6 +14,7 @@ from plantseg.panoptic.nn.loss.distances import signed_distances
 from plantseg.panoptic.nn.loss.matcher import match, pairing_costs
 from plantseg.panoptic.nn.loss.sampling import AtEveryCell, AtPoints, coverage
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, NetworkOutput, mask_logits
+from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN
 from plantseg.panoptic.settings import Loss
 from plantseg.panoptic.targets import NO_TARGET, Example, TargetCounts, Targets
 
@@ -52,19 +53,22 @@ class Criterion:
         for image, example in enumerate(examples):
             left_to_queries = output.semantics is None and example.plants is not None
             if example.semantics is not None and not left_to_queries:
-                value = self._semantic_term(_log_shares(output, image), example.semantics)
+                log_shares, classes = _log_shares(output, image), example.semantics
+                if (classes == NOT_CROP).any():
+                    log_shares, classes = _crop_or_not(log_shares), classes == CROP
+                index = np.where(example.semantics == UNKNOWN, NO_TARGET, classes.astype(np.int16))
+                value = self._semantic_term(log_shares, index)
                 found.append(("semantic", value / batch.images))
             elif output.traced and example.leaves is not None:
                 # Leaves take their outlines from the semantics, so these must not be left to drift.
-                soil, crop, weed = _log_shares(output, image)
-                log_shares = torch.stack([soil.logaddexp(weed), crop])
+                log_shares = _crop_or_not(_log_shares(output, image))
                 value = self._semantic_term(log_shares, example.leaves.index != NO_TARGET)
                 found.append(("semantic", value / batch.images))
 
         totals: dict[str, Tensor] = {}
         for name, value in found:
             totals[name] = totals.get(name, 0) + value * batch.images / len(examples)
-        return totals
+        return totals or {"semantic": 0 * output.plants.features.mean()}
 
     def _terms(
         self, answers: DecoderOutput, image: int, features: Tensor, targets: Targets
@@ -147,6 +151,12 @@ class Criterion:
     def _padded(self, labels: np.ndarray, device: torch.device) -> Tensor:
         below, right = self.size[0] - labels.shape[0], self.size[1] - labels.shape[1]
         return F.pad(to_device(labels, device).int(), (0, right, 0, below), value=NO_TARGET)
+
+
+def _crop_or_not(log_shares: Tensor) -> Tensor:
+    """(3, h, w) -> (2, h, w): soil and weed together, then crop."""
+    soil, crop, weed = log_shares
+    return torch.stack([soil.logaddexp(weed), crop])
 
 
 def _log_shares(output: NetworkOutput, image: int) -> Tensor:
