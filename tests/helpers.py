@@ -57,3 +57,14 @@ def measured(task, result):
     """The rows that `predict` would write for a result whose image does not matter."""
     image = LoadedImage(np.zeros((1, 1, 3), np.uint8), (1, 1))
     return get_task(task).measurements["predict"][0].measure(image, result)
+
+
+def by_image(folder="out"):
+    return {row["image"]: row for row in rows(f"{folder}/images.csv")}
+
+
+def correct(path, side=10):
+    """Replace a label image by one square, as a person's correction, and return its bytes."""
+    drawn = np.zeros_like(pixels(path))
+    drawn[:side, :side] = 255 if drawn.dtype == np.uint8 else 1
+    return save(path, drawn).read_bytes()

@@ -1,6 +1,7 @@
 """All that the command line prints: messages and progress on stderr, and the report."""
 
 import logging
+import os
 import re
 import sys
 import time
@@ -28,8 +29,8 @@ TALKATIVE_LIBRARIES = (
     *("torch.onnx", "onnxscript", "onnx_ir"),
 )
 ON_SEVERAL_DEVICES = ("train", "predict", "count_leaves")
-# A file's name may hold escape codes, which a terminal would obey.
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# A file's name may hold line breaks, or escape codes that a terminal would obey.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class PlainLines(logging.Handler):
@@ -44,7 +45,10 @@ class PlainLines(logging.Handler):
             if time.monotonic() - self._last_progress < SECONDS_BETWEEN_LINES:
                 return
             self._last_progress = time.monotonic()
-        print(_text(record), file=sys.stderr, flush=True)
+        try:
+            print(_text(record), file=sys.stderr, flush=True)
+        except OSError:  # a closed pipe or a full log must not cost the run
+            _silence_stderr()
 
 
 class LiveBar(logging.Handler):
@@ -84,6 +88,8 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     arguments = dict(options)
     json, quiet = arguments.pop("json"), arguments.pop("quiet")
     reuse_freed_memory()
+    if sys.stderr is None:
+        _silence_stderr()
     handler = LiveBar() if sys.stderr.isatty() else PlainLines()
     log.addHandler(handler)
     is_main = World.from_environment().is_main  # the other ranks would say it all again
@@ -136,4 +142,16 @@ def _summarise(report: "Report") -> None:
 
 def _text(record: logging.LogRecord) -> str:
     prefix = {logging.WARNING: "warning: ", logging.ERROR: "error: "}.get(record.levelno, "")
-    return prefix + CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], record.getMessage())
+    # Only an error has a second line, and that is indented so that it cannot pass for a message.
+    lines = record.getMessage().split("\n", 1 if record.levelno == logging.ERROR else 0)
+    return prefix + "\n  ".join(CONTROL_CHARACTERS.sub(_escape, line) for line in lines)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
+
+
+def _silence_stderr() -> None:
+    """Descriptor 2 must stay taken, or a library's warnings would go into the next file opened."""
+    sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
+    os.dup2(sys.stderr.fileno(), 2)

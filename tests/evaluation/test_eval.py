@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import rows, save
+from helpers import contents, rows, save
 
 import plantseg
 
@@ -86,3 +86,44 @@ def test_a_model_its_saved_predictions_and_its_training_agree(request, tmp_path,
 
 def test_its_reports_never_go_into_its_inputs(scored):
     assert scored("--out", "found", "--overwrite").code == 2
+
+
+def test_scores_of_other_data_are_not_replaced(cli, sheets, sheet_model):
+    for name in "ab":
+        shutil.copytree(sheets / "val", f"{name}/val")
+    assert [cli("eval", f"{name}/val", "--model", sheet_model).code for name in "aab"] == [0, 0, 2]
+
+
+def test_scores_of_another_model_are_set_aside(cli, sheets, sheet_model):
+    first = cli("eval", sheets, "--model", sheet_model, "--json").out
+    assert cli("eval", sheets, "--model", "herbarium-sheets").code == 0
+    assert first.encode() in contents("runs", "report.json").values()
+
+
+def test_a_stale_prediction_is_never_scored(cli, sheets, sheet_model):
+    shutil.copytree(sheets / "val", "d")
+    first, second = sorted(Path("d/images").iterdir())
+    predict = ("predict", "d/images", "--out", "o", "--model", sheet_model)
+    cli(*predict)
+    first.rename("away.jpg")
+    cli(*predict, "--tta", "--overwrite")
+    Path("away.jpg").rename(first)
+    assert "left by an earlier job" in cli("eval", "d", "--predictions", "o").err
+    cli(*predict, "--tta")
+    shutil.copy(first, second)
+    ran = cli("eval", "d", "--predictions", "o", "--json")
+    assert (ran.report["counts"]["failed"], "another image" in ran.err) == (1, True)
+
+
+@pytest.mark.parametrize("option", [["--tta"], ["--device", "cpu"], ["--precision", "fp32"]])
+def test_saved_predictions_take_no_options_of_a_model(cli, sheets, option):
+    ran = cli("eval", sheets, "--predictions", sheets / "val", *option)
+    assert (ran.code, option[0] in ran.err) == (2, True)
+
+
+def test_eval_scores_what_predict_writes(cli, fields):
+    options = ("--model", "field-rosettes", "--mm-per-pixel", 2, "--set", "min_score=0.3")
+    cli("predict", fields / "val/images", "--out", "o", *options)
+    runs = (options, ("--predictions", "o"), options[:2])
+    direct, saved, plain = (cli("eval", fields, *run, "--json").report["metrics"] for run in runs)
+    assert direct == saved != plain

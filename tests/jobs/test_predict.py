@@ -7,25 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import contents, interrupted, pixels, rows, save
+from helpers import by_image, contents, interrupted, pixels, save
 
 import plantseg
 from plantseg.store.folder import Store
-
-
-@pytest.fixture
-def predict(cli, sheets, sheet_model):
-    """Predicts `in/`, which starts with a.jpg and b.jpg, into `out/`."""
-    Path("in").mkdir()
-    for name, source in zip("ab", sorted((sheets / "train/images").iterdir()), strict=False):
-        shutil.copy(source, f"in/{name}.jpg")
-    return lambda *more: cli(
-        "predict", "in", "--out", "out", "--model", sheet_model, "--json", *more
-    )
-
-
-def by_image(folder="out"):
-    return {row["image"]: row for row in rows(f"{folder}/images.csv")}
 
 
 def test_masks_table_and_report(predict, sheet_model):
