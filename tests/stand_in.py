@@ -34,6 +34,7 @@ def answer_from_paint(monkeypatch, queries=None):
 
     monkeypatch.setattr(PanopticModel, "run_network", lambda _, frames: (frames, (1, 1)))
     monkeypatch.setattr(QueryPostProcessor, "__call__", postprocess)
+    monkeypatch.setattr("plantseg.geo.mosaic.find_collar", lambda *_: None)  # its soil is black
     return passes
 
 

@@ -2,11 +2,14 @@
 
 import logging
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,10 +23,15 @@ from rasterio.windows import Window as GdalWindow
 
 from plantseg.errors import BadFileError
 from plantseg.geo.bands import Bands
+from plantseg.geo.collar import find_collar
 from plantseg.geo.ground import pixel_on_ground
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.tiling import Window, window_size
+from plantseg.io import tiff
+from plantseg.io.bands import BandError
+from plantseg.io.bit_depth import to_8_bits
 from plantseg.io.geotiff import sidecars
+from plantseg.io.image_formats import HEAD, sniff
 from plantseg.io.images import Size
 
 log = logging.getLogger(__name__)
@@ -31,6 +39,11 @@ log = logging.getLogger(__name__)
 MAX_PIXELS = 50 * 10**9  # five hectares at a millimetre
 CACHE = 128 * 2**20  # bytes; GDAL's default is a share of the machine's memory
 ROWS_IN_USE = 2048
+# Only these are opened: other formats that GDAL reads can name more files, and servers.
+DRIVERS = {"TIFF": "GTiff", "JPEG2000": "JP2OpenJPEG"} | {
+    name: name for name in ("JPEG", "PNG", "WEBP", "BMP")
+}
+LOSSY = re.compile("JPEG|WEBP|JXL")
 
 
 class Mosaic:
@@ -55,6 +68,10 @@ class Mosaic:
             self.scale_source = "georeference"
         flags = file.mask_flag_enums[bands.colours[0] - 1]
         self._masked = not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags)
+        lossy = LOSSY.search(file.driver + file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
+        self._collar = find_collar(
+            partial(self._read, kernel=Kernel.nearest), self.size, bool(lossy)
+        )
 
     @property
     def millimetres(self) -> tuple[float, float] | None:
@@ -75,7 +92,17 @@ class Mosaic:
 
         With `resampled_to`, the window is one of the whole mosaic scaled to that size.
         """
-        down, across = np.divide(self.size, resampled_to or self.size)
+        size = resampled_to or self.size
+        enlarged = size[0] > self.size[0] and size[1] > self.size[1]
+        pixels, valid = self._read(window, size, Kernel.cubic if enlarged else Kernel.bilinear)
+        if self._collar:
+            valid &= ~self._collar.mask(pixels, window, size)
+            pixels *= valid[..., None]
+        return pixels, valid
+
+    def _read(self, window: Window, size: Size, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
+        """As `read`, with only the file's own word on what was imaged."""
+        down, across = np.divide(self.size, size)
         (rows, columns), shape = window, window_size(window)
         place = GdalWindow(
             columns.start * across, rows.start * down, shape[1] * across, shape[0] * down
@@ -83,16 +110,14 @@ class Mosaic:
         file, colours = self._file, self._bands.colours
         valid = np.ones(shape, bool)
         with self._lock, as_bad_file(self.path):
-            kind = Kernel.cubic if max(down, across) < 1 else Kernel.bilinear
-            values = file.read(colours, window=place, out_shape=(3, *shape), resampling=kind)
+            values = file.read(colours, window=place, out_shape=(3, *shape), resampling=kernel)
             if self._masked:  # one band at the nodata value is only a bright or a dark pixel
                 valid &= file.read_masks(colours, window=place, out_shape=(3, *shape)).any(0)
             if self._bands.alpha:
                 valid &= file.read(self._bands.alpha, window=place, out_shape=shape) > 0
         if values.dtype != np.uint8:
             valid &= np.isfinite(values).all(0)
-            scaled = np.nan_to_num(values.clip(0, self._bands.white)) * (255 / self._bands.white)
-            values = scaled.round().astype(np.uint8)
+            values = np.stack([to_8_bits(band, self._bands.white) for band in values])
         return cv2.merge(list(values * valid)), valid
 
 
@@ -105,7 +130,8 @@ def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterat
             if file.width * file.height > MAX_PIXELS:
                 raise BadFileError(f"{path} is over the limit of {MAX_PIXELS // 10**9} gigapixels")
             with rasterio.Env(GDAL_CACHEMAX=CACHE), as_bad_file(path):
-                mosaic = Mosaic(path, file, Bands.of(file, bands), resampling.scale.mm_per_pixel)
+                chosen = Bands.of(file, bands, _inspect(path).bits)
+                mosaic = Mosaic(path, file, chosen, resampling.scale.mm_per_pixel)
             if resampling.wanted and not mosaic.millimetres:
                 log.warning("%s has no CRS, so its scale is unknown; give --mm-per-pixel.", path)
             # A file in strips is decoded across its whole width, so a row of tiles must be cached.
@@ -117,7 +143,7 @@ def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterat
 
 
 def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:
-    """GDAL reads a TIFF's world file, but not the .prj that comes with it."""
+    """GDAL reads a world file, but not the .prj that comes with it."""
     beside = [other for other in sidecars(path) if other.suffix.lower() == ".prj"]
     try:
         if file.crs or not beside:
@@ -128,14 +154,42 @@ def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:
 
 
 def open_raster(path: Path) -> rasterio.DatasetReader:
-    """As a TIFF only: other formats that GDAL reads can name more files, and servers."""
+    source = _inspect(path)
     with as_bad_file(path):
-        return rasterio.open(path.absolute(), driver="GTiff")
+        return rasterio.open(source.name, driver=source.driver)
+
+
+class _Source(NamedTuple):
+    name: str  # for GDAL
+    driver: str
+    bits: int | None = None  # the depth that the file states
+
+
+def _inspect(path: Path) -> _Source:
+    """GDAL takes a TIFF's first page, which may be a preview, unless given another's offset."""
+    name = str(path.absolute())
+    try:
+        with path.open("rb") as stream:
+            kind = sniff(stream.read(HEAD))
+        if kind not in DRIVERS:
+            raise ValueError("a mosaic must be a TIFF, JPEG, PNG, JPEG 2000, WebP or BMP file")
+        if kind != "TIFF":
+            return _Source(name, DRIVERS[kind])
+        with tiff.open_tiff(path) as file:
+            page = tiff.main_page(file)
+            if page.offset != file.pages.first.offset:
+                name = f"GTIFF_DIR:off:{page.offset}:{name}"
+            return _Source(name, DRIVERS[kind], tiff.stated_bits(page))
+    except Exception as error:  # a damaged header can raise anything
+        cause = getattr(error, "strerror", None) or error
+        raise BadFileError(f"cannot read {path}: {cause}") from error
 
 
 @contextmanager
 def as_bad_file(path: Path) -> Iterator[None]:
     try:
         yield
+    except BandError as error:
+        raise BadFileError(f"{path} {error}") from error
     except RasterioError as error:
         raise BadFileError(f"cannot read {path}: {error.__cause__ or error}") from error

@@ -4,59 +4,90 @@ import posixpath
 import warnings
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from typing import Any
 
 import geopandas
+import numpy as np
 import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
-from pyproj.exceptions import ProjError
-from shapely.errors import GEOSException
+import shapely
 
 from plantseg.errors import UsageError
+from plantseg.geo.geojson import read_geojson
 from plantseg.geo.plots import Plots
+from plantseg.io.archives import member_names, open_zip
+from plantseg.io.text import read_bytes
 
-ENDINGS = (".gpkg", ".geojson", ".json", ".shp", ".zip")
+GEOJSON = (".geojson", ".json")
+# GDAL picks a driver by content, and some of its formats name other files, or servers.
+SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a", ".zip": b"PK"}
+
+Features = tuple[geopandas.GeoSeries, list[dict[str, Any]]]  # outlines, and each one's attributes
 
 
 def read_plots(path: Path, layer: str | None) -> Plots:
     if not path.is_file():
         raise UsageError(f"--plots {path} is not a file")
-    if path.suffix.lower() not in ENDINGS:
-        raise UsageError(f"--plots {path} must be a GeoPackage, GeoJSON or Shapefile")
-    if "!" in str(path):  # GDAL would read what follows it as a file inside an archive
-        raise UsageError(f"--plots {path} has a `!` in its path; rename or move it")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            table, columns = _read(_source(path), layer)
-    except (DataSourceError, DataLayerError, ProjError, GEOSException, BadZipFile) as error:
-        advice = "; a Shapefile needs its .shx, .dbf and .prj" * (path.suffix.lower() == ".shp")
-        raise UsageError(f"cannot read {path}{advice}: {error}") from error
-    except UnicodeError as error:
-        raise UsageError(f"the text in {path} is not UTF-8; save it so, or with a .cpg") from error
-    if not len(table):
+    with warnings.catch_warnings(action="ignore"):
+        is_geojson = path.suffix.lower() in GEOJSON
+        outlines, attributes = read_geojson(path) if is_geojson else _read_with_gdal(path, layer)
+    _check(outlines, path)
+    columns = [{name: _text(value) for name, value in own.items()} for own in attributes]
+    return Plots(path, outlines.reset_index(drop=True), columns)
+
+
+def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
+    if not len(outlines):
         raise UsageError(f"{path} holds no plots")
-    outlines = table.geometry
     if other := set(outlines.geom_type.dropna()) - {"Polygon", "MultiPolygon"}:
         raise UsageError(f"{path} holds a {min(other)}, but plots must be polygons")
     if (empty := outlines.isna() | outlines.is_empty).any():
         raise UsageError(f"plot {empty.argmax() + 1} of {path} has no outline; draw or delete it")
-    if outlines.crs and outlines.crs.is_geographic and abs(outlines.total_bounds).max() > 400:
+    points, owners = shapely.get_coordinates(outlines.to_numpy(), return_index=True)
+    if len(broken := owners[~(np.abs(points) < 1e12).all(1)]):
+        raise UsageError(f"plot {broken[0] + 1} of {path} has an impossible coordinate")
+    if outlines.crs and outlines.crs.is_geographic and abs(points).max() > 400:
         raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
-    return Plots(path, outlines.reset_index(drop=True), columns)
 
 
-def _source(path: Path) -> str:
-    if path.suffix.lower() != ".zip":
-        return str(path if "!" in str(path.absolute()) else path.absolute())
-    with ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if "__MACOSX" not in name]
-    folder = next((posixpath.dirname(name) for name in names if name.lower().endswith(".shp")), "")
-    return f"/vsizip/{path.absolute()}/{folder}"
+def _read_with_gdal(path: Path, layer: str | None) -> Features:
+    signature = SIGNATURES.get(path.suffix.lower())
+    if not signature or read_bytes(path, len(signature)) != signature:
+        raise UsageError(f"--plots {path} must be a GeoPackage, GeoJSON or Shapefile")
+    if "!" in str(path):  # GDAL would read what follows it as a file inside an archive
+        raise UsageError(f"--plots {path} has a `!` in its path; rename or move it")
+    try:
+        return _read(_layers(path), layer, path)
+    except UnicodeError as error:
+        raise UsageError(f"the text in {path} is not UTF-8; save it so, or with a .cpg") from error
+    except UsageError:
+        raise
+    except Exception as error:  # pyogrio trips over a damaged file in many ways
+        advice = "; a Shapefile needs its .shx, .dbf and .prj" * (path.suffix.lower() != ".gpkg")
+        raise UsageError(f"cannot read {path}{advice}: {error}") from error
 
 
-def _read(source: str, named: str | None) -> tuple[geopandas.GeoDataFrame, list[dict[str, str]]]:
-    """The layer, and each feature's attributes as text."""
-    layer = _choose_layer(source, named)
+def _layers(path: Path) -> dict[str, tuple[str, str, str]]:
+    """The source, name and geometry type of each layer. In a zip, folders are part of its key."""
+    sources = {"": str(path if "!" in str(path.absolute()) else path.absolute())}
+    nested = False
+    if path.suffix.lower() == ".zip":
+        with open_zip(path) as archive:
+            if damaged := archive.testzip():
+                raise ValueError(f"{damaged} is damaged")
+            names = [name for name in member_names(archive) if name.lower().endswith(".shp")]
+            names = [name for name in names if archive.read(name).startswith(SIGNATURES[".shp"])]
+        sources = {name: f"/vsizip/{path.absolute()}/{name}" for name in names}
+        nested = len({posixpath.dirname(name) for name in names}) > 1
+    return {
+        member[:-4] if nested else name: (source, name, kind)
+        for member, source in sources.items()
+        for name, kind in pyogrio.list_layers(source)
+        if kind
+    }
+
+
+def _read(layers: dict[str, tuple[str, str, str]], named: str | None, path: Path) -> Features:
+    source, layer, _ = layers[_choose_layer({k: v[2] for k, v in layers.items()}, named, path)]
     info = pyogrio.read_info(source, layer)
     options = {"fid_as_index": True, "datetime_as_string": True, "force_2d": True}
     read = partial(pyogrio.read_dataframe, source, layer, **options)
@@ -70,12 +101,13 @@ def _read(source: str, named: str | None) -> tuple[geopandas.GeoDataFrame, list[
         if values.dtype.kind == "f" and "float" not in kind:  # gaps turned it into lossy floats
             values = read(columns=[name], where=f'"{name}" IS NOT NULL')[name]
         own[name] = values.dropna().to_dict()
-    return table, [{name: _text(own[name].get(fid, "")) for name in own} for fid in table.index]
+    return table.geometry, [{name: own[name].get(fid) for name in own} for fid in table.index]
 
 
-def _choose_layer(path: str, named: str | None) -> str:
-    layers = {name: kind for name, kind in pyogrio.list_layers(path) if kind}
-    polygons = [name for name, kind in layers.items() if "Polygon" in kind] or list(layers)
+def _choose_layer(layers: dict[str, str], named: str | None, path: Path) -> str:
+    """`layers` are geometry types by name. A layer of mixed types may hold polygons too."""
+    polygons = [name for name, kind in layers.items() if "Polygon" in kind or kind == "Unknown"]
+    polygons = polygons or list(layers)
     if named in layers or (named is None and len(polygons) == 1):
         return str(named or polygons[0])
     if not layers:
@@ -84,6 +116,8 @@ def _choose_layer(path: str, named: str | None) -> str:
 
 
 def _text(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -19,6 +19,9 @@ from plantseg.geo.mosaic import Mosaic
 from plantseg.imaging.tiling import Window
 from plantseg.runtime.files import digest
 
+# In pixels. It takes a point off the edge that two plots share, so that it counts in just one.
+NUDGE = (-1e-4, -1e-4 / math.pi)
+
 
 class PlacedPlots:
     """Outlines in a mosaic's pixels. Plots are numbered from 1, in their file's order."""
@@ -47,12 +50,10 @@ class PlacedPlots:
                 top, left = top - rows.start, left - columns.start
                 yield index + 1, np.s_[top : top + shape[0], left : left + shape[1]], inside
 
-    def holding(self, points: np.ndarray) -> np.ndarray:
-        """For points (N, 2): the first plot that each is in or on the edge of, or 0."""
-        which, index = self._tree.query(shapely.points(points), "intersects")
-        first = np.full(len(points), len(self.shapes))
-        np.minimum.at(first, which, index)
-        return np.where(first < len(self.shapes), first + 1, 0)
+    def holding(self, points: np.ndarray) -> list[tuple[int, int]]:
+        """For points (N, 2): each point's index with each plot that it is in, in that order."""
+        which, index = self._tree.query(shapely.points(points + NUDGE), "within")
+        return sorted(zip(which.tolist(), (index + 1).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,13 @@ class Plots:
     @cached_property
     def digest(self) -> str:
         shapes = b"|".join(self.outlines.to_wkb())
-        return digest(shapes + str(self.outlines.crs).encode())
+        # Version 0.2.0 counted a plant in one plot only, so its rows for overlaps are made again.
+        valid = shapely.make_valid(self.outlines.to_numpy())
+        tree = shapely.STRtree(valid)
+        overlap = tree.query(valid, "intersects").size > tree.query(
+            valid, "touches"
+        ).size + 2 * len(valid)
+        return digest(shapes + str(self.outlines.crs).encode() + b"overlap" * overlap)
 
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
         """Where neither has a CRS, they are taken to share their coordinates."""

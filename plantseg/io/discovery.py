@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
-from plantseg.io.images import is_image_name
+from plantseg.io.images import is_image_file, is_image_name
 from plantseg.io.names import without_extension
 from plantseg.runtime.files import BOOKKEEPING, absolute, relative, stamp
 from plantseg.store.folder import Store
@@ -41,9 +41,9 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> Inputs:
     for path in paths:
         if path.is_dir():
             prefix = _prefix(path, top)
-            found = walk_files(root / prefix, is_image_name, skip=out, on_error=note)
+            found = walk_files(root / prefix, is_image_name, out, on_error=note, by_content=True)
             names.update(prefix + name for name in found)
-        elif is_image_name(path.name) or len(paths) == 1:  # `sheets/*` brings notes.txt too
+        elif len(paths) == 1 or is_image_file(path):  # `sheets/*` brings notes.txt too
             names.add(path.relative_to(top).as_posix())
     if not names:
         problem = next(iter(unreadable.values()), None)
@@ -65,11 +65,13 @@ def walk_files(
     skip: Path | None,
     enter: Collection[str] = (),
     on_error: Callable[[Path, str], None] = _refuse,
+    by_content: bool = False,
 ) -> Iterator[str]:
     """Yield the relative paths of the wanted files, outside `skip`.
 
     In an output folder below `root`, the files that plantseg wrote are left out, unless the
-    folder's name is in `enter`. Anything else in it is the user's.
+    folder's name is in `enter`. Anything else in it is the user's. With `by_content`, an image
+    is wanted whatever its name.
     """
     visited = {os.path.realpath(path) for path in (root, skip) if path}
     stores: dict[Path, Store | None] = {}
@@ -93,7 +95,7 @@ def walk_files(
                 subfolders.append(name)
         prefix = _prefix(here, root)
         for name in sorted(files):
-            if wanted(name):
+            if wanted(name) or (by_content and is_image_file(here / name)):
                 if not (store and store.wrote(relative(here / name, store.folder))):
                     yield prefix + name
             elif on_error is not _refuse and not name.startswith(".") and not stamp(here / name):

@@ -1,28 +1,38 @@
 """Read any image as 8-bit RGB, with its EXIF orientation applied."""
 
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
-from plantseg.errors import BadFileError
+from plantseg.errors import BadFileError, PlantsegError
+from plantseg.io import tiff
+from plantseg.io.bands import BandError
+from plantseg.io.deep_images import decode_deep
+from plantseg.io.image_formats import (
+    HEAD,
+    OTHER_FILES,
+    UNREAD_EXTENSIONS,
+    image_extensions,
+    pillow_formats,
+    sniff,
+)
+from plantseg.io.image_metadata import without_metadata
 
 MAX_PIXELS = 500_000_000
 MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below an A3 scan at 1,200 dpi
-TiffImagePlugin.READ_LIBTIFF = True  # its own decoder garbles 16 bits stored band by band
-
-# Pillow lists these, but they are data files, video, or programs that it would hand to Ghostscript.
-NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
-# Refused by name: most raw files are TIFFs inside, whose thumbnail would be read as the picture.
-RAW = ".3fr .arw .cr2 .cr3 .crw .dng .eip .iiq .nef .nrw .orf .pef .raf .raw .rw2 .sr2 .srw .x3f"
-UNREAD_FORMATS = dict.fromkeys(RAW.split(), "camera raw") | {".jxl": "JPEG XL", ".sid": "MrSID"}
-UNREAD_FORMATS |= dict.fromkeys([".heic", ".heif", ".hif"], "HEIC")
+TiffImagePlugin.READ_LIBTIFF = True  # its own decoder garbles some files stored band by band
+# Pillow warns of damaged metadata, which is ignored here, and of sizes that are refused here.
+warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg|Png)ImagePlugin", category=UserWarning)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 EXIF_TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -34,7 +44,10 @@ EXIF_TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
+SIDEWAYS = (5, 6, 7, 8)
+
 Size = tuple[int, int]  # height, width
+Dpi = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class LoadedImage:
     pixels: np.ndarray  # (h, w, 3) uint8 RGB, of `size` unless the reader was asked to fit it
     size: Size  # of the whole image as displayed
     opaque: np.ndarray | None = None  # bool, of `size`; None where nothing is transparent
-    dpi: tuple[float, float] | None = None  # from the file's tags
+    dpi: Dpi = None  # from the file's tags
 
 
 def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
@@ -51,26 +64,26 @@ def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
     A JPEG is then decoded at the coarsest scale that still fills the box. Transparent pixels
     become white.
     """
-    with open_image(path) as file:
-        dpi = _tagged_dpi(file)
-        if file.format == "TIFF":
-            file.load()  # it turns itself as it loads, and then drops its orientation tag
-        size = _displayed_size(file)
-        height, width = fitted_size(size, fit) if fit else size
-        target = (height, width) if _is_sideways(file) else (width, height)
-
-        # A reduced JPEG ends in part of a pixel; `box` keeps the mask in register with the scan.
-        _, box = file.draft(None, target) or (None, None)
-        image, alpha = _to_rgb(file, path)
-        image = image.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
-        opaque = None if alpha is None else np.asarray(_upright(alpha, file)) > 127
-        return LoadedImage(np.asarray(_upright(image, file)), size, opaque, dpi)
+    with _open_file(path) as (stream, kind):
+        if kind == "TIFF":
+            return _read_tiff(stream, fit)
+        try:
+            return _read_with_pillow(stream, fit)
+        except Exception:
+            if not (stripped := _stripped(stream, kind)):
+                raise
+        return _read_with_pillow(stripped, fit)
 
 
 def image_size(path: Path) -> Size:
     """The size that `read_image` would report, without decoding where the format allows."""
+    with _open_file(path) as (stream, kind):
+        if kind == "TIFF":
+            with tiff.open_tiff(stream) as container:
+                page = tiff.main_page(container)
+                return _displayed((page.imagewidth, page.imagelength), tiff.orientation(page))
     with open_image(path) as file:
-        return _displayed_size(file)
+        return _displayed(file.size, _orientation(file))
 
 
 def fitted_size(size: Size, box: Size) -> Size:
@@ -80,30 +93,39 @@ def fitted_size(size: Size, box: Size) -> Size:
 
 @contextmanager
 def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
-    """Open an image or a label file. Any decoding error becomes a `BadFileError`."""
-    if name := UNREAD_FORMATS.get(path.suffix.lower()):
-        raise BadFileError(f"cannot read {path}: {name} is not supported; export TIFF or JPEG")
-    too_large = f"cannot read {path}: it is over the limit of {MAX_PIXELS // 10**6} megapixels"
-    try:
-        with path.open("rb") as stream, Image.open(stream, formats=_formats()) as file:
-            if file.width * file.height > MAX_PIXELS:
-                raise BadFileError(too_large)
+    """Open a file with Pillow, as labels are. Any decoding error becomes a `BadFileError`."""
+    with _open_file(path) as (stream, kind):
+        try:
+            file = _open_with_pillow(stream)
+        except Exception:
+            if not (stripped := _stripped(stream, kind)):
+                raise
+            file = _open_with_pillow(stripped)
+        with file:
             yield file
-    except Image.DecompressionBombError as error:
-        raise BadFileError(too_large) from error
-    except UnidentifiedImageError as error:
-        cause = "not an image, or a damaged one" if path.stat().st_size else "the file is empty"
-        raise BadFileError(f"cannot read {path}: {cause}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
-        raise BadFileError(f"cannot read {path}: {cause}") from error
+
+
+def is_image_file(path: Path) -> bool:
+    """Whether a file is meant as an image, even one that is damaged or in an unread format.
+
+    Only a file with an unusual extension, or none, is opened. A hidden file never is an image.
+    """
+    if is_image_name(path.name):
+        return True
+    if path.name.startswith(".") or OTHER_FILES.fullmatch(path.suffix.lower()):
+        return False
+    try:
+        if not path.is_file():  # reading a pipe would block
+            return False
+        with path.open("rb") as stream:
+            return sniff(stream.read(HEAD)) is not None
+    except OSError:
+        return True  # it may be one, so it is to get a failed row
 
 
 def is_image_name(name: str) -> bool:
-    """Whether a file of this name is meant as a picture, even one in a format that is not read."""
-    suffix = "." + name.rpartition(".")[2].lower()
-    known = suffix in UNREAD_FORMATS or Image.registered_extensions().get(suffix) in _formats()
-    return known and name.find(".") > 0
+    """Whether a file of this name is meant as an image, even one in a format that is not read."""
+    return name.find(".") > 0 and "." + name.rpartition(".")[2].lower() in image_extensions()
 
 
 def encode_png(array: np.ndarray) -> bytes:
@@ -117,49 +139,125 @@ def encode_png(array: np.ndarray) -> bytes:
     return cv2.imencode(".png", array, options)[1].tobytes()
 
 
-@cache
-def _formats() -> list[str]:
-    Image.init()
-    return [name for name in Image.ID if name not in NOT_PICTURES]
+@contextmanager
+def _open_file(path: Path) -> Iterator[tuple[IO[bytes], str | None]]:
+    """Yield the file and its format. Whatever a decoder raises becomes a `BadFileError`."""
+    try:
+        with path.open("rb") as stream:
+            kind = sniff(head := stream.read(HEAD))
+            name = UNREAD_EXTENSIONS.get(path.suffix.lower()) if kind in (None, "TIFF") else kind
+            if name in UNREAD_EXTENSIONS.values():
+                raise ValueError(f"{name} is not supported; export TIFF or JPEG")
+            if not head:
+                raise ValueError("the file is empty")
+            stream.seek(0)
+            yield stream, kind
+    except PlantsegError:
+        raise
+    except BandError as error:
+        raise BadFileError(f"{path} {error}") from error
+    except Image.DecompressionBombError as error:
+        limit = f"{MAX_PIXELS // 10**6} megapixels"
+        raise BadFileError(f"cannot read {path}: it is over the limit of {limit}") from error
+    except UnidentifiedImageError as error:
+        raise BadFileError(f"cannot read {path}: not an image, or a damaged one") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadFileError(f"cannot read {path}: {cause}") from error
+    except MemoryError as error:
+        raise BadFileError(f"cannot read {path}: there is not enough memory for it") from error
+    except Exception as error:  # decoders trip over a damaged header in any way
+        raise BadFileError(f"cannot read {path}: it is damaged ({error!r})") from error
 
 
-def _to_rgb(file: Image.Image, path: Path) -> tuple[Image.Image, Image.Image | None]:
+def _open_with_pillow(stream: IO[bytes]) -> ImageFile.ImageFile:
+    file = Image.open(stream, formats=pillow_formats())
+    _check_size(*file.size)
+    return file
+
+
+def _check_size(width: int, height: int) -> None:
+    if int(width) * int(height) > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if not width or not height:
+        raise UnidentifiedImageError
+
+
+def _stripped(stream: IO[bytes], kind: str | None) -> BytesIO | None:
+    """The file without its metadata, which may be all that is damaged. None if it has none."""
+    if kind not in ("JPEG", "PNG"):
+        return None
+    stream.seek(0)
+    stripped = without_metadata(content := stream.read())
+    return BytesIO(stripped) if len(stripped) < len(content) else None
+
+
+def _read_with_pillow(stream: IO[bytes], fit: Size | None) -> LoadedImage:
+    with _open_with_pillow(stream) as file:
+        dpi = _tagged_dpi(file)
+        deep = decode_deep(file, stream)
+        if deep is None and file.format in ("PNG", "TIFF"):
+            file.load()  # a PNG's EXIF may follow its pixels, and a TIFF turns itself as it loads
+        orientation = 1 if file.format == "TIFF" else _orientation(file)
+        return _fitted(file if deep is None else deep, orientation, dpi, fit)
+
+
+def _read_tiff(stream: IO[bytes], fit: Size | None) -> LoadedImage:
+    with tiff.open_tiff(stream) as container:
+        page = tiff.main_page(container)
+        _check_size(page.imagewidth, page.imagelength)
+        if tiff.is_ordinary(page):
+            with suppress(Exception):  # tifffile skips damaged tags, and says more of the rest
+                return _read_with_pillow(stream, fit)
+        return _fitted(tiff.decode_page(page), tiff.orientation(page), tiff.tagged_dpi(page), fit)
+
+
+def _fitted(stored: Image.Image, orientation: int, dpi: Dpi, fit: Size | None) -> LoadedImage:
+    size = _displayed(stored.size, orientation)
+    height, width = fitted_size(size, fit) if fit else size
+    target = (height, width) if orientation in SIDEWAYS else (width, height)
+
+    # A reduced JPEG ends in part of a pixel; `box` keeps the mask in register with the scan.
+    _, box = stored.draft(None, target) or (None, None)
+    image, alpha = _to_rgb(stored)
+    image = image.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
+    opaque = None if alpha is None else _upright(alpha, orientation) > 127
+    dpi = dpi if dpi and all(1 < value < np.inf for value in dpi) else None
+    return LoadedImage(_upright(image, orientation), size, opaque, dpi)
+
+
+def _to_rgb(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
     """The image composited on white, and the alpha channel if any pixel is transparent."""
-    if file.mode.startswith("I;16") or (file.mode == "I" and file.format == "PPM"):
-        return Image.fromarray((np.asarray(file) >> 8).astype(np.uint8)).convert("RGB"), None
-    if file.mode in ("I", "F"):
-        raise BadFileError(f"cannot read {path}: signed or 32-bit pixels; save it as 8 or 16-bit")
-    if not file.has_transparency_data:
-        return (file if file.mode == "RGB" else file.convert("RGB")), None
-    rgba = file.convert("RGBA")
+    if not image.has_transparency_data:
+        return (image if image.mode == "RGB" else image.convert("RGB")), None
+    rgba = image.convert("RGBA")
     alpha = rgba.getchannel("A")
-    on_white = Image.new("RGB", file.size, "white")
+    on_white = Image.new("RGB", image.size, "white")
     on_white.paste(rgba, mask=alpha)
     return on_white, (None if alpha.getextrema() == (255, 255) else alpha)
 
 
-def _is_sideways(file: Image.Image) -> bool:
-    return file.format != "TIFF" and _orientation(file) in (5, 6, 7, 8)
+def _displayed(stored: tuple[int, int], orientation: int) -> Size:
+    """`stored` is a width and a height."""
+    return stored if orientation in SIDEWAYS else (stored[1], stored[0])
 
 
-def _displayed_size(file: Image.Image) -> Size:
-    return (file.width, file.height) if _is_sideways(file) else (file.height, file.width)
+def _upright(image: Image.Image, orientation: int) -> np.ndarray:
+    turn = EXIF_TURNS.get(orientation)
+    return np.asarray(image if turn is None else image.transpose(turn))
 
 
 def _orientation(file: Image.Image) -> int:
-    return int(file.getexif().get(ExifTags.Base.Orientation, 1))
+    with suppress(Exception):  # viewers show an image with damaged EXIF as it is stored
+        return int(file.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
-def _upright(image: Image.Image, file: Image.Image) -> Image.Image:
-    """Apply the EXIF orientation of `file` to `image`."""
-    turn = EXIF_TURNS.get(_orientation(file))
-    return image if turn is None else image.transpose(turn)
-
-
-def _tagged_dpi(file: Image.Image) -> tuple[float, float] | None:
+def _tagged_dpi(file: Image.Image) -> Dpi:
     """None without a resolution tag, where Pillow reports 72 dpi for a JPEG and 1 for a TIFF."""
-    in_header = file.format not in ("JPEG", "MPO") or file.info.get("jfif_unit") in (1, 2)
-    if not in_header and ExifTags.Base.XResolution not in file.getexif():
-        return None
-    across, down = (float(value) for value in file.info.get("dpi", (0, 0)))
-    return (across, down) if across > 1 and down > 1 else None
+    with suppress(Exception):  # a damaged tag states nothing
+        in_header = file.format not in ("JPEG", "MPO") or file.info.get("jfif_unit") in (1, 2)
+        if in_header or ExifTags.Base.XResolution in file.getexif():
+            across, down = file.info["dpi"]
+            return float(across), float(down)
+    return None

@@ -1,28 +1,40 @@
-"""The user's catalogue or field book, joined to images by file name or barcode."""
+"""The user's catalogue or field book, joined to images by path, file name or barcode."""
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from plantseg.errors import UsageError
-from plantseg.io.names import NameIndex, name_keys, plain, without_extension
-from plantseg.io.user_table import find_column, read_user_table
+from plantseg.io.names import NameIndex, plain, without_extension
+from plantseg.io.user_table import KEY_COLUMNS, Table, find_column, read_user_table
 
 log = logging.getLogger(__name__)
 
-KEY_COLUMNS = re.compile(r"image|file|photo|barcode|catalog|accession|specimen", re.IGNORECASE)
+RECORD_IDS = ("gbifID", "occurrenceID")  # downloaded images are often named by these
+FILE_COLUMNS = re.compile(r"image|file|photo|path", re.IGNORECASE)
+SUBJECT_COLUMNS = re.compile(r"barcode|catalog|accession|specimen|plot", re.IGNORECASE)
 # Where a barcode may begin or end within a name: at punctuation, or as in `piperNY0123`.
 BOUNDARY = re.compile(r"(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])")
-EXTENSION = re.compile(r"\.[a-z]\w{1,3}$")
 SHORTEST_BARCODE = 5  # anything shorter would be found inside names by chance
+EXTENSION = re.compile(r"\.[a-z]\w{1,3}$")
+MAX_FOLDERS = 32
+ABSOLUTE = re.compile(r"/|\w+:/")  # on any system, or a URL
 
 
 class Metadata:
-    """A table joined to `images`. Without a file it has no columns."""
+    """A table joined to `images`, which are paths from `root`. Without a file it has no columns."""
 
-    def __init__(self, path: str | Path | None, key: str | None, images: Sequence[str]) -> None:
+    def __init__(
+        self,
+        path: str | Path | None,
+        key: str | None,
+        images: Sequence[str],
+        root: Path | None = None,
+    ) -> None:
         self.columns: list[str] = []
         self._rows: dict[str, dict[str, str]] = {}
         if path is None:
@@ -32,20 +44,24 @@ class Metadata:
         self.path = path = Path(path)
         self._table = table = read_user_table(path)
         self.columns = list(table[0])
-        likely = [name for name in self.columns if KEY_COLUMNS.search(name)] or self.columns
-        keys = [find_column(table, key, path)] if key else likely
-        matches = max((_match(table, name, images) for name in keys), key=len)
-        if not matches:
+        keys = [find_column(table, key, path)] if key else _likely_keys(self.columns)
+        joins = (_Join(table, name, images, root) for name in keys)
+        join = max(joins, key=lambda join: (len(join.matches), len(join.ambiguous)))
+        advice = "name the column with --metadata-key"
+        if join.ambiguous:
+            advice = f"{min(join.ambiguous)} fits images in several folders, so give its folder too"
+        if not join.matches:
             raise UsageError(
-                f"nothing in {path} ({', '.join(keys)}) is the name or barcode of an image, "
-                f"such as {images[0]}; name the column with --metadata-key"
+                f"nothing in {path} ({', '.join(keys)}) is the path, name or barcode of one image, "
+                f"such as {images[0]}; {advice}"
             )
-        for image, rows in matches.items():
+        for image, rows in join.matches.items():
             if any(row != rows[0] for row in rows):
                 raise UsageError(f"{path} has {len(rows)} different rows for {image}; keep one")
             self._rows[image] = rows[0]
-        if missing := [image for image in images if image not in matches]:
-            log.warning("%s has no row for %d images, such as %s.", path, len(missing), missing[0])
+        if missing := [image for image in images if image not in join.matches]:
+            example = f"{missing[0]}; {advice}" if join.ambiguous else missing[0]
+            log.warning("%s has no row for %d images, such as %s.", path, len(missing), example)
 
     def column(self, name: str) -> str:
         if not self.columns:
@@ -60,26 +76,108 @@ class Metadata:
         return {c: f"metadata_{c}" if c.casefold() in taken else c for c in self.columns}
 
 
-def _match(
-    table: Sequence[dict[str, str]], column: str, images: Sequence[str]
-) -> dict[str, list[dict[str, str]]]:
-    rows = [(plain(row[column]), row) for row in table]
-    by_key = NameIndex(rows)
-    # A catalogue may list full paths, or the master TIFF of a JPEG. Those match by a unique stem.
-    by_stem = NameIndex((name_keys(key)[-1], row) for key, row in rows if EXTENSION.search(key))
-    uses = Counter(name_keys(image)[-1] for image in images)
-    matches = {
-        image: by_key.find(_keys(image))
-        or by_stem.find(stem for stem in name_keys(image)[-1:] if uses[stem] == 1)
-        for image in images
-    }
-    return {image: found for image, found in matches.items() if found}
+def _likely_keys(columns: list[str]) -> list[str]:
+    likely = [name for name in columns if KEY_COLUMNS.search(name)]
+    return likely + [name for name in RECORD_IDS if name in columns] if likely else columns
 
 
-def _keys(image: str) -> Iterator[str]:
-    """The image's names, then every part of its stem that could be a barcode, longest first."""
-    yield from name_keys(image)
+class _Name(NamedTuple):
+    """An image's path or a row's key, normalised."""
+
+    text: str
+    folders: list[str]  # the innermost first
+    file: str
+    stem: str
+
+    @classmethod
+    def of(cls, path: str) -> "_Name":
+        *folders, file = (text := plain(path)).split("/")
+        folders = [name for name in folders[::-1] if name not in ("", ".", "..")]
+        stem = without_extension(file) if EXTENSION.search(file) else file
+        return cls(text, folders[:MAX_FOLDERS], file, stem)
+
+    def ending(self, depth: int) -> str:
+        """The stem, with so many of its folders."""
+        return "/".join([self.stem, *self.folders[:depth]])
+
+
+class _Join:
+    """The rows that one column gives each image."""
+
+    def __init__(self, table: Table, column: str, images: Sequence[str], root: Path | None) -> None:
+        self._rows = NameIndex((plain(row[column]), row) for row in table if row[column])
+        keys = [_Name.of(value) for value in {row[column] for row in table} if value]
+        names = {image: _Name.of(image) for image in images}
+        self._above = _Name.of(f"{root.absolute()}/").folders if root else None
+        self._namesakes = Counter(name.stem for name in names.values())
+        self._siblings = Counter((name.stem, *name.folders) for name in names.values())
+        self._exactly_in = NameIndex((key.ending(len(key.folders)), key) for key in keys)
+        self._ending_in = NameIndex(
+            (key.ending(depth), key) for key in keys for depth in range(len(key.folders) + 1)
+        )
+        self._known = {tuple(key.folders[:n]) for key in keys for n in range(len(key.folders) + 1)}
+
+        claims = defaultdict(list)
+        for image, name in names.items():
+            for key in self._keys_for(image, name):
+                claims[key].append(image)
+        self.matches: dict[str, Table] = {}
+        self.ambiguous: list[str] = []
+        for key, rivals in claims.items():
+            folders = {image.rpartition("/")[0] for image in rivals}
+            if len(folders) > 1 and _names_a_file(key, column):
+                whole = _Name.of(key).folders
+                rivals = [image for image in rivals if names[image].folders == whole]
+                self.ambiguous += [] if rivals else [key]
+            for image in rivals:
+                self.matches.setdefault(image, []).extend(self._rows.find([key]))
+
+    def _keys_for(self, image: str, name: _Name) -> set[str]:
+        """The keys that fit an image best: by its path or name, or else by a barcode within it."""
+        # Only keys that end alike are compared, as every folder may hold a `001.jpg`.
+        depth = len(name.folders) if self._namesakes[name.stem] > 1 else 0
+        keys = list(self._ending_in.find([name.ending(depth)]))
+        keys += [key for n in range(depth) for key in self._exactly_in.find([name.ending(n)])]
+        fits = {key.text: fit for key in keys if (fit := self._fit(key, name))}
+        if best := max(fits.values(), default=None):
+            return {text for text, fit in fits.items() if fit == best}
+        return next(({part} for part in _barcodes(image) if self._rows.find([part])), set())
+
+    def _fit(self, key: _Name, name: _Name) -> tuple[bool, int, bool] | None:
+        """How well a key of the same stem fits an image, or None if it means another file."""
+        other_format = key.file not in (key.stem, name.file)
+        if other_format and self._siblings[name.stem, *name.folders] > 1:
+            return None
+        folders = name.folders + (self._above or [])
+        pairs = zip(key.folders, folders, strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        if shared < len(key.folders) and not self._is_copy(key, name, shared, other_format):
+            return None
+        return not other_format, shared, key.file == name.file
+
+    def _is_copy(self, key: _Name, name: _Name, shared: int, other_format: bool) -> bool:
+        """Whether a key whose folders are not all the image's means its original elsewhere."""
+        if key.file == key.stem and not shared:  # a catalogue number, such as 2024/001
+            return False
+        folders = name.folders + (self._above or [])
+        if shared < len(folders) and tuple(folders[: shared + 1]) in self._known:
+            return False  # the table knows the image's own folder, and this row is for another
+        if shared >= len(name.folders):  # they differ only above the input folder
+            return bool(ABSOLUTE.match(key.text)) or self._above is None
+        # A catalogue may list the master TIFF, wherever it is kept, for its JPEG.
+        return other_format and bool(ABSOLUTE.match(key.text)) and self._namesakes[name.stem] == 1
+
+
+def _names_a_file(key: str, column: str) -> bool:
+    """A file's name means one image. A barcode or a plot may have images in many folders."""
+    if EXTENSION.search(key) or FILE_COLUMNS.search(column):
+        return True
+    return len(key) < SHORTEST_BARCODE and not SUBJECT_COLUMNS.search(column)
+
+
+def _barcodes(image: str) -> Iterator[str]:
+    """Every part of an image's stem that could be a barcode, longest first."""
     stem = without_extension(image.rpartition("/")[2])
     cuts = sorted({0, len(stem), *(match.start() for match in BOUNDARY.finditer(stem))})
-    parts = [plain(stem[a:b]) for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
-    yield from sorted(parts, key=len, reverse=True)
+    parts = [stem[a:b] for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
+    return map(plain, sorted(parts, key=len, reverse=True))

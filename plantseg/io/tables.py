@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 Row = dict[str, Any]
@@ -19,7 +20,9 @@ NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """Yield a function that adds a row. Columns that a row lacks are left empty."""
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
+        # The csv module quotes only the characters of its line ending, so it is given both.
+        lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+        writer = csv.writer(lines, lineterminator="\r\n")
         writer.writerow(_cell("", column) for column in columns)
         yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
 

@@ -1,50 +1,123 @@
-"""Read users' CSV files."""
+"""Read users' tables: CSV, tab-separated text, .xlsx workbooks and Darwin Core Archives."""
 
-import csv
+import logging
 import re
-from io import StringIO
 from itertools import zip_longest
 from pathlib import Path
+from statistics import median_low
 
 from plantseg.errors import UsageError
+from plantseg.io.archives import open_zip
+from plantseg.io.darwin_core import read_archive
+from plantseg.io.delimited import HEAD, Lines, split_rows
+from plantseg.io.text import decode, read_bytes
+from plantseg.io.workbook import WORKBOOK, read_sheets
+
+log = logging.getLogger(__name__)
+
+Table = list[dict[str, str]]
+
+KEY_COLUMNS = re.compile(r"image|file|photo|barcode|catalog|accession|specimen", re.IGNORECASE)
+# A cell that is more likely a value than a column's name: a number, a date, a barcode or a file.
+VALUE = re.compile(r"^[-+]?[\d.,:/ -]+$|\d{3}|\.(?:jpe?g|png|tiff?)$", re.IGNORECASE)
+LONGEST_NAME = 40
+ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_user_table(path: Path) -> list[dict[str, str]]:
+def read_user_table(path: Path) -> Table:
     """Rows by column name, without the empty ones. Every value is text, so `007` stays `007`."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"cannot read {path} as CSV in UTF-8: {error}") from error
-    # Excel may put a `sep=;` line first, and text pasted from the web brings no-break spaces.
-    text = re.sub(r"\Asep=.\n", "", text).lstrip("\n").replace("\xa0", " ")
-    delimiter = max(",;\t|", key=text.partition("\n")[0].count)
-    try:
-        reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-        stripped = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        lines = [(number, cells) for number, cells in stripped if any(cells)]
-    except csv.Error as error:
-        raise UsageError(f"cannot read {path} as CSV: {error}") from error
-    if len(lines) < 2:
-        raise UsageError(f"{path} needs a line of column names and at least one row")
-    header = lines[0][1]
-    named = [name.casefold() for name in header if name]
-    if len(set(named)) < len(named):
-        raise UsageError(f"{path} has two columns of the same name")
-    for number, cells in lines[1:]:
-        if any(cells[len(header) :]) or (len(named) == 1 and any(cells[1:])):
-            raise UsageError(
-                f"line {number} of {path} has more values than its first line has names; "
-                "remove any title above the names, and quote values that hold the separator"
-            )
-    return [
-        {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
-        for _, cells in lines[1:]
-    ]
+    content = read_bytes(path)
+    if content.startswith(OLD_EXCEL):
+        raise UsageError(f"{path} is an .xls workbook, or has a password; save it as plain .xlsx")
+    if not content.startswith(ZIP):
+        return _table(_without_title(_filled(split_rows(decode(content, path), path))), path)
+    with open_zip(path) as archive:
+        if WORKBOOK not in archive.namelist():
+            return _table(_filled(read_archive(archive, path)), path)
+        sheets = {name: _without_title(_filled(rows)) for name, rows in read_sheets(archive, path)}
+    tables = [name for name, lines in sheets.items() if len(lines) > 1]
+    name = max(tables, key=lambda name: _sheet_rank(sheets[name][0][1]), default="")
+    if len(tables) > 1:
+        log.warning("Reading only the sheet %r of %s.", name, path)
+    return _table(sheets.get(name, []), path)
 
 
-def find_column(table: list[dict[str, str]], wanted: str, path: Path) -> str:
+def find_column(table: Table, wanted: str, path: Path) -> str:
     """The column of that name in any letter case."""
     for name in table[0]:
         if name.casefold() == wanted.casefold():
             return name
-    raise UsageError(f"{path} has no column {wanted!r}; its first line names {', '.join(table[0])}")
+    raise UsageError(f"{path} has no column {wanted!r}; its columns are {', '.join(table[0])}")
+
+
+def _filled(lines: Lines) -> Lines:
+    """The rows that hold something. Text pasted from the web brings no-break spaces."""
+    return [
+        (number, [cell.replace("\xa0", " ").strip() for cell in cells])
+        for number, cells in lines
+        if "".join(cells).strip()
+    ]
+
+
+def _without_title(lines: Lines) -> Lines:
+    """Drop any title, notes or group headings above the column names."""
+    head = [cells for _, cells in lines[:HEAD]]
+    if not head:
+        return lines
+    filled = [sum(map(bool, cells)) for cells in head]
+    ends = [max(column for column, cell in enumerate(cells) if cell) for cells in head]
+    usual_filled, usual_end = (median_low(x[len(head) // 2 :]) for x in (filled, ends))
+    # The header is the first row that spans the table. A row that names a key column outranks it.
+    spanning = [
+        index
+        for index in range(len(head) - 1)
+        if ends[index] >= usual_end and 2 * filled[index] > usual_filled
+    ]
+    keyed = [index for index in spanning if _names_a_key(head[index]) and _are_names(head[index])]
+    if keyed and (keyed[0] == spanning[0] or not _is_header(head[spanning[0]], head[keyed[0]])):
+        return lines[keyed[0] :]
+    start = spanning[0] if spanning else 0
+    # Where every row has a value too many, the true header must not pass for a title.
+    if max(filled[:start], default=0) > 1 and not _are_names(head[start]):
+        return lines
+    return lines[start:]
+
+
+def _is_header(cells: list[str], rival: list[str]) -> bool:
+    """Whether a row is the header, though a later row could be: it is as full, and is names."""
+    as_full = sum(map(bool, cells)) >= sum(map(bool, rival))
+    return as_full and (_are_names(cells) or any(map(KEY_COLUMNS.fullmatch, cells)))
+
+
+def _are_names(cells: list[str]) -> bool:
+    return not any(VALUE.search(cell[:200]) for cell in cells)
+
+
+def _names_a_key(cells: list[str]) -> bool:
+    return any(len(cell) <= LONGEST_NAME and KEY_COLUMNS.search(cell) for cell in cells)
+
+
+def _sheet_rank(header: list[str]) -> tuple[bool, bool]:
+    """A catalogue outranks a sheet of notes, and one with a key column outranks the rest."""
+    return len(header) > 1, _names_a_key(header)
+
+
+def _table(lines: Lines, path: Path) -> Table:
+    if len(lines) < 2:
+        raise UsageError(f"{path} needs a line of column names and at least one row")
+    (start, header), *rows = lines
+    seen = set()
+    for name in filter(None, header):
+        if name.casefold() in seen:
+            raise UsageError(f"{path} has two columns named {name!r}; rename one")
+        seen.add(name.casefold())
+    for number, cells in rows:
+        if any(cells[len(header) :]) or (len(seen) == 1 and any(cells[1:]) and header[0]):
+            raise UsageError(
+                f"line {number} of {path} has more values than line {start} has names; "
+                "name every column, and quote values that hold the separator"
+            )
+    return [
+        {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+        for _, cells in rows
+    ]

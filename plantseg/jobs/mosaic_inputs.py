@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.errors import UsageError
-from plantseg.io.geotiff import TiffHeader, read_header
+from plantseg.io.geotiff import RasterHeader, read_headers
 from plantseg.io.images import MAX_PIXELS
 from plantseg.jobs.request import DEFAULT_WEED_CELL, Request
 from plantseg.task import Task
@@ -26,7 +26,7 @@ class MosaicInputs:
         return None
 
     def for_task(self, task: Task[Any]) -> set[str]:
-        """The georeferenced TIFFs, and the others that the plain reader would not do for."""
+        """The georeferenced images, and the TIFFs that the plain reader would not do for."""
         request = self._request
         if task.mosaics is None:
             if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
@@ -40,9 +40,9 @@ class MosaicInputs:
             if request.bands or header.pixels > MAX_PIXELS
         }
         if request.plots and not self._georeferenced:
-            raise UsageError("--plots needs a GeoTIFF, and no input has a georeference")
+            raise UsageError("--plots needs a mosaic, and no input has a georeference")
         if request.bands and not mosaics:
-            raise UsageError("--bands is for TIFF files, and no input is one")
+            raise UsageError("--bands is for TIFF files and mosaics, and no input is one")
         if request.plots and (others := len(self._images) - len(self._georeferenced)):
             log.warning("%d images have no georeference, and so count towards no plot.", others)
         if mosaics:
@@ -71,10 +71,5 @@ class MosaicInputs:
         return {image for image, header in self._headers.items() if header.georeferenced}
 
     @cached_property
-    def _headers(self) -> dict[str, TiffHeader]:
-        tiffs = [image for image in self._images if image.lower().endswith((".tif", ".tiff"))]
-        paths = {image: self._root / image for image in tiffs}
-        folders = {path.parent for path in paths.values()}
-        siblings = {folder: {path.name for path in folder.iterdir()} for folder in folders}
-        headers = {image: read_header(path, siblings[path.parent]) for image, path in paths.items()}
-        return {image: header for image, header in headers.items() if header}
+    def _headers(self) -> dict[str, RasterHeader]:
+        return read_headers(self._root, self._images)

@@ -40,7 +40,9 @@ class Plan:
         self.root, self._everything, unreadable = find_inputs(paths, out)
         self.images = list(filter(self.shard.has, self._everything))
         self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
-        self.metadata = Metadata(request.metadata, request.metadata_key, self._everything)
+        self.metadata = Metadata(
+            request.metadata, request.metadata_key, self._everything, self.root
+        )
         self.store = Store(out, self.share)
 
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)

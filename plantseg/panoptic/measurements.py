@@ -49,6 +49,7 @@ MAP_COLUMNS = {
         "weed_cover",
         "mean_leaves_per_plant",
         "median_leaves_per_plant",
+        "flags",
     ),
 }
 PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")

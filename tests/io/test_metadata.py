@@ -9,10 +9,10 @@ from plantseg.io.metadata import Metadata
 IMAGES = ["a/0012345.jpg", "b/0012345x.jpg", "piperNY0077_2.tif"]
 
 
-def join(tmp_path, text, images=IMAGES, key=None):
+def join(tmp_path, text, images=IMAGES, key=None, root=None):
     path = tmp_path / "catalogue.csv"
     path.write_text(text, encoding="utf-8", newline="")
-    metadata = Metadata(path, key, images)
+    metadata = Metadata(path, key, images, root)
     return [metadata.of(image).get(metadata.column("species")) for image in images]
 
 
@@ -33,6 +33,38 @@ def test_the_same_join_however_the_file_was_saved(tmp_path, text):
 def test_a_path_outranks_a_name_that_two_folders_share(tmp_path):
     text = "image,species\na/1.jpg,Viola\nb/1.jpg,Piper\n"
     assert join(tmp_path, text, ["a/1.jpg", "b/1.jpg", "c/1.jpg"]) == ["Viola", "Piper", None]
+
+
+@pytest.mark.parametrize("prefix", ["", "survey/", "D:\\survey\\", "https://example.org/"])
+@pytest.mark.parametrize(("root", "folder"), [("survey", "siteB/"), ("survey/siteB", "")])
+def test_a_row_never_joins_another_folders_image(
+    tmp_path, caplog, monkeypatch, prefix, root, folder
+):
+    text = f"image,species\n{prefix}siteA/IMG_001.jpg,Viola\n{prefix}siteB/IMG_002.jpg,Piper\n"
+    images = [f"{folder}IMG_001.jpg", f"{folder}IMG_002.jpg"]
+    monkeypatch.setattr("plantseg.io.metadata.log.handlers", [caplog.handler])
+    assert join(tmp_path, text, images, root=tmp_path / root) == [None, "Piper"]
+    assert f"no row for 1 images, such as {images[0]}" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["001.jpg", "001", "001.tif"])
+def test_a_name_that_two_folders_share_joins_neither(tmp_path, name):
+    text, images = f"image,species\n{name},Viola\n", ["a/001.jpg", "b/001.jpg"]
+    assert join(tmp_path, text + "2,Piper", [*images, "b/2.jpg"]) == [None, None, "Piper"]
+    assert join(tmp_path, text, [*images, "001.jpg"]) == [None, None, "Viola"]
+    with pytest.raises(UsageError, match="several folders"):
+        join(tmp_path, text, images)
+
+
+def test_a_barcode_joins_its_images_in_every_folder(tmp_path):
+    images = ["front/NY0077.jpg", "back/NY0077.jpg", "NY0077_b.jpg"]
+    assert join(tmp_path, "barcode,species\nNY0077,Piper\n", images) == ["Piper"] * 3
+
+
+def test_a_catalogue_of_paths_on_another_machine(tmp_path):
+    text = "file,species\nD:\\scans\\a\\1.tif,Viola\nD:\\scans\\b\\1.tif,Piper\nD:\\2.jpg,Poa\n"
+    images = ["a/1.jpg", "b/1.jpg", "c/1.jpg", "2.jpg"]
+    assert join(tmp_path, text, images, root=tmp_path) == ["Viola", "Piper", None, "Poa"]
 
 
 @pytest.mark.parametrize(

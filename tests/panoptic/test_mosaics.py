@@ -121,7 +121,8 @@ def test_plots_in_any_format_and_crs(cli, paint, name, crs):
         x, y = float(plant["x"]) + 0.5, float(plant["y"]) + 0.5
         assert plant["plot_index"] == ("3" if y > 600 else "1" if x < 400 else "2")
     for plot, (left, top, right, bottom) in zip(plots[:3], boxes, strict=False):
-        crops = [p for p in plants if (p["plot_index"], p["class"]) == (plot["plot_index"], "crop")]
+        inside = [p for p in plants if left < float(p["x"]) + 0.5 < right]
+        crops = [p for p in inside if top < float(p["y"]) + 0.5 < bottom and p["class"] == "crop"]
         leaves, ground = [int(p["leaf_count"]) for p in crops], paint[top:bottom, left:right, 0]
         expected = {
             "stand_count": len(crops),
@@ -132,6 +133,16 @@ def test_plots_in_any_format_and_crs(cli, paint, name, crs):
             "median_leaves_per_plant": np.median(leaves),
         }
         assert {key: float(plot[key]) for key in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_plot_whose_edge_cuts_a_crop_is_flagged(cli, passes):
+    paint = np.zeros((100, 300, 3), np.uint8)
+    paint[40:60, 85:125], paint[40:60, 199:240] = 1, (1, 2, 2)  # the second crosses by a pixel
+    write_mosaic(paint)
+    write_plots([(0, 0, 100, 100), (100, 0, 200, 100), (200, 0, 300, 100)])
+    assert cli(*PREDICT, "--plots", "plots.gpkg").code == 0
+    found = [(row["stand_count"], row["flags"]) for row in rows("out/plots.csv")]
+    assert found == [("0", "edge_cuts_plants"), ("1", "edge_cuts_plants"), ("1", "")]
 
 
 def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, paint, passes):

@@ -79,7 +79,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._cut_off.update(np.unique(result.plants[rim]).tolist())
         classes = None if result.semantics is None else WHOLE_CLASS[result.semantics]
         if self._plots:
-            self._plots.add(window, classes, valid)
+            self._plots.add(window, classes, result.plants, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 

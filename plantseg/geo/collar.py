@@ -1,0 +1,87 @@
+"""Find the black or white collar round a mosaic whose file does not mark it as nodata."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from plantseg.imaging.tiling import Window
+from plantseg.io.images import Size
+
+OVERVIEW = 2048  # pixels on the long side of the copy that the collar is traced in
+LEAST_BORDER = 0.01  # of the perimeter; a shadow or a glint on the border touches less of it
+SIDE_PROBES = 16  # a striped file is decoded whole to read a column, so the sides are sampled
+# JPEG leaves a flat collar within a few levels, but rings for a block's width at its edge.
+JPEG_FLAT, JPEG_RINGING, JPEG_BLOCK = 4, 32, 16
+
+# Reads a window of the mosaic as scaled to a size: pixels (h, w, 3) and validity (h, w).
+Reader = Callable[[Window, Size], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Collar:
+    """Pixels of one of the `levels` that are connected to the border. Black shadows are not."""
+
+    levels: dict[int, np.ndarray]  # for 0 or 255: where, in an overview, such pixels are collar
+    tolerance: int
+
+    def mask(self, pixels: np.ndarray, window: Window, size: Size) -> np.ndarray:
+        """(h, w), true on the collar. `pixels` are that window of the mosaic scaled to `size`."""
+        collar = np.zeros(pixels.shape[:2], bool)
+        for level, region in self.levels.items():
+            rows, columns = (
+                (2 * np.arange(part.start, part.stop) + 1) * cells // (2 * length)
+                for part, cells, length in zip(window, region.shape, size, strict=True)
+            )
+            near = region.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+            if near.any():
+                collar |= near & _is_flat(pixels, level, self.tolerance)
+        return collar
+
+
+def find_collar(read: Reader, size: Size, lossy: bool) -> Collar | None:
+    """Only a mosaic with black or white on its border is read any further."""
+    flat = JPEG_FLAT if lossy else 0
+    height, width = size
+    rows = np.unique(np.linspace(0, height - 1, SIDE_PROBES).astype(int)).tolist()
+    sides = [np.s_[y : y + 1, x : x + 1] for y in rows for x in (0, width - 1)]
+    top, *probes, bottom = (
+        read(window, size)
+        for window in [np.s_[0:1, 0:width], *sides, np.s_[height - 1 : height, 0:width]]
+    )
+    edges = [top, bottom, tuple(map(np.hstack, zip(*probes, strict=True)))]
+    levels = [
+        level
+        for level in (0, 255)
+        if any((_is_flat(x, level, flat) & valid).mean() > LEAST_BORDER for x, valid in edges)
+    ]
+    if not levels:
+        return None
+
+    step = math.ceil(max(size) / OVERVIEW)
+    small = math.ceil(height / step), math.ceil(width / step)
+    pixels, valid = read(np.s_[0 : small[0], 0 : small[1]], small)
+    reach = math.ceil(JPEG_BLOCK / step) if lossy else 2 * (step > 1)
+    regions = {}
+    for level in levels:
+        region = _touching_border(_is_flat(pixels, level, flat) & valid)
+        if step > 1:  # the overview misses a collar that is thinner than its pixels
+            region[[0, -1]] = region[:, [0, -1]] = True
+        regions[level] = cv2.dilate(region.view(np.uint8), np.ones((2 * reach + 1,) * 2)).view(bool)
+    return Collar(regions, JPEG_RINGING if lossy else 0)
+
+
+def _is_flat(pixels: np.ndarray, level: int, tolerance: int) -> np.ndarray:
+    low, high = (np.full(3, level + sign * tolerance, float) for sign in (-1, 1))
+    return cv2.inRange(pixels, low, high) > 0
+
+
+def _touching_border(mask: np.ndarray) -> np.ndarray:
+    """The connected components of `mask` that hold enough of its border."""
+    count, components = cv2.connectedComponents(mask.view(np.uint8))
+    border = np.concatenate([*components[[0, -1]], *components[:, [0, -1]].T])
+    kept = np.bincount(border, minlength=count) > LEAST_BORDER * len(border)
+    kept[0] = False
+    return kept[np.asarray(components, np.int32)]

@@ -1,0 +1,85 @@
+"""Read GeoJSON plots. GDAL would drop malformed features, and rewrite names like dates."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from plantseg.errors import UsageError
+from plantseg.io.documents import read_json
+
+WGS84 = "EPSG:4326"  # with the longitude first, as geopandas always has it
+
+
+def read_geojson(path: Path) -> tuple[geopandas.GeoSeries, list[dict[str, Any]]]:
+    """Each feature's geometry, and its properties and id."""
+    document = read_json(path)
+    if not isinstance(document, dict) or not isinstance(document.get("type"), str):
+        raise UsageError(f'{path} is not GeoJSON, as it has no "type"; export it from a GIS')
+    if document["type"] == "FeatureCollection":
+        features = document.get("features")
+    elif document["type"] == "Feature":
+        features = [document]
+    else:
+        geometries = document.get("geometries", [document])
+        features = isinstance(geometries, list) and [
+            {"type": "Feature", "geometry": geometry} for geometry in geometries
+        ]
+    if not isinstance(features, list):
+        raise UsageError(f"{path} holds no list of features")
+    outlines, attributes = [], []
+    for number, feature in enumerate(features, 1):
+        try:
+            outlines.append(_outline(feature))
+            attributes.append(_attributes(feature))
+        except ValueError as error:
+            raise UsageError(f"plot {number} of {path} {error}") from error
+    names = dict.fromkeys(name for own in attributes for name in own)
+    rows = [{name: own.get(name) for name in names} for own in attributes]
+    return geopandas.GeoSeries(outlines, crs=_crs(document.get("crs"), path)), rows
+
+
+def _outline(feature: Any) -> shapely.Geometry | None:
+    if not isinstance(feature, dict) or feature.get("type") != "Feature":
+        raise ValueError('lacks "type": "Feature"')
+    if not feature.get("geometry"):
+        return None
+    try:
+        return shapely.force_2d(shapely.geometry.shape(feature["geometry"]))
+    except Exception as error:  # shapely indexes into whatever it is given
+        raise ValueError("has an outline that is not valid GeoJSON") from error
+
+
+def _attributes(feature: dict[str, Any]) -> dict[str, Any]:
+    own = feature.get("properties") or {}
+    if not isinstance(own, dict):
+        raise ValueError('has "properties" that are not names with values')
+    if "id" in feature:
+        own = {"id": feature["id"]} | own
+    return {_encodable(name): _plain(value) for name, value in own.items()}
+
+
+def _plain(value: Any) -> Any:
+    value = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    return _encodable(value) if isinstance(value, str) else value
+
+
+def _encodable(text: str) -> str:
+    """JSON can escape half of a surrogate pair, which no table could be written with."""
+    return text.encode(errors="replace").decode()
+
+
+def _crs(member: Any, path: Path) -> CRS:
+    """GeoJSON is now always in WGS 84, but QGIS and GDAL still name any other CRS."""
+    if not member:
+        return CRS(WGS84)
+    try:
+        given = member["properties"]
+        crs = CRS(f"EPSG:{given['code']}" if "code" in given else str(given["name"]))
+    except (CRSError, LookupError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot read the CRS of {path}; assign it again") from error
+    return CRS(WGS84) if crs.equals(WGS84, ignore_axis_order=True) else crs

@@ -1,0 +1,114 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from pyproj import CRS
+from user_files import encoded, tiff, tiff_with_preview
+
+from plantseg.errors import BadFileError
+from plantseg.geo.mosaic import open_mosaic
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
+from plantseg.io.geotiff import read_headers
+
+COARSE = np.random.default_rng(0).integers(50, 210, (9, 12, 3), np.uint8)
+FIELD = cv2.resize(COARSE, (240, 180))
+FOOTPRINT = cv2.fillConvexPoly(
+    np.zeros((180, 240), np.uint8), np.array([(40, 0), (239, 30), (200, 179), (0, 140)]), 1
+).view(bool)
+PLACED = [(33550, "d", 3, (0.001, 0.001, 0)), (33922, "d", 6, (0, 0, 0, 500_000, 5_600_000, 0))]
+WORLD_FILE = "0.001\n0\n0\n-0.001\n500000.0005\n5599999.9995\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, bands=None, name="m.tif"):
+        (tmp_path / name).write_bytes(content)
+        with open_mosaic(tmp_path / name, bands, Resampling(None, Scale())) as mosaic:
+            halves = (mosaic.read(np.s_[0:180, x : x + 120]) for x in (0, 120))
+            return *map(np.hstack, zip(*halves, strict=True)), mosaic
+
+    return read
+
+
+def in_collar(pixels, level):
+    return np.where(FOOTPRINT[..., None], pixels, pixels.dtype.type(level))
+
+
+@pytest.mark.parametrize("overview", [2048, 50])
+@pytest.mark.parametrize("level", [0, 255])
+def test_an_untagged_collar_was_not_imaged_but_a_shadow_was(read, monkeypatch, level, overview):
+    monkeypatch.setattr("plantseg.geo.collar.OVERVIEW", overview)
+    field = FIELD.copy()
+    field[80:100, 100:130] = level
+    pixels, valid, _ = read(tiff(in_collar(field, level)))
+    assert np.array_equal(valid, FOOTPRINT)
+    assert np.array_equal(pixels, in_collar(field, 0))
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_collar_survives_jpeg(read, level):
+    _, valid, _ = read(encoded(in_collar(FIELD, level), "JPEG", quality=85), name="m.jpg")
+    assert np.mean(valid != FOOTPRINT) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("kind", "white", "level"), [("u2", 4095, 65535), ("u2", 4095, 0), ("f4", 1, -9999)]
+)
+def test_a_collar_does_not_set_the_brightness(read, kind, white, level):
+    pixels, valid, _ = read(tiff(in_collar((FIELD * (white / 255)).astype(kind), level)))
+    assert np.array_equal(valid, FOOTPRINT)
+    assert np.array_equal(pixels, in_collar(FIELD, 0))
+
+
+def test_a_glint_on_the_border_is_no_collar(read):
+    field = FIELD.copy()
+    field[:9, 50:55] = 255
+    assert read(tiff(field))[1].all()
+
+
+@pytest.mark.parametrize("names", [[], ["Red", "Green", "Blue", "NIR"]])
+def test_infrared_is_not_alpha(read, names):
+    infrared = np.maximum(FIELD[::-1, :, 0], 100) - 100
+    pixels, valid, _ = read(tiff(np.dstack([FIELD, infrared]), names, extrasamples=["unassalpha"]))
+    assert valid.all() and np.array_equal(pixels, FIELD)
+
+
+def test_false_colour_needs_bands(read):
+    content = tiff(FIELD, ["NIR", "Red", "Green"])
+    with pytest.raises(BadFileError, match=r"\(NIR, Red, Green\), so blue is missing.*--bands"):
+        read(content)
+    assert np.array_equal(read(content, "1,2,3")[0], FIELD)
+
+
+@pytest.mark.parametrize("layout", ["tagged", "sub-IFD"])
+def test_a_preview_is_not_the_mosaic(tmp_path, read, layout):
+    pixels, _, mosaic = read(tiff_with_preview(FIELD, layout, PLACED))
+    assert np.array_equal(pixels, FIELD) and mosaic.georeferenced
+    assert read_headers(tmp_path, ["m.tif"]) == {"m.tif": (180 * 240, True)}
+
+
+@pytest.mark.parametrize(
+    ("name", "world"),
+    [
+        ("m.jpg", "m.jgw"),
+        ("m.JPEG", "m.JPEGW"),
+        ("m.png", "m.pgw"),
+        ("m.png", "m.wld"),
+        ("m.jp2", "m.j2w"),
+    ],
+)
+def test_a_world_file_makes_any_image_a_mosaic(tmp_path, read, name, world):
+    (tmp_path / world).write_text(WORLD_FILE)
+    (tmp_path / "m.prj").write_text(CRS("EPSG:32632").to_wkt("WKT1_ESRI"))
+    for image in (name, "other.jpg"):
+        Image.fromarray(FIELD).save(tmp_path / image)
+    pixels, _, mosaic = read((tmp_path / name).read_bytes(), name=name)
+    assert np.abs(pixels.astype(int) - FIELD).mean() < 3
+    assert (mosaic.crs.to_epsg(), mosaic.millimetres) == (32632, pytest.approx((1, 1), 1e-3))
+    assert read_headers(tmp_path, [name, "other.jpg"]) == {name: (0, True)}
+
+
+def test_a_format_that_can_name_other_files_is_not_opened(read):
+    with pytest.raises(BadFileError, match="must be a TIFF"):
+        read(b'<VRTDataset rasterXSize="9" rasterYSize="9"><VRTRasterBand/></VRTDataset>')

@@ -1,0 +1,84 @@
+import json
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from user_files import zipped
+
+from plantseg.errors import UsageError
+from plantseg.geo.plot_file import read_plots
+from plantseg.geo.plots import PlacedPlots
+
+BOX = shapely.geometry.mapping(shapely.box(9, 50, 9.1, 50.1))
+
+
+def feature(**members):
+    return {"type": "Feature", "geometry": BOX} | members
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*features, **members):
+        collection = {"type": "FeatureCollection", "features": features} | members
+        (tmp_path / "p.geojson").write_text(json.dumps(collection))
+        return read_plots(tmp_path / "p.geojson", None)
+
+    return read
+
+
+def test_names_and_ids_stay_as_typed(read):
+    first = {"name": "10:01", "sown": "2024/05/01", "barcode": 123456789012345678901}
+    plots = read(feature(id=7, properties=first), feature(id="008", properties={"name": 2}))
+    assert plots.columns == [
+        {"id": "7", "name": "10:01", "sown": "2024/05/01", "barcode": "123456789012345678901"},
+        {"id": "008", "name": "2", "sown": "", "barcode": ""},
+    ]
+
+
+def test_a_named_crs_is_used(read):
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::32632"}}
+    assert read(feature(), crs=crs).outlines.crs.to_epsg() == 32632
+    assert read(feature()).outlines.crs.to_epsg() == 4326
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        {"geometry": BOX},
+        None,
+        feature(geometry=None),
+        feature(geometry={"type": "Polygon", "coordinates": [[[9, 50], [9]]]}),
+        feature(geometry={"type": "Polygon", "coordinates": [[[9, 50], [9, np.inf], [8, 50]]]}),
+        feature(properties="a"),
+    ],
+)
+def test_no_plot_is_dropped_unsaid(read, second):
+    with pytest.raises(UsageError, match="plot 2 of"):
+        read(feature(), second, feature())
+
+
+def test_deep_nesting_is_refused(tmp_path):
+    (tmp_path / "p.geojson").write_text("[" * 100_000)
+    with pytest.raises(UsageError, match="64 levels"):
+        read_plots(tmp_path / "p.geojson", None)
+
+
+def test_every_shapefile_of_a_zip_is_a_layer(tmp_path):
+    geopandas.GeoSeries([shapely.box(0, 0, 1, 1)], crs=4326).to_file(tmp_path / "p.shp")
+    parts = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    both = {f"{folder}/{name}": parts[name] for folder in "ab" for name in parts}
+    (archive := tmp_path / "p.zip").write_bytes(zipped(both))
+    with pytest.raises(UsageError, match="a/p, b/p; name one"):
+        read_plots(archive, None)
+    assert len(read_plots(archive, "b/p").columns) == 1
+    archive.write_bytes(zipped(parts | {"p.dbf": bytes(5_000_000)}))
+    with pytest.raises(UsageError, match="200 times"):
+        read_plots(archive, None)
+
+
+def test_a_point_counts_in_each_plot_that_overlaps_but_once_on_a_shared_edge():
+    boxes = [(0, 0, 10, 10), (10, 0, 20, 10), (0, 0, 10, 10)]
+    plots = PlacedPlots(np.array([shapely.box(*box) for box in boxes]))
+    points = np.array([(5, 5), (10, 5), (15, 5), (30, 5)])
+    assert plots.holding(points) == [(0, 1), (0, 3), (1, 1), (1, 3), (2, 2)]
