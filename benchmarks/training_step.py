@@ -17,7 +17,7 @@ import torch
 
 from plantseg.datasets.pairing import pair_folder
 from plantseg.nn.device import choose_compute
-from plantseg.panoptic.nn.loss.criterion import Criterion
+from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.world import World
@@ -69,15 +69,15 @@ def loss_alone() -> None:
     """Forward and backward, as far as the network's outputs."""
     features = output.plants.features.detach().requires_grad_()
 
-    def cut_loose(answers: DecoderOutput) -> DecoderOutput:
+    def cut_loose(decoded: DecoderOutput) -> DecoderOutput:
         layers = [
             LayerOutput(*(x.detach().requires_grad_() for x in vars(q).values()))
-            for q in answers.layers
+            for q in decoded.layers
         ]
-        return replace(answers, layers=layers, features=features)
+        return replace(decoded, layers=layers, features=features)
 
     example = batches.load(sample, rng)
-    criterion = Criterion(model.settings.loss, 0, size, example.target_counts)
+    criterion = SetCriterion(model.settings.loss, 0, size, example.target_counts)
     loose = NetworkOutput(cut_loose(output.plants), cut_loose(output.leaves))
     sum(criterion(loose, [example]).values()).backward()
 

@@ -49,8 +49,8 @@ class Settings(Section):
 
     # Keys that shape the weights: a model given as `init` decides them.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
-    # Keys that say how images are shown to the network: it passes them on as defaults.
-    INPUT: ClassVar[tuple[str, ...]]
+    # Keys that it passes on as defaults, as does a run that is resumed.
+    INHERITED: ClassVar[tuple[str, ...]]
     # Keys that `--set` may change when a trained model is run.
     PREDICTION: ClassVar[tuple[str, ...]] = ()
     MEMORY_ADVICE: ClassVar[str]  # for when even one image is too much to train on
@@ -72,6 +72,11 @@ class Settings(Section):
     half_weights: bool = False  # save the model in 16 bits
 
     @classmethod
+    def expand(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """Replace any shorthand with the settings that it stands for."""
+        return dict(chosen)
+
+    @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """The defaults that follow from the user's choice of network."""
         raise NotImplementedError
@@ -82,12 +87,30 @@ class Settings(Section):
 
     @classmethod
     def resolve(cls, chosen: Mapping[str, Any]) -> Self:
+        chosen = cls.expand(chosen)
         return cls.checked(merge(cls.preset(chosen), chosen))
+
+    @classmethod
+    def migrate(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
+        """Add the keys that an earlier release lacked, where today's default would differ."""
+        return dict(saved)
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any]) -> Self:
         """The settings in a model file or a run folder. A key that is newer takes its default."""
-        return cls.resolve(saved)
+        return cls.resolve(cls.migrate(saved))
+
+    def check_init(self) -> None:
+        """Refuse starting weights that do not exist. A trained model needs none."""
+
+    def unused(self) -> dict[str, str]:
+        """The keys that the other settings leave without effect, each with the reason."""
+        unused = {}
+        if self.best == "last":
+            unused["patience"] = "with best=last"
+        if self.schedule == "steps":
+            unused["final_learning_rate"] = "with schedule=steps"
+        return unused
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

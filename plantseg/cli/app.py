@@ -103,7 +103,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="For herbarium: multikernel (the paper's, and the default), light, the paper's "
+            help="For phenobench: mask2former (the paper's, and the default) or compact. "
+            "For herbarium: multikernel (the paper's, and the default), light, the paper's "
             "comparisons (bottleneck, unet-block, shoaib, kaur, hussein), or a "
             "segmentation-models-pytorch architecture such as unetplusplus.",
         ),
@@ -112,7 +113,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="For phenobench: r50 (the default), swinl, compact, or a timm model. "
+            help="For phenobench: r50 (the default), swinl, or a timm model; compact is short for "
+            "--arch compact. "
             "For herbarium: the encoder of --arch.",
         ),
     ] = None,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from plantseg.errors import UsageError
 from plantseg.settings import NETWORK_NAME, Section, Settings
 
 STRIDE = 32  # every network here takes sides in multiples of this
@@ -36,7 +37,7 @@ class Augmentation(Section):
 
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
-    INPUT = ("size", "pad_to_size", "patch")
+    INHERITED = ("size", "pad_to_size", "patch")
     MEMORY_ADVICE = "lower the setting size, or set patch"
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
@@ -72,12 +73,28 @@ class HerbariumSettings(Settings):
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:
-        if self.arch in WITHOUT_BACKBONE and (self.backbone or self.init == "imagenet"):
+        if self.arch in WITHOUT_BACKBONE and self.backbone:
             raise ValueError(f"the {self.arch} network has no backbone; choose another --arch")
         if self.arch not in WITHOUT_BACKBONE and (self.width != 64 or not self.backbone):
             raise ValueError(f"--arch {self.arch} takes its width from a --backbone")
+        return self
+
+    def check_init(self) -> None:
         if self.init == "coco":
-            raise ValueError(
+            raise UsageError(
                 "sheet networks have no COCO weights; --init imagenet, none or a model"
             )
-        return self
+        if self.init == "imagenet" and not self.backbone:
+            raise UsageError(f"the {self.arch} network has no backbone; choose another --arch")
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        if self.backbone:
+            unused["width"] = "on a network with a backbone"
+        if self.patch:
+            unused["augment.crop_area"] = "with a patch"
+        else:
+            unused["augment.zoom"] = "without a patch"
+        if not self.augment.chance:
+            unused["augment.crop_area"] = unused["augment.rotation"] = "with augment.chance=0"
+        return unused

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from plantseg.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2  # added the settings `arch` and `freeze_backbone` to field models
 MODEL_NAME = "model.safetensors"
 TRAINED_LAYERS = "taught"  # a tensor with a flag for each layer that the task predicts
 

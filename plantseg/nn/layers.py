@@ -6,12 +6,12 @@ from torch import Tensor, nn
 
 
 def conv_norm_relu(
-    source: int, width: int, kernel: int = 3, *, groups: int = 1, bias: bool = False
+    in_channels: int, out_channels: int, kernel: int = 3, *, groups: int = 1, bias: bool = False
 ) -> nn.Sequential:
     """A convolution that keeps the spatial size, then batch norm and ReLU."""
     return nn.Sequential(
-        nn.Conv2d(source, width, kernel, padding=kernel // 2, groups=groups, bias=bias),
-        nn.BatchNorm2d(width),
+        nn.Conv2d(in_channels, out_channels, kernel, padding=kernel // 2, groups=groups, bias=bias),
+        nn.BatchNorm2d(out_channels),
         nn.ReLU(inplace=True),
     )
 
@@ -25,10 +25,10 @@ class FrozenBatchNorm(nn.Module):
     running_mean: Tensor
     running_var: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         for name, value in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
-            self.register_buffer(name, torch.full((width,), float(value)))
+            self.register_buffer(name, torch.full((channels,), float(value)))
 
     def forward(self, x: Tensor) -> Tensor:
         statistics = (self.running_mean, self.running_var)

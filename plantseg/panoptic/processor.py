@@ -51,7 +51,7 @@ class PanopticProcessor:
         pixels = image.pixels
         if rng is not None:
             pixels, labels = augment(rng, pixels, labels, self.settings.augment, self._tile)
-        return make_example(pixels, labels, background=self.settings.backbone != "compact")
+        return make_example(pixels, labels, background=self.settings.arch == "mask2former")
 
     def _predict(self, forward: Forward, pixels: np.ndarray) -> PanopticResult:
         """Halve an image that has nearly as many instances as the network has queries."""

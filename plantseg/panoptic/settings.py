@@ -5,13 +5,17 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from plantseg.errors import UsageError
 from plantseg.settings import NETWORK_NAME, Section, Settings
 
+SHORTHANDS = {"compact": {"arch": "compact", "backbone": "resnet18"}}  # for `--backbone`
+WITH_COCO_WEIGHTS = ("r50", "swinl")
 PRESETS: dict[str, dict[str, Any]] = {
     "r50": {"init": "coco"},
     "swinl": {"init": "coco", "queries": 200, "micro_batch": 1, "checkpoint_activations": True},
     # The paper's recipe is tuned for COCO weights and 70,000 steps; this one for a few thousand.
     "compact": {
+        "backbone": "resnet18",
         "init": "imagenet",
         "queries": 300,
         "downscale": 2,
@@ -60,12 +64,14 @@ class Loss(Section):
 
 
 class PanopticSettings(Settings):
-    ARCHITECTURE = ("backbone", "queries")
-    INPUT = ("downscale", "fine_edges")
+    ARCHITECTURE = ("arch", "backbone", "queries")
+    INHERITED = ("downscale", "fine_edges", "freeze_backbone")
     PREDICTION = ("min_score", "min_won", "split_crowded")
     MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
+    arch: Literal["mask2former", "compact"] = "mask2former"
     backbone: str = Field("r50", pattern=NETWORK_NAME)
+    freeze_backbone: bool = False  # r50's batch norm, and all but its last stage
     queries: int = Field(100, ge=16, le=2000)
     downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
     fine_edges: bool = False  # `compact` traces plants' outlines in the unreduced image
@@ -89,23 +95,56 @@ class PanopticSettings(Settings):
     best: str = "last"
 
     @classmethod
+    def expand(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        meant = SHORTHANDS.get(str(chosen.get("backbone")), {})
+        if meant and chosen.get("arch", meant["arch"]) != meant["arch"]:
+            short = f"--backbone {chosen['backbone']} is short for --arch {meant['arch']}"
+            raise UsageError(f"{short}, so it cannot go with --arch {chosen['arch']}")
+        return {**chosen, **meant}
+
+    @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        return PRESETS.get(str(chosen.get("backbone", "r50")), {"init": "imagenet"})
+        if chosen.get("arch") == "compact":
+            return PRESETS["compact"]
+        backbone = str(chosen.get("backbone", "r50"))
+        papers_recipe = backbone == "r50" and chosen.get("init", "coco") == "coco"
+        return PRESETS.get(backbone, {"init": "imagenet"}) | {"freeze_backbone": papers_recipe}
+
+    @classmethod
+    def migrate(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
+        # Up to 0.2.0, any starting weights froze r50, and `expand` reads `arch` from `backbone`.
+        frozen = saved.get("backbone") == "r50" and saved.get("init") != "none"
+        return {"freeze_backbone": frozen, **saved}
 
     @property
     def network_name(self) -> str:
-        return self.backbone
+        return self.backbone if self.arch == "mask2former" else self.arch
 
     @model_validator(mode="after")
-    def _weights_exist(self) -> Self:
-        if self.init == "coco" and self.backbone not in ("r50", "swinl"):
-            raise ValueError(
+    def _network_has_its_parts(self) -> Self:
+        if self.arch == "compact" and self.backbone != "resnet18":
+            raise ValueError("the compact network's only backbone is resnet18")
+        if self.fine_edges and self.arch != "compact":
+            raise ValueError("only the compact network has fine_edges")
+        if self.freeze_backbone and self.backbone != "r50":
+            raise ValueError("freeze_backbone is only for --backbone r50")
+        return self
+
+    def check_init(self) -> None:
+        if self.init == "coco" and self.backbone not in WITH_COCO_WEIGHTS:
+            raise UsageError(
                 "only r50 and swinl have COCO weights; --init imagenet, none or a model"
             )
-        return self
+        if self.init == "none" and self.freeze_backbone:
+            raise UsageError("freeze_backbone would keep random weights; choose another --init")
 
-    @model_validator(mode="after")
-    def _head_exists(self) -> Self:
-        if self.fine_edges and self.backbone != "compact":
-            raise ValueError("only the compact network has fine_edges")
-        return self
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        if self.arch == "compact":
+            unused["checkpoint_activations"] = "on the compact network"
+        if not self.augment.patch:
+            unused["augment.zoom"] = "without augment.patch"
+        if not self.loss.boundary:
+            for key in ("loss.boundary_weight", "loss.boundary_growth"):
+                unused[key] = "with loss.boundary=false"
+        return unused

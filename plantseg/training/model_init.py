@@ -22,6 +22,7 @@ class ModelInit:
             chosen = _inherit(self._parent, chosen)
         self.task = get_task(task)
         self.settings = self.task.settings.resolve(chosen)
+        self.settings.check_init()
         choices = ["val_loss", "last", *self.task.evaluator.metrics]
         if self.settings.best not in choices:
             raise UsageError(f"setting best={self.settings.best!r}: choose {', '.join(choices)}")
@@ -48,7 +49,10 @@ class ModelInit:
 
 def _inherit(parent: FoundModel, chosen: Mapping[str, Any]) -> dict[str, Any]:
     settings = parent.spec.settings
-    inherited = settings.model_dump(mode="json", include={*settings.ARCHITECTURE, *settings.INPUT})
+    chosen = settings.expand(chosen)
+    inherited = settings.model_dump(
+        mode="json", include={*settings.ARCHITECTURE, *settings.INHERITED}
+    )
     for key in settings.ARCHITECTURE:
         if chosen.get(key, inherited[key]) != inherited[key]:
             raise UsageError(

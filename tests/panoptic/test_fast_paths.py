@@ -40,7 +40,7 @@ def test_a_position_that_is_not_a_number_is_passed_on():
 
 def test_taking_tokens_in_parts_changes_nothing(monkeypatch):
     monkeypatch.setattr("plantseg.panoptic.nn.network.pixel_decoder.TOKENS_AT_ONCE", 25)
-    decoder = PixelDecoder([8] * 4, recompute=False)
+    decoder = PixelDecoder([8] * 4, checkpoint_activations=False)
     maps = [torch.randn(2, 8, side, side) for side in (16, 8, 4, 2)]
     whole = decoder(decoder.project(maps))[1]
     with torch.no_grad():

@@ -7,15 +7,15 @@ import pytest
 import torch
 from helpers import processor_of
 from scipy import ndimage
-from torchvision.ops import sigmoid_focal_loss
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from plantseg.io.images import LoadedImage
 from plantseg.panoptic.nn.loss import terms
 from plantseg.panoptic.nn.loss.anchoring import anchor_terms
-from plantseg.panoptic.nn.loss.criterion import Criterion
+from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.loss.distances import signed_distances
-from plantseg.panoptic.nn.loss.matcher import match, pairing_costs
-from plantseg.panoptic.nn.loss.sampling import AtPoints, coverage, sample_bilinear
+from plantseg.panoptic.nn.loss.matcher import hungarian_match, matching_costs
+from plantseg.panoptic.nn.loss.sampling import PointSampler, coverage, sample_bilinear
 from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.panoptic.result import PanopticResult
@@ -42,31 +42,44 @@ def test_each_term_by_hand():
     assert float(terms.boundary(LOGITS, distances)) == pytest.approx((-0.75 + 1.25) / 3)
 
 
-def test_focal_equals_torchvisions():
-    logits, targets = torch.randn(4, 50) * 5, (torch.rand(4, 50) < 0.3).float()
-    assert torch.allclose(
-        terms.focal(logits, targets), sigmoid_focal_loss(logits, targets).mean(-1)
-    )
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_distances_equal_scipys(seed):
     _, scene = generate_field(np.random.default_rng(seed), 128)
     targets = make_example(None, scene, background=True).leaves
     index = torch.from_numpy(targets.index)
     pixels = torch.cartesian_prod(torch.arange(128), torch.arange(128)).flip(1)
-    for number, box in enumerate(targets.boxes.tolist()):
+    for number, found in enumerate(signed_distances(index, targets.boxes, pixels)):
         mask = targets.index == number
         expected = np.where(
             mask, 1 - ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask)
         )
-        assert np.allclose(
-            signed_distances(index, number, box, pixels), expected.ravel(), atol=1e-4
-        )
+        assert np.allclose(found, expected.ravel(), atol=1e-4)
 
 
 def test_a_mask_with_no_edge_has_no_distance():
-    assert not signed_distances(torch.zeros(4, 4), 0, (0, 4, 0, 4), torch.tensor([[1, 2]])).any()
+    boxes, pixels = np.array([[0, 4, 0, 4]]), torch.tensor([[1, 2]])
+    assert not signed_distances(torch.zeros(4, 4).int(), boxes, pixels).any()
+
+
+def test_more_masks_take_no_more_operations():
+    class Counter(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            self.count += 1
+            return function(*arguments, **(keywords or {}))
+
+    def operations(side):
+        leaves = np.arange(1, side**2 + 1).reshape(side, side).repeat(48 // side, 0)
+        example = make_example(None, PanopticResult(leaves=leaves.repeat(48 // side, 1)), True)
+        layer = LayerOutput(torch.randn(1, 150, 3), torch.randn(1, 150, 4))
+        decoded = DecoderOutput([layer], torch.randn(1, 4, 12, 12))
+        criterion = SetCriterion(Loss(points=100), 0, (48, 48), example.target_counts)
+        with Counter() as counter:
+            assert "leaf_boundary" in criterion(NetworkOutput(decoded, decoded), [example])
+        return counter.count
+
+    assert operations(12) == operations(2)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -82,13 +95,15 @@ def test_matching_is_the_cheapest_of_all_pairings(seed):
         return masks - 2 * class_logits[query].softmax(-1)[classes[target]]
 
     best = min(itertools.permutations(range(5), 3), key=lambda p: sum(map(cost, p, range(3))))
-    (queries,), (numbers,) = match(pairing_costs(class_logits, logits, classes, targets)[None])
+    (queries,), (numbers,) = hungarian_match(
+        matching_costs(class_logits, logits, classes, targets)[None]
+    )
     assert tuple(queries[numbers.argsort()].tolist()) == best
 
 
 def test_three_quarters_of_the_points_are_the_least_certain():
     ramp = torch.linspace(-8, 8, 64).expand(64, 64)[..., None]
-    sampler = AtPoints(ramp, torch.zeros(1024, 1024).int(), 1, 4000)
+    sampler = PointSampler(ramp, torch.zeros(1024, 1024).int(), 1, 4000)
     from_middle = (sampler.pixels[sampler.for_loss(torch.ones(1, 1))[1][0], 0] / 1024 - 0.5).abs()
     # They are the best quarter of three times as many, so they fill a quarter of the width.
     assert from_middle[:3000].median() == pytest.approx(0.125 / 2, abs=0.005)
@@ -97,7 +112,7 @@ def test_three_quarters_of_the_points_are_the_least_certain():
 
 def test_targets_are_sampled_nearest_and_logits_bilinear():
     index = (torch.arange(16) >= 8).int().expand(16, 16)
-    sampler = AtPoints(torch.tensor([-3.0, -1, 1, 3]).expand(4, 4)[..., None], index, 2, 500)
+    sampler = PointSampler(torch.tensor([-3.0, -1, 1, 3]).expand(4, 4)[..., None], index, 2, 500)
     (logits,), (places,) = sampler.for_loss(torch.ones(1, 1))
     assert torch.equal(sampler.targets[1, places], (logits > 0).float())
     assert len(logits.unique()) > 400
@@ -131,13 +146,13 @@ def whole_loss(epoch=0, **switches):
     """An 8×8 image whose left half is a leaf, and three queries that all say one half."""
     leaves = (np.arange(8) < 4).astype(np.int32) * np.ones((8, 1), np.int32)
     example = make_example(None, PanopticResult(leaves=leaves), background=True)
-    answers = DecoderOutput(
+    decoded = DecoderOutput(
         [LayerOutput(torch.zeros(1, 3, 3), torch.zeros(1, 3, 1))] * 4, torch.zeros(1, 1, 8, 8)
     )
-    criterion = Criterion(Loss(points=None, **switches), epoch, (8, 8), example.target_counts)
+    criterion = SetCriterion(Loss(points=None, **switches), epoch, (8, 8), example.target_counts)
     return {
         name: float(value)
-        for name, value in criterion(NetworkOutput(answers, answers), [example]).items()
+        for name, value in criterion(NetworkOutput(decoded, decoded), [example]).items()
     }
 
 
@@ -196,8 +211,8 @@ def test_partial_labels_train_what_they_can(backbone):
         losses = model.loss(batch, model.target_counts(batch[0]), 0)
         assert expected <= {name.split("_")[0] for name in losses} <= expected | {"semantic"}
         assert all(value.isfinite() for value in losses.values())
-        taught = gradients(model, [batch], batch)
-        assert any("leaf_decoder" in name for name in taught) == ("leaf" in expected)
+        trained = gradients(model, [batch], batch)
+        assert any("leaf_decoder" in name for name in trained) == ("leaf" in expected)
 
 
 def test_a_class_that_is_absent_is_not_driven_out_of_reach():
@@ -211,7 +226,7 @@ def test_a_class_that_is_absent_is_not_driven_out_of_reach():
         np.zeros((64, 64, 3), np.uint8), PanopticResult(classes), background=False
     )
     unused = DecoderOutput([], torch.zeros(1, 1, 16, 16))
-    criterion = Criterion(Loss(), 0, (64, 64), example.target_counts)
+    criterion = SetCriterion(Loss(), 0, (64, 64), example.target_counts)
     assert criterion(NetworkOutput(unused, unused, logits), [example])["semantic"] < 0.02
 
 
@@ -228,9 +243,9 @@ def test_accumulation_gives_the_whole_batchs_gradient():
 
 def test_recomputing_activations_changes_no_gradient():
     found = []
-    for recompute in (False, True):
+    for checkpointing in (False, True):
         torch.manual_seed(0)
-        model = small_model("swint", checkpoint_activations=recompute)
+        model = small_model("swint", checkpoint_activations=checkpointing)
         batch = [example_of(model)]
         found.append(gradients(model, [batch], batch))
     assert all(torch.allclose(found[0][name], found[1][name], atol=1e-5) for name in found[0])

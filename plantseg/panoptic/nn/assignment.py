@@ -1,4 +1,7 @@
-"""Queries' bids for pixels, held only in the cells where they could matter."""
+"""Assign each pixel to the query with the highest mask score: class score × mask probability.
+
+Only the cells that a query could win are upsampled.
+"""
 
 from collections.abc import Iterator
 
@@ -11,67 +14,76 @@ from plantseg.panoptic.nn.upsampling import Cells
 
 
 class PixelAssignment:
-    """M pairs of a `query` and a `cell`, with the mask's probabilities `chance` (M, side²) there.
+    """Holds M pairs of a `query` and a `cell`, with the mask's `probability` (M, side²) there.
 
-    It has every pair in which one of the `chosen` is likely, or may win with a bid over `floor`.
+    A pair is kept if the `selected` query's mask may reach 0.5 in that cell, or may have the
+    highest mask score there and exceed `floor`.
     """
 
     def __init__(
         self,
-        answers: DecoderOutput,
+        decoded: DecoderOutput,
         image: int,
-        chosen: Tensor,
+        selected: Tensor,
         scores: Tensor,
         cells: Cells,
         floor: float,
     ) -> None:
         self._scores, self._cells = scores, cells
-        # A bid is never more than its probability, so a logit under this bar loses.
-        bar = scores.new_full((cells.count,), floor)
+        # A mask score never exceeds its probability, so a logit under this threshold loses.
+        threshold = scores.new_full((cells.count,), floor)
         if not floor:
-            for queries, corners in mask_corners(answers, image, chosen):
-                assured = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
-                bar = torch.maximum(bar, assured.amax(0))
-        bar = (bar * 0.999).logit().clamp(max=0)
+            for queries, corners in mask_corners(decoded, image, selected):
+                lower_bound = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
+                threshold = torch.maximum(threshold, lower_bound.amax(0))
+        threshold = (threshold * 0.999).logit().clamp(max=0)
 
-        found = [(chosen[:0], chosen[:0], scores.new_zeros(0, cells.side**2))]
-        for queries, corners in mask_corners(answers, image, chosen):
-            number, cell = torch.nonzero(cells.highest(corners) >= bar, as_tuple=True)
-            chance = cells.enlarge(corners, number, cell).sigmoid_().mul_(cells.in_image(cell))
-            found.append((queries[number], cell, chance))
-        self.query, self.cell, self.chance = (torch.cat(part) for part in zip(*found, strict=True))
-        self.likely = self.chance >= 0.5
-        self._contested, self._place = self.cell.unique(return_inverse=True)
+        found = [(selected[:0], selected[:0], scores.new_zeros(0, cells.side**2))]
+        for queries, corners in mask_corners(decoded, image, selected):
+            number, cell = torch.nonzero(cells.highest(corners) >= threshold, as_tuple=True)
+            probability = (
+                cells.upsample(corners, number, cell).sigmoid_().mul_(cells.in_image(cell))
+            )
+            found.append((queries[number], cell, probability))
+        self.query, self.cell, self.probability = (
+            torch.cat(part) for part in zip(*found, strict=True)
+        )
+        self.in_mask = self.probability >= 0.5
+        self._cells_used, self._cell_index = self.cell.unique(return_inverse=True)
 
-    def wins(self, floor: float, allowed: Tensor | bool = True) -> Tensor:
-        """(M, side²): each pixel goes to the highest score × probability; in a tie, the first."""
-        bid = self.chance * self._scores[self.query, None] * allowed
-        highest = (bid == self._best(bid)[self._place]) & (bid > floor)
-        seniority = highest * (len(self._scores) - self.query).float()[:, None]
-        return highest & (seniority == self._best(seniority)[self._place])
+    def assign(self, floor: float, allowed: Tensor | bool = True) -> Tensor:
+        """(M, side²): whether each pixel goes to the pair's query. Ties go to the first."""
+        mask_score = self.probability * self._scores[self.query, None] * allowed
+        highest = (mask_score == self._max_by_cell(mask_score)[self._cell_index]) & (
+            mask_score > floor
+        )
+        priority = highest * (len(self._scores) - self.query).float()[:, None]
+        return highest & (priority == self._max_by_cell(priority)[self._cell_index])
 
-    def total(self, values: Tensor) -> Tensor:
+    def sum_by_query(self, values: Tensor) -> Tensor:
         """(M, side²) -> each query's sum (Q,)."""
         return torch.zeros_like(self._scores).index_add_(0, self.query, values.sum(1).float())
 
-    def painted(self, owned: Tensor, values: Tensor) -> Tensor:
-        """(cells, side²): each query's value (Q,) in the pixels that it owns, and elsewhere 0."""
-        won = self._best(owned * values[self.query, None].float()).to(values.dtype)
+    def paint(self, assigned: Tensor, values: Tensor) -> Tensor:
+        """(cells, side²): each query's value (Q,) in its assigned pixels, and elsewhere 0."""
+        values_by_cell = self._max_by_cell(assigned * values[self.query, None].float()).to(
+            values.dtype
+        )
         canvas = values.new_zeros(self._cells.count, self._cells.side**2)
-        return canvas.index_copy_(0, self._contested, won)
+        return canvas.index_copy_(0, self._cells_used, values_by_cell)
 
-    def _best(self, values: Tensor) -> Tensor:
-        best = values.new_zeros(len(self._contested), values.shape[1])
-        return best.scatter_reduce_(0, self._place[:, None].expand_as(values), values, "amax")
+    def _max_by_cell(self, values: Tensor) -> Tensor:
+        best = values.new_zeros(len(self._cells_used), values.shape[1])
+        return best.scatter_reduce_(0, self._cell_index[:, None].expand_as(values), values, "amax")
 
 
 def mask_corners(
-    answers: DecoderOutput, image: int, chosen: Tensor
+    decoded: DecoderOutput, image: int, selected: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """The chosen queries some at a time, with the logits at their cells' corners."""
-    features = answers.features[image].float()
+    """Yield chunks of the selected queries, with their mask logits at the cells' corners."""
+    features = decoded.features[image].float()
     step = max(1, chunk_size(features.device, 2**21) // features[0].numel())
-    for start in range(0, len(chosen), step):
-        queries = chosen[start : start + step]
-        logits = mask_logits(answers.layers[-1].embeddings[image, queries], features)
+    for start in range(0, len(selected), step):
+        queries = selected[start : start + step]
+        logits = mask_logits(decoded.layers[-1].embeddings[image, queries], features)
         yield queries, Cells.corners(logits)

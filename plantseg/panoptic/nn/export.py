@@ -15,8 +15,8 @@ def raw_logits(network: Network, images: Tensor, downscale: int) -> dict[str, Te
         images = F.pad(images, (0, -images.shape[3] % unit, 0, -images.shape[2] % unit))
     output = network(images, downscale)
     logits = {} if output.semantics is None else {"semantic_logits": output.semantics}
-    for name, answers in (("plant", output.plants), ("leaf", output.leaves)):
-        last, features = answers.layers[-1], answers.features
+    for name, decoded in (("plant", output.plants), ("leaf", output.leaves)):
+        last, features = decoded.layers[-1], decoded.features
         logits[f"{name}_class_logits"] = last.class_logits
         logits[f"{name}_mask_logits"] = torch.einsum("bqd,bdhw->bqhw", last.embeddings, features)
     return logits

@@ -14,7 +14,7 @@ from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
 from plantseg.panoptic.nn import export
-from plantseg.panoptic.nn.loss.criterion import Criterion
+from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.network.build import build_network, normalisation
 from plantseg.panoptic.nn.network.outputs import NetworkOutput
 from plantseg.panoptic.nn.parameter_groups import parameter_groups
@@ -36,7 +36,7 @@ class PanopticModel(Model):
     def __init__(self, settings: PanopticSettings) -> None:
         super().__init__(settings)
         self.network = build_network(settings)
-        self.is_light = settings.backbone == "compact"
+        self.is_light = settings.arch == "compact"
         for name, values in zip(("mean", "std"), normalisation(settings.backbone), strict=True):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("taught", torch.zeros(len(LAYER_FIELDS), dtype=torch.bool))
@@ -102,7 +102,7 @@ class PanopticModel(Model):
             self.taught |= self.taught.new_tensor([counts.semantics, counts.plants, counts.leaves])
         output, size = self.run_network([to_device(e.image, self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
-            return Criterion(self.settings.loss, epoch, size, counts)(output, examples)
+            return SetCriterion(self.settings.loss, epoch, size, counts)(output, examples)
 
     def description(self) -> dict[str, Any]:
         return {
@@ -113,7 +113,7 @@ class PanopticModel(Model):
         }
 
     def load_pretrained(self, name: str) -> None:
-        load_published(self.network, self.settings.backbone, name)
+        load_published(self.network, self.settings, name)
 
     def fuse(self) -> None:
         fold_batch_norm(self.network.backbone)

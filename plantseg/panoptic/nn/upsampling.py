@@ -1,7 +1,7 @@
-"""Bilinear enlargement of only those parts of masks that can change an answer.
+"""Bilinear upsampling of only those parts of masks that can change the result.
 
 Between four neighbouring logits lies a square of pixels, here called a cell, and no pixel in it
-leaves their range. Most of a mask can therefore be judged, exactly, at the network's resolution.
+leaves their range. Most of a mask can therefore be decided, exactly, at the network's resolution.
 """
 
 from functools import cached_property
@@ -12,7 +12,7 @@ from torch import Tensor
 
 
 class Cells:
-    """For maps of `shape` that are enlarged `side` times, and cropped to an image of `size`."""
+    """For maps of `shape` that are upsampled `side` times, and cropped to an image of `size`."""
 
     def __init__(
         self, shape: tuple[int, int], side: int, size: tuple[int, int], device: torch.device
@@ -37,7 +37,7 @@ class Cells:
         across = torch.minimum(corners[..., 1:], corners[..., :-1])
         return torch.minimum(across[:, 1:], across[:, :-1]).flatten(1)
 
-    def enlarge(self, corners: Tensor, maps: Tensor, cells: Tensor) -> Tensor:
+    def upsample(self, corners: Tensor, maps: Tensor, cells: Tensor) -> Tensor:
         """(..., side²): the pixels of each pair of `maps` and `cells`, which broadcast."""
         first = maps * corners[0].numel() + cells + cells // self.columns
         below = self.columns + 1
@@ -75,7 +75,7 @@ class Cells:
 
     @cached_property
     def _weights(self) -> Tensor:
-        """(4, side²): each corner's share in each pixel."""
+        """(4, side²): each corner's bilinear weight in each pixel."""
         far = (self._offsets + 0.5) / self.side + 0.5
         along = torch.stack([1 - far, far])
         return torch.kron(along, along)

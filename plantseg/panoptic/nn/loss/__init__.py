@@ -1,1 +1,1 @@
-"""The training loss: targets, matching, and each term."""
+"""The training loss: Hungarian matching, point sampling, and each term."""

@@ -1,4 +1,4 @@
-"""What teaches an anchored network where instances are: their centres, and the way to them."""
+"""The losses of the anchored decoder: a centre heatmap, and each cell's offset to its centre."""
 
 import torch
 import torch.nn.functional as F
@@ -22,23 +22,23 @@ def anchor_terms(
         return _centre_loss(logits, torch.zeros_like(logits)), offsets.sum() * 0
     x, y, half_width = (centres / side).unbind(-1)
 
-    # A bell around the cell that holds each centre, so that a near miss is hardly punished.
-    spread = (half_width * 0.6).clamp(min=0.7)[:, None]
-    across = (-((xs - x.floor()[:, None] - 0.5) / spread).square() / 2).exp()
-    down = (-((ys - y.floor()[:, None] - 0.5) / spread).square() / 2).exp()
-    heat = (down[:, :, None] * across[:, None]).amax(0)
+    # A Gaussian around the cell that holds each centre, so that a near miss costs little.
+    sigma = (half_width * 0.6).clamp(min=0.7)[:, None]
+    across = (-((xs - x.floor()[:, None] - 0.5) / sigma).square() / 2).exp()
+    down = (-((ys - y.floor()[:, None] - 0.5) / sigma).square() / 2).exp()
+    heatmap = (down[:, :, None] * across[:, None]).amax(0)
 
-    owners = index[side // 2 :: side, side // 2 :: side].long()
-    rows, columns = torch.nonzero(owners >= 0, as_tuple=True)
-    owner = owners[rows, columns]
-    wanted = torch.stack([x[owner] - xs[columns], y[owner] - ys[rows]]) * ANCHOR_STRIDE / UNIT
-    errors = (offsets[:, rows, columns] - wanted).abs().sum(0)
-    return _centre_loss(logits, heat), (errors / torch.bincount(owner)[owner]).sum()
+    instances = index[side // 2 :: side, side // 2 :: side].long()
+    rows, columns = torch.nonzero(instances >= 0, as_tuple=True)
+    instance = instances[rows, columns]
+    target = torch.stack([x[instance] - xs[columns], y[instance] - ys[rows]]) * ANCHOR_STRIDE / UNIT
+    errors = (offsets[:, rows, columns] - target).abs().sum(0)
+    return _centre_loss(logits, heatmap), (errors / torch.bincount(instance)[instance]).sum()
 
 
-def _centre_loss(logits: Tensor, heat: Tensor) -> Tensor:
-    """CenterNet's focal loss (Zhou et al. 2019): only the very peak counts as a centre."""
-    guess = logits.sigmoid()
-    missed = (1 - guess).square() * F.softplus(-logits)
-    invented = (1 - heat) ** 4 * guess.square() * F.softplus(logits)
-    return torch.where(heat == 1, missed, invented).sum()
+def _centre_loss(logits: Tensor, heatmap: Tensor) -> Tensor:
+    """CenterNet's focal loss (Zhou et al. 2019): only the peak is a positive."""
+    probability = logits.sigmoid()
+    positive = (1 - probability).square() * F.softplus(-logits)
+    negative = (1 - heatmap) ** 4 * probability.square() * F.softplus(logits)
+    return torch.where(heatmap == 1, positive, negative).sum()

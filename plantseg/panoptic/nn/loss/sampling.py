@@ -11,12 +11,12 @@ from torch import Tensor
 from plantseg.panoptic.nn.network.positions import cell_centres
 
 OVERSAMPLING, UNCERTAIN_SHARE = 3, 0.75
-# An anchored mask falls without bound, and one far miss would swamp a batch.
+# An anchored mask's logit falls without bound, so one distant miss would dominate a batch.
 DENSE_LOGIT_LIMIT = 15.0
 
 
-class AtPoints:
-    """Mask2Former's: random points for matching, and mostly the least certain for the loss."""
+class PointSampler:
+    """PointRend sampling: uniform points for matching, and mostly uncertain ones for the loss."""
 
     def __init__(self, features: Tensor, index: Tensor, masks: int, count: int) -> None:
         self.count, self.uncertain = count, int(count * UNCERTAIN_SHARE)
@@ -24,8 +24,8 @@ class AtPoints:
         points = torch.rand(self.candidates + count - self.uncertain, 2, device=index.device)
         self.features = sample_bilinear(features.float(), points)  # (P, D)
         self.pixels = _nearest_pixels(points, index)  # (P, 2): x, y in `index`
-        owners = index[self.pixels[:, 1], self.pixels[:, 0]]
-        self.targets = (owners == torch.arange(masks, device=index.device)[:, None]).float()
+        labels = index[self.pixels[:, 1], self.pixels[:, 0]]
+        self.targets = (labels == torch.arange(masks, device=index.device)[:, None]).float()
 
     def for_matching(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Every query's logits (Q, p) and every target (N, p), at the same points."""
@@ -34,14 +34,14 @@ class AtPoints:
     def for_loss(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (n, p), and which of the P points each is at."""
         logits = embeddings @ self.features.T
-        sureness = logits.detach()[:, : self.candidates].abs()
-        doubtful = sureness.topk(self.uncertain, largest=False, sorted=False).indices
-        anywhere = torch.arange(self.candidates, logits.shape[1], device=logits.device)
-        places = torch.cat([doubtful, anywhere.expand(len(logits), -1)], 1)
-        return logits.gather(1, places), places
+        certainty = logits.detach()[:, : self.candidates].abs()
+        uncertain = certainty.topk(self.uncertain, largest=False, sorted=False).indices
+        uniform = torch.arange(self.candidates, logits.shape[1], device=logits.device)
+        point_ids = torch.cat([uncertain, uniform.expand(len(logits), -1)], 1)
+        return logits.gather(1, point_ids), point_ids
 
 
-class AtEveryCell:
+class DenseSampler:
     """For small images. A cell's target is the share of it that the mask covers."""
 
     def __init__(self, features: Tensor, index: Tensor, masks: int) -> None:

@@ -1,6 +1,5 @@
 """The terms of the mask loss. Each takes logits and targets (N, P) and gives one value a mask."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -12,18 +11,19 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def focal(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy that fades where the answer is already right (Lin et al. 2017)."""
-    losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    wrong = torch.lerp(logits.sigmoid(), 1 - logits.sigmoid(), targets)
-    balance = FOCAL_ALPHA * targets + (1 - FOCAL_ALPHA) * (1 - targets)
-    return (balance * wrong**FOCAL_GAMMA * losses).mean(-1)
+    """Focal loss (Lin et al. 2017), which lowers the weight of points that are already right."""
+    from torchvision.ops import sigmoid_focal_loss  # slow to import, and only training needs it
+
+    return sigmoid_focal_loss(logits, targets, FOCAL_ALPHA, FOCAL_GAMMA).mean(-1)
 
 
 def dice(logits: Tensor, targets: Tensor) -> Tensor:
-    guess = logits.sigmoid()
-    return 1 - (2 * (guess * targets).sum(-1) + 1) / (guess.sum(-1) + targets.sum(-1) + 1)
+    probability = logits.sigmoid()
+    return 1 - (2 * (probability * targets).sum(-1) + 1) / (
+        probability.sum(-1) + targets.sum(-1) + 1
+    )
 
 
 def boundary(logits: Tensor, distances: Tensor) -> Tensor:
-    """Probability costs its signed distance from the true edge (Kervadec et al. 2019)."""
+    """Boundary loss (Kervadec et al. 2019): probability × signed distance to the true edge."""
     return (logits.sigmoid() * distances).mean(-1)

@@ -1,1 +1,1 @@
-"""Networks that answer with a set of queries for plants, and another for leaves."""
+"""Networks that predict one set of queries for plants, and another for leaves."""

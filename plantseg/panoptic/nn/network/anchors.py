@@ -1,8 +1,8 @@
-"""Queries that start where the image shows an instance, rather than from learned guesses.
+"""Queries initialised at the peaks of a centre heatmap, in place of learned embeddings.
 
-Learned queries take tens of thousands of steps to share out an image among themselves, and hold
-only for the image size that they were trained at. Anchored ones need neither: a head marks the
-centres of instances and points each cell at its own, and each peak becomes a query.
+Learned queries take tens of thousands of steps to specialise, and suit only the image size that
+they were trained at. Here a head predicts instance centres and each cell's offset to its centre, as
+in Panoptic-DeepLab, and each peak becomes a query.
 """
 
 from typing import cast
@@ -24,14 +24,16 @@ HEADS, DEPTH = 4, 2
 
 
 class AnchoredDecoder(nn.Module):
-    def __init__(self, classes: int, queries: int, fine: int, width: int, embedding: int) -> None:
+    def __init__(
+        self, classes: int, queries: int, in_channels: int, embed_dim: int, mask_dim: int
+    ) -> None:
         super().__init__()
         self.max_queries = queries
-        self.describe = conv_norm_relu(fine, fine)
-        self.locate = nn.Conv2d(fine, 3, 1)  # the centre logit, and the offset's x and y
-        self.start = nn.Linear(fine + width + 1, width)
-        # Four more numbers place each query's mask: see `_with_place`.
-        self.decoder = MaskDecoder(classes, DEPTH, width, HEADS, 2 * width, embedding + 4)
+        self.describe = conv_norm_relu(in_channels, in_channels)
+        self.locate = nn.Conv2d(in_channels, 3, 1)  # the centre logit, and the offset's x and y
+        self.start = nn.Linear(in_channels + embed_dim + 1, embed_dim)
+        # Four more outputs give each mask its spatial prior: see `_with_spatial_prior`.
+        self.decoder = MaskDecoder(classes, DEPTH, embed_dim, HEADS, 2 * embed_dim, mask_dim + 4)
         with torch.no_grad():
             self.locate.weight *= 0.1
             self.locate.get_parameter("bias").copy_(torch.tensor([-4.0, 0, 0]))
@@ -39,18 +41,18 @@ class AnchoredDecoder(nn.Module):
 
     def forward(self, coarse: Tensor, fine: Tensor, pixels: Tensor) -> DecoderOutput:
         """Maps (B, C, h, w) at strides 8, 4 and 2."""
-        described = self.describe(fine)
+        hidden = self.describe(fine)
         with torch.autocast(fine.device.type, enabled=False):  # 16 bits would flatten a broad peak
-            located = self.locate(described.float())
-        centres, offsets = located[:, 0], located[:, 1:]
-        strength, cells, real = self._peaks(centres.detach())
+            head = self.locate(hidden.float())
+        centres, offsets = head[:, 0], head[:, 1:]
+        scores, cells, valid = self._peaks(centres.detach())
 
         def at_peaks(x: Tensor) -> Tensor:
             return x.flatten(2).gather(2, cells[:, None].expand(-1, x.shape[1], -1)).transpose(1, 2)
 
         anchors = at_peaks(_positions(fine, ANCHOR_STRIDE) + offsets).detach()
         context = at_peaks(F.interpolate(coarse, fine.shape[2:]))
-        x = self.start(torch.cat([at_peaks(described), context, strength[..., None]], -1))
+        x = self.start(torch.cat([at_peaks(hidden), context, scores[..., None]], -1))
 
         votes = _positions(pixels, 2) + F.interpolate(offsets, pixels.shape[2:], mode="bilinear")
         square = votes.square().sum(1, keepdim=True)
@@ -61,8 +63,8 @@ class AnchoredDecoder(nn.Module):
             x,
             x.new_zeros(()),
             [level] * DEPTH,
-            bias=_nearness(anchors, real),
-            adjust=lambda queries: _with_place(queries, anchors, real),
+            bias=_distance_bias(anchors, valid),
+            adjust=lambda queries: _with_spatial_prior(queries, anchors, valid),
         )
         return DecoderOutput(layers, features, centres, offsets)
 
@@ -73,24 +75,24 @@ class AnchoredDecoder(nn.Module):
         )
 
     def _peaks(self, centres: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The strongest local maxima (B, Q): their strength, their cells, and which are real.
+        """The strongest local maxima (B, Q): their scores, their cells, and which are valid.
 
-        The others only fill out the batch, and must not change any image's answer.
+        The others only pad the batch, and must not change any image's result.
         """
-        heat = centres.sigmoid()
-        is_peak, heat = (
-            (heat == F.max_pool2d(heat, 3, stride=1, padding=1)).flatten(1),
-            heat.flatten(1),
+        heatmap = centres.sigmoid()
+        is_peak, heatmap = (
+            (heatmap == F.max_pool2d(heatmap, 3, stride=1, padding=1)).flatten(1),
+            heatmap.flatten(1),
         )
         # Where peaks run out, cells are taken in order; each runtime would break a tie its own way.
-        order = torch.arange(heat.shape[1], device=heat.device).float()
-        heat = torch.where(is_peak, heat, -(order + 1))
-        most = torch.sym_min(self.capacity(heat.shape[1]), heat.shape[1])
-        wanted = (heat > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
-        torch._check(wanted >= MIN_QUERIES)  # for the exporter, which cannot see the number
-        strength, cells = heat.topk(cast(int, wanted))
+        order = torch.arange(heatmap.shape[1], device=heatmap.device).float()
+        heatmap = torch.where(is_peak, heatmap, -(order + 1))
+        most = torch.sym_min(self.capacity(heatmap.shape[1]), heatmap.shape[1])
+        count = (heatmap > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
+        torch._check(count >= MIN_QUERIES)  # for the exporter, which cannot see the number
+        scores, cells = heatmap.topk(cast(int, count))
         rank = torch.arange(cells.shape[1], device=cells.device)
-        return strength.clamp(min=0), cells, (strength > MIN_PEAK) | (rank < MIN_QUERIES)
+        return scores.clamp(min=0), cells, (scores > MIN_PEAK) | (rank < MIN_QUERIES)
 
 
 def _positions(like: Tensor, stride: int) -> Tensor:
@@ -100,23 +102,25 @@ def _positions(like: Tensor, stride: int) -> Tensor:
     return torch.stack([shares[0] * width, shares[1] * height]) * stride / UNIT
 
 
-def _nearness(anchors: Tensor, real: Tensor) -> Tensor:
-    """(B, heads, Q, Q): queries heed their neighbours, each head over its own distance."""
+def _distance_bias(anchors: Tensor, valid: Tensor) -> Tensor:
+    """(B, heads, Q, Q): an attention bias that falls with distance, at one slope a head."""
     distances = (anchors[:, :, None] - anchors[:, None]).norm(dim=-1)
     slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device))
     bias = -distances[:, None] * slopes[:, None, None]
-    return bias.masked_fill(~real[:, None, None], -torch.inf)
+    return bias.masked_fill(~valid[:, None, None], -torch.inf)
 
 
-def _with_place(queries: LayerOutput, anchors: Tensor, real: Tensor) -> LayerOutput:
+def _with_spatial_prior(queries: LayerOutput, anchors: Tensor, valid: Tensor) -> LayerOutput:
     """Add `height − sharpness × |vote − centre|²` to each mask's logits.
 
     Multiplied out, that is linear in the last four features, so a mask is still one product.
     """
-    look, shift, log_sharpness, height = queries.embeddings.float().tensor_split([-4, -2, -1], -1)
+    appearance, shift, log_sharpness, height = queries.embeddings.float().tensor_split(
+        [-4, -2, -1], -1
+    )
     centre, sharpness = anchors + shift, log_sharpness.clamp(-6, 2).exp()
     constant = 2 + height - sharpness * centre.square().sum(-1, keepdim=True)
-    embeddings = torch.cat([look, 2 * sharpness * centre, -sharpness, constant], -1)
-    nothing = torch.zeros_like(queries.class_logits[0, 0])
-    nothing[-1] = 30
-    return LayerOutput(torch.where(real[..., None], queries.class_logits, nothing), embeddings)
+    embeddings = torch.cat([appearance, 2 * sharpness * centre, -sharpness, constant], -1)
+    no_object = torch.zeros_like(queries.class_logits[0, 0])
+    no_object[-1] = 30
+    return LayerOutput(torch.where(valid[..., None], queries.class_logits, no_object), embeddings)

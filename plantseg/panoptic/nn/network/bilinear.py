@@ -9,9 +9,12 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from plantseg.nn.device import to_device
 
 Shapes = Sequence[Sequence[int]]
 BORDER = 3  # a row of zeros before each level, and two after
@@ -36,7 +39,7 @@ class DeformableSampler:
         self.heads, self.pitch = heads, pitch
 
         def for_each_point(by_level: Sequence[int]) -> Tensor:
-            listed = torch.tensor(by_level).to(values.device, non_blocking=True)
+            listed = to_device(np.array(by_level), values.device)
             return listed.repeat_interleave(points).repeat(heads)
 
         self.heights, self.widths = (for_each_point(s).float() for s in zip(*shapes, strict=True))
@@ -51,7 +54,7 @@ class DeformableSampler:
         return Gather.apply(self.table, x, y, weights, self).view(*x.shape[:2], -1)
 
     def locate(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(bags, points) each: the row at a point's upper left, and its way right and down."""
+        """(bags, points) each: the row at a point's upper left, and its fractional x and y."""
         x, y = x.clamp(min=-1).clamp_(max=self.widths), y.clamp(min=-1).clamp_(max=self.heights)
         column, row = x.floor(), y.floor()
         right, down = x.sub_(column), y.sub_(row)
@@ -62,7 +65,7 @@ class DeformableSampler:
 
 
 class Gather(torch.autograd.Function):
-    """Left to torch, the backward pass would keep a dozen arrays of points, and sort four times."""
+    """A custom backward pass. Autograd's would keep a dozen arrays, and sort four times."""
 
     @staticmethod
     def forward(
@@ -73,8 +76,10 @@ class Gather(torch.autograd.Function):
         del ctx.layout.table  # which checkpointing can then let go of
         rows, right, down = layout.locate(x, y)
         total, *others = (
-            F.embedding_bag(rows, table.detach()[step:], mode="sum", per_sample_weights=shares)
-            for step, shares in zip(layout.steps, _shares(right, down, weights), strict=True)
+            F.embedding_bag(rows, table.detach()[step:], mode="sum", per_sample_weights=corner)
+            for step, corner in zip(
+                layout.steps, _corner_weights(right, down, weights), strict=True
+            )
         )
         for other in others:
             total += other
@@ -92,9 +97,9 @@ class Gather(torch.autograd.Function):
         readers = order // rows.shape[1]
         in_order = (t.flatten().index_select(0, order) for t in (right, down, weights))
         of_table = torch.zeros_like(table)
-        for step, shares in zip(steps, _shares(*in_order), strict=True):
+        for step, corner in zip(steps, _corner_weights(*in_order), strict=True):
             of_table[step : step + used] += F.embedding_bag(
-                readers, gradient, starts, mode="sum", per_sample_weights=shares
+                readers, gradient, starts, mode="sum", per_sample_weights=corner
             )
 
         a, b, c, d = (_row_products(table[step:], rows, gradient).view_as(x) for step in steps)
@@ -105,7 +110,7 @@ class Gather(torch.autograd.Function):
         return of_table, of_x, of_y, upper.lerp_(lower, down), None
 
 
-def _shares(right: Tensor, down: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+def _corner_weights(right: Tensor, down: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
     """A point's weight, divided among its upper left, upper right, lower left and lower right."""
     lower = weights.view_as(down) * down
     upper = weights.view_as(down) - lower

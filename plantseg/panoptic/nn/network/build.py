@@ -1,4 +1,4 @@
-"""From `--backbone` to a network."""
+"""Build the network that the settings `arch` and `backbone` name."""
 
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD, timm_pyramid
 from plantseg.panoptic.nn.network.compact import CompactNet
@@ -14,13 +14,17 @@ FIELD_MEAN, FIELD_STD = (124.578, 97.773, 65.357), (58.341, 48.268, 37.847)
 
 
 def build_network(settings: PanopticSettings) -> Network:
-    name, recompute = settings.backbone, settings.checkpoint_activations
-    if name == "compact":
+    if settings.arch == "compact":
         return CompactNet(settings.queries, settings.fine_edges)
+    name, checkpointing = settings.backbone, settings.checkpoint_activations
     if name == "r50" or name in SWINS:
-        own = Swin(SWINS[name], recompute) if name in SWINS else ResNet50(settings.init != "none")
-        return HierarchicalMask2Former(own, own.widths, settings.queries, recompute)
-    return HierarchicalMask2Former(*timm_pyramid(name, STRIDES), settings.queries, recompute)
+        own = (
+            Swin(SWINS[name], checkpointing)
+            if name in SWINS
+            else ResNet50(settings.freeze_backbone)
+        )
+        return HierarchicalMask2Former(own, own.widths, settings.queries, checkpointing)
+    return HierarchicalMask2Former(*timm_pyramid(name, STRIDES), settings.queries, checkpointing)
 
 
 def normalisation(backbone: str) -> tuple[tuple[float, ...], tuple[float, ...]]:

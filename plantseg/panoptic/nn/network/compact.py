@@ -22,17 +22,21 @@ class CompactNet(nn.Module):
         super().__init__()
         self.backbone, widths = ResNet18(), ResNet18.widths
         self.laterals = nn.ModuleList(
-            conv_norm_relu(source, width, 1) for source, width in zip(widths, WIDTHS, strict=True)
+            conv_norm_relu(in_channels, out_channels, 1)
+            for in_channels, out_channels in zip(widths, WIDTHS, strict=True)
         )
         self.narrow = nn.ModuleList(
-            nn.Conv2d(source, width, 1) for source, width in zip(WIDTHS[1:], WIDTHS, strict=False)
+            nn.Conv2d(in_channels, out_channels, 1)
+            for in_channels, out_channels in zip(WIDTHS[1:], WIDTHS, strict=False)
         )
         self.merge = nn.ModuleList(conv_norm_relu(width, width) for width in WIDTHS[:-1])
         self.semantics = (
             EdgeHead(WIDTHS[1], WIDTHS[0]) if fine_edges else nn.Conv2d(WIDTHS[0], PLANT_CLASSES, 1)
         )
         self.plant_decoder, self.leaf_decoder = (
-            AnchoredDecoder(classes, queries, fine=WIDTHS[1], width=WIDTHS[2], embedding=WIDTHS[0])
+            AnchoredDecoder(
+                classes, queries, in_channels=WIDTHS[1], embed_dim=WIDTHS[2], mask_dim=WIDTHS[0]
+            )
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
 
@@ -41,7 +45,7 @@ class CompactNet(nn.Module):
         return self.leaf_decoder.capacity(pixels // ANCHOR_STRIDE**2)
 
     def forward(self, images: Tensor, downscale: int = 1) -> NetworkOutput:
-        """Normalised images (B, 3, H, W) -> answers with features at stride 2 × `downscale`."""
+        """Normalised images (B, 3, H, W) -> outputs with features at stride 2 × `downscale`."""
         stages = self.backbone(reduced(images, downscale))
         maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]
         for level in reversed(range(len(self.merge))):

@@ -15,24 +15,24 @@ Sampler = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class DeformableAttention(nn.Module):
-    """Each token reads a few points on every level, at offsets that it chooses itself."""
+    """Each token attends to a few points on every level, at offsets that it predicts."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, embed_dim: int) -> None:
         super().__init__()
-        self.sampling_offsets = nn.Linear(width, HEADS * LEVELS * POINTS * 2)
-        self.attention_weights = nn.Linear(width, HEADS * LEVELS * POINTS)
-        self.value_proj = nn.Linear(width, width)
-        self.output_proj = nn.Linear(width, width)
-        self._start_as_a_star()
+        self.sampling_offsets = nn.Linear(embed_dim, HEADS * LEVELS * POINTS * 2)
+        self.attention_weights = nn.Linear(embed_dim, HEADS * LEVELS * POINTS)
+        self.value_proj = nn.Linear(embed_dim, embed_dim)
+        self.output_proj = nn.Linear(embed_dim, embed_dim)
+        self._reset_parameters()
 
     def sampler(self, tokens: Tensor, shapes: Shapes) -> Sampler:
-        """What reads from the tokens (B, N, C), which lie level after level."""
+        """Return a function that samples the tokens (B, N, C), which lie level after level."""
         values = self.value_proj(tokens).unflatten(2, (HEADS, -1))
         if torch.compiler.is_exporting():
             return partial(sample_on_grid, values, shapes)
         return DeformableSampler(values, shapes, POINTS)
 
-    def forward(self, queries: Tensor, centres: Tensor, shapes: Shapes, read: Sampler) -> Tensor:
+    def forward(self, queries: Tensor, centres: Tensor, shapes: Shapes, sample: Sampler) -> Tensor:
         """Queries (B, n, C), with their centres (n, 2) as x, y from 0 to 1 -> (B, n, C)."""
         weights = self.attention_weights(queries).unflatten(2, (HEADS, -1)).float().softmax(-1)
         # 16 bits would move a position by up to a quarter of a cell.
@@ -43,17 +43,17 @@ class DeformableAttention(nn.Module):
                 layer = self.sampling_offsets
                 offsets = F.linear(queries, layer.weight[axis::2], layer.bias[axis::2] - 0.5)
                 positions.append(offsets.addcmul(centres[:, axis, None], sides.repeat(HEADS)))
-            seen = read(positions[0], positions[1], weights.flatten(2))
-        return self.output_proj(seen)
+            attended = sample(positions[0], positions[1], weights.flatten(2))
+        return self.output_proj(attended)
 
     @torch.no_grad()
-    def _start_as_a_star(self) -> None:
-        """Each head begins by looking one to four cells along its own direction, evenly."""
+    def _reset_parameters(self) -> None:
+        """Each head starts with equal weights, one to four cells along its own direction."""
         angles = torch.arange(HEADS) * 2 * math.pi / HEADS
-        rays = torch.stack([angles.cos(), angles.sin()], -1)
-        rays = rays / rays.abs().amax(-1, keepdim=True)
-        star = rays[:, None, None] * torch.arange(1, POINTS + 1)[:, None]
-        self.sampling_offsets.bias.copy_(star.expand(HEADS, LEVELS, POINTS, 2).flatten())
+        directions = torch.stack([angles.cos(), angles.sin()], -1)
+        directions = directions / directions.abs().amax(-1, keepdim=True)
+        offsets = directions[:, None, None] * torch.arange(1, POINTS + 1)[:, None]
+        self.sampling_offsets.bias.copy_(offsets.expand(HEADS, LEVELS, POINTS, 2).flatten())
         self.sampling_offsets.weight.zero_()
         self.attention_weights.weight.zero_()
         for layer in (self.attention_weights, self.value_proj, self.output_proj):

@@ -1,8 +1,9 @@
-"""Soil, crop and weed at the image's own resolution.
+"""A semantic head that predicts soil, crop and weed at the image's full resolution.
 
 A network that sees a reduced image rounds off stalks, grass and the gaps between leaves. Colour
-finds those edges to the pixel, but which colours part plant from ground changes with sun, shade and
-soil. So the network says which do in each place, and the image's own pixels do the rest.
+finds those edges to the pixel, but the colours that separate plant from soil vary with the light.
+The head therefore predicts local gains for a few colour contrasts of the full image, as a guided
+filter does, and adds them to the upsampled logits.
 """
 
 import torch
@@ -12,16 +13,16 @@ from torch import Tensor, nn
 from plantseg.nn.layers import conv_norm_relu
 from plantseg.panoptic.nn.network.outputs import PLANT_CLASSES
 
-# The contrasts that it starts from: green against red, green against blue, and brightness.
+# The initial contrasts: green against red, green against blue, and brightness.
 CONTRASTS = ((-3.0, 3.0, 0.0), (0.0, 2.0, -2.0), (0.3, 0.3, 0.3))
 
 
 class EdgeHead(nn.Module):
-    def __init__(self, fine: int, width: int) -> None:
+    def __init__(self, in_channels: int, channels: int) -> None:
         super().__init__()
-        self.context = conv_norm_relu(fine, width)
-        self.merge = conv_norm_relu(2 * width, width)
-        self.describe = nn.Conv2d(width, PLANT_CLASSES + len(CONTRASTS), 1)
+        self.context = conv_norm_relu(in_channels, channels)
+        self.merge = conv_norm_relu(2 * channels, channels)
+        self.describe = nn.Conv2d(channels, PLANT_CLASSES + len(CONTRASTS), 1)
         self.contrasts = nn.Conv2d(3, len(CONTRASTS), 3, padding=1, bias=False)
         with torch.no_grad():
             soften = torch.tensor([0.15, 0.7, 0.15])
@@ -33,11 +34,11 @@ class EdgeHead(nn.Module):
     def forward(self, fine: Tensor, pixels: Tensor, images: Tensor) -> Tensor:
         """Maps at strides 4 and 2, and the unreduced images (B, 3, H, W) -> logits (B, 3, H, W)."""
         context = F.interpolate(self.context(fine), pixels.shape[2:])
-        described = self.describe(self.merge(torch.cat([pixels, context], 1))).float()
+        head = self.describe(self.merge(torch.cat([pixels, context], 1))).float()
         with torch.autocast(images.device.type, enabled=False):
-            logits, gains = described.contiguous().split(PLANT_CLASSES, 1)
+            logits, gains = head.contiguous().split(PLANT_CLASSES, 1)
             contrasts = self.contrasts(images)
-            # Only departures from a cell's mean count, which leaves the logits their meaning.
+            # Subtracting each cell's mean contrast leaves its mean logit unchanged.
             means = F.avg_pool2d(contrasts, images.shape[2] // pixels.shape[2])
             plants = logits[:, 1:] - logits[:, :1] - (gains * means).sum(1, keepdim=True)
             plants = F.interpolate(plants.contiguous(), images.shape[2:], mode="bilinear")

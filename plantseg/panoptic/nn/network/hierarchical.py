@@ -15,7 +15,7 @@ from plantseg.panoptic.nn.network.outputs import (
     NetworkOutput,
 )
 from plantseg.panoptic.nn.network.pixel_decoder import WIDTH, PixelDecoder
-from plantseg.panoptic.nn.network.positions import sine_codes
+from plantseg.panoptic.nn.network.positions import sine_pos_embed
 
 
 class HierarchicalMask2Former(nn.Module):
@@ -23,16 +23,22 @@ class HierarchicalMask2Former(nn.Module):
     background_query = True  # soil, and what is not leaf, are each one query's mask
 
     def __init__(
-        self, backbone: nn.Module, widths: Sequence[int], queries: int, recompute: bool
+        self,
+        backbone: nn.Module,
+        in_channels: Sequence[int],
+        queries: int,
+        checkpoint_activations: bool,
     ) -> None:
         super().__init__()
         self.backbone = backbone
-        self.pixel_decoder = PixelDecoder(widths, recompute)
+        self.pixel_decoder = PixelDecoder(in_channels, checkpoint_activations)
         self.queries = nn.Embedding(queries, WIDTH)
         self.query_codes = nn.Embedding(queries, WIDTH)
         self.level_codes = nn.Embedding(LEVELS, WIDTH)
         self.plant_decoder, self.leaf_decoder = (
-            MaskDecoder(classes, depth=LEVELS, width=WIDTH, heads=8, hidden=2048, embedding=WIDTH)
+            MaskDecoder(
+                classes, depth=LEVELS, embed_dim=WIDTH, heads=8, hidden_dim=2048, mask_dim=WIDTH
+            )
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
 
@@ -41,7 +47,7 @@ class HierarchicalMask2Former(nn.Module):
         return self.queries.num_embeddings
 
     def forward(self, images: Tensor, downscale: int = 1) -> NetworkOutput:
-        """Normalised images (B, 3, H, W) -> answers with features at stride 4 × `downscale`."""
+        """Normalised images (B, 3, H, W) -> outputs with features at stride 4 × `downscale`."""
         images = reduced(images, downscale)
         pyramid, features = self.pixel_decoder(self.pixel_decoder.project(self.backbone(images)))
         levels = [self._level(index, x, features) for index, x in enumerate(pyramid)]
@@ -56,4 +62,4 @@ class HierarchicalMask2Former(nn.Module):
         height, width = x.shape[2:]
         values = x.flatten(2).transpose(1, 2) + self.level_codes.weight[index]
         resampled = F.interpolate(features.detach(), (height, width), mode="bilinear").flatten(2)
-        return Level(values + sine_codes(height, width, WIDTH, x.device), values, resampled)
+        return Level(values + sine_pos_embed(height, width, WIDTH, x.device), values, resampled)

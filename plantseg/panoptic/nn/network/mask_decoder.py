@@ -1,4 +1,4 @@
-"""Mask2Former's decoder: each query looks inside its current mask, then at the other queries."""
+"""Mask2Former's transformer decoder: masked cross-attention, then self-attention."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from plantseg.panoptic.nn.network.outputs import LayerOutput
 
 @dataclass(frozen=True)
 class Level:
-    """The feature map that one layer reads, as N tokens."""
+    """The feature map that one layer attends to, as N tokens."""
 
     keys: Tensor  # (B, N, C)
     values: Tensor  # (B, N, C)
@@ -20,57 +20,63 @@ class Level:
 
 
 class DecoderLayer(nn.Module):
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    def __init__(self, embed_dim: int, heads: int, hidden_dim: int) -> None:
         super().__init__()
-        self.cross_attention = nn.MultiheadAttention(width, heads, batch_first=True)
-        self.cross_norm = nn.LayerNorm(width)
-        self.self_attention = nn.MultiheadAttention(width, heads, batch_first=True)
-        self.self_norm = nn.LayerNorm(width)
-        self.mlp = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
-        self.mlp_norm = nn.LayerNorm(width)
+        self.cross_attention = nn.MultiheadAttention(embed_dim, heads, batch_first=True)
+        self.cross_norm = nn.LayerNorm(embed_dim)
+        self.self_attention = nn.MultiheadAttention(embed_dim, heads, batch_first=True)
+        self.self_norm = nn.LayerNorm(embed_dim)
+        self.mlp = nn.Sequential(
+            nn.Linear(embed_dim, hidden_dim), nn.ReLU(), nn.Linear(hidden_dim, embed_dim)
+        )
+        self.mlp_norm = nn.LayerNorm(embed_dim)
 
     def forward(
-        self, x: Tensor, codes: Tensor, level: Level, visible: Tensor, bias: Tensor | None
+        self, x: Tensor, pos_embed: Tensor, level: Level, attn_mask: Tensor, bias: Tensor | None
     ) -> Tensor:
-        """x and codes (B, Q, C); visible (B, Q, N); bias (B, heads, Q, Q) among the queries."""
-        seen = _attend(self.cross_attention, x + codes, level.keys, level.values, visible[:, None])
-        x = self.cross_norm(x + seen)
-        x = self.self_norm(x + _attend(self.self_attention, x + codes, x + codes, x, bias))
+        """x, pos_embed (B, Q, C); attn_mask (B, Q, N); self-attention bias (B, heads, Q, Q)."""
+        attended = _attend(
+            self.cross_attention, x + pos_embed, level.keys, level.values, attn_mask[:, None]
+        )
+        x = self.cross_norm(x + attended)
+        x = self.self_norm(x + _attend(self.self_attention, x + pos_embed, x + pos_embed, x, bias))
         return self.mlp_norm(x + self.mlp(x))
 
 
 class MaskDecoder(nn.Module):
     def __init__(
-        self, classes: int, depth: int, width: int, heads: int, hidden: int, embedding: int
+        self, classes: int, depth: int, embed_dim: int, heads: int, hidden_dim: int, mask_dim: int
     ) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(DecoderLayer(width, heads, hidden) for _ in range(depth))
-        self.norm = nn.LayerNorm(width)
-        self.classify = nn.Linear(width, classes + 1)
+        self.layers = nn.ModuleList(
+            DecoderLayer(embed_dim, heads, hidden_dim) for _ in range(depth)
+        )
+        self.norm = nn.LayerNorm(embed_dim)
+        self.classify = nn.Linear(embed_dim, classes + 1)
         self.embed = nn.Sequential(
-            nn.Linear(width, width),
+            nn.Linear(embed_dim, embed_dim),
             nn.ReLU(),
-            nn.Linear(width, width),
+            nn.Linear(embed_dim, embed_dim),
             nn.ReLU(),
-            nn.Linear(width, embedding),
+            nn.Linear(embed_dim, mask_dim),
         )
 
     def forward(
         self,
         x: Tensor,
-        codes: Tensor,
+        pos_embed: Tensor,
         levels: Sequence[Level],
         bias: Tensor | None = None,
         adjust: Callable[[LayerOutput], LayerOutput] = lambda queries: queries,
     ) -> list[LayerOutput]:
-        """The proposals of the queries x (B, Q, C), before the first layer and after each."""
-        proposals = [adjust(self._propose(x))]
+        """The predictions of the queries x (B, Q, C), before the first layer and after each."""
+        outputs = [adjust(self._predict(x))]
         for layer, level in zip(self.layers, levels, strict=True):
-            x = layer(x, codes, level, _inside(proposals[-1], level), bias)
-            proposals.append(adjust(self._propose(x)))
-        return proposals
+            x = layer(x, pos_embed, level, _attention_mask(outputs[-1], level), bias)
+            outputs.append(adjust(self._predict(x)))
+        return outputs
 
-    def _propose(self, x: Tensor) -> LayerOutput:
+    def _predict(self, x: Tensor) -> LayerOutput:
         x = self.norm(x)
         return LayerOutput(self.classify(x), self.embed(x))
 
@@ -87,8 +93,8 @@ def _attend(
     return layer.out_proj(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
 
 
-def _inside(queries: LayerOutput, level: Level) -> Tensor:
-    """(B, Q, N): the tokens inside each query's mask. One whose mask is empty sees them all."""
+def _attention_mask(queries: LayerOutput, level: Level) -> Tensor:
+    """(B, Q, N): the tokens inside each query's mask. An empty mask attends to them all."""
     with torch.autocast(level.keys.device.type, enabled=False):
         logits = queries.embeddings.detach().float() @ level.mask_features.float()
     return logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)

@@ -1,4 +1,4 @@
-"""What a network says about a batch of images."""
+"""A network's outputs for a batch of images."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ LEAF_CLASSES = 2  # background, leaf
 
 @dataclass(frozen=True)
 class LayerOutput:
-    """One decoder layer's proposals."""
+    """One decoder layer's predictions."""
 
     class_logits: Tensor  # (B, Q, classes + 1); the last is no-object
     embeddings: Tensor  # (B, Q, D)
@@ -36,7 +36,7 @@ class DecoderOutput:
 class NetworkOutput:
     plants: DecoderOutput
     leaves: DecoderOutput
-    semantics: Tensor | None = None  # (B, 3, h, w) logits; None if only the queries say
+    semantics: Tensor | None = None  # (B, 3, h, w) logits; None without a semantic head
     traced: bool = False  # the semantics are (B, 3, H, W), and give the instances their outlines
 
 

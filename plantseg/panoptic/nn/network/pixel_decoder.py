@@ -1,4 +1,4 @@
-"""Mask2Former's pixel decoder: the backbone's maps exchange what they know."""
+"""Mask2Former's pixel decoder: a deformable attention encoder over the backbone's maps."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from plantseg.nn.device import chunk_size
 from plantseg.panoptic.nn.network.bilinear import Shapes
 from plantseg.panoptic.nn.network.deformable import LEVELS, DeformableAttention
-from plantseg.panoptic.nn.network.positions import cell_centres, sine_codes
+from plantseg.panoptic.nn.network.positions import cell_centres, sine_pos_embed
 
 WIDTH, HIDDEN, LAYERS = 256, 1024, 6
 TOKENS_AT_ONCE = 2048
@@ -27,42 +27,44 @@ class EncoderLayer(nn.Module):
         )
         self.mlp_norm = nn.LayerNorm(WIDTH)
 
-    def forward(self, x: Tensor, codes: Tensor, centres: Tensor, shapes: Shapes) -> Tensor:
-        """Tokens (B, N, C), level after level, with their codes (N, C) and centres (N, 2)."""
-        read = self.attention.sampler(x, shapes)
+    def forward(self, x: Tensor, pos_embed: Tensor, centres: Tensor, shapes: Shapes) -> Tensor:
+        """Tokens (B, N, C), level after level, with pos_embed (N, C) and centres (N, 2)."""
+        sample = self.attention.sampler(x, shapes)
 
-        def attend(x: Tensor, codes: Tensor, centres: Tensor) -> Tensor:
-            return x + self.attention(x + codes, centres, shapes, read)
+        def attend(x: Tensor, pos_embed: Tensor, centres: Tensor) -> Tensor:
+            return x + self.attention(x + pos_embed, centres, shapes, sample)
 
         if torch.compiler.is_exporting():
-            return self._digest(attend(x, codes, centres))
+            return self._feed_forward(attend(x, pos_embed, centres))
         step = chunk_size(x.device, TOKENS_AT_ONCE)
         if torch.is_grad_enabled():  # each part's backward pass would go over the whole table
-            parts = attend(x, codes, centres).split(step, 1)
-            # Doing this again in the backward pass saves a fifth of the step's memory.
-            digest = partial(
-                checkpoint, self._digest, use_reentrant=False, preserve_rng_state=False
+            parts = attend(x, pos_embed, centres).split(step, 1)
+            # Recomputing this in the backward pass saves a fifth of the step's memory.
+            feed_forward = partial(
+                checkpoint, self._feed_forward, use_reentrant=False, preserve_rng_state=False
             )
-            return torch.cat([digest(part) for part in parts], 1)
-        pieces = zip(x.split(step, 1), codes.split(step), centres.split(step), strict=True)
-        return torch.cat([self._digest(attend(*piece)) for piece in pieces], 1)
+            return torch.cat([feed_forward(part) for part in parts], 1)
+        pieces = zip(x.split(step, 1), pos_embed.split(step), centres.split(step), strict=True)
+        return torch.cat([self._feed_forward(attend(*piece)) for piece in pieces], 1)
 
-    def _digest(self, tokens: Tensor) -> Tensor:
+    def _feed_forward(self, tokens: Tensor) -> Tensor:
         # In three dimensions the ReLU would change a view, for which autograd copies it all.
         x = self.attention_norm(tokens).flatten(0, 1)
         return self.mlp_norm(x + self.mlp(x)).view(tokens.shape)
 
 
 class PixelDecoder(nn.Module):
-    def __init__(self, widths: Sequence[int], recompute: bool) -> None:
+    def __init__(self, in_channels: Sequence[int], checkpoint_activations: bool) -> None:
         super().__init__()
-        self.projections = nn.ModuleList(_conv_norm(width, 1, bias=True) for width in widths[:0:-1])
+        self.projections = nn.ModuleList(
+            _conv_norm(channels, 1, bias=True) for channels in in_channels[:0:-1]
+        )
         self.level_codes = nn.Parameter(torch.randn(LEVELS, WIDTH))
         self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
-        self.lateral = _conv_norm(widths[0], 1)
+        self.lateral = _conv_norm(in_channels[0], 1)
         self.merge = _conv_norm(WIDTH, 3)
         self.mask_features = nn.Conv2d(WIDTH, WIDTH, 1)
-        self.recompute = recompute
+        self.checkpoint_activations = checkpoint_activations
 
     def project(self, maps: Sequence[Tensor]) -> list[Tensor]:
         """The backbone's maps at strides 4 to 32 -> (B, 256, h, w) at 32, 16, 8 and 4.
@@ -77,18 +79,18 @@ class PixelDecoder(nn.Module):
         *levels, fine = projected
         shapes = [(level.shape[2], level.shape[3]) for level in levels]
         x = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
-        codes = torch.cat(
+        pos_embed = torch.cat(
             [
-                sine_codes(*shape, WIDTH, x.device) + self.level_codes[i]
+                sine_pos_embed(*shape, WIDTH, x.device) + self.level_codes[i]
                 for i, shape in enumerate(shapes)
             ]
         )
         centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes])
         for layer in self.layers:
-            if self.recompute and self.training:
-                x = checkpoint(layer, x, codes, centres, shapes, use_reentrant=False)
+            if self.checkpoint_activations and self.training:
+                x = checkpoint(layer, x, pos_embed, centres, shapes, use_reentrant=False)
             else:
-                x = layer(x, codes, centres, shapes)
+                x = layer(x, pos_embed, centres, shapes)
 
         parts = x.split([h * w for h, w in shapes], 1)
         pyramid = [p.transpose(1, 2).unflatten(2, s) for p, s in zip(parts, shapes, strict=True)]
@@ -109,6 +111,6 @@ def _channels_last(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.channels_last)
 
 
-def _conv_norm(source: int, kernel: int, bias: bool = False) -> nn.Sequential:
-    conv = nn.Conv2d(source, WIDTH, kernel, padding=kernel // 2, bias=bias)
+def _conv_norm(in_channels: int, kernel: int, bias: bool = False) -> nn.Sequential:
+    conv = nn.Conv2d(in_channels, WIDTH, kernel, padding=kernel // 2, bias=bias)
     return nn.Sequential(conv, nn.GroupNorm(32, WIDTH))

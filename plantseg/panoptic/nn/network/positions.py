@@ -1,4 +1,4 @@
-"""Where the cells of a feature map are."""
+"""Coordinates and position embeddings of a feature map's cells."""
 
 import math
 
@@ -12,8 +12,8 @@ def cell_centres(height: int, width: int, device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).flatten(0, 1)
 
 
-def sine_codes(height: int, width: int, channels: int, device: torch.device) -> Tensor:
-    """DETR's position code (height × width, channels): y in the first half, x in the second."""
+def sine_pos_embed(height: int, width: int, channels: int, device: torch.device) -> Tensor:
+    """DETR's sine embedding (height × width, channels): y in the first half, x in the second."""
     periods = 10000 ** (torch.arange(channels // 4, device=device) * 4 / channels)
 
     def along(side: int) -> Tensor:

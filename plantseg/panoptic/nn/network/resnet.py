@@ -15,11 +15,11 @@ Norm = Callable[[int], nn.Module]
 
 
 class BasicBlock(nn.Module):
-    def __init__(self, source: int, width: int, stride: int, norm: Norm) -> None:
+    def __init__(self, in_channels: int, out_channels: int, stride: int, norm: Norm) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _conv(source, width, 3, stride), norm(width)
-        self.conv2, self.bn2 = _conv(width, width, 3), norm(width)
-        self.downsample = _shortcut(source, width, stride, norm)
+        self.conv1, self.bn1 = _conv(in_channels, out_channels, 3, stride), norm(out_channels)
+        self.conv2, self.bn2 = _conv(out_channels, out_channels, 3), norm(out_channels)
+        self.downsample = _shortcut(in_channels, out_channels, stride, norm)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
@@ -27,13 +27,13 @@ class BasicBlock(nn.Module):
 
 
 class Bottleneck(nn.Module):
-    def __init__(self, source: int, width: int, stride: int, norm: Norm) -> None:
+    def __init__(self, in_channels: int, out_channels: int, stride: int, norm: Norm) -> None:
         super().__init__()
-        inner = width // 4
-        self.conv1, self.bn1 = _conv(source, inner, 1), norm(inner)
+        inner = out_channels // 4
+        self.conv1, self.bn1 = _conv(in_channels, inner, 1), norm(inner)
         self.conv2, self.bn2 = _conv(inner, inner, 3, stride), norm(inner)
-        self.conv3, self.bn3 = _conv(inner, width, 1), norm(width)
-        self.downsample = _shortcut(source, width, stride, norm)
+        self.conv3, self.bn3 = _conv(inner, out_channels, 1), norm(out_channels)
+        self.downsample = _shortcut(in_channels, out_channels, stride, norm)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).relu_()
@@ -88,23 +88,25 @@ def _stages(
     norm: Norm,
 ) -> list[nn.Sequential]:
     stages: list[nn.Sequential] = []
-    source = 64
-    for width, depth in zip(widths, depths, strict=True):
-        first = block(source, width, 2 if stages else 1, norm)
+    in_channels = 64
+    for out_channels, depth in zip(widths, depths, strict=True):
+        first = block(in_channels, out_channels, 2 if stages else 1, norm)
         stages.append(
-            nn.Sequential(first, *(block(width, width, 1, norm) for _ in range(1, depth)))
+            nn.Sequential(
+                first, *(block(out_channels, out_channels, 1, norm) for _ in range(1, depth))
+            )
         )
-        source = width
+        in_channels = out_channels
     return stages
 
 
-def _conv(source: int, width: int, kernel: int, stride: int = 1) -> nn.Conv2d:
-    conv = nn.Conv2d(source, width, kernel, stride, kernel // 2, bias=False)
+def _conv(in_channels: int, out_channels: int, kernel: int, stride: int = 1) -> nn.Conv2d:
+    conv = nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
     return conv
 
 
-def _shortcut(source: int, width: int, stride: int, norm: Norm) -> nn.Module:
-    if source == width and stride == 1:
+def _shortcut(in_channels: int, out_channels: int, stride: int, norm: Norm) -> nn.Module:
+    if in_channels == out_channels and stride == 1:
         return nn.Identity()
-    return nn.Sequential(_conv(source, width, 1, stride), norm(width))
+    return nn.Sequential(_conv(in_channels, out_channels, 1, stride), norm(out_channels))

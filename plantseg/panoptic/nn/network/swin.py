@@ -26,7 +26,7 @@ SWINS = {
 class Swin(nn.Module):
     """torchvision's Swin, which pads before it shifts, as the original does and timm's does not."""
 
-    def __init__(self, shape: SwinShape, recompute: bool) -> None:
+    def __init__(self, shape: SwinShape, checkpoint_activations: bool) -> None:
         # torchvision is slow to import, and only this needs it.
         from torchvision.models.swin_transformer import SwinTransformer, SwinTransformerBlock
 
@@ -46,7 +46,7 @@ class Swin(nn.Module):
         self.merges = nn.ModuleList(parts[0::2])  # the patch embedding, then each downsampling
         self.stages = nn.ModuleList(nn.ModuleList(blocks) for blocks in parts[1::2])
         self.norms = nn.ModuleList(nn.LayerNorm(width) for width in self.widths)
-        self.recompute = recompute
+        self.checkpoint_activations = checkpoint_activations
 
     def forward(self, images: Tensor) -> list[Tensor]:
         x, maps = images, []
@@ -55,7 +55,7 @@ class Swin(nn.Module):
             for block in blocks.children():
                 x = (
                     checkpoint(block, x, use_reentrant=False)
-                    if self.recompute and self.training
+                    if self.checkpoint_activations and self.training
                     else block(x)
                 )
             maps.append(norm(x).permute(0, 3, 1, 2))

@@ -1,4 +1,4 @@
-"""Swin's attention within shifted windows: torchvision's weights and answers, on a fused kernel.
+"""Swin's attention within shifted windows: torchvision's weights and results, on a fused kernel.
 
 It has no branch on the image's size, so an exported copy holds for every size.
 """
@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.models.swin_transformer import ShiftedWindowAttention
 
-APART = -100.0  # the logit between cells that only the shift has brought together
+MASKED = -100.0  # the logit between cells that only the shift has brought together
 
 
 class FusedWindowAttention(ShiftedWindowAttention):
@@ -30,13 +30,13 @@ class FusedWindowAttention(ShiftedWindowAttention):
             parts = (row_parts[:, None, :, None] * 2 + column_parts[:, None]).reshape(
                 -1, 1, side**2
             )
-            bias = bias + ((parts[..., None] != parts[:, :, None]) * APART).to(q.dtype)
+            bias = bias + ((parts[..., None] != parts[:, :, None]) * MASKED).to(q.dtype)
             bias = bias.repeat(batch, 1, 1, 1)
-        seen = F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2)
+        attended = F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2)
 
-        seen = seen.reshape(batch, rows.shape[0], columns.shape[0], side, side, channels)
-        seen = seen.transpose(2, 3).reshape(batch, rows.numel(), columns.numel(), channels)
-        return self.proj(seen.index_select(1, down).index_select(2, across))
+        attended = attended.reshape(batch, rows.shape[0], columns.shape[0], side, side, channels)
+        attended = attended.transpose(2, 3).reshape(batch, rows.numel(), columns.numel(), channels)
+        return self.proj(attended.index_select(1, down).index_select(2, across))
 
 
 def _shifted(length: int, side: int, shift: int, device: torch.device) -> tuple[Tensor, ...]:

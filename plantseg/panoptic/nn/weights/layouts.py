@@ -12,7 +12,7 @@ from torch import Tensor
 Rules = Sequence[tuple[str, str | Callable[[re.Match[str]], str]]]
 DECODER = "decoder."  # where a checkpoint's single decoder goes, before it is copied to both
 
-# They carry no learning, or belong to a part that no forward pass uses.
+# These are not learned, or belong to a part that no forward pass uses.
 IGNORED = re.compile(
     r"relative_position_index$|empty_weight$|num_batches_tracked$|attn_mask$|swin\.layernorm\."
 )

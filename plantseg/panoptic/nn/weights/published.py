@@ -1,4 +1,4 @@
-"""Published weights into the network: every tensor is placed, or is known to have no place."""
+"""Load published weights. Every tensor must fit the network, or be on a list to skip."""
 
 import re
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from plantseg.panoptic.nn.network.build import Network
 from plantseg.panoptic.nn.network.swin import STRIDES, SWINS
 from plantseg.panoptic.nn.weights import layouts
 from plantseg.panoptic.nn.weights.files import read_tensors
+from plantseg.panoptic.settings import PanopticSettings
 
 R50_COCO_URL = (
     "https://dl.fbaipublicfiles.com/maskformer/mask2former/coco/panoptic/"
@@ -67,8 +68,9 @@ def load_checkpoint(network: Network, checkpoint: Checkpoint) -> None:
     _load_exactly(network, checkpoint.tensors, str(checkpoint.path), fresh)
 
 
-def load_published(network: Network, backbone: str, name: str) -> None:
+def load_published(network: Network, settings: PanopticSettings, name: str) -> None:
     """Fetch `coco` or `imagenet` weights, or take them from the cache."""
+    backbone = settings.backbone
     if name == "coco":
         path = _fetch_coco(backbone)
         if (checkpoint := read_checkpoint(path)) is None:
@@ -84,7 +86,9 @@ def load_published(network: Network, backbone: str, name: str) -> None:
         _load_exactly(network, layouts.rename(tensors, layouts.TIMM), source, fresh)
     else:
         source, strides = (
-            (COMPACT_IMAGENET, compact.STRIDES) if backbone == "compact" else (backbone, STRIDES)
+            (COMPACT_IMAGENET, compact.STRIDES)
+            if settings.arch == "compact"
+            else (backbone, STRIDES)
         )
         fetched, _ = timm_pyramid(source, strides, pretrained=True)
         network.backbone.load_state_dict(fetched.state_dict())
