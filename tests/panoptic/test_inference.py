@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from helpers import measured
 
+from plantseg.io.images import LoadedImage
+from plantseg.panoptic.measurements import PLANTS
 from plantseg.panoptic.nn.network.outputs import (
     DecoderOutput,
     LayerOutput,
@@ -75,7 +77,9 @@ def test_reconciled_layers_agree():
     result = reconcile(scene, opaque=row("1111110") > 0)
     assert result.semantics.tolist() == row("1111100").tolist()
     assert (result.plants.tolist(), result.plant_scores) == (row("1110000").tolist(), {1: 0.9})
-    assert (result.leaves.tolist(), result.visible_pixels) == (row("0001100").tolist(), 6)
+    assert result.leaves.tolist() == row("0001100").tolist()
+    image = LoadedImage(np.zeros((1, 7, 3), np.uint8), (1, 7), opaque=row("1111110") > 0)
+    assert PLANTS.measure(image, result)["images"][0]["crop_cover"] == 5 / 6
 
 
 def test_views_are_matched_by_their_masks_not_their_ids():
