@@ -2,7 +2,7 @@
 
 A wide, dark, scuffed surround is otherwise taken for one large leaf.
 
-Usage: python add_tables.py DATASET
+Usage: python -m recipes.herbarium.add_tables DATASET
 """
 
 import sys
@@ -10,10 +10,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from build_dataset import HEIGHT, read_pair, save
-from composites import Labelled
 
 from plantseg.imaging.drawing import curve, fill, stroke, texture
+from recipes.herbarium.build_dataset import HEIGHT, read_pair, save
+from recipes.herbarium.composites import Labelled
 
 COUNT = 220
 SURFACES = np.array(
@@ -42,15 +42,20 @@ def on_table(rng: np.random.Generator, sheet: Labelled) -> Labelled:
 
     matrix = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 1.5), rng.uniform(0.7, 0.92))
     matrix[:, 2] = rng.uniform(0.42, 0.58, 2) * size - matrix[:, :2] @ sheet.mask.shape[::-1] / 2
-    cv2.warpAffine(sheet.image, matrix, size, table, cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT)
+    cv2.warpAffine(
+        sheet.image, matrix, size.tolist(), table, cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT
+    )
     if np.ptp(sheet.image[::16, ::16], axis=2).max() < 4:
         table = cv2.cvtColor(cv2.cvtColor(table, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return Labelled(table, cv2.warpAffine(sheet.mask, matrix, size))
+    return Labelled(table, cv2.warpAffine(sheet.mask, matrix, size.tolist()))
+
+
+def add_tables(dataset: Path, count: int = COUNT) -> None:
+    rng, images = np.random.default_rng(0), sorted((dataset / "train/images").iterdir())
+    whole = [path for path in images if not path.name.startswith(("close_ups", "table"))]
+    for index, choice in enumerate(rng.choice(len(whole), count, replace=False)):
+        save(dataset, f"table-{index}", on_table(rng, read_pair(dataset / "train", whole[choice])))
 
 
 if __name__ == "__main__":
-    dataset, rng = Path(sys.argv[1]), np.random.default_rng(0)
-    images = sorted((dataset / "train/images").iterdir())
-    whole = [path for path in images if not path.name.startswith(("close_ups", "table"))]
-    for index, choice in enumerate(rng.choice(len(whole), COUNT, replace=False)):
-        save(dataset, f"table-{index}", on_table(rng, read_pair(dataset / "train", whole[choice])))
+    add_tables(Path(sys.argv[1]))

@@ -1,10 +1,11 @@
 """Assemble the bundled model's training set. The model card says where SOURCES comes from.
 
-Usage: python build_dataset.py SOURCES OUT [--model-labels MASKS]
+Usage: python -m recipes.herbarium.build_dataset SOURCES OUT [--model-labels MASKS]
 """
 
 import argparse
 import csv
+import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,13 +13,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
-from composites import Labelled, mosaic, paper_behind, remount, tighten
 from PIL import Image
 
 from plantseg.herbarium.synthetic.sheet import empty_sheet, generate_sheet
 from plantseg.herbarium.synthetic.tape import tape_down
 from plantseg.io.images import encode_png, read_image
 from plantseg.io.labels import read_mask
+from recipes.herbarium.composites import Labelled, mosaic, paper_behind, remount, tighten
 
 HELD_OUT_HERBARIA = {"val": {"FLOR", "HUEFS", "IAN"}, "test": {"CEN", "FURB", "INPA", "NY"}}
 HEIGHT, WIDTH = 1024, 704
@@ -70,14 +71,16 @@ def save(out: Path, name: str, sheet: Labelled) -> None:
     )
 
 
-def build(sources: Path, out: Path, model_labels: Path | None) -> None:
+def build(sources: Path, out: Path, model_labels: Path | None, share: float = 1) -> None:
+    """`share` scales the number of images that are made up."""
     for split in ("train", "val", "test"):
         for layer in ("images", "masks"):
             (out / split / layer).mkdir(parents=True)
     grey = piperaceae(sources / "piperaceae", out)
     folder = sources / "leafmachine-crops"
     crops = [read_pair(folder, image) for image in sorted((folder / "images").iterdir())]
-    colour, papers = [], []
+    colour: list[Labelled] = []
+    papers: list[np.ndarray] = []
     if model_labels:
         review = yaml.safe_load(Path(__file__).with_name("review.yaml").read_bytes())
         for name, boxes in (review["plants"] | {name: [] for name in review["paper_only"]}).items():
@@ -114,7 +117,7 @@ def build(sources: Path, out: Path, model_labels: Path | None) -> None:
         return mosaic(rng, crops, HEIGHT)
 
     counts = {composite: 450 if colour else 130, generated: 260 if colour else 130, close_ups: 170}
-    jobs = [make for make, count in counts.items() for _ in range(count)]
+    jobs = [make for make, count in counts.items() for _ in range(math.ceil(share * count))]
 
     def run(seed: int) -> None:
         save(out, f"{jobs[seed].__name__}-{seed}", jobs[seed](np.random.default_rng(seed)))
