@@ -7,6 +7,7 @@ same code reads, writes, measures and scores both.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from itertools import compress
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
@@ -14,6 +15,7 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from plantseg.errors import UsageError
+from plantseg.imaging.appearance import Appearance
 from plantseg.imaging.scale import Scale
 from plantseg.instances.regions import Region
 from plantseg.io.documents import parse_assignments
@@ -30,6 +32,7 @@ Tables = dict[str, list[Row]]  # by table name; "images" has one row
 SPLITS = ("train", "val", "test")
 IMAGES = "images"
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
+FLAGS = "flags"  # the column of lesser doubts
 SMALLEST_TILE = 256
 
 
@@ -120,7 +123,10 @@ class RealUnit(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement(Generic[R]):
-    """Adds columns to images.csv, or tables of its own, from one image and its result."""
+    """Adds columns to images.csv, or tables of its own, from one image and its result.
+
+    Its row of images.csv may have FLAGS, a list of words, which joins the image's other flags.
+    """
 
     name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
     columns: Mapping[str, Sequence[str]]  # by table name
@@ -204,6 +210,23 @@ class Processor(Protocol[R]):
         """Input and target for `Model.loss`: augmented with `rng`, or plain without it."""
 
 
+class Likeness(IntEnum):
+    """How surely an image is of the kind that a task's bundled model was made for."""
+
+    NONE = 0
+    LIKELY = 1
+    SURE = 2
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Which images a task can judge. The limits are on `Appearance.blur`."""
+
+    likeness: Callable[[Appearance], Likeness]
+    blurred: float  # beyond it, an image is flagged
+    out_of_focus: float  # beyond it, an image fails
+
+
 @dataclass(frozen=True)
 class Bundled:
     name: str
@@ -225,6 +248,7 @@ class Task(Generic[R]):
     name: str
     settings: type[Settings]
     bundled: Bundled
+    screening: Screening
     labels: LabelFormat[R]
     evaluator: Evaluator[R]
     measurements: Mapping[str, Sequence[Measurement[R]]]  # by command

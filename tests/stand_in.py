@@ -32,6 +32,7 @@ def answer_from_paint(monkeypatch, queries=None):
         scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
         return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores).to_arrays()
 
+    monkeypatch.setattr("plantseg.jobs.image_job.screen", lambda *_: [])  # the paint is black
     monkeypatch.setattr(PanopticModel, "run_network", lambda _, frames: (frames, (1, 1)))
     monkeypatch.setattr(QueryPostProcessor, "__call__", postprocess)
     monkeypatch.setattr("plantseg.geo.mosaic.find_collar", lambda *_: None)  # its soil is black

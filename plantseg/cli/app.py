@@ -156,9 +156,7 @@ def evaluate(
     fail_under: Annotated[
         list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 below this value.")
     ] = None,
-    fail_over: Annotated[
-        list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 above this value.")
-    ] = None,
+    fail_over: opt.FailOver = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     by: Annotated[
@@ -212,6 +210,8 @@ def predict(
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     shard: opt.Shard = None,
+    force: opt.Force = False,
+    fail_over: opt.FailOver = None,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     batch_size: opt.BatchSize = None,
@@ -245,6 +245,8 @@ def count_leaves(
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     shard: opt.Shard = None,
+    force: opt.Force = False,
+    fail_over: opt.FailOver = None,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     batch_size: opt.BatchSize = None,

@@ -124,7 +124,7 @@ def run(function: str, options: Mapping[str, Any]) -> None:
 
 def _summarise(report: "Report") -> None:
     scores = {name: value for name, value in (report.metrics or {}).items() if value is not None}
-    if scores:
+    if scores and "flagged" not in scores:  # a batch's shares are in its tally
         log.info("  ".join(f"{name} {value:.4g}" for name, value in scores.items()))
     for gate in report.gates:
         if not gate.passed:

@@ -23,6 +23,13 @@ ModelName = Annotated[
     ),
 ]
 Tta = Annotated[bool, Option("--tta", help="Merge the answers for flipped views; slower.")]
+Force = Annotated[
+    bool,
+    Option("--force", help="Also take images that are black, out of focus or of the wrong kind."),
+]
+FailOver = Annotated[
+    list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 above this value.")
+]
 InvertMasks = Annotated[
     bool | None,
     Option(

@@ -28,6 +28,8 @@ def count_leaves(
     metadata: str | Path | None = None,
     metadata_key: str | None = None,
     shard: str | None = None,
+    force: bool = False,
+    fail_over: Assignments = None,
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",

@@ -6,6 +6,7 @@ from plantseg.herbarium.labels import LABELS, SheetMask
 from plantseg.herbarium.measurements import LEAF_COUNT, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.processor import SheetProcessor
+from plantseg.herbarium.screening import SCREENING
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.task import Bundled, Task
@@ -20,6 +21,7 @@ TASK = Task(
     name="herbarium",
     settings=HerbariumSettings,
     bundled=Bundled("herbarium-sheets", "pressed plants on whole herbarium sheets"),
+    screening=SCREENING,
     labels=LABELS,
     evaluator=EVALUATOR,
     measurements={"predict": [PLANT_SIZE], "count-leaves": [LEAF_COUNT]},

@@ -42,6 +42,8 @@ def ok_row(image: str, size: Sequence[int]) -> Row:
 
 
 def _cell(column: str, value: object) -> object:
+    if isinstance(value, list):  # of words, such as flags
+        return ";".join(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

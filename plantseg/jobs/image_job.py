@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError, PlantsegError
+from plantseg.inference.screening import screen
 from plantseg.io.images import LoadedImage, encode_png, read_image
 from plantseg.io.tables import ok_row
 from plantseg.jobs.mosaic_job import MosaicJob
@@ -21,7 +22,7 @@ from plantseg.runtime.stopping import Stopped
 from plantseg.store.folder import Draft
 from plantseg.store.images import IMAGE, ImageData, identify, same_content, source_stamp
 from plantseg.store.journal import Record, Unit, Written
-from plantseg.task import AS_WRITTEN, Sample, Tables
+from plantseg.task import AS_WRITTEN, FLAGS, Sample, Tables
 
 # These concern one file's name. Any other, such as a full disk, ends the batch.
 BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EILSEQ)
@@ -138,6 +139,9 @@ class ImageJob:
         files = {k: draft.folder / n for k, n in data["layers"].items() if n in kept}
         result, any_kept = None, bool(files)
         if not any_kept or len(files) < len(data["layers"]):
+            if not any_kept:
+                flags = screen(plan.model, image, path, plan.request.force)
+                data["tables"]["images"][0][FLAGS] = flags
             result = plan.predictor.predict(image)
             data["model"] = plan.model.identity.model_dump() | plan.predictor.hardware
             arrays = labels.encode(result) if data["layers"] else {}
@@ -161,7 +165,9 @@ class ImageJob:
             if measurement.name not in data["measurements"]:
                 data["measurements"].append(measurement.name)
                 new = measurement.measure(image, result)
-                tables |= new | {"images": [tables["images"][0] | new.get("images", [{}])[0]]}
+                row, added = tables["images"][0], new.get("images", [{}])[0]
+                flags = [*row.get(FLAGS, ()), *added.get(FLAGS, ())]
+                tables |= new | {"images": [row | added | {FLAGS: flags}]}
 
 
 def _on_white(pixels: np.ndarray, plant: np.ndarray) -> np.ndarray:

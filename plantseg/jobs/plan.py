@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 
 from plantseg.errors import UsageError
+from plantseg.evaluation.gates import parse_gates
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
+from plantseg.inference.screening import choose_task
 from plantseg.io.discovery import find_inputs, output_stems
 from plantseg.io.metadata import Metadata
 from plantseg.jobs.exports import export_names
@@ -22,14 +24,19 @@ from plantseg.store.job import Job, describe_inputs, inputs_are_gone, job_key
 from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
-from plantseg.task import PLOTS, MosaicOutputs, PredictOptions
+from plantseg.task import PLOTS, Metric, MosaicOutputs, PredictOptions
 from plantseg.tasks import DEFAULT_TASKS
+
+BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
 
 class Plan:
     def __init__(self, request: Request, world: World) -> None:
         self.request, paths = request, request.paths
         self.options = PredictOptions.of(vars(request))
+        self.gates = parse_gates("fail-over", request.fail_over)
+        for gate in self.gates:
+            gate.validate(BATCH_METRICS)
         out = Path(request.out) if request.out else default_out(request.command, paths[0])
         if len(paths) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
             paths = [p for p in paths if os.path.realpath(p) != os.path.realpath(out)] or paths
@@ -46,8 +53,7 @@ class Plan:
         self.store = Store(out, self.share)
 
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)
-        implied = None if request.model or request.task else mosaic_inputs.implied_task()
-        default = implied or DEFAULT_TASKS[request.command]
+        default = None if request.model or request.task else self._default_task(mosaic_inputs)
         self.model = find_model(request.model, request.task, default)
         self.task = self.model.task
         hardware = Hardware(request.device, request.precision, request.batch_size)
@@ -76,6 +82,14 @@ class Plan:
             ):
                 return {**recorded, "inputs": self.job["inputs"]}
         return recorded
+
+    def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
+        """A folder keeps its task. Every shard sees all the images, so all choose alike."""
+        recorded, command = self.store.job or {}, self.request.command
+        if recorded.get("command") == command and not self.request.overwrite:
+            return str(recorded["task"])
+        chosen = mosaic_inputs.implied_task() or choose_task(self.root, self._everything)
+        return chosen or DEFAULT_TASKS[command]
 
     def _job(self, paths: list[Path]) -> Job:
         name, scale = self.model.identity.name, self.options.scale

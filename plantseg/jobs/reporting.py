@@ -17,7 +17,7 @@ from plantseg.runtime.progress import track
 from plantseg.store.folder import FILE
 from plantseg.store.images import IMAGE
 from plantseg.store.journal import Record, Unit
-from plantseg.task import PLOTS
+from plantseg.task import PLOTS, Metrics
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,16 @@ def write_reports(
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
         log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
+    if summary.flags:
+        listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
+        log.warning("Some images are flagged in images.csv: %s.", listed)
     plots = _write_plots(plan, summary)
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     _remove_stale_files(plan, summary.state.hexdigest(), changed=bool(pending))
 
+    total = max(summary.counts.ok + summary.counts.failed, 1)
+    shares: Metrics = {"flagged": summary.flagged / total, "failed": summary.counts.failed / total}
     hardware = plan.predictor.hardware or summary.model
     report = Report(
         command=plan.request.command,
@@ -62,14 +67,16 @@ def write_reports(
         precision=hardware.get("precision"),
         settings=_settings(plan) | {"processes": processes},
         counts=summary.counts,
+        metrics=shares,
+        gates=[gate.apply(shares) for gate in plan.gates],
         details={"corrected": summary.corrected, "unfinished": len(unreached)},
         stopped_by=stopped_by,
     )
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
     tables, maps = {"Failed": summary.failed, "Plots": plots}, job.mosaics.cards(summary.mosaics)
-    legend = plan.task.labels.legend
+    legend, figures = plan.task.labels.legend, {"flagged": summary.flagged, **summary.totals}
     report.seconds = time.monotonic() - started
-    page = Page("Least confident first", cards, legend, summary.totals, tables, maps=maps)
+    page = Page("Least confident first", cards, legend, figures, tables, maps=maps, scores=False)
     return report.save(page, store, plan.reports)
 
 
@@ -114,7 +121,7 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
 
 def _settings(plan: Plan) -> dict[str, Any]:
     request = plan.request
-    given = ("cutouts", "batch_size", "shard")
+    given = ("cutouts", "batch_size", "shard", "force")
     for_mosaics = ("weed_cell", "bands") if plan.outputs.mosaics else ()
     return {
         "input_root": str(plan.root),

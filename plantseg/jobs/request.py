@@ -36,6 +36,8 @@ class Request:
     metadata: str | Path | None
     metadata_key: str | None
     shard: str | None
+    force: bool
+    fail_over: Assignments
     overwrite: bool
     device: str
     precision: str

@@ -17,7 +17,7 @@ from plantseg.reports.report import Counts
 from plantseg.store.folder import Store
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
-from plantseg.task import PLOTS, RealUnit
+from plantseg.task import FLAGS, PLOTS, RealUnit
 
 HASH_DIGITS = 12  # of a model's, in each row
 
@@ -27,6 +27,8 @@ class Summary:
     counts: Counts = field(default_factory=Counts)
     corrected: list[str] = field(default_factory=list)
     failed: list[Row] = field(default_factory=list)  # only as many as a page shows
+    flagged: int = 0
+    flags: Counter[str] = field(default_factory=Counter)  # images, by word
     totals: Counter[str] = field(default_factory=Counter)
     least_confident: Worst[tuple[str, ImageData]] = field(default_factory=Worst)  # no mosaics
     mosaics: list[str] = field(default_factory=list)
@@ -39,6 +41,8 @@ class Summary:
         image, data = record.unit.name, cast(ImageData, record.data)
         row, self.model = data["tables"]["images"][0], data["model"]
         self.counts.ok += 1
+        self.flagged += bool(row.get(FLAGS))
+        self.flags.update(row.get(FLAGS, ()))
         self.corrected += [image] * row["corrected"]
         self.totals.update({name: row[name] for name in totals if row.get(name) is not None})
         labels = [(w.digest, w.edit) for w in map(record.files.get, data["layers"].values()) if w]
@@ -111,6 +115,7 @@ def _columns(outputs: Outputs, units: dict[str, RealUnit]) -> dict[str, list[str
         for table, names in outputs.tables.items()
     }
     images = [*IMAGE_COLUMNS, *outputs.file_columns.values(), *columns["images"]]
+    images += [FLAGS]
     images += ["scale_source"] if units else []
     images += ["corrected"] if outputs.layers else []
     images += ["model", "model_hash"]

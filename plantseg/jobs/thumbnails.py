@@ -16,7 +16,7 @@ from plantseg.reports.gallery import Card, Worst
 from plantseg.reports.overlays import encode_jpeg, thumbnail
 from plantseg.runtime.files import BOOKKEEPING, json_digest, write_atomically
 from plantseg.store.images import ImageData
-from plantseg.task import AS_WRITTEN, Sample
+from plantseg.task import AS_WRITTEN, FLAGS, Sample
 
 
 class Thumbnails:
@@ -34,7 +34,7 @@ class Thumbnails:
             with suppress(BadFileError):
                 if not path.exists():
                     self._redraw(name, data)
-                cards.append(Card(name, f"confidence {_confidence(data):.3f}", path.read_bytes()))
+                cards.append(Card(name, _caption(data), path.read_bytes()))
         for path in set(self._folder.glob("*.jpg")) - set(paths) if prune else ():
             path.unlink()
         return cards
@@ -55,6 +55,11 @@ class Thumbnails:
     def _path(self, name: str, data: ImageData) -> Path:
         key = json_digest([name, data["source"]["digest"], _confidence(data)])
         return self._folder / f"{key}.jpg"
+
+
+def _caption(data: ImageData) -> str:
+    flags = data["tables"]["images"][0].get(FLAGS, ())
+    return ", ".join([f"confidence {_confidence(data):.3f}", *flags])
 
 
 def _confidence(data: ImageData) -> float | None:

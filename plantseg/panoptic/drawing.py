@@ -7,23 +7,30 @@ from plantseg.panoptic.boxes import to_marks
 from plantseg.panoptic.result import CROP, UNKNOWN, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.reports.overlays import UNKNOWN_COLOUR, outline, shrunk_like, tint
 
+# Blue and orange stand out on leaves and soil, and stay apart in every common colour blindness.
 LEGEND = {
-    "crop": (0, 190, 140),
-    "weed": (230, 80, 0),
-    "plant edge": (255, 255, 255),
+    "crop": (40, 110, 255),
+    "crop outline": (130, 235, 255),
+    "weed": (255, 140, 0),
+    "weed outline": (255, 245, 0),
     "leaf edge": (20, 20, 60),
 }
 
 
 def draw_result(result: PanopticResult, picture: np.ndarray) -> np.ndarray:
     """`picture` (h, w, 3) may be a smaller copy of the image."""
+    classes = np.full(picture.shape[:2], CROP)
     if result.semantics is not None:
         classes = WHOLE_CLASS[shrunk_like(result.semantics, picture)]
         index = np.select([classes == value for value in (CROP, WEED, UNKNOWN)], [1, 2, 3])
         picture = tint(picture, index, [LEGEND["crop"], LEGEND["weed"], UNKNOWN_COLOUR])
-    for ids, meaning in ((result.leaves, "leaf edge"), (result.plants, "plant edge")):
-        if ids is not None:
-            picture = outline(picture, shrunk_like(ids, picture), LEGEND[meaning])
+    if result.leaves is not None:
+        picture = outline(picture, shrunk_like(result.leaves, picture), LEGEND["leaf edge"])
+    # A small plant is all outline, so the outline has to show its class.
+    for value, meaning in ((WEED, "weed outline"), (CROP, "crop outline")):
+        if result.plants is not None:
+            own = shrunk_like(result.plants, picture) * (classes == value)
+            picture = outline(picture, own, LEGEND[meaning])
     return picture if result.boxes is None else _draw_boxes(result.boxes, result.size, picture)
 
 

@@ -25,6 +25,7 @@ class Page:
     notes: Mapping[str, str] = field(default_factory=dict)  # under the table of that title
     maps: Sequence[Card] = ()  # shown large, before all else
     counted: str = "images"
+    scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row
 
     def render(self, report: Mapping[str, Any]) -> bytes:

@@ -16,7 +16,7 @@ def full_device(monkeypatch):
 
 @pytest.mark.parametrize(("size", "advice"), [(4, "lower --batch-size"), (1, "lower --tile")])
 def test_in_prediction(cli, size, advice):
-    save("a.png", np.zeros((40, 40, 3), np.uint8))
+    save("a.png", np.full((40, 40, 3), 120, np.uint8))
     ran = cli("count-leaves", "a.png", "--batch-size", size)
     assert (ran.code, advice in ran.err) == (1, True)
 
