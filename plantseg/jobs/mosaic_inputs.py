@@ -31,7 +31,7 @@ class MosaicInputs:
         if task.mosaics is None:
             if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
                 raise UsageError(
-                    f"--plots, --bands and --weed-cell are for fields, not {task.name}"
+                    f"--plots, --bands and --weed-cell are for field images, not {task.name}"
                 )
             return set()
         mosaics = self._georeferenced | {

@@ -197,13 +197,14 @@ def test_a_world_file_and_its_prj_are_a_georeference(cli, passes):
     assert (cli(*PREDICT).code, passes, rows("out/images.csv")[0]["crs"]) == (0, [(60, 60)], UTM)
 
 
-def test_a_styled_map_is_kept_and_named_once_it_is_out_of_date(cli, paint):
+def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, paint):
     cli(*PREDICT)
     geopandas.GeoSeries([shapely.Point(0, 0)], crs=UTM).to_file("out/maps/m.plants.gpkg", layer="x")
     styled = contents("out/maps", "*.gpkg")
     assert cli(*PREDICT, "--json").report["counts"]["reused"] == 1
-    assert "m.plants.gpkg was edited" in cli(*PREDICT, "--weed-cell", 1).err
     assert contents("out/maps", "*.gpkg") == styled
+    assert "m.plants.gpkg may hold" in cli(*PREDICT, "--weed-cell", 1).err
+    assert [*contents("out/.plantseg", "*.gpkg").values()] == [*styled.values()]
 
 
 def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch):
@@ -233,10 +234,13 @@ def test_a_corrected_raster_is_kept_and_measured(cli, paint):
     assert cli(*PREDICT, "--json").report["details"]["corrected"] == ["m.tif"]
     assert len(rows("out/plants.csv")) == count - 1 == band("out/plant_instances/m.tif").max() - 1
 
+    os.utime("m.tif")
+    assert cli(*PREDICT, "--json").report["details"]["corrected"] == ["m.tif"]
+
+    edited = Path("out/plant_instances/m.tif").read_bytes()
     write_mosaic(paint * 0)
-    assert [cli(*PREDICT).code for _ in range(2)] == [1, 1]
-    Path("out/plant_instances/m.tif").unlink()
     assert (cli(*PREDICT).code, rows("out/plants.csv")) == (0, [])
+    assert edited in contents("out/.plantseg/set-aside").values()
 
 
 @pytest.mark.parametrize("kind", ["nodata", "alpha", "untagged alpha"])
