@@ -17,7 +17,7 @@ import numpy as np
 from plantseg.errors import UsageError
 from plantseg.imaging.appearance import Appearance
 from plantseg.imaging.scale import Scale
-from plantseg.instances.regions import Region
+from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
 from plantseg.io.documents import parse_assignments
 from plantseg.io.images import LoadedImage, Size, encode_png
 from plantseg.io.tables import Row
@@ -57,6 +57,8 @@ class Sample:
     labels: Mapping[str, Path]  # by layer; a missing layer is unknown, not empty
     split: str | None = None
     problem: str = ""  # why the image could not be paired with labels
+    checked: bool = False  # `prep` wrote its labels, and they have not changed since
+    usual_levels: Sequence[int] = ()  # the grey levels that most masks of its dataset have
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class LabelOptions:
 
     invert_masks: bool | None = None  # None refuses masks that look inverted
     one_plant: bool = False  # the labelled leaves of each image are those of a single crop
+    crops_only: bool = False  # weeds were not labelled, so what is not crop may be either
+    labels_hold: str | None = None  # what a folder that is only called `labels/` holds
+    class_map: Mapping[str, str] = field(default_factory=dict)  # by the user's name or value
 
 
 # For files that plantseg wrote: they were checked once, and mean what they say.
@@ -82,11 +87,15 @@ class LabelFormat(Generic[R]):
     read: Callable[[Sample, Size, LabelOptions], R]
     encode: Callable[[R], dict[str, np.ndarray]]  # an array for each layer that is known
     # The collection holds the classes that are used anywhere in the source.
-    from_regions: Callable[[Sequence[Region], Size, Collection[str], LabelOptions], R]
-    to_regions: Callable[[R], Iterable[Region]]
+    from_regions: Callable[[Sequence[Region | Mark], Size, Collection[str], LabelOptions], R]
+    to_regions: Callable[[R], Iterable[Region | Mark]]
     draw: Callable[[R, np.ndarray], np.ndarray]  # over a small copy (h, w, 3) of the image
     foreground: Callable[[R], np.ndarray]  # (H, W), nonzero on any plant
     remark: Callable[[R], str]  # anything odd about usable labels, for `prep` to list
+    # Settles, from some of a dataset's label images, what no one of them can show.
+    survey: Callable[[Sequence[Sample], LabelOptions], list[Sample]]
+    crowds: Mapping[str, str] = field(default_factory=dict)  # the class of many of a class at once
+    partial_classes: Sequence[str] = (UNKNOWN_CLASS,)  # labels may have these; predictions never
 
     @property
     def predicted(self) -> list[Layer]:

@@ -49,14 +49,19 @@ def _common(
 def prep(
     source: Annotated[
         Path | None,
-        Argument(metavar="SOURCE", help="A folder or zip of images and labels, or a COCO file."),
+        Argument(
+            metavar="SOURCE",
+            help="A folder or zip of images and labels, one label file, or what predict wrote.",
+        ),
     ] = None,
     task: opt.Task = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
     synthetic: Annotated[
         int | None, Option(metavar="N", help="Generate N labelled images instead.")
     ] = None,
-    size: Annotated[int, Option(help="The height of generated images.")] = 1024,
+    size: Annotated[
+        int | None, Option(help="The height of generated images. Default: 1024.")
+    ] = None,
     split: Annotated[
         str | None,
         Option(metavar="TRAIN/VAL/TEST", help="Default: the source's own splits, or 60/20/20."),
@@ -73,12 +78,13 @@ def prep(
     class_map: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME=CLASS", help="What a COCO or LabelMe class stands for. May be repeated."
+            metavar="NAME=CLASS",
+            help="What a class name, pixel value or #rrggbb colour stands for. May be repeated.",
         ),
     ] = None,
     images: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Where a JSON SOURCE's images are, if not beside it."),
+        Option(metavar="DIR", help="Where the images are, if not with their labels."),
     ] = None,
     coco: Annotated[
         bool, Option("--coco", help="Also write each split's labels as coco.json.")
@@ -86,6 +92,19 @@ def prep(
     one_plant: Annotated[
         bool, Option("--one-plant", help="Each image's labelled leaves are those of one crop.")
     ] = False,
+    crops_only: Annotated[
+        bool, Option("--crops-only", help="Weeds were not labelled, so the rest is soil or weed.")
+    ] = False,
+    labels_hold: Annotated[
+        str | None,
+        Option(metavar="classes|leaves", help="What a field's labels/ or masks/ folder holds."),
+    ] = None,
+    bare: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATTERN", help="Images with no annotation that show no plant; '*' for all."
+        ),
+    ] = None,
     overwrite: opt.Overwrite = False,
     json: opt.Json = False,
     quiet: opt.Quiet = False,

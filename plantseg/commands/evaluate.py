@@ -18,7 +18,7 @@ from plantseg.settings import Assignments
 from plantseg.store.folder import Owner, Store
 from plantseg.store.job import describe_inputs
 from plantseg.store.paths import default_out, refuse_inputs
-from plantseg.task import AS_WRITTEN, LabelOptions, PredictOptions
+from plantseg.task import LabelOptions, PredictOptions
 from plantseg.tasks import get_task, task_of_data
 
 
@@ -92,8 +92,7 @@ def evaluate(
         for name in SCORE_FILES if earlier.get("scored") != scored and not overwrite else ():
             if store.owner(name) is not Owner.ABSENT:
                 store.set_aside(name, "describes another model or split")
-        checked = dataset.prepared and not invert_masks
-        report = card.score(source, samples, AS_WRITTEN if checked else label_options, stop)
+        report = card.score(source, dataset.vouch(samples), label_options, stop)
         if found:
             report = report.model_copy(update={"model": found.identity, **predictor.hardware})
         report.settings = options.describe() | {

@@ -2,31 +2,33 @@
 
 import json
 import logging
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.pairing import pair_folder
+from plantseg.datasets.replacing import TABLE_NAME, recover
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images import read_image
-from plantseg.runtime.files import BOOKKEEPING, digest, file_hash
+from plantseg.runtime.files import JOB_RECORD, absolute, digest, file_hash, stamp
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
-from plantseg.task import SPLITS, LabelOptions, Sample, Task
+from plantseg.store import migrations
+from plantseg.store.folder import Store
+from plantseg.store.journal import Unit
+from plantseg.task import IMAGES, SPLITS, LabelOptions, Sample, Task
 
 log = logging.getLogger(__name__)
 
-# Exists while `prep` swaps one dataset for another, which takes more than one rename.
-SWAPPING = Path(BOOKKEEPING) / "swapping"
-PREPARED = Path(BOOKKEEPING) / "prepared"  # what that marker becomes once the swap is done
+SAMPLE = "sample"  # the kind of unit: an image and its labels, named by the image's path
 
 
 @dataclass(frozen=True)
 class Dataset:
     root: Path
     samples: list[Sample]
-    prepared: bool  # by `prep`, which has checked every file
 
     @property
     def splits(self) -> list[str]:
@@ -36,15 +38,48 @@ class Dataset:
     def split(self, name: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]
 
+    def vouch(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Mark as checked the samples whose files are all as `prep` wrote them."""
+        top = _top(self.root)
+        if not (top / JOB_RECORD).exists():
+            return list(samples)
+        store, split = Store(top), "" if top == self.root else f"{absolute(self.root).name}/"
+        start = len(str(self.root / "_")) - 1
+
+        def is_unchanged(sample: Sample) -> bool:
+            paths = [sample.image, *sample.labels.values()]
+            if store.format_1_job:
+                return migrations.predates_format_1_dataset(top, paths)
+            names = [split + str(path)[start:].replace(os.sep, "/") for path in paths]
+            record = store.get(Unit(SAMPLE, names[0]))
+            if record is None or record.files.keys() != set(names):
+                return False
+            image, *labels = (record.files[name] for name in names)
+            # Images are too large to hash after every copy, so their sizes stand in.
+            if (stamp(sample.image) or [])[:1] != (image.stamp or [])[:1]:
+                return False
+            seen = map(store.inspect, names[1:], labels)
+            return all(written and not written.edit for written in seen)
+
+        return [replace(s, checked=True) if is_unchanged(s) else s for s in samples]
+
+
+def _top(root: Path) -> Path:
+    """The folder that `prep` wrote, if `root` is one of its splits."""
+    return absolute(root).parent if absolute(root).name in SPLITS else root
+
 
 def open_dataset(root: Path, task: Task[Any], skip: Path | None = None) -> Dataset:
-    if (root / SWAPPING).exists():
-        raise UsageError(f"prep was stopped while replacing {root}; run it again with --overwrite")
+    recover(top := _top(root))
+    migrations.refuse_half_replaced_dataset(top)
     samples = pair_folder(root, task.labels.layers, skip).samples if root.is_dir() else []
     if not any(sample.labels for sample in samples):
         raise UsageError(f"no labelled images in {root}; {task.data_advice}")
-    top = root.resolve().parent if root.resolve().name in SPLITS else root
-    return Dataset(root, samples, (top / PREPARED).exists())
+    if (top / JOB_RECORD).exists() and (top / TABLE_NAME).exists():
+        # People keep pictures of their own in a split, beside its folders.
+        samples = [s for s in samples if s.labels or IMAGES in s.image.relative_to(root).parts]
+        return Dataset(root, samples)
+    return Dataset(root, task.labels.survey(samples, LabelOptions()))
 
 
 def training_splits(dataset: Dataset, task: Task[Any]) -> tuple[list[Sample], list[Sample]]:
@@ -61,6 +96,8 @@ def training_splits(dataset: Dataset, task: Task[Any]) -> tuple[list[Sample], li
 
 def check_files(task: Task[Any], samples: Sequence[Sample]) -> None:
     """Find a bad file now, and not some hours into the run."""
+    if not (samples := [sample for sample in samples if not sample.checked]):
+        return
 
     def check(sample: Sample) -> None:
         task.labels.read(sample, read_image(sample.image, fit=(64, 64)).size, LabelOptions())

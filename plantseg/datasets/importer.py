@@ -1,130 +1,138 @@
-"""From a folder with COCO or LabelMe files to samples whose shapes are in an task's classes."""
+"""Read a source's label files, in whichever format, and pair each record with its image."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
+from plantseg.datasets.annotations import Annotated, forget_documents
+from plantseg.datasets.formats import CONVERTED, FORMATS, Format
+from plantseg.datasets.locating import Locator, likeness
+from plantseg.datasets.pairing import pair_folder, split_in
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.io.images import is_image_name
+from plantseg.task import Layer, Sample
 
-from plantseg.datasets.formats.coco import read_coco
-from plantseg.datasets.formats.labelme import read_labelme
-from plantseg.datasets.formats.shapes import Annotated, NoArea
-from plantseg.datasets.locating import locate_images
-from plantseg.datasets.pairing import pair_folder
-from plantseg.errors import BadFileError, UsageError
-from plantseg.instances.regions import Region
-from plantseg.io.discovery import walk_files
-from plantseg.io.documents import read_json
-from plantseg.io.images import Size
-from plantseg.task import Sample
+log = logging.getLogger(__name__)
 
-IGNORE = "ignore"
+# What reading a document raises when its structure is not the format's.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+LABEL_IMAGES = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 
 
 @dataclass(frozen=True)
 class Imported:
-    samples: list[Sample]
+    samples: list[Sample]  # every image, labelled or not
     by_image: dict[Path, Annotated]
-    missing: list[Annotated]  # whose image was not found
-    classes: dict[str, str]  # the user's names, to the task's or IGNORE
-
-    def regions(self, image: Path, size: Size) -> tuple[list[Region], list[str]]:
-        """The image's regions, and a remark on each shape that was left out for having no area."""
-        annotated = self.by_image[image]
-        if annotated.size not in (None, size):
-            height, width = annotated.size or size
-            raise BadFileError(
-                f"{annotated.file} was drawn on {width}×{height} pixels, "
-                f"but {image} is {size[1]}×{size[0]}"
-            )
-        regions, remarks = (
-            [],
-            [] if annotated.shapes else [f"{annotated.file.name} has no object on it"],
-        )
-        for shape in annotated.shapes:
-            if (category := self.classes[shape.category]) == IGNORE:
-                continue
-            try:
-                regions.append(_boxed(category, *shape.draw(size)))
-            except NoArea as reason:
-                remarks.append(f"{shape.name} is left out: {reason}")
-            except (ValueError, TypeError, KeyError, IndexError, OSError) as error:
-                # Dropping it would teach a model that the plant there is background.
-                raise BadFileError(
-                    f"{shape.name} in {annotated.file} is unusable: {error}"
-                ) from error
-        return regions, remarks
+    leftovers: list[tuple[Path, str]]  # label files, each with an error that is no one image's
 
 
 def import_annotations(
-    source: Path, images: Path, classes: Sequence[str], renames: Mapping[str, str], skip: Path
+    files: Iterable[Path], images: Path, layers: Sequence[Layer], skip: Path
 ) -> Imported | None:
-    """`source` is one JSON file or a folder to search. None if it holds no annotations."""
-    files = (
-        [source] if source.is_file() else [source / n for n in walk_files(source, _is_json, skip)]
-    )
-    records = [record for file in files for record in _read(file)]
-    if not records:
+    """None if no file holds labels. `images` is the folder to search for the images."""
+    found = [(kind, record) for file in files for kind, record in _read(file)]
+    forget_documents()
+    if not any(kind and (r.shapes or r.problem or not r.is_sidecar or r.size) for kind, r in found):
+        if broken := next((record for _, record in found if record.problem), None):
+            raise UsageError(broken.problem)
         return None
-    samples = pair_folder(images, [], skip).samples
-    by_image, missing = locate_images(records, [sample.image for sample in samples])
+    samples = [
+        sample
+        for sample in pair_folder(images, [], skip).samples
+        if not any(map(LABEL_IMAGES.fullmatch, sample.image.relative_to(images).parts[:-1]))
+    ]
+    by_image, missing = _pair(found, [sample.image for sample in samples])
+    if len(by_image) < len(samples):  # the rest may be masks of the same images
+        masks = {p for s in pair_folder(images, layers, skip).samples for p in s.labels.values()}
+        samples = [s for s in samples if s.image in by_image or s.image not in masks]
+
+    leftovers = []
+    for record in missing:
+        if record.embedded:
+            samples.append(_embedded(record, images))
+            by_image[record.file] = record
+        elif record.problem or record.shapes:
+            problem = record.problem or f"no image found for {record.image} in {record.file}"
+            leftovers.append((record.file, problem))
+    if not by_image:
+        first = next((record for record in missing if not record.problem), missing[0])
+        absent = f"{images} has none of the images in {first.file}, such as {first.image}"
+        raise UsageError(first.problem or f"{absent}; pass --images")
 
     def labelled(sample: Sample) -> Sample:
-        if sample.image not in by_image:
+        if not (record := by_image.get(sample.image)):
             return sample  # whose problem is that it has no label
-        record = by_image[sample.image]
-        return replace(
-            sample,
-            labels={"annotations": record.file},
-            split=sample.split or record.split,
-            problem="",
-        )
+        labels, split = {"annotations": record.file}, sample.split or record.split
+        return replace(sample, labels=labels, split=split, problem=record.problem)
 
-    used = sorted({shape.category for record in records for shape in record.shapes})
-    return Imported(
-        list(map(labelled, samples)), by_image, missing, _map_classes(used, classes, renames)
-    )
+    return Imported(list(map(labelled, samples)), by_image, leftovers)
 
 
-def _is_json(name: str) -> bool:
-    return name.lower().endswith(".json") and not name.startswith(".")
-
-
-def _read(file: Path) -> Iterator[Annotated]:
-    """Nothing, for JSON of any other kind."""
+def _read(file: Path) -> list[tuple[Format | None, Annotated]]:
+    """A file that cannot be read gives one record, which fails the image of the same name."""
     try:
-        content = read_json(file)
-        if isinstance(content, dict) and "annotations" in content:
-            yield from read_coco(file, content)
-        elif isinstance(content, dict) and "shapes" in content:
-            content.pop("imageData", None)  # a copy of the whole image
-            yield read_labelme(file, content)
+        kind = next((kind for kind in FORMATS if kind.detect(file)), None)
+        return [(kind, record) for record in kind.read(file)] if kind else []
+    except PlantsegError as error:
+        problem = str(error)
     except KeyError as error:
-        raise UsageError(f"cannot read {file}: an entry has no {error}") from error
-    except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"cannot read {file}: {error}") from error
+        problem = f"cannot read {file}: an entry has no {error}"
+    except (*MALFORMED, OSError) as error:
+        problem = f"cannot read {file}: {error}"
+    return [(None, Annotated(file, file.stem, is_sidecar=True, problem=problem))]
 
 
-def _map_classes(
-    used: Sequence[str], classes: Sequence[str], renames: Mapping[str, str]
-) -> dict[str, str]:
-    choices = [*classes, IGNORE]
-    for name, target in renames.items():
-        if target not in choices:
-            raise UsageError(f"--class-map {name}={target}: the classes are {', '.join(choices)}")
-    mapped = {name: renames.get(name, name.casefold()) for name in used}
-    if unmapped := [name for name, target in mapped.items() if target not in choices]:
-        raise UsageError(
-            f"the labels have classes of their own: {', '.join(map(repr, unmapped))}.\n"
-            f"For each, pass --class-map NAME=CLASS, where CLASS is {', '.join(choices)}."
-        )
-    return mapped
+def _pair(
+    found: Sequence[tuple[Format | None, Annotated]], images: Sequence[Path]
+) -> tuple[dict[Path, Annotated], list[Annotated]]:
+    """The record of each image that has one, and the records whose image is not there."""
+    locator, claims, missing = Locator(images), defaultdict(list), []
+    for kind, record in found:
+        paths = locator.candidates(record) if record.image else []
+        if len(paths) > 1 and not record.problem:
+            doubt = f"{record.image} in {record.file} could be {paths[0]} or {paths[1]}"
+            record = replace(record, problem=doubt)
+        for path in paths:
+            claims[path].append((kind, record))
+        missing += [] if paths else [record]
+
+    by_image, outranked = {}, dict[str, Path]()
+    for path, claimed in claims.items():
+        # A record that says nothing yields to one that does, and a converted one to the original.
+        claimed = [(k, r) for k, r in claimed if r.shapes or r.problem] or claimed[:1]
+        first = min(_rank(kind) for kind, _ in claimed)
+        outranked |= {kind.NAME: r.file for kind, r in claimed if kind and _rank(kind) > first}
+        rivals = [record for kind, record in claimed if _rank(kind) == first]
+        # With `a/1.jpg` gone, its record claims `b/1.jpg`, and must lose to that image's own.
+        best, *others = sorted(rivals, key=lambda record: likeness(record, path), reverse=True)
+        if others and likeness(best, path) == likeness(others[0], path):
+            if best.file != others[0].file and not (best.problem or others[0].problem):
+                raise UsageError(
+                    f"{path} is labelled in both {best.file} and {others[0].file}; "
+                    "give the one file to use as SOURCE"
+                )
+            twice = f"{path} is listed twice in {best.file}"
+            best = replace(best, problem=best.problem or others[0].problem or twice)
+            others = []
+        by_image[path] = best
+        missing += others
+    for name, file in outranked.items():
+        log.warning("Passing over %s, as in %s: those images have other labels.", name, file)
+    return by_image, missing
 
 
-def _boxed(category: str, top: int, left: int, mask: np.ndarray) -> Region:
-    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
-    if not len(rows):
-        raise NoArea("it covers no pixel")
-    inner = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
-    top, left = top + rows[0], left + columns[0]
-    return Region(category, np.s_[top : top + inner.shape[0], left : left + inner.shape[1]], inner)
+def _rank(kind: Format | None) -> int:
+    return 1 + CONVERTED.index(kind) if kind and kind in CONVERTED else 0
+
+
+def _embedded(record: Annotated, root: Path) -> Sample:
+    """The label file stands for the image that is inside it."""
+    inside = record.file.is_relative_to(root)
+    name = record.file.relative_to(root) if inside else Path(record.file.name)
+    suffix = Path(record.image).suffix if is_image_name(record.image.lstrip("./\\")) else ".png"
+    *folders, stem = name.with_suffix("").parts
+    split = split_in(folders)
+    return Sample("/".join([*folders, stem + suffix]), record.file, {}, split)

@@ -12,7 +12,7 @@ from plantseg.io.images import is_image_name
 from plantseg.io.names import NameIndex, without_extension
 from plantseg.task import IMAGES, Layer, Sample
 
-IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets")
+IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets", "jpegimages")
 SHEET_NAME = "contact_sheet.jpg"  # beside the splits, and no sample
 NO_LABEL = "no label found for"
 SPLIT_WORDS = {
@@ -42,7 +42,7 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     affix = _affix(word for word, kind in kinds.items() if kind != IMAGES)
     for relative in relatives:
         *folders, filename = relative.split("/")
-        split = _take_folder(folders, SPLIT_WORDS)
+        split = split_in(folders)
         kind = _take_folder(folders, kinds)
         if kind == IMAGES:  # as in `sheets/masks/`, it may only be the collection's name
             kind = _take_folder(folders, kinds) or kind
@@ -118,6 +118,11 @@ def match_names(
             matches[image] = matches[image] or index.find([image_key(image)])
             free.difference_update(matches[image])
     return matches
+
+
+def split_in(folders: list[str]) -> str | None:
+    """Remove the first folder that names a split, and return that split."""
+    return _take_folder(folders, SPLIT_WORDS)
 
 
 def _take_folder(folders: list[str], meanings: Mapping[str, str]) -> str | None:

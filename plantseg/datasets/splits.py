@@ -18,6 +18,7 @@ from plantseg.task import SPLITS, Sample
 log = logging.getLogger(__name__)
 
 DEFAULT_SHARES = "60/20/20"
+ENOUGH_FOR_ALL = 4  # images; with fewer, training comes before a test split
 ROBOFLOW_COPY = re.compile(r"\.rf\.\w+$")  # how it tells one picture's augmented copies apart
 
 
@@ -60,6 +61,10 @@ class SplitPlan:
             self.description = shares or DEFAULT_SHARES
             self._shares = parse_shares(self.description)
             group_names([s.name for s in samples if not s.problem], group_by)
+
+    def withholds(self, sample: Sample) -> bool:
+        """Whether an image without labels is wanted all the same."""
+        return self._shares is None and sample.split == "test"
 
     def assign(self, samples: Sequence[Sample], contents: Sequence[str]) -> list[str]:
         """The splits of those of `self.samples` that proved usable, given their files' hashes."""
@@ -126,7 +131,8 @@ def random_splits(
     # The largest go first, so that the small ones can even out the shares.
     for index, unit in enumerate(sorted(order, key=lambda unit: -sizes[unit])):
         empty = [split for split in wanted if not filled[split]]
-        candidates = empty if len(order) - index <= len(empty) else wanted
+        must_fill = len(order) - index <= len(empty) and len(units) >= ENOUGH_FOR_ALL
+        candidates = empty if must_fill else wanted
         splits[unit] = max(candidates, key=lambda split: wanted[split] - filled[split])
         filled[splits[unit]] += sizes[unit]
     return [splits[unit] for unit in units]

@@ -1,4 +1,4 @@
-"""Random views of a labelled sheet for training."""
+"""Random views of a labelled sheet for training. A mask may have more channels after its first."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ def whole_sheet(
     rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, settings: Augmentation
 ) -> tuple[np.ndarray, np.ndarray]:
     """The paper's crop, flip and rotation, as one warp of image (H, W, 3) and mask (H, W)."""
-    height, width = mask.shape
+    height, width = mask.shape[:2]
     side = np.sqrt(rng.uniform(*settings.crop_area)) if rng.random() < settings.chance else 1.0
     extent = np.array([width - 1, height - 1])
     centre = extent * (0.5 + (1 - side) * rng.uniform(-0.5, 0.5, 2))
@@ -23,12 +23,12 @@ def patch(
     rng: np.random.Generator, image: np.ndarray, mask: np.ndarray, side: int, settings: Augmentation
 ) -> tuple[np.ndarray, np.ndarray]:
     """A square of `side` pixels from anywhere on the sheet, zoomed, flipped and rotated."""
-    centre = rng.random(2) * mask.shape[::-1]
-    plant = np.argwhere(mask[::4, ::4] > 127)
+    centre = rng.random(2) * mask.shape[1::-1]
+    plant = np.argwhere(np.atleast_3d(mask)[::4, ::4, 0] > 127)
     if len(plant) and rng.random() < PATCH_ON_PLANT:
         centre = rng.choice(plant)[::-1] * 4 + rng.normal(0, side / 6, 2)
-    margin = np.minimum(side * 0.4, np.array(mask.shape[::-1]) / 2)
-    centre = np.clip(centre, margin, mask.shape[::-1] - margin)
+    margin = np.minimum(side * 0.4, np.array(mask.shape[1::-1]) / 2)
+    centre = np.clip(centre, margin, mask.shape[1::-1] - margin)
     zoom = np.exp(rng.uniform(*np.log(settings.zoom)))
     # Black is what prediction pads with; mirroring wastes none of the patch.
     border = cv2.BORDER_CONSTANT if rng.random() < 0.3 else cv2.BORDER_REFLECT_101

@@ -21,6 +21,11 @@ def overlap(predicted: np.ndarray, true: np.ndarray) -> Overlap:
     return Overlap(*(int(np.count_nonzero(mask)) for mask in (predicted & true, predicted, true)))
 
 
+def compare(predicted: SheetMask, true: SheetMask) -> Overlap:
+    known = predicted.plant if true.unknown is None else predicted.plant * ~true.unknown
+    return overlap(known, true.plant)
+
+
 def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
     ratios = {
         "miou": [(o.shared, o.predicted + o.true - o.shared) for o in overlaps],
@@ -36,6 +41,6 @@ def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
 EVALUATOR = Evaluator[SheetMask](
     metrics=dict.fromkeys(["miou", "dice", "precision", "recall"], Metric(maximum=1)),
     ranked_by=["miou"],
-    compare=lambda predicted, true: overlap(predicted.plant, true.plant),
+    compare=compare,
     score=mean_scores,
 )

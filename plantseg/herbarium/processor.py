@@ -21,6 +21,7 @@ FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentat
 class Example(NamedTuple):
     image: np.ndarray  # (H, W, 3) uint8
     target: np.ndarray  # (H, W) uint8: the share of each pixel that is plant, out of 255
+    unknown: np.ndarray | None = None  # (H, W) uint8: nonzero where the target is not known
 
 
 class SheetProcessor:
@@ -56,7 +57,10 @@ class SheetProcessor:
         self, image: LoadedImage, labels: SheetMask, rng: np.random.Generator | None
     ) -> Example:
         settings = self.settings
-        pixels, target = image.pixels, _resize(labels.plant, image.pixels.shape[:2])
+        pixels, target = image.pixels, labels.plant
+        if labels.unknown is not None:  # as a second channel, it moves with the first
+            target = np.dstack([target, labels.unknown * np.uint8(255)])
+        target = _resize(target, pixels.shape[:2])
         if rng is not None and settings.patch:
             pixels, target = augment.patch(rng, pixels, target, settings.patch, settings.augment)
         else:
@@ -65,7 +69,7 @@ class SheetProcessor:
                 pixels, target = augment.whole_sheet(rng, pixels, target, settings.augment)
         if rng is not None and settings.augment.camera:
             pixels = photometric_augment(rng, pixels, greyscale=0.08)
-        return Example(pixels, target)
+        return Example(pixels, *cv2.split(target))
 
 
 def _resize(array: np.ndarray, size: Sequence[int]) -> np.ndarray:

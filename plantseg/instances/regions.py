@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Classes that every task has, beside its own.
+BACKGROUND, UNKNOWN_CLASS = "background", "unknown"
+
 
 @dataclass(frozen=True)
 class Region:
@@ -23,6 +26,7 @@ class Mark:
     y: float
     width: float = math.nan
     height: float = math.nan
+    is_rectangle: bool = False  # from a tool in which a box may also be meant as an area
 
     @property
     def is_point(self) -> bool:
@@ -33,8 +37,13 @@ class Mark:
         """The pixels that it touches."""
         across, down = (0, 0) if self.is_point else (self.width / 2, self.height / 2)
         top, left = max(0, math.floor(self.y - down)), max(0, math.floor(self.x - across))
-        bottom, right = math.ceil(self.y + down), math.ceil(self.x + across)
+        bottom, right = math.ceil(self.y + down - 1e-6), math.ceil(self.x + across - 1e-6)
         return np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
+
+    def filled(self) -> Region:
+        rows, columns = self.box
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        return Region(self.category, self.box, np.ones(shape, bool))
 
     def check(self, size: tuple[int, int]) -> None:
         """Raise ValueError unless it can be on an image of this size."""

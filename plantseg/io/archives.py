@@ -1,4 +1,4 @@
-"""Open a zip file that is read into memory: a workbook, a catalogue or a Shapefile."""
+"""Open a zip file: a workbook, a catalogue, a Shapefile or a dataset."""
 
 import lzma
 import zlib
@@ -9,23 +9,23 @@ from zipfile import BadZipFile, ZipFile
 
 from plantseg.errors import UsageError
 
-MAX_UNPACKED = 2 * 10**9
+MAX_UNPACKED = 2 * 10**9  # for a file that is read into memory
 MAX_RATIO = 200  # tables pack to between a third and a fiftieth of their size
 ANY_RATIO_BELOW = 2 * 10**6
 DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
 
 @contextmanager
-def open_zip(path: Path) -> Iterator[ZipFile]:
+def open_zip(path: Path, limit: int = MAX_UNPACKED) -> Iterator[ZipFile]:
     """Refuse a zip bomb before unpacking it. Damage that reading finds is a `UsageError` too."""
     try:
         with ZipFile(path) as archive:
             packed = path.stat().st_size
             unpacked = sum(member.file_size for member in archive.infolist())
-            if unpacked > min(MAX_UNPACKED, max(ANY_RATIO_BELOW, MAX_RATIO * packed)):
+            if unpacked > min(limit, max(ANY_RATIO_BELOW, MAX_RATIO * packed)):
                 raise UsageError(
                     f"{path} unpacks from {packed / 1e6:.1f} to {unpacked / 1e6:,.0f} MB, over the "
-                    f"limit of {MAX_UNPACKED // 10**9} GB or {MAX_RATIO} times its size"
+                    f"limit of {limit // 10**9:,} GB or {MAX_RATIO} times its size"
                 )
             yield archive
     except DAMAGE as error:

@@ -43,10 +43,10 @@ def read_boxes(path: Path, size: Size) -> np.ndarray:
             return from_marks([])
         table = read_user_table(path)
         kind, *place = (find_column(table, name, path) for name in COLUMNS)
-        marks = [
-            Mark(row[kind].casefold(), *(float(row[c].replace(",", ".") or "nan") for c in place))
-            for row in table
-        ]
+        marks = []
+        for row in table:
+            x, y, width, height = (float(row[name].replace(",", ".") or "nan") for name in place)
+            marks.append(Mark(row[kind].casefold(), x, y, width, height))
         for mark in marks:
             mark.check(size)
             if mark.category not in PLANT_CLASSES:

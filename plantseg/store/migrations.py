@@ -1,10 +1,12 @@
 """Read the output folders of format 1, which plantseg 0.1 and 0.2 wrote, as format 2."""
 
+import json
 import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
+from plantseg.errors import UsageError
 from plantseg.runtime.files import BOOKKEEPING, file_digest, file_hash, json_digest, stamp
 from plantseg.store.job import Job, job_key
 from plantseg.store.journal import Written
@@ -29,6 +31,9 @@ TABLES = re.compile(
     r"((shards|scores)/.*/)?(images|plants|leaves|plots|groups|history|runs|summary|splits)\.csv"
     r"|coco\.json"
 )
+DATASET = re.compile(r"(train|val|test)/(images|masks|semantics|\w+_instances|\w+_visibility)/.+")
+# `prep` made the first of these before it replaced a dataset, and then renamed it to the second.
+SWAPPING, PREPARED = PREP_MARKERS = (f"{BOOKKEEPING}/swapping", f"{BOOKKEEPING}/prepared")
 
 
 def migrate(saved: dict[str, Any]) -> dict[str, Any]:
@@ -68,6 +73,8 @@ def unrecorded_file(folder: Path, name: str) -> Written | None:
     A table may have been edited since, unless its hash is in one of the lists that were kept.
     """
     path = folder / name
+    if DATASET.fullmatch(name) and (folder / PREPARED).exists():
+        return Written("", stamp(path), edit="unknown")  # so it is set aside, and never deleted
     if TABLES.fullmatch(name):
         lists = "".join(file.read_text() for file in (folder / BOOKKEEPING).glob("*-hashes"))
         return Written(file_digest(path) if file_hash(path) in lists else "", None)
@@ -76,6 +83,27 @@ def unrecorded_file(folder: Path, name: str) -> Written | None:
             ours = archive.comment == b"written by plantseg"
         return Written("", None) if ours else None
     return Written(file_digest(path), None) if REPORTS.fullmatch(name) else None
+
+
+def format_1_input_root(folder: Path) -> Path | None:
+    """Where the images were. Only the report said so."""
+    try:
+        return Path(json.loads((folder / "report.json").read_bytes())["details"]["input_root"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def predates_format_1_dataset(folder: Path, paths: list[Path]) -> bool:
+    """Whether files are no newer than the dataset, which is all that shows them to be its own."""
+    made, *times = ((stamp(path) or [0, 0])[1] for path in (folder / PREPARED, *paths))
+    return 0 < max(times) <= made
+
+
+def refuse_half_replaced_dataset(folder: Path) -> None:
+    if (folder / SWAPPING).exists():
+        raise UsageError(
+            f"prep was stopped while replacing {folder}; run it again with --overwrite"
+        )
 
 
 def format_1_tile_key(

@@ -22,7 +22,7 @@ from plantseg.runtime.stopping import StopRequest
 from plantseg.store.folder import Store
 from plantseg.store.job import difference
 from plantseg.studies.recipe import Recipe, Training, Variant
-from plantseg.task import AS_WRITTEN, LabelOptions, Metrics, PredictOptions
+from plantseg.task import LabelOptions, Metrics, PredictOptions
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 
@@ -103,9 +103,10 @@ class Runs:
             Hardware(str(self.compute.device), self.compute.precision),
         )
         predictor = Predictor.of(found, PredictOptions(tta=variant.tta), hardware).open()
-        options = AS_WRITTEN if dataset.prepared else LabelOptions()
         card = Scorecard(found.task, self.metadata, self.by)
-        report = card.score(RunningModel(predictor), samples, options, self.stop)
+        report = card.score(
+            RunningModel(predictor), dataset.vouch(samples), LabelOptions(), self.stop
+        )
         facts = {"model": found.identity, "settings": settings, **predictor.hardware}
         prefix = f"{relative(out, self.store.folder)}/"
         return card.save(report.model_copy(update=facts), self.store, prefix), False

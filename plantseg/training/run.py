@@ -56,8 +56,8 @@ class TrainingRun:
         if store.job and not (resume or overwrite):
             raise UsageError(f"{self.path} already holds a run; pass --resume or --overwrite")
         resuming = resume and (self.path / STATE_NAME).exists()
-        if not self.dataset.prepared and not resuming:
-            check_files(task, [*train, *val])
+        if not resuming:
+            check_files(task, self.dataset.vouch([*train, *val]))
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)

@@ -143,7 +143,9 @@ def test_labelme(cli):
     assert np.array_equal(plants == 1, filled((2, 2, 4), (10, 2, 4)))
     assert np.array_equal(leaves[2:5, 2:5], np.eye(3))
     assert np.count_nonzero(semantics == 2) == pytest.approx(np.pi * 4.5**2, rel=0.1)
-    assert "shape 5 is left out" in rows("data/images.csv")[0]["problem"]
+    assert "shape 5" in rows("data/images.csv")[0]["problem"]
+    assert rows("data/train/plant_boxes/a.csv")[0]["class"] == "weed"
+    assert set(np.unique(semantics)) == {1, 2, 255}  # that weed's pixels may be anywhere
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_the_statistics_by_hand():
 def divided(seed, **keys):
     """The split of each of ten groups, whose sizes run from 1 to 10."""
     names = [f"{group}_{n}" for group in range(10) for n in range(group + 1)]
-    dataset = Dataset(Path(), [Sample(name, Path(), {}, "val") for name in names], True)
+    dataset = Dataset(Path(), [Sample(name, Path(), {}, "val") for name in names])
     recipe = Recipe(task="phenobench", variants={"a": {}}, group_by=r"^\d", **keys)
     return {(s.name[0], s.split) for s in recipe.divide(dataset, names, seed).samples}
 

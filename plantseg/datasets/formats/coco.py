@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,60 +12,107 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as rle
 
-from plantseg.datasets.formats.shapes import Annotated, Drawn, NoArea, Shape, canvas_for
+from plantseg.datasets.annotations import (
+    Annotated,
+    Kind,
+    Misfit,
+    NoArea,
+    Part,
+    Shape,
+    corners,
+    from_run_lengths,
+    json_of,
+    points_of,
+    stated_size,
+)
 from plantseg.datasets.pairing import SPLIT_WORDS
-from plantseg.instances.regions import Region
+from plantseg.instances.regions import Mark, Region
 from plantseg.io.images import Size
 
+NAME = "COCO"
 COCO_NAME = "coco.json"
+GEOMETRY = {"segmentation", "bbox", "keypoints"}
+# COCO's other tasks, which converters write beside the instances.
+OTHER_TASKS = re.compile(r"^(captions|image_info|labels|panoptic|person_keypoints|stuff)_")
+SPECK = 16  # pixels; converters cannot trace an outline around so few
 
-# pycocotools 2.0 calls NumPy in a way that NumPy 2 still honours but complains of.
-warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotools")
+Entry = Mapping[str, Any]
 
 
-def read_coco(file: Path, content: Mapping[str, Any]) -> Iterator[Annotated]:
-    names = {category["id"]: str(category["name"]).strip() for category in content["categories"]}
-    shapes = defaultdict(list)
-    for annotation in content["annotations"]:
-        name = f"annotation {annotation.get('id')}"
-        if annotation["category_id"] not in names:
-            raise ValueError(f"{name} has the unlisted category {annotation['category_id']}")
-        draw = partial(_draw, annotation.get("segmentation"))
-        shapes[annotation["image_id"]].append(Shape(name, names[annotation["category_id"]], draw))
+def detect(path: Path) -> bool:
+    content = json_of(path)
+    if not (isinstance(content, dict) and {"annotations", "images"} <= content.keys()):
+        return False
+    instances = path.with_name(OTHER_TASKS.sub("instances_", path.name))
+    if instances != path and instances.exists():
+        return False
+    annotations = content["annotations"]
+    return any(GEOMETRY & set(a) for a in annotations) if annotations else "categories" in content
+
+
+def read(path: Path) -> Iterator[Annotated]:
+    content, names = json_of(path), dict[str, str]()
+    for category in content["categories"]:
+        name = str(category["name"]).strip()
+        if names.setdefault(_id(category["id"]), name) != name:
+            raise ValueError(f"two categories have the id {category['id']}")
+    images, annotations = defaultdict(list), defaultdict(list)
     for image in content["images"]:
-        size = (int(image["height"]), int(image["width"])) if image.get("height") else None
-        yield Annotated(file, image["file_name"], size, shapes[image["id"]], _split_of(file))
+        images[_id(image["id"])].append(image)
+    for annotation in content["annotations"]:
+        annotations[_id(annotation["image_id"])].append(annotation)
+    has_singles = any(a.get("segmentation") and not _flag(a) for a in content["annotations"])
+
+    for number, namesakes in images.items():
+        by_name = {_file_name(image): image for image in namesakes}
+        own, problem = annotations.pop(number, []), ""
+        if len(by_name) > 1:
+            problem = f"{' and '.join(list(by_name)[:4])} share the image id {number} in {path}"
+        elif lost := next((a for a in own if _id(a["category_id"]) not in names), None):
+            problem = f"{_name(lost)} in {path} has the unlisted category {lost['category_id']}"
+        shapes = [
+            Shape(
+                _name(a),
+                names[_id(a["category_id"])],
+                partial(_parts, a, has_singles),
+                _is_crowd(a, has_singles),
+            )
+            for a in ([] if problem else own)
+        ]
+        for name, image in by_name.items():
+            size, bare = stated_size(image.get("height"), image.get("width")), image.get("bare")
+            split = _split_of(path)
+            yield Annotated(path, name, size, shapes, split, is_bare=bare is True, problem=problem)
+    for number, orphans in annotations.items():
+        listed = ", ".join(map(_name, orphans[:8]))
+        problem = f"{path} has {listed} on the image id {number}, which it does not list"
+        yield Annotated(path, "", problem=problem)
 
 
-@contextmanager
-def open_coco(
-    path: Path, classes: Sequence[str]
-) -> Iterator[Callable[[str, Size, Iterable[Region]], None]]:
-    """Yield a function that adds an image. Run lengths keep holes and split parts as they are."""
-    images: list[str] = []
-    count = 0
+def _id(value: object) -> str:
+    """Tools write one id as 1, 1.0 and "1"."""
+    return str(value).removesuffix(".0")
 
-    def add(name: str, size: Size, regions: Iterable[Region]) -> None:
-        nonlocal count
-        number = len(images) + 1
-        images.append(
-            json.dumps({"id": number, "file_name": name, "height": size[0], "width": size[1]})
-        )
-        for region in regions:
-            count += 1
-            ids = {
-                "id": count,
-                "image_id": number,
-                "category_id": classes.index(region.category) + 1,
-            }
-            file.write(",\n" * (count > 1) + json.dumps(ids | _describe(region, size)))
 
-    with path.open("w", encoding="utf-8", newline="") as file:
-        categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]
-        file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
-        file.write('"annotations": [\n')
-        yield add
-        file.write('],\n"images": [\n' + ",\n".join(images) + "]}\n")
+def _name(annotation: Entry) -> str:
+    return f"annotation {annotation.get('id')}"
+
+
+def _file_name(image: Entry) -> str:
+    return str(
+        image.get("file_name") or image.get("path") or image.get("coco_url") or image["file_name"]
+    )
+
+
+def _flag(annotation: Entry) -> bool:
+    return annotation.get("iscrowd") in (1, "1")
+
+
+def _is_crowd(annotation: Entry, has_singles: bool) -> bool:
+    """CVAT, which adds `attributes`, sets `iscrowd` on a single object to say that it is a mask."""
+    if isinstance(annotation.get("segmentation"), dict):
+        return _flag(annotation) and has_singles and "attributes" not in annotation
+    return _flag(annotation)
 
 
 def _split_of(file: Path) -> str | None:
@@ -77,46 +123,36 @@ def _split_of(file: Path) -> str | None:
     return SPLIT_WORDS.get(match[1]) if match else None
 
 
-def _describe(region: Region, size: Size) -> dict[str, Any]:
-    mask = np.zeros(size, np.uint8, order="F")
-    mask[region.box] = region.mask
-    encoded = rle.encode(mask)
-    return {
-        "segmentation": {"size": list(size), "counts": encoded["counts"].decode()},
-        "area": int(rle.area(encoded)),
-        "bbox": rle.toBbox(encoded).tolist(),
-        "iscrowd": 0,
-    }
-
-
-def _draw(segmentation: Any, size: Size) -> Drawn:
-    if not segmentation:
-        raise ValueError("it has a box but no outline")
-    if isinstance(segmentation, dict):
-        return 0, 0, _from_run_lengths(segmentation["counts"], tuple(segmentation["size"]), size)
-    polygons = [
-        np.array(points, float).reshape(-1, 2) for points in segmentation if len(points) >= 6
+def _parts(annotation: Entry, has_singles: bool, size: Size) -> list[Part]:
+    pieces = annotation.get("segmentation") or []
+    if isinstance(pieces, dict) or (pieces and isinstance(pieces[0], int | float)):
+        pieces = [pieces]
+    parts = [
+        _mask(piece, size) if isinstance(piece, dict) else Part(Kind.POLYGON, points_of(piece))
+        for piece in pieces
+        if piece
     ]
-    if not polygons:
-        raise NoArea("it has fewer than three corners")
-    corner, canvas = canvas_for(np.concatenate(polygons), size)
-    parts = rle.frPyObjects([(points - corner).ravel().tolist() for points in polygons], *canvas)
-    mask = np.zeros(canvas, bool)
-    for part in sorted(parts, key=rle.area, reverse=True):
-        drawn = rle.decode(part).view(bool)
-        # A polygon that lies wholly inside the object would add nothing: it can only mean a hole.
-        is_hole = mask[drawn].all() and drawn.sum() < mask.sum()
-        mask[drawn] = not is_hole
-    return corner[1], corner[0], mask
+    if any(part.kind is Kind.MASK or len(part.points) > 2 for part in parts):
+        return parts
+    x, y, width, height = map(float, annotation.get("bbox") or [0] * 4)
+    if width > 0 and height > 0:
+        if has_singles and width * height <= SPECK:
+            raise NoArea(f"it has no outline, and a box of only {width:g}×{height:g} pixels")
+        return [Part(Kind.BOX, corners(x, y, width, height))]
+    keypoints = np.array(annotation.get("keypoints") or [], float).reshape(-1, 3)
+    if len(placed := keypoints[keypoints[:, 2] > 0, :2]):
+        return [Part(Kind.POINT, placed[:1])]
+    if not parts and not annotation.get("bbox") and annotation.get("area") != 0:
+        raise ValueError("it has no outline, box or point to say where it is")
+    raise NoArea("its outline and its box are empty")
 
 
-def _from_run_lengths(counts: Any, stored: tuple[int, ...], size: Size) -> np.ndarray:
-    if stored != size:
-        raise ValueError(f"its mask is {stored[1]}×{stored[0]}, not {size[1]}×{size[0]}")
-    counts = _unpack(counts) if isinstance(counts, str) else counts
-    if min(counts) < 0 or sum(counts) != size[0] * size[1]:
-        raise ValueError("its run lengths do not fill the image")
-    return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size, order="F")
+def _mask(runs: Entry, size: Size) -> Part:
+    if (stored := tuple(runs["size"])) != size:
+        raise Misfit(f"its mask is {stored[1]}×{stored[0]}, not {size[1]}×{size[0]}")
+    counts = _unpack(runs["counts"]) if isinstance(runs["counts"], str) else runs["counts"]
+    mask = from_run_lengths(counts, size).reshape(size, order="F")
+    return Part(Kind.MASK, points_of([0, 0]), mask)
 
 
 def _unpack(text: str) -> list[int]:
@@ -129,8 +165,57 @@ def _unpack(text: str) -> list[int]:
     value = shift = 0
     for bits in (code - ord("0") for code in text.encode()):
         value, shift = value | (bits & 31) << shift, shift + 5
+        if shift > 64:
+            raise ValueError("its run lengths are damaged")
         if not bits & 32:
             value -= (1 << shift) if bits & 16 else 0
             counts.append(value + (counts[-2] if len(counts) > 2 else 0))
             value = shift = 0
     return counts
+
+
+@contextmanager
+def open_coco(
+    path: Path, classes: Sequence[str]
+) -> Iterator[Callable[[str, Size, Iterable[Region | Mark]], None]]:
+    """Yield a function that adds an image. Run lengths keep holes and split parts as they are."""
+    images: list[str] = []
+    count = 0
+
+    def add(name: str, size: Size, objects: Iterable[Region | Mark]) -> None:
+        nonlocal count
+        number, before = len(images) + 1, count
+        for item in objects:
+            count += 1
+            ids = {"id": count, "image_id": number, "category_id": classes.index(item.category) + 1}
+            geometry = _outline(item, size) if isinstance(item, Region) else _place(item)
+            file.write(",\n" * (count > 1) + json.dumps(ids | geometry | {"iscrowd": 0}))
+        entry = {"id": number, "file_name": name, "height": size[0], "width": size[1]}
+        # COCO itself cannot tell an image without plants from one that nobody has labelled.
+        images.append(json.dumps(entry | ({"bare": True} if count == before else {})))
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]
+        file.write(f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)},\n')
+        file.write('"annotations": [\n')
+        yield add
+        file.write('],\n"images": [\n' + ",\n".join(images) + "]}\n")
+
+
+def _outline(region: Region, size: Size) -> dict[str, Any]:
+    mask = np.zeros(size, np.uint8, order="F")
+    mask[region.box] = region.mask
+    encoded = rle.encode(mask)
+    return {
+        "segmentation": {"size": list(size), "counts": encoded["counts"].decode()},
+        "area": int(rle.area(encoded)),
+        "bbox": rle.toBbox(encoded).tolist(),
+    }
+
+
+def _place(mark: Mark) -> dict[str, Any]:
+    if mark.is_point:
+        point = {"keypoints": [mark.x, mark.y, 2], "num_keypoints": 1}
+        return {"segmentation": [], "area": 0, "bbox": [mark.x, mark.y, 0, 0], **point}
+    box = [mark.x - mark.width / 2, mark.y - mark.height / 2, mark.width, mark.height]
+    return {"segmentation": [], "area": mark.width * mark.height, "bbox": box}

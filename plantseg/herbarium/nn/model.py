@@ -49,10 +49,13 @@ class HerbariumModel(Model):
     def loss(
         self, examples: Sequence[Example], target_counts: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
-        images, targets = (
-            to_device(np.stack(arrays), self.device) for arrays in zip(*examples, strict=True)
-        )
-        return dice_cross_entropy(self.logits(images), targets / 255)
+        images = to_device(np.stack([example.image for example in examples]), self.device)
+        targets = to_device(np.stack([example.target for example in examples]), self.device)
+        known = None
+        if any(example.unknown is not None for example in examples):
+            unknown = [0 * e.target if e.unknown is None else e.unknown for e in examples]
+            known = to_device(np.stack(unknown) == 0, self.device).float()
+        return dice_cross_entropy(self.logits(images), targets / 255, known)
 
     def description(self) -> dict[str, Any]:
         return {

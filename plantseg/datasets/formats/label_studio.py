@@ -1,0 +1,128 @@
+"""Label Studio's own exports, JSON and JSON-MIN. Coordinates are in per cent of the image."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from plantseg.datasets.annotations import (
+    Annotated,
+    Kind,
+    Misfit,
+    Part,
+    Shape,
+    corners,
+    ellipse,
+    json_of,
+    points_of,
+    rotated,
+    stated_size,
+)
+from plantseg.io.images import Size, is_image_name
+
+NAME = "Label Studio"
+GEOMETRY = {"points", "rle", "x"}
+
+Entry = Mapping[str, Any]
+
+
+def detect(path: Path) -> bool:
+    task = next(iter(_tasks(path)), None)
+    if not isinstance(task, dict):
+        return False
+    is_task = isinstance(task["data"], dict) if "data" in task else "annotator" in task
+    return is_task and _image(task) is not None
+
+
+def read(path: Path) -> Iterator[Annotated]:
+    for task in _tasks(path):
+        regions = list(_regions(task).items())
+        first = regions[0][1] if regions else {}
+        yield Annotated(
+            path,
+            _image(task) or f"task {task.get('id')}",
+            stated_size(first.get("original_height"), first.get("original_width")),
+            [Shape(f"region {name}", _label(r), partial(_parts, r)) for name, r in regions],
+        )
+
+
+def _tasks(path: Path) -> list[Any]:
+    content = json_of(path)
+    return content if isinstance(content, list) else [content] * isinstance(content, dict)
+
+
+def _image(task: Entry) -> str | None:
+    """The field's name is the project's choice. Its value is an upload, a local file or a URL."""
+    texts = (value for value in task.get("data", task).values() if isinstance(value, str))
+    paths = (unquote(text.rpartition("?d=")[2].partition("?")[0]) for text in texts)
+    return next((path for path in paths if is_image_name(path.rpartition("/")[2])), None)
+
+
+def _regions(task: Entry) -> dict[str, dict[str, Any]]:
+    """By id. A region's geometry and its label may be two results."""
+    if "data" not in task:  # JSON-MIN
+        lists = (value for value in task.values() if isinstance(value, list))
+        found = (r for values in lists for r in values if isinstance(r, dict) and GEOMETRY & set(r))
+        return {str(number): region for number, region in enumerate(found, 1)}
+    made = task.get("annotations") or task.get("completions") or []
+    kept = [annotation for annotation in made if not annotation.get("was_cancelled")]
+    chosen = [annotation for annotation in kept if annotation.get("ground_truth")] or kept
+    regions: dict[str, dict[str, Any]] = defaultdict(dict)
+    for number, result in enumerate(chosen[-1]["result"] if chosen else [], 1):
+        regions[str(result.get("id", number))] |= result | result.get("value", {})
+    return {name: region for name, region in regions.items() if GEOMETRY & set(region)}
+
+
+def _label(region: Entry) -> str:
+    labels = (value for key, value in region.items() if key.endswith("labels") and value)
+    return str(next(labels, [region.get("from_name", "no label")])[0]).strip()
+
+
+def _parts(region: Entry, size: Size) -> list[Part]:
+    if "rle" in region:
+        return [Part(Kind.MASK, points_of([0, 0]), _brush(region["rle"], size))]
+    scale = np.array(size[::-1]) / 100
+    if "points" in region:
+        return [Part(Kind.POLYGON, points_of(region["points"]) * scale)]
+    x, y = anchor = points_of([region["x"], region["y"]])[0] * scale
+    if "radiusX" in region:
+        radii = points_of([region["radiusX"], region["radiusY"]])[0] * scale
+        kind, points = Kind.POLYGON, ellipse(x, y, *radii)
+    elif "height" in region:
+        sides = points_of([region["width"], region["height"]])[0] * scale
+        kind, points = Kind.BOX, corners(x, y, *sides)
+    else:
+        return [Part(Kind.POINT, anchor[None])]
+    return [Part(kind, rotated(points, float(region.get("rotation") or 0), anchor))]
+
+
+def _brush(packed: Sequence[int], size: Size) -> np.ndarray:
+    """A brush stroke is a stream of bits that codes RGBA pixels.
+
+    It gives their count, the bits in a value, and four widths for the lengths of runs. Each run
+    then says whether it repeats one value, which width its length has, its length, and its values.
+    """
+    bits, place = np.unpackbits(np.frombuffer(bytes(list(packed)), np.uint8)), 0
+    digits = (bits + ord("0")).tobytes()
+
+    def take(count: int) -> int:
+        nonlocal place
+        if (place := place + count) > len(digits):
+            raise ValueError("its brush stroke is cut short")
+        return int(digits[place - count : place], 2)
+
+    if (total := take(32)) != 4 * size[0] * size[1]:
+        raise Misfit(f"its brush stroke is not of {size[1]}×{size[0]} pixels")
+    word = take(5) + 1
+    widths = [take(4) + 1 for _ in range(4)]
+    painted, start = np.zeros(total, bool), 0
+    while start < total:
+        repeats, length = take(1), take(widths[take(2)]) + 1
+        values = take(word) if repeats else [take(word) for _ in range(length)]
+        painted[start : start + length] = np.greater(values, 127)
+        start += length
+    return painted[3::4].reshape(size)

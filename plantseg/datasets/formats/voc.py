@@ -1,0 +1,143 @@
+"""Pascal VOC: masks in `SegmentationClass/` and `SegmentationObject/`, or boxes in XML files."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from plantseg.datasets.annotations import (
+    Annotated,
+    Kind,
+    Part,
+    Shape,
+    corners,
+    points_of,
+    stated_size,
+    xml_of,
+)
+from plantseg.datasets.listings import lines_of, listed_stems
+from plantseg.datasets.pairing import SPLIT_WORDS
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS
+from plantseg.io.images import Size
+from plantseg.io.labels import VOID, read_colours, read_ids
+from plantseg.io.names import plain
+from plantseg.runtime.files import stamp
+
+NAME = "Pascal VOC"
+CLASS_FOLDERS = ("SegmentationClassPNG", "SegmentationClass")  # the first is an old LabelMe's
+VOID_COLOUR = 0xE0E0C0
+
+
+def detect(path: Path) -> bool:
+    """An image's masks outrank its boxes."""
+    if path.suffix.lower() == ".png":
+        return _class_folder(path) is not None
+    masks = (path.parent.parent / folder / f"{path.stem}.png" for folder in CLASS_FOLDERS)
+    return xml_of(path).tag == "annotation" and not any(mask.exists() for mask in masks)
+
+
+def read(path: Path) -> Iterator[Annotated]:
+    folder = _class_folder(path)
+    yield _read_masks(path, folder) if folder else _read_boxes(path)
+
+
+def _class_folder(path: Path) -> Path | None:
+    return next((folder for folder in path.parents if folder.name in CLASS_FOLDERS), None)
+
+
+def _split(root: Path, stem: str, *tasks: str) -> str | None:
+    lists = (file for task in tasks for file in sorted((root / "ImageSets" / task).glob("*.txt")))
+    named = (file for file in lists if file.stem.casefold() in SPLIT_WORDS)
+    return next(
+        (SPLIT_WORDS[f.stem.casefold()] for f in named if plain(stem) in listed_stems(f)), None
+    )
+
+
+def _read_boxes(path: Path) -> Annotated:
+    root = xml_of(path)
+    shapes = [
+        Shape(f"object {number}", item.findtext("name", "").strip(), partial(_outline, item))
+        for number, item in enumerate(root.iterfind("object"), 1)
+    ]
+    return Annotated(
+        path,
+        root.findtext("filename", "").strip() or path.stem,
+        stated_size(root.findtext("size/height"), root.findtext("size/width")),
+        shapes,
+        _split(path.parent.parent, path.stem, "Main", "Segmentation"),
+        is_sidecar=True,
+    )
+
+
+def _outline(item: Element, _: Size) -> list[Part]:
+    """Roboflow and the original LabelMe add a polygon, each in its own way."""
+    polygon = [e.text for e in item.iterfind("polygon//*") if e.tag[0] in "xy"]
+    if polygon:
+        return [Part(Kind.POLYGON, points_of(polygon))]
+    texts = [item.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
+    if None in texts:
+        raise ValueError("it has no whole bndbox")
+    left, top, right, bottom = points_of(texts).ravel()
+    return [Part(Kind.BOX, corners(left, top, right - left, bottom - top))]
+
+
+def _read_masks(path: Path, folder: Path) -> Annotated:
+    inner = path.relative_to(folder)
+    objects = folder.with_name(folder.name.replace("Class", "Object")) / inner
+    names, by_colour = _class_names(folder.parent)
+    load = partial(_maps, path, objects, by_colour, str([stamp(path), stamp(objects)]))
+    classes, ids = load()
+
+    def parts(value: int, number: int, _: Size) -> list[Part]:
+        classes, ids = load()
+        return [Part(Kind.MASK, points_of([0, 0]), (classes == value) & (ids == number))]
+
+    shapes = []
+    columns = ContingencyTable.of(classes, ids).columns
+    for value, number in zip(*(column.tolist() for column in columns), strict=True):
+        name = names.get(value, f"#{value:06x}" if by_colour else str(value))
+        if name.strip("_").casefold() != BACKGROUND:
+            part = partial(parts, value, number)
+            shapes.append(Shape(f"object {number}", name, part, is_crowd=not number))
+    stem = inner.with_suffix("").as_posix()
+    return Annotated(
+        path,
+        stem,
+        (classes.shape[0], classes.shape[1]),
+        shapes,
+        _split(folder.parent, path.stem, "Segmentation", "Main"),
+        is_sidecar=True,
+    )
+
+
+@lru_cache(maxsize=4)
+def _maps(
+    path: Path, objects: Path, by_colour: bool, _stamps: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Classes and object ids, each (H, W). The void rim of the objects is no object."""
+    classes = read_colours(path) if by_colour else read_ids(path)
+    if not objects.exists():
+        return classes, np.zeros(classes.shape, np.uint8)
+    size = classes.shape[0], classes.shape[1]
+    ids = read_ids(objects, size, colours=True)
+    is_void = (read_colours(objects) == VOID_COLOUR) | ((ids == VOID) & (ids != VOID - 1).all())
+    return classes, ids * ~is_void
+
+
+def _class_names(root: Path) -> tuple[Mapping[int, str], bool]:
+    """Names by value, and whether the values are colours, as they are in CVAT's list."""
+    if (labelmap := root / "labelmap.txt").exists():
+        rows = [line.split(":") for line in lines_of(labelmap) if not line.startswith("#")]
+        if all(len(row) > 1 and row[1] for row in rows):
+            colours = (int.from_bytes(bytes(map(int, row[1].split(",")))) for row in rows)
+            listed = {colour: row[0] for colour, row in zip(colours, rows, strict=True)}
+            return {0: BACKGROUND, VOID_COLOUR: UNKNOWN_CLASS} | listed, True
+        names = [row[0] for row in rows]
+    else:
+        names = (
+            list(lines_of(root / "class_names.txt")) if (root / "class_names.txt").exists() else []
+        )
+    return {0: BACKGROUND, VOID: UNKNOWN_CLASS} | dict(enumerate(names)), False

@@ -1,0 +1,84 @@
+"""An output folder of `predict` as a source: its present masks, corrections included."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from plantseg.datasets.formats.coco import COCO_NAME
+from plantseg.datasets.sources import LabelImages
+from plantseg.errors import UsageError
+from plantseg.runtime.files import absolute, file_digest, relative
+from plantseg.store.folder import Owner, Store
+from plantseg.store.images import IMAGE, corrected_layers, describes, is_current
+from plantseg.store.journal import Record
+from plantseg.store.migrations import format_1_input_root
+from plantseg.task import LabelOptions, Sample, Task
+
+
+def predictions_in(folder: Path) -> Store | None:
+    store = Store(folder) if folder.is_dir() else None
+    return store if store and store.job and store.job["command"] == "predict" else None
+
+
+def open_predictions(
+    store: Store, images: Path | None, task: Task[Any], options: LabelOptions
+) -> LabelImages:
+    if store.owner(COCO_NAME) is Owner.EDITED:
+        raise UsageError(
+            f"{store.folder / COCO_NAME} has been edited, and may not agree with the masks beside "
+            "it.\nGive that file as SOURCE to use it, or move it away to use the masks."
+        )
+    root, samples = images or image_root(store), []
+    for record in _records(store):
+        image = root / record.unit.name
+        files = {layer: store.folder / name for layer, name in record.data["layers"].items()}
+        # A model's own mask means what it says, but a person's editor may have inverted it.
+        sample = Sample(record.unit.name, image, files, checked=not corrected_layers(store, record))
+        samples.append(replace(sample, problem=_problem(store, record, image)))
+    if not any(sample.image.exists() for sample in samples):
+        raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
+    return LabelImages(task, options, root, samples)
+
+
+def refuse_stale_export(store: Store, export: Path) -> None:
+    """Refuse `coco.json` as plantseg wrote it, if a mask has been corrected since."""
+    if export.name == COCO_NAME and store.owner(COCO_NAME) is Owner.OURS:
+        for record in _records(store):
+            for layer in corrected_layers(store, record):
+                mask = store.folder / (name := record.data["layers"][layer])
+                unseen = record.files[name].edit != file_digest(mask)
+                if unseen or mask.stat().st_mtime_ns > export.stat().st_mtime_ns:
+                    raise UsageError(
+                        f"{mask} was corrected after {export} was written; "
+                        f"give {store.folder} as SOURCE"
+                    )
+
+
+def image_root(store: Store) -> Path:
+    """The folder that the records name their images from."""
+    if inputs := (store.job or {})["inputs"]["relative"]:
+        places = [absolute(store.folder / place) for place in inputs]
+        root: Path | None = Path(
+            os.path.commonpath([p if p.is_dir() else p.parent for p in places])
+        )
+    else:
+        root = format_1_input_root(store.folder)
+    if root is None:
+        raise UsageError(f"{store.folder} does not say where its images are; pass --images")
+    return Path(relative(root, Path()))
+
+
+def _records(store: Store) -> list[Record]:
+    records = (store.get(unit) for unit in sorted(store.units(IMAGE)))
+    return [record for record in records if record and record.files and record.data.get("layers")]
+
+
+def _problem(store: Store, record: Record, image: Path) -> str:
+    if not image.exists():
+        return f"{image}, which has masks in {store.folder}, is gone"
+    if not describes(record, image):
+        return f"the masks in {store.folder} were made from another image than {image}"
+    if not is_current(store, record):
+        return f"the masks of {image} were left by an earlier job; predict it again"
+    return ""
