@@ -30,9 +30,11 @@ def zipped(members):
 def workbook_members(sheets, extra_rows="", after=""):
     """`sheets` are lists of rows, by name. A cell is text, a number, or a number and its style."""
 
+    strings = {}
+
     def cell(value, name):
         if isinstance(value, str):
-            return f'<c r="{name}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+            return f'<c r="{name}" t="s"><v>{strings.setdefault(value, len(strings))}</v></c>'
         number, style = value if isinstance(value, tuple) else (value, 0)
         return f'<c r="{name}" s="{style}"><v>{number}</v></c>'
 
@@ -53,7 +55,9 @@ def workbook_members(sheets, extra_rows="", after=""):
             f'<Relationship Id="r{index}" Type="{OFFICE}/worksheet" '
             f'Target="worksheets/sheet{index}.xml"/>'
         )
+    shared = "".join(f"<si><t>{escape(text)}</t></si>" for text in strings)
     return members | {
+        "xl/sharedStrings.xml": f'<sst xmlns="{SHEET}" uniqueCount="{len(strings)}">{shared}</sst>',
         "_rels/.rels": f'<Relationships xmlns="{PACKAGE}"><Relationship Id="r" '
         f'Type="{OFFICE}/officeDocument" Target="xl/workbook.xml"/></Relationships>',
         "xl/workbook.xml": f'<workbook xmlns="{SHEET}" xmlns:r="{OFFICE}">'

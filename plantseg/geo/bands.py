@@ -8,7 +8,7 @@ from rasterio import DatasetReader
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
-from plantseg.io.bands import COLOURS, BandError, band_kind, find_alpha, find_colours, parse_bands
+from plantseg.io.bands import COLOURS, BandError, band_kinds, find_alpha, find_colours, parse_bands
 from plantseg.io.bit_depth import white_level
 
 PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
@@ -19,11 +19,16 @@ class Bands:
     colours: list[int]  # numbered from 1, as GDAL does
     alpha: int | None
     white: float
+    palette: np.ndarray | None = None  # (N, 4) RGBA, where the one band holds indices
 
     @classmethod
     def of(cls, file: DatasetReader, named: str | None, stated_bits: int | None) -> "Bands":
         if file.dtypes[0].startswith("complex"):
             raise BandError("has complex samples; save it as 8 or 16-bit")
+        if file.colorinterp[0] == ColorInterp.palette and file.dtypes[0] == "uint8":
+            entries = file.colormap(1)
+            palette = np.array([entries.get(index, (0, 0, 0, 0)) for index in range(256)], np.uint8)
+            return cls([1, 1, 1], None, 255, palette)
         sample = _sample(file)
         descriptions = [description or "" for description in file.descriptions]
         tags = list(file.colorinterp)
@@ -51,7 +56,7 @@ def _sample(file: DatasetReader) -> np.ndarray:
 
 def _detect_rgb(names: list[str], tags: list[ColorInterp], alphas: set[int | None]) -> list[int]:
     """Colour tags count only where there is no other band: GDAL tags any first three as RGB."""
-    others = [band for band in range(len(names)) if band not in alphas or band_kind(names[band])]
+    others = [band for band, kind in enumerate(band_kinds(names)) if kind or band not in alphas]
     tagged = {tags[band].name: band for band in others}
     if len(others) == 3 and set(tagged) == set(COLOURS):
         others = [tagged[colour] for colour in COLOURS]

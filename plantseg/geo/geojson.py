@@ -69,8 +69,8 @@ def _plain(value: Any) -> Any:
 
 
 def _encodable(text: str) -> str:
-    """JSON can escape half of a surrogate pair, which no table could be written with."""
-    return text.encode(errors="replace").decode()
+    """JSON can escape NUL and half of a surrogate pair, which no table can hold."""
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def _crs(member: Any, path: Path) -> CRS:

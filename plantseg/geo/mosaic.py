@@ -108,14 +108,18 @@ class Mosaic:
             columns.start * across, rows.start * down, shape[1] * across, shape[0] * down
         )
         file, colours = self._file, self._bands.colours
-        valid = np.ones(shape, bool)
+        valid, palette = np.ones(shape, bool), self._bands.palette
+        kernel = kernel if palette is None else Kernel.nearest
         with self._lock, as_bad_file(self.path):
             values = file.read(colours, window=place, out_shape=(3, *shape), resampling=kernel)
             if self._masked:  # one band at the nodata value is only a bright or a dark pixel
                 valid &= file.read_masks(colours, window=place, out_shape=(3, *shape)).any(0)
             if self._bands.alpha:
                 valid &= file.read(self._bands.alpha, window=place, out_shape=shape) > 0
-        if values.dtype != np.uint8:
+        if palette is not None:
+            valid &= palette[values[0], 3] > 0
+            values = palette.T[:3, values[0]]
+        elif values.dtype != np.uint8:
             valid &= np.isfinite(values).all(0)
             values = np.stack([to_8_bits(band, self._bands.white) for band in values])
         return cv2.merge(list(values * valid)), valid

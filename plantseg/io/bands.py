@@ -22,9 +22,15 @@ class BandError(ValueError):
     """The message goes on from the file's name."""
 
 
-def band_kind(description: str | None) -> str | None:
+def band_kinds(descriptions: Sequence[str]) -> list[str | None]:
+    """Bands that are all of one kind were only named after their file, as in "Site B 1"."""
+    kinds = [_kind(description) for description in descriptions]
+    return kinds if len(set(kinds)) > 1 else [None] * len(kinds)
+
+
+def _kind(description: str) -> str | None:
     """A key of `BAND_NAMES` for a description such as "Red (668 nm)", or None for "Band 3"."""
-    words = re.sub(r"[\W_]+", " ", (description or "").casefold())
+    words = re.sub(r"[\W_]+", " ", description.casefold())
     found = (
         kind
         for kind, names in BAND_NAMES.items()
@@ -38,8 +44,8 @@ def find_alpha(descriptions: Sequence[str], tagged: int | None, sample: np.ndarr
 
     GDAL tags any fourth band as alpha, infrared included, and other programs tag none.
     """
-    kinds = [band_kind(description) for description in descriptions]
-    if "alpha" in kinds and len(kinds) > 1:
+    kinds = band_kinds(descriptions)
+    if "alpha" in kinds:
         return kinds.index("alpha")
     band = len(kinds) - 1 if tagged is None else tagged
     if kinds[band] or (tagged is None and len(kinds) < 4):
@@ -55,7 +61,7 @@ def find_alpha(descriptions: Sequence[str], tagged: int | None, sample: np.ndarr
 
 def find_colours(descriptions: Sequence[str], candidates: Sequence[int]) -> list[int]:
     """Red, green and blue: those described so, or else the three `candidates` in their order."""
-    kinds = [band_kind(description) for description in descriptions]
+    kinds = band_kinds(descriptions)
     if all(colour in kinds for colour in COLOURS):
         return [kinds.index(colour) for colour in COLOURS]
     has = f"has {list_bands(descriptions)}"
@@ -75,7 +81,7 @@ def find_colours(descriptions: Sequence[str], candidates: Sequence[int]) -> list
 
 def parse_bands(descriptions: Sequence[str], named: str) -> list[int]:
     """The bands of `--bands`, which are descriptions, or numbers from 1."""
-    known = {band_kind(name): band for band, name in enumerate(descriptions)}
+    known = {kind: band for band, kind in enumerate(band_kinds(descriptions))}
     known |= {str(band + 1): band for band in range(len(descriptions))}
     known |= {name.casefold(): band for band, name in enumerate(descriptions) if name}
     for word in (words := [word.strip().casefold() for word in named.split(",")]):

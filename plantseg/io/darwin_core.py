@@ -8,10 +8,8 @@ from zipfile import ZipFile
 
 from plantseg.errors import UsageError
 from plantseg.io.archives import member_names
-from plantseg.io.delimited import Lines, split_rows
+from plantseg.io.delimited import Lines, check_cells, split_rows
 from plantseg.io.text import decode
-
-MAX_COLUMNS = 10_000
 
 
 def read_archive(archive: ZipFile, path: Path) -> Lines:
@@ -20,7 +18,7 @@ def read_archive(archive: ZipFile, path: Path) -> Lines:
     if descriptor := next((n for n in names if posixpath.basename(n) == "meta.xml"), None):
         try:
             return _read_described(archive, descriptor, path)
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
+        except (ElementTree.ParseError, LookupError) as error:
             raise UsageError(f"cannot use meta.xml in {path}: {error}") from error
     tables = [name for name in names if name.lower().endswith((".csv", ".tsv", ".txt"))]
     tables = [name for name in tables if posixpath.basename(name) == "occurrence.txt"] or tables
@@ -49,6 +47,7 @@ def _read_described(archive: ZipFile, descriptor: str, path: Path) -> Lines:
         content = archive.read(posixpath.join(posixpath.dirname(descriptor), name))
         quoted = bool(table.get("fieldsEnclosedBy", '"'))
         rows = split_rows(decode(content, path), path, delimiter, quoted)
+        check_cells(len(lines) + len(rows), len(fields))
         for number, cells in rows[int(table.get("ignoreHeaderLines", 0)) :]:
             if any(cells):
                 values = dict(enumerate(cells))
@@ -64,6 +63,4 @@ def _fields(table: ElementTree.Element) -> dict[str, tuple[int, str]]:
         # dc:type and dcterms:type, for example, end alike.
         name = field.get("term", "") if name in fields else name
         fields[name] = int(field.get("index", -1)), field.get("default", "")
-    if len(fields) > MAX_COLUMNS:
-        raise ValueError(f"it is over the limit of {MAX_COLUMNS:,} columns")
     return fields

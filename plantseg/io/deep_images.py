@@ -1,5 +1,6 @@
 """Decode PNG, PPM and JPEG 2000 of over 8 bits, whose colour Pillow would cut to the high byte."""
 
+import struct
 from typing import IO
 
 import numpy as np
@@ -9,7 +10,7 @@ from plantseg.io.bit_depth import to_8_bits, white_level
 from plantseg.io.image_metadata import png_significant_bits, without_metadata
 
 CODESTREAM = b"\xff\x4f\xff\x51"  # JPEG 2000's first two markers
-PRECISION_AT = 42  # from there to the first component's bits, less one
+SIZ = struct.Struct(">8x4I18xB")  # from there: the far and near corners, and a component's bits
 
 
 def decode_deep(file: ImageFile.ImageFile, stream: IO[bytes]) -> Image.Image | None:
@@ -17,7 +18,7 @@ def decode_deep(file: ImageFile.ImageFile, stream: IO[bytes]) -> Image.Image | N
     arguments = file.tile[0].args if file.tile else None
     if file.format == "PNG" and ";16" in str(arguments):
         return _png(_whole(stream))
-    if file.format == "JPEG2000" and (bits := _precision(content := _whole(stream))) > 8:
+    if file.format == "JPEG2000" and (bits := _precision(content := _whole(stream), file)) > 8:
         from imagecodecs import jpeg2k_decode
 
         return _scaled(jpeg2k_decode(content), bits if bits != 16 else None)
@@ -55,9 +56,11 @@ def _scaled(values: np.ndarray, bits: int | None = None, white: float | None = N
     return Image.fromarray(scaled[..., 0] if scaled.shape[2] == 1 else scaled)
 
 
-def _precision(content: bytes) -> int:
-    start = content.find(CODESTREAM)
-    return (content[start + PRECISION_AT] & 0x7F) + 1 if start >= 0 else 0
+def _precision(content: bytes, file: Image.Image) -> int:
+    right, bottom, left, top, bits = SIZ.unpack_from(content, max(content.find(CODESTREAM), 0))
+    if (right - left, bottom - top) != file.size:  # or the limit on pixels would not hold
+        raise ValueError("its header and its pixels disagree in size")
+    return int(bits & 0x7F) + 1
 
 
 def _whole(stream: IO[bytes]) -> bytes:

@@ -11,10 +11,20 @@ from plantseg.errors import UsageError
 Lines = list[tuple[int, list[str]]]  # each row's line number, and its cells
 
 DELIMITERS = "\t;,|"  # the first wins a tie: commas are also decimal marks and punctuation
+MAX_CELLS = 50_000_000
 HEAD = 50  # rows that the delimiter and the header are found from
 QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 csv.field_size_limit(2**31 - 1)  # an outline in WKT, or a label's text, passes the default 128 kB
+
+
+def check_cells(rows: int, columns: int) -> None:
+    """Short rows are padded, so a small file can make a large table."""
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"it spans {rows:,} rows and {columns:,} columns, over the limit of {MAX_CELLS:,} "
+            "cells; keep only the rows and columns that you need, and delete any stray cell"
+        )
 
 
 def split_rows(text: str, path: Path, delimiter: str = "", quoted: bool | None = None) -> Lines:

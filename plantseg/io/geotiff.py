@@ -61,7 +61,7 @@ def _sidecar_names(name: str, among: Collection[str] | None = None) -> list[str]
     """A world file's extension is the image's with a `w`, whole or shortened: .jpgw or .jgw."""
     stem, suffix = posixpath.splitext(name)
     short = suffix.lower()[:2] + suffix.lower()[-1:]
-    endings = (
+    endings: tuple[str, ...] = (
         f"{short}w",
         f"{suffix.lower()}w",
         ".wld",
@@ -69,6 +69,7 @@ def _sidecar_names(name: str, among: Collection[str] | None = None) -> list[str]
         f"{suffix}.aux.xml",
         f"{suffix}.msk",
     )
+    endings = endings if suffix else endings[2:]
     names = dict.fromkeys(stem + spelt for ending in endings for spelt in (ending, ending.upper()))
     return [name for name in names if among is None or name in among]
 

@@ -7,6 +7,7 @@ from plantseg.errors import UsageError
 # Given every code page to choose from, the detector takes short French for Polish or Chinese.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MAX_CHAOS = 0.2  # charset-normalizer's measure of how garbled a decoding looks
+SIGNATURE = 12  # characters; binary formats have a NUL among them
 
 
 def decode(content: bytes, path: Path) -> str:
@@ -15,9 +16,11 @@ def decode(content: bytes, path: Path) -> str:
     matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=float("inf"))
     # Valid UTF-8 is no accident, so it outranks a Windows-1252 reading that scores better.
     best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if best is None or (best.encoding == "cp1252" and best.chaos > MAX_CHAOS) or "\0" in str(best):
+    garbled = best is None or (best.encoding == "cp1252" and best.chaos > MAX_CHAOS)
+    if garbled or "\0" in str(best)[:SIGNATURE]:
         raise UsageError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(best)
+    # Databases pad fields with NUL, and text pasted from the web brings no-break spaces.
+    return str(best).replace("\0", "").replace("\xa0", " ")
 
 
 def read_bytes(path: Path, limit: int = -1) -> bytes:

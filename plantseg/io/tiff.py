@@ -66,6 +66,7 @@ def is_ordinary(page: "TiffPage") -> bool:
         return True  # such as Lab, which only Pillow converts
     return (
         page.dtype in (bool, np.uint8)
+        and page.samplesperpixel in (1, 4 if page.photometric == CMYK else 3)
         and not page.extrasamples
         and not any(band_descriptions(page))
         and "GDAL_NODATA" not in page.tags
@@ -78,6 +79,10 @@ def decode_page(page: "TiffPage") -> Image.Image:
     if page.photometric == PALETTE:
         return _from_palette(page, values[..., 0])
     colours, alpha = _choose_bands(page, values)
+    is_rgba = page.photometric == RGB and [*colours, alpha] == list(range(values.shape[2]))
+    straight = ASSOCIATED_ALPHA not in page.extrasamples and "GDAL_NODATA" not in page.tags
+    if is_rgba and straight and values.dtype == np.uint8 and page.bitspersample == 8:
+        return Image.fromarray(values)  # common, and spared the copies below
     pixels = values[..., colours] if colours != list(range(values.shape[2])) else values
     valid = _valid(page, pixels)
     if alpha is None and valid is None:
@@ -173,6 +178,8 @@ def _choose_bands(page: "TiffPage", values: np.ndarray) -> tuple[list[int], int 
     count, descriptions = values.shape[2], band_descriptions(page)
     extras = enumerate(page.extrasamples, count - len(page.extrasamples))
     tagged = next((band for band, kind in extras if kind in (ASSOCIATED_ALPHA, ALPHA)), None)
+    if page.photometric == RGB and count == 4 and not page.extrasamples:
+        tagged = 3  # as OpenCV writes alpha
     if page.photometric == CMYK and count >= 4:
         return [0, 1, 2, 3], tagged
     step = max(1, math.isqrt(_pixels(page) // 100_000))

@@ -9,7 +9,7 @@ from statistics import median_low
 from plantseg.errors import UsageError
 from plantseg.io.archives import open_zip
 from plantseg.io.darwin_core import read_archive
-from plantseg.io.delimited import HEAD, Lines, split_rows
+from plantseg.io.delimited import HEAD, Lines, check_cells, split_rows
 from plantseg.io.text import decode, read_bytes
 from plantseg.io.workbook import WORKBOOK, read_sheets
 
@@ -51,7 +51,7 @@ def find_column(table: Table, wanted: str, path: Path) -> str:
 
 
 def _filled(lines: Lines) -> Lines:
-    """The rows that hold something. Text pasted from the web brings no-break spaces."""
+    """The rows that hold something. A workbook's cells may hold no-break spaces too."""
     return [
         (number, [cell.replace("\xa0", " ").strip() for cell in cells])
         for number, cells in lines
@@ -106,6 +106,10 @@ def _table(lines: Lines, path: Path) -> Table:
     if len(lines) < 2:
         raise UsageError(f"{path} needs a line of column names and at least one row")
     (start, header), *rows = lines
+    try:
+        check_cells(len(rows), len(header))
+    except ValueError as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
     seen = set()
     for name in filter(None, header):
         if name.casefold() in seen:

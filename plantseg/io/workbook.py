@@ -11,11 +11,12 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from plantseg.errors import UsageError
-from plantseg.io.delimited import Lines
+from plantseg.io.delimited import Lines, check_cells
 from plantseg.io.documents import MAX_DEPTH, TOO_DEEP
 
 WORKBOOK = "xl/workbook.xml"
-MAX_CELLS = 20_000_000  # from A1 to the last filled cell: calamine allocates that whole rectangle
+SHARED_STRINGS = "xl/sharedStrings.xml"
+MAX_TEXT = 10**9  # characters in a sheet, with each use of a shared string counted
 CELL_NAME = re.compile(r"([A-Za-z]{1,3})(\d+)")
 ZERO_PADDED = re.compile(r"00+")
 
@@ -29,14 +30,16 @@ def read_sheets(archive: ZipFile, path: Path) -> Iterator[tuple[str, Lines]]:
     try:
         if damaged := archive.testzip():  # calamine would unpack past a member's stated size
             raise ValueError(f"{damaged} is damaged")
-        widths = _padded_styles(archive)
+        widths, lengths = _padded_styles(archive), _string_lengths(archive)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             for name, member in _visible_sheets(archive).items():
                 with archive.open(member) as stream:
-                    padding = _SheetScan(stream, widths).padding
+                    padding = _SheetScan(stream, widths, lengths).padding
                 sheet = book.get_sheet_by_name(name, load_merged_cells=True)
                 rows = [
                     [_text(value, padding.get((y, x), 0)) for x, value in enumerate(row)]
+                    if row.count("") < len(row)
+                    else []
                     for y, row in enumerate(sheet.to_python(skip_empty_area=False))
                 ]
                 _fill_down(rows, sheet.merged_cell_ranges or [])
@@ -75,15 +78,26 @@ def _padded_styles(archive: ZipFile) -> dict[str, int]:
     return {str(index): digits[code] for index, code in enumerate(formats) if code in digits}
 
 
+def _string_lengths(archive: ZipFile) -> list[int]:
+    if SHARED_STRINGS not in archive.namelist():
+        return []
+    with archive.open(SHARED_STRINGS) as stream:
+        strings = ElementTree.parse(stream).iterfind("{*}si")
+        return [sum(len(part.text or "") for part in string.iter()) for string in strings]
+
+
 class _SheetScan:
     """Check a sheet's limits, and find its zero-padded cells, as calamine reads no formats."""
 
-    def __init__(self, stream: IO[bytes], widths: dict[str, int]) -> None:
+    def __init__(self, stream: IO[bytes], widths: dict[str, int], lengths: list[int]) -> None:
         self.padding: dict[Cell, int] = {}
-        self._widths = widths
+        self._widths, self._lengths = widths, lengths
+        self._is_shared, self._text = False, 0
+        self._index: str | None = None  # of a shared string, while it is being read
         self._depth = self._row = self._column = self._height = self._width = 0
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._characters
         parser.ParseFile(stream)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -95,20 +109,27 @@ class _SheetScan:
             self._row, self._column = int(attributes.get("r", self._row + 1)), 0
         elif tag == "c":
             self._column += 1
+            self._is_shared = attributes.get("t") == "s"
             if "r" in attributes:
                 self._row, self._column = _place(attributes["r"])
             if width := self._widths.get(attributes.get("s", "0")):
                 self.padding[self._row - 1, self._column - 1] = width
         elif tag in ("v", "is"):
             self._height, self._width = max(self._height, self._row), max(self._width, self._column)
-            if self._height * self._width > MAX_CELLS:
-                raise ValueError(
-                    f"a sheet spans {self._height:,} rows and {self._width:,} columns, over the "
-                    f"limit of {MAX_CELLS:,} cells; delete any stray cell far from the table"
-                )
+            check_cells(self._height, self._width)  # calamine allocates that whole rectangle
+            self._index = "" if self._is_shared else None
+
+    def _characters(self, text: str) -> None:
+        if self._index is not None:
+            self._index += text
 
     def _end(self, _: str) -> None:
         self._depth -= 1
+        if self._index:
+            self._text += self._lengths[int(self._index)]
+            if self._text > MAX_TEXT:
+                raise ValueError(f"a sheet is over the limit of {MAX_TEXT:,} characters")
+        self._index = None
 
 
 def _place(name: str) -> tuple[int, int]:
@@ -125,7 +146,7 @@ def _fill_down(rows: list[list[str]], merged: list[tuple[Cell, Cell]]) -> None:
     """A value in a merged cell belongs to every row that the cell spans."""
     for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
-            if left < len(row) and any(row):
+            if left < min(len(row), len(rows[top])):
                 row[left] = rows[top][left]
 
 

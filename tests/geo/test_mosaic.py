@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 from pyproj import CRS
 from user_files import encoded, tiff, tiff_with_preview
@@ -107,6 +108,29 @@ def test_a_world_file_makes_any_image_a_mosaic(tmp_path, read, name, world):
     assert np.abs(pixels.astype(int) - FIELD).mean() < 3
     assert (mosaic.crs.to_epsg(), mosaic.millimetres) == (32632, pytest.approx((1, 1), 1e-3))
     assert read_headers(tmp_path, [name, "other.jpg"]) == {name: (0, True)}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "JPEG2000", "WEBP", "BMP"])
+def test_half_a_file_is_not_a_mosaic(read, kind):
+    content = encoded(FIELD, kind)
+    with pytest.raises(BadFileError, match="cannot read"):
+        read(content[: len(content) * 2 // 3])
+
+
+def test_a_palette_gives_its_colours(tmp_path, read):
+    image = Image.fromarray(FIELD).quantize()
+    image.save(tmp_path / "m.png", transparency=3)
+    pixels, valid, _ = read((tmp_path / "m.png").read_bytes())
+    assert np.array_equal(valid, np.asarray(image) != 3)
+    assert np.array_equal(pixels[valid], np.asarray(image.convert("RGB"))[valid])
+
+
+def test_jpeg_2000_may_hold_its_own_georeference(tmp_path):
+    place = {"crs": "EPSG:32632", "transform": rasterio.Affine(0.001, 0, 5e5, 0, -0.001, 56e5)}
+    with rasterio.open(tmp_path / "m.jp2", "w", "JP2OpenJPEG", 240, 180, 3, dtype="uint8", **place):
+        pass
+    Image.fromarray(FIELD).save(tmp_path / "plain.jp2")
+    assert read_headers(tmp_path, ["m.jp2", "plain.jp2"]) == {"m.jp2": (0, True)}
 
 
 def test_a_format_that_can_name_other_files_is_not_opened(read):

@@ -9,10 +9,12 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 from user_files import encoded, tiff, tiff_with_preview, with_chunk, with_segment
 
 from plantseg.errors import BadFileError
+from plantseg.io.discovery import find_inputs
 from plantseg.io.images import image_size, is_image_file, open_image, read_image
 
 COARSE = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8)
@@ -48,6 +50,15 @@ def ppm(values, maximum=65535):
     return header.encode() + values.astype(">u2").tobytes()
 
 
+def packed_tiff(values):
+    """With 12 bits a sample, and none spare."""
+    options = {"count": 3, "dtype": "uint16", "nbits": 12, "photometric": "RGB"}
+    with rasterio.MemoryFile() as memory:
+        with memory.open("GTiff", 80, 48, transform=rasterio.Affine.scale(2), **options) as file:
+            file.write(np.moveaxis(values, -1, 0))
+        return memory.read()
+
+
 def jp2(values, bits=16):
     return imagecodecs.jpeg2k_encode(values, reversible=True, bitspersample=bits)
 
@@ -68,7 +79,7 @@ def test_any_depth_kept_in_16_bits(read, write, pixels):
         (14, lambda x: with_chunk(imagecodecs.png_encode(x), b"sBIT", b"\x0e" * 3)),
         (12, lambda x: ppm(x, 4095)),
         (12, lambda x: jp2(x, 12)),
-        (12, lambda x: tiff(x, bitspersample=12)),
+        (12, packed_tiff),
     ],
 )
 def test_a_dark_scan_stays_dark_where_the_file_states_its_depth(read, bits, write):
@@ -116,10 +127,10 @@ def test_any_tiff_compression(read, compression):
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"])
-@pytest.mark.parametrize("compression", ["tiff_lzw", "zstd"])
-def test_colour_modes_are_converted_as_pillow_does(tmp_path, mode, compression):
+def test_tifffile_converts_colour_modes_as_pillow_does(tmp_path, monkeypatch, mode):
+    monkeypatch.setattr("plantseg.io.tiff.PILLOW_COMPRESSIONS", ())
     image = Image.fromarray(PICTURE).convert(mode)
-    image.save(tmp_path / "a.tif", compression=compression)
+    image.save(tmp_path / "a.tif", compression="tiff_lzw")
     expected = np.asarray(image.convert("RGB"))
     assert same(read_image(tmp_path / "a.tif"), expected, mode == "YCbCr")
 
@@ -214,6 +225,10 @@ def test_infrared_is_neither_colour_nor_alpha(read, order, names, extra):
     assert same(image, PICTURE) and image.opaque is None
 
 
+def test_bands_that_are_named_after_their_file_are_rgb(read):
+    assert same(read(tiff(PICTURE, [f"site_B_mosaic_{band}" for band in (1, 2, 3)])), PICTURE)
+
+
 def test_false_colour_is_refused(read):
     with pytest.raises(BadFileError, match=r"\(NIR, Red, Green\), so blue is missing"):
         read(tiff(PICTURE, ["NIR", "Red", "Green"]))
@@ -235,6 +250,7 @@ def test_images_are_known_by_extension_or_else_by_content(tmp_path):
     if hasattr(os, "mkfifo"):
         os.mkfifo(tmp_path / "pipe")
     assert {path.name for path in tmp_path.iterdir() if is_image_file(path)} == set(images)
+    assert find_inputs([tmp_path], tmp_path / "out").images == sorted(images)
 
 
 def test_an_ordinary_image_imports_no_other_decoder(tmp_path):

@@ -25,6 +25,10 @@ def test_excels_encodings(read, encoding, delimiter):
     assert read(TEXT.replace(";", delimiter).encode(encoding)) == TABLE
 
 
+def test_padding_and_no_break_spaces_are_dropped(read):
+    assert read(TEXT.replace("NY0077", "NY0077\0\0").replace(" ", "\xa0")) == TABLE
+
+
 def test_utf_8_is_never_taken_for_windows_1252(read):
     assert read("barcode;locality\r\nXH0000000;€5\r\n")[0]["locality"] == "€5"
 
@@ -107,12 +111,14 @@ def test_a_zip_of_one_table(read):
         (workbook_members({"A": ROWS}, after=" " * 5_000_000), "200 times"),
         (workbook_members({"A": ROWS}, after="<a>" * 100), "64 levels"),
         (workbook_members({"A": ROWS}, '<row><c r="XFD1048576"><v>1</v></c></row>'), "stray cell"),
+        (workbook_members({"A": [["x" * 500_000] * 20] * 101}), "characters"),
+        ("a," * 10_000 + "\n1,2" * 5001, "50,000,000 cells"),
         ({"content.xml": ""}, "save the table as .xlsx or CSV"),
         (b"\xd0\xcf\x11\xe0", r"\.xls workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3 .* quotation mark"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_the_cause_is_named(read, content, message):
     with pytest.raises(UsageError, match=message):

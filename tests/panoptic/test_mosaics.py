@@ -190,11 +190,13 @@ def test_a_big_endian_tiff_is_a_mosaic_too(cli, passes, bigtiff):
     assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
 
 
-def test_a_world_file_and_its_prj_are_a_georeference(cli, passes):
-    save("m.tif", np.ones((30, 30, 3), np.uint8))
-    Path("m.TFW").write_text(f"0.002\n0\n0\n-0.002\n{EAST}\n{NORTH}\n")
+@pytest.mark.parametrize(("image", "world"), [("m.tif", "m.TFW"), ("m.jpg", "m.jgw")])
+def test_a_world_file_and_its_prj_are_a_georeference(cli, passes, image, world):
+    save(image, np.ones((30, 30, 3), np.uint8))
+    Path(world).write_text(f"0.002\n0\n0\n-0.002\n{EAST}\n{NORTH}\n")
     Path("m.prj").write_text(CRS(UTM).to_wkt("WKT1_ESRI"))
-    assert (cli(*PREDICT).code, passes, rows("out/images.csv")[0]["crs"]) == (0, [(60, 60)], UTM)
+    ran = cli("predict", image, "--out", "out")
+    assert (ran.code, passes, rows("out/images.csv")[0]["crs"]) == (0, [(60, 60)], UTM)
 
 
 def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, paint):
