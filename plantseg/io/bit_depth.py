@@ -41,7 +41,7 @@ def to_8_bits(values: np.ndarray, white: float) -> np.ndarray:
         if shifts:
             strip = strip.clip(0, min(int(white), np.iinfo(strip.dtype).max)) >> (bits - 8)
         else:
-            strip = np.rint(np.nan_to_num(strip.astype(np.float64).clip(0, white)) / white * 255)
+            strip = np.rint(np.nan_to_num(strip).astype(np.float64).clip(0, white) / white * 255)
         scaled[start : start + 64] = strip
     return scaled
 

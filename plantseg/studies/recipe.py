@@ -1,13 +1,11 @@
 """A study's recipe: which variants are trained, how often, and on which images."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from plantseg.datasets.dataset import Dataset
@@ -37,7 +35,6 @@ class Recipe(Section):
     @classmethod
     def read(cls, path: Path, changes: Assignments) -> "Recipe":
         values = read_yaml(path)
-        _refuse_repeated_names(path)
         # A variant's name may hold a dot, which `merge` would take for nesting.
         variants = {"variants": values.pop("variants")} if "variants" in values else {}
         changed = dict(parse_assignments(changes))
@@ -81,16 +78,6 @@ class Training:
 
     chosen: dict[str, Any]
     variants: list[Variant]
-
-
-def _refuse_repeated_names(path: Path) -> None:
-    """YAML would keep only the last of them."""
-    document: Any = yaml.compose(path.read_bytes(), yaml.SafeLoader)
-    for key, node in document.value:
-        if key.value == "variants" and isinstance(node, yaml.MappingNode):
-            for name, uses in Counter(name.value for name, _ in node.value).items():
-                if uses > 1:
-                    raise UsageError(f"{path} has {uses} variants named {name!r}")
 
 
 def trainings(recipe: Recipe) -> list[Training]:
