@@ -116,11 +116,25 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class LabelMaps:
+    """A result as plain maps (H, W), from which `eval` explains the errors of any task."""
+
+    classes: np.ndarray | None  # for `Evaluator.class_of`
+    instances: Mapping[str, np.ndarray] = field(default_factory=dict)  # ids, by level
+    visibility: Mapping[str, np.ndarray | None] = field(default_factory=dict)  # out of 255
+    void: np.ndarray | None = None  # true where the labels are unsure
+
+
+@dataclass(frozen=True)
 class Evaluator(Generic[R]):
     metrics: Mapping[str, Metric]
     ranked_by: Sequence[str]  # the first of these metrics that is defined ranks an image
     compare: Callable[[R, R], Any]  # (predicted, true) -> a small record for `score`
     score: Callable[[Sequence[Any]], Metrics]  # over any number of images; None where undefined
+    maps: Callable[[R], LabelMaps]
+    classes: Sequence[str]  # the background first
+    class_of: np.ndarray  # by value in a map of classes: an index of `classes`, or more if unknown
+    classified: str | None = None  # the level whose instances take their class from that map
 
 
 class RealUnit(NamedTuple):

@@ -18,9 +18,10 @@ def script(name, folder, *arguments):
     )
 
 
-def test_the_gate_passes_a_good_model_and_fails_a_poor_one(tmp_path, sheets, sheet_model):
+def test_the_gate_passes_an_equal_model_and_fails_a_worse_one(tmp_path, sheets, sheet_model):
     assert script("gate.sh", tmp_path).returncode == 0
-    assert script("gate.sh", tmp_path, sheet_model, sheets, 0.99).returncode == 3
+    ran = script("gate.sh", tmp_path, sheet_model, sheets, 0.01, "herbarium-sheets")
+    assert (ran.returncode, "worse than the baseline" in ran.stderr) == (3, True)
 
 
 def test_the_slurm_script_submits_shards_and_then_the_merge(tmp_path):

@@ -6,12 +6,14 @@ Each option has the name of the API's parameter, so a command passes its own on 
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 import plantseg
 from plantseg.cli import options as opt
+from plantseg.cli.json_errors import JsonErrors
 
 app = Typer(
+    cls=JsonErrors,
     help="Masks, counts and tables from plant images.",
     no_args_is_help=True,
     add_completion=False,
@@ -165,9 +167,12 @@ def train(
 @app.command("eval")
 def evaluate(
     data: Annotated[Path, Argument(metavar="DATA", help="A dataset, or one split's folder.")],
-    model: opt.ModelName = None,
+    model: opt.OneModel = None,
     predictions: Annotated[
         Path | None, Option(metavar="DIR", help="Score these files instead of a model.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="MODEL", help="Also score this model, and compare the two.")
     ] = None,
     task: opt.Task = None,
     split: Annotated[str | None, Option(help="train, val (the default) or test.")] = None,
@@ -176,6 +181,10 @@ def evaluate(
         list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 below this value.")
     ] = None,
     fail_over: opt.FailOver = None,
+    fail_on_regression: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC=MARGIN", help="Exit with 3 if worse than --baseline by more."),
+    ] = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
     by: Annotated[
@@ -196,7 +205,9 @@ def evaluate(
     quiet: opt.Quiet = False,
 ) -> None:
     """Score a model, or saved predictions, against labels."""
-    run("evaluate", locals())
+    if model and len(model) > 1:
+        raise BadParameter("give one model; compare two with --baseline", param_hint="--model")
+    run("evaluate", locals() | {"model": model[0] if model else None})
 
 
 @app.command()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import plantseg
+from plantseg.cli.json_errors import print_error
 from plantseg.cli.launch import launch, listed_devices
 from plantseg.errors import PlantsegError
 from plantseg.runtime.memory import reuse_freed_memory
@@ -98,7 +99,7 @@ def run(function: str, options: Mapping[str, Any]) -> None:
     for library in TALKATIVE_LIBRARIES:
         logging.getLogger(library).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")  # a file that matters gets a failed row
-    report = None
+    report, problem = None, ""
     try:
         if "," in arguments.get("device", "") and function in ON_SEVERAL_DEVICES:
             code = launch(sys.argv[1:], listed_devices(arguments["device"]))
@@ -107,18 +108,20 @@ def run(function: str, options: Mapping[str, Any]) -> None:
             _summarise(report)
             code = report.exit_code
     except PlantsegError as error:
-        log.error("%s", error)
-        code = error.exit_code
+        problem, code = str(error), error.exit_code
     except OSError as error:
-        log.error("%s", f"{error.strerror}: {error.filename}" if error.filename else error)
-        code = 1
+        problem, code = f"{error.strerror}: {error.filename}" if error.filename else str(error), 1
     except KeyboardInterrupt:
         code = 130
     finally:
+        if problem:
+            log.error("%s", problem)
         log.removeHandler(handler)
         handler.close()
     if report and json and is_main:
         sys.stdout.write(report.to_json())
+    elif problem and json and is_main:
+        print_error(problem, code)
     raise typer.Exit(code)
 
 
@@ -126,9 +129,13 @@ def _summarise(report: "Report") -> None:
     scores = {name: value for name, value in (report.metrics or {}).items() if value is not None}
     if scores and "flagged" not in scores:  # a batch's shares are in its tally
         log.info("  ".join(f"{name} {value:.4g}" for name, value in scores.items()))
+    for row in report.details.get("baseline", ()):
+        interval = "" if row["low"] is None else " (95%: {low:+.3g} to {high:+.3g})".format(**row)
+        log.info("%s: %+.3g against the baseline%s", row["metric"], row["difference"], interval)
     for gate in report.gates:
         if not gate.passed:
-            value = "undefined" if gate.value is None else gate.value
+            value = "undefined" if gate.value is None else str(gate.value)
+            value = f"worse than the baseline by {value}" if "regression" in gate.kind else value
             log.error("%s is %s, which misses --%s %g", gate.metric, value, gate.kind, gate.limit)
     if not report.out:  # `export`, or a dry run
         return

@@ -14,14 +14,13 @@ Task = Annotated[
     str | None,
     Option(metavar="TASK", help="herbarium or phenobench, if the model or data does not say."),
 ]
-ModelName = Annotated[
-    str | None,
-    Option(
-        "--model",
-        metavar="MODEL",
-        help="A run folder, model file, bundled name or hf:OWNER/REPO. Default: the bundled model.",
-    ),
-]
+_MODEL = Option(
+    "--model",
+    metavar="MODEL",
+    help="A run folder, model file, bundled name or hf:OWNER/REPO. Default: the bundled model.",
+)
+ModelName = Annotated[str | None, _MODEL]
+OneModel = Annotated[list[str] | None, _MODEL]  # a list, so that a second one can be refused
 Tta = Annotated[bool, Option("--tta", help="Merge the answers for flipped views; slower.")]
 Force = Annotated[
     bool,

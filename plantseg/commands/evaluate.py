@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from plantseg.errors import UsageError
-from plantseg.evaluation.gates import parse_gates
+from plantseg.evaluation.gates import OVER, REGRESSION, UNDER, parse_gates, regressions
 from plantseg.evaluation.scorecard import SCORE_FILES, Scorecard
 from plantseg.evaluation.sources import PredictionSource, RunningModel, SavedPredictions
 from plantseg.evaluation.split import open_split
@@ -27,11 +27,13 @@ def evaluate(
     *,
     model: str | Path | None = None,
     predictions: str | Path | None = None,
+    baseline: str | Path | None = None,
     task: str | None = None,
     split: str | None = None,
     out: str | Path | None = None,
     fail_under: Assignments = None,
     fail_over: Assignments = None,
+    fail_on_regression: Assignments = None,
     metadata: str | Path | None = None,
     metadata_key: str | None = None,
     by: str | None = None,
@@ -50,10 +52,13 @@ def evaluate(
     """Score one split of `data`: `val` unless named, or all of a folder that has no splits."""
     options, hardware = PredictOptions.of(locals()), Hardware(device, precision, batch_size)
     started, data, saved = time.monotonic(), Path(data), Path(predictions) if predictions else None
-    gates = parse_gates("fail-under", fail_under) + parse_gates("fail-over", fail_over)
+    limits = {UNDER: fail_under, OVER: fail_over, REGRESSION: fail_on_regression}
+    gates = [gate for kind, given in limits.items() for gate in parse_gates(kind, given)]
+    if fail_on_regression and not baseline:
+        raise UsageError("--fail-on-regression needs a --baseline")
     if model and saved:
         raise UsageError("pass --model or --predictions, not both")
-    if saved and (given := [*options.given(), *hardware.given()]):
+    if saved and not baseline and (given := [*options.given(), *hardware.given()]):
         raise UsageError(f"{given[0]} has no effect with --predictions, since no model runs")
     if gates and not (model or saved):
         raise UsageError("a gate needs --model or --predictions, to say what it guards")
@@ -77,8 +82,13 @@ def evaluate(
     else:
         source = SavedPredictions(chosen.labels, Path(str(saved)), samples)
 
+    other = find_model(baseline, chosen.name) if baseline else None
+    reference = RunningModel(Predictor.of(other, options, hardware).open()) if other else None
+
     out = Path(out) if out else default_out("eval", data)
-    refuse_inputs([out, *(out / name for name in SCORE_FILES)], data, model, saved, metadata)
+    refuse_inputs(
+        [out, *(out / name for name in SCORE_FILES)], data, model, baseline, saved, metadata
+    )
     # Scores of other data are another job's. Those of another split or model are set aside.
     scored = [split, found.identity.name if found else str(saved)]
     job = {"command": "eval", "inputs": describe_inputs([data], out), "scored": scored}
@@ -92,16 +102,20 @@ def evaluate(
         for name in SCORE_FILES if earlier.get("scored") != scored and not overwrite else ():
             if store.owner(name) is not Owner.ABSENT:
                 store.set_aside(name, "describes another model or split")
-        report = card.score(source, dataset.vouch(samples), label_options, stop)
+        report = card.score(source, dataset.vouch(samples), label_options, stop, reference)
         if found:
             report = report.model_copy(update={"model": found.identity, **predictor.hardware})
         report.settings = options.describe() | {
             "data": str(data),
             "split": split,
+            "baseline": other and other.identity.name,
             "predictions": saved and str(saved),
             "metadata": metadata and str(metadata),
             "by": by,
         }
-        report.gates = [gate.apply(report.metrics or {}) for gate in gates]
+        worse = regressions(chosen.evaluator.metrics, report.details.get("baseline", ()))
+        report.gates = [
+            g.apply(worse if g.kind == REGRESSION else report.metrics or {}) for g in gates
+        ]
         report.seconds = time.monotonic() - started
         return card.save(report, store)

@@ -6,13 +6,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from plantseg.evaluation.baseline import most_changed, paired_differences
+from plantseg.evaluation.error_picture import draw_errors, legend
+from plantseg.evaluation.error_tables import ErrorTables
+from plantseg.evaluation.errors import MATCH_COLUMNS, ImageErrors, find_errors
 from plantseg.evaluation.scoring import Compared, compare_samples
 from plantseg.evaluation.sources import PredictionSource
 from plantseg.io.images import read_image
 from plantseg.io.metadata import Metadata
 from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, failures, ok_row, write_table
-from plantseg.reports import overlays
+from plantseg.reports.count_plot import plot_counts
 from plantseg.reports.gallery import Card, Worst
+from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.runtime.stopping import StopRequest
@@ -21,9 +26,21 @@ from plantseg.task import LabelOptions, Sample, Task
 
 log = logging.getLogger(__name__)
 
-IMAGES_NAME, GROUPS_NAME = "images.csv", "groups.csv"
-SCORE_FILES = (*REPORT_FILES, IMAGES_NAME, GROUPS_NAME)
-LEGEND = {"plant found": overlays.HIT, "missed": overlays.MISS, "false alarm": overlays.FALSE_ALARM}
+# The tables that only some runs have, with their titles and notes on the page.
+TABLES = {
+    "baseline": ("Against the baseline", "The difference's 95% interval runs from low to high."),
+    "changed": ("Images that changed most", ""),
+    "errors": ("Kinds of error", "matches.csv lists every instance."),
+    "instances": (
+        "Instances",
+        "SQ is the mean IoU of the true ones, and RQ their F1 score, pooled over all images. "
+        "Small is under 32 × 32 pixels, and large from 96 × 96.",
+    ),
+    "confusion": ("Confusion matrix", "In pixels."),
+    "groups": ("Groups", ""),
+}
+COUNTS_NAME = "counts.png"
+SCORE_FILES = (*REPORT_FILES, COUNTS_NAME, *(f"{t}.csv" for t in ("images", "matches", *TABLES)))
 
 
 class Scorecard:
@@ -31,7 +48,9 @@ class Scorecard:
         """`by` is a column of the metadata, each of whose values is also scored on its own."""
         self._task, self._evaluator, self._metadata, self._by = task, task.evaluator, metadata, by
         self._rows: list[Row] = []
-        self._groups: list[Row] = []
+        self._comparisons: dict[str, Any] = {}  # by image
+        self._found: dict[str, ImageErrors] = {}
+        self._errors = ErrorTables(task.evaluator.classes)
         self._worst: Worst[Card] = Worst()
 
     def score(
@@ -40,61 +59,123 @@ class Scorecard:
         samples: Sequence[Sample],
         options: LabelOptions,
         stop: StopRequest,
+        baseline: PredictionSource | None = None,
     ) -> Report:
-        """The caller fills in the report's model, settings and place."""
+        """The caller fills in the report's model and settings."""
         started, score = time.monotonic(), self._evaluator.score
-        comparisons, members = [], defaultdict(list)
-        for item in compare_samples(self._task, source, samples, options, stop, self._offer_card):
+        for item in compare_samples(self._task, source, samples, options, stop, self._inspect):
             name = item.sample.name
             if item.error:
                 log.warning("%s", item.error)
                 self._rows.append(failed_row(name, item.error))
                 continue
             self._rows.append(ok_row(name, item.size) | score([item.comparison]))
-            comparisons.append(item.comparison)
-            members[self._metadata.of(name).get(self._by or "", "")].append(item.comparison)
-        if self._by:
-            column = self._metadata.names_beside(["images", *self._evaluator.metrics])[self._by]
-            self._groups = [
-                {column: value, "images": len(group), **score(group)}
-                for value, group in sorted(members.items())
-            ]
+            self._comparisons[name] = item.comparison
+            self._errors.add(self._found[name])
+        details: dict[str, Any] = {
+            "images_per_second": len(self._rows) / (time.monotonic() - started),
+            "errors": self._errors.kinds(),
+            "instances": self._errors.instances(),
+            "confusion": self._errors.confusion_rows(),
+        }
+        details |= {"groups": self._groups(self._by)} if self._by else {}
+        if baseline:
+            details |= self._against(baseline, samples, options, stop)
+        scored = sum(row["status"] == "ok" for row in self._rows)
         return Report(
             command="eval",
             task=self._task.name,
-            counts=Counts(ok=len(comparisons), failed=len(self._rows) - len(comparisons)),
+            counts=Counts(ok=scored, failed=len(self._rows) - scored),
             seconds=time.monotonic() - started,
-            metrics=score(comparisons),
-            details={"groups": self._groups} if self._by else {},
+            metrics=score(list(self._comparisons.values())),
+            details=details,
             stopped_by=stop.signal,
         )
 
     def save(self, report: Report, store: Store, prefix: str = "", key: str = "") -> Report:
+        def write(name: str, columns: Sequence[str], rows: Any) -> None:
+            if not columns:
+                return store.remove(f"{prefix}{name}.csv")  # an earlier run's
+            with store.replacing(f"{prefix}{name}.csv") as path:
+                write_table(path, columns, rows)
+
         columns = [*IMAGE_COLUMNS, *self._evaluator.metrics]
+        columns += [
+            f"baseline_{m}" for m in self._evaluator.metrics if "baseline" in report.details
+        ]
         joined = self._metadata.names_beside(columns)
         rows = (
             row | {joined[name]: value for name, value in self._metadata.of(row["image"]).items()}
             for row in self._rows
         )
-        with store.replacing(prefix + IMAGES_NAME) as path:
-            write_table(path, [*columns, *joined.values()], rows)
-        if self._groups:
-            with store.replacing(prefix + GROUPS_NAME) as path:
-                write_table(path, list(self._groups[0]), self._groups)
-        else:
-            store.remove(prefix + GROUPS_NAME)  # an earlier run's
-        tables = {"Failed": failures(self._rows), f"By {self._by}": self._groups}
-        page = Page("Worst scored first", self._worst.items, LEGEND, tables=tables)
+        write("images", [*columns, *joined.values()], rows)
+        matches = (m | {"image": i} for i in self._comparisons for m in self._found[i].matches)
+        write("matches", MATCH_COLUMNS if report.details["instances"] else (), matches)
+        tables = {name: report.details.get(name, []) for name in TABLES}
+        for name, table in tables.items():
+            write(name, list(table[0]) if table else (), table)
+
+        page = Page(
+            "Worst scored first: labels, prediction and errors",
+            self._worst.items,
+            legend(self._task),
+            figures={"images a second": report.details["images_per_second"]},
+            tables={"Failed": failures(self._rows)} | {TABLES[k][0]: v for k, v in tables.items()},
+            notes={title: note for title, note in TABLES.values() if note},
+            findings=self._errors.headline(),
+            plots=self._count_plot(store, prefix + COUNTS_NAME),
+            wide=True,
+        )
         return report.save(page, store, prefix, key)
 
-    def _offer_card(self, item: Compared, predicted: Any, true: Any) -> None:
-        scores, sample = self._evaluator.score([item.comparison]), item.sample
-        metric = next((m for m in self._evaluator.ranked_by if scores[m] is not None), None)
+    def _inspect(self, item: Compared, predicted: Any, true: Any) -> None:
+        evaluator, sample = self._evaluator, item.sample
+        errors = find_errors(evaluator, evaluator.maps(predicted), evaluator.maps(true))
+        self._found[sample.name], scores = errors, evaluator.score([item.comparison])
+        metric = next((m for m in evaluator.ranked_by if scores[m] is not None), None)
 
         def card() -> Card:
-            picture = read_image(sample.image, fit=(overlays.THUMBNAIL_SIDE,) * 2).pixels
-            masks = map(self._task.labels.foreground, (predicted, true))
-            drawn = overlays.encode_jpeg(overlays.draw_errors(picture, *masks))
+            picture = read_image(sample.image, fit=(THUMBNAIL_SIDE,) * 2).pixels
+            drawn = encode_jpeg(draw_errors(self._task, picture, predicted, true, errors))
             return Card(sample.name, f"{metric} {scores[str(metric)]:.4g}", drawn)
 
         self._worst.offer(scores[metric] if metric else None, sample.name, card)
+
+    def _groups(self, column: str) -> list[Row]:
+        """Each value's images scored as a split of their own. Those with no value are one group."""
+        members = defaultdict(list)
+        for image, comparison in self._comparisons.items():
+            members[self._metadata.of(image).get(column, "")].append(comparison)
+        name = self._metadata.names_beside(["images", *self._evaluator.metrics])[column]
+        return [
+            {name: value, "images": len(group), **self._evaluator.score(group)}
+            for value, group in sorted(members.items())
+        ]
+
+    def _against(
+        self,
+        baseline: PredictionSource,
+        samples: Sequence[Sample],
+        options: LabelOptions,
+        stop: StopRequest,
+    ) -> dict[str, list[Row]]:
+        theirs, rows = {}, {row["image"]: row for row in self._rows}
+        scored = [sample for sample in samples if sample.name in self._comparisons]
+        for item in compare_samples(self._task, baseline, scored, options, stop):
+            row = rows[item.sample.name]
+            if item.error:
+                log.warning("The baseline: %s", item.error)
+                row |= failed_row(item.sample.name, item.error)
+                continue
+            theirs[item.sample.name] = item.comparison
+            row |= {f"baseline_{k}": v for k, v in self._evaluator.score([item.comparison]).items()}
+        sides = self._evaluator, self._comparisons, theirs
+        return {"baseline": paired_differences(*sides), "changed": most_changed(*sides)}
+
+    def _count_plot(self, store: Store, name: str) -> list[Card]:
+        if not self._errors.counts:
+            store.remove(name)
+            return []
+        with store.replacing(name) as path:
+            plot_counts(path, self._errors.counts)
+            return [Card("True against predicted", "Each point is an image.", path.read_bytes())]

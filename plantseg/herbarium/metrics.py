@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.task import Evaluator, Metric, Metrics
+from plantseg.task import Evaluator, LabelMaps, Metric, Metrics
 
 
 class Overlap(NamedTuple):
@@ -43,4 +43,7 @@ EVALUATOR = Evaluator[SheetMask](
     ranked_by=["miou"],
     compare=compare,
     score=mean_scores,
+    maps=lambda result: LabelMaps(result.plant, void=result.unknown),
+    classes=["background", "plant"],
+    class_of=np.minimum(np.arange(256), 1),
 )

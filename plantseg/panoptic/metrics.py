@@ -111,7 +111,8 @@ def score(comparisons: Sequence[Comparison]) -> Metrics:
         ratio = math.fsum(part[0] for part in parts) / count if count else None
         scores[name] = math.sqrt(ratio) if ratio and name.startswith("rmse") else ratio
     scores["pq"] = _mean_if_known(scores[name] for name in ("pq_crop", "pq_leaf"))
-    dagger = ("pq_crop", "pq_leaf", "iou_soil", "iou_weed")
+    # With no weed in the labels or the prediction, there is no weed IoU to count against a model.
+    dagger = ["pq_crop", "pq_leaf", "iou_soil", *["iou_weed"] * (scores["iou_weed"] is not None)]
     scores["pq_dagger"] = _mean_if_known(scores[name] for name in dagger)
     return scores
 

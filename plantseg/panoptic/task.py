@@ -4,10 +4,19 @@ from plantseg.panoptic.labels import LABELS
 from plantseg.panoptic.measurements import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES
 from plantseg.panoptic.metrics import METRICS, compare, score
 from plantseg.panoptic.processor import PanopticProcessor
+from plantseg.panoptic.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.screening import SCREENING
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
-from plantseg.task import Bundled, Evaluator, MosaicOutputs, Task
+from plantseg.task import Bundled, Evaluator, LabelMaps, MosaicOutputs, Task
+
+
+def _maps(result: PanopticResult) -> LabelMaps:
+    levels = {"plant": result.plants, "leaf": result.leaves}
+    visibility = {"plant": result.plant_visibility, "leaf": result.leaf_visibility}
+    known = {level: ids for level, ids in levels.items() if ids is not None}
+    return LabelMaps(result.semantics, known, visibility)
+
 
 TASK = Task(
     name="phenobench",
@@ -16,7 +25,14 @@ TASK = Task(
     screening=SCREENING,
     labels=LABELS,
     evaluator=Evaluator(
-        METRICS, ("pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil"), compare, score
+        metrics=METRICS,
+        ranked_by=["pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil"],
+        compare=compare,
+        score=score,
+        maps=_maps,
+        classes=CLASS_NAMES,
+        class_of=WHOLE_CLASS,
+        classified="plant",
     ),
     measurements={"predict": [PLANTS_AND_LEAVES], "count-leaves": [PLANTS]},
     processor=PanopticProcessor,

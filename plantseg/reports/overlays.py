@@ -8,7 +8,6 @@ import numpy as np
 from plantseg.imaging.resampling import resized_labels
 
 THUMBNAIL_SIDE = 400
-HIT, MISS, FALSE_ALARM = (0, 158, 115), (230, 80, 0), (0, 114, 255)
 UNKNOWN_COLOUR = (240, 228, 66)
 
 
@@ -23,10 +22,13 @@ def shrunk_like(labels: np.ndarray, picture: np.ndarray) -> np.ndarray:
     return resized_labels(labels, (picture.shape[0], picture.shape[1]))
 
 
-def tint(picture: np.ndarray, index: np.ndarray, colours: Sequence[Sequence[int]]) -> np.ndarray:
+def tint(
+    picture: np.ndarray, index: np.ndarray, colours: Sequence[Sequence[int]], opacity: float = 0.6
+) -> np.ndarray:
     """Colour the pixels of (h, w, 3) where `index` (h, w) is 1, 2, …, and leave those at 0."""
     paint = np.array([(0, 0, 0), *colours], np.uint8)[index.astype(np.intp)]
-    return np.where(index[..., None] > 0, cv2.addWeighted(picture, 0.4, paint, 0.6, 0), picture)
+    blend = cv2.addWeighted(picture, 1 - opacity, paint, opacity, 0)
+    return np.where(index[..., None] > 0, blend, picture)
 
 
 def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.ndarray:
@@ -34,12 +36,6 @@ def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.n
     edges[1:] |= ids[1:] != ids[:-1]
     edges[:, 1:] |= ids[:, 1:] != ids[:, :-1]
     return np.where(edges[..., None], np.array(colour, np.uint8), picture)
-
-
-def draw_errors(picture: np.ndarray, found: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """`found` and `true` are (H, W), and nonzero on plants."""
-    index = (shrunk_like(found, picture) != 0) + 2 * (shrunk_like(true, picture) != 0)
-    return tint(picture, index, [FALSE_ALARM, MISS, HIT])
 
 
 def encode_jpeg(picture: np.ndarray) -> bytes:

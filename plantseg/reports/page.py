@@ -24,6 +24,8 @@ class Page:
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)  # by title
     notes: Mapping[str, str] = field(default_factory=dict)  # under the table of that title
     maps: Sequence[Card] = ()  # shown large, before all else
+    findings: Sequence[str] = ()  # sentences, under the figures
+    plots: Sequence[Card] = ()  # under the tables
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row

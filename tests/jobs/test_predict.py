@@ -247,8 +247,9 @@ def test_a_stopped_batch_is_finished_by_the_same_command(predict, sheet_model, s
 )
 def test_wrong_usage_is_one_line_and_writes_nothing(predict, options, message):
     ran = predict(*options)
-    assert (ran.code, ran.out, len(ran.err.splitlines())) == (2, "", 1)
-    assert message in ran.err
+    assert (ran.code, ran.report["exit_code"], len(ran.err.splitlines())) == (2, 2, 1)
+    assert message in ran.report["error"]
+    assert ran.report["error"] in ran.err
     assert not Path("out").exists()
 
 
