@@ -1,11 +1,15 @@
-"""A correction belongs to an image's content, whatever that image is called."""
+"""A correction belongs to an image's content, whatever that image is called.
+
+Labels that a person has accepted are treated as corrections are.
+"""
 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from plantseg.io.verdicts import ACCEPTED, Verdicts
 from plantseg.jobs.outputs import Outputs
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.folder import Store
@@ -15,9 +19,12 @@ from plantseg.store.journal import Record, Unit
 log = logging.getLogger(__name__)
 
 CORRECTION = "correction"  # the kind of unit that holds labels which are set aside
+Layers = Callable[[Record], list[str]]
 
 
-def follow_corrections(store: Store, root: Path, outputs: Outputs, pending: Sequence[str]) -> None:
+def follow_corrections(
+    store: Store, verdicts: Verdicts, root: Path, outputs: Outputs, pending: Sequence[str]
+) -> None:
     """Set aside each correction that no longer fits its image, and give it to the one it fits.
 
     All are set aside first, so two images may swap names. One whose image is merely gone stays.
@@ -30,15 +37,21 @@ def follow_corrections(store: Store, root: Path, outputs: Outputs, pending: Sequ
         candidates = by_size.get(record.data["source"]["stamp"][0], ())
         return [image for image in candidates if describes(record, root / image)]
 
+    def reviewed(record: Record) -> list[str]:
+        if verdicts.of(record) == ACCEPTED:
+            return list(record.data["layers"])
+        return corrected_layers(store, record)
+
     waiting, moved = set(pending), {}
     for record in filter(None, map(store.get, store.units(IMAGE))):
         image, layers = record.unit.name, record.data.get("layers")
         if not layers or not (image in waiting or record.data["source"]["stamp"][0] in by_size):
             continue
-        if not corrected_layers(store, record):
+        if not reviewed(record):
             continue
         if describes(record, root / image):
-            misplaced = image in waiting and not _fits(store, record, outputs.layers_of(image))
+            wanted = outputs.layers_of(image) if image in waiting else layers
+            misplaced = any(layers[layer] != wanted.get(layer) for layer in reviewed(record))
         else:
             misplaced = (image in waiting and os.access(root / image, os.R_OK)) or bool(
                 matching(record)
@@ -55,7 +68,7 @@ def follow_corrections(store: Store, root: Path, outputs: Outputs, pending: Sequ
     for record in filter(None, map(store.get, reversed(store.units(CORRECTION)))):
         aside = [store.folder / name for name in record.files]
         restored = bool(aside) and any(
-            _restore(store, record, outputs, i) for i in matching(record)
+            _restore(store, record, outputs, i, reviewed) for i in matching(record)
         )
         if record.unit in moved and not restored:
             log.warning(
@@ -66,11 +79,7 @@ def follow_corrections(store: Store, root: Path, outputs: Outputs, pending: Sequ
             )
 
 
-def _fits(store: Store, record: Record, wanted: dict[str, str]) -> bool:
-    return all(record.data["layers"][k] == wanted.get(k) for k in corrected_layers(store, record))
-
-
-def _restore(store: Store, record: Record, outputs: Outputs, image: str) -> bool:
+def _restore(store: Store, record: Record, outputs: Outputs, image: str, reviewed: Layers) -> bool:
     wanted, own = outputs.layers_of(image), store.get(Unit(IMAGE, image))
     names = {
         name: wanted[layer]
@@ -78,8 +87,8 @@ def _restore(store: Store, record: Record, outputs: Outputs, image: str) -> bool
         if layer in wanted and Path(name).suffix == Path(wanted[layer]).suffix
         if stamp(store.folder / name)
     }
-    edited = {record.data["layers"][layer] for layer in corrected_layers(store, record)}
-    if not edited or edited - names.keys() or (own and corrected_layers(store, own)):
+    edited = {record.data["layers"][layer] for layer in reviewed(record)}
+    if not edited or edited - names.keys() or (own and reviewed(own)):
         return False
     record.data["layers"] = wanted
     store.transfer(record, Unit(IMAGE, image), names)

@@ -3,16 +3,15 @@
 import errno
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import cv2
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.screening import screen
-from plantseg.io.images import LoadedImage, encode_png, read_image
+from plantseg.io.images import encode_png, read_image
 from plantseg.io.tables import ok_row
+from plantseg.io.verdicts import ACCEPTED
+from plantseg.jobs.measuring import cutout, measure
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.outputs import CUTOUT
 from plantseg.jobs.plan import Plan
@@ -22,7 +21,7 @@ from plantseg.runtime.stopping import Stopped
 from plantseg.store.folder import Draft
 from plantseg.store.images import IMAGE, ImageData, identify, same_content, source_stamp
 from plantseg.store.journal import Record, Unit, Written
-from plantseg.task import AS_WRITTEN, FLAGS, Sample, Tables
+from plantseg.task import AS_WRITTEN, FLAGS, Sample
 
 # These concern one file's name. Any other, such as a full disk, ends the batch.
 BAD_NAME = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EILSEQ)
@@ -105,6 +104,9 @@ class ImageJob:
         present = {n: now for n, w in before.files.items() if (now := store.inspect(n, w))}
         labels = {name: present[name] for name in layers.values() if name in present}
         corrected = any(written.edit for written in labels.values())
+        accepted = plan.verdicts.of(before) == ACCEPTED and plan.outputs.match(before)
+        if accepted:  # it is this job's from now on, whichever model made it
+            before = replace(before, key=plan.key)
         # The recorded rows hold as long as the labels are those that they were measured from.
         rows_hold = before.key == plan.key and len(labels) == len(layers)
         rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
@@ -114,7 +116,7 @@ class ImageJob:
                 draft.kept, draft.data = present, before.data | {"source": source}
                 return True
             rows_hold &= bool(layers) and image not in plan.outputs.mosaics
-            draft.kept = present if rows_hold else labels if corrected else {}
+            draft.kept = present if rows_hold else labels if corrected or accepted else {}
             data = ImageData(
                 source=source,
                 layers=layers,
@@ -125,7 +127,7 @@ class ImageJob:
                 dpi=None,
             )
             if image in plan.outputs.mosaics:
-                self.mosaics.make(image, draft, data, corrected)
+                self.mosaics.make(image, draft, data, corrected or bool(accepted and layers))
             else:
                 self._make(image, draft, data, draft.kept)
             data["tables"]["images"][0]["corrected"] = corrected
@@ -151,25 +153,9 @@ class ImageJob:
         if any_kept:
             result = labels.read(Sample(name, path, files), image.size, AS_WRITTEN)
 
-        if cutout := plan.outputs.of(name).get(CUTOUT):
-            on_white = _on_white(read_image(path).pixels, labels.foreground(result))
-            draft.path(cutout).write_bytes(encode_png(on_white))
-        self._measure(image, result, data)
+        if file := plan.outputs.of(name).get(CUTOUT):
+            draft.path(file).write_bytes(cutout(read_image(path).pixels, labels.foreground(result)))
+        measure(plan.outputs.measurements, image, result, data)
         data["tables"]["images"][0] |= ok_row(name, image.size)
         data["dpi"] = list(image.dpi) if image.dpi else None
         self.thumbnails.offer(name, data, image, result)
-
-    def _measure(self, image: LoadedImage, result: Any, data: ImageData) -> None:
-        tables: Tables = data["tables"]
-        for measurement in self.plan.outputs.measurements:
-            if measurement.name not in data["measurements"]:
-                data["measurements"].append(measurement.name)
-                new = measurement.measure(image, result)
-                row, added = tables["images"][0], new.get("images", [{}])[0]
-                flags = [*row.get(FLAGS, ()), *added.get(FLAGS, ())]
-                tables |= new | {"images": [row | added | {FLAGS: flags}]}
-
-
-def _on_white(pixels: np.ndarray, plant: np.ndarray) -> np.ndarray:
-    """(H, W, 3) and (H, W) -> (H, W, 3), white wherever `plant` is zero."""
-    return cv2.copyTo(pixels, (plant != 0).view(np.uint8), np.full_like(pixels, 255))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from plantseg.io.discovery import MAPS_FOLDER
+from plantseg.store.journal import Record
 from plantseg.task import Layer, Measurement, MosaicOutputs
 
 CUTOUT = "cutout"  # stands beside the task's layers among the kinds of file
@@ -31,6 +32,10 @@ class Outputs:
         if image in self.mosaics:
             return names | {kind: f"{MAPS_FOLDER}/{stem}.{kind}" for kind in self.for_mosaics.maps}
         return names | ({CUTOUT: f"cutouts/{stem}.png"} if self.cutouts else {})
+
+    def match(self, record: Record) -> bool:
+        """Whether a record, which may be another job's, is of the same task and command."""
+        return self.measurements[0].name in record.data["measurements"]
 
     @cached_property
     def tables(self) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.discovery import find_inputs, output_stems
 from plantseg.io.metadata import Metadata
+from plantseg.io.verdicts import Verdicts
 from plantseg.jobs.exports import export_names
 from plantseg.jobs.mosaic_inputs import MosaicInputs
 from plantseg.jobs.outputs import Outputs
@@ -51,6 +52,7 @@ class Plan:
             request.metadata, request.metadata_key, self._everything, self.root
         )
         self.store = Store(out, self.share)
+        self.verdicts = Verdicts(self.store)
 
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)
         default = None if request.model or request.task else self._default_task(mosaic_inputs)

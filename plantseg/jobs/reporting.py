@@ -43,7 +43,10 @@ def write_reports(
                 )
 
     scale = plan.options.scale
-    summary = write_tables(store, plan.reports, rows(), plan.outputs, scale, plan.metadata)
+    plan.verdicts.refresh()
+    summary = write_tables(
+        store, plan.reports, rows(), plan.outputs, scale, plan.metadata, plan.verdicts
+    )
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
         log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))

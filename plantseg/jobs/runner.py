@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import takewhile
 
+from plantseg.io.verdicts import ACCEPTED, CORRECTED
+from plantseg.jobs.arguments import save_arguments
 from plantseg.jobs.corrections import follow_corrections
 from plantseg.jobs.image_job import ImageJob, Outcome
 from plantseg.jobs.mosaic_job import MosaicJob
@@ -20,7 +22,7 @@ from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.runtime.world import World
 from plantseg.store.folder import Owner
-from plantseg.store.images import IMAGE, corrected_layers
+from plantseg.store.images import IMAGE
 from plantseg.store.journal import Unit
 
 log = logging.getLogger(__name__)
@@ -73,14 +75,15 @@ def run_batch(request: Request) -> Report:
 
 
 def _prepare(plan: Plan, pending: Sequence[str]) -> None:
-    """Put corrections where they belong. With --overwrite, clear away everything else."""
+    """Put corrections where they belong. With --overwrite, keep only what was reviewed."""
     store = plan.store
-    if pending:
-        with store.locked():
-            follow_corrections(store, plan.root, plan.outputs, pending)
+    with store.locked():
+        save_arguments(plan.request, store.folder)
+        if pending:
+            follow_corrections(store, plan.verdicts, plan.root, plan.outputs, pending)
     for image in pending if plan.request.overwrite else ():
         record = store.get(Unit(IMAGE, image))
-        if record and not corrected_layers(store, record):
+        if record and plan.verdicts.of(record) not in (ACCEPTED, CORRECTED):
             store.discard(record.unit)
         if image in plan.outputs.mosaics:
             discard_tiles(store, image)

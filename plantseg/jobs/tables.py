@@ -10,6 +10,7 @@ from typing import Any, cast
 from plantseg.imaging.scale import Scale
 from plantseg.io.metadata import Metadata
 from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, open_table
+from plantseg.io.verdicts import VERDICT, Verdicts, result_digest
 from plantseg.jobs.outputs import Outputs
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
@@ -17,7 +18,7 @@ from plantseg.reports.report import Counts
 from plantseg.store.folder import Store
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
-from plantseg.task import FLAGS, PLOTS, RealUnit
+from plantseg.task import FLAGS, PLOTS, Measurement, RealUnit, Tables
 
 HASH_DIGITS = 12  # of a model's, in each row
 
@@ -65,12 +66,13 @@ def write_tables(
     outputs: Outputs,
     scale: Scale,
     metadata: Metadata,
+    verdicts: Verdicts,
 ) -> Summary:
     """Each image comes with its record, or with its error.
 
     Real units and metadata are added only here, so that new ones never redo a mask.
     """
-    units = {name: unit for m in outputs.measurements for name, unit in m.real_units.items()}
+    units = real_units(outputs.measurements)
     totals = [name for measurement in outputs.measurements for name in measurement.totals]
     columns, summary = _columns(outputs, units), Summary()
     joined = metadata.names_beside({name for names in columns.values() for name in names})
@@ -86,23 +88,45 @@ def write_tables(
                 add["images"](common | failed_row(image, record))
                 continue
             summary.add(record, totals)
-            factors, model, files = (
-                scale.factors(record.data["dpi"]),
-                summary.model,
-                outputs.of(image),
-            )
+            files = outputs.of(image)
             common |= {column: files[kind] for kind, column in outputs.file_columns.items()}
-            common |= {"image": image, "scale_source": scale.source if factors else ""}
-            common |= {"model": model["name"], "model_hash": model["hash"][:HASH_DIGITS]}
+            tables = image_rows(record, units, scale, verdicts)
             for table, add_row in add.items():
-                for row in record.data["tables"].get(table, ()):
-                    real = {
-                        unit.column: row[name] * factors[unit.dimensions]
-                        for name, unit in units.items()
-                        if row.get(name) is not None and unit.dimensions in factors
-                    }
-                    add_row(real | common | row)
+                for row in tables.get(table, ()):
+                    add_row(common | row)
     return summary
+
+
+def real_units(measurements: Iterable[Measurement[Any]]) -> dict[str, RealUnit]:
+    return {name: unit for m in measurements for name, unit in m.real_units.items()}
+
+
+def image_rows(
+    record: Record, units: dict[str, RealUnit], scale: Scale, verdicts: Verdicts
+) -> Tables:
+    """One image's rows with real units, as both `write_tables` and `review` give them."""
+    data, content = record.data, record.data["source"]["digest"]
+    factors, model = scale.factors(data["dpi"]), data["model"]
+    result = result_digest(record) if content in verdicts else ""
+    common = {
+        "scale_source": scale.source if factors else "",
+        VERDICT: verdicts.lookup(content, result, data["tables"]["images"][0]["corrected"]),
+        "model": model["name"],
+        "model_hash": model["hash"][:HASH_DIGITS],
+    }
+
+    def real(row: Row) -> Row:
+        return {
+            unit.column: row[name] * factors[unit.dimensions]
+            for name, unit in units.items()
+            if row.get(name) is not None and unit.dimensions in factors
+        }
+
+    name = {"image": record.unit.name}  # the rows may be from before a rename
+    return {
+        table: [real(row) | common | row | name for row in rows]
+        for table, rows in data["tables"].items()
+    }
 
 
 def _columns(outputs: Outputs, units: dict[str, RealUnit]) -> dict[str, list[str]]:
@@ -118,5 +142,5 @@ def _columns(outputs: Outputs, units: dict[str, RealUnit]) -> dict[str, list[str
     images += [FLAGS]
     images += ["scale_source"] if units else []
     images += ["corrected"] if outputs.layers else []
-    images += ["model", "model_hash"]
+    images += [VERDICT, "model", "model_hash"]
     return {table: ["image", *names] for table, names in columns.items()} | {"images": images}

@@ -20,7 +20,7 @@ from plantseg.runtime import files
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, file_digest, stamp
 from plantseg.store import migrations
 from plantseg.store.job import Job, difference
-from plantseg.store.journal import Journal, Record, Unit, Written
+from plantseg.store.journal import Journal, Record, Unit, Watcher, Written
 from plantseg.store.locks import lock_folder, lock_shard
 from plantseg.store.paths import refuse_foreign, refuse_non_folder
 from plantseg.store.shard import Shard
@@ -56,13 +56,18 @@ class Draft:
 class Store:
     """It only reads until it is opened. Names are paths from the folder, so the folder can move."""
 
-    def __init__(self, folder: Path, writer: Shard = Shard()) -> None:  # noqa: B008
+    def __init__(
+        self,
+        folder: Path,
+        writer: Shard | str = Shard(),  # noqa: B008
+        watcher: Watcher | None = None,
+    ) -> None:
         """`writer` is this process's share of the work, which names its journal."""
         self.folder = folder
         self._aside = f"{SET_ASIDE}/{time.strftime('%Y-%m-%d-%H%M%S')}"
         self._saved = self._read_job()
         migrate = partial(migrations.migrate_record, self.format_1_job)
-        self._journal = Journal(absolute(folder) / BOOKKEEPING, str(writer), migrate)
+        self._journal = Journal(absolute(folder) / BOOKKEEPING, str(writer), migrate, watcher)
 
     @property
     def job(self) -> Job | None:
@@ -190,6 +195,20 @@ class Store:
     def write_bytes(self, name: str, content: bytes, key: str = "", durable: bool = False) -> None:
         with self.replacing(name, key, durable) as path:
             path.write_bytes(content)
+
+    def edit(self, contents: Mapping[str, bytes]) -> None:
+        """Change files on a person's behalf. They then count as edited, as by any other program."""
+        partials = {name: files.partial_path(self.folder / name) for name in contents}
+        try:
+            with files.naming_errors(lambda: [self.folder / name for name in contents]):
+                for name, path in partials.items():
+                    path.write_bytes(contents[name])
+                    files.sync(path)
+                for name, path in partials.items():
+                    path.replace(self.folder / name)
+        finally:
+            for path in partials.values():
+                path.unlink(missing_ok=True)
 
     def discard(self, unit: Unit) -> None:
         """Remove a unit's files, and forget that it was finished."""

@@ -38,11 +38,18 @@ class Record:
     version: int = 0
 
 
+Watcher = Callable[[Unit, dict[str, Any]], None]  # is given each latest record's `data`
+
+
 class Journal:
     def __init__(
-        self, folder: Path, writer: str, migrate: Callable[[dict[str, Any]], dict[str, Any]]
+        self,
+        folder: Path,
+        writer: str,
+        migrate: Callable[[dict[str, Any]], dict[str, Any]],
+        watcher: Watcher | None = None,
     ) -> None:
-        self._folder, self._migrate = folder, migrate
+        self._folder, self._migrate, self._watcher = folder, migrate, watcher
         self._path = folder / JOURNALS.replace("*", writer)
         self._lock = threading.RLock()
         self._places: dict[Unit, tuple[int, Path, int]] = {}  # version, file, offset
@@ -61,9 +68,9 @@ class Journal:
 
     def refresh(self) -> None:
         """Take in what other processes have added."""
-        self.close()
         for path in sorted(self._folder.glob(JOURNALS)):
-            with path.open("rb") as file:
+            with self._lock, path.open("rb") as file:
+                self.close()
                 file.seek(self._ends.get(path, 0))
                 for line in file:
                     # One cut short by a kill or a full disk is overwritten by the next.
@@ -113,6 +120,8 @@ class Journal:
             return
         if version >= self._places.get(unit, (0,))[0]:
             self._places[unit] = version, path, offset
+            if self._watcher:
+                self._watcher(unit, values["data"])
         for name in values["files"]:
             if unit not in (writers := self._writers.get(name, ())):
                 self._writers[name] = (*writers, unit)

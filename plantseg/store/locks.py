@@ -12,6 +12,8 @@ from plantseg.errors import UsageError
 from plantseg.runtime.files import BOOKKEEPING
 from plantseg.store.shard import Shard
 
+SHARD_LOCKS = "*-of-*.lock"
+
 
 def lock_folder(folder: Path) -> AbstractContextManager[object]:
     """Wait for the right to change the whole folder. Hold it only briefly."""
@@ -24,14 +26,21 @@ def lock_folder(folder: Path) -> AbstractContextManager[object]:
 
 def lock_shard(folder: Path, shard: Shard, same_job: bool) -> AbstractContextManager[object]:
     """Only other shards of the same job, divided the same way, may be running."""
-    for path in (folder / BOOKKEEPING).glob("*-of-*.lock"):
+    for path in (folder / BOOKKEEPING).glob(SHARD_LOCKS):
         sibling = path.stem.endswith(f"-of-{shard.count}") and path.stem != str(shard)
-        if not (same_job and sibling):
-            try:
-                with FileLock(path, blocking=False):
-                    pass
-            except Timeout:
-                raise UsageError(
-                    f"another plantseg is writing to {folder}; let it finish"
-                ) from None
+        if not (same_job and sibling) and _is_held(path):
+            raise UsageError(f"another plantseg is writing to {folder}; let it finish")
     return FileLock(folder / BOOKKEEPING / f"{shard}.lock")
+
+
+def is_running(folder: Path) -> bool:
+    """Whether a job has the folder open. Ask under `lock_folder`, which keeps one from starting."""
+    return any(map(_is_held, (folder / BOOKKEEPING).glob(SHARD_LOCKS)))
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,30 @@
+"""What is made from one image and its labels: its rows, and its cutout."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import cv2
+import numpy as np
+
+from plantseg.io.images import LoadedImage, encode_png
+from plantseg.store.images import ImageData
+from plantseg.task import FLAGS, Measurement, Tables
+
+
+def measure(
+    measurements: Iterable[Measurement[Any]], image: LoadedImage, result: Any, data: ImageData
+) -> None:
+    """Add to `data` the rows of each measurement that it does not have yet."""
+    tables: Tables = data["tables"]
+    for measurement in measurements:
+        if measurement.name not in data["measurements"]:
+            data["measurements"].append(measurement.name)
+            new = measurement.measure(image, result)
+            row, added = tables["images"][0], new.get("images", [{}])[0]
+            flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
+            tables |= new | {"images": [row | added | {FLAGS: flags}]}
+
+
+def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:
+    """(H, W, 3) and (H, W) -> a PNG that is white wherever `plant` is zero."""
+    return encode_png(cv2.copyTo(pixels, (plant != 0).view(np.uint8), np.full_like(pixels, 255)))
