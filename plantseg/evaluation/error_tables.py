@@ -63,7 +63,7 @@ class ErrorTables:
                 hits, false, missed = (
                     sums[k] for k in ("true_positives", "false_positives", "missed")
                 )
-                row: Row = {"class": name, "size": size, "true": hits, "false": false}
+                row: Row = {"class": name, "size": size, "found": hits, "false": false}
                 row |= {"missed": missed, "sq": 100 * sums["iou"] / hits if hits else None}
                 rows.append(row | {"rq": 200 * hits / (2 * hits + false + missed)})
         return rows

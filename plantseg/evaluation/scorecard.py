@@ -33,7 +33,7 @@ TABLES = {
     "errors": ("Kinds of error", "matches.csv lists every instance."),
     "instances": (
         "Instances",
-        "SQ is the mean IoU of the true ones, and RQ their F1 score, pooled over all images. "
+        "SQ is the mean IoU of those found, and RQ their F1 score, pooled over all images. "
         "Small is under 32 × 32 pixels, and large from 96 × 96.",
     ),
     "confusion": ("Confusion matrix", "In pixels."),
