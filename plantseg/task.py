@@ -46,6 +46,7 @@ class Layer:
     column: str | None = None  # the column of images.csv that names the predicted file
     suffix: str = ".png"
     to_bytes: Callable[[np.ndarray], bytes] = encode_png
+    partial: bool = False  # training needs it completed first
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class LabelFormat(Generic[R]):
     survey: Callable[[Sequence[Sample], LabelOptions], list[Sample]]
     crowds: Mapping[str, str] = field(default_factory=dict)  # the class of many of a class at once
     partial_classes: Sequence[str] = (UNKNOWN_CLASS,)  # labels may have these; predictions never
+    # For training: an image's pixels, its partial labels and any prediction -> fuller labels.
+    complete: Callable[[np.ndarray, R, R | None], R] | None = None
 
     @property
     def predicted(self) -> list[Layer]:
@@ -176,6 +179,7 @@ class PredictOptions:
     scale: Scale = field(default_factory=Scale)
     allow_coarse: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
+    of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
@@ -212,6 +216,7 @@ class InputSpec:
 
     box: Size | None = None  # each is scaled to fit this as it is read
     mm_per_pixel: float | None = None  # each of known scale is resampled to this
+    finest: float | None = None  # or, if given, to the nearest scale from here up to that
     tile: int | None = None  # the longest side that goes through the network whole
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class MosaicContext:
     plots: PlacedPlots | None
     cell: float  # the side of a cell of a map of cover, in metres
     tables: Collection[str]
+    settings: Any  # the model's
 
 
 class MosaicAnalysis(ABC, Generic[R]):

@@ -139,7 +139,9 @@ def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterat
             if resampling.wanted and not mosaic.millimetres:
                 log.warning("%s has no CRS, so its scale is unknown; give --mm-per-pixel.", path)
             # A file in strips is decoded across its whole width, so a row of tiles must be cached.
-            finer = (resampling.wanted or 0) / (mosaic.millimetres or (0, math.inf))[1]
+            finer = (resampling.finest or resampling.wanted or 0) / (
+                mosaic.millimetres or (0, math.inf)
+            )[1]
             rows = min(ROWS_IN_USE * max(finer, 1), file.height)
             row = file.block_shapes[0][1] * file.count * np.dtype(file.dtypes[0]).itemsize
             with rasterio.Env(GDAL_CACHEMAX=CACHE + int(rows * row)):

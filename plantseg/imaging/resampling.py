@@ -12,6 +12,7 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage, Size
 
 MAX_COARSENESS = 3
+MAX_COARSENESS_OF_RANGE = 4  # a model with a range of scales was also trained on enlarged imagery
 CLOSE_ENOUGH = 0.02  # resampling by less would only blur
 
 
@@ -20,14 +21,16 @@ class Resampling:
     wanted: float | None  # millimetres to a pixel; None takes any imagery as it is
     scale: Scale
     allow_coarse: bool = False
+    finest: float | None = None  # imagery between this and `wanted` is taken as it is
 
     def objection(self, mm_per_pixel: float) -> str | None:
         if self.allow_coarse or not self.wanted:
             return None
-        if mm_per_pixel <= MAX_COARSENESS * self.wanted * (1 + CLOSE_ENOUGH / 10):
+        times = MAX_COARSENESS_OF_RANGE if self.finest else MAX_COARSENESS
+        if mm_per_pixel <= times * self.wanted * (1 + CLOSE_ENOUGH / 10):
             return None
         return (
-            f"{mm_per_pixel:.3g} mm per pixel is over {MAX_COARSENESS} times as coarse as the "
+            f"{mm_per_pixel:.3g} mm per pixel is over {times} times as coarse as the "
             f"{self.wanted:.3g} mm that the model was trained at; pass --allow-coarse to force it"
         )
 
@@ -37,7 +40,8 @@ class Resampling:
             return size
         if objection := self.objection(max(pixel)):
             raise BadFileError(f"{path}: {objection}")
-        across, down = (mm / self.wanted for mm in pixel)
+        target = min(max(min(pixel), self.finest or self.wanted), self.wanted)
+        across, down = (mm / target for mm in pixel)
         if all(math.isclose(factor, 1, rel_tol=CLOSE_ENOUGH) for factor in (across, down)):
             return size
         held_back = max(1, max(across, down) / MAX_ENLARGEMENT)

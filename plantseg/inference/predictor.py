@@ -32,10 +32,11 @@ class Predictor(Generic[R]):
         self._lock = threading.Lock()
         self._batcher: Batcher | None = None
         self.processor: Processor[R] = get_task(spec.task).processor(spec, options)
-        wanted = self.processor.input.mm_per_pixel
+        self._for_tiles = get_task(spec.task).processor(spec, replace(options, of_mosaic=True))
+        wanted, finest = self.processor.input.mm_per_pixel, self.processor.input.finest
         if options.allow_coarse and not wanted:
             raise UsageError("--allow-coarse has no effect, as this model takes any resolution")
-        self.resampling = Resampling(wanted, options.scale, options.allow_coarse)
+        self.resampling = Resampling(wanted, options.scale, options.allow_coarse, finest)
         if objection := self.resampling.objection(options.scale.mm_per_pixel or 0):
             raise UsageError(objection)
 
@@ -70,9 +71,11 @@ class Predictor(Generic[R]):
         """Read an image at the size that the model wants."""
         return self.resampling.apply(read_image(path, self.processor.input.box), path)
 
-    def predict(self, image: LoadedImage) -> R:
-        arrays = self.processor.run(self.processor.preprocess(image), self._opened())
-        return self.processor.postprocess(arrays, image)
+    def predict(self, image: LoadedImage, of_mosaic: bool = False) -> R:
+        processor = self._for_tiles if of_mosaic else self.processor
+        return processor.postprocess(
+            processor.run(processor.preprocess(image), self._opened()), image
+        )
 
     def map(
         self, work: Callable[[Item], Output], items: Iterable[Item], total: int

@@ -1,5 +1,7 @@
 """Link the instances of overlapping tiles, so that each has one id in the whole image."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from plantseg.imaging.tiling import Tile
@@ -14,6 +16,7 @@ class InstanceLinker:
     def __init__(self, classes: int) -> None:
         self._classes = classes
         self._first: dict[Tile, int] = {}  # a tile's instance i is the piece `first + i`
+        self._counts: dict[Tile, int] = {}
         self._count = 0
         self._scores: list[np.ndarray] = []
         self._votes: list[np.ndarray] = []  # (pieces, classes): pixels in the tile's core
@@ -31,6 +34,7 @@ class InstanceLinker:
         votes[*table.columns] = table.pixels
         votes[0] = 0
         self._first[tile], self._count = self._count, self._count + count
+        self._counts[tile] = count
         self._scores.append(np.array([scores.get(i, 0.0) for i in range(count)]))
         self._votes.append(votes)
 
@@ -57,8 +61,21 @@ class InstanceLinker:
         shown = totals.any(1)
         self._ids = (np.cumsum(shown) * shown)[groups].astype(np.int32)
         self.classes = np.r_[0, totals[shown].argmax(1)].astype(np.uint8)  # by id
-        weighted = np.bincount(groups, votes.sum(1) * np.concatenate(self._scores), count)
-        self.scores = dict(enumerate((weighted[shown] / totals[shown].sum(1)).tolist(), 1))
+        self._pixels = votes.sum(1)
+        self.scores = dict(enumerate(self._mean(np.concatenate(self._scores)).tolist(), 1))
+
+    def merged(self, rows: Mapping[Tile, np.ndarray]) -> np.ndarray:
+        """Each tile's rows (n, F) for its ids from 1 -> the whole image's, as means by area."""
+        pieces = np.zeros((self._count, next(iter(rows.values())).shape[1]))
+        for tile, own in rows.items():
+            own = own[: self._counts[tile] - 1]
+            pieces[self._first[tile] + 1 :][: len(own)] = own
+        return np.column_stack([self._mean(column) for column in pieces.T])
 
     def renamed(self, tile: Tile, ids: np.ndarray) -> np.ndarray:
         return self._ids[self._first[tile] :].take(ids)
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        """(pieces,) -> (instances,), weighted by the pixels that each piece has in its core."""
+        sums, pixels = (np.bincount(self._ids, self._pixels * x)[1:] for x in (values, 1))
+        return sums / pixels

@@ -77,7 +77,13 @@ class MosaicJob:
                     "if it has only control points, warp it first"
                 )
             plots = self._plots.in_pixels_of(mosaic) if self._plots else None
-            context = MosaicContext(mosaic, plots, plan.request.weed_cell, plan.outputs.tables)
+            context = MosaicContext(
+                mosaic,
+                plots,
+                plan.request.weed_cell,
+                plan.outputs.tables,
+                plan.predictor.spec.settings,
+            )
             analysis = mosaic_analysis(plan.task)(context)
             blocks = (
                 self._saved(image, mosaic) if corrected else self._stitch(image, analysis, data)
@@ -150,7 +156,10 @@ class MosaicJob:
             window = grid.window(tile)
             pixels, valid = analysis.context.mosaic.read(window, resampled_to=grid.size)
             loaded = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
-            tiles.save(tile, analysis.pack(predictor.predict(loaded)) if valid.any() else {})
+            tiles.save(
+                tile,
+                analysis.pack(predictor.predict(loaded, of_mosaic=True)) if valid.any() else {},
+            )
 
         meter = Meter(1 - len(todo) / total)
         done = predictor.map(predict, takewhile(lambda _: not self._stop, todo), len(todo))

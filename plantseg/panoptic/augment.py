@@ -18,9 +18,11 @@ def augment(
     result: PanopticResult,
     settings: Augmentation,
     tile: int,
+    zoom: float = 1.0,
 ) -> tuple[np.ndarray, PanopticResult]:
+    """Patches are enlarged by `zoom` besides their random zoom. Boxes are dropped."""
     move = (
-        _patch(rng, result, settings.patch, settings.zoom)
+        _patch(rng, result, settings.patch, (zoom * settings.zoom[0], zoom * settings.zoom[1]))
         if settings.patch
         else _flip_and_turn(rng, result.size, tile)
     )
@@ -30,9 +32,8 @@ def augment(
     )
     semantics, plants, leaves = moved
     if settings.camera:
-        image = photometric_augment(
-            rng, image, greyscale=0
-        )  # or anything dark would pass for a leaf
+        # No patch loses its colour, or anything dark would pass for a leaf.
+        image = photometric_augment(rng, image, greyscale=0)
     return image, PanopticResult(semantics, plants, leaves, image_size=image.shape[:2])
 
 

@@ -11,6 +11,7 @@ from plantseg.instances.regions import BACKGROUND, Mark, Region
 from plantseg.io.images import Size
 from plantseg.io.labels import ADVICE, read_classes, read_ids, read_trimap
 from plantseg.panoptic.boxes import encode_boxes, read_boxes
+from plantseg.panoptic.completion import complete
 from plantseg.panoptic.drawing import LEGEND, draw_result
 from plantseg.panoptic.regions import AREA_CLASSES, CLASSES, CROWDS, from_regions, to_regions
 from plantseg.panoptic.result import (
@@ -35,8 +36,9 @@ LEAVES = Layer(
 PLANT_VISIBILITY = Layer("plant_visibility")
 LEAF_VISIBILITY = Layer("leaf_visibility")
 VISIBILITIES = (PLANT_VISIBILITY, LEAF_VISIBILITY)
-BOXES = Layer("plant_boxes", suffix=".csv", to_bytes=encode_boxes)
-CROP_MASKS = Layer("crop_masks", aliases=("crop_mask",))  # read as semantics, and never written
+BOXES = Layer("plant_boxes", suffix=".csv", to_bytes=encode_boxes, partial=True)
+# Read as semantics, and never written.
+CROP_MASKS = Layer("crop_masks", aliases=("crop_mask",), partial=True)
 # Last, so that it takes these words from LEAVES, which keeps them for folders of predictions.
 EITHER = Layer(UNNAMED, aliases=("label", "labels", "mask", "masks", "annotations"))
 LAYERS = (SEMANTICS, PLANTS, LEAVES, *VISIBILITIES, BOXES, CROP_MASKS, EITHER)
@@ -157,4 +159,5 @@ LABELS = LabelFormat[PanopticResult](
     survey=survey,
     crowds=CROWDS,
     partial_classes=[name for name in AREA_CLASSES if name not in CLASSES],
+    complete=complete,
 )

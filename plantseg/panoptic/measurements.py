@@ -13,11 +13,12 @@ from plantseg.instances.hulls import length_and_width
 from plantseg.instances.regionprops import Outline, RegionProps
 from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import Row
+from plantseg.panoptic.doubt import SPOILT, Doubt
 from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
-from plantseg.task import Measurement, RealUnit, Tables
+from plantseg.task import FLAGS, Measurement, RealUnit, Tables
 
 COLUMNS = {
-    "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover", "confidence"),
+    "images": ("crops", "weeds", "leaves", "crop_cover", "weed_cover", "confidence", "plant_cover"),
     "plants": (
         "plant_id",
         "class",
@@ -28,6 +29,7 @@ COLUMNS = {
         "y",
         "touches_edge",
         "diameter_px",
+        "crop_probability",
     ),
     "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
 }
@@ -50,6 +52,7 @@ MAP_COLUMNS = {
         "mean_leaves_per_plant",
         "median_leaves_per_plant",
         "flags",
+        "plant_cover",
     ),
 }
 PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
@@ -60,6 +63,26 @@ def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str])
     measures = Measures(result.size, tables)
     measures.add(result, visible)
     return measures.tables()
+
+
+def _add_doubt(
+    result: PanopticResult, summary: Row, plants: list[Row], leaf_areas: dict[int, int]
+) -> None:
+    """Add the field network's confidence and flags, and take out the figures that they spoil."""
+    assert result.crop_probabilities is not None
+    for plant in plants:
+        plant["crop_probability"] = float(result.crop_probabilities[plant["plant_id"] - 1])
+    keys = ("area_px", "score", "crop_probability")
+    areas, scores, probabilities = (np.array([plant[key] for plant in plants]) for key in keys)
+    leaf_scores = np.array([result.leaf_scores[leaf] for leaf in leaf_areas])
+    doubt = Doubt(areas, scores, probabilities, np.array(list(leaf_areas.values())), leaf_scores)
+    summary["confidence"] = doubt.confidence()
+    summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
+    for column in {column for flag in summary[FLAGS] for column in SPOILT[flag]}:
+        summary.pop(column, None)
+        if column == "leaf_count":
+            for plant in plants:
+                plant[column] = None
 
 
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
@@ -106,7 +129,7 @@ class Measures:
         owners = table.majority(leaves, plants * (semantics == CROP))
         leaf_counts = Counter(owners.values())
 
-        summary: dict[str, float] = {}
+        summary: Row = {}
         for value in (CROP, WEED):
             name = CLASS_NAMES[value]
             if result.plants is not None:
@@ -114,6 +137,8 @@ class Measures:
             if result.semantics is not None:
                 covered = int(table.pixels[semantics == value].sum())
                 summary[f"{name}_cover"] = covered / max(self._visible, 1)
+        if result.semantics is not None:
+            summary["plant_cover"] = summary["crop_cover"] + summary["weed_cover"]
         if result.leaves is not None:
             summary["leaves"] = len(owners)
         scores = [*map(result.plant_scores.get, classes), *map(result.leaf_scores.get, owners)]
@@ -139,6 +164,8 @@ class Measures:
             }
             for leaf, outline in sorted(self._leaves.items())
         ]
+        if result.crop_probabilities is not None:
+            _add_doubt(result, summary, plant_rows, table.areas(leaves))
         rows: Tables = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
         return {name: rows[name] for name in self._tables}
 

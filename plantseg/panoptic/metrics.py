@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.counting import crop_counts
 from plantseg.panoptic.result import (
     CLASS_NAMES,
     CROP,
@@ -35,6 +36,7 @@ METRICS = {
     **dict.fromkeys(PERCENT, Metric(maximum=100)),
     **dict.fromkeys(["crop_precision", "crop_recall"], Metric(maximum=1)),
     **dict.fromkeys(["rmse_tp", "rmse_pred", "rmse_gt", "abs_dic"], Metric(higher_is_better=False)),
+    "count_error": Metric(higher_is_better=False),
 }
 
 
@@ -62,8 +64,13 @@ class Side:
 
 def compare(predicted: PanopticResult, true: PanopticResult) -> Comparison:
     """Pixels whose truth is unknown count neither for nor against the prediction."""
-    if not true.layers:
-        return Comparison()
+    comparison = _compare_maps(predicted, true) if true.layers else Comparison()
+    if counts := crop_counts(predicted, true):
+        comparison.parts["count_error"] = (100 * abs(counts[0] - counts[1]), counts[1])
+    return comparison
+
+
+def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison:
     maps = [predicted.semantics, predicted.plants, predicted.leaves]
     maps += [true.semantics, true.plants, true.leaves, true.plant_visibility, true.leaf_visibility]
     table = ContingencyTable.of(*(array for array in maps if array is not None))

@@ -7,14 +7,17 @@ import numpy as np
 
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Grid
-from plantseg.io.images import LoadedImage
+from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage
 from plantseg.panoptic.augment import augment
+from plantseg.panoptic.classify import classified, crop_probabilities
+from plantseg.panoptic.field_targets import FieldExample, make_field_example
 from plantseg.panoptic.reconciling import reconcile
-from plantseg.panoptic.result import LAYER_FIELDS, PanopticResult
+from plantseg.panoptic.result import AREA, LAYER_FIELDS, PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.targets import Example, make_example
-from plantseg.panoptic.tta import predict_with_tta
+from plantseg.panoptic.tta import with_voted_leaves
+from plantseg.panoptic.zooming import choose_zoom, zoomed
 from plantseg.task import Arrays, Forward, InputSpec, ModelSpec, PredictOptions
 
 log = logging.getLogger(__name__)
@@ -28,14 +31,22 @@ class PanopticProcessor:
         self.settings: PanopticSettings = spec.settings
         self._tile = options.tile or self.settings.tile * self.settings.downscale
         self._trained, self._tta = spec.trained_layers, options.tta
-        self.input = InputSpec(mm_per_pixel=self.settings.mm_per_pixel, tile=self._tile)
+        self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
+        self._zooms = self.settings.arch == "field" and self._whole and not options.scale.source
+        finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
+        self.input = InputSpec(mm_per_pixel=coarsest, finest=finest, tile=self._tile)
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
         return image.pixels
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
         predict = partial(self._predict, forward)
-        return (predict_with_tta(predict, pixels) if self._tta else predict(pixels)).to_arrays()
+        result = predict(pixels)
+        if self._zooms and result.plant_features is not None:
+            zoom = choose_zoom(result.plant_features[:, AREA], result.size)
+            if zoom != 1:
+                result = predict(pixels := zoomed(pixels, zoom))
+        return (with_voted_leaves(result, predict, pixels) if self._tta else result).to_arrays()
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
         trained = {
@@ -43,15 +54,32 @@ class PanopticProcessor:
             for name, array in arrays.items()
             if name in self._trained or name not in LAYER_FIELDS
         }
-        return reconcile(PanopticResult.from_arrays(trained), image.opaque)
+        result = PanopticResult.from_arrays(trained)
+        if result.plant_features is None or not self._whole:
+            return reconcile(result, image.opaque)
+        probabilities = crop_probabilities(result.plant_features, self.settings.context)
+        return reconcile(classified(result, probabilities), image.opaque)
 
     def make_example(
         self, image: LoadedImage, labels: PanopticResult, rng: np.random.Generator | None
-    ) -> Example:
-        pixels = image.pixels
+    ) -> Example | FieldExample:
+        pixels, settings = image.pixels, self.settings
         if rng is not None:
-            pixels, labels = augment(rng, pixels, labels, self.settings.augment, self._tile)
-        return make_example(pixels, labels, background=self.settings.arch == "mask2former")
+            zoom = self._training_zoom(labels)
+            pixels, labels = augment(rng, pixels, labels, settings.augment, self._tile, zoom)
+        if settings.arch == "field":
+            rng = rng or np.random.default_rng(0)
+            return make_field_example(rng, pixels, labels, settings.downscale)
+        return make_example(pixels, labels, background=settings.arch == "mask2former")
+
+    def _training_zoom(self, labels: PanopticResult) -> float:
+        """The enlargement that prediction would give this image."""
+        scale, span = self.settings.mm_per_pixel, self.settings.scale_range
+        if scale and span:
+            return min(scale / min(max(scale, span[0]), span[1]), MAX_ENLARGEMENT)
+        if self._zooms and labels.plants is not None:
+            return choose_zoom(np.bincount(labels.plants[labels.plants > 0]), labels.size)
+        return 1.0
 
     def _predict(self, forward: Forward, pixels: np.ndarray) -> PanopticResult:
         """Halve an image that has nearly as many instances as the network has queries."""

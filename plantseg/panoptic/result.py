@@ -22,6 +22,9 @@ WHOLE_CLASS[NOT_CROP] = NOT_CROP
 # The result's fields, by the name of their layer in files and in `Arrays`.
 LAYER_FIELDS = {"semantics": "semantics", "plant_instances": "plants", "leaf_instances": "leaves"}
 SCORE_FIELDS = ("plant_scores", "leaf_scores")
+# The columns of `plant_features`: pixels, x and y, the logit of crop against weed, and mean RGB.
+FEATURES = "plant_features"
+AREA, PLACE, LOOKS, COLOUR = 0, slice(1, 3), 3, slice(4, 7)
 
 Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each id's score
 
@@ -44,6 +47,9 @@ class PanopticResult:
     leaf_scores: dict[int, float] = field(default_factory=dict)
     boxes: np.ndarray | None = None  # (N, 5): class, centre x, y, width, height; NaN for a point
     image_size: tuple[int, int] | None = None  # (H, W); needed only where there is no map
+    # From the field network, for the ids from 1 to N: what `classify` needs, and then its answer.
+    plant_features: np.ndarray | None = None  # (N, 7)
+    crop_probabilities: np.ndarray | None = None  # (N,)
 
     def __post_init__(self) -> None:
         if len({self.image_size, *(array.shape for array in self.layers.values())} - {None}) != 1:
@@ -58,7 +64,14 @@ class PanopticResult:
             {i: score for i, score in enumerate(np.asarray(arrays.get(n, ())).tolist(), 1) if score}
             for n in SCORE_FIELDS
         )
-        return cls(semantics, plants, leaves, plant_scores=plant_scores, leaf_scores=leaf_scores)
+        return cls(
+            semantics,
+            plants,
+            leaves,
+            plant_scores=plant_scores,
+            leaf_scores=leaf_scores,
+            plant_features=arrays.get(FEATURES),
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The layers, and the scores as (N,) for the ids from 1 to N, with 0 for an unused id."""
@@ -66,7 +79,7 @@ class PanopticResult:
         for name in SCORE_FIELDS:
             scores = getattr(self, name)
             arrays[name] = np.array([scores.get(i + 1, 0.0) for i in range(max(scores, default=0))])
-        return arrays
+        return arrays | ({} if self.plant_features is None else {FEATURES: self.plant_features})
 
     @property
     def layers(self) -> dict[str, np.ndarray]:
@@ -80,6 +93,15 @@ class PanopticResult:
             return self.image_size
         known = next(iter(self.layers.values()))
         return known.shape[0], known.shape[1]
+
+    @property
+    def known_semantics(self) -> np.ndarray:
+        """The semantics, or else as much of them as the leaves tell."""
+        if self.semantics is not None:
+            return self.semantics
+        if self.leaves is None:
+            return np.full(self.size, UNKNOWN, np.uint8)
+        return np.where(self.leaves > 0, CROP, NOT_CROP).astype(np.uint8)
 
     @property
     def plant_pixels(self) -> np.ndarray:

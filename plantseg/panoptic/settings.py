@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from plantseg.errors import UsageError
 from plantseg.settings import NETWORK_NAME, Section, Settings
 
-SHORTHANDS = {"compact": {"arch": "compact", "backbone": "resnet18"}}  # for `--backbone`
+COMPACT_NETWORKS = ("compact", "field")
+SHORTHANDS = {arch: {"arch": arch, "backbone": "resnet18"} for arch in COMPACT_NETWORKS}
 WITH_COCO_WEIGHTS = ("r50", "swinl")
 PRESETS: dict[str, dict[str, Any]] = {
     "r50": {"init": "coco"},
@@ -40,6 +41,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
+# These defaults suit fine-tuning the bundled model.
+PRESETS["field"] = {key: value for key, value in PRESETS["compact"].items() if key != "loss"} | {
+    "queries": 400,
+    "fine_edges": True,
+    "scale_range": (0.5, 2.0),
+    "epochs": 10,
+    "epoch_size": 400,
+    "learning_rate": 4e-4,
+    "clip_norm": 10.0,
+    "min_score": 0.35,
+    "min_won": 0.3,
+    "augment": {"patch": 448, "camera": True},
+}
 
 
 class Augmentation(Section):
@@ -63,24 +77,45 @@ class Loss(Section):
     boundary_growth: NonNegativeFloat = 0.0006  # added to its weight with each epoch
 
 
+class Context(Section):
+    """The weights of the logistic regression that tells the field network's crops from weeds."""
+
+    looks: float = 1.0  # the network's own logit
+    bias: float = 0.0
+    larger: float = 0.0  # than the crops around it
+    colour: float = 0.0  # unlike theirs
+    in_row: float = 0.0
+    clear_rows: float = 0.0
+
+
 class PanopticSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "queries")
-    INHERITED = ("downscale", "fine_edges", "freeze_backbone")
-    PREDICTION = ("min_score", "min_won", "split_crowded")
+    INHERITED = (
+        "downscale",
+        "fine_edges",
+        "freeze_backbone",
+        "mm_per_pixel",
+        "scale_range",
+        "context",
+    )
+    PREDICTION = ("min_score", "min_leaf_score", "min_won", "split_crowded")
     MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
-    arch: Literal["mask2former", "compact"] = "mask2former"
+    arch: Literal["mask2former", "compact", "field"] = "mask2former"
     backbone: str = Field("r50", pattern=NETWORK_NAME)
     freeze_backbone: bool = False  # r50's batch norm, and all but its last stage
     queries: int = Field(100, ge=16, le=2000)
     downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
     fine_edges: bool = False  # `compact` traces plants' outlines in the unreduced image
     mm_per_pixel: PositiveFloat | None = None  # of the training images, on the ground
+    scale_range: tuple[PositiveFloat, PositiveFloat] | None = None  # mm a pixel, taken as it is
     checkpoint_activations: bool = False  # recompute them in the backward pass, to save memory
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
+    min_leaf_score: float = Field(0.4, ge=0, lt=1)  # the field network's, for leaves
+    context: Context = Context()
     min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts
     split_crowded: bool = True  # and likewise an image with nearly as many instances as queries
@@ -104,8 +139,8 @@ class PanopticSettings(Settings):
 
     @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        if chosen.get("arch") == "compact":
-            return PRESETS["compact"]
+        if chosen.get("arch") in COMPACT_NETWORKS:
+            return PRESETS[chosen["arch"]]
         backbone = str(chosen.get("backbone", "r50"))
         papers_recipe = backbone == "r50" and chosen.get("init", "coco") == "coco"
         return PRESETS.get(backbone, {"init": "imagenet"}) | {"freeze_backbone": papers_recipe}
@@ -117,15 +152,23 @@ class PanopticSettings(Settings):
         return {"freeze_backbone": frozen, **saved}
 
     @property
+    def is_compact(self) -> bool:
+        return self.arch in COMPACT_NETWORKS
+
+    @property
     def network_name(self) -> str:
         return self.backbone if self.arch == "mask2former" else self.arch
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:
-        if self.arch == "compact" and self.backbone != "resnet18":
-            raise ValueError("the compact network's only backbone is resnet18")
-        if self.fine_edges and self.arch != "compact":
+        if self.is_compact and self.backbone != "resnet18":
+            raise ValueError(f"the {self.arch} network's only backbone is resnet18")
+        if self.fine_edges and not self.is_compact:
             raise ValueError("only the compact network has fine_edges")
+        if self.arch == "field" and not self.fine_edges:
+            raise ValueError("the field network always has fine_edges")
+        if self.scale_range and self.scale_range[0] > self.scale_range[1]:
+            raise ValueError("scale_range is the finest scale, then the coarsest")
         if self.freeze_backbone and self.backbone != "r50":
             raise ValueError("freeze_backbone is only for --backbone r50")
         return self
@@ -140,8 +183,13 @@ class PanopticSettings(Settings):
 
     def unused(self) -> dict[str, str]:
         unused = super().unused()
-        if self.arch == "compact":
-            unused["checkpoint_activations"] = "on the compact network"
+        if self.is_compact:
+            unused["checkpoint_activations"] = f"on the {self.arch} network"
+        if self.arch == "field":
+            unused |= {f"loss.{key}": "on the field network" for key in Loss.model_fields}
+        else:
+            keys = ["min_leaf_score", *(f"context.{key}" for key in Context.model_fields)]
+            unused |= dict.fromkeys(keys, "without arch=field")
         if not self.augment.patch:
             unused["augment.zoom"] = "without augment.patch"
         if not self.loss.boundary:

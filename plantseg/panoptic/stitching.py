@@ -11,18 +11,20 @@ import numpy as np
 
 from plantseg.imaging.tiling import Grid, Tile, Window, within
 from plantseg.instances.linking import InstanceLinker
-from plantseg.panoptic.result import CLASS_NAMES, PanopticResult
+from plantseg.panoptic.result import CLASS_NAMES, PLACE, PanopticResult
 
 
 class Stitched:
     def __init__(self, grid: Grid, load: Callable[[Tile], PanopticResult]) -> None:
         self.grid, self._load = grid, load
         self._levels = {name: InstanceLinker(len(CLASS_NAMES)) for name in ("plants", "leaves")}
+        self._features: dict[Tile, np.ndarray] = {}
         for tile in grid.tiles:
             self._take_in(tile)
         for linker in self._levels.values():
             linker.resolve()
         self.scores = [linker.scores for linker in self._levels.values()]
+        self.features = self._levels["plants"].merged(self._features) if self._features else None
 
     def result(self, rows: np.ndarray, columns: np.ndarray) -> PanopticResult:
         """The labels at these rows and columns, which are in rising order."""
@@ -46,13 +48,21 @@ class Stitched:
             on_plant = plants > 0
             semantics[on_plant] = self._levels["plants"].classes[plants[on_plant]]
         return PanopticResult(
-            semantics, plants, leaves, plant_scores=self.scores[0], leaf_scores=self.scores[1]
+            semantics,
+            plants,
+            leaves,
+            plant_scores=self.scores[0],
+            leaf_scores=self.scores[1],
+            plant_features=self.features,
         )
 
     def _take_in(self, tile: Tile) -> None:
         result, window = self._load(tile), self.grid.window(tile)
         core = within(window, self.grid.core(tile))
         classes = _part(result, "semantics", core)
+        if result.plant_features is not None:
+            self._features[tile] = result.plant_features.astype(float)
+            self._features[tile][:, PLACE] += window[1].start, window[0].start
         for (name, linker), scores in zip(
             self._levels.items(), (result.plant_scores, result.leaf_scores), strict=True
         ):

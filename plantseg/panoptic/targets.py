@@ -8,7 +8,7 @@ import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import instances
-from plantseg.panoptic.result import UNKNOWN, WHOLE_CLASS, PanopticResult, distinct_plants
+from plantseg.panoptic.result import CROP, UNKNOWN, WHOLE_CLASS, PanopticResult, distinct_plants
 
 NO_TARGET = -1
 
@@ -21,6 +21,7 @@ class Targets:
     classes: np.ndarray  # (N,)
     boxes: np.ndarray  # (N, 4): top, bottom, left, right
     centres: np.ndarray  # (N, 3): x, y and half-width; zeros for a background
+    unlabelled: np.ndarray  # (H, W) uint8: the semantics where the instances are unknown, else 0
 
 
 class TargetCounts(NamedTuple):
@@ -51,26 +52,32 @@ class Example:
 def make_example(image: np.ndarray, result: PanopticResult, background: bool) -> Example:
     """With `background`, soil and all that is not leaf are each a target of class 0.
 
-    Partly visible plants and their leaves are ordinary targets.
+    Partly visible plants and their leaves are ordinary targets. Weeds have no leaves.
     """
     semantics = None if result.semantics is None else WHOLE_CLASS[result.semantics]
     if semantics is not None and semantics.min() == UNKNOWN:
         return Example(image, None, None, None)
     plants = leaves = None
     if result.plants is not None and semantics is not None:
-        plants = _targets(distinct_plants(result.plants, semantics), semantics, background)
+        ids = distinct_plants(result.plants, semantics)
+        plants = _targets(ids, semantics, semantics * (ids == 0), background)
     if result.leaves is not None:
-        leaves = _targets(result.leaves, (result.leaves > 0).view(np.uint8), background)
+        bare = result.leaves == 0
+        known = np.zeros_like(bare, np.uint8) if semantics is None else semantics
+        unlabelled = known * (bare & ((known == CROP) | (known == UNKNOWN)))
+        leaves = _targets(result.leaves, (~bare).view(np.uint8), unlabelled, background)
     return Example(image, semantics, plants, leaves)
 
 
-def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
+def _targets(
+    ids: np.ndarray, classes: np.ndarray, unlabelled: np.ndarray, background: bool
+) -> Targets:
     table = ContingencyTable.of(ids, classes)
     kinds = table.majority(*table.columns)
     numbers = np.full(max(kinds, default=0) + 1, NO_TARGET, np.int32)
     numbers[list(kinds)] = np.arange(len(kinds))
     index, listed = numbers[ids], list(kinds.values())
-    if background and (bare := classes == 0).any():
+    if background and (bare := (classes == 0) & (unlabelled != UNKNOWN)).any():
         index[bare] = len(listed)
         listed.append(0)
     boxes, centres = [], []
@@ -82,6 +89,7 @@ def _targets(ids: np.ndarray, classes: np.ndarray, background: bool) -> Targets:
         np.array(listed, np.int64),
         np.array([(y.start, y.stop, x.start, x.stop) for y, x in boxes], np.int64).reshape(-1, 4),
         np.array(centres, np.float32).reshape(-1, 3),
+        unlabelled,
     )
 
 

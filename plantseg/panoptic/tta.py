@@ -12,17 +12,23 @@ from plantseg.panoptic.result import Instances, PanopticResult
 VOTING_ROWS = 64  # at a time, to bound the memory
 
 
-def predict_with_tta(
-    predict: Callable[[np.ndarray], PanopticResult], pixels: np.ndarray
+def with_voted_leaves(
+    result: PanopticResult, predict: Callable[[np.ndarray], PanopticResult], pixels: np.ndarray
 ) -> PanopticResult:
-    """The result for an image (H, W, 3), with the leaves that its eight views agree on."""
-    results, views = [], []
+    """The `result` for an image (H, W, 3), with the leaves that its eight views agree on."""
+    views: list[Instances] = []
     for step, turns in product((1, -1), range(4)):
-        result = predict(np.rot90(pixels[:, ::step], turns))
-        results.append(result)
-        views.append((np.rot90(np.asarray(result.leaves), -turns)[:, ::step], result.leaf_scores))
+        seen = predict(np.rot90(pixels[:, ::step], turns)) if views else result
+        views.append((np.rot90(np.asarray(seen.leaves), -turns)[:, ::step], seen.leaf_scores))
     leaves, scores = vote(views)
-    return replace(results[0], leaves=leaves, leaf_scores=scores)
+    if result.plant_features is not None and result.plants is not None:
+        # The field network's leaves lie within one plant each, and go if it proves a weed.
+        table = ContingencyTable.of(leaves, result.plants)
+        owners = np.zeros(leaves.max() + 1, np.int32)
+        for leaf, plant in table.majority(*table.columns).items():
+            owners[leaf] = plant
+        leaves = leaves * ((owners[leaves] == result.plants) & result.plant_pixels)
+    return replace(result, leaves=leaves, leaf_scores=scores)
 
 
 def vote(views: Sequence[Instances]) -> Instances:

@@ -53,6 +53,9 @@ def migrate_record(old_job: Job | None, values: dict[str, Any]) -> dict[str, Any
         own = [name for name in files if layer == "masks" or name.startswith(f"{layer}/")]
         if own := [name for name in own if name.endswith(".tif" if survey else ".png")]:
             layers[layer] = min(own, key=len)
+    for row in (*values["tables"]["images"], *values["tables"].get("plots", ())):
+        if row.get("crop_cover") is not None:
+            row["plant_cover"] = row["crop_cover"] + row["weed_cover"]
     data = {
         "source": {"digest": None, "stamp": values["source"] or [0, 0]},
         "layers": layers,

@@ -15,11 +15,11 @@ class ModelInit:
     def __init__(self, task: str | None, chosen: Mapping[str, Any]) -> None:
         init = str(chosen.get("init", "none"))
         self.file: Path | None = None
-        self._parent: FoundModel | None = None
+        self.parent: FoundModel | None = None
         if init not in ("none", *PUBLISHED_WEIGHTS):
-            self._parent = find_model(init, task)
-            self.file, task = self._parent.file, self._parent.task.name
-            chosen = _inherit(self._parent, chosen)
+            self.parent = find_model(init, task)
+            self.file, task = self.parent.file, self.parent.task.name
+            chosen = _inherit(self.parent, chosen)
         self.task = get_task(task)
         self.settings = self.task.settings.resolve(chosen)
         self.settings.check_init()
@@ -30,9 +30,9 @@ class ModelInit:
     def build(self, load_weights: bool) -> Model:
         model = model_class(self.task)(self.settings)
         init = self.settings.init
-        if load_weights and self._parent:
+        if load_weights and self.parent:
             # The architectures agree, so only a head that a setting swaps can be left out.
-            model.load_state_dict(self._parent.load().state_dict(), strict=False)
+            model.load_state_dict(self.parent.load().state_dict(), strict=False)
         elif load_weights and init in PUBLISHED_WEIGHTS:
             try:
                 model.load_pretrained(init)

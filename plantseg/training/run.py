@@ -20,6 +20,7 @@ from plantseg.store.folder import Store
 from plantseg.store.job import Job
 from plantseg.store.paths import refuse_inputs
 from plantseg.training.model_init import ModelInit
+from plantseg.training.pseudo_labels import completed
 from plantseg.training.run_folder import EVENTS_NAME, RUN_FILES, RunFolder
 from plantseg.training.state import STATE_NAME, TrainerState, read_state
 from plantseg.training.trainer import Trainer
@@ -64,6 +65,9 @@ class TrainingRun:
         run = RunFolder(store, task)
         with ExitStack() as held:
             held.enter_context(world.assembled(on_gpu=self.compute.device.type == "cuda"))
+            train = held.enter_context(
+                completed(train, task.labels, self.start.parent, self.compute)
+            )
             loop = self.trainer(run, model, train, val, self.compute, self.max_minutes, world)
             world.gather(None)  # every rank has looked at the folder as it was
             if world.is_main:

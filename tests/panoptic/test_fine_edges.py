@@ -11,7 +11,7 @@ from plantseg.errors import UsageError
 from plantseg.io.images import LoadedImage
 from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.nn.network.edges import EdgeHead
-from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
+from plantseg.panoptic.nn.network.outputs import DecoderOutput, EdgeMaps, LayerOutput, NetworkOutput
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.nn.upsampling import Cells
 from plantseg.panoptic.result import PanopticResult
@@ -38,7 +38,9 @@ def read(semantics, plants, leaves=((LEAF, None),)):
 
     logits = F.one_hot(digits(semantics), 3).T[None, :, None].float()
     size = (1, len(semantics))
-    output = NetworkOutput(answers(plants), answers(leaves), logits, traced=True)
+    no_contrast = torch.zeros_like(logits[:, :1])
+    edges = EdgeMaps(torch.cat([logits[:, 1:] - logits[:, :1], no_contrast], 1), no_contrast)
+    output = NetworkOutput(answers(plants), answers(leaves), edges=edges)
     scene = PanopticResult.from_arrays(QueryPostProcessor(SETTINGS, size, size)(output, 0))
     return ["".join(map(str, x[0])) for x in (scene.semantics, scene.plants, scene.leaves)]
 
@@ -76,8 +78,8 @@ def test_the_head_sees_a_stalk_thinner_than_its_maps_cells():
     head = EdgeHead(4, 2).eval()
     images = torch.zeros(1, 3, 32, 32)
     images[:, 1, :, 13] = 2  # a green line
-    logits = head(torch.zeros(1, 4, 4, 4), torch.zeros(1, 2, 8, 8), images)
-    assert (logits[0].argmax(0) > 0).equal(images[0, 1] > 0)
+    edges = head(torch.zeros(1, 4, 4, 4), torch.zeros(1, 2, 8, 8), images)
+    assert (edges.logits()[0].argmax(0) > 0).equal(images[0, 1] > 0)
 
 
 def test_leaves_alone_teach_the_outlines():

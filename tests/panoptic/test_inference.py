@@ -65,9 +65,8 @@ def test_a_leaf_belongs_to_whatever_holds_most_of_it():
         ("crop", 0, 4),
         ("weed", 0, 8.5),
     ]
-    assert tables["images"] == [
-        {"crops": 2, "weeds": 1, "leaves": 4, "crop_cover": 0.5, "weed_cover": 1 / 6}
-    ]
+    covers = {"crop_cover": 0.5, "weed_cover": 1 / 6, "plant_cover": 0.5 + 1 / 6}
+    assert tables["images"] == [{"crops": 2, "weeds": 1, "leaves": 4, **covers}]
 
 
 def test_reconciled_layers_agree():
@@ -134,5 +133,7 @@ def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
 
 def test_bare_soil_is_a_row_of_zeros():
     scene = reconcile(read(([0.97, 0.01, 0.01, 0.01], [0.9, 0.9])), None)
-    zeros = dict.fromkeys(["crops", "weeds", "leaves", "crop_cover", "weed_cover"], 0)
+    zeros = dict.fromkeys(
+        ["crops", "weeds", "leaves", "crop_cover", "weed_cover", "plant_cover"], 0
+    )
     assert measured("phenobench", scene) == {"images": [zeros], "plants": [], "leaves": []}

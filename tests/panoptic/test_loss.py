@@ -135,7 +135,7 @@ def test_anchor_terms_by_hand():
     # One instance covers the left two of three cells, with its centre in the first.
     index = torch.tensor([0] * 8 + [-1] * 4).expand(4, 12)
     centre, offset = anchor_terms(
-        torch.zeros(1, 3), torch.zeros(2, 1, 3), index, torch.tensor([[3.0, 2, 1]])
+        torch.zeros(1, 3), torch.zeros(2, 1, 3), index, torch.tensor([[3.0, 2, 1]]), index > 0
     )
     bell = [math.exp(-((d / 0.7) ** 2) / 2) for d in (1, 2)]
     assert float(centre) == pytest.approx(math.log(2) / 4 * (1 + sum((1 - b) ** 4 for b in bell)))

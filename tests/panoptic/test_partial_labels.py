@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+import torch
 
 import plantseg
 from plantseg.errors import BadFileError
 from plantseg.panoptic.boxes import encode_boxes, read_boxes
 from plantseg.panoptic.labels import LABELS
 from plantseg.panoptic.metrics import compare, score
+from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.result import NOT_CROP, UNKNOWN, PanopticResult
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.panoptic.targets import make_example
 from tests.helpers import pixels, rows, save
 
 BOXES = np.array([[1, 20, 30, 10, 8], [2, 40.5, 12, np.nan, np.nan]], np.float32)
@@ -72,7 +76,7 @@ def test_partial_labels_go_through_prep_and_train(tmp_path, compact):
     for number, name in enumerate("abcd"):
         save(source / f"images/{name}.png", np.dstack([disc * np.uint8(200 + number)] * 3))
     save(source / "crop_masks/a.png", disc)
-    save(source / "semantics/b.png", disc * np.uint8(UNKNOWN))
+    save(source / "semantics/b.png", np.where(disc, UNKNOWN, np.eye(64)).astype(np.uint8))
     save(source / "semantics/c.png", np.full(disc.shape, UNKNOWN, np.uint8))
     (source / "plant_boxes").mkdir()
     (source / "plant_boxes/d.csv").write_bytes(encode_boxes(BOXES))
@@ -84,3 +88,43 @@ def test_partial_labels_go_through_prep_and_train(tmp_path, compact):
     settings = compact | {"batch_size": 1, "augment.patch": 64}
     plantseg.train(data=data, out=tmp_path / "run", settings=settings)
     assert np.isfinite(float(rows(tmp_path / "run/history.csv")[0]["train_loss"]))
+
+
+@pytest.mark.parametrize(
+    ("truth", "error"),
+    [
+        (strip("11011000000000000000", "11022000000000000000"), 50),
+        (strip("11011000000000000???", "11022000000000000000"), 0),
+        (strip("11011000000000000111", "11022000000000000000"), 0),
+        (strip("11011---------------"), 200),
+        (strip("11011------------111"), 50),
+        (PanopticResult(boxes=BOXES, image_size=(1, 20)), 200),
+        (strip("11011000000000000111"), None),
+    ],
+)
+def test_count_error_comes_from_any_label_that_can_be_counted(truth, error):
+    predicted = strip("11011022000000000111", "11022033000000000444")
+    assert scores(predicted, truth)["count_error"] == error
+
+
+def test_errors_of_count_in_two_images_do_not_cancel():
+    one, three = strip("10000", "10000"), strip("10101", "10203")
+    assert score([compare(one, three), compare(three, one)])["count_error"] == 100
+
+
+@pytest.mark.parametrize("points", [None, 256])
+def test_the_set_loss_does_not_take_unknown_pixels_for_soil(points):
+    torch.manual_seed(0)
+    model = PanopticModel(PanopticSettings.resolve({"arch": "compact", "loss.points": points}))
+    image, plants = np.full((64, 64, 3), 99, np.uint8), np.zeros((64, 64), np.uint8)
+    plants[4:12, 4:12] = 1
+
+    def terms(ground):
+        labels = PanopticResult(np.where(plants, 1, ground).astype(np.uint8), plants)
+        example = make_example(image, labels, background=False)
+        torch.manual_seed(0)
+        return model.eval().loss([example], model.target_counts(example), 0)
+
+    on_soil, on_unknown = terms(0), terms(UNKNOWN)
+    for name in ("plant_class", "plant_cross_entropy", "plant_centre"):
+        assert on_unknown[name] < on_soil[name]

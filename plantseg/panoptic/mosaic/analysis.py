@@ -13,6 +13,7 @@ from plantseg.geo.ground import to_map
 from plantseg.geo.points import write_points
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.tables import Row
+from plantseg.panoptic.classify import classified, crop_probabilities
 from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
@@ -38,6 +39,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._plots = PlotSums(context.plots, mosaic) if context.plots else None
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
+        self._probabilities: np.ndarray | None = None  # that each plant is a crop
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged = 0
 
@@ -60,9 +62,12 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
         self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
+        if (features := self._stitched.features) is not None:
+            self._probabilities = crop_probabilities(features, self.context.settings.context)
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
-        return self._stitched.result(rows, columns).layers
+        result, probabilities = self._stitched.result(rows, columns), self._probabilities
+        return (result if probabilities is None else classified(result, probabilities)).layers
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
@@ -106,7 +111,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plant |= {"map_x": f"{x:.{digits}f}", "map_y": f"{y:.{digits}f}"}
         if self._plots:
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
-        if "crops" in summary and (path := place_for(PLANT_MAP)):
+        if (plants or "crops" in summary) and (path := place_for(PLANT_MAP)):
             write_points(path, "plants", plants, MAPPED_TRAITS, places, mosaic.crs)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
@@ -114,7 +119,12 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
     def _result(self, labels: Arrays) -> PanopticResult:
         plants, leaves = self._scores
-        return replace(PanopticResult.from_arrays(labels), plant_scores=plants, leaf_scores=leaves)
+        return replace(
+            PanopticResult.from_arrays(labels),
+            plant_scores=plants,
+            leaf_scores=leaves,
+            crop_probabilities=self._probabilities,
+        )
 
     def _ground(self) -> Row:
         mosaic = self.context.mosaic

@@ -65,6 +65,8 @@ class PlotSums:
             shares = (n / crops[id_] for id_, n in self._plant_pixels[plot].items() if id_ in crops)
             if any(LEAST_CUT <= share <= 1 - LEAST_CUT for share in shares):
                 row["flags"] = EDGE_CUTS_PLANTS
+            if "plant_cover" in summary:
+                row["plant_cover"] = (crop + weed) / seen
             if "crop_cover" in summary:
                 row |= {"crop_cover": crop / seen, "weed_cover": weed / seen}
             rows.append(row | (_stand(members[plot], area) if "crops" in summary else {}))

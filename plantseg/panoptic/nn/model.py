@@ -13,8 +13,11 @@ from torch import Tensor
 from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
+from plantseg.panoptic.field_targets import FieldExample
 from plantseg.panoptic.nn import export
+from plantseg.panoptic.nn.foliage import FoliagePostProcessor
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
+from plantseg.panoptic.nn.loss.field import field_loss
 from plantseg.panoptic.nn.network.build import build_network, normalisation
 from plantseg.panoptic.nn.network.outputs import NetworkOutput
 from plantseg.panoptic.nn.parameter_groups import parameter_groups
@@ -36,7 +39,7 @@ class PanopticModel(Model):
     def __init__(self, settings: PanopticSettings) -> None:
         super().__init__(settings)
         self.network = build_network(settings)
-        self.is_light = settings.arch == "compact"
+        self.is_light = settings.is_compact
         for name, values in zip(("mean", "std"), normalisation(settings.backbone), strict=True):
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("taught", torch.zeros(len(LAYER_FIELDS), dtype=torch.bool))
@@ -84,24 +87,30 @@ class PanopticModel(Model):
         """Each image gets the arrays of a `PanopticResult`, and the `capacity` of its queries."""
         output, padded = self.run_network(list(batch))
         size, (_, plants, leaves) = (batch.shape[1], batch.shape[2]), self._trained
-        postprocess = QueryPostProcessor(self.settings, size, padded, plants, leaves)
+        postprocess = (
+            FoliagePostProcessor(self.settings, batch, plants, leaves)
+            if self.settings.arch == "field"
+            else QueryPostProcessor(self.settings, size, padded, plants, leaves)
+        )
         capacity = self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
         return [
             postprocess(output, image) | {"capacity": np.array(capacity)}
             for image in range(len(batch))
         ]
 
-    def target_counts(self, example: Example) -> np.ndarray:
+    def target_counts(self, example: Example | FieldExample) -> np.ndarray:
         return np.array(example.target_counts)
 
     def loss(
-        self, examples: Sequence[Example], target_counts: np.ndarray, epoch: float
+        self, examples: Sequence[Any], target_counts: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         counts = TargetCounts(*target_counts.tolist())
         if self.training:
             self.taught |= self.taught.new_tensor([counts.semantics, counts.plants, counts.leaves])
         output, size = self.run_network([to_device(e.image, self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
+            if self.settings.arch == "field":
+                return field_loss(output, examples, size)
             return SetCriterion(self.settings.loss, epoch, size, counts)(output, examples)
 
     def description(self) -> dict[str, Any]:
@@ -109,7 +118,9 @@ class PanopticModel(Model):
             "classes": export.classes(self.network),
             "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
             "taught": self.spec.trained_layers,
-            **self.settings.model_dump(include={"mm_per_pixel", "min_score", "min_won"}),
+            **self.settings.model_dump(
+                include={"mm_per_pixel", "scale_range", "min_score", "min_won"}
+            ),
         }
 
     def load_pretrained(self, name: str) -> None:

@@ -45,7 +45,7 @@ class Cells:
             [corners.flatten()[first + step] for step in (0, 1, below, below + 1)], -1
         )
         with torch.autocast(self.device.type, enabled=False):
-            return four @ self._weights
+            return four @ self.weights
 
     def in_image(self, cells: Tensor) -> Tensor:
         """(n, side²): which of their pixels are not beyond the image's edge."""
@@ -74,7 +74,7 @@ class Cells:
         return torch.arange(self.side, device=self.device) - self.side // 2
 
     @cached_property
-    def _weights(self) -> Tensor:
+    def weights(self) -> Tensor:
         """(4, side²): each corner's bilinear weight in each pixel."""
         far = (self._offsets + 0.5) / self.side + 0.5
         along = torch.stack([1 - far, far])

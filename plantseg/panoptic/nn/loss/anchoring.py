@@ -8,18 +8,19 @@ from plantseg.panoptic.nn.network.anchors import ANCHOR_STRIDE, UNIT
 
 
 def anchor_terms(
-    logits: Tensor, offsets: Tensor, index: Tensor, centres: Tensor
+    logits: Tensor, offsets: Tensor, index: Tensor, centres: Tensor, unlabelled: Tensor
 ) -> tuple[Tensor, Tensor]:
     """One image's centre loss and offset loss, each summed over its instances.
 
     logits (h, w) and offsets (2, h, w) are the network's. index (H, W) and centres (N, 3) are the
-    targets', in pixels.
+    targets', in pixels. A centre may lie anywhere near `unlabelled` (H, W).
     """
     height, width = logits.shape
     side = len(index) // height
     xs, ys = (torch.arange(n, device=logits.device) + 0.5 for n in (width, height))
+    known = F.max_pool2d(unlabelled[None].float(), side)[0] == 0
     if not len(centres):
-        return _centre_loss(logits, torch.zeros_like(logits)), offsets.sum() * 0
+        return centre_loss(logits, torch.zeros_like(logits), known), offsets.sum() * 0
     x, y, half_width = (centres / side).unbind(-1)
 
     # A Gaussian around the cell that holds each centre, so that a near miss costs little.
@@ -33,12 +34,13 @@ def anchor_terms(
     instance = instances[rows, columns]
     target = torch.stack([x[instance] - xs[columns], y[instance] - ys[rows]]) * ANCHOR_STRIDE / UNIT
     errors = (offsets[:, rows, columns] - target).abs().sum(0)
-    return _centre_loss(logits, heatmap), (errors / torch.bincount(instance)[instance]).sum()
+    known |= heatmap > 0.3
+    return centre_loss(logits, heatmap, known), (errors / torch.bincount(instance)[instance]).sum()
 
 
-def _centre_loss(logits: Tensor, heatmap: Tensor) -> Tensor:
+def centre_loss(logits: Tensor, heatmap: Tensor, weights: Tensor) -> Tensor:
     """CenterNet's focal loss (Zhou et al. 2019): only the peak is a positive."""
     probability = logits.sigmoid()
     positive = (1 - probability).square() * F.softplus(-logits)
     negative = (1 - heatmap) ** 4 * probability.square() * F.softplus(logits)
-    return torch.where(heatmap == 1, positive, negative).sum()
+    return (torch.where(heatmap == 1, positive, negative) * weights).sum()

@@ -12,6 +12,7 @@ from plantseg.panoptic.nn.loss import terms
 from plantseg.panoptic.nn.loss.anchoring import anchor_terms
 from plantseg.panoptic.nn.loss.distances import signed_distances
 from plantseg.panoptic.nn.loss.matcher import hungarian_match, matching_costs
+from plantseg.panoptic.nn.loss.partial import set_cross_entropy, unmatched_classes
 from plantseg.panoptic.nn.loss.sampling import DenseSampler, PointSampler, coverage
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, NetworkOutput, mask_logits
 from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN
@@ -51,7 +52,8 @@ class SetCriterion:
                         for name, value in self._terms(decoded, image, features[image], targets)
                     ]
         for image, example in enumerate(examples):
-            left_to_queries = output.semantics is None and example.plants is not None
+            plants_known = example.plants is not None and not example.plants.unlabelled.any()
+            left_to_queries = output.semantics is None and plants_known
             if example.semantics is not None and not left_to_queries:
                 log_probs, classes = _semantic_log_probs(output, image), example.semantics
                 if (classes == NOT_CROP).any():
@@ -79,11 +81,15 @@ class SetCriterion:
         class_logits = torch.stack([layer.class_logits[image] for layer in layers]).float()
         embeddings = torch.stack([layer.embeddings[image] for layer in layers]).float()
         index, classes = self._padded(targets.index, device), to_device(targets.classes, device)
+        unlabelled = self._padded(targets.unlabelled, device).clamp(min=0)
         sampler = (
             PointSampler(features, index, len(classes), settings.points)
             if settings.points
             else DenseSampler(features, index, len(classes))
         )
+        under = None  # the semantics under each query, where the instances are unknown
+        if targets.unlabelled.any():
+            under = _hide_unknown(sampler, embeddings, unlabelled)
         with torch.no_grad():
             costs = [
                 matching_costs(of_layer, logits, classes, target_masks)
@@ -92,21 +98,29 @@ class SetCriterion:
                 )
             ]
         queries, target_ids = hungarian_match(torch.stack(costs))
-        yield "class", self._class_term(class_logits, queries, classes[target_ids])
+        yield "class", self._class_term(class_logits, queries, classes[target_ids], under)
         if len(classes):
             matched = embeddings.take_along_dim(queries[..., None], 1).flatten(0, 1)
             yield from self._mask_terms(sampler, matched, target_ids.flatten(), index, targets)
         if decoded.centres is not None and decoded.offsets is not None:
             centres = to_device(targets.centres, device)
-            values = anchor_terms(decoded.centres[image], decoded.offsets[image], index, centres)
+            values = anchor_terms(
+                decoded.centres[image], decoded.offsets[image], index, centres, unlabelled > 0
+            )
             yield from zip(("centre", "offset"), (2 * value for value in values), strict=True)
 
-    def _class_term(self, class_logits: Tensor, queries: Tensor, classes: Tensor) -> Tensor:
+    def _class_term(
+        self, class_logits: Tensor, queries: Tensor, classes: Tensor, under: Tensor | None
+    ) -> Tensor:
         """class_logits (L, Q, C + 1); the matched queries and their classes (L, n)."""
         no_object = class_logits.shape[-1] - 1
         target = classes.new_full(class_logits.shape[:2], no_object).scatter_(1, queries, classes)
         weights = torch.where(target == no_object, self.settings.no_object_weight, 1.0)
         losses = F.cross_entropy(class_logits.transpose(1, 2), target, reduction="none")
+        if under is not None:
+            allowed = unmatched_classes(under, no_object + 1)
+            excused = set_cross_entropy(class_logits.log_softmax(-1), allowed)
+            losses = torch.where(target == no_object, excused, losses)
         return self.settings.class_weight * ((weights * losses).sum(1) / weights.sum(1)).sum()
 
     def _mask_terms(
@@ -148,6 +162,21 @@ class SetCriterion:
     def _padded(self, labels: np.ndarray, device: torch.device) -> Tensor:
         below, right = self.size[0] - labels.shape[0], self.size[1] - labels.shape[1]
         return F.pad(to_device(labels, device).int(), (0, right, 0, below), value=NO_TARGET)
+
+
+def _hide_unknown(
+    sampler: PointSampler | DenseSampler, embeddings: Tensor, unlabelled: Tensor
+) -> Tensor:
+    """Take the points of unknown class out of the sampler's masks.
+
+    Returns the value of `unlabelled` (H, W) under most of each query's mask, as (L, Q).
+    """
+    values = unlabelled[sampler.pixels[:, 1], sampler.pixels[:, 0]]
+    kinds, kind = values.unique(return_inverse=True)
+    with torch.no_grad():
+        masses = (embeddings @ sampler.features.T).sigmoid() @ F.one_hot(kind).float()
+    sampler.ignored = values == UNKNOWN
+    return kinds[masses.argmax(-1)]
 
 
 def _crop_or_not(log_probs: Tensor) -> Tensor:

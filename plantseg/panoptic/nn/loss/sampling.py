@@ -15,7 +15,19 @@ OVERSAMPLING, UNCERTAIN_SHARE = 3, 0.75
 DENSE_LOGIT_LIMIT = 15.0
 
 
-class PointSampler:
+class Sampler:
+    features: Tensor  # (P, D)
+    targets: Tensor  # (N, P)
+    ignored: Tensor | None = None  # (P,): points at which every mask counts as rightly empty
+
+    def _logits(self, embeddings: Tensor, count: int | None = None) -> Tensor:
+        logits = embeddings @ self.features[:count].T
+        if self.ignored is None:
+            return logits
+        return logits.masked_fill(self.ignored[:count], -DENSE_LOGIT_LIMIT)
+
+
+class PointSampler(Sampler):
     """PointRend sampling: uniform points for matching, and mostly uncertain ones for the loss."""
 
     def __init__(self, features: Tensor, index: Tensor, masks: int, count: int) -> None:
@@ -29,11 +41,11 @@ class PointSampler:
 
     def for_matching(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Every query's logits (Q, p) and every target (N, p), at the same points."""
-        return embeddings @ self.features[: self.count].T, self.targets[:, : self.count]
+        return self._logits(embeddings, self.count), self.targets[:, : self.count]
 
     def for_loss(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (n, p), and which of the P points each is at."""
-        logits = embeddings @ self.features.T
+        logits = self._logits(embeddings)
         certainty = logits.detach()[:, : self.candidates].abs()
         uncertain = certainty.topk(self.uncertain, largest=False, sorted=False).indices
         uniform = torch.arange(self.candidates, logits.shape[1], device=logits.device)
@@ -41,7 +53,7 @@ class PointSampler:
         return logits.gather(1, point_ids), point_ids
 
 
-class DenseSampler:
+class DenseSampler(Sampler):
     """For small images. A cell's target is the share of it that the mask covers."""
 
     def __init__(self, features: Tensor, index: Tensor, masks: int) -> None:
@@ -54,7 +66,7 @@ class DenseSampler:
         return self.for_loss(embeddings)[0], self.targets
 
     def for_loss(self, embeddings: Tensor) -> tuple[Tensor, None]:
-        return (embeddings @ self.features.T).clamp(min=-DENSE_LOGIT_LIMIT), None
+        return self._logits(embeddings).clamp(min=-DENSE_LOGIT_LIMIT), None
 
 
 def coverage(index: Tensor, count: int, size: tuple[int, int]) -> Tensor:
@@ -81,6 +93,13 @@ def sample_bilinear(features: Tensor, points: Tensor) -> Tensor:
     return F.embedding_bag(
         rows.flatten(1), features.flatten(0, 1), mode="sum", per_sample_weights=weights.flatten(1)
     )
+
+
+def sample_maps(maps: Tensor, points: Tensor, size: tuple[int, int]) -> Tensor:
+    """(B, D, h, w) at points (B, P, 2), x and y in an image of `size` -> (B, P, D)."""
+    grid = 2 * points / points.new_tensor(size[::-1]) - 1
+    sampled = F.grid_sample(maps, grid[:, None], padding_mode="border", align_corners=False)
+    return sampled[:, :, 0].transpose(1, 2)
 
 
 def _nearest_pixels(points: Tensor, index: Tensor) -> Tensor:

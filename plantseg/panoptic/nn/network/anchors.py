@@ -21,6 +21,7 @@ ANCHOR_STRIDE = 4
 MIN_QUERIES, MIN_PEAK = 12, 0.05  # every peak above this becomes a query, and the best few always
 CELLS_FOR_QUERIES = 128**2
 HEADS, DEPTH = 4, 2
+VOTES = slice(-4, -2)  # the mask features that hold each cell's vote for its centre, in UNITs
 
 
 class AnchoredDecoder(nn.Module):
@@ -66,7 +67,8 @@ class AnchoredDecoder(nn.Module):
             bias=_distance_bias(anchors, valid),
             adjust=lambda queries: _with_spatial_prior(queries, anchors, valid),
         )
-        return DecoderOutput(layers, features, centres, offsets)
+        places = torch.where(valid[..., None], anchors * UNIT, torch.nan)
+        return DecoderOutput(layers, features, centres, offsets, places)
 
     def capacity(self, cells: int) -> int:
         """The most queries that a map of so many cells gets. A large one gets more."""
@@ -104,7 +106,8 @@ def _positions(like: Tensor, stride: int) -> Tensor:
 
 def _distance_bias(anchors: Tensor, valid: Tensor) -> Tensor:
     """(B, heads, Q, Q): an attention bias that falls with distance, at one slope a head."""
-    distances = (anchors[:, :, None] - anchors[:, None]).norm(dim=-1)
+    across, down = (along[:, :, None] - along[:, None] for along in anchors.unbind(-1))
+    distances = (across.square() + down.square()).sqrt()
     slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device))
     bias = -distances[:, None] * slopes[:, None, None]
     return bias.masked_fill(~valid[:, None, None], -torch.inf)

@@ -14,8 +14,8 @@ FIELD_MEAN, FIELD_STD = (124.578, 97.773, 65.357), (58.341, 48.268, 37.847)
 
 
 def build_network(settings: PanopticSettings) -> Network:
-    if settings.arch == "compact":
-        return CompactNet(settings.queries, settings.fine_edges)
+    if settings.is_compact:
+        return CompactNet(settings.queries, settings.fine_edges, settings.arch == "field")
     name, checkpointing = settings.backbone, settings.checkpoint_activations
     if name == "r50" or name in SWINS:
         own = (

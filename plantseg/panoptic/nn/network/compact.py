@@ -1,4 +1,4 @@
-"""`compact`: the same hierarchy of queries, small enough to train and run on a CPU."""
+"""`compact` and `field`: the same hierarchy of queries, small enough for a CPU."""
 
 import torch
 import torch.nn.functional as F
@@ -8,17 +8,37 @@ from plantseg.nn.layers import conv_norm_relu, reduced
 from plantseg.panoptic.nn.network.anchors import ANCHOR_STRIDE, AnchoredDecoder
 from plantseg.panoptic.nn.network.edges import EdgeHead
 from plantseg.panoptic.nn.network.outputs import LEAF_CLASSES, PLANT_CLASSES, NetworkOutput
-from plantseg.panoptic.nn.network.resnet import ResNet18
+from plantseg.panoptic.nn.network.resnet import BasicBlock, ResNet18
 
 STRIDES = (2, 4, 8, 16)
 WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
+
+
+class WideContext(nn.Module):
+    """A narrow stage at stride 32, so that a plant is seen whole and beside its neighbours."""
+
+    def __init__(self, in_channels: int, out_channels: int, channels: int = 128) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(
+            BasicBlock(in_channels, channels, 2, nn.BatchNorm2d),
+            BasicBlock(channels, channels, 1, nn.BatchNorm2d),
+        )
+        self.project = nn.Conv2d(channels, out_channels, 1, bias=False)
+        nn.init.zeros_(self.project.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(B, in_channels, h, w) -> (B, out_channels, h, w), at stride 16."""
+        wide = self.project(self.blocks(x))
+        with torch.autocast(x.device.type, enabled=False):
+            wide = F.interpolate(wide, scale_factor=2.0, mode="bilinear")
+        return F.pad(wide, (0, x.shape[3] - wide.shape[3], 0, x.shape[2] - wide.shape[2]))
 
 
 class CompactNet(nn.Module):
     stride = STRIDES[-1]
     background_query = False  # a head of its own gives the semantics
 
-    def __init__(self, queries: int, fine_edges: bool) -> None:
+    def __init__(self, queries: int, fine_edges: bool, wide_context: bool = False) -> None:
         super().__init__()
         self.backbone, widths = ResNet18(), ResNet18.widths
         self.laterals = nn.ModuleList(
@@ -39,6 +59,7 @@ class CompactNet(nn.Module):
             )
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
+        self.context = WideContext(widths[-1], WIDTHS[-1]) if wide_context else None
 
     def capacity(self, pixels: int) -> int:
         """The most instances of either level that it can find in an input of that area."""
@@ -48,16 +69,16 @@ class CompactNet(nn.Module):
         """Normalised images (B, 3, H, W) -> outputs with features at stride 2 × `downscale`."""
         stages = self.backbone(reduced(images, downscale))
         maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]
+        if self.context:
+            maps[-1] = maps[-1] + self.context(stages[-1])
         for level in reversed(range(len(self.merge))):
             above = self.narrow[level](maps[level + 1])
             with torch.autocast(above.device.type, enabled=False):  # CUDA's would go to fp32
                 above = F.interpolate(above, scale_factor=2.0, mode="bilinear")
             maps[level] = self.merge[level](maps[level] + above)
         pixels, fine, coarse, _ = maps
-        traced = isinstance(self.semantics, EdgeHead)
-        return NetworkOutput(
-            self.plant_decoder(coarse, fine, pixels),
-            self.leaf_decoder(coarse, fine, pixels),
-            self.semantics(fine, pixels, images) if traced else self.semantics(pixels),
-            traced,
-        )
+        plants = self.plant_decoder(coarse, fine, pixels)
+        leaves = self.leaf_decoder(coarse, fine, pixels)
+        if isinstance(self.semantics, EdgeHead):
+            return NetworkOutput(plants, leaves, edges=self.semantics(fine, pixels, images))
+        return NetworkOutput(plants, leaves, self.semantics(pixels))

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from plantseg.nn.layers import conv_norm_relu
-from plantseg.panoptic.nn.network.outputs import PLANT_CLASSES
+from plantseg.panoptic.nn.network.outputs import PLANT_CLASSES, EdgeMaps
 
 # The initial contrasts: green against red, green against blue, and brightness.
 CONTRASTS = ((-3.0, 3.0, 0.0), (0.0, 2.0, -2.0), (0.3, 0.3, 0.3))
@@ -31,8 +31,8 @@ class EdgeHead(nn.Module):
             )
             self.describe.get_parameter("bias").copy_(torch.tensor([2.0, 0, 0, 1, 0, 0]))
 
-    def forward(self, fine: Tensor, pixels: Tensor, images: Tensor) -> Tensor:
-        """Maps at strides 4 and 2, and the unreduced images (B, 3, H, W) -> logits (B, 3, H, W)."""
+    def forward(self, fine: Tensor, pixels: Tensor, images: Tensor) -> EdgeMaps:
+        """From maps at strides 4 and 2, and the unreduced images (B, 3, H, W)."""
         context = F.interpolate(self.context(fine), pixels.shape[2:])
         head = self.describe(self.merge(torch.cat([pixels, context], 1))).float()
         with torch.autocast(images.device.type, enabled=False):
@@ -41,8 +41,4 @@ class EdgeHead(nn.Module):
             # Subtracting each cell's mean contrast leaves its mean logit unchanged.
             means = F.avg_pool2d(contrasts, images.shape[2] // pixels.shape[2])
             plants = logits[:, 1:] - logits[:, :1] - (gains * means).sum(1, keepdim=True)
-            plants = F.interpolate(plants.contiguous(), images.shape[2:], mode="bilinear")
-            # One at a time, as maps of this size are most of a tile's memory.
-            for gain, contrast in zip(gains.split(1, 1), contrasts.split(1, 1), strict=True):
-                plants += F.interpolate(gain, images.shape[2:], mode="bilinear") * contrast
-            return F.pad(plants, (0, 0, 0, 0, 1, 0))
+            return EdgeMaps(torch.cat([plants, gains], 1), contrasts)

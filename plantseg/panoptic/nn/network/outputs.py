@@ -1,8 +1,10 @@
 """A network's outputs for a batch of images."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 PLANT_CLASSES = 3  # soil, crop, weed
@@ -30,14 +32,43 @@ class DecoderOutput:
     # Only from a network that anchors its queries:
     centres: Tensor | None = None  # (B, h', w') logits
     offsets: Tensor | None = None  # (B, 2, h', w'): x, y from each cell to its instance's centre
+    anchors: Tensor | None = None  # (B, Q, 2): x, y in the network's pixels; NaN for padding
+
+
+@dataclass(frozen=True)
+class EdgeMaps:
+    """Semantic logits in two factors, so that a loss can multiply them at a few points only."""
+
+    coefficients: Tensor  # (B, 5, h, w): the crop and weed logits, and a gain for each contrast
+    contrasts: Tensor  # (B, 3, H, W)
+
+    def logits(self) -> Tensor:
+        """(B, 3, H, W), with soil's at 0."""
+        size, (plants, gains) = self.contrasts.shape[2:], self.coefficients.tensor_split([2], 1)
+        with torch.autocast(plants.device.type, enabled=False):
+            plants = F.interpolate(plants.contiguous(), size, mode="bilinear")
+            # One at a time, as maps of this size are most of a tile's memory.
+            for gain, contrast in zip(gains.split(1, 1), self.contrasts.split(1, 1), strict=True):
+                plants += F.interpolate(gain, size, mode="bilinear") * contrast
+            return F.pad(plants, (0, 0, 0, 0, 1, 0))
 
 
 @dataclass(frozen=True)
 class NetworkOutput:
     plants: DecoderOutput
     leaves: DecoderOutput
-    semantics: Tensor | None = None  # (B, 3, h, w) logits; None without a semantic head
-    traced: bool = False  # the semantics are (B, 3, H, W), and give the instances their outlines
+    coarse_semantics: Tensor | None = None  # (B, 3, h, w) logits, from a plain semantic head
+    edges: EdgeMaps | None = None  # from an `EdgeHead`
+
+    @property
+    def traced(self) -> bool:
+        """Whether the semantics are (B, 3, H, W), and give the instances their outlines."""
+        return self.edges is not None
+
+    @cached_property
+    def semantics(self) -> Tensor | None:
+        """The logits of soil, crop and weed; None without a semantic head."""
+        return self.edges.logits() if self.edges else self.coarse_semantics
 
 
 def mask_logits(embeddings: Tensor, features: Tensor) -> Tensor:

@@ -86,9 +86,7 @@ def load_published(network: Network, settings: PanopticSettings, name: str) -> N
         _load_exactly(network, layouts.rename(tensors, layouts.TIMM), source, fresh)
     else:
         source, strides = (
-            (COMPACT_IMAGENET, compact.STRIDES)
-            if settings.arch == "compact"
-            else (backbone, STRIDES)
+            (COMPACT_IMAGENET, compact.STRIDES) if settings.is_compact else (backbone, STRIDES)
         )
         fetched, _ = timm_pyramid(source, strides, pretrained=True)
         network.backbone.load_state_dict(fetched.state_dict())

@@ -1,0 +1,45 @@
+"""The predicted and the true number of crops in an image, from any kind of label."""
+
+import cv2
+import numpy as np
+
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN, WHOLE_CLASS, PanopticResult
+
+GAP, SPECK = 6, 0.05  # pixels between the parts of one plant; a share of the largest patch
+
+
+def crop_counts(predicted: PanopticResult, true: PanopticResult) -> tuple[int, int] | None:
+    """None unless both sides have plants to count.
+
+    The truth is its outlined crops, plus its points and boxes. In a mask of the crops alone, each
+    patch is one. A prediction that lies mostly on unlabelled ground and on no outlined crop is not
+    counted, unless the image has points or boxes, whose plants are unlabelled ground in its maps.
+    """
+    if predicted.semantics is None or predicted.plants is None:
+        return None
+    found = predicted.plants * (WHOLE_CLASS[predicted.semantics] == CROP)
+    classes = WHOLE_CLASS[true.known_semantics]
+    if true.plants is not None:
+        outlined = true.plants * (classes == CROP)
+    elif true.boxes is not None:
+        outlined = np.zeros_like(classes)
+    elif true.semantics is not None and (classes == NOT_CROP).any():
+        outlined = _patches(classes == CROP)
+    else:
+        return None
+    table = ContingencyTable.of(found, outlined, classes)
+    found, outlined, classes = table.columns
+    areas, count = table.areas(found), len(table.areas(outlined))
+    if true.boxes is not None:
+        return len(areas), count + int((true.boxes[:, 0] == CROP).sum())
+    void = table.areas(found * ((classes == UNKNOWN) | ((classes == CROP) & (outlined == 0))))
+    on_crops = table.areas(found * (outlined > 0))
+    return sum(i in on_crops or 2 * void.get(i, 0) <= area for i, area in areas.items()), count
+
+
+def _patches(mask: np.ndarray) -> np.ndarray:
+    joined = cv2.dilate(mask.view(np.uint8), np.ones((GAP + 1, GAP + 1), np.uint8))
+    patches = cv2.connectedComponents(joined)[1] * mask
+    areas = np.bincount(patches.ravel())
+    return patches * (areas >= SPECK * areas[1:].max(initial=0))[patches]

@@ -1,0 +1,53 @@
+"""How far an image's figures can be trusted: one confidence, and flags that empty some of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
+# The columns of images.csv and plants.csv that each flag leaves empty.
+SPOILT = {
+    CLOSED_CANOPY: ("crops", "weeds", "leaves", "leaf_count"),
+    DOUBTFUL_CLASSES: ("crops", "weeds", "leaves", "crop_cover", "weed_cover"),
+    SMALL_LEAVES: ("leaves", "leaf_count"),
+}
+CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
+MAX_MISCLASSIFIED = 0.33  # the expected share of the foliage
+MIN_CROP_AREA, MIN_LEAF_AREA = 150, 40  # medians, in the image's own pixels
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Judges a prediction from its N plants and L leaves."""
+
+    areas: np.ndarray  # (N,)
+    scores: np.ndarray  # (N,)
+    crop_probabilities: np.ndarray  # (N,)
+    leaf_areas: np.ndarray  # (L,)
+    leaf_scores: np.ndarray  # (L,)
+
+    def confidence(self) -> float | None:
+        """The expected IoU of the crop, lowered by doubt about its plants and leaves."""
+        if not len(self.areas):
+            return None
+        # Where there is no crop, the weeds are all there is to be right about.
+        right = self.crop_probabilities
+        right = right if (right > 0.5).any() else 1 - right
+        chosen = right >= 0.5
+        iou = (self.areas * right)[chosen].sum() / (self.areas * np.where(chosen, 1, right)).sum()
+        plants = np.average(self.scores[chosen], weights=self.areas[chosen])
+        leaves = self.leaf_scores.mean() if len(self.leaf_scores) else plants
+        return float(iou * np.sqrt(plants * leaves))
+
+    def flags(self, crop_cover: float, plant_cover: float) -> list[str]:
+        crops = self.areas[self.crop_probabilities > 0.5]
+        wrong = np.minimum(self.crop_probabilities, 1 - self.crop_probabilities)
+        # One plant that fills a close-up is no canopy.
+        closed = crop_cover > CLOSED_CROP_COVER and len(crops) > 2
+        sizes = ((crops, MIN_CROP_AREA), (self.leaf_areas, MIN_LEAF_AREA))
+        found = {
+            CLOSED_CANOPY: closed or plant_cover > CLOSED_PLANT_COVER,
+            DOUBTFUL_CLASSES: self.areas @ wrong > MAX_MISCLASSIFIED * self.areas.sum(),
+            SMALL_LEAVES: any(len(areas) and np.median(areas) < least for areas, least in sizes),
+        }
+        return [flag for flag, raised in found.items() if raised]
