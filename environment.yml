@@ -11,4 +11,4 @@ dependencies:
   - torchvision
   - pip
   - pip:
-      - -e .[test]
+      - -e .

@@ -22,7 +22,7 @@ from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, Net
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.world import World
 from plantseg.task import PredictOptions
-from plantseg.training.dataset import Batches
+from plantseg.training.dataset import ExampleDataset
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
 
@@ -32,16 +32,9 @@ compute, start = choose_compute(device, precision), ModelInit("phenobench", {"in
 model = start.build(load_weights=True)
 samples = pair_folder(Path(split), start.task.labels.layers).samples
 sample = next(sample for sample in samples if "leaf_instances" in sample.labels)
-batches, optimiser = (
-    Batches(
-        start.task,
-        model.settings,
-        start.task.processor(model.spec, PredictOptions()),
-        [sample],
-        World(),
-    ),
-    TrainStep(model, compute, World()),
-)
+processor = start.task.processor(model.spec, PredictOptions())
+dataset = ExampleDataset(start.task, processor, [sample], seed=0)
+train_step = TrainStep(model, compute, World())
 rng = np.random.default_rng(0)
 
 
@@ -56,12 +49,12 @@ def seconds_of(work: Callable[[], object]) -> float:
     return statistics.median(times[1:])
 
 
-step = seconds_of(lambda: optimiser.step([batches.load(sample, rng)], 0))
+step = seconds_of(lambda: train_step([dataset.load(sample, rng)], 0))
 on_gpu = torch.cuda.max_memory_allocated() / 2**20 if compute.device.type == "cuda" else None
 
 with torch.no_grad(), compute.autocast():
     output, size = model.run_network(
-        [torch.tensor(batches.load(sample).image, device=compute.device)]
+        [torch.tensor(dataset.load(sample).image, device=compute.device)]
     )
 
 
@@ -76,7 +69,7 @@ def loss_alone() -> None:
         ]
         return replace(decoded, layers=layers, features=features)
 
-    example = batches.load(sample, rng)
+    example = dataset.load(sample, rng)
     criterion = SetCriterion(model.settings.loss, 0, size, example.target_counts)
     loose = NetworkOutput(cut_loose(output.plants), cut_loose(output.leaves))
     sum(criterion(loose, [example]).values()).backward()

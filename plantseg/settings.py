@@ -49,11 +49,10 @@ class Settings(Section):
 
     # Keys that shape the weights: a model given as `init` decides them.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
-    # Keys that it passes on as defaults, as does a run that is resumed.
+    # Keys that it passes on as defaults.
     INHERITED: ClassVar[tuple[str, ...]]
     # Keys that `--set` may change when a trained model is run.
     PREDICTION: ClassVar[tuple[str, ...]] = ()
-    MEMORY_ADVICE: ClassVar[str]  # for when even one image is too much to train on
 
     init: str = "none"
     seed: NonNegativeInt = 0
@@ -83,6 +82,11 @@ class Settings(Section):
 
     @property
     def network_name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def memory_advice(self) -> str:
+        """What to change when even one image is too much to train on."""
         raise NotImplementedError
 
     @classmethod
@@ -124,6 +128,15 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
                 value = merge(merged[key] if isinstance(merged.get(key), dict) else {}, value)
             merged[key] = value
     return merged
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings under dotted keys, which `merge` nests again."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        inner = flatten(value) if isinstance(value, Mapping) else {"": value}
+        flat |= {f"{key}.{name}".rstrip("."): item for name, item in inner.items()}
+    return flat
 
 
 def _keys(section: type[BaseModel]) -> Iterator[str]:

@@ -19,11 +19,11 @@ def listed_devices(device: str) -> list[str]:
     """`cuda:0,1` or `cuda:0,cuda:1` as separate names."""
     if not re.fullmatch(r"cuda:\d+(,(cuda:)?\d+)+", device):
         raise UsageError(f"cannot read --device {device}; list several as cuda:0,1")
-    from plantseg.nn.device import choose_compute
+    from plantseg.nn.device import find_device
 
     devices = [f"cuda:{index}" for index in dict.fromkeys(re.findall(r"\d+", device))]
     for name in devices:
-        choose_compute(name)
+        find_device(name)
     return devices
 
 
@@ -46,8 +46,10 @@ def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
     ]
 
     def forward(number: int, _: object) -> None:
+        if number == signal.SIGINT and sys.platform == "win32":
+            return  # the console has sent it to every rank, and Windows cannot send it on
         for process in ranks:
-            process.send_signal(signal.SIGTERM if number == signal.SIGHUP else number)
+            process.send_signal(number if number == signal.SIGINT else signal.SIGTERM)
 
     previous = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:

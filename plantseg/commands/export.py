@@ -7,8 +7,8 @@ from pathlib import Path
 from plantseg.errors import UsageError
 from plantseg.inference.models import find_model
 from plantseg.reports.report import Counts, Report
-from plantseg.runtime.files import write_atomically
-from plantseg.store.paths import refuse_foreign, refuse_inputs
+from plantseg.runtime.files import file_digest, write_atomically
+from plantseg.store.paths import refuse_inputs
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,12 @@ def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Re
         ) from error
     chosen = find_model(model)
     refuse_inputs([out], chosen.file)
-    if out.exists() and not overwrite and onnx_file.model_hash(out) != chosen.identity.hash:
-        refuse_foreign([out])
-
+    exported_from = onnx_file.model_hash(out)
+    if out.exists() and not overwrite and exported_from != chosen.identity.hash:
+        raise UsageError(
+            f"{out} is not an unchanged export of this model; "
+            "choose another --out, or pass --overwrite, which keeps a changed file beside it"
+        )
     if not chosen.spec.trained_layers:
         raise UsageError(f"{model} holds only starting weights; give it to `train` as --init")
     loaded = chosen.load()
@@ -37,6 +40,9 @@ def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Re
     facts = {"task": chosen.task.name, "model_hash": chosen.identity.hash}
     facts |= loaded.description()
     content, outputs = onnx_file.convert(loaded, facts)
+    if out.exists() and not exported_from:
+        aside = out.rename(out.with_stem(f"{out.stem}-set-aside-{file_digest(out)[:8]}"))
+        log.warning("%s may hold someone's work, so it is set aside as %s.", out, aside)
     write_atomically(out, content)
     log.info("Wrote %s (%.1f MB), with outputs %s.", out, len(content) / 1e6, ", ".join(outputs))
     return Report(

@@ -10,8 +10,7 @@ from plantseg.reports.report import Report
 from plantseg.settings import Assignments, merge
 from plantseg.tasks import task_of_data
 from plantseg.training.model_init import ModelInit
-from plantseg.training.run import TrainingRun
-from plantseg.training.trainer import Trainer
+from plantseg.training.run import TrainingRun, trainer_class
 
 
 def train(
@@ -34,10 +33,8 @@ def train(
 ) -> Report:
     """Train a model. `settings` is what `--set` gives, and outranks the YAML file `config`."""
     if resume and overwrite:
-        raise UsageError("--resume keeps a run and --overwrite discards it; pass only one")
-    if max_minutes is not None and not max_minutes > 0:
-        raise UsageError("--max-minutes must be more than 0")
-    trainer_type = _trainer_type(trainer, max_minutes)
+        raise UsageError("--resume goes on with a run and --overwrite starts anew; pass only one")
+    loop = trainer_class(trainer, max_minutes)
     flags = {"arch": arch, "backbone": backbone, "init": init and str(init), "seed": seed}
     chosen = merge(
         read_yaml(Path(config)) if config else {},
@@ -47,30 +44,13 @@ def train(
     recipe_task = chosen.pop("task", None)
     if task and recipe_task and task != recipe_task:
         raise UsageError(f"the settings are for the task {recipe_task}, not {task}")
-    task = task or recipe_task or (task_of_data(Path(data)) if data else None)
-    start = ModelInit(task, chosen)
+    start = ModelInit(task or recipe_task or (task_of_data(Path(data)) if data else None), chosen)
     compute, task = choose_compute(device, precision), start.task.name
     dataset = open_dataset(Path(data or f"data/{task}"), start.task)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")
-    return TrainingRun(start, dataset, path, compute, max_minutes, trainer_type).run(
-        resume, overwrite
-    )
-
-
-def _trainer_type(name: str, max_minutes: float | None) -> type[Trainer]:
-    if name == "plantseg":
-        return Trainer
-    if name != "detectron2":
-        raise UsageError(f"unknown --trainer {name!r}; choose plantseg or detectron2")
-    if max_minutes is not None:
-        raise UsageError(
-            "--trainer detectron2 counts in steps; use --set epochs=N, not --max-minutes"
-        )
-    try:
-        from plantseg.training.detectron2 import Detectron2Trainer
-    except ImportError as error:
-        raise UsageError(
-            f"--trainer detectron2 needs detectron2, which pip cannot install ({error}).\n"
-            "In plantseg's source folder, run `conda env create -f environment.yml`."
-        ) from error
-    return Detectron2Trainer
+    run = TrainingRun(start, dataset, path, compute, overwrite, max_minutes)
+    # A run that an earlier release began goes on with the command that began it.
+    if not (resume and run.folder.store.job):
+        for problem in start.ignored(bool(dataset.split("val"))).values():
+            raise UsageError(problem)
+    return run.run(resume, loop)

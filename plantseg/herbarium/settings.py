@@ -38,7 +38,6 @@ class Augmentation(Section):
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
     INHERITED = ("size", "pad_to_size", "patch")
-    MEMORY_ADVICE = "lower the setting size, or set patch"
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
     backbone: str | None = Field(None, pattern=NETWORK_NAME)
@@ -70,6 +69,10 @@ class HerbariumSettings(Settings):
     @property
     def network_name(self) -> str:
         return f"{self.arch}-{self.backbone}" if self.backbone else self.arch
+
+    @property
+    def memory_advice(self) -> str:
+        return "lower the setting patch" if self.patch else "lower the setting size, or set patch"
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:

@@ -1,6 +1,7 @@
 """Where a network runs, and in what precision."""
 
-import os
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -12,8 +13,13 @@ import torch
 from torch import Tensor
 
 from plantseg.errors import UsageError
+from plantseg.runtime.world import World
+
+log = logging.getLogger(__name__)
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# MPS, cuBLAS, cuDNN and the CPU raise a plain RuntimeError.
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|ALLOC_FAILED|Invalid buffer size")
 
 
 @dataclass(frozen=True)
@@ -22,14 +28,17 @@ class Compute:
     precision: str
 
     def autocast(self) -> AbstractContextManager[object]:
+        """For prediction. Threads share the weight cache, so streams would race to fill it."""
         dtype = None if self.precision == "fp32" else DTYPES[self.precision]
-        return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
+        return torch.autocast(
+            self.device.type, dtype, enabled=dtype is not None, cache_enabled=False
+        )
 
 
 class StreamPool:
     """Two CUDA streams, so that one batch is copied in or out while the other is computed.
 
-    Any other device has a single lane, which needs no care.
+    Any other device runs one call at a time.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -61,25 +70,60 @@ def _streams(device: torch.device) -> list[torch.cuda.Stream]:
 
 
 def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
-    available = available_devices()
-    name = available[0].partition(":")[0] if device == "auto" else device
-    if name == "cuda":  # under torchrun, each process takes its own
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    if name not in available:
-        raise UsageError(f"device {name!r} is not available; there is {', '.join(available)}")
     if precision not in ("auto", *DTYPES):
         raise UsageError(f"unknown precision {precision!r}; choose auto, {', '.join(DTYPES)}")
-    chosen = torch.device(name)
+    chosen = find_device(device)
+    precision = _native_precision(chosen) if precision == "auto" else precision
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
-    return Compute(chosen, _native_precision(chosen) if precision == "auto" else precision)
+        if precision == "fp32":  # TF32 keeps only 10 bits of the mantissa
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return Compute(chosen, precision)
 
 
-def available_devices() -> list[str]:
-    """The fastest first."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    apple = ["mps"] if torch.backends.mps.is_available() else []
-    return [*(gpus if gpus and torch.cuda.is_available() else []), *apple, "cpu"]
+def find_device(name: str) -> torch.device:
+    """Resolve and check a `--device` without selecting it, which would take memory on a GPU."""
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    problems = {f"cuda:{index}": _missing_kernels(index) for index in range(count)}
+    usable = [gpu for gpu, problem in problems.items() if not problem]
+    available = [*usable, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    if name == "auto":
+        for problem in filter(None, problems.values()):
+            log.warning("--device auto skips a GPU: %s", problem)
+        name = available[0].partition(":")[0]
+    if name == "cuda":
+        world = World.from_environment()
+        name = f"cuda:{world.local_rank}" if world.size > 1 or not usable else usable[0]
+    if name not in available:
+        absent = f"device {name!r} is not available; there is {', '.join(available)}"
+        raise UsageError(problems.get(name) or absent)
+    return torch.device(name)
+
+
+def _missing_kernels(index: int) -> str | None:
+    """Say why this build of torch cannot run on a GPU. torch itself only warns."""
+    major, minor = torch.cuda.get_device_capability(index)
+    own, built = 10 * major + minor, torch.cuda.get_arch_list()
+    targets = re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(built))  # ROCm lists none such
+    for kind, number, suffix in targets:
+        # PTX runs on any later GPU, a binary on later minor versions, and `a` on only its own.
+        portable = kind == "compute" and not suffix
+        newest = own if portable else int(number) if suffix == "a" else int(number) // 10 * 10 + 9
+        if int(number) <= own <= newest:
+            return None
+    if not targets:
+        return None
+    too_old = own < min(int(number) for _, number, _ in targets)
+    build = "an older CUDA, such as 12.6" if too_old else "the newest CUDA"
+    return (
+        f"torch {torch.__version__} has no kernels for cuda:{index} (sm_{own}); install its build "
+        f"for {build}, from https://pytorch.org/get-started/locally/"
+    )
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    plain = isinstance(error, RuntimeError) and OUT_OF_MEMORY.search(str(error))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(plain)
 
 
 def _native_precision(device: torch.device) -> str:

@@ -16,7 +16,7 @@ def fold_batch_norm(network: nn.Module) -> None:
     """Change `network`, which takes images (B, 3, H, W), for prediction only.
 
     Pairs are found by watching a small image go through, so this needs to know no architecture.
-    If the folded network would answer that image otherwise, it is put back as it was.
+    If the folded network gives another output for it, it is put back as it was.
     """
     probe = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     pairs, expected = _watch(network.eval(), probe)
@@ -33,7 +33,7 @@ def fold_batch_norm(network: nn.Module) -> None:
 
 
 def _watch(network: nn.Module, probe: Tensor) -> tuple[dict[str, str], Any]:
-    """The name of the norm after each convolution that has one, and the network's answer."""
+    """The name of the norm after each convolution that has one, and the network's output."""
     outputs: list[tuple[Tensor, str]] = []
     pairs: dict[str, str] = {}
     names = {module: name for name, module in network.named_modules()}
@@ -45,10 +45,10 @@ def _watch(network: nn.Module, probe: Tensor) -> tuple[dict[str, str], Any]:
             pairs[outputs[-1][1]] = names[module]
 
     hooks = [module.register_forward_hook(watch) for module in names]
-    answer = network(probe)
+    result = network(probe)
     for hook in hooks:
         hook.remove()
-    return pairs, answer
+    return pairs, result
 
 
 def _fused(conv: Any, norm: Any) -> nn.Conv2d:

@@ -15,9 +15,11 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from plantseg._version import __version__
-from plantseg.errors import PlantsegError
+from plantseg.errors import PlantsegError, UsageError
+from plantseg.runtime.files import digest
 
 OPSET, MULTIPLE = 18, 32
+CONTENT_HASH = "content_hash"  # of the file without this entry, so that any edit shows
 INPUT = f"float32 (batch, 3, height, width): RGB from 0 to 255, sides in multiples of {MULTIPLE}"
 # Traced so large that no map has a side of one, which torch would take for a constant.
 TRACED = (2, 3, 29 * MULTIPLE, 43 * MULTIPLE)
@@ -60,9 +62,12 @@ def convert(model: nn.Module, facts: Mapping[str, Any]) -> tuple[bytes, list[str
             )
             assert converted
             content = _labelled(converted.model_proto, facts).SerializeToString()
-        _verify(content, probes, [answer[names[0]] for answer in expected])
+        _verify(content, probes, [output[names[0]] for output in expected])
     except Exception as error:  # each stage of the exporter raises its own
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        if isinstance(error.__cause__ or error, ImportError):
+            advice = "run `pip install --upgrade onnx onnxscript`"
+            raise UsageError(f"the ONNX exporter lacks a module ({cause}); {advice}") from error
         raise PlantsegError(f"this network cannot be exported for any size: {cause}") from error
     return content, names
 
@@ -80,12 +85,15 @@ def _verify(content: bytes, probes: Sequence[Tensor], expected: Sequence[Tensor]
 
 
 def model_hash(path: Path) -> str | None:
-    """Of the model that an ONNX file was exported from, if plantseg wrote it."""
+    """Of the model that an ONNX file was exported from, if it is just as plantseg wrote it."""
     try:
-        properties = onnx.load(path, "protobuf", load_external_data=False).metadata_props
-    except DecodeError:
+        proto = onnx.load(path, "protobuf", load_external_data=False)
+    except (DecodeError, FileNotFoundError):
         return None
-    return next((entry.value for entry in properties if entry.key == "model_hash"), None)
+    facts = {entry.key: entry.value for entry in proto.metadata_props}
+    recorded = facts.pop(CONTENT_HASH, None)
+    onnx.helper.set_model_props(proto, facts)
+    return facts.get("model_hash") if recorded == digest(proto.SerializeToString()) else None
 
 
 def _labelled(proto: onnx.ModelProto, facts: Mapping[str, Any]) -> onnx.ModelProto:
@@ -96,4 +104,5 @@ def _labelled(proto: onnx.ModelProto, facts: Mapping[str, Any]) -> onnx.ModelPro
     proto.producer_name, proto.producer_version = "plantseg", __version__
     texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in facts.items()}
     onnx.helper.set_model_props(proto, {"input": INPUT, **texts})
+    proto.metadata_props.add(key=CONTENT_HASH, value=digest(proto.SerializeToString()))
     return proto

@@ -99,7 +99,6 @@ class PanopticSettings(Settings):
         "context",
     )
     PREDICTION = ("min_score", "min_leaf_score", "min_won", "split_crowded")
-    MEMORY_ADVICE = "lower the setting augment.patch or tile, or set checkpoint_activations=true"
 
     arch: Literal["mask2former", "compact", "field"] = "mask2former"
     backbone: str = Field("r50", pattern=NETWORK_NAME)
@@ -158,6 +157,12 @@ class PanopticSettings(Settings):
     @property
     def network_name(self) -> str:
         return self.backbone if self.arch == "mask2former" else self.arch
+
+    @property
+    def memory_advice(self) -> str:
+        useless = self.checkpoint_activations or "checkpoint_activations" in self.unused()
+        other = "" if useless else ", or set checkpoint_activations=true"
+        return f"lower the setting augment.patch or tile{other}"
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:

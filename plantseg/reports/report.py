@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from plantseg._version import __version__
+from plantseg.errors import UsageError
 from plantseg.reports.page import Page
 from plantseg.store.folder import Store
 
@@ -60,13 +61,13 @@ class Report(BaseModel):
         return 0 if all(gate.passed for gate in self.gates) else 3
 
     @classmethod
-    def read_finished(cls, folder: Path) -> "Report | None":
-        """The report in `folder`, if there is one and all that it was asked for was done."""
+    def load(cls, folder: Path) -> "Report":
         try:
             report = cls.model_validate_json((folder / REPORT_NAME).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-        return None if report.exit_code else report
+        except ValueError as error:
+            problem = f"{folder / REPORT_NAME} is damaged"
+            raise UsageError(f"{problem}; give it another name, and run again") from error
+        return report.model_copy(update={"out": str(folder)})
 
     def to_json(self) -> str:
         """Strict JSON, in which a value that is not finite is null."""

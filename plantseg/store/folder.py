@@ -147,6 +147,8 @@ class Store:
     def is_done(self, unit: Unit, key: str) -> bool:
         """Whether the unit was finished under this key, and all its files are still there."""
         record = self.get(unit)
+        if record is None and key and unit.kind == FILE and self.format_1_job:
+            return key == migrations.report_key(self.folder / unit.name)
         if record is None or not key or record.key != key:
             return False
         return all(self.inspect(name, written) for name, written in record.files.items())

@@ -88,6 +88,18 @@ def unrecorded_file(folder: Path, name: str) -> Written | None:
     return Written(file_digest(path), None) if REPORTS.fullmatch(name) else None
 
 
+def report_key(path: Path) -> str | None:
+    """The key that a finished training, or a study's scoring, would give this report today."""
+    try:
+        report = json.loads(path.read_bytes())
+        if report["stopped_by"] or report["counts"]["failed"]:
+            return None
+        model = report["model"]["hash"]
+        return model if report["command"] == "train" else json_digest([model, report["settings"]])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
 def format_1_input_root(folder: Path) -> Path | None:
     """Where the images were. Only the report said so."""
     try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,9 @@ from plantseg.datasets.dataset import Dataset
 from plantseg.datasets.splits import drawn_splits, group_names, parse_shares
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
-from plantseg.settings import Assignments, Section, merge
+from plantseg.runtime.files import file_hash
+from plantseg.runtime.pipeline import prefetch_map
+from plantseg.settings import Assignments, Section, flatten, merge
 from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
 
@@ -48,6 +51,21 @@ class Recipe(Section):
             parse_shares(recipe.split)
         return recipe
 
+    def datasets(self, whole: Dataset) -> dict[int, Dataset]:
+        """The dataset with each repeat's splits."""
+        if self.split:
+            whole = replace(whole, samples=[sample for sample in whole.samples if sample.labels])
+        contents = []
+        if self.split or self.val_into_train:  # copies of one file must stay together
+            contents = list(prefetch_map(file_hash, (sample.image for sample in whole.samples)))
+        datasets = {r + 1: self.divide(whole, contents, self.seed + r) for r in range(self.repeats)}
+        for dataset, split in product(datasets.values(), ("train", self.score_on)):
+            if not dataset.split(split) or not all(s.labels for s in dataset.split(split)):
+                raise UsageError(
+                    f"{whole.root} has no fully labelled {split} split for this recipe"
+                )
+        return datasets
+
     def divide(self, dataset: Dataset, contents: Sequence[str], seed: int) -> Dataset:
         """The dataset as one repeat sees it. `contents` are its images' hashes."""
         samples = dataset.samples
@@ -76,11 +94,11 @@ class Variant:
 class Training:
     """Variants that differ only in `tta` share one."""
 
-    chosen: dict[str, Any]
+    start: ModelInit
     variants: list[Variant]
 
 
-def trainings(recipe: Recipe) -> list[Training]:
+def trainings(recipe: Recipe, has_val: bool = True) -> list[Training]:
     found: dict[str, Training] = {}
     folders: set[str] = set()
     for name, own in recipe.variants.items():
@@ -92,12 +110,19 @@ def trainings(recipe: Recipe) -> list[Training]:
                 raise UsageError("`tta` is true or false, and `seed` belongs to the whole recipe")
             if folder in folders:
                 raise UsageError(f"its folder, {folder}, would be another variant's; rename it")
-            settings = ModelInit(recipe.task, chosen).settings
+            start = ModelInit(recipe.task, chosen)
+            for key, problem in start.ignored(has_val).items():
+                if key in flatten(own or {}):
+                    raise UsageError(problem)
         except UsageError as error:
             raise UsageError(f"variant {name!r}: {error}") from error
         folders.add(folder)
-        training = found.setdefault(settings.model_dump_json(), Training(chosen, []))
+        training = found.setdefault(start.settings.model_dump_json(), Training(start, []))
         if twin := next((v for v in training.variants if v.tta == tta), None):
             raise UsageError(f"the variants {twin.name!r} and {name!r} have the same settings")
         training.variants.append(Variant(name, folder, tta))
+    # A shared setting need only act on one variant.
+    first, *others = (training.start.ignored(has_val) for training in found.values())
+    for key in set(first).intersection(*others):
+        raise UsageError(first[key])
     return list(found.values())

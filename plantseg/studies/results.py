@@ -1,17 +1,18 @@
 """A study's tables, plot and page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from plantseg.io.tables import Row, write_table
 from plantseg.reports.gallery import Card
 from plantseg.reports.group_plot import plot_groups
 from plantseg.reports.page import Page
-from plantseg.store.folder import Store
-from plantseg.studies.runs import Outcome
+from plantseg.studies.runs import Outcome, Runs
 from plantseg.studies.statistics import LEVELS, SUMMARY_COLUMNS, by_group, summarise
 from plantseg.task import Metric
+from plantseg.tasks import get_task
 
-RUNS, SUMMARY, GROUPS, PLOT = RESULT_FILES = ("runs.csv", "summary.csv", "groups.csv", "groups.png")
+RESULT_FILES = ("splits.csv", "runs.csv", "summary.csv", "groups.csv", "groups.png")
+SPLITS, RUNS, SUMMARY, GROUPS, PLOT = RESULT_FILES
 TITLE = "Mean ± standard deviation (average rank)"
 NOTE = (
     "▼ is worse than the first variant and ▲ better, by a two-sided paired t-test: "
@@ -20,24 +21,26 @@ NOTE = (
 
 
 def write_results(
-    store: Store,
-    prefix: str,
-    outcomes: Sequence[Outcome],
-    variants: Sequence[str],
-    metrics: Mapping[str, Metric],
-    by: str | None,
+    runs: Runs, prefix: str, outcomes: Sequence[Outcome]
 ) -> tuple[dict[str, list[Row]], Page]:
     """Return the rows for report.json, and what report.html is to show."""
-    runs = [{"variant": o.variant, "repeat": o.repeat, **o.facts, **o.metrics} for o in outcomes]
-    with store.replacing(prefix + RUNS) as path:
-        write_table(path, list(runs[0]) if runs else ["variant", "repeat"], runs)
-    summary = summarise(outcomes, variants, metrics)
-    with store.replacing(prefix + SUMMARY) as path:
-        write_table(path, SUMMARY_COLUMNS, summary)
+    store, variants, by = runs.store, list(runs.recipe.variants), runs.by
+    known = get_task(runs.recipe.task).evaluator.metrics
+    metrics = {name: known[name] for name in runs.recipe.metrics or known}
+
+    def write(name: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        with store.replacing(prefix + name) as path:
+            write_table(path, columns, rows)
+
+    samples = ((r, s) for r, dataset in runs.datasets.items() for s in dataset.samples)
+    splits = ({"repeat": r, "image": s.name, "split": s.split} for r, s in samples)
+    write(SPLITS, ("repeat", "image", "split"), splits)
+    scores = [{"variant": o.variant, "repeat": o.repeat, **o.facts, **o.metrics} for o in outcomes]
+    write(RUNS, list(scores[0]) if scores else ["variant", "repeat"], scores)
+    write(SUMMARY, SUMMARY_COLUMNS, summary := summarise(outcomes, variants, metrics))
     groups, cards = by_group(outcomes, variants, list(metrics)), []
     if by and groups:
-        with store.replacing(prefix + GROUPS) as path:
-            write_table(path, list(groups[0]), groups)
+        write(GROUPS, list(groups[0]), groups)
         with store.replacing(prefix + PLOT) as path:
             plot_groups(path, groups, next(iter(metrics)), by)
             cards = [Card(PLOT, "", path.read_bytes())]
@@ -54,7 +57,7 @@ def write_results(
         cells[row["metric"]] = _cell(row, metrics[row["metric"]])
     tables = {TITLE: list(shown.values())}
     page = Page(f"By {by}", cards, tables=tables, notes={TITLE: NOTE}, counted="runs", wide=True)
-    return {"summary": summary, "runs": runs, "groups": groups}, page
+    return {"summary": summary, "runs": scores, "groups": groups}, page
 
 
 def _cell(row: Row, metric: Metric) -> str:

@@ -1,9 +1,9 @@
 """Variants compared over their repeats."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from plantseg.io.tables import Row
@@ -24,56 +24,46 @@ def summarise(
 
     Ranks are over the repeats in which every variant that has the metric at all has it.
     """
-    rows, repeats = [], sorted({outcome.repeat for outcome in outcomes})
+    rows = []
     for name, metric in metrics.items():
-        values = {(o.variant, o.repeat): o.metrics[name] for o in outcomes}
-        table = np.array([[values.get((v, r)) for r in repeats] for v in variants], float)
-        known = np.isfinite(table)  # (variants, repeats)
-        scored = np.flatnonzero(known.any(1)).tolist()
-        shared = table[scored][:, known[scored].all(0)]
-        ranks = stats.rankdata(-shared if metric.higher_is_better else shared, axis=0)
-        for index, own_ranks in zip(scored, ranks, strict=True):
-            own, pairs = table[index, known[index]], table[[index, 0]][:, known[index] & known[0]]
-            p_value = paired_p_value(*pairs)
-            row = {
-                "variant": variants[index],
-                "metric": name,
-                "repeats": len(own),
-                "mean": fmean(own),
-                "std": float(own.std(ddof=1)) if len(own) > 1 else None,
-                "average_rank": fmean(own_ranks) if len(own_ranks) else None,
-                "difference": fmean(pairs[0] - pairs[1]) if pairs.size else None,
-                "p_value": p_value,
-            }
-            rows.append(
-                row | {f"significant_{x}": None if p_value is None else p_value < x for x in LEVELS}
-            )
-    return rows
-
-
-def paired_p_value(own: np.ndarray, reference: np.ndarray) -> float | None:
-    """None where the differences do not vary, as then there is nothing to measure them against."""
-    if len(own) < 2 or np.allclose(own - reference, own[0] - reference[0], rtol=1e-9, atol=1e-12):
-        return None
-    return float(stats.ttest_rel(own, reference).pvalue)
+        values = {
+            v: {o.repeat: o.metrics[name] for o in outcomes if o.variant == v} for v in variants
+        }
+        table = pd.DataFrame(values, dtype=float).replace([np.inf, -np.inf], np.nan)
+        scored = table.dropna(axis=1, how="all")
+        ranks = scored.dropna().rank(axis=1, ascending=not metric.higher_is_better).mean()
+        for variant, own in scored.items():
+            differences = (own - table[variants[0]]).dropna()
+            p = _p_value(differences.to_numpy())
+            figures = own.count(), own.mean(), own.std(), ranks[variant], differences.mean(), p
+            rows.append((variant, name, *figures, *(None if p is None else p < x for x in LEVELS)))
+    return _rows(pd.DataFrame(rows, columns=SUMMARY_COLUMNS))
 
 
 def by_group(
     outcomes: Sequence[Outcome], variants: Sequence[str], metrics: Sequence[str]
 ) -> list[Row]:
     """Each group's scores, averaged over the repeats in which every variant was scored on it."""
-    scores = {(o.variant, o.repeat, g): row for o in outcomes for g, row in o.groups.items()}
-    repeats = sorted({outcome.repeat for outcome in outcomes})
-    variants = [variant for variant in variants if any(o.variant == variant for o in outcomes)]
-    rows = []
-    for group in sorted({group for _, _, group in scores}):
-        shared = [r for r in repeats if all((v, r, group) in scores for v in variants)]
-        if not shared:
-            continue
-        for variant in variants:
-            row: Row = {"group": group, "variant": variant, "repeats": len(shared)}
-            for name in metrics:
-                known = [x for r in shared if (x := scores[variant, r, group][name]) is not None]
-                row[name] = fmean(known) if known else None
-            rows.append(row)
-    return rows
+    table = pd.DataFrame(
+        [
+            (g, o.variant, o.repeat, *map(row.get, metrics))
+            for o in outcomes
+            for g, row in o.groups.items()
+        ],
+        columns=["group", "variant", "repeats", *metrics],
+    ).astype({"variant": pd.CategoricalDtype(variants)} | dict.fromkeys(metrics, float))
+    scored = table.groupby(["group", "repeats"])["variant"].transform("size")
+    shared = table[scored == len({outcome.variant for outcome in outcomes})]
+    grouped = shared.groupby(["group", "variant"], observed=True)
+    return _rows(grouped.agg({"repeats": "size"} | dict.fromkeys(metrics, "mean")).reset_index())
+
+
+def _p_value(differences: np.ndarray) -> float | None:
+    """A paired t-test. None where the differences do not vary, as the test is then undefined."""
+    if len(differences) < 2 or np.allclose(differences, differences[0], rtol=1e-9, atol=1e-12):
+        return None
+    return float(stats.ttest_1samp(differences, 0).pvalue)
+
+
+def _rows(table: pd.DataFrame) -> list[Row]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")

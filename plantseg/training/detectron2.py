@@ -5,10 +5,10 @@ model is too.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
-from detectron2.task import SimpleTrainer, hooks, launch
+from detectron2.engine import SimpleTrainer, hooks, launch
 from detectron2.utils.events import JSONWriter
 
 from plantseg.runtime.progress import Meter
@@ -25,7 +25,7 @@ class Loop(SimpleTrainer):
     def __init__(
         self, trainer: Trainer, batches: Iterator[Any], step: Callable[[Any], Any]
     ) -> None:
-        super().__init__(trainer.model, batches, trainer.optimiser.adamw)
+        super().__init__(trainer.model, batches, trainer.train_step.adamw)
         self._step = step
 
     def run_step(self) -> None:
@@ -38,41 +38,23 @@ class Loop(SimpleTrainer):
 class Detectron2Trainer(Trainer):
     name = "detectron2"
 
-    def _run_epochs(self, meter: Meter, stop: StopRequest) -> None:
-        with suppress(Halt):
-            launch(self._run_loop, num_gpus_per_machine=1, args=(meter, stop))
-
-    def _run_loop(self, meter: Meter, stop: StopRequest) -> None:
-        position, per_epoch = self.position, self.batches.per_epoch
-
+    def _run_epochs(self, batches: Iterator[Any], meter: Meter, stop: StopRequest) -> None:
         def step(batch: Any) -> dict[str, float] | None:
-            if self.stopped_by or position.finished:
+            if self.stopped_by or self.state.finished:
                 self._save_state()
                 raise Halt
             return self._take_step(batch, meter, stop)
 
         def close_epoch() -> dict[str, float]:
-            if position.step == (len(position.history) + 1) * per_epoch:
+            if not self._steps_left_in_epoch():
                 self._close_epoch(stop)
-            latest = position.history[-1] if position.history else {}
-            return {
-                name: latest[name]
-                for name in self.run.task.evaluator.metrics
-                if latest.get(name) is not None
-            }
+            latest = self.state.history[-1] if self.state.history else {}
+            return {k: latest[k] for k in self.task.evaluator.metrics if latest.get(k) is not None}
 
         close_epoch()  # an earlier run may have stopped while validating
-        first, end = position.step, self.settings.epochs * per_epoch
-        with closing(self.batches.between(first, end)) as batches:
-            loop = Loop(self, batches, step)
-            writers = (
-                [JSONWriter(str(self.run.store.folder / EVENTS_NAME))] if self.world.is_main else []
-            )
-            loop.register_hooks(
-                [
-                    hooks.IterationTimer(),
-                    hooks.EvalHook(per_epoch, close_epoch),
-                    hooks.PeriodicWriter(writers),
-                ]
-            )
-            loop.train(first, end)
+        loop, per_epoch = Loop(self, batches, step), self.loader.per_epoch
+        writers = [JSONWriter(str(self.folder.path / EVENTS_NAME))] if self.world.is_main else []
+        evaluation = hooks.EvalHook(per_epoch, close_epoch)
+        loop.register_hooks([hooks.IterationTimer(), evaluation, hooks.PeriodicWriter(writers)])
+        with suppress(Halt):
+            launch(loop.train, 1, args=(self.state.step, self.settings.epochs * per_epoch))

@@ -1,37 +1,68 @@
 """What `--init` means for a run's settings and its first weights."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.nn.model import Model
-from plantseg.settings import PUBLISHED_WEIGHTS, merge
+from plantseg.settings import PUBLISHED_WEIGHTS, Settings, flatten, merge
 from plantseg.tasks import get_task, model_class
 
 
 class ModelInit:
     def __init__(self, task: str | None, chosen: Mapping[str, Any]) -> None:
+        """`chosen` holds the settings that the user gave."""
         init = str(chosen.get("init", "none"))
-        self.file: Path | None = None
-        self.parent: FoundModel | None = None
-        if init not in ("none", *PUBLISHED_WEIGHTS):
-            self.parent = find_model(init, task)
-            self.file, task = self.parent.file, self.parent.task.name
-            chosen = _inherit(self.parent, chosen)
-        self.task = get_task(task)
-        self.settings = self.task.settings.resolve(chosen)
+        parent = None if init in ("none", *PUBLISHED_WEIGHTS) else find_model(init, task)
+        self.chosen, self.parent, self.file = dict(chosen), parent, parent.file if parent else None
+        self.task = parent.task if parent else get_task(task)
+        self.settings = self.task.settings.resolve(_inherit(parent, chosen) if parent else chosen)
+        # A bundled model goes by its name, so that an upgrade never stops a run from resuming.
+        self.parent_hash = (
+            parent.identity.hash if parent and init != self.task.bundled.name else None
+        )
         self.settings.check_init()
         choices = ["val_loss", "last", *self.task.evaluator.metrics]
         if self.settings.best not in choices:
             raise UsageError(f"setting best={self.settings.best!r}: choose {', '.join(choices)}")
 
+    def unused(self, has_val: bool) -> dict[str, str]:
+        """The settings that can have no effect on this run, each with the reason."""
+        without_val = [] if has_val else ["patience", "best"]
+        return dict.fromkeys(without_val, "without a val/ split") | self.settings.unused()
+
+    def ignored(self, has_val: bool) -> dict[str, str]:
+        """An error for each of those that the user gave. Switching one off is no mistake."""
+        given = flatten(self.chosen)
+        return {
+            key: f"the setting {key} has no effect {reason}; leave it out"
+            for key, reason in self.unused(has_val).items()
+            if given.get(key) not in (None, "last") and given[key] is not False
+        }
+
+    def resume_from(self, recorded: Settings, original: Mapping[str, Any] | None) -> None:
+        """Keep a run's own values for the defaults that an upgrade may have changed.
+
+        `original` holds its settings as an earlier release saved them, if one began it.
+        """
+        keys = recorded.migrate(original).keys() - original.keys() if original else set()
+        if (
+            self.parent
+            and recorded.init == self.settings.init
+            and (original or not self.parent_hash)
+        ):
+            keys |= {*recorded.ARCHITECTURE, *recorded.INHERITED}
+        inherited = _inherit(self.parent, self.chosen) if self.parent else {}
+        kept = recorded.model_dump(mode="json", include=keys)
+        self.settings = recorded.resolve(merge(inherited, kept, recorded.expand(self.chosen)))
+
     def build(self, load_weights: bool) -> Model:
         model = model_class(self.task)(self.settings)
         init = self.settings.init
         if load_weights and self.parent:
-            # The architectures agree, so only a head that a setting swaps can be left out.
+            _inherit(self.parent, self.settings.model_dump(mode="json"))  # checks the architecture
+            # So only a head that a setting swaps can be left out.
             model.load_state_dict(self.parent.load().state_dict(), strict=False)
         elif load_weights and init in PUBLISHED_WEIGHTS:
             try:

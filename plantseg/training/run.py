@@ -3,7 +3,6 @@
 import logging
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -13,132 +12,178 @@ from plantseg.errors import UsageError
 from plantseg.io.model_file import MODEL_NAME
 from plantseg.nn.device import Compute
 from plantseg.reports.report import Counts, ModelIdentity, Report
-from plantseg.runtime.files import file_hash
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
-from plantseg.store.folder import Store
+from plantseg.settings import Settings, flatten, merge
 from plantseg.store.job import Job
 from plantseg.store.paths import refuse_inputs
 from plantseg.training.model_init import ModelInit
 from plantseg.training.pseudo_labels import completed
 from plantseg.training.run_folder import EVENTS_NAME, RUN_FILES, RunFolder
-from plantseg.training.state import STATE_NAME, TrainerState, read_state
+from plantseg.training.state import STATE_NAME
 from plantseg.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-NOT_SETTINGS = ("command", "task", "max_minutes", "data")  # among the keys of a job
+NOT_SETTINGS = ("command", "task", "max_minutes", "data", "starting_model")  # in a job
 # The cures for running out of memory must not cost the run.
 FREE_ON_RESUME = {"micro_batch", "checkpoint_activations"}
 
 
-@dataclass(frozen=True)
 class TrainingRun:
-    start: ModelInit
-    dataset: Dataset
-    path: Path
-    compute: Compute
-    max_minutes: float | None = None
-    trainer: type[Trainer] = Trainer
+    def __init__(
+        self,
+        start: ModelInit,
+        dataset: Dataset,
+        path: Path,
+        compute: Compute,
+        overwrite: bool,
+        max_minutes: float | None = None,
+    ) -> None:
+        if (compute.device.type, compute.precision) == ("cpu", "fp16"):
+            raise UsageError("a CPU cannot train in fp16; pass --precision bf16 or fp32")
+        self.folder = RunFolder(path, start.task)
+        self.start, self.dataset, self.compute, self.overwrite = start, dataset, compute, overwrite
+        store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
+        if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
+            start.resume_from(recorded, store.format_1_job)
+        self.job = {
+            "command": "train",
+            "task": start.task.name,
+            **start.settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
+            "max_minutes": max_minutes,
+            "data": fingerprint([*dataset.split("train"), *dataset.split("val")]),
+            "starting_model": start.parent_hash,
+        }
 
-    def run(self, resume: bool, overwrite: bool, stop: StopRequest | None = None) -> Report:
+    def update(self, recorded: Job) -> Job:
+        """Restate a recorded run in today's terms, so that only a real change stops a resume."""
+        if not (settings := self._settings_of(recorded)):
+            return recorded
+        ignored = set(self.start.unused(bool(self.dataset.split("val"))))
+        if recorded.get("starting_model"):  # its content counts, and not where it lies
+            ignored.add("init")
+        return merge(
+            {key: recorded.get(key, self.job[key]) for key in NOT_SETTINGS},
+            settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
+            {key: value for key, value in flatten(self.job).items() if key in ignored},
+        )
+
+    def run(
+        self, resume: bool, trainer: type[Trainer] = Trainer, stop: StopRequest | None = None
+    ) -> Report:
         """A caller that is already listening for signals passes its own `stop`."""
         started, world = time.monotonic(), World.from_environment()
-        task, settings = self.start.task, self.start.settings
-        if settings.batch_size < world.size:
-            raise UsageError(
-                f"batch_size is the total over all {world.size} ranks, so it cannot be less"
-            )
+        folder, task, settings = self.folder, self.start.task, self.start.settings
         train, val = training_splits(self.dataset, task)
-        store, job = Store(self.path), self.job()
-        refuse_inputs([self.path, self.path / MODEL_NAME], self.dataset.root, self.start.file)
-        checked = [name for name in RUN_FILES if name != EVENTS_NAME or not store.job]
-        store.check(job, checked, overwrite, self.update)
-        if store.job and not (resume or overwrite):
-            raise UsageError(f"{self.path} already holds a run; pass --resume or --overwrite")
-        resuming = resume and (self.path / STATE_NAME).exists()
+        self._check(resume, world)
+        resuming = resume and (folder.path / STATE_NAME).exists()
+        if resume and not resuming and (report := self.finished_report()):
+            log.info("%s is already finished.", folder.path)
+            return report
         if not resuming:
             check_files(task, self.dataset.vouch([*train, *val]))
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)
-        run = RunFolder(store, task)
         with ExitStack() as held:
             held.enter_context(world.assembled(on_gpu=self.compute.device.type == "cuda"))
             train = held.enter_context(
                 completed(train, task.labels, self.start.parent, self.compute)
             )
-            loop = self.trainer(run, model, train, val, self.compute, self.max_minutes, world)
+            loop = trainer(folder, model, train, val, self.compute, self.job["max_minutes"], world)
             world.gather(None)  # every rank has looked at the folder as it was
             if world.is_main:
+                if not resuming:
+                    folder.set_aside()
                 held.enter_context(
-                    store.open(
-                        job,
-                        RUN_FILES if overwrite else checked,
-                        overwrite,
-                        update=self.update,
-                        discard=overwrite,
-                    )
+                    folder.store.open(self.job, RUN_FILES, self.overwrite, update=self.update)
                 )
             stop = held.enter_context(StopRequest()) if stop is None else stop
             if resuming:
-                loop.restore(read_state(self.path / STATE_NAME))
-                log.info("Resuming from step %d.", loop.position.step)
+                loop.restore()
             log.info(
                 f"Training {settings.network_name} ({model.parameter_count:,} parameters) on "
                 f"{len(train):,} images, on {self.compute.device} in {self.compute.precision}."
             )
-            report = self._report(loop.fit(stop), loop)
-            report.counts = Counts(ok=len(train) + len(val))
-            report.seconds = time.monotonic() - started
-            return world.gather(report.save(run.page(), store) if world.is_main else report)[0]
+            loop.fit(stop)
+            report = self._report(loop, len(train) + len(val), time.monotonic() - started)
+            return world.gather(folder.save_report(report) if world.is_main else report)[0]
 
-    def job(self) -> Job:
-        return {
-            "command": "train",
-            "task": self.start.task.name,
-            **self.start.settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
-            "max_minutes": self.max_minutes,
-            "data": fingerprint([*self.dataset.split("train"), *self.dataset.split("val")]),
-        }
+    def finished_report(self) -> Report | None:
+        """A finished run needs no state.pt. An older one's job is brought up to date."""
+        folder = self.folder
+        if self.overwrite or not folder.is_finished():
+            return None
+        if folder.store.job != self.job and World.from_environment().is_main:
+            with folder.store.open(self.job, [], False, update=self.update):
+                pass
+        return Report.load(folder.path)
 
-    def update(self, recorded: Job) -> Job:
-        """Restate a recorded run in today's settings, so that a new one never stops a resume."""
-        if (recorded["command"], recorded.get("task")) != ("train", self.start.task.name):
-            return recorded
-        saved = {key: value for key, value in recorded.items() if key not in NOT_SETTINGS}
-        settings = self.start.task.settings.from_saved(saved)
-        rest = {key: recorded[key] for key in NOT_SETTINGS}
-        return rest | settings.model_dump(mode="json", exclude=FREE_ON_RESUME)
+    def _settings_of(self, job: Job) -> Settings | None:
+        if (job.get("command"), job.get("task")) != ("train", self.start.task.name):
+            return None
+        saved = {key: value for key, value in job.items() if key not in NOT_SETTINGS}
+        return self.start.task.settings.from_saved(saved)
 
-    def _report(self, position: TrainerState, loop: Trainer) -> Report:
-        task = self.start.task
-        saved = position.history[position.saved_epoch - 1] if position.saved_epoch else None
+    def _check(self, resume: bool, world: World) -> None:
+        path, store = self.folder.path, self.folder.store
+        if self.start.settings.batch_size < world.size:
+            raise UsageError(
+                f"batch_size is the total over {world.size} ranks, so it cannot be less"
+            )
+        refuse_inputs([path, path / MODEL_NAME], self.dataset.root, self.start.file)
+        names = RUN_FILES if store.job else (*RUN_FILES, EVENTS_NAME)
+        store.check(self.job, names, self.overwrite, self.update)
+        if store.job and not (resume or self.overwrite):
+            raise UsageError(
+                f"{path} already holds a run; pass --resume, or --overwrite to set it aside"
+            )
+
+    def _report(self, loop: Trainer, images: int, seconds: float) -> Report:
+        task, state, path = self.start.task, loop.state, str(self.folder.path)
+        saved = state.history[state.saved_epoch - 1] if state.saved_epoch else None
         return Report(
             command="train",
             task=task.name,
-            out=str(self.path),
-            model=_identity(self.path) if saved and loop.world.is_main else None,
+            model=ModelIdentity(name=path, hash=self.folder.model_hash()) if saved else None,
             device=str(self.compute.device),
             precision=self.compute.precision,
             settings=self.start.settings.model_dump(mode="json")
             | {
                 "data": str(self.dataset.root),
-                "max_minutes": self.max_minutes,
+                "max_minutes": self.job["max_minutes"],
                 "trainer": loop.name,
             },
+            counts=Counts(ok=images),
+            seconds=seconds,
             metrics={name: saved.get(name) for name in task.evaluator.metrics} if saved else None,
             details={
                 "parameters": loop.model.parameter_count,
-                "epochs": len(position.history),
-                "saved_epoch": position.saved_epoch,
-                "steps": position.step,
+                "epochs": len(state.history),
+                "saved_epoch": state.saved_epoch,
+                "steps": state.step,
                 "processes": loop.world.size,
-                "skipped_steps": position.skipped_steps,
+                "skipped_steps": state.skipped_steps,
             },
-            stopped_by=None if position.finished else loop.stopped_by,
+            stopped_by=None if state.finished else loop.stopped_by,
         )
 
 
-def _identity(run: Path) -> ModelIdentity:
-    return ModelIdentity(name=str(run), hash=file_hash(run / MODEL_NAME))
+def trainer_class(name: str, max_minutes: float | None) -> type[Trainer]:
+    if max_minutes is not None and not max_minutes > 0:
+        raise UsageError("--max-minutes must be more than 0")
+    if name == "plantseg":
+        return Trainer
+    if name != "detectron2":
+        raise UsageError(f"unknown --trainer {name!r}; choose plantseg or detectron2")
+    if max_minutes is not None:
+        raise UsageError("--trainer detectron2 counts steps; use --set epochs=N, not --max-minutes")
+    try:
+        from plantseg.training.detectron2 import Detectron2Trainer
+    except ImportError as error:
+        raise UsageError(
+            f"--trainer detectron2 needs detectron2, which pip cannot install ({error}).\n"
+            "In plantseg's source folder, run `conda env create -f environment.yml`."
+        ) from error
+    return Detectron2Trainer

@@ -1,4 +1,4 @@
-"""All that a stopped run needs to go on, in one file so that a kill cannot leave it half saved."""
+"""state.pt: all that a stopped run needs, in one file so that a kill cannot half save it."""
 
 import io
 import pickle
@@ -17,8 +17,6 @@ STATE_NAME = "state.pt"
 
 @dataclass
 class TrainerState:
-    """Where a run has got to."""
-
     step: int = 0
     seconds: float = 0.0
     finished: bool = False
@@ -27,23 +25,24 @@ class TrainerState:
     saved_epoch: int | None = None  # the one that the model file holds
     epoch_losses: list[dict[str, float]] = field(default_factory=list)  # of the epoch under way
 
-
-@dataclass(frozen=True)
-class State:
-    position: TrainerState
-    tensors: dict[str, Any]  # the state dicts of the model, the optimiser and the loss scaler
-
-    def serialize(self) -> bytes:
+    def serialize(self, state_dicts: dict[str, Any]) -> bytes:
+        """With the state dicts of the model, the optimiser and the loss scaler."""
         content = io.BytesIO()  # torch would report a full disk as an obscure RuntimeError
-        torch.save({"format": FORMAT, "position": asdict(self.position), **self.tensors}, content)
+        torch.save({"format": FORMAT, "position": asdict(self), **state_dicts}, content)
         return content.getvalue()
 
 
-def read_state(path: Path) -> State:
+def read_state(path: Path) -> tuple[TrainerState, dict[str, Any]]:
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
-        raise UsageError(f"{path} is damaged; start again with --overwrite") from error
-    if saved.pop("format") > FORMAT:
+        advice = "start again with --overwrite, which sets the model aside"
+        raise UsageError(f"{path} is damaged; {advice}") from error
+    if saved["format"] > FORMAT:
         raise UsageError(f"{path} was written by a newer plantseg; upgrade to resume it")
-    return State(TrainerState(**saved.pop("position")), saved)
+    return migrate(saved)
+
+
+def migrate(saved: dict[str, Any]) -> tuple[TrainerState, dict[str, Any]]:
+    """Read any release's state. All have format 1, and a newer field takes its default."""
+    return TrainerState(**saved.pop("position")), saved

@@ -1,6 +1,7 @@
 """One optimiser step, on accelerate: mixed precision, accumulation, clipping, and bad losses."""
 
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -12,10 +13,14 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from plantseg.errors import PlantsegError
-from plantseg.nn.device import Compute
+from plantseg.nn.device import Compute, is_out_of_memory
 from plantseg.nn.model import Model
 from plantseg.runtime.world import World
 from plantseg.training.schedule import rate_factor
+
+# accelerate would take these for a request to join other processes, or to use another device.
+LAUNCHER_VARIABLES = ("PMI_", "OMPI_COMM_WORLD_", "MV2_COMM_WORLD_", "ACCELERATE_")
+RANK_VARIABLES = ("RANK", "LOCAL_RANK", "WORLD_SIZE")
 
 
 class _Loss(torch.nn.Module):
@@ -33,7 +38,7 @@ class TrainStep:
     def __init__(self, model: Model, compute: Compute, world: World) -> None:
         self.model, self.world = model, world
         self.settings = settings = model.settings
-        self.accelerator = _accelerator(compute)
+        self.accelerator = _accelerator(compute, world)
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         adamw = torch.optim.AdamW(
             model.parameter_groups(),
@@ -44,26 +49,39 @@ class TrainStep:
         self.top_rates = [group["lr"] for group in adamw.param_groups]
         self.prepared, self.adamw = self.accelerator.prepare(_Loss(model), adamw)
 
-    def step(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
-        """Learn from a batch and return the loss's terms; None, changing nothing, if not finite."""
+    def __call__(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
+        """Take a step and return the loss's terms. If it is not finite, change nothing."""
         for group, rate in zip(self.adamw.param_groups, self.top_rates, strict=True):
             group["lr"] = rate * rate_factor(self.settings, progress)
         self.model.train()
-        statistics = [buffer.clone() for buffer in self.model.buffers()]
-        terms = self._backpropagate(batch, progress * self.settings.epochs)
-        limit = self.settings.clip_norm or math.inf
-        norm = self.accelerator.clip_grad_norm_(self.model.parameters(), limit)
-        finite = math.isfinite(sum(terms.values())) and bool(norm.isfinite())
-        # In fp16 the loss scaler must see an overflow to adapt, and it skips the step itself.
-        if finite or (self.accelerator.scaler is not None and not norm.isfinite()):
-            self.adamw.step()
-        self.adamw.zero_grad()
-        if not finite:  # batch norm has already taken the bad values into its running means
-            for buffer, before in zip(self.model.buffers(), statistics, strict=True):
+        buffers, scaler = (
+            [buffer.clone() for buffer in self.model.buffers()],
+            self.accelerator.scaler,
+        )
+        scaler_state = scaler and scaler.state_dict()
+        while True:
+            self.adamw.zero_grad()
+            terms = self._backpropagate(batch, progress * self.settings.epochs)
+            limit = self.settings.clip_norm or math.inf
+            norm = self.accelerator.clip_grad_norm_(self.model.parameters(), limit)
+            finite_loss = math.isfinite(sum(terms.values()))
+            if finite_loss and norm.isfinite():
+                self.adamw.step()
+                self.adamw.zero_grad()
+                return terms
+            # Batch norm has already taken this pass into its running statistics.
+            for buffer, before in zip(self.model.buffers(), buffers, strict=True):
                 buffer.copy_(before)
-        return terms if finite else None
+            if not scaler:
+                return None
+            # In fp16, gradients that overflow under a finite loss only need a lower loss scale.
+            scale = scaler.get_scale()
+            scaler.update()
+            if not (finite_loss and 1 <= scaler.get_scale() < scale):
+                scaler.load_state_dict(scaler_state)
+                return None
 
-    def state(self) -> dict[str, Any]:
+    def state_dicts(self) -> dict[str, Any]:
         scaler = self.accelerator.scaler
         return {
             "model": self.model.state_dict(),
@@ -78,15 +96,15 @@ class TrainStep:
             self.accelerator.scaler.load_state_dict(state["scaler"])
 
     def share_statistics(self) -> None:
-        """Each rank's batch norm has seen its own images; the leader's are the ones saved."""
+        """Each rank's batch norm has seen its own images; the main rank's are the ones saved."""
         if self.world.size > 1:
             for buffer in self.model.buffers():
                 torch.distributed.broadcast(buffer, src=0)
 
     def _backpropagate(self, batch: Sequence[Any], epoch: float) -> dict[str, float]:
         """Leave the gradient of the mean loss over every rank's examples, and return its terms."""
-        everyones = self.world.gather([self.model.target_counts(example) for example in batch])
-        counts = [count for counts in everyones for count in counts]
+        by_rank = self.world.gather([self.model.target_counts(example) for example in batch])
+        counts = [count for counts in by_rank for count in counts]
         target_counts, size = np.sum(counts, axis=0), self.settings.micro_batch or len(batch)
         totals: dict[str, Any] = defaultdict(float)
         for start in range(0, len(batch), size):
@@ -98,11 +116,13 @@ class TrainStep:
                     terms = self.prepared(part, target_counts, epoch)
                     # The ranks' gradients get averaged, but these shares must be summed.
                     self.accelerator.backward(sum(terms.values()) * share * self.world.size)
-            except torch.OutOfMemoryError as error:
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 advice = (
                     f"pass --set micro_batch={size // 2}, which keeps the batch size"
                     if size > 1
-                    else self.settings.MEMORY_ADVICE
+                    else self.settings.memory_advice
                 )
                 raise PlantsegError(f"{self.model.device} ran out of memory; {advice}") from error
             for name, term in terms.items():
@@ -113,16 +133,20 @@ class TrainStep:
         return dict(summed)
 
 
-def _accelerator(compute: Compute) -> Accelerator:
+def _accelerator(compute: Compute, world: World) -> Accelerator:
     # accelerate keeps its first configuration for the life of the process, and the Python API may
     # train many times in one.
     AcceleratorState._reset_state(reset_partial_state=True)
-    return Accelerator(
-        cpu=compute.device.type == "cpu",
-        mixed_precision={"fp32": "no"}.get(compute.precision, compute.precision),
-        device_placement=False,
-        # With partial labels, a step may leave a whole decoder out.
-        kwargs_handlers=[
-            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-        ],
-    )
+    prefixes = LAUNCHER_VARIABLES + (RANK_VARIABLES if world.size == 1 else ())
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefixes)}
+    # With partial labels, a step may leave a whole decoder out.
+    ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+    try:
+        return Accelerator(
+            cpu=compute.device.type == "cpu",
+            mixed_precision={"fp32": "no"}.get(compute.precision, compute.precision),
+            device_placement=False,
+            kwargs_handlers=[ddp],
+        )
+    finally:
+        os.environ.update(hidden)

@@ -15,14 +15,17 @@ from plantseg.nn.device import Compute
 from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.stopping import StopRequest
+from plantseg.runtime.world import World
 from plantseg.task import AS_WRITTEN, Metrics, PredictOptions, Sample
-from plantseg.training.dataset import Batches
+from plantseg.training.dataset import ExampleDataset
 
 
-def validate(model: Model, batches: Batches, compute: Compute, stop: StopRequest) -> Metrics:
+def validate(
+    model: Model, dataset: ExampleDataset, compute: Compute, world: World, stop: StopRequest
+) -> Metrics:
     """The task's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
-    task, world, settings = batches.task, batches.world, model.settings
-    samples = batches.samples[world.rank :: world.size]
+    task, settings = dataset.task, model.settings
+    samples = dataset.samples[world.rank :: world.size]
     # What can be trained on at once can be predicted, and the user knows which setting that is.
     at_once = settings.micro_batch or max(1, settings.batch_size // world.size)
     backend = TorchBackend(model, compute, 1 if compute.device.type == "cpu" else at_once)
@@ -33,22 +36,25 @@ def validate(model: Model, batches: Batches, compute: Compute, stop: StopRequest
         raise BadFileError(error)
     scores = task.evaluator.score([item.comparison for item in compared])
     if settings.best == "val_loss":
-        totals = world.gather(_total_loss(model, batches, samples, compute, stop))
-        return {"val_loss": sum(totals) / len(batches.samples), **scores}
+        totals = world.gather(_total_loss(model, dataset, samples, compute, stop))
+        return {"val_loss": sum(totals) / len(dataset.samples), **scores}
     return scores
 
 
 def _total_loss(
-    model: Model, batches: Batches, samples: Sequence[Sample], compute: Compute, stop: StopRequest
+    model: Model,
+    dataset: ExampleDataset,
+    samples: Sequence[Sample],
+    compute: Compute,
+    stop: StopRequest,
 ) -> float:
     settings = model.settings
-    examples = prefetch_map(batches.load, takewhile(lambda _: not stop, samples))
+    examples = prefetch_map(dataset.load, takewhile(lambda _: not stop, samples))
     total = 0.0
     with torch.no_grad(), compute.autocast():
         torch.manual_seed(settings.seed)  # a loss that samples points samples the same each epoch
         while batch := list(islice(examples, settings.micro_batch or settings.batch_size)):
             target_counts = np.sum([model.target_counts(example) for example in batch], axis=0)
-            total += float(sum(model.loss(batch, target_counts, settings.epochs).values())) * len(
-                batch
-            )
+            terms = model.loss(batch, target_counts, settings.epochs)
+            total += float(sum(terms.values())) * len(batch)
     return total

@@ -6,10 +6,12 @@ import torch
 from helpers import save, sets
 
 
-@pytest.fixture(autouse=True)
-def full_device(monkeypatch):
+@pytest.fixture(
+    autouse=True, params=[torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")]
+)
+def full_device(monkeypatch, request):
     def fail(*_):
-        raise torch.OutOfMemoryError
+        raise request.param
 
     monkeypatch.setattr("plantseg.panoptic.nn.model.PanopticModel.run_network", fail)
 
@@ -21,7 +23,7 @@ def test_in_prediction(cli, size, advice):
     assert (ran.code, advice in ran.err) == (1, True)
 
 
-@pytest.mark.parametrize(("size", "advice"), [(2, "micro_batch=1"), (1, "checkpoint_activations")])
+@pytest.mark.parametrize(("size", "advice"), [(2, "micro_batch=1"), (1, "augment.patch or tile\n")])
 def test_in_training(cli, fields, compact, size, advice):
     ran = cli("train", "--data", fields, *sets(compact | {"batch_size": size}))
     assert (ran.code, advice in ran.err) == (1, True)

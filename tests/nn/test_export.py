@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -55,11 +56,11 @@ def test_the_field_model_agrees_with_pytorch_at_any_size(cli):
         with torch.no_grad():
             output, _ = model.run_network(list(torch.tensor(frames)))
         assert np.allclose(found[0], output.semantics, atol=2e-3)
-        for answers, classes, masks in zip(
+        for decoded, classes, masks in zip(
             (output.plants, output.leaves), found[1::2], found[2::2], strict=True
         ):
-            last = answers.layers[-1]
-            expected = mask_logits(last.embeddings[0], answers.features[0]).sigmoid()
+            last = decoded.layers[-1]
+            expected = mask_logits(last.embeddings[0], decoded.features[0]).sigmoid()
             assert np.allclose(classes, last.class_logits, atol=2e-3)
             assert np.allclose(torch.tensor(masks[0]).sigmoid(), expected, atol=2e-3)
     smallest = session.run(None, {"image": np.zeros((1, 3, 32, 32), np.float32)})
@@ -76,8 +77,31 @@ def test_a_file_of_someone_elses_is_not_replaced(cli):
 
 
 def test_a_network_that_holds_only_for_some_sizes_is_refused():
-    def logits(images):
-        return {"logits": images + 100 * (images.shape[2] > 500)}
+    class Network(torch.nn.Module):
+        def forward(self, images):
+            return {"logits": images + 100 * (images.shape[2] > 500)}
 
     with pytest.raises(plantseg.PlantsegError, match="cannot be exported"):
-        convert(torch.nn.Identity(), logits, {})
+        convert(Network(), {})
+
+
+def test_a_missing_module_is_not_blamed_on_the_network(monkeypatch):
+    monkeypatch.setattr(torch.export, "export", lambda *_, **__: __import__("onnxscript.absent"))
+    network = torch.nn.Module()
+    network.forward = lambda images: {"logits": images}
+    with pytest.raises(plantseg.UsageError, match="pip install --upgrade"):
+        convert(network, {})
+
+
+def test_an_edited_file_is_never_lost(cli, sheet_file, monkeypatch):
+    exported = sheet_file.read_bytes()
+    monkeypatch.setattr("plantseg.nn.onnx_file.convert", lambda *_: (exported, ["logits"]))
+    export = ["export", "herbarium-sheets", "--out", "m.onnx"]
+    assert [cli(*export).code for _ in range(2)] == [0, 0]
+    model = onnx.load("m.onnx")
+    model.graph.node[0].name = "mine"
+    onnx.save(model, "m.onnx")
+    edited = Path("m.onnx").read_bytes()
+    assert (cli(*export).code, Path("m.onnx").read_bytes()) == (2, edited)
+    assert cli(*export, "--overwrite").code == 0
+    assert {path.read_bytes() for path in Path().glob("*.onnx")} == {exported, edited}

@@ -1,5 +1,6 @@
 """Datasets, run folders and studies of each release go on. Their place was never a part of them."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ from released.projects import RELEASES, assert_rows, read_json
 from safetensors.torch import load_file
 
 import plantseg
+from plantseg.datasets.dataset import open_dataset
+from plantseg.nn.device import choose_compute
+from plantseg.panoptic.settings import PanopticSettings
+from plantseg.tasks import get_task
+from plantseg.training.model_init import ModelInit
+from plantseg.training.run import TrainingRun
 
 STUDY_TABLES = ("runs.csv", "splits.csv")
 
@@ -69,3 +76,42 @@ def test_a_stopped_study_finishes_its_second_repeat(open_case):
     counts = case.resume()["counts"]
     assert (counts["ok"], counts["reused"]) == (4, 2)
     case.assert_tables(*STUDY_TABLES, "models/plain/2/history.csv", rel=0.01)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_finished_run_needs_no_state(open_case, version):
+    case = open_case(version, "run-sheets")
+    (case.out / "state.pt").unlink(missing_ok=True)
+    before = contents(case.out, "*.safetensors")
+    assert [case.resume()["stopped_by"] for _ in range(2)] == [None, None]
+    assert contents(case.out, "*.safetensors") == before
+
+
+@pytest.mark.parametrize(
+    ("init", "then", "meaning"),
+    [
+        ("imagenet", {"backbone": "r50"}, {"freeze_backbone": True}),
+        ("field-rosettes", {"backbone": "compact"}, {"arch": "compact", "mm_per_pixel": None}),
+    ],
+)
+def test_a_run_keeps_the_defaults_and_bundled_network_of_its_day(
+    fields, tmp_path, init, then, meaning
+):
+    chosen, dataset = {"init": init}, open_dataset(fields, get_task("phenobench"))
+
+    def run():
+        return TrainingRun(
+            ModelInit("phenobench", chosen), dataset, tmp_path, choose_compute(), False
+        )
+
+    job = run().job
+    assert not meaning.items() <= job.items()
+    job |= PanopticSettings.resolve(chosen | then).model_dump(mode="json") | then
+    old = {k: v for k, v in job.items() if k not in ("arch", "freeze_backbone", "starting_model")}
+    (tmp_path / ".plantseg").mkdir()
+    (tmp_path / "state.pt").touch()
+    (tmp_path / ".plantseg/job.json").write_text(json.dumps({"format": 1, "job": old}))
+    for _ in range(2):
+        resumed = run()
+        with resumed.folder.store.open(resumed.job, [], False, update=resumed.update):
+            assert meaning.items() <= resumed.job.items()

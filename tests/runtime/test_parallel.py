@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, rows, sets
-from plantseg.store.output_folder import OutputFolder
 
 from plantseg import UsageError
 from plantseg.cli.launch import launch
+from plantseg.store.folder import Store
 from plantseg.store.shard import Shard
 
 
@@ -70,9 +70,9 @@ def test_shards_then_one_run_that_redoes_nothing(cli, sheets, sheet_model):
     ],
 )
 def test_only_shards_that_cannot_meet_run_at_once(tmp_path, shard, model, allowed):
-    with OutputFolder(tmp_path, {"model": "a"}, Shard(0, 2)).claim([], overwrite=False):
+    with Store(tmp_path, Shard(0, 2)).open({"model": "a"}, [], False, shard=Shard(0, 2)):
         try:
-            with OutputFolder(tmp_path, {"model": model}, shard).claim([], overwrite=True):
+            with Store(tmp_path, shard).open({"model": model}, [], True, shard=shard):
                 assert allowed
         except UsageError:
             assert not allowed

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import contents, rows
+from helpers import contents, rows, sets
 
 from plantseg.datasets.dataset import Dataset
 from plantseg.studies.recipe import Recipe
 from plantseg.studies.runs import Outcome
-from plantseg.studies.statistics import summarise
+from plantseg.studies.statistics import by_group, summarise
 from plantseg.task import Metric, Sample
 from plantseg.training.step import TrainStep
 
@@ -43,7 +43,7 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
     assert tests[0] != tests[1]
     assert {row["image"] for row in rows("out/scores/b-v1-5/2/images.csv")} == tests[1]
 
-    step, steps = TrainStep.step, []
+    step, steps = TrainStep.__call__, []
 
     def step_then_stop(*arguments):
         steps.append(None)
@@ -51,7 +51,7 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
             signal.raise_signal(signal.SIGTERM)
         return step(*arguments)
 
-    monkeypatch.setattr(TrainStep, "step", step_then_stop)
+    monkeypatch.setattr(TrainStep, "__call__", step_then_stop)
     assert study("--shard", "0/2", out="parts").code == 143
     assert [study("--shard", f"{i}/2", out="parts").code for i in (0, 1)] == [0, 0]
     assert study(out="parts").report["counts"] == {"ok": 6, "failed": 0, "reused": 6}
@@ -62,7 +62,35 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
         state.unlink()
     assert (study().code, len(steps)) == (0, 8)
     changed = study("--dry-run", variants=VARIANTS | {"<b>v1.5": {"width": 16}})
-    assert (changed.code, "delete out/models/b-v1-5" in changed.err) == (2, True)
+    assert (changed.code, "rename the variant" in changed.err) == (2, True)
+    assert "delete" not in changed.err
+
+
+def test_a_changed_starting_model_is_refused_and_nothing_is_lost(cli, study, sheets, tiny):
+    base = ["train", "--data", sheets, "--out", "base", *sets(tiny | {"epochs": 1})]
+    one = {"repeats": 1, "variants": {"tuned": {"init": "base"}}}
+    cli(*base)
+    assert study(**one).code == 0
+    work = [Path("out/models/tuned/1/model.safetensors").read_bytes()]
+    work.append(Path("out/summary.csv").read_bytes() + b"my note\n")
+    Path("out/summary.csv").write_bytes(work[1])
+    Path("base").rename("moved")
+    assert study(repeats=1, variants={"tuned": {"init": "moved"}}).report["counts"]["reused"] == 1
+
+    cli(*base, "--seed", 5)
+    ran = study(**one)
+    assert (ran.code, "another starting_model" in ran.err) == (2, True)
+    assert study("--overwrite", **one).report["counts"] == {"ok": 1, "failed": 0, "reused": 0}
+    files = contents("out").values()
+    assert all(content in files for content in work)
+    assert not any(bytes(Path.cwd()) in content for content in files)
+
+
+def test_a_shared_setting_need_only_act_on_one_variant(study, tiny):
+    shared = tiny | {"patience": 3}
+    variants = {"a": {"best": "last"}, "b": {}}
+    assert study("--dry-run", settings=shared, variants=variants).code == 0
+    assert "no effect" in study("--dry-run", settings=shared | {"best": "last"}).err
 
 
 def test_the_statistics_by_hand():
@@ -81,6 +109,17 @@ def test_the_statistics_by_hand():
     assert (b["significant_0.1"], b["significant_0.05"]) == (True, False)
     errors = summarise(outcomes, list(scores), {"m": Metric(higher_is_better=False)})
     assert errors[1]["average_rank"] == 1
+
+
+def test_groups_are_compared_on_the_repeats_that_every_variant_has():
+    outcomes = [
+        Outcome("z", 1, {}, {}, {"x": {"m": 1}, "y": {"m": None}}, False),
+        Outcome("a", 1, {}, {}, {"x": {"m": 3}, "y": {"m": 4}}, False),
+        Outcome("z", 2, {}, {}, {"x": {"m": 9}}, False),
+    ]
+    found = [tuple(row.values()) for row in by_group(outcomes, ["z", "a", "diverged"], ["m"])]
+    assert found == [("x", "z", 1, 1), ("x", "a", 1, 3), ("y", "z", 1, None), ("y", "a", 1, 4)]
+    assert by_group([], ["a"], ["m"]) == summarise([], ["a"], {"m": Metric()}) == []
 
 
 def divided(seed, **keys):
@@ -107,6 +146,7 @@ def test_any_group_may_fall_in_any_split():
         ({"variants": {"a": {"widht": 8}}}, "variant 'a': unknown setting 'widht'"),
         ({"variants": {"A b": {}, "a-b": {"width": 16}}}, "rename it"),
         ({"variants": {"a": {}, "b": {}}}, "the same settings"),
+        ({"variants": {"a": {"augment.zoom": [1, 2]}, "b": {"patch": 64}}}, "'a': the setting"),
         ({"metrics": ["pq"]}, "unknown metric"),
         ({"split": "80/20"}, "no fully labelled test split"),
     ],

@@ -1,6 +1,8 @@
 import errno
 import itertools
 import json
+import multiprocessing
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -8,15 +10,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import contents, interrupted, rows, save, sets
+from helpers import contents, interrupted, processor_of, rows, save, sets
 from safetensors.torch import load_file
 
 import plantseg
+from plantseg.datasets.dataset import open_dataset
 from plantseg.herbarium.nn.model import HerbariumModel
 from plantseg.herbarium.settings import HerbariumSettings
+from plantseg.io.documents import read_yaml
 from plantseg.panoptic.settings import PanopticSettings
+from plantseg.runtime.world import World
+from plantseg.tasks import get_task
+from plantseg.training.dataset import ExampleDataset
+from plantseg.training.loader import BatchLoader
+from plantseg.training.model_init import ModelInit
 from plantseg.training.schedule import rate_factor
 
+CONFIGS = Path(__file__).parents[2] / "configs"
 RUN = Path("runs/herbarium-multikernel")
 
 
@@ -146,8 +156,12 @@ def test_flags_outrank_the_file_and_the_file_the_defaults(train):
         (("--set", "epochs=0"), "epochs"),
         (("--set", "best=iou"), "miou"),
         (("--init", "imagenet"), "no backbone"),
-        (("--arch", "unnet", "--set", "width=64"), "unetplusplus"),
-        (("--backbone", "resnet19", "--set", "width=64"), "resnet19"),
+        (("--precision", "fp16", "--device", "cpu"), "cannot train in fp16"),
+        (("--set", "best=last", "--set", "patience=3"), "patience has no effect"),
+        (("--set", "schedule=steps", "--set", "final_learning_rate=0"), "with schedule=steps"),
+        (("--set", "augment.zoom=[1,2]"), "augment.zoom has no effect"),
+        (("--set", "patch=64", "--set", "augment.crop_area=[1,1]"), "crop_area has no effect"),
+        (("--set", "augment={chance: 0, rotation: 9}"), "augment.rotation has no effect"),
         (("--data", "nowhere"), "plantseg prep"),
         (("--config", "nowhere.yaml"), "nowhere.yaml"),
     ],
@@ -157,6 +171,120 @@ def test_wrong_usage_writes_nothing(train, options, message):
     assert ran.code == 2
     assert message in ran.err
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        ("sheets", {"arch": "unnet"}, "unetplusplus"),
+        ("sheets", {"backbone": "resnet19"}, "resnet19"),
+        ("sheets", {"arch": "unet", "width": 64}, "width has no effect"),
+        ("fields", {"backbone": "compact", "checkpoint_activations": True}, "on the compact"),
+        ("fields", {"backbone": "compact", "loss.boundary_growth": 1}, "loss.boundary=false"),
+        ("fields", {"augment.zoom": [1, 2]}, "without augment.patch"),
+        ("fields", {"patience": 2}, "with best=last"),
+    ],
+)
+def test_other_networks_wrong_settings(cli, request, data, settings, message):
+    ran = cli("train", "--data", request.getfixturevalue(data), *sets(settings))
+    assert (ran.code, message in ran.err, Path("runs").exists()) == (2, True, False)
+
+
+def test_choosing_an_epoch_needs_a_val_split(train, sheets):
+    shutil.copytree(sheets / "train", "mine/train")
+    for setting in ("patience=2", "best=miou"):
+        assert "without a val/ split" in train("--data", "mine", "--set", setting).err
+    assert train("--data", "mine", "--set", "best=last", "--set", "patience=null").code == 0
+
+
+def test_a_finished_model_survives_resume_and_overwrite(train):
+    train()
+    model = (RUN / "model.safetensors").read_bytes()
+    (RUN / "state.pt").unlink()
+    before = contents(RUN)
+    assert train("--resume").report["details"]["epochs"] == 2
+    assert contents(RUN) == before
+    assert "set aside" in train("--overwrite", "--seed", 1).err
+    assert list(contents(RUN / ".plantseg", "*.safetensors").values()) == [model]
+
+    # With neither state nor report, nothing says that the model is finished.
+    second = (RUN / "model.safetensors").read_bytes()
+    for name in ("state.pt", "report.json"):
+        (RUN / name).unlink()
+    assert "set aside" in train("--resume", "--seed", 1).err
+    assert set(contents(RUN / ".plantseg", "*.safetensors").values()) == {model, second}
+
+
+def test_a_missing_best_model_is_not_replaced_by_a_worse(train, monkeypatch):
+    losses = iter([1.0, 2.0])
+    monkeypatch.setattr("plantseg.training.trainer.validate", lambda *_: {"val_loss": next(losses)})
+    train()
+    (RUN / "model.safetensors").unlink()
+    assert "put it back" in train("--resume").err
+
+
+def test_notes_in_the_history_are_kept_and_reports_name_no_outer_folder(train, sheets, tmp_path):
+    shutil.copytree(sheets, "mine")
+    train("--data", "mine", "--out", "base")
+    train("--data", "mine", "--init", "base")
+    assert not [n for n, content in contents(RUN).items() if bytes(tmp_path) in content]
+    noted = (RUN / "history.csv").read_bytes() + b"my note\n"
+    (RUN / "history.csv").write_bytes(noted)
+    for option in ("--resume", "--overwrite"):
+        assert train("--data", "mine", "--init", "base", option).code == 0
+        assert noted in contents(RUN).values()
+
+
+@pytest.mark.parametrize("name", ["history.csv", "curves.png"])
+def test_a_locked_table_or_plot_does_not_end_training(train, monkeypatch, name):
+    real = Path.replace
+
+    def locked(path, target):
+        if target.name == name:
+            raise PermissionError(errno.EPERM, "Operation not permitted", str(path))
+        return real(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", locked)
+        ran = train()
+    assert (ran.code, ran.err.count(f"cannot replace {RUN / name}")) == (0, 1)
+    assert (train("--resume").code, (RUN / name).exists()) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"PMI_RANK": "0", "PMI_SIZE": "2"},
+        {"OMPI_COMM_WORLD_SIZE": "2"},
+        {"RANK": "1", "WORLD_SIZE": "2", "LOCAL_RANK": "1"},
+    ],
+    ids=str,
+)
+def test_a_clusters_variables_leave_one_process_alone(cli, train, sheets, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert train("--set", "epochs=1").report["details"]["processes"] == 1
+    predict = cli("predict", sheets / "val/images", "--model", RUN, "--out", "o", "--json")
+    assert predict.report["counts"]["ok"] == 2
+
+
+def test_a_file_that_goes_bad_is_a_plain_error(train, sheets):
+    shutil.copytree(sheets, "mine")
+    next(Path("mine/train/images").iterdir()).write_bytes(b"rubbish")
+    ran = train("--data", "mine")
+    assert (ran.code, "mine/train/images" in ran.err, "Traceback" in ran.err) == (1, True, False)
+
+
+def test_workers_outlast_signals_and_give_the_draws_of_one_thread(sheets, tiny):
+    start = ModelInit("herbarium", tiny | {"epochs": 6})
+    processor = processor_of(start.build(load_weights=False))
+    dataset = ExampleDataset(start.task, processor, open_dataset(sheets, start.task).samples, 0)
+    loader = BatchLoader(dataset, start.settings, World(rank=1, size=2))
+    for step, batch in enumerate(loader.batches(first_step=2), 2):
+        np.testing.assert_equal(batch, [dataset[3 * step + 1]])
+        for worker in multiprocessing.active_children() if step > 3 else ():
+            os.kill(worker.pid, signal.SIGINT if step % 2 else signal.SIGTERM)
+    assert (step, multiprocessing.active_children()) == (23, [])
 
 
 def test_a_bad_file_in_an_unprepared_folder_is_found_first(train, sheets):
@@ -192,14 +320,16 @@ def test_bf16_trains_and_validates(request, tmp_path, data, network):
 
 
 @pytest.mark.parametrize(
-    "recipe", sorted(Path(__file__).parents[2].glob("configs/*.yaml")), ids=lambda p: p.name
+    "recipe",
+    [*CONFIGS.glob("*.yaml"), *CONFIGS.glob("*/*-stage.yaml")],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_recipes_are_valid(recipe):
-    from plantseg.io.documents import read_yaml
-    from plantseg.training.model_init import ModelInit
-
     chosen = read_yaml(recipe)
-    assert ModelInit(chosen.pop("task"), chosen).settings.epochs > 0
+    task = get_task(chosen.pop("task"))
+    if "init" in chosen:  # the stage before, which has the bundled model's architecture
+        chosen["init"] = task.bundled.name
+    assert not ModelInit(task.name, chosen).ignored(has_val=True)
 
 
 @pytest.mark.parametrize("name", ["state.pt", "model.safetensors"])

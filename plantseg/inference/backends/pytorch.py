@@ -9,7 +9,7 @@ import torch
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.backends.base import BackendInfo, Hardware
 from plantseg.inference.models import FoundModel
-from plantseg.nn.device import Compute, StreamPool, choose_compute, to_device
+from plantseg.nn.device import Compute, StreamPool, choose_compute, is_out_of_memory, to_device
 from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
 from plantseg.task import Arrays
@@ -46,7 +46,9 @@ class TorchBackend:
         try:
             with torch.inference_mode(), self._compute.autocast(), self._streams.take():
                 return self.model.predict(to_device(batch, self._compute.device))
-        except torch.OutOfMemoryError as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             problem, size = f"{self.info.device} ran out of memory", self.info.batch_size
             if size == 1:
                 raise BadFileError(f"{problem}; {self.model.memory_advice}") from error

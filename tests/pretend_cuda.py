@@ -1,0 +1,130 @@
+"""A CUDA device that computes on the CPU, to find misplaced tensors without a GPU.
+
+A tensor is on the device if its storage is marked, so views and parameters follow their data. As
+on a GPU, an operation on both kinds of tensor raises, and so does `.numpy()`. It cannot find races
+or missing kernels, and it does not check the backward pass.
+"""
+
+import threading
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
+PROPERTIES = {"device": CUDA, "is_cuda": True, "is_cpu": False}
+MAY_MIX = ("copy_", "__set__", "_has_compatible_shallow_copy_type", "backward")
+
+
+def on_device(tensor):
+    return getattr(tensor.untyped_storage(), "on_device", False)
+
+
+def tensors(tree):
+    return [x for x in tree_leaves(tree) if isinstance(x, Tensor)]
+
+
+def mark(tree):
+    for tensor in tensors(tree):
+        tensor.untyped_storage().on_device = True
+    return tree
+
+
+def is_cuda(device):
+    return device is not None and torch.device(device).type == "cuda"
+
+
+class PretendCuda(TorchFunctionMode):
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        keywords, name = dict(keywords or {}), getattr(function, "__name__", "")
+        if name == "__get__":
+            name = getattr(function.__self__, "__name__", "")
+            if name in PROPERTIES and on_device(arguments[0]):
+                return PROPERTIES[name]
+        if name in ("to", "cpu", "cuda"):
+            return self.move(name, *arguments, **keywords)
+        if name == "pin_memory":
+            return arguments[0]
+        if name in ("device", "_parse_to"):
+            return function(*arguments, **keywords)
+        if (device := keywords.get("device")) is not None:
+            made = function(*arguments, **keywords | {"device": CPU if is_cuda(device) else device})
+            return mark(made) if is_cuda(device) else made
+
+        given = tensors((arguments, keywords))
+        if not any(map(on_device, given)):
+            return function(*arguments, **keywords)
+        if name in ("numpy", "__array__"):
+            raise TypeError("can't convert cuda:0 device type tensor to numpy")
+        # A CPU scalar may join any operation, and CPU indices may index a device's tensor.
+        indexing = name in ("__getitem__", "__setitem__") and on_device(arguments[0])
+        checked = tensors(arguments[2:]) if indexing else given
+        if name not in MAY_MIX and any(x.ndim and not on_device(x) for x in checked):
+            raise RuntimeError(f"{name}: expected all tensors to be on the same device")
+        result = function(*arguments, **keywords)
+        return result if name == "copy_" else mark(result)
+
+    def move(self, name, tensor, *arguments, copy=False, **keywords):
+        if name != "to":
+            arguments = (name,)
+        device, dtype, _, layout = torch._C._nn._parse_to(*arguments, **keywords)
+        wanted = on_device(tensor) if device is None else is_cuda(device)
+        if arguments and isinstance(arguments[0], Tensor):
+            wanted = on_device(arguments[0])
+        copy, layout = copy or wanted != on_device(tensor), layout or torch.preserve_format
+        moved = tensor.to(dtype or tensor.dtype, copy=copy, memory_format=layout)
+        return mark(moved) if wanted else moved
+
+
+def stub_driver(patch, capabilities=((8, 0),), built=("sm_80",)):
+    """Make `torch.cuda` report a GPU for each of `capabilities`."""
+    stream = SimpleNamespace(
+        wait_stream=lambda _: None, synchronize=lambda: None, is_capturing=lambda: False
+    )
+    stubs = {
+        "is_available": True,
+        "device_count": len(capabilities),
+        "get_arch_list": list(built),
+        "get_device_name": "a pretend GPU",
+        "is_bf16_supported": True,
+        "current_device": 0,
+        "current_stream": stream,
+        "is_current_stream_capturing": False,
+        "set_device": None,
+        "synchronize": None,
+    }
+    for name, value in stubs.items():
+        patch.setattr(torch.cuda, name, lambda *_, value=value, **__: value)
+    patch.setattr(
+        torch.cuda,
+        "get_device_capability",
+        lambda device=0: capabilities[getattr(device, "index", device) or 0],
+    )
+    for name in ("device", "stream"):
+        patch.setattr(torch.cuda, name, lambda _: nullcontext())
+    patch.setattr("plantseg.nn.device._streams", lambda device: [stream] * 2 * is_cuda(device))
+    patch.setattr(torch.accelerator, "current_stream", lambda *_: stream)
+    patch.setattr(torch.backends.cudnn, "allow_tf32", True)
+
+
+@contextmanager
+def pretend_cuda():
+    autocast, run = torch.autocast.__init__, threading.Thread.run
+
+    def run_on_device(thread):  # a mode holds for one thread only
+        with PretendCuda():
+            run(thread)
+
+    def autocast_on_cpu(self, device_type, *arguments, **keywords):
+        autocast(self, "cpu", *arguments, **keywords)
+
+    with pytest.MonkeyPatch.context() as patch:
+        stub_driver(patch)
+        patch.setattr(torch.autocast, "__init__", autocast_on_cpu)
+        patch.setattr(threading.Thread, "run", run_on_device)
+        with PretendCuda():
+            yield
