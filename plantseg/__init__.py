@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from plantseg.commands.load_model import load_model
     from plantseg.commands.predict import predict
     from plantseg.commands.prep import prep
+    from plantseg.commands.review import serve_review
     from plantseg.commands.study import study
     from plantseg.commands.train import train
 
@@ -32,6 +33,7 @@ __all__ = [
     "load_model",
     "predict",
     "prep",
+    "serve_review",
     "study",
     "train",
 ]
@@ -44,4 +46,5 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'plantseg' has no attribute {name!r}")
-    return getattr(import_module(f"plantseg.commands.{name}"), name)
+    module = name.removeprefix("serve_")  # `plantseg.review` is the page's package
+    return getattr(import_module(f"plantseg.commands.{module}"), name)

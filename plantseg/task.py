@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import compress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.imaging.appearance import Appearance
+from plantseg.imaging.gestures import Gesture
 from plantseg.imaging.scale import Scale
 from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
 from plantseg.io.documents import parse_assignments
@@ -59,6 +60,7 @@ class Sample:
     split: str | None = None
     problem: str = ""  # why the image could not be paired with labels
     checked: bool = False  # `prep` wrote its labels, and they have not changed since
+    as_predicted: bool = False  # its labels are a model's own, so they cannot judge that model
     usual_levels: Sequence[int] = ()  # the grey levels that most masks of its dataset have
 
 
@@ -159,6 +161,7 @@ class Measurement(Generic[R]):
     measure: Callable[[LoadedImage, R], Tables]
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
+    reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
 
 
 @dataclass(frozen=True)
@@ -256,6 +259,57 @@ class Screening:
 
 
 @dataclass(frozen=True)
+class Tool:
+    """One kind of correction on the review page."""
+
+    name: str
+    title: str
+    key: str
+    gesture: Literal["click", "pair", "line", "brush", "loop"]  # a pair is two clicks
+    apply: Callable[[Arrays, Gesture], None]  # changes the layers in place, or raises `Missed`
+    hint: str
+    colour: Sequence[int] | None = None  # of a stroke or loop as it is drawn; None erases
+    needs: str | None = None  # a layer
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to show labels on the review page, with the tools that go with it."""
+
+    name: str
+    needs: str  # a layer
+    tools: Sequence[Tool]
+    paint: Callable[[Arrays], np.ndarray]  # layers (h, w) -> 0 for clear, or a colour from 1 up
+    palette: Sequence[Sequence[int]]  # RGBA
+    legend: Mapping[str, Sequence[int]]
+    marked: bool = False  # whether the editor's markers show
+
+
+class Marker(NamedTuple):
+    x: float
+    y: float
+    text: str
+    colour: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Editor(Generic[R]):
+    """How `review` shows and corrects labels. It works on the arrays of `LabelFormat.encode`."""
+
+    views: Sequence[View]
+    result: Callable[[Arrays], R]
+    markers: Callable[[Tables], Iterable[Marker]] = lambda _: ()  # they need no label files
+
+    def views_of(self, layers: Collection[str]) -> list[View]:
+        """The views and tools that these layers allow."""
+        return [
+            replace(view, tools=[t for t in view.tools if t.needs is None or t.needs in layers])
+            for view in self.views
+            if view.needs in layers
+        ]
+
+
+@dataclass(frozen=True)
 class Bundled:
     name: str
     purpose: str
@@ -279,6 +333,7 @@ class Task(Generic[R]):
     screening: Screening
     labels: LabelFormat[R]
     evaluator: Evaluator[R]
+    editor: Editor[R]
     measurements: Mapping[str, Sequence[Measurement[R]]]  # by command
     processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
     synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height

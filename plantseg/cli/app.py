@@ -3,10 +3,11 @@
 Each option has the name of the API's parameter, so a command passes its own on as they are.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer, echo
 
 import plantseg
 from plantseg.cli import options as opt
@@ -286,6 +287,23 @@ def count_leaves(
 ) -> None:
     """Count the leaves in images, writing tables only."""
     run("count_leaves", locals())
+
+
+@app.command()
+def review(
+    out: Annotated[Path, Argument(metavar="OUT", help="A folder from predict or count-leaves.")],
+    port: Annotated[
+        int, Option(metavar="N", help="Default: any free port.", show_default=False)
+    ] = 0,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    images: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the images are, if they have moved.")
+    ] = None,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Check and correct a batch in the browser."""
+    run("serve_review", locals() | {"announce": partial(echo, err=json)})
 
 
 @app.command()

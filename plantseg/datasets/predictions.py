@@ -1,5 +1,9 @@
-"""An output folder of `predict` as a source: its present masks, corrections included."""
+"""An output folder of `predict` as a source: its present masks, corrections included.
 
+Once the folder has verdicts, only the images that were accepted or corrected are taken.
+"""
+
+import logging
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +12,19 @@ from typing import Any
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.datasets.sources import LabelImages
 from plantseg.errors import UsageError
+from plantseg.io.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.runtime.files import absolute, file_digest, relative
 from plantseg.store.folder import Owner, Store
 from plantseg.store.images import IMAGE, corrected_layers, describes, is_current
 from plantseg.store.journal import Record
 from plantseg.store.migrations import format_1_input_root
 from plantseg.task import LabelOptions, Sample, Task
+
+log = logging.getLogger(__name__)
+
+REVIEWED_SHARES = (
+    "80/20/0"  # each image cost someone's time, so none is kept from training to test on
+)
 
 
 def predictions_in(folder: Path) -> Store | None:
@@ -30,15 +41,17 @@ def open_predictions(
             "it.\nGive that file as SOURCE to use it, or move it away to use the masks."
         )
     root, samples = images or image_root(store), []
-    for record in _records(store):
+    verdicts = Verdicts(store)
+    for record in _reviewed(store, verdicts) if verdicts else _records(store):
         image = root / record.unit.name
         files = {layer: store.folder / name for layer, name in record.data["layers"].items()}
         # A model's own mask means what it says, but a person's editor may have inverted it.
-        sample = Sample(record.unit.name, image, files, checked=not corrected_layers(store, record))
-        samples.append(replace(sample, problem=_problem(store, record, image)))
+        untouched = not corrected_layers(store, record)
+        sample = Sample(record.unit.name, image, files, checked=untouched, as_predicted=untouched)
+        samples.append(replace(sample, problem=_problem(store, record, image, bool(verdicts))))
     if not any(sample.image.exists() for sample in samples):
         raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
-    return LabelImages(task, options, root, samples)
+    return LabelImages(task, options, root, samples, shares=REVIEWED_SHARES if verdicts else None)
 
 
 def refuse_stale_export(store: Store, export: Path) -> None:
@@ -74,11 +87,29 @@ def _records(store: Store) -> list[Record]:
     return [record for record in records if record and record.files and record.data.get("layers")]
 
 
-def _problem(store: Store, record: Record, image: Path) -> str:
+def _reviewed(store: Store, verdicts: Verdicts) -> list[Record]:
+    records = _records(store)
+    good = [record for record in records if verdicts.of(record) in (ACCEPTED, CORRECTED)]
+    if mosaics := [record.unit.name for record in good if record.data["mosaic"]]:
+        log.warning(
+            "Mosaics such as %s are left out, as one verdict cannot vouch for all their pixels. "
+            "Cut out some parts, and predict and review those.",
+            mosaics[0],
+        )
+    if not (good := [record for record in good if not record.data["mosaic"]]):
+        raise UsageError(
+            f"no image of {store.folder} is accepted or corrected; "
+            f"run `plantseg review {store.folder}`"
+        )
+    log.info("Taking the %d of %d images that are accepted or corrected.", len(good), len(records))
+    return good
+
+
+def _problem(store: Store, record: Record, image: Path, reviewed: bool) -> str:
     if not image.exists():
         return f"{image}, which has masks in {store.folder}, is gone"
     if not describes(record, image):
         return f"the masks in {store.folder} were made from another image than {image}"
-    if not is_current(store, record):
+    if not reviewed and not is_current(store, record):
         return f"the masks of {image} were left by an earlier job; predict it again"
     return ""

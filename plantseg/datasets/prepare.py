@@ -50,9 +50,8 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
             contents, as_typed = held.enter_context(unpacked(source))
             origin = open_source(contents, request.images, task, options, request.bare, out)
             _refuse_overlap([sample.image for sample in origin.samples], out)
-        plan = SplitPlan(
-            origin.samples, request.split, request.seed, request.group_by, request.split_from
-        )
+        shares = request.split or (None if request.split_from else origin.shares)
+        plan = SplitPlan(origin.samples, shares, request.seed, request.group_by, request.split_from)
         replacement = held.enter_context(replacing(store))
         held.enter_context(naming_errors(lambda: [out]))
         staging, stop = Staging(replacement, task), held.enter_context(StopRequest())

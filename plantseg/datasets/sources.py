@@ -32,6 +32,7 @@ class Source(Protocol):
     root: Path  # the folder that images.csv gives sources from
     samples: Sequence[Sample]
     leftovers: Sequence[tuple[Path, str]]  # label files, each with an error that is no one image's
+    shares: str | None = None  # of the splits, where the usual ones would not suit
 
     def fetch(self, sample: Sample, image: Path) -> Fetched:
         """Check a sample, put its image at `image`, and return its labels."""
@@ -46,6 +47,7 @@ class LabelImages:
     root: Path
     samples: Sequence[Sample]
     leftovers: Sequence[tuple[Path, str]] = ()
+    shares: str | None = None
 
     def fetch(self, sample: Sample, image: Path) -> Fetched:
         picture = read_image(sample.image, fit=THUMBNAIL)  # to its end: it may be cut short
@@ -55,7 +57,7 @@ class LabelImages:
         return Fetched(picture, labels)
 
 
-class Annotations:
+class Annotations(Source):
     """Images with shapes that were drawn in a labelling tool."""
 
     def __init__(
@@ -117,7 +119,7 @@ def _matches(sample: Sample, pattern: str) -> bool:
     return fnmatch(sample.name, pattern) or fnmatch(sample.image.name, pattern)
 
 
-class Generated:
+class Generated(Source):
     def __init__(self, task: Task[Any], count: int, height: int, seed: int) -> None:
         self._task, self._height, self._seed = task, height, seed
         self._numbers = {f"synthetic_{number:05}.jpg": number for number in range(count)}

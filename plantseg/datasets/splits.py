@@ -75,7 +75,25 @@ class SplitPlan:
         for split, share in zip(SPLITS, self._shares, strict=True):
             if share and split not in splits:
                 log.warning("%s is empty: the images form only %d groups.", split, len(set(groups)))
-        return splits
+        uses = Counter([*groups, *contents])
+        alone = [i for i in range(len(samples)) if uses[groups[i]] == uses[contents[i]] == 1]
+        return _judged_by_corrections(samples, splits, alone)
+
+
+def _judged_by_corrections(
+    samples: Sequence[Sample], splits: list[str], movable: Sequence[int]
+) -> list[str]:
+    """Swap a model's own labels out of validation, where no later model could match its score.
+
+    At least half of the corrected images stay in training.
+    """
+    corrected = [i for i in movable if not samples[i].as_predicted]
+    in_training = [i for i in corrected if splits[i] == "train"]
+    spare = in_training[(len(corrected) + 1) // 2 :]
+    held_out = [i for i in movable if samples[i].as_predicted and splits[i] == "val"]
+    for own, other in zip(held_out, spare, strict=False):
+        splits[own], splits[other] = "train", "val"
+    return splits
 
 
 def _placed(sample: Sample, split: str | None, otherwise: str) -> Sample:

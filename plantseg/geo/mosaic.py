@@ -100,6 +100,12 @@ class Mosaic:
             pixels *= valid[..., None]
         return pixels, valid
 
+    def view(self, window: Window, size: Size) -> np.ndarray:
+        """A window of the mosaic's own pixels, shrunk to `size` for a person to look at."""
+        place = GdalWindow.from_slices(*window)
+        pixels, _ = self._read_place(place, size, Kernel.average)
+        return pixels
+
     def _read(self, window: Window, size: Size, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
         """As `read`, with only the file's own word on what was imaged."""
         down, across = np.divide(self.size, size)
@@ -107,6 +113,11 @@ class Mosaic:
         place = GdalWindow(
             columns.start * across, rows.start * down, shape[1] * across, shape[0] * down
         )
+        return self._read_place(place, shape, kernel)
+
+    def _read_place(
+        self, place: GdalWindow, shape: Size, kernel: Kernel
+    ) -> tuple[np.ndarray, np.ndarray]:
         file, colours = self._file, self._bands.colours
         valid, palette = np.ones(shape, bool), self._bands.palette
         kernel = kernel if palette is None else Kernel.nearest
@@ -146,6 +157,13 @@ def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterat
             row = file.block_shapes[0][1] * file.count * np.dtype(file.dtypes[0]).itemsize
             with rasterio.Env(GDAL_CACHEMAX=CACHE + int(rows * row)):
                 yield mosaic
+
+
+def load_mosaic(path: Path, bands: str | None) -> Mosaic:
+    """For a caller whose threads take turns, and so cannot share a `with` block."""
+    file = open_raster(path)
+    with as_bad_file(path):
+        return Mosaic(path, file, Bands.of(file, bands, _inspect(path).bits), None)
 
 
 def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:

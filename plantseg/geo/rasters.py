@@ -82,6 +82,12 @@ def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarra
         yield read
 
 
+def view_labels(path: Path, window: Window, size: Size) -> np.ndarray:
+    """A window of a label raster, picked at `size` pixels."""
+    with open_raster(path) as file, as_bad_file(path):
+        return file.read(1, window=GdalWindow.from_slices(*window), out_shape=size)
+
+
 def _create(path: Path, mosaic: Mosaic, size: Size, kind: str, cell: tuple[float, float]) -> Any:
     path.unlink(missing_ok=True)  # GDAL would try to read what a kill left
     a, b, c, d, e, f = mosaic.transform[:6]

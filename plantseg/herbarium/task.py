@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plantseg.herbarium.editing import EDITOR
 from plantseg.herbarium.labels import LABELS, SheetMask
 from plantseg.herbarium.measurements import LEAF_COUNT, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
@@ -23,6 +24,7 @@ TASK = Task(
     bundled=Bundled("herbarium-sheets", "pressed plants on whole herbarium sheets"),
     screening=SCREENING,
     labels=LABELS,
+    editor=EDITOR,
     evaluator=EVALUATOR,
     measurements={"predict": [PLANT_SIZE], "count-leaves": [LEAF_COUNT]},
     processor=SheetProcessor,

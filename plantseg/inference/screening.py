@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 SAMPLE = 9  # images
 BLACK, DARK = 32, 80  # levels of Appearance.brightness
-WRONG_KIND = "wrong_kind"
+IS_DARK, BLURRED, WRONG_KIND = IMAGE_FLAGS = ("dark", "blurred", "wrong_kind")
 
 
 def choose_task(root: Path, images: Sequence[str]) -> str | None:
@@ -46,10 +46,10 @@ def screen(model: FoundModel, image: LoadedImage, path: Path, force: bool) -> li
     appearance, limits = Appearance.of(image), model.task.screening
     flags, reasons = [], []
     if appearance.brightness < DARK:
-        flags.append("dark")
+        flags.append(IS_DARK)
         reasons += ["is almost black"] * (appearance.brightness < BLACK)
     if appearance.blur > limits.blurred:
-        flags.append("blurred")
+        flags.append(BLURRED)
         reasons += ["is far out of focus"] * (appearance.blur > limits.out_of_focus)
     # A user's own model may have been trained on any kind of picture.
     if model.identity.name == model.task.bundled.name and not reasons:

@@ -17,14 +17,20 @@ NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 
 
 @contextmanager
-def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Mapping[str, Any]], Any]]:
     """Yield a function that adds a row. Columns that a row lacks are left empty."""
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        # The csv module quotes only the characters of its line ending, so it is given both.
-        lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
-        writer = csv.writer(lines, lineterminator="\r\n")
-        writer.writerow(_cell("", column) for column in columns)
-        yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
+        format_row = row_formatter(columns)
+        file.write(format_row({column: _cell("", column) for column in columns}))
+        yield lambda row: file.write(format_row(row))
+
+
+def row_formatter(columns: Sequence[str]) -> Callable[[Mapping[str, Any]], str]:
+    """Return a function that gives a row's line."""
+    # The csv module quotes only the characters of its line ending, so it is given both.
+    lines = SimpleNamespace(write=lambda line: line[:-2] + "\n")
+    writer = csv.writer(lines, lineterminator="\r\n")
+    return lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

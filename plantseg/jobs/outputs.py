@@ -12,6 +12,10 @@ from plantseg.task import Layer, Measurement, MosaicOutputs
 CUTOUT = "cutout"  # stands beside the task's layers among the kinds of file
 
 
+def cutout_name(stem: str) -> str:
+    return f"cutouts/{stem}.png"
+
+
 @dataclass(frozen=True)
 class Outputs:
     layers: Sequence[Layer]
@@ -31,7 +35,7 @@ class Outputs:
         stem, names = self.stems[image], self.layers_of(image)
         if image in self.mosaics:
             return names | {kind: f"{MAPS_FOLDER}/{stem}.{kind}" for kind in self.for_mosaics.maps}
-        return names | ({CUTOUT: f"cutouts/{stem}.png"} if self.cutouts else {})
+        return names | ({CUTOUT: cutout_name(stem)} if self.cutouts else {})
 
     def match(self, record: Record) -> bool:
         """Whether a record, which may be another job's, is of the same task and command."""

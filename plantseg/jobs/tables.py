@@ -74,7 +74,7 @@ def write_tables(
     """
     units = real_units(outputs.measurements)
     totals = [name for measurement in outputs.measurements for name in measurement.totals]
-    columns, summary = _columns(outputs, units), Summary()
+    columns, summary = table_columns(outputs), Summary()
     joined = metadata.names_beside({name for names in columns.values() for name in names})
     with ExitStack() as held:
         add = {}
@@ -129,7 +129,8 @@ def image_rows(
     }
 
 
-def _columns(outputs: Outputs, units: dict[str, RealUnit]) -> dict[str, list[str]]:
+def table_columns(outputs: Outputs) -> dict[str, list[str]]:
+    units = real_units(outputs.measurements)
     columns = {
         table: [
             *names,

@@ -1,5 +1,6 @@
 """The hierarchical panoptic task: crops, weeds and leaves, seen from above."""
 
+from plantseg.panoptic.editor import EDITOR
 from plantseg.panoptic.labels import LABELS
 from plantseg.panoptic.measurements import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES
 from plantseg.panoptic.metrics import METRICS, compare, score
@@ -24,6 +25,7 @@ TASK = Task(
     bundled=Bundled("field-rosettes", "young rosette crops seen from above"),
     screening=SCREENING,
     labels=LABELS,
+    editor=EDITOR,
     evaluator=Evaluator(
         metrics=METRICS,
         ranked_by=["pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil", "count_error"],

@@ -38,10 +38,17 @@ def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.n
     return np.where(edges[..., None], np.array(colour, np.uint8), picture)
 
 
-def encode_jpeg(picture: np.ndarray) -> bytes:
+def inner_edges(ids: np.ndarray) -> np.ndarray:
+    """(h, w) bool: the outermost pixels of each instance."""
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    values = ids if ids.itemsize <= 2 else ids.astype(np.float32)  # OpenCV takes no 32-bit ids
+    return (cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) > 0) & (ids > 0)
+
+
+def encode_jpeg(picture: np.ndarray, quality: int = 80) -> bytes:
     options = [
         cv2.IMWRITE_JPEG_QUALITY,
-        80,
+        quality,
         cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
         cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
     ]

@@ -103,7 +103,7 @@ def report_key(path: Path) -> str | None:
 def format_1_input_root(folder: Path) -> Path | None:
     """Where the images were. Only the report said so."""
     try:
-        return Path(json.loads((folder / "report.json").read_bytes())["details"]["input_root"])
+        return Path(json.loads((folder / "report.json").read_bytes())["settings"]["input_root"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
 

@@ -171,11 +171,11 @@ def test_one_corrected_layer_keeps_the_others_and_a_missing_one_is_predicted(fie
 def test_new_bundled_weights_keep_the_old_rows_and_each_row_names_its_model(
     predict, cli, sheet_model, monkeypatch
 ):
-    cli("predict", "in", "--out", "out")
+    cli("predict", "in", "--out", "out", "--task", "herbarium", "--force")
     Path("new").mkdir()
     shutil.copy(sheet_model / "model.safetensors", "new/herbarium-sheets.safetensors")
     monkeypatch.setattr("plantseg.inference.models.WEIGHTS", Path("new"))
     shutil.copy("in/a.jpg", "in/c.jpg")
-    assert cli("predict", "in", "--out", "out", "--json").report["counts"]["reused"] == 2
+    assert cli("predict", "in", "--out", "out", "--force", "--json").report["counts"]["reused"] == 2
     a, b, c = (row["model_hash"] for row in by_image().values())
     assert a == b != c

@@ -1,0 +1,55 @@
+"""The tools that correct a sheet's mask in `review`."""
+
+import numpy as np
+
+from plantseg.herbarium.labels import LEGEND, MASKS, SheetMask
+from plantseg.imaging.gestures import Gesture, Missed, piece_at
+from plantseg.reports.overlays import inner_edges
+from plantseg.task import Arrays, Editor, Tool, View
+
+PLANT = LEGEND["plant"]
+
+
+def brush(layers: Arrays, gesture: Gesture) -> None:
+    mask = layers[MASKS.name]
+    np.putmask(mask, gesture.stroke(mask.shape), 255)
+
+
+def erase(layers: Arrays, gesture: Gesture) -> None:
+    mask = layers[MASKS.name]
+    np.putmask(mask, gesture.stroke(mask.shape), 0)
+
+
+def fill(layers: Arrays, gesture: Gesture) -> None:
+    mask = layers[MASKS.name]
+    np.putmask(mask, gesture.inside(mask.shape), 255)
+
+
+def clear(layers: Arrays, gesture: Gesture) -> None:
+    mask = layers[MASKS.name]
+    np.putmask(mask, gesture.inside(mask.shape), 0)
+
+
+def remove_piece(layers: Arrays, gesture: Gesture) -> None:
+    mask = layers[MASKS.name]
+    if not mask[place := gesture.at(mask.shape)]:
+        raise Missed("Click on a piece of the mask.")
+    np.putmask(mask, piece_at(mask > 0, place), 0)
+
+
+def paint(layers: Arrays) -> np.ndarray:
+    mask = layers[MASKS.name]
+    return (mask > 0).view(np.uint8) + inner_edges(mask)
+
+
+TOOLS = (
+    Tool("remove", "Remove piece", "X", "click", remove_piece, "Click a piece that is not plant."),
+    Tool("brush", "Brush", "B", "brush", brush, "Paint over plant that was missed.", PLANT),
+    Tool("erase", "Eraser", "E", "brush", erase, "Paint over what is not plant."),
+    Tool("fill", "Add area", "F", "loop", fill, "Draw round plant that was missed.", PLANT),
+    Tool("clear", "Clear area", "C", "loop", clear, "Draw round what is not plant."),
+)
+EDITOR = Editor[SheetMask](
+    views=[View("mask", MASKS.name, TOOLS, paint, [(*PLANT, 90), (*PLANT, 255)], LEGEND)],
+    result=lambda layers: SheetMask(layers[MASKS.name]),
+)

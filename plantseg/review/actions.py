@@ -1,0 +1,39 @@
+"""What the page may ask for, with the limits on each request."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+MAX_POINTS = 50_000
+MAX_ACTIONS = 500
+Coordinate = Annotated[int, Field(ge=-(10**6), le=10**6)]
+
+
+class Edit(BaseModel):
+    kind: Literal["edit"]
+    view: str
+    tool: str
+    points: list[tuple[Coordinate, Coordinate]] = Field(min_length=1, max_length=MAX_POINTS)
+    width: int = Field(default=1, ge=1, le=8192)
+
+
+class Step(BaseModel):
+    kind: Literal["undo", "redo"]
+
+
+class SetVerdict(BaseModel):
+    kind: Literal["verdict"]
+    verdict: Literal["accepted", "rejected", ""]
+
+
+class SetScale(BaseModel):
+    kind: Literal["scale"]
+    mm_per_pixel: float | None = Field(gt=0, allow_inf_nan=False)
+
+
+Action = Annotated[Edit | Step | SetVerdict | SetScale, Field(discriminator="kind")]
+
+
+class Actions(BaseModel):
+    result: str  # the `result_key` of what the person was looking at
+    actions: list[Action] = Field(max_length=MAX_ACTIONS)

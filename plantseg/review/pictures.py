@@ -1,0 +1,131 @@
+"""An image and its overlay in tiles, so that the browser never holds more than it shows.
+
+A tile takes every `step`-th pixel, where `step` is a power of two. At the coarsest step, one tile
+is the whole image. A JPEG decodes to that size several times faster than to its own.
+"""
+
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from plantseg.errors import BadFileError, UsageError
+from plantseg.imaging.resampling import resized_labels
+from plantseg.imaging.tiling import Window, window_size
+from plantseg.io.images import LoadedImage, Size, read_image
+from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
+from plantseg.review.cache import Cache
+from plantseg.review.folder import Folder
+from plantseg.review.labels import IN_MEMORY, Labels, size_of
+from plantseg.runtime.files import stamp
+from plantseg.store.journal import Record
+from plantseg.task import Arrays, View
+
+TILE = 512
+LARGEST_PREVIEW = 2048
+THUMBNAILS_IN_MEMORY = 1000
+
+
+@dataclass(frozen=True)
+class Tile:
+    window: Window  # of the image
+    size: Size  # as it is sent
+    whole: bool
+
+    @classmethod
+    def of(cls, size: Size, step: int, row: int, column: int) -> "Tile":
+        whole = step == coarsest_step(size)
+        span = max(size) if whole else TILE * step
+        top, left = row * span, column * span
+        if not 0 < step <= coarsest_step(size) or top >= size[0] or left >= size[1]:
+            raise UsageError("the image has no such tile")
+        window = np.s_[top : min(top + span, size[0]), left : min(left + span, size[1])]
+        height, width = window_size(window)
+        return cls(window, (max(height // step, 1), max(width // step, 1)), whole)
+
+
+def coarsest_step(size: Size) -> int:
+    return 1 << ((max(size) - 1) // LARGEST_PREVIEW).bit_length()
+
+
+class Pictures:
+    def __init__(self, folder: Folder, labels: Labels) -> None:
+        self._folder, self._labels = folder, labels
+        self._previews, self._full_size = Cache[LoadedImage](IN_MEMORY), Cache[LoadedImage](2)
+        self._mosaics, self._thumbnails = Cache[Any](2), Cache[bytes](THUMBNAILS_IN_MEMORY)
+
+    def preview(self, record: Record) -> LoadedImage:
+        tile = Tile.of(size := size_of(record), coarsest_step(size), 0, 0)
+        return self._read(self._previews, record, tile.size)
+
+    def picture(self, record: Record, tile: Tile) -> bytes:
+        """A JPEG."""
+        if record.data["mosaic"]:
+            pixels = self._mosaic(record).view(tile.window, tile.size)
+        elif tile.whole:
+            pixels = self.preview(record).pixels
+        else:
+            pixels = self._read(self._full_size, record, None).pixels[tile.window]
+            pixels = cv2.resize(pixels, tile.size[::-1], interpolation=cv2.INTER_AREA)
+        return encode_jpeg(pixels, quality=90)
+
+    def overlay(self, record: Record, view: View, tile: Tile) -> bytes:
+        """A PNG, which is transparent where there is no label."""
+        arrays = None if record.data["mosaic"] else self._labels.get(record)
+        self._paint(record, view, tile, arrays).save(file := BytesIO(), "PNG", compress_level=1)
+        return file.getvalue()
+
+    def thumbnail(self, image: str, record: Record | None) -> bytes:
+        """A JPEG with the overlay drawn in. An image that failed has no record."""
+        path = self._folder.image_path(image)
+        version = stamp(path), record and self._labels.version(record)
+        return self._thumbnails.get(image, version, lambda: self._draw_thumbnail(image, record))
+
+    def _draw_thumbnail(self, image: str, record: Record | None) -> bytes:
+        if record is None or not record.data["mosaic"]:
+            pixels = read_image(self._folder.image_path(image), (THUMBNAIL_SIDE,) * 2).pixels
+        if record is None:
+            return encode_jpeg(pixels)
+        height, width = size_of(record)
+        whole, shrink = np.s_[0:height, 0:width], THUMBNAIL_SIDE / max(height, width)
+        size = max(round(height * shrink), 1), max(round(width * shrink), 1)
+        if record.data["mosaic"]:
+            pixels = self._mosaic(record).view(whole, size)
+        picture = Image.fromarray(pixels)
+        for view in self._folder.task.editor.views_of(record.data["layers"])[:1]:
+            # Read past the cache, or a page of thumbnails would push out the image being edited.
+            arrays = None if record.data["mosaic"] else self._labels.read(record)
+            tile = Tile(whole, (picture.height, picture.width), True)
+            overlay = self._paint(record, view, tile, arrays).convert("RGBA")
+            picture.paste(overlay, mask=overlay)
+        return encode_jpeg(np.asarray(picture))
+
+    def _paint(self, record: Record, view: View, tile: Tile, arrays: Arrays | None) -> Image.Image:
+        if arrays is None:
+            from plantseg.geo.rasters import view_labels  # needs the geo extra
+
+            paths = self._folder.label_paths(record)
+            shown = {k: view_labels(path, tile.window, tile.size) for k, path in paths.items()}
+        else:
+            shown = {k: resized_labels(x[tile.window], tile.size) for k, x in arrays.items()}
+        overlay = Image.fromarray(view.paint(shown).astype(np.uint8))
+        overlay.putpalette(np.array([(0, 0, 0, 0), *view.palette], np.uint8).tobytes(), "RGBA")
+        return overlay
+
+    def _read(self, cache: Cache[LoadedImage], record: Record, fit: Size | None) -> LoadedImage:
+        path = self._folder.image_path(record.unit.name)
+        image = cache.get(path, stamp(path), lambda: read_image(path, fit))
+        if image.size != size_of(record):
+            raise BadFileError(f"{path} has changed since it was predicted; predict it again")
+        return image
+
+    def _mosaic(self, record: Record) -> Any:
+        path, bands = self._folder.image_path(record.unit.name), self._folder.job.get("bands")
+        try:
+            from plantseg.geo.mosaic import load_mosaic
+        except ImportError as error:
+            raise BadFileError(f"{path} is a mosaic; run `pip install 'plantseg[geo]'`") from error
+        return self._mosaics.get(path, stamp(path), lambda: load_mosaic(path, bands))

@@ -1,0 +1,197 @@
+"""One folder under review: what the page is told, and how its changes reach the tables."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from plantseg.errors import BadFileError, PlantsegError, UsageError
+from plantseg.io.images import read_image
+from plantseg.jobs.measuring import cutout
+from plantseg.review.actions import Actions
+from plantseg.review.catalogue import Catalogue, Entry
+from plantseg.review.edits import Edits
+from plantseg.review.folder import Folder
+from plantseg.review.labels import Labels, size_of
+from plantseg.review.next_steps import next_steps
+from plantseg.review.pictures import TILE, Pictures, coarsest_step
+from plantseg.review.tables import table_folders, update_tables
+from plantseg.runtime.files import absolute, json_digest, stamp
+from plantseg.store.journal import Record, Unit
+from plantseg.store.locks import is_running
+from plantseg.task import View
+
+log = logging.getLogger(__name__)
+
+STALE = Unit("review", "stale")  # lists the images whose rows in the tables may be out of date
+SMALL_TABLES = 2 * 10**6  # bytes; these are updated within each request
+PAUSE, LONGEST_WAIT = 2, 30  # seconds; larger ones wait for a pause in the edits
+MAX_MARKERS = 5000
+
+
+class Session:
+    def __init__(self, out: Path, images: Path | None = None) -> None:
+        self.catalogue = Catalogue()
+        self.folder = folder = Folder(out, images, self.catalogue.watch)
+        sample = [entry.image for entry in self.catalogue.entries[:100] if entry.row]
+        if sample and not any((folder.root / image).exists() for image in sample):
+            raise UsageError(f"the images of {out} are not in {folder.root}; pass --images")
+        self.labels = Labels(folder)
+        self.pictures = Pictures(folder, self.labels)
+        self.edits = Edits(folder, self.labels, self.pictures)
+        self._running, self._problem = False, ""
+        self._last_edit = self._last_settled = -float("inf")
+        self._counts: tuple[str, dict[str, Any]] = "", {}
+        self.poll()
+
+    def poll(self, finish: bool = False) -> None:
+        """Take in what `predict` has added, and bring the tables up to date if it is time to."""
+        with self.folder.locked():
+            self._running, now = is_running(self.folder.store.folder), time.monotonic()
+            self.catalogue.read_table(self.folder)
+            due = now - self._last_edit > PAUSE or now - self._last_settled > LONGEST_WAIT
+            if not (stale := self._stale()):
+                self._last_settled, self._problem = now, ""
+            elif (due or finish) and self._update_tables(stale, cutouts=True):
+                self._set_stale([])
+                self._last_settled, self._problem = time.monotonic(), ""
+
+    def report(self, problem: str) -> None:
+        """Show it on the page until a later `poll` succeeds, and in the terminal once."""
+        if problem != self._problem:
+            log.warning("%s", problem)
+        self._problem = problem
+
+    def act(self, entry: Entry, request: Actions) -> dict[str, Any]:
+        folder, image = self.folder, entry.image
+        with folder.locked():
+            if request.result != _result_key(folder.record(image)):
+                raise BadFileError(f"{image} has just been predicted again; look at it once more")
+            self._mark_stale(image)
+            outcome = self.edits.apply(image, request.actions)
+            self._last_edit = time.monotonic()
+            tables = (f"{p}{t}.csv" for p in table_folders(folder.store) for t in folder.columns)
+            if sum((stamp(folder.store.folder / name) or [0])[0] for name in tables) < SMALL_TABLES:
+                self._update_tables([image], cutouts=False)
+            return self._describe(entry) | asdict(outcome)
+
+    def overview(self) -> dict[str, Any]:
+        folder, catalogue = self.folder, self.catalogue
+        revision = json_digest([catalogue.revision, stamp(folder.verdicts.path)])
+        if revision != self._counts[0]:
+            states, flags = catalogue.counts(folder)
+            self._counts = revision, {"states": states, "flags": flags}
+        return self._counts[1] | {
+            "revision": revision,
+            "name": absolute(folder.store.folder).name,
+            "running": self._running,
+            "problem": self._problem,
+            "columns": catalogue.metadata_columns(folder),
+            "commands": next_steps(folder, catalogue.models),
+        }
+
+    def describe(self, entry: Entry) -> dict[str, Any]:
+        """Labels that were changed in another program are measured first."""
+        if entry.row and not self.edits.is_measured(self.folder.record(entry.image)):
+            with self.folder.locked():
+                self._mark_stale(entry.image)
+                self.edits.measured(entry.image)
+        return self._describe(entry)
+
+    def _describe(self, entry: Entry) -> dict[str, Any]:
+        folder, catalogue = self.folder, self.catalogue
+        listed = catalogue.table.row(entry.image)
+        if not entry.row:
+            raise BadFileError(listed.get("error") or f"{entry.image} has no result at present")
+        record, editor = folder.record(entry.image), folder.task.editor
+        tables, size, mosaic = folder.rows(record), size_of(record), bool(record.data["mosaic"])
+        row, (undo, redo) = tables["images"][0], self.edits.steps(record)
+        measurements = folder.outputs.measurements
+        figures = {name for m in measurements for name in m.columns.get("images", ())}
+        figures |= {unit.column for m in measurements for unit in m.real_units.values()}
+        return {
+            "number": entry.number,
+            "image": entry.image,
+            "state": catalogue.state(folder, entry),
+            "revision": entry.revision,
+            "content": entry.content or record.data["source"]["stamp"][1],
+            "result": _result_key(record),
+            "version": self.labels.version(record),
+            "tiles": {
+                "height": size[0],
+                "width": size[1],
+                "side": TILE,
+                "top": coarsest_step(size),
+            },
+            "views": [_view(view, mosaic) for view in editor.views_of(record.data["layers"])],
+            "markers": [*editor.markers(tables)][:MAX_MARKERS],
+            "mosaic": mosaic,
+            "scalable": not mosaic and any(m.real_units for m in measurements),
+            "undo": undo,
+            "redo": redo,
+            "figures": [(k, row.get(k)) for k in folder.columns["images"] if k in figures],
+            "flags": row.get("flags", []),
+            "scale_source": row["scale_source"],
+            "mm_per_pixel": folder.verdicts.mm_per_pixel(entry.content),
+            "model": row["model"],
+            "metadata": [(k, listed.get(k)) for k in catalogue.metadata_columns(folder)],
+        }
+
+    def _update_tables(self, images: Sequence[str], cutouts: bool) -> bool:
+        """A job that is running writes the tables itself as it ends, so they wait for it."""
+        folder, rows = self.folder, {}
+        if is_running(folder.store.folder):
+            return False
+        try:
+            for image in images:
+                with suppress(BadFileError):  # it has been replaced or removed since
+                    record = self.edits.measured(image)
+                    rows[image] = folder.rows(record)
+                    if cutouts:
+                        self._restore_cutout(record)
+            files = folder.outputs.file_columns.values()
+            ours = {t: [c for c in names if c not in files] for t, names in folder.columns.items()}
+            update_tables(folder.store, rows, ours)
+        except (OSError, PlantsegError) as error:  # as when a spreadsheet has a table open
+            self.report(f"Your edits are saved, but the tables do not show them yet: {error}")
+            return False
+        return True
+
+    def _restore_cutout(self, record: Record) -> None:
+        """An edit removes the cutout, as a new one takes too long to make after every stroke."""
+        folder, image = self.folder, record.unit.name
+        name = folder.cutout_name(record)
+        if name and name not in record.files:
+            result = folder.task.editor.result(self.labels.get(record))
+            pixels = read_image(folder.image_path(image)).pixels
+            with folder.store.write(record.unit, record.key) as draft:
+                draft.kept, draft.data = record.files, record.data
+                draft.path(name).write_bytes(cutout(pixels, folder.task.labels.foreground(result)))
+
+    def _stale(self) -> list[str]:
+        record = self.folder.store.get(STALE)
+        return record.data["images"] if record else []
+
+    def _mark_stale(self, image: str) -> None:
+        """Before the change, so that the next server finishes the tables if this one is killed."""
+        if image not in (stale := self._stale()):
+            self._set_stale([*stale, image])
+
+    def _set_stale(self, images: list[str]) -> None:
+        with self.folder.store.write(STALE) as draft:
+            draft.data = {"images": images}
+
+
+def _result_key(record: Record) -> str:
+    """It changes when the image is predicted again, but not when it is edited."""
+    digests = [record.files[n].digest for n in record.data["layers"].values() if n in record.files]
+    return json_digest([record.data["model"]["hash"], digests])[:12]
+
+
+def _view(view: View, read_only: bool) -> dict[str, Any]:
+    shown = ("name", "title", "key", "gesture", "hint", "colour")
+    tools = [] if read_only else [{k: getattr(tool, k) for k in shown} for tool in view.tools]
+    return {"name": view.name, "legend": view.legend, "marked": view.marked, "tools": tools}

@@ -1,0 +1,64 @@
+// Starts the page. The address's hash is the number of the image on show, or empty for the gallery.
+
+import { get } from "./api.js";
+import { byId, icon } from "./dom.js";
+import { Filters } from "./filters.js";
+import { Gallery } from "./gallery.js";
+import { showFolder, showProblem } from "./header.js";
+import { bindKeys } from "./keys.js";
+import { Viewer } from "./viewer.js";
+
+const POLL = 1500; // milliseconds; a long list is fetched less often
+
+const gallery = new Gallery();
+const viewer = new Viewer(() => refresh());
+const filters = new Filters(async () => {
+  await gallery.load(filters.values);
+  gallery.scrollTo(0);
+});
+let listed; // the folder's revision when the gallery was loaded
+
+async function refresh() {
+  try {
+    const folder = await get("folder");
+    showFolder(folder);
+    filters.show(folder);
+    if (byId("viewer").hidden && folder.revision !== listed) {
+      await gallery.load(filters.values);
+      listed = folder.revision;
+    }
+    await viewer.refresh();
+  } catch (error) {
+    showProblem(error.message);
+  }
+}
+
+function route() {
+  const index = gallery.images.findIndex(({ number }) => `#${number}` === location.hash);
+  const wasViewing = !byId("viewer").hidden;
+  byId("viewer").hidden = index < 0;
+  byId("gallery").hidden = index >= 0;
+  if (index >= 0) {
+    gallery.draw();
+    viewer.open(gallery.images, index);
+  } else if (wasViewing) {
+    viewer.close();
+    gallery.scrollTo(viewer.index);
+    refresh();
+  }
+}
+
+for (const control of document.querySelectorAll("[data-icon]")) {
+  control.prepend(icon(control.dataset.icon));
+}
+bindKeys(viewer, {
+  onSearch: () => filters.focusSearch(),
+  onFirst: () => (location.hash = gallery.images[0]?.number ?? ""),
+});
+addEventListener("hashchange", route);
+await refresh();
+route();
+for (;;) {
+  await new Promise((resolve) => setTimeout(resolve, POLL + gallery.images.length / 20));
+  if (!document.hidden) await refresh();
+}

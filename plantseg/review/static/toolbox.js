@@ -1,0 +1,92 @@
+// The views and tools that the task offers for an image, and which of each is chosen.
+
+import { byId, element, icon, kbd, press, rgb, words } from "./dom.js";
+
+const MOVE = { name: "move", title: "Move", key: "V", hint: "Drag to move, and scroll to zoom." };
+export const SCALE = {
+  name: "scale",
+  title: "Set scale",
+  key: "L",
+  gesture: "pair",
+  hint: "Click both ends of a known length, as on a ruler.",
+};
+const OWN_ICONS = ["move", "erase", "clear", "switch", "scale"]; // the rest have their gesture's
+const NO_LABELS = "This folder has counts but no label images, so there is nothing to correct.";
+const MOSAIC = "Correct a mosaic's labels in a GIS, and then run predict again.";
+
+export class Toolbox {
+  view = null;
+  tool = MOVE;
+  tools = [MOVE];
+  #image = { views: [] };
+
+  constructor({ onView, onTool }) {
+    Object.assign(this, { onView, onTool });
+    byId("brush-width").oninput = onTool;
+  }
+
+  // The brush's width on the screen, so that zooming in makes it finer.
+  get width() {
+    return byId("brush-width").valueAsNumber;
+  }
+
+  widen(factor) {
+    byId("brush-width").value = Math.round(this.width * factor + Math.sign(factor - 1));
+    this.onTool();
+  }
+
+  // The chosen view carries over to the next image, as does the tool.
+  viewOf({ views }) {
+    return views.find((view) => view.name === this.view?.name) ?? views[0] ?? null;
+  }
+
+  show(image) {
+    this.#image = image;
+    this.view = this.viewOf(image);
+    this.tools = [MOVE, ...(this.view?.tools ?? []), ...(image.scalable ? [SCALE] : [])];
+    byId("views").replaceChildren(...image.views.map((view, index) => this.#tab(view, index)));
+    byId("views").hidden = image.views.length < 2;
+    byId("tools").replaceChildren(...this.tools.map((tool) => this.#button(tool)));
+    byId("legend").replaceChildren(...Object.entries(this.view?.legend ?? {}).map(swatch));
+    const editable = this.view?.tools.length > 0;
+    byId("history").hidden = !editable;
+    byId("read-only").hidden = editable || !image.tiles;
+    byId("read-only").textContent = this.view ? MOSAIC : NO_LABELS;
+    this.choose(this.tools.find((tool) => tool.key === this.tool.key) ?? MOVE);
+  }
+
+  chooseView(index) {
+    if (!this.#image.views[index]) return;
+    this.view = this.#image.views[index];
+    this.show(this.#image);
+    this.onView();
+  }
+
+  choose(tool = MOVE) {
+    this.tool = tool;
+    for (const button of byId("tools").children) press(button, button.value === tool.name);
+    byId("hint").textContent = tool.hint;
+    byId("brush").hidden = tool.gesture !== "brush";
+    this.onTool();
+  }
+
+  #tab(view, index) {
+    const onclick = () => this.chooseView(index);
+    const tab = element("button", { onclick }, words(view.name), kbd(index + 1));
+    press(tab, view === this.view);
+    return tab;
+  }
+
+  #button(tool) {
+    const onclick = () => this.choose(tool);
+    const properties = { className: "row", value: tool.name, title: tool.hint, onclick };
+    const picture = icon(OWN_ICONS.includes(tool.name) ? tool.name : tool.gesture);
+    return element("button", properties, picture, tool.title, kbd(tool.key));
+  }
+}
+
+function swatch([meaning, colour]) {
+  const square = element("i");
+  square.style.background = rgb(colour);
+  return element("span", {}, square, words(meaning));
+}

@@ -1,0 +1,211 @@
+// One image at a time: showing it, and passing a person's edits and verdicts to the outbox.
+
+import { get } from "./api.js";
+import { byId, chip, count, press, toast } from "./dom.js";
+import { showFigures } from "./figures.js";
+import { chips } from "./gallery.js";
+import { Outbox } from "./outbox.js";
+import { Pointer } from "./pointer.js";
+import { askScale } from "./scale.js";
+import { Stage } from "./stage.js";
+import { Tiles } from "./tiles.js";
+import { SCALE, Toolbox } from "./toolbox.js";
+
+export class Viewer {
+  stage = new Stage();
+  index = 0;
+  #list = []; // the gallery's, as it was, so that a verdict does not reorder it
+  #image = null; // null while one is loading, so that no key acts on an image unseen
+  #turn = 0;
+  #sent = 0;
+  #overlayWork = Promise.resolve();
+  #unsaved = false;
+
+  constructor(onSaved) {
+    this.toolbox = new Toolbox({
+      onView: () => this.#changeView(),
+      onTool: () => this.#changeTool(),
+    });
+    this.pointer = new Pointer(this.stage, this.toolbox, (sketch) => this.#gesture(sketch));
+    this.outbox = new Outbox({
+      onAnswer: (answer, items) => this.#answered(answer, items),
+      onError: (error, items) => this.#refused(error, items),
+      onBusy: (busy) => {
+        if (busy) this.#unsaved = false;
+        else onSaved();
+        byId("saved").textContent = busy ? "Saving…" : this.#unsaved ? "Not saved" : "Saved";
+      },
+    });
+  }
+
+  async open(list, index) {
+    [this.#list, this.index, this.#image] = [list, index, null];
+    const [turn, { number, name }] = [++this.#turn, list[index]];
+    byId("viewer").ariaBusy = true;
+    byId("image-name").textContent = name;
+    byId("position").textContent = `${count(index + 1)} of ${count(list.length)}`;
+    byId("previous").disabled = index === 0;
+    byId("next").disabled = index === list.length - 1;
+    const loaded = await this.#load(number).catch((error) => ({ error }));
+    if (turn !== this.#turn) return;
+    this.pointer.cancel();
+    this.stage.show(loaded.picture, loaded.overlay);
+    byId("failure").hidden = !loaded.error;
+    byId("accept").disabled = byId("reject").disabled = !!loaded.error;
+    this.toolbox.show(loaded.image ?? { views: [] });
+    if (loaded.error) this.#showFailure(loaded.error);
+    else this.#show(loaded.image);
+    byId("viewer").ariaBusy = false;
+    // The browser's cache keeps these until they are wanted.
+    for (const next of list.slice(index + 1, index + 3)) {
+      if (turn === this.#turn && next.state !== "failed") await this.#load(next.number).catch(() => {});
+    }
+  }
+
+  close() {
+    this.#turn++;
+    this.#image = null;
+    this.stage.show(null, null);
+  }
+
+  step(by) {
+    const next = this.#list[this.index + by];
+    if (next) location.replace(`#${next.number}`);
+    return !!next;
+  }
+
+  judge(verdict) {
+    if (!this.#send({ kind: "verdict", verdict }) || !verdict) return;
+    if (this.step(1)) this.#image = null;
+    else toast("That was the last image in this list.");
+  }
+
+  travel(kind) {
+    if (this.toolbox.view?.tools.length) this.#send({ kind });
+  }
+
+  toggleOverlay(shown = !this.stage.overlayShown) {
+    press(byId("toggle"), (this.stage.overlayShown = shown));
+    this.stage.redraw();
+  }
+
+  // Take in what another tab, an image editor or `predict` has changed.
+  async refresh() {
+    const [shown, sent] = [this.#image, this.#sent];
+    if (!shown || this.outbox.busy) return;
+    const image = await get(`images/${shown.number}`).catch(() => null);
+    if (this.#image !== shown || this.#sent !== sent) return;
+    if (image?.result !== shown.result) return this.open(this.#list, this.index);
+    if (JSON.stringify(image) === JSON.stringify(shown)) return;
+    this.#show(image);
+    if (image.version !== shown.version) this.#updateOverlay(image, null, []);
+  }
+
+  async #load(number) {
+    const image = await get(`images/${number}`);
+    const [picture, overlay] = await Promise.all([
+      new Tiles(`images/${number}/picture`, image.content, image.tiles).open(),
+      overlayOf(image, this.toolbox.viewOf(image)),
+    ]);
+    return { image, picture, overlay };
+  }
+
+  #show(image) {
+    this.#image = image;
+    const { state } = image;
+    const unreviewed = state === "unreviewed" ? [chip("", "To review")] : [];
+    byId("badges").replaceChildren(...unreviewed, ...chips(image));
+    press(byId("accept"), state === "accepted" || state === "corrected");
+    press(byId("reject"), state === "rejected");
+    byId("undo").disabled = !image.undo;
+    byId("redo").disabled = !image.redo;
+    showFigures(image, () => this.#send({ kind: "scale", mm_per_pixel: null }));
+    this.stage.markers = (this.toolbox.view?.marked ?? true) ? image.markers : [];
+    this.stage.redraw();
+  }
+
+  #showFailure(error) {
+    byId("failure").textContent = error.message;
+    byId("badges").replaceChildren(chip("failed", "Failed"));
+    byId("figures").replaceChildren();
+    for (const id of ["accept", "reject"]) press(byId(id), false);
+  }
+
+  #changeTool() {
+    this.pointer.cancel();
+    this.pointer.showCursor();
+  }
+
+  #changeView() {
+    this.#afterOverlayWork(async (image) => {
+      const overlay = await overlayOf(image, this.toolbox.view);
+      if (this.#image?.number !== image.number) return;
+      this.stage.overlay = overlay;
+      this.#show(this.#image);
+      this.stage.moved();
+    });
+  }
+
+  async #gesture(sketch) {
+    const { tool, width } = sketch;
+    if (tool === SCALE) {
+      const millimetres = await askScale(sketch.points);
+      if (millimetres) this.#send({ kind: "scale", mm_per_pixel: millimetres });
+      return this.#drop([sketch]);
+    }
+    const [view, points] = [this.toolbox.view.name, sketch.points.map((xy) => xy.map(Math.floor))];
+    const stroke = tool.gesture === "brush" ? { width } : {};
+    this.toggleOverlay(true);
+    if (!this.#send({ kind: "edit", view, tool: tool.name, points, ...stroke }, sketch)) {
+      this.#drop([sketch]);
+    }
+  }
+
+  #send(action, sketch) {
+    this.#sent++;
+    if (this.#image) this.outbox.add(this.#image, action, sketch);
+    return !!this.#image;
+  }
+
+  #answered({ before, boxes, notices, ...image }, items) {
+    if (notices.length) toast(notices.at(-1));
+    if (this.#image?.number !== image.number) return;
+    const [known, sketches] = [this.#image.version, items.map((item) => item.sketch)];
+    this.#show(image);
+    if (image.version === known) this.#drop(sketches);
+    else this.#updateOverlay(image, before === known ? boxes : null, sketches);
+  }
+
+  #refused(error, items) {
+    this.#unsaved = true;
+    this.#drop(items.map((item) => item.sketch));
+    toast(`Not saved: ${error.message}`);
+  }
+
+  // Without `boxes`, anything may have changed.
+  #updateOverlay({ number, version, tiles }, boxes, sketches) {
+    this.#afterOverlayWork(async (shown) => {
+      if (shown.number !== number) return;
+      const changed = boxes ?? [[0, 0, tiles.width, tiles.height]];
+      await this.stage.overlay.update(version, changed, this.stage.camera);
+      this.#drop(sketches);
+      this.stage.moved();
+    });
+  }
+
+  // One change to the overlay at a time, so that an older one cannot land after a newer.
+  #afterOverlayWork(work) {
+    this.#overlayWork = this.#overlayWork
+      .then(() => this.#image && work(this.#image))
+      .catch((error) => error.name === "AbortError" || toast(error.message));
+  }
+
+  #drop(sketches) {
+    for (const sketch of sketches) this.stage.sketches.delete(sketch);
+    this.stage.redraw();
+  }
+}
+
+function overlayOf({ number, version, tiles }, view) {
+  return view && new Tiles(`images/${number}/overlay/${view.name}`, version, tiles).open();
+}

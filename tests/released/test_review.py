@@ -1,0 +1,23 @@
+"""A release's output folder can be reviewed as it is."""
+
+import pytest
+from helpers import by_image, pixels
+from released.projects import RELEASES
+
+from plantseg.review.actions import Actions
+from plantseg.review.session import Session
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_an_edit_reaches_an_old_table_and_survives_the_next_run(open_case, version):
+    case = open_case(version, "sheets", moved=False)
+    before, session = by_image(case.out)["b.jpg"], Session(case.out)
+    entry = next(entry for entry in session.catalogue.entries if entry.image == "b.jpg")
+    edit = {"kind": "edit", "view": "mask", "tool": "brush", "points": [[9, 9]], "width": 30}
+    session.act(entry, Actions(result=session.describe(entry)["result"], actions=[edit]))
+
+    row, plant = by_image(case.out)["b.jpg"], (pixels(case.out / "b.png") > 0).sum()
+    assert int(row["plant_pixels"]) == plant > int(before["plant_pixels"])
+    assert (row["verdict"], row["scale_source"]) == ("corrected", before["scale_source"])
+    assert "b.jpg" in case.resume()["details"]["corrected"]
+    assert by_image(case.out)["b.jpg"]["area_cm2"] == row["area_cm2"] != ""

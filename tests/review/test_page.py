@@ -1,0 +1,252 @@
+"""The page in Chromium: each kind of edit, and what the files and tables hold afterwards."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import by_image, contents, pixels, rows, save
+
+import plantseg
+from plantseg.review.server import Server
+from plantseg.review.session import Session
+
+MARGIN = 14  # round the image on the page
+
+
+class Tab:
+    def __init__(self, page, size=(100, 120)):
+        self.page, self.size = page, size
+
+    def open(self, name):
+        self.page.click(f".card[title='{name}']")
+        return self.shows(name)
+
+    def shows(self, name):
+        self.page.wait_for_selector(f"#viewer[aria-busy=false] h1:text-is('{name}')")
+        return self
+
+    def place(self, x, y):
+        """Where the middle of a pixel is, with the whole image in view."""
+        box, (height, width) = self.page.locator("#stage").bounding_box(), self.size
+        zoom = min((box["width"] - 2 * MARGIN) / width, (box["height"] - 2 * MARGIN) / height)
+        return (
+            box["x"] + box["width"] / 2 + zoom * (x + 0.5 - width / 2),
+            box["y"] + box["height"] / 2 + zoom * (y + 0.5 - height / 2),
+        )
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        return self.saved()
+
+    def click(self, key, *points):
+        self.page.keyboard.press(key)
+        for point in points:
+            self.page.mouse.click(*self.place(*point))
+        return self.saved()
+
+    def drag(self, key, first, *others):
+        self.page.keyboard.press(key)
+        self.page.mouse.move(*self.place(*first))
+        self.page.mouse.down()
+        for point in others:
+            self.page.mouse.move(*self.place(*point))
+        self.page.mouse.up()
+        return self.saved()
+
+    def saved(self):
+        self.page.wait_for_selector("#saved:not(:has-text('Saving'))", state="attached")
+        return self
+
+    def figure(self, name):
+        return self.page.inner_text(f"#figures dt:text-is('{name}') + dd")
+
+    def cards(self, *names):
+        """Wait until the gallery shows just these, from left to right."""
+        self.until(
+            """names => [...document.querySelectorAll('.card')]
+                .sort((a, b) => a.offsetLeft - b.offsetLeft).map(a => a.title).join() == names""",
+            ",".join(names),
+        )
+
+    def overlay(self, x, y, shown):
+        self.until(
+            """([x, y, shown]) => {
+                const canvas = document.getElementById('overlay');
+                const box = canvas.getBoundingClientRect();
+                const pixel = canvas.getContext('2d').getImageData(x - box.x, y - box.y, 1, 1);
+                return pixel.data[3] > 0 == shown;
+            }""",
+            [*self.place(x, y), shown],
+        )
+
+    def until(self, function, argument):
+        """`wait_for_function` needs eval, which the page forbids."""
+        for _ in range(1000):
+            if self.page.evaluate(function, argument):
+                return
+            self.page.wait_for_timeout(20)
+        pytest.fail(f"the page never showed {argument}")
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    return browser.new_context(viewport={"width": 1100, "height": 640})
+
+
+@pytest.fixture
+def visit(window):
+    """Opens `out/` in a new tab each time. A script's error fails the test."""
+    errors, servers = [], []
+    with ExitStack() as held:
+
+        def new_tab(**options):
+            if not servers:
+                servers.append(held.enter_context(Server(Session(Path("out")))))
+            page = held.enter_context(window.new_page())
+            page.on("pageerror", lambda error: errors.append(error))
+            page.goto(servers[0].address)
+            return Tab(page, **options)
+
+        yield new_tab
+    assert not errors
+
+
+def test_the_gallery_is_sorted_and_filtered_and_verdicts_take_one_key(batch, visit):
+    Path("in/torn.png").write_bytes(b"torn")
+    batch("herbarium", metadata="plants.csv")
+    tab = visit()
+    page = tab.page
+    tab.cards("c.png", "b.png", "a.png", "torn.png")
+    page.select_option("[name=flag]", "blurred")
+    tab.cards("b.png")
+    page.select_option("[name=flag]", "")
+    page.select_option("[name=column]", "species")
+    page.fill("[name=value]", "viola")
+    tab.cards("c.png", "a.png")
+    page.fill("[name=search]", "A.P")
+    tab.cards("a.png")
+    page.reload()
+
+    tab.open("c.png").press("a").shows("b.png")
+    assert tab.figure("species").startswith("<img src=x>")
+    tab.press("r").shows("a.png").press("ArrowRight").shows("torn.png")
+    assert "damaged" in page.inner_text("#failure")
+    given = {row["image"]: row["verdict"] for row in rows("out/review.csv")}
+    assert given == {"c.png": "accepted", "b.png": "rejected"}
+    assert [row["verdict"] for row in by_image().values()] == ["", "rejected", "accepted", ""]
+    tab.press("g")
+    page.click("#states [value=unreviewed]")
+    tab.cards("a.png")
+    page.click("#show-steps")
+    assert "--metadata plants.csv" in page.inner_text("#steps li:last-child code")
+
+
+def test_each_edit_of_a_sheet_reaches_its_mask_and_its_row(batch, visit):
+    batch("herbarium", mm_per_pixel=1, metadata="plants.csv")
+    before, tab = contents("out", "[abci]*.*"), visit().open("a.png")
+
+    def mask():
+        plant, row = pixels("out/a.png") > 0, by_image()["a.png"]
+        assert (int(row["plant_pixels"]), row["species"]) == (plant.sum(), "Viola alba")
+        assert float(row["area_cm2"]) == pytest.approx(plant.sum() / 100)
+        return plant
+
+    tab.overlay(95, 75, True)
+    tab.click("x", (95, 75)).overlay(95, 75, False)
+    assert (mask().sum(), tab.figure("Area")) == (1600, "16 cm²")
+    assert by_image()["a.png"]["verdict"] == rows("out/review.csv")[0]["verdict"] == "corrected"
+    tab.drag("b", (60, 90), (110, 90))
+    assert mask()[90, 60:111].all() and not mask()[80].any()
+    tab.drag("e", (5, 30), (55, 30))
+    assert not mask()[30].any() and mask()[20].sum() == 40
+    tab.drag("f", (70, 10), (79, 10), (79, 19), (70, 19))
+    assert mask()[:30, 60:].sum() == 100
+    tab.drag("c", (5, 5), (55, 5), (55, 55), (5, 55))
+    assert not mask()[:60, :60].any()
+    last = mask()
+
+    tab.press(*"zzzz", "Control+z").overlay(95, 75, True)
+    assert contents("out", "[abci]*.*") == before  # with the model's confidence, and no verdict
+    tab.press(*"yyyyy")
+    assert np.array_equal(mask(), last)
+    tab.overlay(75, 15, True)
+    tab.press("o").overlay(75, 15, False)
+
+
+def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch, visit):
+    batch("phenobench", metadata="plants.csv")
+    tab = visit().open("a.png")
+
+    def plants():
+        """Each plant's class, area and leaves, once the files are seen to agree with the tables."""
+        for table, kind in (("plants", "plant"), ("leaves", "leaf")):
+            own = [row for row in rows(f"out/{table}.csv") if row["image"] == "a.png"]
+            areas = np.bincount(pixels(f"out/{kind}_instances/a.png").ravel())
+            listed = {int(row[f"{kind}_id"]): int(row["area_px"]) for row in own}
+            assert listed == {i: area for i, area in enumerate(areas) if i and area}
+            assert {row["species"] for row in own} == {"Viola alba"}
+        own = [row for row in rows("out/plants.csv") if row["image"] == "a.png"]
+        assert int(by_image()["a.png"]["crops"]) == sum(row["class"] == "crop" for row in own)
+        return [(row["class"], int(row["area_px"]), int(row["leaf_count"])) for row in own]
+
+    tab.click("s", (95, 75))
+    assert plants() == [("crop", 1200, 2), ("crop", 600, 1), ("crop", 100, 0)]
+    tab.click("x", (95, 75))
+    assert (plants(), tab.figure("Crops")) == ([("crop", 1200, 2), ("crop", 600, 1)], "2")
+    tab.click("m", (20, 20), (80, 20))
+    assert plants() == [("crop", 1800, 3)]
+    tab.press("z").drag("k", (80, 5), (80, 45))
+    assert [leaves for _, _, leaves in plants()] == [2, 1, 1]
+    tab.press("z").drag("w", (10, 60), (19, 60), (19, 69), (10, 69))
+    tab.drag("f", (40, 60), (59, 60), (59, 69), (40, 69))
+    assert plants()[2:] == [("weed", 100, 0), ("crop", 200, 0)]
+    tab.drag("b", (15, 65), (15, 90))
+    assert (pixels("out/semantics/a.png")[65:91, 15] == 2).all()
+    tab.drag("e", (5, 85), (25, 85))
+    assert not pixels("out/plant_instances/a.png")[85].any()
+
+    tab.press("2").drag("f", (40, 60), (49, 60), (49, 69), (40, 69))
+    assert plants()[3] == ("crop", 200, 1)
+    tab.click("m", (20, 20), (40, 20))
+    assert plants()[0] == ("crop", 1200, 1)
+    tab.drag("k", (5, 25), (55, 25))
+    assert plants()[0] == ("crop", 1200, 2)
+    tab.click("x", (80, 20))
+    assert len(plants()) == 3
+    assert len([row for row in rows("out/plants.csv") if row["image"] != "a.png"]) == 6
+
+
+def test_two_tabs_add_up_and_a_closed_one_loses_nothing(batch, visit):
+    batch("herbarium")
+    one, other = visit().open("a.png"), visit().open("a.png")
+    one.click("x", (95, 75))
+    other.drag("e", (5, 30), (55, 30)).overlay(95, 75, False)
+    one.overlay(30, 30, False)
+
+    one.page.keyboard.press("b")
+    for y in (10, 30, 50):
+        one.page.mouse.click(*one.place(110, y))
+    one.page.close()
+    other.overlay(110, 50, True)
+    mask = pixels("out/a.png")
+    assert mask[[10, 30, 50], 110].all() and not mask[75, 95] and not mask[30, 30]
+
+
+def test_counts_can_be_judged_without_labels(batch, visit):
+    batch("phenobench", plantseg.count_leaves)
+    tab = visit().open("a.png")
+    assert (tab.figure("Leaves"), tab.page.is_visible("#read-only")) == ("3", True)
+    tab.press("a")
+    assert by_image()["a.png"]["verdict"] == "accepted"
+
+
+def test_zooming_into_a_large_sheet_fetches_its_own_pixels(batch, visit):
+    save("in/a.png", np.full((600, 4200, 3), 200, np.uint8))
+    batch("herbarium")
+    tab = visit(size=(600, 4200)).open("a.png")
+    tab.page.mouse.move(*tab.place(30, 30))
+    with tab.page.expect_response("**/overlay/mask/1/0/0?*") as tile:
+        tab.page.mouse.wheel(0, -1200)
+    assert tile.value.ok
