@@ -13,6 +13,7 @@ import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils import checkpoint
 from torch.utils._pytree import tree_leaves
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
@@ -126,5 +127,8 @@ def pretend_cuda():
         stub_driver(patch)
         patch.setattr(torch.autocast, "__init__", autocast_on_cpu)
         patch.setattr(threading.Thread, "run", run_on_device)
+        # Checkpointing recomputes in the backward pass, where every tensor reports the CPU.
+        checks = checkpoint._allowed_determinism_checks_to_fns
+        patch.setitem(checks, "default", lambda tensor: (tensor.shape, tensor.dtype))
         with PretendCuda():
             yield

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from plantseg.herbarium.processor import Example
 from plantseg.nn.device import choose_compute
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit
@@ -23,7 +24,7 @@ def scaled_step(tiny, scale):
 @pytest.fixture
 def batch():
     image = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    return [(image, image[..., 0])] * 2
+    return [Example(image, image[..., 0])] * 2
 
 
 def test_an_overflow_is_tried_again_at_a_lower_scale(tiny, batch):
