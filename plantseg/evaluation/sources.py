@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -11,7 +12,7 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.predictor import Predictor
 from plantseg.io.discovery import walk_images
 from plantseg.io.images import Size, image_size
-from plantseg.runtime.files import relative
+from plantseg.runtime.files import JOB_RECORD, absolute, relative
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes, is_current
@@ -51,7 +52,10 @@ class SavedPredictions:
     def __init__(self, labels: LabelFormat[Any], folder: Path, samples: Sequence[Sample]) -> None:
         if not folder.is_dir():
             raise UsageError(f"--predictions {folder} is not a folder")
-        self._labels, self._store = labels, Store(folder)
+        above = (folder, *absolute(folder).parents)
+        top = next((place for place in above if (place / JOB_RECORD).exists()), None)
+        self._folder = folder
+        self._labels, self._store = labels, Store(top or folder)
         self._files: dict[str, dict[str, list[Path]]] = {}  # by layer, then by image
         names = [sample.name for sample in samples]
         for layer in labels.predicted:
@@ -74,7 +78,7 @@ class SavedPredictions:
             if len(candidates := by_image[sample.name]) != 1:
                 count = "more than one" if candidates else "no"
                 raise BadFileError(
-                    f"{count} prediction ({layer}) for {sample.name} in {self._store.folder}"
+                    f"{count} prediction ({layer}) for {sample.name} in {self._folder}"
                 )
             files[layer] = candidates[0]
             self._refuse_stale(candidates[0], sample.image)
@@ -92,5 +96,6 @@ class SavedPredictions:
             if record.unit.kind == IMAGE:
                 if not is_current(self._store, record):
                     raise BadFileError(f"{file} was left by an earlier job; predict it again")
-                if Path(record.unit.name).suffix == image.suffix and not describes(record, image):
+                formats = {guess_type(name)[0] for name in (record.unit.name, image.name)}
+                if len(formats) == 1 and not describes(record, image):
                     raise BadFileError(f"{file} was made from another image than {image}")

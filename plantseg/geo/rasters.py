@@ -72,10 +72,6 @@ def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarra
             labels = file.read(1, window=GdalWindow.from_slices(*window), masked=True)
         return np.asarray(labels.filled(0))
 
-    if not path.exists():
-        raise BadFileError(
-            f"{path} is missing, and other layers are edited; put it back, or move those away"
-        )
     with open_raster(path) as file:
         if file.shape != size or np.dtype(file.dtypes[0]).kind not in "ui":
             raise BadFileError(f"{path} must hold whole numbers, {size[1]}×{size[0]} as its mosaic")

@@ -19,6 +19,7 @@ LABEL = 60  # strokes; a sheet has over 100, and a plant on a white tray about 1
 @dataclass(frozen=True)
 class Appearance:
     pixels: np.ndarray  # (h, w, 3) uint8 RGB, with no side over SIDE
+    is_cut_out: bool  # most of it is transparent
 
     @classmethod
     def of(cls, image: LoadedImage) -> "Appearance":
@@ -30,7 +31,12 @@ class Appearance:
             pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         scale = min(1, min(SIDE, max(image.size)) / max(pixels.shape[:2]))
         size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
-        return cls(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+        is_cut_out = image.opaque is not None and bool(image.opaque[::8, ::8].mean() < 0.5)
+        return cls(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), is_cut_out)
+
+    @property
+    def is_portrait(self) -> bool:
+        return len(self.pixels) > 1.25 * self.pixels.shape[1]
 
     @cached_property
     def brightness(self) -> float:

@@ -1,16 +1,20 @@
 """Which files are inputs, and what each is called in tables and outputs."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
 from plantseg.io.images import is_image_file, is_image_name
 from plantseg.io.names import without_extension
-from plantseg.runtime.files import BOOKKEEPING, absolute, relative, stamp
+from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, relative, stamp
 from plantseg.store.folder import Store
+
+log = logging.getLogger(__name__)
 
 # What archivers and network drives leave among users' files.
 LITTER_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
@@ -42,9 +46,14 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> Inputs:
         if path.is_dir():
             prefix = _prefix(path, top)
             found = walk_files(root / prefix, is_image_name, out, on_error=note, by_content=True)
+            if len(paths) > 1 and (path / JOB_RECORD).exists():  # as `sheets/*` may bring
+                found = filterfalse(Store(path).wrote, found)
             names.update(prefix + name for name in found)
         elif len(paths) == 1 or is_image_file(path):  # `sheets/*` brings notes.txt too
             names.add(path.relative_to(top).as_posix())
+    inside = any(absolute(out).is_relative_to(path) for path in paths)
+    if inside and out.is_dir() and not (out / JOB_RECORD).exists() and any(walk_images(out)):
+        log.warning("The images in %s are not taken as inputs, since it is --out.", out)
     if not names:
         problem = next(iter(unreadable.values()), None)
         raise UsageError(problem or f"no images found in {', '.join(map(str, inputs[:3]))}")
@@ -82,8 +91,13 @@ def walk_files(
     for folder, subfolders, files in os.walk(root, onerror=cannot_list, followlinks=True):
         here = Path(folder)
         is_output = here != root and BOOKKEEPING in subfolders and here.name.casefold() not in enter
-        store = stores[here] = Store(here) if is_output else stores.get(here.parent)
-        if BOOKKEEPING in subfolders and MAPS_FOLDER in subfolders:
+        try:
+            store = stores[here] = Store(here) if is_output else stores.get(here.parent)
+        except UsageError as error:
+            on_error(here, str(error))
+            subfolders.clear()
+            continue
+        if not is_output and BOOKKEEPING in subfolders and MAPS_FOLDER in subfolders:
             subfolders.remove(MAPS_FOLDER)
         # A folder goes by its own name rather than a link's, and is entered once.
         candidates = sorted(subfolders, key=lambda name: (os.path.islink(here / name), name))  # noqa: PTH114

@@ -7,13 +7,16 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from plantseg.errors import BadFileError
 from plantseg.io.verdicts import ACCEPTED, Verdicts
 from plantseg.jobs.outputs import Outputs
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.folder import Store
-from plantseg.store.images import IMAGE, corrected_layers, describes
+from plantseg.store.images import IMAGE, content_keys, corrected_layers, describes, identify
 from plantseg.store.journal import Record, Unit
 
 log = logging.getLogger(__name__)
@@ -33,9 +36,18 @@ def follow_corrections(
     for image in pending:
         by_size[(stamp(root / image) or [-1])[0]].append(image)
 
+    @cache
+    def by_content(size: int) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for image in by_size.get(size, ()):
+            with suppress(BadFileError):
+                for key in content_keys(identify(root / image)):
+                    found[key].append(image)
+        return found
+
     def matching(record: Record) -> list[str]:
-        candidates = by_size.get(record.data["source"]["stamp"][0], ())
-        return [image for image in candidates if describes(record, root / image)]
+        source = record.data["source"]
+        return by_content(source["stamp"][0]).get(content_keys(source)[0], [])
 
     def reviewed(record: Record) -> list[str]:
         if verdicts.of(record) == ACCEPTED:

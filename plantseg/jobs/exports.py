@@ -25,7 +25,7 @@ def export_names(request: Request, out: Path, outputs: Outputs, images: Sequence
         raise UsageError(f"--submission {request.submission} must end in .zip")
     if nested := next((image for image in images if "/" in image), None):
         raise UsageError(f"a submission has no subfolders, as {nested} would; give test/images/")
-    return [*names, relative(Path(request.submission), out)]
+    return [*names, relative(Path(request.submission).resolve(), out.resolve())]
 
 
 def write_coco(

@@ -1,6 +1,7 @@
 """One image of a batch as a unit of work: whether it needs doing, and doing it."""
 
 import errno
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +20,14 @@ from plantseg.jobs.thumbnails import Thumbnails
 from plantseg.runtime.files import stamp
 from plantseg.runtime.stopping import Stopped
 from plantseg.store.folder import Draft
-from plantseg.store.images import IMAGE, ImageData, identify, same_content, source_stamp
+from plantseg.store.images import (
+    IMAGE,
+    ImageData,
+    changed_alone,
+    identify,
+    same_content,
+    source_stamp,
+)
 from plantseg.store.journal import Record, Unit, Written
 from plantseg.task import AS_WRITTEN, FLAGS, Sample
 
@@ -93,7 +101,10 @@ class ImageJob:
         plan, store, unit = self.plan, self.plan.store, Unit(IMAGE, image)
         path, before = plan.root / image, store.get(unit) or Record(unit)
         source = identify(path, before.data.get("source"))
-        if before.data and not same_content(before.data["source"], source, path):
+        if before.data and (
+            not same_content(before.data["source"], source, path)
+            or changed_alone(before, source, store.folder)
+        ):
             store.discard(unit)  # now, so that no stale file stays if the new image is unreadable
             before = Record(unit)
 
@@ -101,6 +112,9 @@ class ImageJob:
             before.data["model"]["name"] = plan.model.identity.name  # it may have moved
 
         layers = plan.outputs.layers_of(image)
+        for file in (store.folder / name for name in layers.values()):
+            if not stamp(file) and os.path.lexists(file):
+                raise BadFileError(f"cannot follow the link {file}; is its disk plugged in?")
         present = {n: now for n, w in before.files.items() if (now := store.inspect(n, w))}
         labels = {name: present[name] for name in layers.values() if name in present}
         corrected = any(written.edit for written in labels.values())

@@ -4,7 +4,7 @@ Its tiles are predicted and kept on disk. They are then stitched, and the labels
 measured block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import takewhile
@@ -35,7 +35,6 @@ from plantseg.tasks import mosaic_analysis
 
 if TYPE_CHECKING:
     from plantseg.geo.analysis import MosaicAnalysis
-    from plantseg.geo.mosaic import Mosaic
 
 BLOCK = 1024  # pixels; a multiple of the blocks that label rasters are stored in
 MAX_MAPS = 6  # in report.html
@@ -85,9 +84,12 @@ class MosaicJob:
                 plan.predictor.spec.settings,
             )
             analysis = mosaic_analysis(plan.task)(context)
-            blocks = (
-                self._saved(image, mosaic) if corrected else self._stitch(image, analysis, data)
-            )
+            kept = {k: name for k, name in data["layers"].items() if name in draft.kept}
+            if corrected and len(kept) == len(data["layers"]):
+                found: Blocks = ((w, *mosaic.read(w), {}) for w in _blocks(mosaic.size))
+            else:
+                found = self._stitch(image, analysis, data)
+            blocks = self._with_saved(found, kept, mosaic.size)
             with closing(blocks):
                 overview = self._measure(analysis, blocks, place)
             data["tables"] = analysis.finish(place)
@@ -130,17 +132,18 @@ class MosaicJob:
 
         yield from prefetch_map(block, _blocks(mosaic.size), workers=2)
 
-    def _saved(self, image: str, mosaic: "Mosaic") -> Blocks:
-        """What the label rasters hold now, corrections included."""
+    def _with_saved(self, blocks: Blocks, kept: Mapping[str, str], size: Size) -> Blocks:
+        """Take the layers that are kept, corrections included, from their files."""
         from plantseg.geo.rasters import open_labels
 
         with ExitStack() as held:
             readers = {
-                layer: held.enter_context(open_labels(self._plan.store.folder / name, mosaic.size))
-                for layer, name in self._plan.outputs.layers_of(image).items()
+                layer: held.enter_context(open_labels(self._plan.store.folder / name, size))
+                for layer, name in kept.items()
             }
-            for window in _blocks(mosaic.size):
-                yield window, *mosaic.read(window), {k: read(window) for k, read in readers.items()}
+            for window, pixels, valid, labels in held.enter_context(closing(blocks)):
+                saved = {layer: read(window) for layer, read in readers.items()}
+                yield window, pixels, valid, {**labels, **saved}
 
     def _predict(
         self,

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.formats.coco import COCO_NAME
@@ -18,6 +19,7 @@ from plantseg.store.folder import FILE
 from plantseg.store.images import IMAGE
 from plantseg.store.journal import Record, Unit
 from plantseg.task import PLOTS, Metrics
+from plantseg.tasks import all_tasks
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,8 @@ def write_reports(
     plots = _write_plots(plan, summary)
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
-    _remove_stale_files(plan, summary.state.hexdigest(), changed=bool(pending))
+    changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
+    _remove_stale_files(plan, summary.state.hexdigest(), changed)
 
     total = max(summary.counts.ok + summary.counts.failed, 1)
     shares: Metrics = {"flagged": summary.flagged / total, "failed": summary.counts.failed / total}
@@ -109,9 +112,11 @@ def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
 def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
     """An earlier run's tables and exports stay only as long as they describe the same labels."""
     store, prefix = plan.store, plan.reports
-    tables = {
-        table for all_ in plan.task.measurements.values() for m in all_ for table in m.columns
-    }
+    every = (m for task in all_tasks() for own in task.measurements.values() for m in own)
+    tables = {table for measurement in every for table in measurement.columns}
+    for unit in store.units(FILE) if not prefix else ():
+        if unit.name.endswith(".zip") and store.wrote(unit.name) and not store.is_done(unit, state):
+            log.warning("%s holds earlier labels; --submission renews it.", Path(unit.name).name)
     for name in (COCO_NAME, *(f"{table}.csv" for table in (PLOTS, *sorted(tables)))):
         record = store.get(Unit(FILE, prefix + name))
         if store.wrote(prefix + name):

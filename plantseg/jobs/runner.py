@@ -12,6 +12,7 @@ from plantseg.jobs.corrections import follow_corrections
 from plantseg.jobs.image_job import ImageJob, Outcome
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.plan import Plan
+from plantseg.jobs.renamed_labels import renamed_records
 from plantseg.jobs.reporting import write_reports
 from plantseg.jobs.request import Request
 from plantseg.jobs.thumbnails import Thumbnails
@@ -33,7 +34,9 @@ def run_batch(request: Request) -> Report:
     plan, stop, overwrite = Plan(request, world), StopRequest(), request.overwrite
     store, job = plan.store, ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
-    names = [name for image in pending for name in plan.outputs.of(image).values()]
+    renamed = renamed_records(store, plan.root, plan.outputs, pending)
+    adopted = {name for record in renamed for name in record.files}
+    names = [n for image in pending for n in plan.outputs.of(image).values() if n not in adopted]
     # A shard checks the names of the merged reports too, so that the last run is not refused.
     merged = [name.removeprefix(plan.reports) for name in plan.report_files]
     store.check(plan.job, [*names, *plan.report_files, *merged], overwrite, plan.update)
@@ -57,6 +60,7 @@ def run_batch(request: Request) -> Report:
                     discard=overwrite,
                 )
             )
+            store.adopt(renamed)
             _prepare(plan, pending)
         world.gather(None)
         store.refresh()

@@ -24,9 +24,11 @@ def mosaic_folder(image: str) -> str:
 
 def discard_tiles(store: Store, image: str, but: str | None = None) -> None:
     """Discard a mosaic's tiles, but for those that were made under one key."""
-    for unit in store.units(TILE):
-        if unit.name.startswith(mosaic_folder(image)) and not store.is_done(unit, but or ""):
+    folder = mosaic_folder(image)
+    for path in (store.folder / folder).glob("*.npz"):
+        if not store.is_done(unit := Unit(TILE, f"{folder}/{path.name}"), but or ""):
             store.discard(unit)
+            path.unlink(missing_ok=True)
     for old in (store.folder / mosaic_folder(image)).glob("*/"):
         shutil.rmtree(old, ignore_errors=True)
 

@@ -17,8 +17,9 @@ def _likeness(image: Appearance) -> Likeness:
         if is_small:
             return Likeness.LIKELY if green.mean() > 0.01 else Likeness.NONE
         return Likeness.SURE if image.plain_ground < 0.1 else Likeness.LIKELY
-    is_cut = green[[0, -1]].any() or green[:, [0, -1]].any()
-    if green.mean() < 0.002 or image.has_writing or (is_small and is_cut):
+    if image.is_cut_out:
+        return Likeness.LIKELY if green.any() else Likeness.NONE
+    if green.mean() < 0.002 or image.has_writing or image.is_portrait or is_small:
         return Likeness.NONE
     # Many separate patches of green are loose leaves on a scanner.
     patches = cv2.dilate(green.view(np.uint8), np.ones((15, 15), np.uint8))

@@ -54,7 +54,11 @@ def sync(path: Path) -> None:
 
 def move(path: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(path, target)
+    if path.is_symlink():  # a relative link would lead nowhere from its new place
+        target.symlink_to(os.path.realpath(path))
+        path.unlink()
+    else:
+        shutil.move(path, target)
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:

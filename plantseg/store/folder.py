@@ -212,6 +212,11 @@ class Store:
             for path in partials.values():
                 path.unlink(missing_ok=True)
 
+    def adopt(self, records: Sequence[Record]) -> None:
+        """Record files that are in place already, as after a person has renamed them."""
+        if records:
+            self._journal.add(*records)
+
     def discard(self, unit: Unit) -> None:
         """Remove a unit's files, and forget that it was finished."""
         if (record := self.get(unit)) and (record.key or record.files):
@@ -249,10 +254,11 @@ class Store:
         self.discard(record.unit)
 
     def _commit(self, record: Record, partials: Mapping[str, Path]) -> None:
-        renames = {}
+        renames, earlier = {}, self.get(record.unit)
         for name, path in partials.items():
             digest, (owner, seen) = file_digest(path), self._examine(name)
-            if seen and digest in (seen.digest, seen.edit):
+            own = record.unit.kind == FILE or (earlier is not None and name in earlier.files)
+            if seen and (digest == (seen.edit or seen.digest) or (own and digest == seen.digest)):
                 # There is nothing new to say, so someone's notes in the file stay in use.
                 edit = None if seen.edit == digest else seen.edit
                 record.files[name] = Written(digest, seen.stamp, edit=edit)
@@ -261,7 +267,6 @@ class Store:
                 self.set_aside(name)
             replaces = seen.digest if seen and owner is Owner.OURS else None
             record.files[name], renames[name] = Written(digest, stamp(path), replaces), path
-        earlier = self.get(record.unit)
         for name in earlier.files.keys() - record.files.keys() if earlier else ():
             self.remove(name)
         self._journal.add(record)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from plantseg.errors import BadFileError
-from plantseg.runtime.files import file_digest
+from plantseg.runtime.files import file_digest, stamp
 from plantseg.store.folder import Store
 from plantseg.store.job import job_key
 from plantseg.store.journal import Record
@@ -58,6 +58,22 @@ def same_content(known: Source, now: Source, path: Path) -> bool:
     # Format 1 kept only the size and the time, and a plain copy changes the time.
     compared = 2 if path.suffix.lower() in UNCOMPRESSED else 1
     return known["stamp"][:compared] == now["stamp"][:compared]
+
+
+def content_keys(source: Source) -> list[str]:
+    """What to look an image up by under another name: its digest, or format 1's size and time."""
+    return [*filter(None, [source["digest"]]), str(source["stamp"][:2])]
+
+
+def changed_alone(record: Record, now: Source, folder: Path) -> bool:
+    """Whether an image of format 1 has a new time that no copy of the whole project explains."""
+    known = record.data["source"]
+    if known["digest"] or known["stamp"][:2] == now["stamp"][:2]:
+        return False
+    times = [
+        ((stamp(folder / name) or [])[:2], written.stamp) for name, written in record.files.items()
+    ]
+    return not times or any(time == recorded for time, recorded in times)
 
 
 def describes(record: Record, path: Path) -> bool:

@@ -21,8 +21,9 @@ def describe_inputs(paths: Iterable[Path], folder: Path) -> dict[str, Any]:
 
 
 def inputs_are_gone(job: Job, folder: Path) -> bool:
-    places = job["inputs"]["relative"]
-    return not any(os.path.lexists(absolute(folder / place)) for place in places)
+    """Whether each is missing, or is an empty folder."""
+    places = (absolute(folder / place) for place in job["inputs"]["relative"])
+    return not any(any(p.iterdir()) if p.is_dir() else os.path.lexists(p) for p in places)
 
 
 def difference(recorded: Job, job: Job) -> str | None:

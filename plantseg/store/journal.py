@@ -99,16 +99,22 @@ class Journal:
         records = (self.get(unit) for unit in self._writers.get(name, ()) if unit != but)
         return [record for record in records if record and name in record.files]
 
-    def add(self, record: Record) -> None:
+    def add(self, *records: Record) -> None:
+        """Append records in one write."""
         with self._lock:
-            record = replace(record, version=self._places.get(record.unit, (0,))[0] + 1)
-            line = json.dumps(record, default=vars, separators=(",", ":")).encode() + b"\n"
+            versions = (self._places.get(record.unit, (0,))[0] + 1 for record in records)
+            lines = [
+                json.dumps(replace(r, version=v), default=vars, separators=(",", ":")).encode()
+                + b"\n"
+                for r, v in zip(records, versions, strict=True)
+            ]
             self.close()  # the reader's buffer may hold the bytes that are about to change
             self._path.touch()
             with self._path.open("r+b") as file:
                 file.seek(self._ends.get(self._path, 0))
-                file.write(line)
-            self._index(self._path, line)
+                file.write(b"".join(lines))
+            for line in lines:
+                self._index(self._path, line)
 
     def _index(self, path: Path, line: bytes) -> None:
         offset = self._ends.get(path, 0)

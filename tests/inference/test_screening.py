@@ -11,6 +11,7 @@ from helpers import by_image, contents, pixels, save
 from plantseg.inference.models import find_model
 from plantseg.inference.screening import choose_task, screen
 from plantseg.io.images import read_image
+from plantseg.tasks import get_task
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHEET, FIELD = EXAMPLES / "sheets/generated_shoot.jpg", EXAMPLES / "fields/generated_rows.jpg"
@@ -73,3 +74,11 @@ def test_real_images_get_their_task_and_pass(real_data, task, folder):
     for name in names[:: len(names) // 8]:
         assert choose_task(root, [name]) == task
         assert screen(model, read_image(root / name), root / name, force=False) == []
+
+
+@pytest.mark.parametrize("task", ["herbarium", "phenobench"])
+@pytest.mark.parametrize("size", [128, 320])
+def test_small_generated_images_get_their_task(task, size, tmp_path):
+    for seed in range(6):
+        save(tmp_path / "a.jpg", get_task(task).synthesize(np.random.default_rng(seed), size)[0])
+        assert choose_task(tmp_path, ["a.jpg"]) == task

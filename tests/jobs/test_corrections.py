@@ -9,6 +9,7 @@ import pytest
 from helpers import by_image, contents, correct, pixels, save
 
 import plantseg
+from plantseg.store import images
 
 
 def set_aside():
@@ -179,3 +180,60 @@ def test_new_bundled_weights_keep_the_old_rows_and_each_row_names_its_model(
     assert cli("predict", "in", "--out", "out", "--force", "--json").report["counts"]["reused"] == 2
     a, b, c = (row["model_hash"] for row in by_image().values())
     assert a == b != c
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+def test_images_may_swap_names_together_with_their_masks(predict, corrected):
+    predict()
+    if corrected:
+        correct("out/a.png")
+    swap("in/a.jpg", "in/b.jpg")
+    swap("out/a.png", "out/b.png")
+    before = contents("out", "*.png")
+    ran = predict()
+    assert (ran.report["counts"]["reused"], contents("out", "*.png")) == (2, before)
+    assert ran.report["details"]["corrected"] == ["b.jpg"] * corrected
+    assert int(by_image()["a.jpg"]["plant_pixels"]) == np.count_nonzero(pixels("out/a.png"))
+
+
+def test_an_image_may_be_renamed_together_with_its_correction(predict):
+    predict()
+    correct("out/a.png")
+    Path("in/a.jpg").rename("in/n.jpg")
+    Path("out/a.png").rename("out/n.png")
+    assert (predict().report["details"]["corrected"], set_aside()) == (["n.jpg"], [])
+
+
+def test_a_row_never_disagrees_with_its_mask_when_the_image_changes_format(predict):
+    predict()
+    content = correct("out/a.png")
+    save("in/a.tif", pixels("in/a.jpg"))
+    Path("in/a.jpg").unlink()
+    assert (predict().code, set_aside()) == (0, [content])
+    assert int(by_image()["a.tif"]["plant_pixels"]) == np.count_nonzero(pixels("out/a.png"))
+
+
+def test_a_correction_may_be_a_link(predict):
+    predict()
+    content = correct("out/a.png")
+    Path("hand").mkdir()
+    Path("out/a.png").rename("hand/a.png")
+    Path("out/a.png").symlink_to("../hand/a.png")
+    Path("hand").rename("away")
+    assert predict().code == 1
+    Path("away").rename("hand")
+    Path("in/a.jpg").rename("in/n.jpg")
+    assert (predict().code, Path("out/n.png").read_bytes()) == (0, content)
+
+
+def test_following_corrections_reads_each_image_a_few_times(predict, monkeypatch):
+    for index in range(12):
+        save(f"in/old/{index}.bmp", np.roll(pixels("in/a.jpg"), index, 0))
+    predict()
+    for index in range(12):
+        correct(f"out/old/{index}.png")
+    Path("in/old").rename("in/new")
+    read, real = [], images.file_digest
+    monkeypatch.setattr(images, "file_digest", lambda path: read.append(path) or real(path))
+    assert len(predict().report["details"]["corrected"]) == 12
+    assert len(read) <= 3 * 12

@@ -14,9 +14,13 @@ import plantseg
 
 def test_a_former_output_folder_may_hold_inputs(predict, sheet_model):
     plantseg.predict("in/a.jpg", "in/2025", model=sheet_model, cutouts=True)
-    shutil.copy("in/b.jpg", "in/2025/scan.jpg")
+    plantseg.predict(Path("in").iterdir(), "globbed", model=sheet_model)
+    assert list(by_image("globbed")) == ["a.jpg", "b.jpg"]
+    save("in/2025/maps/scan.jpg", pixels("in/b.jpg"))
     predict()
-    assert list(by_image()) == ["2025/scan.jpg", "a.jpg", "b.jpg"]
+    assert list(by_image()) == ["2025/maps/scan.jpg", "a.jpg", "b.jpg"]
+    Path("in/2025/.plantseg/job.json").write_text("{")
+    assert predict().report["counts"] == {"ok": 2, "failed": 1, "reused": 2}
 
 
 def test_an_unplugged_disk_is_a_failed_row_and_costs_no_work(predict):

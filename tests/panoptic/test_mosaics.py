@@ -237,7 +237,12 @@ def test_a_corrected_raster_is_kept_and_measured(cli, paint):
     assert len(rows("out/plants.csv")) == count - 1 == band("out/plant_instances/m.tif").max() - 1
 
     os.utime("m.tif")
+    Path("out/leaf_instances/m.tif").unlink()
     assert cli(*PREDICT, "--json").report["details"]["corrected"] == ["m.tif"]
+    assert (len(rows("out/plants.csv")), band("out/leaf_instances/m.tif").any()) == (
+        count - 1,
+        True,
+    )
 
     edited = Path("out/plant_instances/m.tif").read_bytes()
     write_mosaic(paint * 0)

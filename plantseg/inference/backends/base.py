@@ -50,7 +50,7 @@ class Backend(Protocol):
     info: BackendInfo
 
     def forward(self, batch: np.ndarray) -> list[Arrays]:
-        """RGB (B, H, W, 3) uint8 -> each image's outputs, as the task's `Model.predict` gives them."""
+        """RGB (B, H, W, 3) uint8 -> each image's outputs, as from the task's `Model.predict`."""
 
     def shared_by(self, threads: int) -> AbstractContextManager[object]:
         """Divide the cores among that many callers of `forward`, until the block ends."""
