@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from plantseg.datasets.dataset import restore
 from plantseg.errors import UsageError
 from plantseg.evaluation.gates import OVER, REGRESSION, UNDER, parse_gates, regressions
 from plantseg.evaluation.scorecard import SCORE_FILES, Scorecard
@@ -62,6 +63,7 @@ def evaluate(
         raise UsageError(f"{given[0]} has no effect with --predictions, since no model runs")
     if gates and not (model or saved):
         raise UsageError("a gate needs --model or --predictions, to say what it guards")
+    restore(data)
     if not data.is_dir():
         raise UsageError(f"{data} is not a folder")
 

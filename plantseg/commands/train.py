@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plantseg.datasets.dataset import open_dataset
+from plantseg.datasets.dataset import open_dataset, restore
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.nn.device import choose_compute
@@ -44,6 +44,8 @@ def train(
     recipe_task = chosen.pop("task", None)
     if task and recipe_task and task != recipe_task:
         raise UsageError(f"the settings are for the task {recipe_task}, not {task}")
+    if data:
+        restore(Path(data))
     start = ModelInit(task or recipe_task or (task_of_data(Path(data)) if data else None), chosen)
     compute, task = choose_compute(device, precision), start.task.name
     dataset = open_dataset(Path(data or f"data/{task}"), start.task)

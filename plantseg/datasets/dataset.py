@@ -58,7 +58,10 @@ class Dataset:
             # Images are too large to hash after every copy, so their sizes stand in.
             if (stamp(sample.image) or [])[:1] != (image.stamp or [])[:1]:
                 return False
-            seen = map(store.inspect, names[1:], labels)
+            files = zip(paths[1:], names[1:], labels, strict=True)
+            seen = (
+                w if stamp(path) == w.stamp else store.inspect(name, w) for path, name, w in files
+            )
             return all(written and not written.edit for written in seen)
 
         return [replace(s, checked=True) if is_unchanged(s) else s for s in samples]
@@ -69,9 +72,15 @@ def _top(root: Path) -> Path:
     return absolute(root).parent if absolute(root).name in SPLITS else root
 
 
+def restore(root: Path) -> None:
+    """Bring back a dataset that `prep` was killed in the act of replacing."""
+    recover(_top(root))
+    migrations.refuse_half_replaced_dataset(_top(root))
+
+
 def open_dataset(root: Path, task: Task[Any], skip: Path | None = None) -> Dataset:
-    recover(top := _top(root))
-    migrations.refuse_half_replaced_dataset(top)
+    restore(root)
+    top = _top(root)
     samples = pair_folder(root, task.labels.layers, skip).samples if root.is_dir() else []
     if not any(sample.labels for sample in samples):
         raise UsageError(f"no labelled images in {root}; {task.data_advice}")

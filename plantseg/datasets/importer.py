@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 
 # What reading a document raises when its structure is not the format's.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
-LABEL_IMAGES = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
+LABEL_IMAGES = re.compile(
+    r"Segmentation(Class|Object)\w*|AnnotationsVisualization|panoptic_(default|train|val|test)\w*"
+)
 
 
 @dataclass(frozen=True)

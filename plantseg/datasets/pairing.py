@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from plantseg.io.discovery import walk_files
@@ -35,27 +36,32 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     tables = {layer.name: layer.suffix for layer in layers if not is_image_name("a" + layer.suffix)}
 
     def wanted(name: str) -> bool:
-        return is_image_name(name) or name.endswith(tuple(tables.values()))
+        return is_image_name(name) or name.lower().endswith(tuple(tables.values()))
 
     relatives = [name for name in walk_files(root, wanted, skip, kinds) if name != SHEET_NAME]
-    stems = {without_extension(name).casefold() for name in relatives}
+    stems = cache(lambda: {without_extension(name).casefold() for name in relatives})
     affix = _affix(word for word, kind in kinds.items() if kind != IMAGES)
-    for relative in relatives:
-        *folders, filename = relative.split("/")
-        split = split_in(folders)
-        kind = _take_folder(folders, kinds)
+
+    @cache
+    def meaning(folder: str) -> tuple[str | None, str | None, str]:
+        """A folder's split, its kind, and the rest of its path."""
+        folders = folder.split("/") if folder else []
+        split, kind = split_in(folders), _take_folder(folders, kinds)
         if kind == IMAGES:  # as in `sheets/masks/`, it may only be the collection's name
             kind = _take_folder(folders, kinds) or kind
-        stem = without_extension(relative).casefold()
+        return split, kind, "".join(f"{part}/" for part in folders)
+
+    for relative in relatives:
+        folder, _, filename = relative.rpartition("/")
+        split, kind, prefix = meaning(folder)
+        stem = without_extension(relative).casefold() if kind in (None, IMAGES) else ""
         # Among images, a name is a label's only if the image that it would label is there too.
-        if (word := affix.search(stem)) and (
-            not kind or (kind == IMAGES and affix.sub("", stem) in stems)
-        ):
+        if (word := affix.search(stem)) and (not kind or affix.sub("", stem) in stems()):
             kind = kinds[word[0].strip("_. -")]
         kind = kind or IMAGES
         if (kind in tables) == is_image_name(filename):
             continue
-        name = "/".join([*folders, filename])
+        name = prefix + filename
         # `masks/x.png` and `labels/x.png` must both stay in sight, to be reported as ambiguous.
         found[split][kind][relative if name in found[split][kind] else name] = root / relative
 
@@ -98,6 +104,7 @@ def match_names(
     def exact(name: str) -> str:  # macOS decomposes accents and Hangul; other systems do not
         return unicodedata.normalize("NFC", name)
 
+    @cache
     def stem(name: str) -> str:
         return exact(without_extension(name))
 
@@ -113,6 +120,8 @@ def match_names(
     matches: dict[str, list[str]] = {image: [] for image in images}
     free = set(labels)
     for image_key, label_key in ((exact, stem), (stem, stem), (folded, shortened), (loose, loose)):
+        if not free:
+            break
         index = NameIndex((label_key(label), label) for label in sorted(free))
         for image in images:
             matches[image] = matches[image] or index.find([image_key(image)])

@@ -25,7 +25,6 @@ from plantseg.reports.gallery import GALLERY_SIZE, Card
 from plantseg.reports.overlays import contact_sheet, encode_jpeg
 from plantseg.reports.page import Page
 from plantseg.reports.report import PAGE_NAME, REPORT_NAME, Counts, Report
-from plantseg.runtime.files import naming_errors
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
@@ -53,7 +52,6 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
         shares = request.split or (None if request.split_from else origin.shares)
         plan = SplitPlan(origin.samples, shares, request.seed, request.group_by, request.split_from)
         replacement = held.enter_context(replacing(store))
-        held.enter_context(naming_errors(lambda: [out]))
         staging, stop = Staging(replacement, task), held.enter_context(StopRequest())
         staged = _stage(staging, plan, origin, stop)
 

@@ -64,6 +64,11 @@ def replacing(store: Store) -> Iterator[Replacement]:
             with new.open(JOB, [], overwrite=True):
                 pass
             yield Replacement(out, new)
+        except OSError as error:
+            written = error.filename2 or error.filename or swap
+            if error.errno and Path(written).is_relative_to(swap):  # a name that means nothing
+                raise OSError(error.errno, error.strerror, str(out)) from error
+            raise
         finally:
             recover(out)
             shutil.rmtree(swap, ignore_errors=True)

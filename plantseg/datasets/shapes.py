@@ -12,6 +12,7 @@ from plantseg.datasets.rasterising import cropped, rasterise
 from plantseg.errors import BadFileError, UsageError
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region
 from plantseg.io.images import Size
+from plantseg.io.names import plain
 from plantseg.task import LabelFormat
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ class ClassMap:
                 f"the labels have classes of their own: {', '.join(map(repr, unmapped[:50]))}.\n"
                 f"For each, pass --class-map NAME=CLASS, where CLASS is {', '.join(choices)}."
             )
-        if idle := sorted(renames.keys() - self._classes.keys()):
+        known = set(map(plain, self._classes))
+        if idle := [name for name in renames if plain(name) not in known]:
             log.warning("--class-map names %s, which no label has.", ", ".join(map(repr, idle)))
         self.used = set(map(self.of, shapes)) & set(labels.classes)
 
@@ -56,8 +58,9 @@ class ClassMap:
 
 
 def _class_of(name: str, renames: Mapping[str, str]) -> str:
-    usual = USUAL_NAMES.get(name.casefold(), name.casefold())
-    given = renames.get(name, usual)
+    usual = USUAL_NAMES.get(plain(name), plain(name))
+    alike = (target for other, target in renames.items() if plain(other) == plain(name))
+    given = renames.get(name) or next(alike, usual)
     # `ignore` leaves a shape as background, and a hole can only stay so by being cut.
     return BACKGROUND if given == IGNORE and usual == BACKGROUND else given
 

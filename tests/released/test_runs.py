@@ -1,6 +1,7 @@
 """Datasets, run folders and studies of each release go on. Their place was never a part of them."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 
 import plantseg
 from plantseg.datasets.dataset import open_dataset
+from plantseg.io.discovery import walk_images
 from plantseg.nn.device import choose_compute
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.tasks import get_task
@@ -60,6 +62,19 @@ def test_a_dataset_is_replaced_only_with_overwrite(open_case, version):
     assert contents("data/sheets/train") == before
     plantseg.prep(task="herbarium", out="data/sheets", overwrite=True, **options)
     assert len(list(Path("data/sheets").glob("*/images/*"))) == 5
+    assert set(before.values()) <= set(contents("data/sheets/.plantseg/set-aside").values())
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_dataset_is_no_input_and_its_changed_labels_are_checked(open_case, version):
+    open_case(version, "eval-sheets")
+    assert not list(walk_images(Path("data")))
+    dataset = open_dataset(Path("data/sheets"), get_task("herbarium"))
+    Path("data/sheets/.plantseg/prepared").touch()
+    os.utime(dataset.samples[0].labels["masks"], (2**32, 2**32))
+    assert [s.name for s in dataset.vouch(dataset.samples) if not s.checked] == [
+        dataset.samples[0].name
+    ]
 
 
 def test_a_finished_study_is_reused(open_case):

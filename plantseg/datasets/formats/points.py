@@ -50,12 +50,12 @@ def read(path: Path) -> Iterator[Annotated]:
         cells, name = [row[columns[axis]] for axis in geometry], row[category] if category else ""
         if not row[image]:
             if any(cells):
-                yield Annotated(path, "", problem=f"row {number} of {path} names no image")
+                yield Annotated(path, "", problem=f"data row {number} of {path} names no image")
             continue
         own = shapes[row[image]]  # a row with only a name lists an image that has no marks
         if any(cells) or name:
             parts = partial(_parts, GEOMETRIES[geometry], cells)
-            own.append(Shape(f"row {number}", name or NO_CLASS, parts))
+            own.append(Shape(f"data row {number}", name or NO_CLASS, parts))
     for name, own in shapes.items():
         yield Annotated(path, name, shapes=own)
 

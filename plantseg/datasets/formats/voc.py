@@ -21,7 +21,7 @@ from plantseg.datasets.listings import lines_of, listed_stems
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS
-from plantseg.io.images import Size
+from plantseg.io.images import Size, open_image
 from plantseg.io.labels import VOID, read_colours, read_ids
 from plantseg.io.names import plain
 from plantseg.runtime.files import stamp
@@ -88,6 +88,9 @@ def _read_masks(path: Path, folder: Path) -> Annotated:
     inner = path.relative_to(folder)
     objects = folder.with_name(folder.name.replace("Class", "Object")) / inner
     names, by_colour = _class_names(folder.parent)
+    with open_image(path) as file:
+        if not by_colour and file.mode in ("RGB", "RGBA"):
+            names, by_colour = {_colour(index): name for index, name in names.items()}, True
     load = partial(_maps, path, objects, by_colour, str([stamp(path), stamp(objects)]))
     classes, ids = load()
 
@@ -96,8 +99,8 @@ def _read_masks(path: Path, folder: Path) -> Annotated:
         return [Part(Kind.MASK, points_of([0, 0]), (classes == value) & (ids == number))]
 
     shapes = []
-    columns = ContingencyTable.of(classes, ids).columns
-    for value, number in zip(*(column.tolist() for column in columns), strict=True):
+    columns = ContingencyTable.of(ids, classes).columns
+    for number, value in zip(*(column.tolist() for column in columns), strict=True):
         name = names.get(value, f"#{value:06x}" if by_colour else str(value))
         if name.strip("_").casefold() != BACKGROUND:
             part = partial(parts, value, number)
@@ -125,6 +128,11 @@ def _maps(
     ids = read_ids(objects, size, colours=True)
     is_void = (read_colours(objects) == VOID_COLOUR) | ((ids == VOID) & (ids != VOID - 1).all())
     return classes, ids * ~is_void
+
+
+def _colour(index: int) -> int:
+    """An index's colour 0xRRGGBB in VOC's palette, which deals its bits out to the channels."""
+    return sum((index >> bit & 1) << (23 - bit % 3 * 8 - bit // 3) for bit in range(8))
 
 
 def _class_names(root: Path) -> tuple[Mapping[int, str], bool]:

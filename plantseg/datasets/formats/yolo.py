@@ -100,7 +100,7 @@ def _project(folder: Path, top: Path | None) -> Project:
 
 @lru_cache(maxsize=16)
 def _descriptions(folder: Path, _stamp: str) -> list[Path]:
-    documents = sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")])
+    documents = sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".yaml", ".yml"))
     documents.sort(key=lambda path: not path.stem.startswith("data"))
     return [*documents, *(folder / name for name in CLASS_LISTS if (folder / name).exists())]
 
