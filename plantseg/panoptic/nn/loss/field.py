@@ -24,7 +24,7 @@ from plantseg.panoptic.nn.network.anchors import UNIT, VOTES
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, EdgeMaps, NetworkOutput
 from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN, WEED
 
-LEVEL_WEIGHTS = {"plant": 0.8, "leaf": 0.7}
+LEVEL_WEIGHTS = {"plant": 0.8, "leaf": 1.1}
 TERM_WEIGHTS = {"centre": 1.5, "offset": 2.0, "class": 1.5, "mask": 1.0}
 LAYER_WEIGHTS = (0.45, 0.55, 1.0)  # before the first decoder layer, and after each
 DICE_WEIGHTS = (0.6, 0.4, 0.4)  # of foliage, crop and weed

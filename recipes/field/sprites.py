@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
-from cutouts import Cutout
 
 from plantseg.imaging.drawing import clouds, curve, fill, heading, ribbon, stroke
+from recipes.field.cutouts import Cutout, cut
+from recipes.field.patches import pick
 
 GOLDEN_ANGLE = 2.4
 
@@ -49,10 +50,10 @@ def place(
     # The tint is added rather than multiplied, so that highlights stay white.
     lit = np.minimum(cutout.pixels.sum(-1, keepdims=True) / mean.sum(), 1.1)
     pixels = cutout.pixels * gain + lit * (colour - mean * gain).astype(np.float32)
-    alpha = inside.astype(np.float32)
+    alpha: np.ndarray = inside.astype(np.float32)
     if scale < 0.7:  # warping does not average
         pixels, alpha = (cv2.GaussianBlur(x, (0, 0), 0.3 / scale) for x in (pixels, alpha))
-    parts = np.where(inside, cutout.parts, cv2.dilate(cutout.parts, None, iterations=2))
+    parts = np.where(inside, cutout.parts, cv2.dilate(cutout.parts, np.ones((5, 5))))
     return Sprite(
         cv2.warpAffine(pixels, warp, size, borderMode=cv2.BORDER_REPLICATE),
         np.clip((cv2.warpAffine(alpha, warp, size) - 0.5) * max(scale, 1) + 0.5, 0, 1),
@@ -101,14 +102,14 @@ def rosette(
     radius: float,
     colour: np.ndarray,
     crinkle: tuple[float, float],
-    grown: bool,
+    count: int,
+    breadth: float,
 ) -> list[Sprite]:
     """A crop, from its oldest leaf to its youngest. A seedling has only two or four."""
-    count = int(np.clip(rng.normal(1.5 + radius / 15, 0.6 + radius / 80), 2, 15))
-    breadth = rng.uniform(0.7, 1.25) * (0.7 if radius < 40 else 1)
-    ages = np.linspace(1, rng.uniform(0.25, 0.5) if count > 2 else 1, count)
-    if count > 5 and rng.random() < 0.5:
-        ages[:2] = rng.uniform(0.35, 0.6)  # the seed leaves stay small
+    ages = np.linspace(1, rng.uniform(0.15, 0.5) if count > 2 else 1, count)
+    if count > 4 and rng.random() < 0.6:
+        ages[2:] /= ages[2]
+        ages[:2] = rng.uniform(0.3, 0.6)  # the seed leaves stay small
     angle, sprites = rng.uniform(0, 2 * np.pi), []
     for number, age in enumerate(ages):
         angle += rng.normal(
@@ -118,10 +119,10 @@ def rosette(
         stalk = length * rng.uniform(0.03, 0.4 if radius > 45 and age > 0.6 else 0.12)
         tone = colour * np.exp(rng.normal(0, 0.13) + (1 - age) * np.array([0.25, 0.2, 0]))
         base = centre + stalk * heading(angle)
-        leaf = leaves[rng.integers(len(leaves))]
+        leaf = pick(rng, leaves)
         turn, width = angle + rng.normal(0, 0.12), breadth * rng.uniform(0.8, 1.15)
         blade = crinkled(rng, place(rng, leaf, base, turn, length - stalk, tone, width), *crinkle)
-        blade = veined(rng, blade, base, turn) if grown and length > 45 else blade
+        blade = veined(rng, blade, base, turn) if count > 5 and length > 45 else blade
         sprites.append(_on_stalk(blade, centre, base, tone * rng.uniform(0.6, 1.35), radius / 32))
     return sprites
 
@@ -134,15 +135,83 @@ def grass(
         angle += rng.normal(np.pi, 0.9)
         path = curve(rng, centre, angle, radius * rng.uniform(0.5, 1.2), 0.5)
         widths = np.sin(np.linspace(0.5, np.pi, len(path))) ** 0.6 * rng.uniform(3, 6 + radius / 9)
-        outline = ribbon(path, np.nan_to_num(widths))
-        corner = np.floor(outline.min(0)).astype(int) - 3
-        parts = np.zeros(np.ceil(outline.max(0) - corner + 3).astype(int)[::-1], np.uint8)
-        fill(parts, outline - corner, [1])
-        pixels = np.ones((*parts.shape, 3), np.float32) * colour.astype(np.float32)
-        alpha = cv2.GaussianBlur(parts.astype(np.float32), (0, 0), 0.6)
-        blade = Sprite(pixels * rng.uniform(0.8, 1.25), alpha, parts, corner)
+        blade = _drawn([ribbon(path, np.nan_to_num(widths))], colour * rng.uniform(0.8, 1.25))
         sprites.append(crinkled(rng, blade, 0.2, 20))
     return sprites
+
+
+def maize(
+    rng: np.random.Generator, radius: float, colour: np.ndarray, count: int, breadth: float
+) -> list[Sprite]:
+    """Long leaves on alternate sides, each with a pale midrib."""
+    sprites, angle = [], rng.uniform(0, 2 * np.pi)
+    for age in np.r_[0.45, np.linspace(1, 0.4, count - 1)]:
+        angle += rng.normal(np.pi, 0.55)
+        path = curve(rng, np.zeros(2), angle, radius * age * rng.uniform(0.8, 1.1), 0.45)
+        widths = np.sin(np.linspace(0.45, 3.1, len(path))) ** 0.7 * radius * breadth / 5
+        blade = _drawn(
+            [ribbon(path, widths * rng.uniform(0.7, 1.2))], colour * rng.uniform(0.8, 1.25)
+        )
+        blade = crinkled(rng, blade, rng.uniform(0.03, 0.13), 10)
+        midrib = np.zeros_like(blade.alpha)
+        stroke(midrib, path - blade.corner, [rng.uniform(-0.2, 0.5)], 2)
+        sprites.append(
+            replace(blade, pixels=blade.pixels * (1 + cv2.blur(midrib, (3, 3)))[..., None])
+        )
+    return sprites
+
+
+def feathery(
+    rng: np.random.Generator, radius: float, colour: np.ndarray, count: int
+) -> list[Sprite]:
+    """Finely divided leaves, as of mayweed, fumitory or carrot."""
+    sprites, angle, width = [], rng.uniform(0, 2 * np.pi), rng.uniform(2.5, 6)
+    for _ in range(count):
+        angle += rng.normal(GOLDEN_ANGLE, 0.4)
+        stalk = curve(rng, np.zeros(2), angle, radius * rng.uniform(0.5, 1), steps=8)
+        paths = [stalk]
+        for node, side in product(range(rng.integers(2, 6), 9), (-1, 1)):
+            turn, length = angle + side * 0.9, radius * (10 - node) / 22
+            paths.append(branch := curve(rng, stalk[node], turn, length, steps=3))
+            paths += [
+                curve(rng, at, turn + rng.choice([-0.7, 0.7]), length / 2, steps=2)
+                for at in branch[1:]
+            ]
+        outlines = [ribbon(path, np.linspace(width, width / 2, len(path))) for path in paths]
+        sprites.append(crinkled(rng, _drawn(outlines, colour * rng.uniform(0.8, 1.25)), 0.15, 10))
+    return sprites
+
+
+def joined(rng: np.random.Generator, leaves: Sequence[Sprite], has_leaves: bool = True) -> Cutout:
+    """Lay the leaves of one plant over each other, from the lowest."""
+    first = np.min([leaf.corner for leaf in leaves], 0) - 8
+    width, height = np.max([leaf.corner + leaf.alpha.shape[::-1] for leaf in leaves], 0) - first + 8
+    pixels, parts = np.zeros((height, width, 3), np.float32), np.zeros((height, width), np.uint8)
+    sun, depth = rng.integers(-5, 6, 2), rng.uniform(0.05, 0.6)
+    for number, leaf in enumerate(leaves, 1):
+        under, there = (
+            tuple(
+                slice(at, at + side)
+                for at, side in zip(corner[::-1], leaf.alpha.shape, strict=True)
+            )
+            for corner in (leaf.corner - first + sun, leaf.corner - first)
+        )
+        # A leaf shades those under it, which is often the only sign of its edge.
+        pixels[under] *= 1 - depth * cv2.GaussianBlur(leaf.alpha, (0, 0), 2)[..., None]
+        alpha = np.where(parts[there] > 0, leaf.alpha, leaf.alpha > 0.5)[..., None]
+        pixels[there] += (leaf.pixels - pixels[there]) * alpha
+        parts[there][leaf.alpha > 0.5] = number
+    return replace(cut(pixels, parts), has_leaves=has_leaves)
+
+
+def _drawn(outlines: Sequence[np.ndarray], colour: np.ndarray) -> Sprite:
+    points = np.vstack(outlines)
+    corner = np.floor(points.min(0)).astype(int) - 3
+    parts = np.zeros(np.ceil(points.max(0) - corner + 3).astype(int)[::-1], np.uint8)
+    for outline in outlines:
+        fill(parts, outline - corner, [1])
+    alpha = cv2.GaussianBlur(parts.astype(np.float32), (0, 0), 0.6)
+    return Sprite(np.full((*parts.shape, 3), colour, np.float32), alpha, parts, corner)
 
 
 def seedling(
@@ -156,7 +225,7 @@ def seedling(
     sprites, angle, breadth = [], rng.uniform(0, 2 * np.pi), rng.uniform(0.4, 1.2)
     stem = colour * ((1.1, 0.75, 0.8) if rng.random() < 0.3 else 0.9)
     for pair in range(rng.integers(1, 3 if radius < 25 else 5)):
-        leaf, angle = leaves[rng.integers(len(leaves))], angle + rng.normal(np.pi / 2, 0.3)
+        leaf, angle = pick(rng, leaves), angle + rng.normal(np.pi / 2, 0.3)
         for side in (0, np.pi):
             turn = angle + side + rng.normal(0, 0.25)
             length = max(radius * rng.uniform(0.55, 0.9) ** pair * rng.uniform(0.8, 1.1), 7)
@@ -182,7 +251,7 @@ def sprawler(
         stem = curve(rng, centre, angle, radius * rng.uniform(0.3, 1), steps=int(radius / size) + 1)
         for before, node in pairwise(stem):
             for side in (-1, 1)[: rng.integers(1, 3)]:
-                leaf, turn = leaves[rng.integers(len(leaves))], angle + side * rng.uniform(0, 1.5)
+                leaf, turn = pick(rng, leaves), angle + side * rng.uniform(0, 1.5)
                 tone = colour * rng.uniform(0.75, 1.3)
                 blade = place(rng, leaf, node, turn, size * rng.uniform(0.7, 1.2), tone, breadth)
                 sprites.append(_on_stalk(blade, before, node, tone * 0.8, 1))

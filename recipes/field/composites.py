@@ -1,0 +1,205 @@
+"""Fields made of real and drawn plants on real ground, with exact labels.
+
+Any species may be the crop, so a model has to tell it from the weeds as a person would: the crop is
+one species of one age, usually the largest, and usually in rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from plantseg.imaging.drawing import heading
+from plantseg.panoptic.result import CROP, SOIL, WEED
+from recipes.field.patches import SIDE, Patch, log_uniform, pick, view
+from recipes.field.stock import Species, Stamp, Stock
+
+GREENS = np.array([
+    (105, 112, 39), (91, 100, 30), (108, 135, 44), (76, 112, 48), (62, 96, 52), (104, 140, 72),
+    (120, 165, 90), (95, 135, 105), (135, 170, 140), (45, 70, 35), (140, 165, 70), (70, 110, 80),
+    (104, 120, 76),
+])  # fmt: skip
+WEED_COLOURS = np.array([(130, 132, 74), (112, 104, 49), (112, 122, 82), (105, 80, 70)])
+SOILS = np.array([
+    (190, 148, 112), (150, 130, 110), (84, 68, 56), (128, 122, 112), (150, 96, 70), (52, 46, 42),
+    (200, 188, 165), (105, 100, 100), (120, 105, 70),
+])  # fmt: skip
+CROP_KINDS = {"real": 0.36, "seedling": 0.13, "rosette": 0.38, "maize": 0.09, "feathery": 0.04}
+WEED_KINDS = {"real": 0.33, "seedling": 0.36, "drawn": 0.22, "rosette": 0.06, "feathery": 0.03}
+
+
+@dataclass(frozen=True)
+class Planting:
+    stamp: Stamp
+    kind: int  # SOIL for a stone
+    centre: np.ndarray
+    radius: float
+    colour: np.ndarray
+
+
+def compose(rng: np.random.Generator, stock: Stock, side: int = SIDE) -> Patch:
+    radius = log_uniform(rng, 9, 40) if rng.random() < 0.25 else log_uniform(rng, 30, 170)
+    weedy = radius > 40 and rng.random() < 0.14
+    pixels, labels = _ground(rng, stock, side, weedy)
+    green = rng.choice(GREENS) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
+    crops = list(_crops(rng, stock, side, radius, green)) if rng.random() < 0.95 else []
+    weeds = list(_weeds(rng, stock, side, radius, green)) if rng.random() < 0.85 else []
+    stones = list(_stones(rng, stock, pixels)) if rng.random() < 0.25 else []
+    under = len(weeds) * 7 // 8
+    plants = [
+        *stones,
+        *weeds[:under],
+        *(crops[i] for i in rng.permutation(len(crops))),
+        *weeds[under:],
+    ]
+
+    canvas = Canvas(pixels, labels)
+    sunny = rng.random() < 0.5
+    sun = heading(rng.uniform(0, 2 * np.pi)) * (rng.uniform(0.1, 0.6) if sunny else 0.04)
+    for plant in plants:
+        canvas.paste(rng, plant, sun)
+    return canvas.finish(
+        rng.uniform(0.4, 0.85) if sunny else rng.uniform(0, 0.5), 3 if sunny else 11
+    )
+
+
+class Canvas:
+    """Collects plants in a layer of their own, and lays it over the ground and their shadows."""
+
+    def __init__(self, ground: np.ndarray, labels: np.ndarray) -> None:
+        self.ground, self.labels, self.foliage = ground, labels, ground.copy()
+        self.alpha, self.shadow = np.zeros((2, *ground.shape[:2]), np.uint8)
+        self.plants = self.leaves = 0
+
+    def paste(self, rng: np.random.Generator, plant: Planting, sun: np.ndarray) -> None:
+        stamp, side = plant.stamp, len(self.ground)
+        left, top = (max(int(at - 1.15 * plant.radius - 2), 0) for at in plant.centre)
+        right, bottom = (min(int(at + 1.15 * plant.radius + 3), side) for at in plant.centre)
+        if right <= left or bottom <= top:
+            return
+        size, box = (right - left, bottom - top), np.s_[top:bottom, left:right]
+        scale, (angle, stretch, flip) = plant.radius / stamp.radius, rng.random(3)
+        matrix = cv2.getRotationMatrix2D((0, 0), 360 * angle, scale)
+        matrix[:, 0] *= (0.8 + 0.35 * stretch) * (1 if flip < 0.5 else -1)
+        matrix[:, 2] = plant.centre - (left, top) - matrix[:, :2] @ stamp.centre
+        level = min(max(int(-np.log2(scale) - 0.2), 0), len(stamp.pixels) - 1)
+        warp = matrix * (2**level, 2**level, 1)
+        rgba = cv2.warpAffine(
+            stamp.pixels[level], warp, size, borderValue=(*stamp.colour.tolist(), 0)
+        )
+        mask = cv2.threshold(cv2.extractChannel(rgba, 3), 110, 255, cv2.THRESH_BINARY)[1]
+        # Half of the tint is added rather than multiplied, so that highlights stay pale.
+        gain = np.sqrt(plant.colour / (stamp.colour + 1) * plant.colour.sum() / stamp.colour.sum())
+        tint = np.zeros((3, 5))
+        tint[:, :3], tint[:, 4] = np.diag(gain), plant.colour - gain * stamp.colour
+        cv2.copyTo(cv2.transform(rgba, tint), mask, self.foliage[box])
+        self.alpha[box] |= mask
+        across, down = (sun * plant.radius).astype(int)
+        shade = self.shadow[
+            max(top + down, 0) : max(bottom + down, 0),
+            max(left + across, 0) : max(right + across, 0),
+        ]
+        shade |= mask[max(-top - down, 0) :, max(-left - across, 0) :][
+            : len(shade), : shade.shape[1]
+        ]
+
+        self.plants += 1
+        leaves = np.zeros(mask.shape, np.uint16)
+        if stamp.leaves is not None and plant.radius > 14 and plant.kind != SOIL:
+            own = cv2.warpAffine(stamp.leaves, matrix, size, flags=cv2.INTER_NEAREST)
+            leaves = (own + np.uint16(self.leaves)) * (own > 0)
+            self.leaves += 32
+        constants = (plant.kind, self.plants * (plant.kind != SOIL))
+        layers = [np.full(mask.shape, value, np.uint16) for value in constants]
+        cv2.copyTo(cv2.merge([*layers, leaves]), mask, self.labels[box])
+
+    def finish(self, depth: float, softness: int) -> Patch:
+        light = cv2.convertScaleAbs(cv2.blur(self.shadow, (softness, softness)), None, -depth, 255)
+        pixels = cv2.multiply(self.ground, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+        cv2.copyTo(self.foliage, self.alpha, pixels)
+        # A lens blends the colours on either side of an outline.
+        outlines = cv2.morphologyEx(self.alpha, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        cv2.copyTo(cv2.GaussianBlur(pixels, (3, 3), 0.7), outlines, pixels)
+        return pixels, self.labels
+
+
+def _ground(rng: np.random.Generator, stock: Stock, side: int, weedy: bool) -> Patch:
+    photo = pick(rng, stock.weedy if weedy else pick(rng, stock.soils))
+    zoom = log_uniform(rng, 0.4, 1.1) if weedy else log_uniform(rng, 0.5, 2.2)
+    pixels, labels = view(rng, photo.pixels, photo.labels, zoom, side, mirror=True)
+    if not weedy and photo.field != "komatsuna" and rng.random() < 0.6:
+        mean, contrast = np.array(cv2.mean(pixels)[:3]) + 1, rng.uniform(0.4, 1.2)
+        soil = rng.choice(SOILS) * rng.uniform(0.85, 1.1)
+        pixels = cv2.transform(
+            pixels, np.c_[np.diag(contrast * soil / mean), (1 - contrast) * soil]
+        )
+    return pixels, labels
+
+
+def _species(
+    rng: np.random.Generator, kinds: dict[str, list[Species]], shares: dict[str, float]
+) -> Species:
+    """Pick a species, and of it some plants of one age."""
+    plants = pick(rng, kinds[rng.choice(list(shares), p=list(shares.values()))])
+    count = max(len(plants) // 4, 5)
+    first = rng.integers(max(len(plants) - count, 0) + 1)
+    return plants[first : first + count]
+
+
+def _crops(
+    rng: np.random.Generator, stock: Stock, side: int, radius: float, green: np.ndarray
+) -> Iterator[Planting]:
+    """Rows in which neighbours often touch, some plants lag behind, and some are missing."""
+    plants = _species(rng, stock.crops, CROP_KINDS)
+    radius = min(radius, 2.2 * plants[-1].radius)
+    step = radius * log_uniform(rng, 1.05, 3.2) + rng.uniform(4, 30)
+    gap = max(step * rng.uniform(1.2, 3), radius * 2.2, rng.uniform(90, 330))
+    angle, missing = rng.uniform(0, np.pi), rng.uniform(0, 0.25)
+    along, across = heading(angle), heading(angle + np.pi / 2)
+    scatter = step / 14 if rng.random() < 0.92 else step / 2
+    for row in np.arange(-(side // gap) - 1, side // gap + 2) * gap + rng.uniform(-0.4, 0.4) * min(
+        gap, side
+    ):
+        places = np.arange(-side, side, step) + rng.uniform(0, step)
+        places += rng.normal(0, step / 9, len(places))
+        centres = side / 2 + row * across + places[:, None] * along
+        for centre in centres[(np.abs(centres - side / 2) < side / 2 + radius).all(1)]:
+            if rng.random() > missing:
+                vigour = rng.uniform(0.78, 1.18) if rng.random() < 0.86 else rng.uniform(0.4, 0.8)
+                colour = green * np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.015, 3))
+                yield Planting(
+                    pick(rng, plants),
+                    CROP,
+                    centre + rng.normal(0, scatter, 2),
+                    radius * vigour,
+                    colour,
+                )
+
+
+def _weeds(
+    rng: np.random.Generator, stock: Stock, side: int, crop_radius: float, green: np.ndarray
+) -> Iterator[Planting]:
+    """A few species of all ages. Now and then one outgrows the crop."""
+    for _ in range(int(rng.integers(1, 5) * (side / SIDE) ** 0.5)):
+        plants = _species(rng, stock.weeds, WEED_KINDS)
+        share = log_uniform(rng, 0.12, 0.65) if rng.random() < 0.72 else log_uniform(rng, 0.6, 2)
+        radius = float(np.clip(crop_radius * share, 6, min(130, 2.2 * plants[-1].radius)))
+        other = rng.choice(WEED_COLOURS if rng.random() < 0.25 else GREENS)
+        colour = green + rng.uniform(0, 1) * (other - green)
+        most = min(22, 1 + 450 / radius) / (1 + 1.5 * (share > 0.6)) * (side / SIDE) ** 1.75
+        patch, spread = rng.uniform(0, side, 2), side * rng.choice([0.2, 2, 2])
+        for _ in range(round(log_uniform(rng, 1, max(most, 1)))):
+            centre = rng.normal(patch, spread) % side
+            tone = colour * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.03, 3))
+            yield Planting(
+                pick(rng, plants), WEED, centre, max(radius * np.exp(rng.normal(0, 0.33)), 4), tone
+            )
+
+
+def _stones(rng: np.random.Generator, stock: Stock, ground: np.ndarray) -> Iterator[Planting]:
+    """Leaves and grass in the colours of stones and straw, so that shape alone is not a plant."""
+    for _ in range(rng.integers(2, 10)):
+        colour = np.array([1.0, 0.92, 0.8]) ** rng.uniform(-0.3, 2) * rng.uniform(70, 230)
+        stamp = pick(rng, pick(rng, stock.weeds["seedling"]))
+        yield Planting(stamp, SOIL, rng.uniform(0, len(ground), 2), log_uniform(rng, 8, 50), colour)
