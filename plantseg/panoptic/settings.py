@@ -156,7 +156,8 @@ class PanopticSettings(Settings):
 
     @property
     def network_name(self) -> str:
-        return self.backbone if self.arch == "mask2former" else self.arch
+        # `field` is a kind of `compact`, and scripts know the folder that this name gives a run.
+        return "compact" if self.is_compact else self.backbone
 
     @property
     def memory_advice(self) -> str:

@@ -26,7 +26,7 @@ def test_count_leaves_needs_no_flags(cli):
 @pytest.mark.parametrize("colour", [(255, 255, 255), (130, 100, 75), (0, 0, 0)])
 def test_bare_ground_is_a_row_of_zeros(cli, colour):
     save("bare.png", np.full((200, 300, 3), colour, np.uint8))
-    cli("count-leaves", "bare.png", "--out", "out")
+    cli("count-leaves", "bare.png", "--out", "out", "--force")  # or black is a failed row
     (row,) = rows("out/images.csv")
     assert [row[key] for key in ("crops", "weeds", "leaves", "crop_cover")] == ["0"] * 4
 

@@ -165,16 +165,21 @@ def _suppress(arrays: list[np.ndarray], min_score: float, min_won: float) -> np.
 
 def _following_leaves(plants: Tensor, leaves: Tensor, count: int, leaf_count: int) -> Tensor:
     """Give each leaf whole to the plant that has most of it, and drop plants left with scraps."""
-    pairs = (leaves * (count + 1) + plants).flatten()
-    table = torch.bincount(pairs, minlength=(leaf_count + 1) * (count + 1)).view(-1, count + 1)
+    table = _sums(leaves * (count + 1) + plants, (leaf_count + 1) * (count + 1)).view(-1, count + 1)
     moved = torch.where(leaves > 0, table.argmax(1)[leaves], plants)
-    areas = torch.bincount(moved.flatten(), minlength=count + 1)
+    areas = _sums(moved, count + 1)
     return moved * ((areas >= MIN_AREA) & (4 * areas >= table.sum(0)))[moved]
 
 
 def _means(ids: Tensor, count: int, *values: Tensor) -> tuple[Tensor, Tensor]:
     """For the ids from 1 to `count`: their areas (count,), and the means (count, len(values))."""
-    ids = ids.flatten()
-    areas = torch.bincount(ids, minlength=count + 1)[1:].float()
-    sums = [torch.bincount(ids, value.flatten().float(), count + 1)[1:] for value in values]
-    return areas, torch.stack(sums, 1).float() / areas.clamp(min=1)[:, None]
+    areas = _sums(ids, count + 1)[1:]
+    sums = torch.stack([_sums(ids, count + 1, value)[1:] for value in values], 1)
+    return areas, sums / areas.clamp(min=1)[:, None]
+
+
+def _sums(ids: Tensor, count: int, values: Tensor | None = None) -> Tensor:
+    """As `bincount`, which would make the host wait for a GPU."""
+    values = torch.ones_like(ids) if values is None else values
+    sums = torch.zeros(count, device=ids.device)
+    return sums.scatter_add_(0, ids.flatten(), values.flatten().float())
