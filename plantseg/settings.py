@@ -104,6 +104,10 @@ class Settings(Section):
         """The settings in a model file or a run folder. A key that is newer takes its default."""
         return cls.resolve(cls.migrate(saved))
 
+    def fine_tuning(self, images: int) -> dict[str, Any]:
+        """The defaults that differ when a trained model goes on with this many images."""
+        return {}
+
     def check_init(self) -> None:
         """Refuse starting weights that do not exist. A trained model needs none."""
 

@@ -25,6 +25,7 @@ LIGHT_PRESET = {
     "best": "miou",
     "augment": {"rotation": 180, "camera": True},
 }
+FEW_SHEETS: dict[str, Any] = {"epoch_size": 100, "batch_size": 4, "learning_rate": 5e-4}
 
 
 class Augmentation(Section):
@@ -81,6 +82,10 @@ class HerbariumSettings(Settings):
         if self.arch not in WITHOUT_BACKBONE and (self.width != 64 or not self.backbone):
             raise ValueError(f"--arch {self.arch} takes its width from a --backbone")
         return self
+
+    def fine_tuning(self, images: int) -> dict[str, Any]:
+        # A few sheets hold many patches, so one draw of each would make an epoch of one step.
+        return FEW_SHEETS if self.patch and images < FEW_SHEETS["epoch_size"] else {}
 
     def check_init(self) -> None:
         if self.init == "coco":

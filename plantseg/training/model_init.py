@@ -22,10 +22,22 @@ class ModelInit:
         self.parent_hash = (
             parent.identity.hash if parent and init != self.task.bundled.name else None
         )
+        self._suited: dict[str, Any] = {}
         self.settings.check_init()
         choices = ["val_loss", "last", *self.task.evaluator.metrics]
         if self.settings.best not in choices:
             raise UsageError(f"setting best={self.settings.best!r}: choose {', '.join(choices)}")
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.parent and self.parent.spec.trained_layers)
+
+    def suit_dataset(self, images: int) -> None:
+        """Take the defaults for fine-tuning, unless the user has set the length of the run."""
+        if self.parent and self.is_trained and not {"epochs", "epoch_size"} & self.chosen.keys():
+            self._suited = self.settings.fine_tuning(images)
+            chosen = merge(self._suited, _inherit(self.parent, self.chosen))
+            self.settings = self.settings.resolve(chosen)
 
     def unused(self, has_val: bool) -> dict[str, str]:
         """The settings that can have no effect on this run, each with the reason."""
@@ -54,7 +66,7 @@ class ModelInit:
         ):
             keys |= {*recorded.ARCHITECTURE, *recorded.INHERITED}
         inherited = _inherit(self.parent, self.chosen) if self.parent else {}
-        kept = recorded.model_dump(mode="json", include=keys)
+        kept = recorded.model_dump(mode="json", include=keys | self._suited.keys())
         self.settings = recorded.resolve(merge(inherited, kept, recorded.expand(self.chosen)))
 
     def build(self, load_weights: bool) -> Model:

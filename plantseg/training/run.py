@@ -44,6 +44,7 @@ class TrainingRun:
             raise UsageError("a CPU cannot train in fp16; pass --precision bf16 or fp32")
         self.folder = RunFolder(path, start.task)
         self.start, self.dataset, self.compute, self.overwrite = start, dataset, compute, overwrite
+        start.suit_dataset(len(dataset.split("train")))
         store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
         if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
             start.resume_from(recorded, store.format_1_job)
@@ -106,7 +107,10 @@ class TrainingRun:
                 f"Training {settings.network_name} ({model.parameter_count:,} parameters) on "
                 f"{len(train):,} images, on {self.compute.device} in {self.compute.precision}."
             )
+            if val and self.start.is_trained and not loop.state.step:
+                loop.score_start(stop, must_improve=self.start.chosen.get("best") != "last")
             loop.fit(stop)
+            _compare_with_start(loop)
             report = self._report(loop, len(train) + len(val), time.monotonic() - started)
             return world.gather(folder.save_report(report) if world.is_main else report)[0]
 
@@ -142,7 +146,7 @@ class TrainingRun:
 
     def _report(self, loop: Trainer, images: int, seconds: float) -> Report:
         task, state, path = self.start.task, loop.state, str(self.folder.path)
-        saved = state.history[state.saved_epoch - 1] if state.saved_epoch else None
+        saved = state.saved_row
         return Report(
             command="train",
             task=task.name,
@@ -162,12 +166,29 @@ class TrainingRun:
                 "parameters": loop.model.parameter_count,
                 "epochs": len(state.history),
                 "saved_epoch": state.saved_epoch,
+                "starting_metrics": state.start_scores,
                 "steps": state.step,
                 "processes": loop.world.size,
                 "skipped_steps": state.skipped_steps,
             },
             stopped_by=None if state.finished else loop.stopped_by,
         )
+
+
+def _compare_with_start(loop: Trainer) -> None:
+    state = loop.state
+    if not (state.finished and state.start_scores and state.saved_row):
+        return
+    name = loop.deciding_score(state.history[-1])
+    before, after = state.start_scores.get(name), state.saved_row.get(name)
+    if state.saved_epoch == 0:
+        log.warning(
+            "No epoch had a better %s than the starting model, so the saved model is that one. "
+            "Correct more images, or train for longer.",
+            name,
+        )
+    elif before is not None and after is not None:
+        log.info("On the validation images, %s went from %.4g to %.4g.", name, before, after)
 
 
 def trainer_class(name: str, max_minutes: float | None) -> type[Trainer]:

@@ -70,7 +70,14 @@ class RunFolder:
     def save_report(self, report: Report) -> Report:
         curves = self.path / CURVES_NAME
         cards = [Card(CURVES_NAME, "", curves.read_bytes())] if curves.is_file() else []
-        return report.save(Page("Training", cards, wide=True), self.store, key=self.model_hash())
+        start, saved = report.details.get("starting_metrics") or {}, report.metrics or {}
+        compared = [
+            {"metric": name, "starting model": start[name], "saved model": value}
+            for name, value in saved.items()
+            if start.get(name) is not None
+        ]
+        page = Page("Training", cards, tables={"On the validation images": compared}, wide=True)
+        return report.save(page, self.store, key=self.model_hash())
 
     @contextmanager
     def _optional(self, name: str) -> Iterator[None]:

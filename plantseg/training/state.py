@@ -22,8 +22,17 @@ class TrainerState:
     finished: bool = False
     skipped_steps: int = 0
     history: list[Row] = field(default_factory=list)
-    saved_epoch: int | None = None  # the one that the model file holds
+    saved_epoch: int | None = None  # the one that the model file holds; 0 is the starting model
+    start_scores: Row | None = None  # of a trained starting model, on the validation split
+    must_improve: bool = False  # whether an epoch is saved only if it is no worse than that model
     epoch_losses: list[dict[str, float]] = field(default_factory=list)  # of the epoch under way
+
+    @property
+    def saved_row(self) -> Row | None:
+        """The scores and the step of the saved epoch."""
+        if self.saved_epoch == 0:
+            return {**(self.start_scores or {}), "steps": 0}
+        return self.history[self.saved_epoch - 1] if self.saved_epoch else None
 
     def serialize(self, state_dicts: dict[str, Any]) -> bytes:
         """With the state dicts of the model, the optimiser and the loss scaler."""

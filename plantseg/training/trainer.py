@@ -66,25 +66,41 @@ class Trainer:
     def restore(self) -> None:
         self.state, state_dicts = read_state(self.folder.path / STATE_NAME)
         self.train_step.restore(state_dicts)
-        if self.state.saved_epoch and not (self._holds_best() or self.folder.model_hash()):
+        if self.state.saved_row and not (self._holds_best() or self.folder.model_hash()):
             raise UsageError(
                 f"{self.folder.path / MODEL_NAME} is missing, and {STATE_NAME} holds a later "
                 "epoch; put it back, or start again with --overwrite"
             )
         log.info("Resuming from step %d.", self.state.step)
 
+    def score_start(self, stop: StopRequest, must_improve: bool) -> None:
+        """Validate a trained starting model. With `must_improve`, it is the one to beat."""
+        state, began = self.state, time.monotonic()
+        scores = validate(self.model, self.val, self.compute, self.world, stop)
+        if any(self.world.gather(stop.signal)):  # the scores are incomplete
+            return
+        state.start_scores, state.must_improve = scores, must_improve
+        state.saved_epoch = 0 if must_improve else None
+        self._origin = began
+        self._save_state()
+        log.info("Starting model: %s", _figures(scores))
+
     def fit(self, stop: StopRequest) -> None:
         state = self.state
         self._saved_at = time.monotonic()
         self._origin = self._saved_at - state.seconds
         self._synchronise(stop)
-        if state.history:
+        if state.history or state.saved_row:
             self._save_outputs(model=not self.folder.is_finished())
         if not state.finished:
             with closing(self.loader.batches(state.step)) as batches:
                 self._run_epochs(batches, Meter(self.progress), stop)
-        if state.finished and not state.saved_epoch:
-            raise PlantsegError(f"the loss was not finite, so nothing is saved; {ADVICE}")
+        if state.finished and (not state.saved_row or state.skipped_steps == state.step):
+            raise PlantsegError(f"the loss was not finite, so {self._kept}; {ADVICE}")
+
+    @property
+    def _kept(self) -> str:
+        return "the last good model is kept" if self.state.saved_row else "nothing is saved"
 
     def _run_epochs(self, batches: Iterator[Any], meter: Meter, stop: StopRequest) -> None:
         while not (self.state.finished or self.stopped_by):
@@ -129,9 +145,9 @@ class Trainer:
         self.state.skipped_steps += 1
         self._bad_steps += 1
         if self._bad_steps >= MAX_BAD_STEPS:
-            kept = "the last good model is kept" if self.state.saved_epoch else "nothing is saved"
             raise PlantsegError(
-                f"the loss was not finite for {MAX_BAD_STEPS} steps in a row, so {kept}; {ADVICE}"
+                f"the loss was not finite for {MAX_BAD_STEPS} steps in a row, so {self._kept}; "
+                f"{ADVICE}"
             )
 
     def _close_epoch(self, stop: StopRequest) -> None:
@@ -167,18 +183,18 @@ class Trainer:
         diverging = self._bad_steps >= min(3, self.loader.per_epoch)
         if not diverging and self._improves(row):
             state.saved_epoch = epoch
-        stale = epoch - (state.saved_epoch or epoch)
+        stale = 0 if state.saved_epoch is None else epoch - state.saved_epoch
         state.finished = last or stale >= (self.settings.patience or math.inf)
-        shown = {"train_loss": row["train_loss"], **scores}
-        figures = ", ".join(
-            f"{key} {value:.4g}" for key, value in shown.items() if value is not None
-        )
+        figures = _figures({"train_loss": row["train_loss"], **scores})
         log.info("Epoch %d: %s%s", epoch, figures, " (saved)" if state.saved_epoch == epoch else "")
 
     def _improves(self, row: Row) -> bool:
         """Where there is nothing to judge by, the later epoch is taken to be the better."""
-        key, saved = self.settings.best, self.state.saved_epoch
-        best = self.state.history[saved - 1].get(key) if saved else None
+        key, state = self.settings.best, self.state
+        rival = state.saved_row
+        if key == "last" and state.must_improve:
+            key, rival = self.deciding_score(row), state.start_scores
+        best = rival.get(key) if rival else None
         if best is None or not math.isfinite(best):
             return True
         if row[key] is None:
@@ -186,17 +202,25 @@ class Trainer:
         metric = self.task.evaluator.metrics.get(key)
         return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
 
+    def deciding_score(self, row: Row) -> str:
+        """The name of the score by which an epoch is compared with the starting model."""
+        if self.settings.best != "last":
+            return self.settings.best
+        defined = (name for name in self.task.evaluator.ranked_by if row.get(name) is not None)
+        return next(defined, "last")
+
     def _holds_best(self) -> bool:
         """Whether the weights in memory are those of the saved epoch."""
-        saved = self.state.saved_epoch
-        return saved is not None and self.state.history[saved - 1]["steps"] == self.state.step
+        saved = self.state.saved_row
+        return saved is not None and saved["steps"] == self.state.step
 
     def _save_outputs(self, model: bool = True) -> None:
         """The model and history follow from the state, so a resumed run can make them again."""
         if self.world.is_main:
             if model and self._holds_best():
                 self.folder.store.write_bytes(MODEL_NAME, self.model.serialize(), durable=True)
-            self.folder.save_history(self.state)
+            if self.state.history:
+                self.folder.save_history(self.state)
 
     def _save_state(self) -> None:
         self.state.seconds = time.monotonic() - self._origin
@@ -204,3 +228,7 @@ class Trainer:
             content = self.state.serialize(self.train_step.state_dicts())
             self.folder.store.write_bytes(STATE_NAME, content, durable=True)
         self._saved_at = time.monotonic()
+
+
+def _figures(scores: Row) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in scores.items() if value is not None)
