@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plantseg.errors import UsageError
-from plantseg.io.tables import Row
-from plantseg.io.verdicts import result_digest
+from plantseg.io.verdicts import CORRECTED, result_digest
 from plantseg.review.folder import Folder
 from plantseg.review.tables import cells, read_lines, table_folders
 from plantseg.runtime.files import stamp
@@ -26,10 +25,13 @@ class Entry:
     number: int  # names the image in requests, so that no request holds a path
     image: str
     content: str | None = None
-    row: Row | None = None  # its confidence, flags and whether it is corrected; None if no result
+    has_result: bool = False
+    confidence: float | None = None
+    flags: Sequence[str] = ()
+    corrected: bool = False
     revision: int = 0
     result: str = ""  # `result_digest`, once it has been needed
-    exists: bool | None = None  # likewise
+    exists: bool = False  # whether the image has been seen on disk
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,11 @@ class Catalogue:
             return
         self.revision += 1
         entry = self._entry(unit.name)
-        entry.row, entry.result, entry.exists, entry.revision = None, "", None, self.revision
+        row = data["tables"]["images"][0] if data else {}
+        entry.confidence, entry.flags = row.get("confidence"), row.get(FLAGS) or ()
+        entry.has_result, entry.result, entry.revision = bool(data), "", self.revision
         if data:
-            row, entry.content = data["tables"]["images"][0], data["source"]["digest"]
-            entry.row = {name: row.get(name) for name in ("confidence", FLAGS, "corrected")}
+            entry.content, entry.corrected = data["source"]["digest"], row["corrected"]
             self.models[data["model"]["hash"]] = data["model"]["name"]
 
     def read_table(self, folder: Folder) -> None:
@@ -104,22 +107,24 @@ class Catalogue:
 
     def state(self, folder: Folder, entry: Entry) -> str:
         """A verdict, UNREVIEWED or FAILED. It is "" for an image that has left the batch."""
-        if not (row := entry.row):
+        if not entry.has_result:
             return FAILED if entry.image in self.table.failed else ""
         if entry.image not in self.table.lines:
             entry.exists = entry.exists or (folder.root / entry.image).exists()
             if not entry.exists:
                 return ""
-        if entry.content in folder.verdicts and not entry.result:
+        if entry.content not in folder.verdicts:
+            return CORRECTED if entry.corrected else UNREVIEWED
+        if not entry.result:
             record = folder.store.get(Unit(IMAGE, entry.image))
             entry.result = result_digest(record) if record and record.data else ""
-        return folder.verdicts.lookup(entry.content, entry.result, row["corrected"]) or UNREVIEWED
+        return folder.verdicts.lookup(entry.content, entry.result, entry.corrected) or UNREVIEWED
 
     def counts(self, folder: Folder) -> tuple[Counter[str], Counter[str]]:
         """Of the images in each state, and of those with each flag."""
         states = [self.state(folder, entry) for entry in self.entries]
         shown = (entry for entry, state in zip(self.entries, states, strict=False) if state)
-        return Counter(filter(None, states)), Counter(f for e in shown for f in _flags(e))
+        return Counter(filter(None, states)), Counter(f for e in shown for f in e.flags)
 
     def select(self, folder: Folder, filters: Filters) -> list[Sequence[Any]]:
         """For each image: its number, name, state, confidence, flags and revision."""
@@ -127,8 +132,7 @@ class Catalogue:
         for word in filters.search.casefold().split():
             entries = [entry for entry in entries if word in entry.image.casefold()]
         if filters.flag:
-            flagged = (entry for entry in entries if _flags(entry))
-            entries = [e for e in flagged if filters.flag in (ANY_FLAG, *_flags(e))]
+            entries = [e for e in entries if e.flags and filters.flag in (ANY_FLAG, *e.flags)]
         if filters.column and filters.value:
             values, wanted = self.table.column(filters.column), filters.value.casefold()
             # `1` should not bring in plot 12, but `Viola` should bring in every species.
@@ -139,7 +143,7 @@ class Catalogue:
         if filters.order != "name":
             entries.sort(key=_rank)
         return [
-            (e.number, e.image, state, e.row and e.row["confidence"], _flags(e), e.revision)
+            (e.number, e.image, state, e.confidence and round(e.confidence, 2), e.flags, e.revision)
             for e in entries
             if (state := self.state(folder, e)) and filters.state in ("", state)
         ]
@@ -159,12 +163,8 @@ class Catalogue:
         return self._by_name[image]
 
 
-def _flags(entry: Entry) -> Sequence[str]:
-    return (entry.row and entry.row[FLAGS]) or ()
-
-
 def _rank(entry: Entry) -> float:
     """Images without a confidence follow those with one, and the failed come last."""
-    if not entry.row:
-        return math.inf
-    return 2 if entry.row["confidence"] is None else entry.row["confidence"]
+    if entry.confidence is None:
+        return 2 if entry.has_result else math.inf
+    return entry.confidence

@@ -64,7 +64,7 @@ def _api(session: Session) -> Blueprint:
     @api.get("/images/<int:number>/thumbnail")
     def thumbnail(number: int) -> Response:
         entry = catalogue.get(number)
-        record = record_of(number) if entry.row else None
+        record = record_of(number) if entry.has_result else None
         return _picture(session.pictures.thumbnail(entry.image, record), "jpeg")
 
     @api.get(f"/images/<int:number>/picture/{PLACE}")

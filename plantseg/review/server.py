@@ -51,7 +51,7 @@ class Server:
         self._server.pull_trigger()
         for thread in self._threads:
             thread.join()
-        self._server.task_dispatcher.shutdown(cancel_pending=False)
+        self._server.task_dispatcher.shutdown(cancel_pending=False, timeout=60)
         wasyncore.close_all(self._sockets)
         self._session.poll(finish=True)
 

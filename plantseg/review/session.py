@@ -36,7 +36,7 @@ class Session:
     def __init__(self, out: Path, images: Path | None = None) -> None:
         self.catalogue = Catalogue()
         self.folder = folder = Folder(out, images, self.catalogue.watch)
-        sample = [entry.image for entry in self.catalogue.entries[:100] if entry.row]
+        sample = [entry.image for entry in self.catalogue.entries[:100] if entry.has_result]
         if sample and not any((folder.root / image).exists() for image in sample):
             raise UsageError(f"the images of {out} are not in {folder.root}; pass --images")
         self.labels = Labels(folder)
@@ -95,7 +95,7 @@ class Session:
 
     def describe(self, entry: Entry) -> dict[str, Any]:
         """Labels that were changed in another program are measured first."""
-        if entry.row and not self.edits.is_measured(self.folder.record(entry.image)):
+        if entry.has_result and not self.edits.is_measured(self.folder.record(entry.image)):
             with self.folder.locked():
                 self._mark_stale(entry.image)
                 self.edits.measured(entry.image)
@@ -104,7 +104,7 @@ class Session:
     def _describe(self, entry: Entry) -> dict[str, Any]:
         folder, catalogue = self.folder, self.catalogue
         listed = catalogue.table.row(entry.image)
-        if not entry.row:
+        if not entry.has_result:
             raise BadFileError(listed.get("error") or f"{entry.image} has no result at present")
         record, editor = folder.record(entry.image), folder.task.editor
         tables, size, mosaic = folder.rows(record), size_of(record), bool(record.data["mosaic"])

@@ -81,11 +81,13 @@ export class Pointer {
       sketch.points[1] = camera.toImage(place);
       this.stage.redraw();
     } else if (sketch && sketch.tool.gesture !== "click") {
+      const known = sketch.points.length;
       for (const [x, y] of [...(event.getCoalescedEvents?.() ?? []), event].map(placeOf)) {
         const [lastX, lastY] = camera.toScreen(sketch.points.at(-1));
         if (Math.hypot(x - lastX, y - lastY) > LEAST_MOVE) sketch.points.push(camera.toImage([x, y]));
       }
-      this.stage.redraw();
+      if (sketch.tool.gesture === "brush") this.stage.extend(sketch, known);
+      else this.stage.redraw();
     }
   }
 

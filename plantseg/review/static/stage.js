@@ -61,6 +61,12 @@ export class Stage {
     this.#frame ||= requestAnimationFrame(() => this.#draw());
   }
 
+  // A brush's stroke grows by painting only its new end, which costs next to nothing.
+  extend(sketch, from) {
+    const points = sketch.points.slice(from - 1);
+    drawSketch(byId("overlay").getContext("2d"), this.camera, { ...sketch, points });
+  }
+
   #resize() {
     const { clientWidth, clientHeight } = byId("stage");
     this.camera.screen = [clientWidth, clientHeight];
