@@ -59,8 +59,17 @@ class Table:
 
     def column(self, name: str) -> dict[str, str]:
         if name not in self.columns:
-            self.columns = {name: {image: self.row(image).get(name, "") for image in self.lines}}
+            self.columns[name] = {image: _cell(name, *line) for image, line in self.lines.items()}
         return self.columns[name]
+
+
+def _cell(name: str, header: list[str], line: str) -> str:
+    """Most lines have no quotation mark, and splitting those is ten times as quick as parsing."""
+    if name not in header:
+        return ""
+    index = header.index(name)
+    found = cells(line) if '"' in line else line.rstrip("\r\n").split(",", index + 1)
+    return found[index] if index < len(found) else ""
 
 
 class Catalogue:
@@ -93,8 +102,11 @@ class Catalogue:
         for lines in map(read_lines, paths):
             if (header := cells(next(lines, ("", ""))[1]))[:1] == ["image"]:
                 table.lines |= {image: (header, line) for image, line in lines}
-        suspects = (image for image, (_, line) in table.lines.items() if FAILED in line)
-        table.failed = {image for image in suspects if table.row(image).get("status") == FAILED}
+        table.failed = {image for image, text in table.column("status").items() if text == FAILED}
+        # Some flags, such as those about the scale, are in the table and in no record.
+        for image, text in table.column(FLAGS).items():
+            if entry := self._by_name.get(image):
+                entry.flags = text.split(";") if text else ()
         for image in sorted(table.failed):
             self._entry(image)
         self.table = table
