@@ -32,7 +32,7 @@ def clear(layers: Arrays, gesture: Gesture) -> None:
 
 def remove_piece(layers: Arrays, gesture: Gesture) -> None:
     mask = layers[MASKS.name]
-    if not mask[place := gesture.at(mask.shape)]:
+    if not (place := gesture.hit(mask)):
         raise Missed("Click on a piece of the mask.")
     np.putmask(mask, piece_at(mask > 0, place), 0)
 

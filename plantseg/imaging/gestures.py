@@ -15,14 +15,18 @@ class Missed(Exception):
 @dataclass(frozen=True)
 class Gesture:
     points: np.ndarray  # (N, 2) int32: the x and y of pixels, which may lie outside the image
-    width: int = 1  # of a stroke, in pixels
+    width: int = 1  # in pixels: of a stroke, or of the circle within which a click counts
 
-    def at(self, size: Size, index: int = 0) -> tuple[int, int]:
-        """The row and column of one point."""
-        x, y = self.points[index].tolist()
-        if not (0 <= y < size[0] and 0 <= x < size[1]):
-            raise Missed("That is outside the image.")
-        return y, x
+    def hit(self, labels: np.ndarray, index: int = 0) -> tuple[int, int] | None:
+        """The row and column of the labelled pixel nearest to a point. Specks are hard to hit."""
+        point, reach = self.points[index, ::-1], self.width // 2
+        (top, left), (bottom, right) = np.maximum([point - reach, point + reach + 1], 0)
+        found = np.argwhere(labels[top:bottom, left:right]) + np.array([top, left])
+        distances = np.linalg.norm(found - point, axis=1)
+        if not len(found) or distances.min() > reach:
+            return None
+        row, column = found[distances.argmin()].tolist()
+        return row, column
 
     def stroke(self, size: Size) -> np.ndarray:
         """(H, W) bool: the line through the points, with round ends."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.gestures import Gesture, Missed, piece_at
-from plantseg.panoptic.result import CROP, LAYER_FIELDS, SOIL, WEED, WHOLE_CLASS
+from plantseg.panoptic.result import CROP, LAYER_FIELDS, WEED, WHOLE_CLASS
 from plantseg.task import Arrays
 
 SEMANTICS, PLANTS, LEAVES = LAYER_FIELDS
@@ -84,11 +84,11 @@ def split(level: str, layers: Arrays, gesture: Gesture) -> None:
 
 def _clicked(layers: Arrays, level: str, gesture: Gesture, index: int = 0) -> np.ndarray:
     """(H, W) bool: the instance at a point, or else the patch of plant there that has no id."""
-    place, ids = gesture.at(_size(layers), index), layers.get(level)
+    ids = layers.get(level)
+    if not (place := gesture.hit(layers[SEMANTICS if SEMANTICS in layers else level], index)):
+        raise Missed(f"There is no {NOUNS[level]} there; start on one.")
     if ids is not None and ids[place]:
         return ids == ids[place]
-    if SEMANTICS not in layers or layers[SEMANTICS][place] == SOIL:
-        raise Missed(f"There is no {NOUNS[level]} there; start on one.")
     alike = layers[SEMANTICS] == layers[SEMANTICS][place]
     if level == LEAVES and WHOLE_CLASS[layers[SEMANTICS][place]] == WEED:
         raise Missed("That is a weed, and only crops have leaves.")

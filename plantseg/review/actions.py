@@ -14,7 +14,7 @@ class Edit(BaseModel):
     view: str
     tool: str
     points: list[tuple[Coordinate, Coordinate]] = Field(min_length=1, max_length=MAX_POINTS)
-    width: int = Field(default=1, ge=1, le=8192)
+    width: int = Field(default=1, ge=1, le=2**14)
 
 
 class Step(BaseModel):

@@ -154,7 +154,7 @@ def test_each_edit_of_a_sheet_reaches_its_mask_and_its_row(batch, visit):
         return plant
 
     tab.overlay(95, 75, True)
-    tab.click("x", (95, 75)).overlay(95, 75, False)
+    tab.click("x", (89, 75)).overlay(95, 75, False)  # a near miss counts
     assert (mask().sum(), tab.figure("Area")) == (1600, "16 cm²")
     assert by_image()["a.png"]["verdict"] == rows("out/review.csv")[0]["verdict"] == "corrected"
     tab.drag("b", (60, 90), (110, 90))

@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 const WHEEL = 0.002; // zoom for each pixel scrolled
 const PINCH = 0.01; // browsers report a pinch as a small scroll with Ctrl held
 const LINE = 30; // pixels, where a wheel reports lines
+const CLICK = 14; // pixels on the screen: the width of the circle within which a click counts
 const LEAST_MOVE = 1.5; // pixels on the screen between the points of a gesture
 
 export class Pointer {
@@ -63,7 +64,8 @@ export class Pointer {
       this.#sketch.points[1] = camera.toImage(place); // the second click of a pair
       this.#finish();
     } else {
-      const width = Math.max(Math.round(this.toolbox.width / camera.zoom), 1);
+      const onScreen = tool.gesture === "brush" ? this.toolbox.width : CLICK;
+      const width = Math.max(Math.round(onScreen / camera.zoom), 1);
       this.#sketch = { tool, points: [camera.toImage(place)], width };
       this.stage.sketches.add(this.#sketch);
       this.stage.redraw();

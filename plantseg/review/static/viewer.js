@@ -154,9 +154,8 @@ export class Viewer {
       return this.#drop([sketch]);
     }
     const [view, points] = [this.toolbox.view.name, sketch.points.map((xy) => xy.map(Math.floor))];
-    const stroke = tool.gesture === "brush" ? { width } : {};
     this.toggleOverlay(true);
-    if (!this.#send({ kind: "edit", view, tool: tool.name, points, ...stroke }, sketch)) {
+    if (!this.#send({ kind: "edit", view, tool: tool.name, points, width }, sketch)) {
       this.#drop([sketch]);
     }
   }
