@@ -34,6 +34,8 @@ SPLITS = ("train", "val", "test")
 IMAGES = "images"
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
 FLAGS = "flags"  # the column of lesser doubts
+PX_PER_CM = "px_per_cm"  # the column of a ruler's scale, from which real units follow
+BARCODE = "barcode"  # the column that metadata can be joined on; a list in a measurement's row
 SMALLEST_TILE = 256
 
 
@@ -150,6 +152,16 @@ class RealUnit(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Illustration:
+    """Pictures in report.html of what a measurement saw. Each part takes a row of images.csv."""
+
+    heading: str
+    rank: Callable[[Row], float | None]  # the lowest are shown; None where nothing was seen
+    draw: Callable[[LoadedImage, Row], np.ndarray]  # (h, w, 3) uint8
+    caption: Callable[[Row], str]
+
+
+@dataclass(frozen=True)
 class Measurement(Generic[R]):
     """Adds columns to images.csv, or tables of its own, from one image and its result.
 
@@ -162,6 +174,8 @@ class Measurement(Generic[R]):
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
     reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
+    option: str | None = None  # the argument of the command that switches it on or off
+    illustration: Illustration | None = None
 
 
 @dataclass(frozen=True)
@@ -185,11 +199,13 @@ class PredictOptions:
     of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
+    def of(cls, arguments: Mapping[str, Any], batch: bool = False) -> Self:
         """From a command's arguments, which have the same names in each."""
         if (tile := arguments["tile"]) is not None and tile < SMALLEST_TILE:
             raise UsageError(f"--tile must be at least {SMALLEST_TILE}")
         scale = Scale.from_options(arguments["dpi"], arguments["mm_per_pixel"])
+        if scale.column is not None and not batch:
+            raise UsageError("only predict and count-leaves take a scale from a column")
         settings = dict(parse_assignments(arguments["settings"]))
         return cls(arguments["tta"], tile, scale, arguments["allow_coarse"], settings)
 
@@ -202,6 +218,7 @@ class PredictOptions:
     def describe(self) -> dict[str, Any]:
         """For a report's settings."""
         scale = {"scale_source": self.scale.source, "mm_per_pixel": self.scale.mm_per_pixel}
+        scale |= {"scale_column": self.scale.column} if self.scale.column else {}
         plain = {name: getattr(self, name) for name in ("tta", "tile", "allow_coarse")}
         return plain | scale | dict(self.settings)
 
@@ -339,3 +356,4 @@ class Task(Generic[R]):
     synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
     data_advice: str  # how to come by a dataset, for the error that there is none
     mosaics: MosaicOutputs | None = None
+    usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows

@@ -39,13 +39,27 @@ InvertMasks = Annotated[
 Dpi = Annotated[
     str | None,
     Option(
-        metavar="N|file",
-        help="The scans' resolution, or `file` to trust their tags.",
+        metavar="N",
+        help="The scans' resolution, column:NAME of --metadata, or `file` to trust their tags.",
         rich_help_panel=SCALE,
     ),
 ]
 MmPerPixel = Annotated[
-    float | None, Option(help="The width of one pixel in millimetres.", rich_help_panel=SCALE)
+    str | None,
+    Option(
+        metavar="N",
+        help="The width of one pixel in millimetres, or column:NAME of --metadata.",
+        rich_help_panel=SCALE,
+    ),
+]
+Ruler = Annotated[
+    bool,
+    Option(
+        "--ruler/--no-ruler", help="Read each sheet's scale from its ruler.", rich_help_panel=SCALE
+    ),
+]
+Barcodes = Annotated[
+    bool, Option("--barcodes", help="Read each sheet's barcode, which --metadata can join on.")
 ]
 AllowCoarse = Annotated[
     bool,

@@ -1,13 +1,18 @@
-"""The size of the plant on a sheet, and the number of its leaves."""
+"""What is measured on a sheet: its plant, its leaves, its ruler and its barcodes."""
 
 import numpy as np
 
+from plantseg.herbarium.barcodes import read_barcodes
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import estimate_leaves
-from plantseg.instances.hulls import convex_hull, hull_area
+from plantseg.herbarium.ruler.picture import draw_span
+from plantseg.herbarium.ruler.reading import Span, read_ruler
+from plantseg.herbarium.specks import hull_without_specks
+from plantseg.instances.hulls import hull_area
 from plantseg.io.images import LoadedImage
-from plantseg.task import Measurement, RealUnit, Tables
+from plantseg.task import BARCODE, PX_PER_CM, Illustration, Measurement, RealUnit, Tables
 
+SPAN = "ruler_span"  # kept in an image's record for the report, but not a column
 REAL_UNITS = {
     "plant_pixels": RealUnit("area_cm2", 2),
     "plant_height_px": RealUnit("plant_height_cm", 1),
@@ -19,7 +24,7 @@ REAL_UNITS = {
 def _plant_size(image: LoadedImage, result: SheetMask) -> Tables:
     pixels = int(np.count_nonzero(result.plant))
     sheet = result.plant.size if image.opaque is None else np.count_nonzero(image.opaque)
-    hull = convex_hull(result.plant)
+    hull = hull_without_specks(result.plant)
     width, height = np.ptp(hull, axis=0).tolist() if pixels else (0, 0)
     row = {
         "plant_pixels": pixels,
@@ -37,6 +42,15 @@ def _leaf_count(image: LoadedImage, result: SheetMask) -> Tables:
     return {"images": [row]}
 
 
+def _ruler(image: LoadedImage, result: SheetMask) -> Tables:
+    span = read_ruler(image)
+    return {"images": [{PX_PER_CM: span.px_per_cm, SPAN: list(span)} if span else {}]}
+
+
+def _barcodes(image: LoadedImage, result: SheetMask) -> Tables:
+    return {"images": [{BARCODE: read_barcodes(image)}]}
+
+
 PLANT_SIZE = Measurement(
     "plant size", {"images": ("plant_fraction", "confidence", *REAL_UNITS)}, _plant_size, REAL_UNITS
 )
@@ -45,4 +59,20 @@ LEAF_COUNT = Measurement(
     {"images": ("leaves_estimated", "confidence")},
     _leaf_count,
     totals=("leaves_estimated",),
+)
+RULER = Measurement(
+    "ruler",
+    {"images": (PX_PER_CM,)},
+    _ruler,
+    reads_labels=False,
+    option="ruler",
+    illustration=Illustration(
+        "Rulers: those of flagged sheets, then the shortest spans",
+        rank=lambda row: Span(*row[SPAN]).cm if SPAN in row else None,
+        draw=lambda image, row: draw_span(image, Span(*row[SPAN])),
+        caption=lambda row: f"{Span(*row[SPAN]).cm} cm, at {row[PX_PER_CM]:.1f} pixels each",
+    ),
+)
+BARCODES = Measurement(
+    "barcodes", {"images": (BARCODE,)}, _barcodes, reads_labels=False, option="barcodes"
 )

@@ -4,7 +4,7 @@ import numpy as np
 
 from plantseg.herbarium.editing import EDITOR
 from plantseg.herbarium.labels import LABELS, SheetMask
-from plantseg.herbarium.measurements import LEAF_COUNT, PLANT_SIZE
+from plantseg.herbarium.measurements import BARCODES, LEAF_COUNT, PLANT_SIZE, RULER
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.screening import SCREENING
@@ -26,9 +26,10 @@ TASK = Task(
     labels=LABELS,
     editor=EDITOR,
     evaluator=EVALUATOR,
-    measurements={"predict": [PLANT_SIZE], "count-leaves": [LEAF_COUNT]},
+    measurements={"predict": [PLANT_SIZE, RULER, BARCODES], "count-leaves": [LEAF_COUNT, BARCODES]},
     processor=SheetProcessor,
     synthesize=_synthesize,
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "
     "or `plantseg prep --synthetic 100 --task herbarium`",
+    usual_cm=(20, 80),  # from a small page of loose leaves to a bound volume that lies open
 )

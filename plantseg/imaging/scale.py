@@ -1,32 +1,60 @@
-"""The size of a pixel in the world, where someone has vouched for it."""
+"""The size of a pixel in the world, from the user, a file's tag or a ruler."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from plantseg.errors import UsageError
 
 MM_PER_INCH = 25.4
+COLUMN = "column:"
+MISSING = ("", "na", "n/a", "nan", "null")  # as spreadsheets and R write an empty cell
+DISAGREEMENT = 0.03  # between the user's scale and a ruler's, beyond which an image is flagged
+CONTRADICTION = 0.25  # between a tag and a ruler, beyond which the tag is not used
+
+
+class Units(NamedTuple):
+    """What turns one image's pixels into centimetres."""
+
+    source: str  # empty where the scale is unknown
+    factors: dict[int, float]  # centimetres to a pixel under 1, and square ones under 2
+    flags: list[str]
 
 
 @dataclass(frozen=True)
 class Scale:
     """Cameras tag their files with 72, 240 or 300 dpi, so tags count only if the user says so."""
 
-    source: str | None = None  # `dpi`, `mm-per-pixel` or `file`
+    source: str | None = None  # `dpi`, `mm-per-pixel`, `file` or `metadata`
     mm_per_pixel: float | None = None
+    column: str | None = None  # of the metadata, which gives each image's value of `source`
 
     @classmethod
-    def from_options(cls, dpi: float | str | None, mm_per_pixel: float | None) -> "Scale":
+    def from_options(cls, dpi: float | str | None, mm_per_pixel: float | str | None) -> "Scale":
         if dpi is not None and mm_per_pixel is not None:
             raise UsageError("--dpi and --mm-per-pixel say the same thing; pass only one")
         if dpi == "file":
             return cls("file")
-        if dpi is not None:
-            return cls("dpi", MM_PER_INCH / _positive(dpi, "--dpi takes `file` or"))
-        if mm_per_pixel is not None:
-            return cls("mm-per-pixel", _positive(mm_per_pixel, "--mm-per-pixel takes"))
-        return cls()
+        source, value = ("mm-per-pixel", mm_per_pixel) if dpi is None else ("dpi", dpi)
+        if value is None:
+            return cls()
+        if str(value).startswith(COLUMN):
+            return cls(source, column=str(value).removeprefix(COLUMN))
+        if not (millimetres := _millimetres(source, value)):
+            words = "`file`, `column:NAME`" if source == "dpi" else "`column:NAME`"
+            raise UsageError(f"--{source} takes {words} or a number above 0, not {value}")
+        return cls(source, millimetres)
+
+    def from_cell(self, cell: str) -> "Scale | None":
+        """The scale in one cell of `column`, or None if that is neither a scale nor empty."""
+        if (cell := cell.strip()).casefold() in MISSING:
+            return Scale()
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):  # a thousand times more in some countries
+            return None
+        millimetres = _millimetres(str(self.source), cell.replace(",", "."))
+        return Scale("metadata", millimetres) if millimetres else None
 
     def pixel(self, tagged_dpi: Sequence[float] | None) -> tuple[float, float] | None:
         """Millimetres across and down, where known."""
@@ -34,21 +62,44 @@ class Scale:
             return MM_PER_INCH / tagged_dpi[0], MM_PER_INCH / tagged_dpi[1]
         return (self.mm_per_pixel, self.mm_per_pixel) if self.mm_per_pixel else None
 
-    def factors(self, tagged_dpi: Sequence[float] | None) -> dict[int, float]:
-        """Centimetres to a pixel under 1, and square ones to a pixel under 2, where known."""
+    def units(
+        self,
+        size: Sequence[int],
+        tagged_dpi: Sequence[float] | None,
+        px_per_cm: float | None,
+        usual_cm: tuple[float, float] | None,
+    ) -> Units:
+        """Weigh this scale against a ruler's `px_per_cm`, for an image of this height and width.
+
+        `usual_cm` bounds the longer side of what a task's images show. A tag that makes it longer
+        is wrong. One that makes it shorter may be right for a close-up, so it is only flagged.
+        """
+        ruler = Units("ruler", {1: 1 / px_per_cm, 2: px_per_cm**-2}, []) if px_per_cm else None
+        fallback = ruler or Units("", {}, [])
         if not (pixel := self.pixel(tagged_dpi)):
-            return {}
+            return fallback
         across, down = pixel[0] / 10, pixel[1] / 10
+        difference = abs(math.sqrt(across * down) * px_per_cm - 1) if px_per_cm else 0
+        flags = ["scale_mismatch"] * (difference > DISAGREEMENT)
+        if self.source == "file" and usual_cm:
+            length = max(size[0] * down, size[1] * across)
+            if difference > CONTRADICTION or (length > usual_cm[1] and not ruler):
+                return fallback._replace(flags=["wrong_dpi_tag"])
+            flags += ["doubtful_dpi_tag"] * (length < usual_cm[0] and not ruler)
         # Where pixels are not square, a length depends on its direction.
-        return {2: across * down} | (
-            {1: across} if math.isclose(across, down, rel_tol=1e-3) else {}
-        )
+        lengths = {1: across} if is_square(pixel) else {}
+        return Units(str(self.source), {2: across * down} | lengths, flags)
 
 
-def _positive(value: float | str, option: str) -> float:
+def is_square(pixel: Sequence[float]) -> bool:
+    return math.isclose(pixel[0], pixel[1], rel_tol=1e-3)
+
+
+def _millimetres(source: str, value: float | str) -> float | None:
     try:
-        if 0 < float(value) < math.inf:
-            return float(value)
+        number = float(value)
     except ValueError:
-        pass
-    raise UsageError(f"{option} a number above 0, not {value}")
+        return None
+    if not 0 < number < math.inf:
+        return None
+    return MM_PER_INCH / number if source == "dpi" else number

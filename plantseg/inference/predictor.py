@@ -67,9 +67,11 @@ class Predictor(Generic[R]):
     def __call__(self, image: str | Path) -> R:
         return self.predict(self.read(Path(image)))
 
-    def read(self, path: Path) -> LoadedImage:
-        """Read an image at the size that the model wants."""
-        return self.resampling.apply(read_image(path, self.processor.input.box), path)
+    def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
+        """Read an image at the size that the model wants. It may have a scale of its own."""
+        return (resampling or self.resampling).apply(
+            read_image(path, self.processor.input.box), path
+        )
 
     def predict(self, image: LoadedImage, of_mosaic: bool = False) -> R:
         processor = self._for_tiles if of_mosaic else self.processor

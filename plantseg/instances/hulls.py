@@ -1,5 +1,7 @@
 """The size and shape of a mask, in pixels. A pixel is a unit square, not a point."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,15 @@ CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], np.int32)
 
 def convex_hull(mask: np.ndarray) -> np.ndarray:
     """The corners (N, 2) of the hull of all that is nonzero in (H, W); none if nothing is."""
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return hull_of(outlines_of(mask))
+
+
+def outlines_of(mask: np.ndarray) -> Sequence[np.ndarray]:
+    """The outer outline (N, 1, 2) of each piece of (H, W), through the middles of its pixels."""
+    return cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def hull_of(outlines: Sequence[np.ndarray]) -> np.ndarray:
     if not outlines:
         return np.zeros((0, 2), np.int32)
     centres = cv2.convexHull(np.concatenate(outlines)).reshape(-1, 1, 2)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -56,6 +56,22 @@ class LoadedImage:
     size: Size  # of the whole image as displayed
     opaque: np.ndarray | None = None  # bool, of `size`; None where nothing is transparent
     dpi: Dpi = None  # from the file's tags
+    decoded: np.ndarray | None = None  # uint8 grey, as it was before it was fitted to a box
+    jpeg: Path | None = None  # the file, if it may hold more detail than was decoded
+
+    def grey(self, side: int) -> np.ndarray:
+        """The image in grey, at least `side` pixels on its longer side if the file has as many.
+
+        The file is read again only if too little of it was decoded.
+        """
+        known = self.decoded
+        if known is None:
+            known = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        if self.jpeg is None or max(known.shape) >= min(side, max(self.size)):
+            return known
+        with open_image(self.jpeg) as file:
+            file.draft("L", [max(1, own * side // max(file.size)) for own in file.size])  # type: ignore[arg-type]
+            return _upright(file.convert("L"), _orientation(file))
 
 
 def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
@@ -68,11 +84,12 @@ def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
         if kind == "TIFF":
             return _read_tiff(stream, fit)
         try:
-            return _read_with_pillow(stream, fit)
+            image = _read_with_pillow(stream, fit)
         except Exception:
             if not (stripped := _stripped(stream, kind)):
                 raise
-        return _read_with_pillow(stripped, fit)
+            image = _read_with_pillow(stripped, fit)
+        return replace(image, jpeg=path) if kind == "JPEG" else image
 
 
 def image_size(path: Path) -> Size:
@@ -220,10 +237,11 @@ def _fitted(stored: Image.Image, orientation: int, dpi: Dpi, fit: Size | None) -
     # A reduced JPEG ends in part of a pixel; `box` keeps the mask in register with the scan.
     _, box = stored.draft(None, target) or (None, None)
     image, alpha = _to_rgb(stored)
+    decoded = _upright(image.convert("L"), orientation) if fit else None
     image = image.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
     opaque = None if alpha is None else _upright(alpha, orientation) > 127
     dpi = dpi if dpi and all(1 < value < np.inf for value in dpi) else None
-    return LoadedImage(_upright(image, orientation), size, opaque, dpi)
+    return LoadedImage(_upright(image, orientation), size, opaque, dpi, decoded)
 
 
 def _to_rgb(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:

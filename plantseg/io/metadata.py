@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
-from plantseg.io.names import NameIndex, plain, without_extension
+from plantseg.io.names import NameIndex, code_key, plain, without_extension
 from plantseg.io.user_table import KEY_COLUMNS, Table, find_column, read_user_table
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,11 @@ class Metadata:
         key: str | None,
         images: Sequence[str],
         root: Path | None = None,
+        by_barcode: bool = False,
     ) -> None:
+        """With `by_barcode`, an image whose name has no row may yet find one by its barcode."""
+        self.by_barcode = by_barcode and path is not None
+        self._by_code: NameIndex[dict[str, str]] = NameIndex([])
         self.columns: list[str] = []
         self._rows: dict[str, dict[str, str]] = {}
         if path is None:
@@ -50,7 +54,9 @@ class Metadata:
         advice = "name the column with --metadata-key"
         if join.ambiguous:
             advice = f"{min(join.ambiguous)} fits images in several folders, so give its folder too"
-        if not join.matches:
+        if by_barcode:
+            self._by_code = NameIndex((code_key(row[k]), row) for k in keys for row in table)
+        elif not join.matches:
             raise UsageError(
                 f"nothing in {path} ({', '.join(keys)}) is the path, name or barcode of one image, "
                 f"such as {images[0]}; {advice}"
@@ -59,17 +65,34 @@ class Metadata:
             if any(row != rows[0] for row in rows):
                 raise UsageError(f"{path} has {len(rows)} different rows for {image}; keep one")
             self._rows[image] = rows[0]
-        if missing := [image for image in images if image not in join.matches]:
-            example = f"{missing[0]}; {advice}" if join.ambiguous else missing[0]
-            log.warning("%s has no row for %d images, such as %s.", path, len(missing), example)
+        self._advice = f"; {advice}" if join.ambiguous or not join.matches else ""
+        self.warn_of([] if by_barcode else [name for name in images if name not in join.matches])
+
+    def warn_of(self, missing: Sequence[str]) -> None:
+        if missing:
+            message = "%s has no row for %d images, such as %s%s."
+            log.warning(message, self.path, len(missing), missing[0], self._advice)
 
     def column(self, name: str) -> str:
         if not self.columns:
             raise UsageError(f"the column {name!r} must come from a --metadata file")
         return find_column(self._table, name, self.path)
 
-    def of(self, image: str) -> dict[str, str]:
-        return self._rows.get(image, {})
+    def of(self, image: str, barcodes: Sequence[str] = ()) -> dict[str, str]:
+        """An image's row. Barcodes give one only if all that are listed lead to the same row."""
+        if image in self._rows:
+            return self._rows[image]
+        rows = [
+            row
+            for key in filter(None, map(code_key, barcodes))
+            for row in self._by_code.find([key])
+        ]
+        return rows[0] if rows and all(row == rows[0] for row in rows) else {}
+
+    @property
+    def rows_in_use(self) -> Collection[dict[str, str]]:
+        """Every row that an image has or may get."""
+        return self._table if self.by_barcode else self._rows.values()
 
     def names_beside(self, taken: Collection[str]) -> dict[str, str]:
         """Output names for the columns, prefixed where they clash with `taken`."""

@@ -1,11 +1,16 @@
 """Match file names to labels, annotations and table rows. Each caller supplies its own keys."""
 
 import posixpath
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+# Names that a camera or a database made up, whose digits are no catalogue number.
+MADE_UP = re.compile(r"_?(img|dsc[nf]?|pxl|scan)[\W_]?\d+|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+CODE = re.compile(r"(?<![a-z])([a-z]*)[\W_]?(\d{5,})")  # any letters before a number, and that
 
 
 class NameIndex(Generic[T]):
@@ -34,3 +39,21 @@ def plain(name: str) -> str:
 
 def without_extension(name: str) -> str:
     return posixpath.splitext(name)[0]
+
+
+def code_key(barcode: str) -> str:
+    """Catalogues write `NY 00499088` or `NY-00499088` where the bars say `NY00499088`."""
+    return re.sub(r"(?<!\d)[\s_-]|[\s_-](?!\d)", "", plain(barcode).strip())
+
+
+def names_another_code(path: str, barcodes: Iterable[str]) -> bool:
+    """Whether a file's name holds a code of the same form as a barcode, and is none of them."""
+    stem = MADE_UP.sub("", plain(without_extension(path.rpartition("/")[2])))
+    alike = False
+    for letters, digits in (code for text in barcodes for code in CODE.findall(plain(text))):
+        for own_letters, own_digits in CODE.findall(stem):
+            same_number = own_digits.lstrip("0") == digits.lstrip("0")
+            if same_number and (len(own_letters) != len(letters) or own_letters == letters):
+                return False
+            alike |= len(own_digits) == len(digits)
+    return alike

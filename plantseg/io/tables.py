@@ -49,7 +49,7 @@ def ok_row(image: str, size: Sequence[int]) -> Row:
 
 def _cell(column: str, value: object) -> object:
     if isinstance(value, list):  # of words, such as flags
-        return ";".join(value)
+        value = ";".join(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

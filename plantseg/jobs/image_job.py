@@ -12,6 +12,7 @@ from plantseg.inference.screening import screen
 from plantseg.io.images import encode_png, read_image
 from plantseg.io.tables import ok_row
 from plantseg.io.verdicts import ACCEPTED
+from plantseg.jobs.illustrations import Illustrations
 from plantseg.jobs.measuring import cutout, measure
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.outputs import CUTOUT
@@ -46,6 +47,7 @@ class ImageJob:
     plan: Plan
     mosaics: MosaicJob
     thumbnails: Thumbnails
+    illustrations: Illustrations
 
     def is_finished(self, image: str) -> bool:
         """The quick test, which reads no file. `run` looks closer at an image that fails it."""
@@ -63,7 +65,7 @@ class ImageJob:
     def needs_network(self, image: str) -> bool:
         """A guess, so that a folder that was only copied or corrected does not load the model."""
         record, now = self.plan.store.get(Unit(IMAGE, image)), stamp(self.plan.root / image)
-        if record is None or record.key != self.plan.key or now is None:
+        if record is None or not self._is_this_jobs(record) or now is None:
             return True
         return record.data["source"]["stamp"][0] != now[0]
 
@@ -84,13 +86,17 @@ class ImageJob:
         except Exception as error:  # what a decoder raises on a hostile file is not documented
             return Outcome(image, f"cannot process {image}: {type(error).__name__}: {error}")
 
+    def _is_this_jobs(self, record: Record) -> bool:
+        scale = self.plan.own_scale(record.unit.name)
+        return record.key == self.plan.key and record.data.get("own_scale") == scale
+
     def _has_everything(self, record: Record) -> bool:
         outputs, image = self.plan.outputs, record.unit.name
         wanted = [
             n for kind, n in outputs.of(image).items() if kind not in outputs.for_mosaics.maps
         ]
         return (
-            record.key == self.plan.key
+            self._is_this_jobs(record)
             and record.data["mosaic"] == self.mosaics.key(image)
             and all(m.name in record.data["measurements"] for m in outputs.measurements)
             and all(name in record.files for name in wanted)
@@ -121,8 +127,9 @@ class ImageJob:
         accepted = plan.verdicts.of(before) == ACCEPTED and plan.outputs.match(before)
         if accepted:  # it is this job's from now on, whichever model made it
             before = replace(before, key=plan.key)
+            before.data["own_scale"] = plan.own_scale(image)
         # The recorded rows hold as long as the labels are those that they were measured from.
-        rows_hold = before.key == plan.key and len(labels) == len(layers)
+        rows_hold = self._is_this_jobs(before) and len(labels) == len(layers)
         rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
 
         with store.write(unit, plan.key) as draft:
@@ -139,6 +146,7 @@ class ImageJob:
                 mosaic=self.mosaics.key(image),
                 tables=before.data["tables"] if rows_hold else {"images": [{}]},
                 dpi=None,
+                own_scale=plan.own_scale(image),
             )
             if image in plan.outputs.mosaics:
                 self.mosaics.make(image, draft, data, corrected or bool(accepted and layers))
@@ -151,7 +159,7 @@ class ImageJob:
     def _make(self, name: str, draft: Draft, data: ImageData, kept: Mapping[str, Written]) -> None:
         """A person's correction outranks the model, and a layer that is missing is predicted."""
         plan, path = self.plan, self.plan.root / name
-        labels, image = plan.task.labels, plan.predictor.read(path)
+        labels, image = plan.task.labels, plan.predictor.read(path, plan.resampling(name))
         files = {k: draft.folder / n for k, n in data["layers"].items() if n in kept}
         result, any_kept = None, bool(files)
         if not any_kept or len(files) < len(data["layers"]):
@@ -173,3 +181,4 @@ class ImageJob:
         data["tables"]["images"][0] |= ok_row(name, image.size)
         data["dpi"] = list(image.dpi) if image.dpi else None
         self.thumbnails.offer(name, data, image, result)
+        self.illustrations.offer(name, data, image)

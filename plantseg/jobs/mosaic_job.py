@@ -53,7 +53,7 @@ class MosaicJob:
         plan = self._plan
         if image not in plan.outputs.mosaics:
             return None
-        plots, scale = self._plots and self._plots.digest, plan.options.scale.mm_per_pixel
+        plots, scale = self._plots and self._plots.digest, plan.resampling(image).scale.mm_per_pixel
         beside = map(file_digest, sidecars(plan.root / image))
         return json_digest([plots, plan.request.weed_cell, scale, *beside])
 
@@ -67,9 +67,7 @@ class MosaicJob:
             wanted = kind in names and names[kind] not in draft.kept
             return draft.path(names[kind]) if wanted else None
 
-        with open_mosaic(
-            plan.root / image, plan.request.bands, plan.predictor.resampling
-        ) as mosaic:
+        with open_mosaic(plan.root / image, plan.request.bands, plan.resampling(image)) as mosaic:
             if self._plots and not mosaic.georeferenced:
                 raise BadFileError(
                     f"{mosaic.path} has no map grid to lay plots on; "

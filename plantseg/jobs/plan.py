@@ -1,10 +1,13 @@
 """Everything about a batch that can be settled, or refused, before anything is written."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
+from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
@@ -16,7 +19,8 @@ from plantseg.jobs.exports import export_names
 from plantseg.jobs.mosaic_inputs import MosaicInputs
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.plot_table import PlotTable
-from plantseg.jobs.request import Request
+from plantseg.jobs.request import SWITCHES, Request, switched_on
+from plantseg.jobs.scales import Scales
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.world import World
 from plantseg.store.folder import Store
@@ -25,7 +29,7 @@ from plantseg.store.job import Job, describe_inputs, inputs_are_gone, job_key
 from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
-from plantseg.task import PLOTS, Metric, MosaicOutputs, PredictOptions
+from plantseg.task import PLOTS, Measurement, Metric, MosaicOutputs, PredictOptions
 from plantseg.tasks import DEFAULT_TASKS
 
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
@@ -34,7 +38,7 @@ BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is
 class Plan:
     def __init__(self, request: Request, world: World) -> None:
         self.request, paths = request, request.paths
-        self.options = PredictOptions.of(vars(request))
+        self.options = PredictOptions.of(vars(request), batch=True)
         self.gates = parse_gates("fail-over", request.fail_over)
         for gate in self.gates:
             gate.validate(BATCH_METRICS)
@@ -49,8 +53,9 @@ class Plan:
         self.images = list(filter(self.shard.has, self._everything))
         self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
         self.metadata = Metadata(
-            request.metadata, request.metadata_key, self._everything, self.root
+            request.metadata, request.metadata_key, self._everything, self.root, request.barcodes
         )
+        self.scales = Scales(self.options.scale, self.metadata)
         self.store = Store(out, self.share)
         self.verdicts = Verdicts(self.store)
 
@@ -85,6 +90,14 @@ class Plan:
                 return {**recorded, "inputs": self.job["inputs"]}
         return recorded
 
+    def resampling(self, image: str) -> Resampling:
+        return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))
+
+    def own_scale(self, image: str) -> float | None:
+        """An image's millimetres to a pixel in the metadata, where its labels depend on them."""
+        matters = self.predictor.resampling.wanted and self.options.scale.column is not None
+        return self.resampling(image).scale.mm_per_pixel if matters else None
+
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""
         recorded, command = self.store.job or {}, self.request.command
@@ -98,6 +111,7 @@ class Plan:
         # A bundled model goes by its name, so that a folder outlives an upgrade of its weights.
         model = name if name == self.task.bundled.name else self.model.identity.hash
         resamples = self.predictor.resampling.wanted  # or else the scale gives only the units
+        given = "metadata" if scale.column is not None else scale.mm_per_pixel or scale.source
         return {
             "command": self.request.command,
             "task": self.task.name,
@@ -107,7 +121,7 @@ class Plan:
             "tile": self.options.tile,
             "settings": dict(sorted(self.options.settings.items())),
             "bands": self.request.bands,
-            "scale": (scale.mm_per_pixel or scale.source) if resamples else None,
+            "scale": given if resamples else None,
         }
 
     def _outputs(self, mosaics: set[str]) -> Outputs:
@@ -115,12 +129,19 @@ class Plan:
         layers = [x for x in task.labels.predicted if x.name in self.model.spec.trained_layers]
         return Outputs(
             layers=layers if command == "predict" else [],
-            measurements=task.measurements[command],
+            measurements=self._measurements(),
             stems=output_stems(self._everything),
             cutouts=self.request.cutouts,
             mosaics=mosaics,
             for_mosaics=task.mosaics if task.mosaics and mosaics else MosaicOutputs({}, []),
         )
+
+    def _measurements(self) -> list[Measurement[Any]]:
+        request, offered = self.request, self.task.measurements[self.request.command]
+        for name, (default, option) in SWITCHES.items():
+            if getattr(request, name) != default and all(m.option != name for m in offered):
+                raise UsageError(f"{option} has no effect on the {self.task.name} task")
+        return switched_on(offered, vars(request))
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}

@@ -9,7 +9,6 @@ from plantseg.io.metadata import Metadata
 from plantseg.io.tables import Row
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.request import Request
-from plantseg.jobs.tables import Summary
 from plantseg.task import PLOT_INDEX, PLOTS
 
 log = logging.getLogger(__name__)
@@ -27,12 +26,12 @@ class PlotTable:
                 if crs_of(first, file):
                     raise UsageError(f"{request.plots} has no CRS; is its .prj missing?")
 
-    def rows(self, summary: Summary, metadata: Metadata) -> list[Row]:
+    def rows(self, measured: list[Row], mosaics: list[str], metadata: Metadata) -> list[Row]:
         """While a mosaic is failed or unfinished, any plot might yet be in it."""
-        rows: list[Row] = [row | {"status": "ok"} for row in summary.plots]
+        rows: list[Row] = [row | {"status": "ok"} for row in measured]
         seen = {row[PLOT_INDEX] for row in rows}
         missing = [index for index in range(1, len(self.plots.columns) + 1) if index not in seen]
-        if set(self._outputs.mosaics) - set(summary.mosaics):
+        if set(self._outputs.mosaics) - set(mosaics):
             rows += [{PLOT_INDEX: index, "status": "unknown"} for index in missing]
         elif missing:
             log.warning(

@@ -11,6 +11,7 @@ from plantseg.io.tables import Row, write_table
 from plantseg.jobs.exports import write_coco, write_submission
 from plantseg.jobs.image_job import ImageJob, Outcome
 from plantseg.jobs.plan import Plan
+from plantseg.jobs.request import SWITCHES
 from plantseg.jobs.tables import Summary, write_tables
 from plantseg.reports.page import Page
 from plantseg.reports.report import Report
@@ -44,11 +45,8 @@ def write_reports(
                     errors.get(image) or store.get(Unit(IMAGE, image)) or "it has no record",
                 )
 
-    scale = plan.options.scale
     plan.verdicts.refresh()
-    summary = write_tables(
-        store, plan.reports, rows(), plan.outputs, scale, plan.metadata, plan.verdicts
-    )
+    summary = write_tables(plan, rows())
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
         log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
@@ -81,15 +79,25 @@ def write_reports(
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
     tables, maps = {"Failed": summary.failed, "Plots": plots}, job.mosaics.cards(summary.mosaics)
     legend, figures = plan.task.labels.legend, {"flagged": summary.flagged, **summary.totals}
+    galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
-    page = Page("Least confident first", cards, legend, figures, tables, maps=maps, scores=False)
+    page = Page(
+        "Least confident first",
+        cards,
+        legend,
+        figures,
+        tables,
+        maps=maps,
+        scores=False,
+        galleries=galleries,
+    )
     return report.save(page, store, plan.reports)
 
 
 def _write_plots(plan: Plan, summary: Summary) -> list[Row]:
     if plan.plot_table is None:
         return []
-    rows = plan.plot_table.rows(summary, plan.metadata)
+    rows = plan.plot_table.rows(summary.plots, summary.mosaics, plan.metadata)
     with plan.store.replacing(f"{plan.reports}{PLOTS}.csv", summary.state.hexdigest()) as path:
         write_table(path, list(rows[0]), rows)
     return rows
@@ -129,7 +137,7 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
 
 def _settings(plan: Plan) -> dict[str, Any]:
     request = plan.request
-    given = ("cutouts", "batch_size", "shard", "force")
+    given = ("cutouts", "batch_size", "shard", "force", *SWITCHES)
     for_mosaics = ("weed_cell", "bands") if plan.outputs.mosaics else ()
     return {
         "input_root": str(plan.root),

@@ -1,21 +1,25 @@
 """What a batch is asked to do."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from plantseg.errors import UsageError
 from plantseg.settings import Assignments
+from plantseg.task import Measurement
 
 Inputs = str | Path | Iterable[str | Path]
 DEFAULT_WEED_CELL = 0.5
+# The arguments that switch a measurement: each one's default, and the option that changes it.
+SWITCHES = {"ruler": (True, "--no-ruler"), "barcodes": (False, "--barcodes")}
 
 
 @dataclass
 class Request:
-    """The arguments of `predict`. `count_leaves` has all but the last three."""
+    """The arguments of `predict`. `count_leaves` has only those with no default."""
 
     command: str
     inputs: Inputs
@@ -25,7 +29,7 @@ class Request:
     tta: bool
     settings: Assignments
     dpi: float | str | None
-    mm_per_pixel: float | None
+    mm_per_pixel: float | str | None
     plots: str | Path | None
     plots_layer: str | None
     weed_cell: float
@@ -37,11 +41,13 @@ class Request:
     metadata_key: str | None
     shard: str | None
     force: bool
+    barcodes: bool
     fail_over: Assignments
     overwrite: bool
     device: str
     precision: str
     batch_size: int | None
+    ruler: bool = True
     cutouts: bool = False
     coco: bool = False
     submission: str | Path | None = None
@@ -65,3 +71,12 @@ class Request:
             self.bands = ",".join(map(str, self.bands))
         if self.bands is not None and len(str(self.bands).split(",")) != 3:
             raise UsageError(f"--bands takes red, green and blue, as 3,2,1; not {self.bands}")
+
+
+def switched_on(
+    measurements: Iterable[Measurement[Any]], arguments: Mapping[str, Any]
+) -> list[Measurement[Any]]:
+    """The measurements that a command's arguments ask for, or leave on by default."""
+    return [
+        m for m in measurements if not m.option or arguments.get(m.option, SWITCHES[m.option][0])
+    ]

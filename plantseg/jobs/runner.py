@@ -9,6 +9,7 @@ from itertools import takewhile
 from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.jobs.arguments import save_arguments
 from plantseg.jobs.corrections import follow_corrections
+from plantseg.jobs.illustrations import Illustrations
 from plantseg.jobs.image_job import ImageJob, Outcome
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.plan import Plan
@@ -32,7 +33,8 @@ log = logging.getLogger(__name__)
 def run_batch(request: Request) -> Report:
     started, world = time.monotonic(), World.from_environment()
     plan, stop, overwrite = Plan(request, world), StopRequest(), request.overwrite
-    store, job = plan.store, ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan))
+    store = plan.store
+    job = ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan), Illustrations(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
     renamed = renamed_records(store, plan.root, plan.outputs, pending)
     adopted = {name for record in renamed for name in record.files}

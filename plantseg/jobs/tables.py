@@ -1,24 +1,25 @@
 """A batch's CSV tables, streamed from its records, and what they add up to."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, cast
 
 from plantseg.imaging.scale import Scale
-from plantseg.io.metadata import Metadata
+from plantseg.io.names import names_another_code
 from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, open_table
 from plantseg.io.verdicts import VERDICT, Verdicts, result_digest
 from plantseg.jobs.outputs import Outputs
+from plantseg.jobs.plan import Plan
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
-from plantseg.store.folder import Store
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
-from plantseg.task import FLAGS, PLOTS, Measurement, RealUnit, Tables
+from plantseg.task import BARCODE, FLAGS, PLOTS, PX_PER_CM, Measurement, RealUnit, Tables, Task
 
 HASH_DIGITS = 12  # of a model's, in each row
 
@@ -32,19 +33,26 @@ class Summary:
     flags: Counter[str] = field(default_factory=Counter)  # images, by word
     totals: Counter[str] = field(default_factory=Counter)
     least_confident: Worst[tuple[str, ImageData]] = field(default_factory=Worst)  # no mosaics
+    # The images to show under each illustration's heading.
+    illustrated: dict[str, Worst[tuple[str, ImageData]]] = field(
+        default_factory=lambda: defaultdict(Worst)
+    )
     mosaics: list[str] = field(default_factory=list)
     plots: list[Row] = field(default_factory=list)
     model: dict[str, Any] = field(default_factory=dict)  # of the last image
     # A digest of every image and label, which is the key of the files that are made from them all.
     state: Any = field(default_factory=hashlib.sha256)
 
-    def add(self, record: Record, totals: Iterable[str]) -> None:
+    def add(
+        self, record: Record, flags: list[str], measurements: Sequence[Measurement[Any]]
+    ) -> None:
         image, data = record.unit.name, cast(ImageData, record.data)
         row, self.model = data["tables"]["images"][0], data["model"]
         self.counts.ok += 1
-        self.flagged += bool(row.get(FLAGS))
-        self.flags.update(row.get(FLAGS, ()))
+        self.flagged += bool(flags)
+        self.flags.update(flags)
         self.corrected += [image] * row["corrected"]
+        totals = [name for measurement in measurements for name in measurement.totals]
         self.totals.update({name: row[name] for name in totals if row.get(name) is not None})
         labels = [(w.digest, w.edit) for w in map(record.files.get, data["layers"].values()) if w]
         self.state.update(ascii((image, record.key, data["source"]["digest"], labels)).encode())
@@ -53,47 +61,47 @@ class Summary:
             self.plots += [plot | {"image": image} for plot in data["tables"].get(PLOTS, ())]
         else:
             self.least_confident.offer(row.get("confidence"), image, lambda: (image, data))
+        for shown in filter(None, (measurement.illustration for measurement in measurements)):
+            if (rank := shown.rank(row)) is not None:
+                rank = -math.inf if flags else rank
+                self.illustrated[shown.heading].offer(rank, image, lambda: (image, data))
 
     def add_failure(self, image: str, error: str) -> None:
         self.counts.failed += 1
         self.failed += [{"image": image, "error": error}] if len(self.failed) <= MAX_ROWS else []
 
 
-def write_tables(
-    store: Store,
-    prefix: str,
-    images: Iterable[tuple[str, Record | str]],
-    outputs: Outputs,
-    scale: Scale,
-    metadata: Metadata,
-    verdicts: Verdicts,
-) -> Summary:
+def write_tables(plan: Plan, images: Iterable[tuple[str, Record | str]]) -> Summary:
     """Each image comes with its record, or with its error.
 
     Real units and metadata are added only here, so that new ones never redo a mask.
     """
-    units = real_units(outputs.measurements)
-    totals = [name for measurement in outputs.measurements for name in measurement.totals]
+    outputs, metadata, unjoined = plan.outputs, plan.metadata, []
     columns, summary = table_columns(outputs), Summary()
     joined = metadata.names_beside({name for names in columns.values() for name in names})
     with ExitStack() as held:
         add = {}
         for table, names in columns.items():
-            path = held.enter_context(store.replacing(f"{prefix}{table}.csv"))
+            path = held.enter_context(plan.store.replacing(f"{plan.reports}{table}.csv"))
             add[table] = held.enter_context(open_table(path, [*names, *joined.values()]))
         for image, record in images:
-            common: Row = {joined[name]: value for name, value in metadata.of(image).items()}
+            own = {} if isinstance(record, str) else _asked_for(record, outputs.measurements)
+            entry = metadata.of(image, own.get(BARCODE, ()))
+            unjoined += [image] * (metadata.by_barcode and not entry)
+            common: Row = {joined[name]: value for name, value in entry.items()}
             if isinstance(record, str):
                 summary.add_failure(image, record)
                 add["images"](common | failed_row(image, record))
                 continue
-            summary.add(record, totals)
             files = outputs.of(image)
             common |= {column: files[kind] for kind, column in outputs.file_columns.items()}
-            tables = image_rows(record, units, scale, verdicts)
+            scale = plan.scales.of(entry)
+            tables = image_rows(record, plan.task, outputs.measurements, scale, plan.verdicts)
+            summary.add(record, tables["images"][0][FLAGS], outputs.measurements)
             for table, add_row in add.items():
                 for row in tables.get(table, ()):
                     add_row(common | row)
+    metadata.warn_of(unjoined)
     return summary
 
 
@@ -102,15 +110,23 @@ def real_units(measurements: Iterable[Measurement[Any]]) -> dict[str, RealUnit]:
 
 
 def image_rows(
-    record: Record, units: dict[str, RealUnit], scale: Scale, verdicts: Verdicts
+    record: Record,
+    task: Task[Any],
+    measurements: Sequence[Measurement[Any]],
+    scale: Scale,
+    verdicts: Verdicts,
 ) -> Tables:
     """One image's rows with real units, as both `write_tables` and `review` give them."""
     data, content = record.data, record.data["source"]["digest"]
-    factors, model = scale.factors(data["dpi"]), data["model"]
+    name, own, model = record.unit.name, _asked_for(record, measurements), data["model"]
+    size, units = (own["height"], own["width"]), real_units(measurements)
+    source, factors, doubts = scale.units(size, data["dpi"], own.get(PX_PER_CM), task.usual_cm)
+    doubts += ["barcode_mismatch"] * names_another_code(name, own.get(BARCODE, ()))
+    own[FLAGS] = [*own.get(FLAGS, ()), *doubts]
     result = result_digest(record) if content in verdicts else ""
     common = {
-        "scale_source": scale.source if factors else "",
-        VERDICT: verdicts.lookup(content, result, data["tables"]["images"][0]["corrected"]),
+        "scale_source": source,
+        VERDICT: verdicts.lookup(content, result, own["corrected"]),
         "model": model["name"],
         "model_hash": model["hash"][:HASH_DIGITS],
     }
@@ -122,11 +138,19 @@ def image_rows(
             if row.get(name) is not None and unit.dimensions in factors
         }
 
-    name = {"image": record.unit.name}  # the rows may be from before a rename
     return {
-        table: [real(row) | common | row | name for row in rows]
-        for table, rows in data["tables"].items()
+        table: [real(row) | common | row | {"image": name} for row in rows]  # it may be renamed
+        for table, rows in (data["tables"] | {"images": [own]}).items()
     }
+
+
+def _asked_for(record: Record, measurements: Iterable[Measurement[Any]]) -> Row:
+    """A record's row of images.csv, less a ruler or barcode that only an earlier run wanted."""
+    wanted = {
+        name for measurement in measurements for name in measurement.columns.get("images", ())
+    }
+    row, unwanted = record.data["tables"]["images"][0], {PX_PER_CM, BARCODE} - wanted
+    return {name: value for name, value in row.items() if name not in unwanted}
 
 
 def table_columns(outputs: Outputs) -> dict[str, list[str]]:

@@ -41,7 +41,7 @@ class Thumbnails:
 
     def _redraw(self, name: str, data: ImageData) -> None:
         plan = self._plan
-        image = plan.predictor.read(plan.root / name)
+        image = plan.predictor.read(plan.root / name, plan.resampling(name))
         if files := {layer: plan.store.folder / file for layer, file in data["layers"].items()}:
             sample = Sample(name, plan.root / name, files)
             self._save(name, data, image, plan.task.labels.read(sample, image.size, AS_WRITTEN))

@@ -26,6 +26,7 @@ class Page:
     maps: Sequence[Card] = ()  # shown large, before all else
     findings: Sequence[str] = ()  # sentences, under the figures
     plots: Sequence[Card] = ()  # under the tables
+    galleries: Mapping[str, Sequence[Card]] = field(default_factory=dict)  # last, by heading
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row

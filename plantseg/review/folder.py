@@ -12,7 +12,8 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.verdicts import Verdicts
 from plantseg.jobs.arguments import read_arguments
 from plantseg.jobs.outputs import Outputs, cutout_name
-from plantseg.jobs.tables import image_rows, real_units, table_columns
+from plantseg.jobs.request import switched_on
+from plantseg.jobs.tables import image_rows, table_columns
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE
 from plantseg.store.job import Job
@@ -47,7 +48,7 @@ class Folder:
     def outputs(self) -> Outputs:
         """All that the job could have been asked for."""
         task = self.task
-        measurements = task.measurements[self.job["command"]]
+        measurements = switched_on(task.measurements[self.job["command"]], self.arguments)
         mosaics = task.mosaics or MosaicOutputs({}, [])
         return Outputs(task.labels.predicted, measurements, {}, True, (), mosaics)
 
@@ -90,7 +91,7 @@ class Folder:
     def rows(self, record: Record) -> Tables:
         arguments = self.arguments
         scale = Scale.from_options(arguments.get("dpi"), arguments.get("mm_per_pixel"))
-        return image_rows(record, real_units(self.outputs.measurements), scale, self.verdicts)
+        return image_rows(record, self.task, self.outputs.measurements, scale, self.verdicts)
 
 
 def _stays_inside(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import stat
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from plantseg.errors import BadFileError
 from plantseg.runtime.files import file_digest, stamp
@@ -30,6 +30,7 @@ class ImageData(TypedDict):
     mosaic: str | None  # for a mosaic, a digest of the options that its rows depend on
     tables: dict[str, list[dict[str, Any]]]
     dpi: list[float] | None
+    own_scale: NotRequired[float | None]  # the metadata's mm to a pixel, if it was resampled by it
 
 
 def source_stamp(path: Path) -> list[int]:

@@ -26,6 +26,10 @@ def test_a_leafs_length_and_width_do_not_depend_on_its_direction(angle):
 
 
 def test_units_need_a_scale_and_lengths_need_square_pixels():
-    assert Scale.from_options(None, None).factors((300, 300)) == {}
-    assert Scale.from_options(254, None).factors(None) == pytest.approx({1: 0.01, 2: 1e-4})
-    assert Scale.from_options("file", None).factors((254, 127)) == pytest.approx({2: 2e-4})
+    assert Scale.from_options(None, None).units((9, 9), (300, 300), None, None).factors == {}
+    assert Scale.from_options(254, None).units((9, 9), None, None, None).factors == pytest.approx(
+        {1: 0.01, 2: 1e-4}
+    )
+    assert Scale.from_options("file", None).units(
+        (9, 9), (254, 127), None, None
+    ).factors == pytest.approx({2: 2e-4})

@@ -1,0 +1,1 @@
+"""Read the scale of a sheet from its ruler: search, follow the marks, and name their unit."""

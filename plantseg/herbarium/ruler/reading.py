@@ -1,0 +1,126 @@
+"""The scale of a sheet, where a ruler gives it beyond doubt."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from plantseg.herbarium.ruler.marks import Marks, follow
+from plantseg.herbarium.ruler.search import Candidate, find_candidates
+from plantseg.herbarium.ruler.units import FEWEST_HALVED, Design, design_of
+from plantseg.imaging.scale import is_square
+from plantseg.io.images import LoadedImage
+
+SIDE = 1000  # pixels that a sheet needs on its longer side, for its marks to show
+FINE_SIDE = 1400  # and for millimetre ticks to show clearly
+MOST_TRIED = 16
+AGREEMENT = 0.03
+SMALLEST_STEP = 11  # pixels
+# Sheets are 39 to 48 cm long, which is 31 to 38 half inches, or 61 to 76 quarters.
+SHEET_CM = (37.5, 58)
+# Tenths rule those out, and leave only whole inches (15 to 19) and half centimetres (78 to 96).
+PAPER_CM = (26, 68)
+
+
+class Span(NamedTuple):
+    """So many centimetres of a ruler, between two points in the pixels of the whole image."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    cm: int
+
+    @property
+    def px_per_cm(self) -> float:
+        return math.hypot(self.x1 - self.x0, self.y1 - self.y0) / self.cm
+
+
+def read_ruler(image: LoadedImage) -> Span | None:
+    """The longest span of a metric ruler, or None if there is none or two disagree.
+
+    The length of the paper only tells which unit the marks are. It is never the scale.
+    """
+    if image.dpi and not is_square(image.dpi):
+        return None  # a ruler gives the scale in its own direction only
+    grey, zoom = _grey(image, SIDE)
+    paper = _paper_length(grey)
+    runs = [m for m in _runs_of_marks(grey, paper) if _within(PAPER_CM, paper, m)]
+    rulers = _rulers(grey, paper, runs)
+    sure = any(design is not Design.HALVES for _, design in rulers)
+    long_runs = [marks for marks in runs if marks.number >= FEWEST_HALVED]
+    if long_runs and not sure and max(grey.shape) < min(FINE_SIDE, max(image.size)):
+        grey, finer = _grey(image, FINE_SIDE)
+        ratio, zoom = zoom / finer, finer
+        rulers = _rulers(grey, paper * ratio, [marks.zoomed(ratio) for marks in long_runs])
+
+    best = [marks for marks, design in rulers if design is Design.TENTHS]
+    best = best or [marks for marks, _ in rulers]
+    steps = [abs(marks.step) for marks in best]
+    if not best or max(steps) > (1 + AGREEMENT) * min(steps):
+        return None
+    marks = max(best, key=lambda marks: marks.number).zoomed(zoom)
+    first, last = complex(marks.first), complex(marks.last)
+    return Span(first.real, first.imag, last.real, last.imag, marks.number - 1)
+
+
+def _grey(image: LoadedImage, side: int) -> tuple[np.ndarray, float]:
+    """The image (h, w) with no more pixels than help, and how many of its own make one of them."""
+    grey = image.grey(side)
+    if (factor := max(grey.shape) // FINE_SIDE) < 2 or min(grey.shape) < factor:
+        return grey, max(image.size) / max(grey.shape)
+    small = np.asarray(Image.fromarray(grey).reduce(factor))
+    return small, factor * max(image.size) / max(grey.shape)
+
+
+def _rulers(grey: np.ndarray, paper: float, runs: list[Marks]) -> list[tuple[Marks, Design]]:
+    return [
+        (marks, design)
+        for marks in runs
+        if (design := design_of(grey, marks))
+        if design is Design.TENTHS or _within(SHEET_CM, paper, marks)
+    ]
+
+
+def _within(limits: tuple[float, float], paper: float, marks: Marks) -> bool:
+    return limits[0] < paper / abs(marks.step) < limits[1]
+
+
+def _runs_of_marks(grey: np.ndarray, paper: float) -> Iterator[Marks]:
+    waiting = [c for c in find_candidates(grey, paper) if abs(c.step) >= SMALLEST_STEP]
+    for _ in range(MOST_TRIED):
+        if not waiting:
+            return
+        candidate = waiting.pop(0)
+        if marks := follow(grey, candidate):
+            yield marks
+            apart = {other: _distance(other, marks) for other in waiting}
+            # Those beside it go last, or the lines of one wide label would use up every try.
+            waiting = sorted((c for c in waiting if apart[c] > 0.5), key=lambda c: apart[c] < 4)
+
+
+def _distance(candidate: Candidate, marks: Marks) -> float:
+    """How many periods to one side of the marks a candidate lies, if it has the same step."""
+    place, ratio = (candidate.centre - marks.first) / marks.step, candidate.step / marks.step
+    alike = -1 < place.real < marks.number and abs(ratio**2 - 1) < 0.2
+    return abs(place.imag) if alike else math.inf
+
+
+def _paper_length(grey: np.ndarray) -> float:
+    """The longer side, in pixels, of the rectangle around all that is not dark surround."""
+    stride = max(1, max(grey.shape) // 200)
+    small = cv2.medianBlur(np.ascontiguousarray(grey[::stride, ::stride]), 5)
+    light = (small >= 0.55 * np.percentile(small, 90)).astype(np.uint8)
+    outlines, family = cv2.findContours(light, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer = [outline for i, outline in enumerate(outlines) if family[0, i, 3] < 0]
+    parts = [outline for outline in outer if cv2.contourArea(outline) > 0.02 * light.size]
+    for part in parts:  # a sheet with dark all round it excludes whatever is light beyond that
+        inside = part.min() > 0 and (part.max((0, 1)) + 1 < light.shape[::-1]).all()
+        box = np.prod(cv2.minAreaRect(part)[1])
+        if inside and cv2.contourArea(part) > max(0.85 * box, light.size / 4):
+            parts = [part]
+            break
+    return stride * max(cv2.minAreaRect(np.concatenate(parts))[1]) if parts else max(grey.shape)

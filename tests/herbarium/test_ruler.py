@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from drawn_sheets import DECOYS, FINE, RULERS, lay, ruled_sheet
+from helpers import save
+from PIL import Image
+
+from plantseg.herbarium.ruler.picture import COLOUR, draw_span
+from plantseg.herbarium.ruler.reading import read_ruler
+from plantseg.io.images import LoadedImage, read_image
+
+POSES = [(0, 22, (0.5, 0.02)), (91.5, 30, (0.98, 0.3)), (215, 38, (0.3, 0.4))]
+
+
+def loaded(grey, **more):
+    return LoadedImage(np.dstack([grey] * 3), grey.shape, **more)
+
+
+def scale_of(grey, **more):
+    span = read_ruler(loaded(grey, **more))
+    return span and span.px_per_cm
+
+
+@pytest.mark.parametrize("design", RULERS)
+def test_each_design_is_read_at_any_angle_light_or_dark(design):
+    for seed, (degrees, px_per_cm, place) in enumerate(POSES):
+        sheet = ruled_sheet(design, px_per_cm, seed, degrees, place)
+        found = scale_of(255 - sheet if seed == 1 else sheet)
+        assert found == pytest.approx(px_per_cm, rel=0.005), degrees
+
+
+@pytest.mark.parametrize("design", DECOYS)
+def test_what_is_regular_but_not_metric_gives_no_scale(design):
+    for seed, (degrees, px_per_cm, place) in enumerate(POSES):
+        assert scale_of(ruled_sheet(design, px_per_cm, seed, degrees, place)) is None, degrees
+
+
+def test_two_rulers_that_disagree_give_no_scale():
+    """One may be in a photograph that is mounted on the sheet."""
+    sheet, ruler = ruled_sheet(), RULERS["ticks"]().pixels
+    assert scale_of(lay(sheet, ruler, 30 / FINE, place=(0.5, 0.5))) == pytest.approx(30, rel=0.005)
+    assert scale_of(lay(sheet, ruler, 27 / FINE, place=(0.5, 0.5))) is None
+
+
+def test_a_stem_across_the_ruler_does_not_end_the_span():
+    sheet = lay(ruled_sheet(), np.full((200, 12), 60, np.uint8), 1, 10, place=(0.5, 0))
+    span = read_ruler(loaded(sheet))
+    assert span.cm >= 12
+    assert span.px_per_cm == pytest.approx(30, rel=0.005)
+
+
+def test_millimetre_ticks_are_read_on_a_page_smaller_than_a_sheet_but_bare_blocks_are_not():
+    assert scale_of(ruled_sheet("ticks")[:890, 100:730]) == pytest.approx(30, rel=0.005)
+    assert scale_of(ruled_sheet("blocks")[:890, 100:730]) is None  # they might be half inches
+
+
+def test_pixels_that_are_not_square_have_no_one_scale():
+    assert scale_of(ruled_sheet(), dpi=(300, 600)) is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (40, 30), (2000, 30), (900, 600)])
+def test_odd_images_have_no_ruler(shape):
+    for level in (0, 255, np.random.default_rng(0).integers(256, size=shape)):
+        assert scale_of(np.full(shape, level, np.uint8)) is None
+
+
+@pytest.mark.parametrize("name", ["large.jpg", "large.tif"])
+def test_the_span_is_in_the_pixels_of_the_whole_upright_image(tmp_path, name):
+    sheet, exif = ruled_sheet("blocks", 100, place=(0, 0)), Image.Exif()
+    exif[0x0112] = 6
+    image = read_image(save(tmp_path / name, np.rot90(sheet).copy(), exif=exif), (1024, 1024))
+    span = read_ruler(image)
+    assert span.px_per_cm == pytest.approx(100, rel=0.003)
+    for x, y in (span[:2], span[2:4]):  # the blocks' edges are at 50, 150, and so on
+        assert (x % 100, y) == (pytest.approx(50, abs=8), pytest.approx(40, abs=30))
+    assert (draw_span(image, span) == COLOUR).all(-1).any()
+
+
+def test_a_jpeg_is_decoded_again_only_for_more_detail(tmp_path):
+    path = save(tmp_path / "a.jpg", np.zeros((4400, 3000), np.uint8))
+    image = read_image(path, (1024, 1024))
+    assert [image.grey(side).shape[0] for side in (1400, 9000)] == [2200, 4400]
+    path.unlink()
+    assert image.grey(1000).shape == (1100, 750)
+
+
+def test_real_sheets_without_a_ruler_get_no_scale(real_data):
+    paths = sorted((real_data / "data/herbarium/unlabelled/aix").glob("*.jpg"))
+    assert paths
+    assert [path.name for path in paths if read_ruler(read_image(path, (1024, 1024)))] == []
+
+
+@pytest.mark.parametrize("herbarium", ["field-museum", "new-york", "connecticut", "harvard"])
+def test_a_real_ruler_reads_alike_when_turned(real_data, herbarium):
+    path = min((real_data / "data/herbarium/unlabelled" / herbarium).glob("*.jpg"))
+    grey = Image.open(path).convert("L")
+    upright = scale_of(np.asarray(grey))
+    assert 41 < grey.height / upright < 52  # centimetres
+    for degrees in (90, 200):
+        turned = np.asarray(grey.rotate(degrees, Image.Resampling.BICUBIC, expand=True))
+        assert scale_of(turned) == pytest.approx(upright, rel=0.01)
