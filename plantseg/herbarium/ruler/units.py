@@ -8,6 +8,7 @@ import numpy as np
 from plantseg.herbarium.ruler.marks import COLUMNS, ROWS, Marks, sample
 
 FINEST_TICKS = 21  # pixels to a period below which tenths of it cannot show
+FAINTEST_BLOCKS = 18  # grey levels between light and dark
 FEWEST_HALVED = 8  # marks
 LONG = [1, 2, 4]  # the harmonics of whole and half centimetre ticks that eighths of an inch lack
 
@@ -32,7 +33,7 @@ def design_of(grey: np.ndarray, marks: Marks) -> Design | None:
     if (
         resolved
         and _has_ticks(shares, 10, rows=2)
-        and (np.count_nonzero(longer) >= 2 or has_blocks)
+        and (np.count_nonzero(longer) >= 3 or has_blocks)
     ):
         # Every other tick is longer in ten half millimetres, or ten twentieths of an inch.
         return None if np.count_nonzero(coarse[:, 5] > 0.5) >= 2 else Design.TENTHS
@@ -73,7 +74,8 @@ def _has_blocks(cells: np.ndarray) -> bool:
     signs = (-1) ** np.arange(cells.shape[1])
     folded = np.einsum("rcx,c->rx", cells - cells.mean((1, 2), keepdims=True), signs)
     edges = abs(np.diff(folded, append=-folded[:, :1])).argmax(1)
-    boldest = np.argsort(-abs(folded).sum(1))[:6]
+    contrasts = 2 * abs(folded).mean(1) / len(signs)
+    boldest = [row for row in np.argsort(-contrasts)[:6] if contrasts[row] > FAINTEST_BLOCKS]
     found = edges[[row for row in boldest if _alternates(cells[row], edges[row])]]
     return len(found) >= 2 and np.diff(np.sort(found)).min() <= 1  # a leaflet's edges slant
 
@@ -89,7 +91,7 @@ def _alternates(cells: np.ndarray, edge: int) -> bool:
     # A printed block is just like the next but one, as a chart's patches and leaflets are not.
     unlike = np.median((blocks[2:] - blocks[:-2]).std(1) + abs(np.diff(jumps)))
     allowed = 0.02 * min(len(blocks) - 1, 9) * contrast  # a few are more easily alike by chance
-    return contrast > 20 and unlike < allowed and good.sum() >= max(3, 0.6 * len(good))
+    return unlike < allowed and good.sum() >= max(3, 0.6 * len(good))
 
 
 def _has_divided_block(strip: np.ndarray) -> bool:
