@@ -5,7 +5,8 @@ logistic regression adds it after stitching. Only the nearest likely crops count
 not depend on how large the image is, or on any other image.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -14,36 +15,53 @@ from plantseg.panoptic.settings import Context
 
 NEIGHBOURS, LIKELY = 32, 0.15  # so many plants that look like a crop with at least this probability
 DIRECTIONS = np.exp(1j * np.linspace(0, np.pi, 60, endpoint=False))  # across a row
+SCRAP = 0.04  # of the usual crop's area; a smaller piece comes and goes as the image shifts
 CHUNK = 1024  # plants at a time, to bound the memory
 
 
-def crop_probabilities(features: np.ndarray, weights: Context) -> np.ndarray:
-    """Plant features (N, F) -> (N,). An id that is not in use has no area, and gets 0."""
-    used, probabilities = features[:, AREA] > 0, np.zeros(len(features))
-    logits = evidence(features[used]) @ np.array(list(weights.model_dump().values()))
-    probabilities[used] = _sigmoid(logits)
-    return probabilities
+@dataclass(frozen=True)
+class Classification:
+    """What was decided for the plants with the ids from 1 to N."""
+
+    probabilities: np.ndarray  # (N,): of being a crop
+    scraps: np.ndarray  # (N,) bool: crops that are too small beside their neighbours to count
+
+    @classmethod
+    def of(cls, features: np.ndarray, weights: Context) -> Self:
+        """From plant features (N, F). An id that is not in use has no area, and gets 0."""
+        used = features[:, AREA] > 0
+        probabilities, usual_areas = np.zeros((2, len(features)))
+        table, usual_areas[used] = evidence(features[used])
+        probabilities[used] = _sigmoid(table @ np.array(list(weights.model_dump().values())))
+        return cls(probabilities, (probabilities > 0.5) & (features[:, AREA] < SCRAP * usual_areas))
+
+    def apply(self, result: PanopticResult) -> PanopticResult:
+        """Give each plant its class. A weed loses its leaves, and a scrap counts as cover only."""
+        semantics, plants, leaves = result.known_semantics, result.plants, result.leaves
+        if plants is not None:
+            classes = np.r_[0, np.where(self.probabilities > 0.5, CROP, WEED)].astype(np.uint8)
+            semantics = np.where(plants > 0, classes.take(plants), semantics)
+            if self.scraps.any():
+                counted = np.r_[True, ~self.scraps].take(plants)
+                plants, leaves = plants * counted, None if leaves is None else leaves * counted
+        return replace(
+            result,
+            semantics=semantics,
+            plants=plants,
+            leaves=None if leaves is None else leaves * (semantics != WEED),
+            crop_probabilities=self.probabilities,
+        )
 
 
-def classified(result: PanopticResult, probabilities: np.ndarray) -> PanopticResult:
-    """Give each plant its class from `probabilities` (N,), and take the leaves off the weeds."""
-    semantics = result.known_semantics
-    if result.plants is not None:
-        classes = np.r_[0, np.where(probabilities > 0.5, CROP, WEED)].astype(np.uint8)
-        semantics = np.where(result.plants > 0, classes.take(result.plants), semantics)
-    leaves = None if result.leaves is None else result.leaves * (semantics != WEED)
-    return replace(result, semantics=semantics, leaves=leaves, crop_probabilities=probabilities)
-
-
-def evidence(features: np.ndarray) -> np.ndarray:
-    """Plant features (N, F) -> the regression's inputs (N, 6), in the order of `Context`."""
+def evidence(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The regression's inputs (N, 6), in the order of `Context`, and nearby crops' area (N,)."""
     from scipy.spatial import KDTree  # slow to import
 
     table = np.zeros((len(features), len(Context.model_fields)))
     table[:, 0], table[:, 1] = features[:, LOOKS].clip(-6, 6), 1
     likely = np.flatnonzero(_sigmoid(features[:, LOOKS]) > LIKELY)
     if not len(likely):
-        return table
+        return table, np.zeros(len(table))
     ranks = np.arange(min(NEIGHBOURS, len(likely))) + 1
     nearest = likely[KDTree(features[likely, PLACE]).query(features[:, PLACE], ranks)[1]]
     # A plant says nothing about itself, and a doubtful neighbour says little.
@@ -59,7 +77,7 @@ def evidence(features: np.ndarray) -> np.ndarray:
     table[:, 3] = trust * _colour_distance(features[:, COLOUR], nearest, shares)
     votes *= np.sqrt(np.minimum(areas / usual_area[:, None], 1))
     table[:, 4:] = _rows(features[:, PLACE], nearest, votes, 0.45 * np.sqrt(usual_area) + 2)
-    return table
+    return table, usual_area
 
 
 def _colour_distance(colours: np.ndarray, nearest: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def crop_counts(predicted: PanopticResult, true: PanopticResult) -> tuple[int, i
     elif true.boxes is not None:
         outlined = np.zeros_like(classes)
     elif true.semantics is not None and (classes == NOT_CROP).any():
-        outlined = _patches(classes == CROP)
+        outlined = patches(classes == CROP)
     else:
         return None
     table = ContingencyTable.of(found, outlined, classes)
@@ -38,7 +38,8 @@ def crop_counts(predicted: PanopticResult, true: PanopticResult) -> tuple[int, i
     return sum(i in on_crops or 2 * void.get(i, 0) <= area for i, area in areas.items()), count
 
 
-def _patches(mask: np.ndarray) -> np.ndarray:
+def patches(mask: np.ndarray) -> np.ndarray:
+    """Number the patches of a mask (H, W), leaving out specks."""
     joined = cv2.dilate(mask.view(np.uint8), np.ones((GAP + 1, GAP + 1), np.uint8))
     patches = cv2.connectedComponents(joined)[1] * mask
     areas = np.bincount(patches.ravel())

@@ -12,8 +12,8 @@ SPOILT = {
     SMALL_LEAVES: ("leaves", "leaf_count"),
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
-MAX_MISCLASSIFIED = 0.33  # the expected share of the foliage
-MIN_CROP_AREA, MIN_LEAF_AREA = 150, 40  # medians, in the image's own pixels
+MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
+MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ import numpy as np
 
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Grid
+from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage
 from plantseg.panoptic.augment import augment
-from plantseg.panoptic.classify import classified, crop_probabilities
+from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.field_targets import FieldExample, make_field_example
 from plantseg.panoptic.reconciling import reconcile
-from plantseg.panoptic.result import AREA, LAYER_FIELDS, PanopticResult
+from plantseg.panoptic.result import AREA, CROP, LAYER_FIELDS, LOOKS, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.targets import Example, make_example
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
 SMALLEST_HALVED = 128  # pixels
+MAX_ZOOMS = 2
 
 
 class PanopticProcessor:
@@ -32,8 +34,9 @@ class PanopticProcessor:
         self._tile = options.tile or self.settings.tile * self.settings.downscale
         self._trained, self._tta = spec.trained_layers, options.tta
         self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
-        self._zooms = self.settings.arch == "field" and self._whole and not options.scale.source
         finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
+        enlarged = bool(coarsest and (options.scale.mm_per_pixel or 0) > coarsest)
+        self._zooms = self.settings.arch == "field" and self._whole and not enlarged
         self.input = InputSpec(mm_per_pixel=coarsest, finest=finest, tile=self._tile)
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
@@ -41,11 +44,13 @@ class PanopticProcessor:
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
         predict = partial(self._predict, forward)
-        result = predict(pixels)
-        if self._zooms and result.plant_features is not None:
-            zoom = choose_zoom(result.plant_features[:, AREA], result.size)
-            if zoom != 1:
-                result = predict(pixels := zoomed(pixels, zoom))
+        result, zooms = predict(pixels), MAX_ZOOMS if self._zooms else 0
+        while zooms and (features := result.plant_features) is not None:
+            zoom = choose_zoom(features[:, AREA], features[:, LOOKS] > 0, result.size)
+            if zoom == 1 or (zoom > 1 and zooms < MAX_ZOOMS):
+                break
+            # A plant far too large is seen in parts, so one reduction may not be enough.
+            result, zooms = predict(pixels := zoomed(pixels, zoom)), (zooms - 1) * (zoom < 1)
         return (with_voted_leaves(result, predict, pixels) if self._tta else result).to_arrays()
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
@@ -57,8 +62,8 @@ class PanopticProcessor:
         result = PanopticResult.from_arrays(trained)
         if result.plant_features is None or not self._whole:
             return reconcile(result, image.opaque)
-        probabilities = crop_probabilities(result.plant_features, self.settings.context)
-        return reconcile(classified(result, probabilities), image.opaque)
+        classification = Classification.of(result.plant_features, self.settings.context)
+        return reconcile(classification.apply(result), image.opaque)
 
     def make_example(
         self, image: LoadedImage, labels: PanopticResult, rng: np.random.Generator | None
@@ -75,11 +80,13 @@ class PanopticProcessor:
     def _training_zoom(self, labels: PanopticResult) -> float:
         """The enlargement that prediction would give this image."""
         scale, span = self.settings.mm_per_pixel, self.settings.scale_range
-        if scale and span:
+        if scale and span and not span[0] <= scale <= span[1]:
             return min(scale / min(max(scale, span[0]), span[1]), MAX_ENLARGEMENT)
-        if self._zooms and labels.plants is not None:
-            return choose_zoom(np.bincount(labels.plants[labels.plants > 0]), labels.size)
-        return 1.0
+        if not self._zooms or labels.plants is None:
+            return 1.0
+        table = ContingencyTable.of(labels.plants, WHOLE_CLASS[labels.known_semantics])
+        ids, classes = table.columns
+        return choose_zoom(table.pixels * (ids > 0), classes == CROP, labels.size)
 
     def _predict(self, forward: Forward, pixels: np.ndarray) -> PanopticResult:
         """Halve an image that has nearly as many instances as the network has queries."""

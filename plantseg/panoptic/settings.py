@@ -48,7 +48,7 @@ PRESETS["field"] = {key: value for key, value in PRESETS["compact"].items() if k
     "scale_range": (0.5, 2.0),
     "epochs": 10,
     "epoch_size": 400,
-    "learning_rate": 4e-4,
+    "learning_rate": 2e-4,
     "clip_norm": 10.0,
     "min_score": 0.35,
     "min_won": 0.3,
@@ -113,7 +113,7 @@ class PanopticSettings(Settings):
     loss: Loss = Loss()
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
-    min_leaf_score: float = Field(0.45, ge=0, lt=1)  # the field network's, for leaves
+    min_leaf_score: float = Field(0.35, ge=0, lt=1)  # the field network's, for leaves
     context: Context = Context()
     min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts

@@ -59,7 +59,7 @@ def find_plants(predictor: Predictor[Any], photos: Iterable[Photo]) -> Plants:
         )
         weights = result.plant_features[:, AREA] ** 0.6 * (crop + weed > 0.3 * areas)
         fields = np.full(len(areas), photo.field)
-        parts.append((fields, evidence(result.plant_features), crop > weed, weights))
+        parts.append((fields, evidence(result.plant_features)[0], crop > weed, weights))
     plants = Plants(*map(np.concatenate, zip(*parts, strict=True)))
     for field in np.unique(plants.fields):
         own = plants.fields == field

@@ -33,7 +33,7 @@ FIELDS = {
     "soy": Use(8, 0.6, 2),
     "stand-count": Use(7, 1.2, 3),
     "komatsuna": Use(32, 0.55, 2),
-    "phenobench": Use(4, 0.45, 1.6),
+    "phenobench": Use(8, 0.45, 1.6),
 }
 
 

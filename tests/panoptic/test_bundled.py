@@ -2,11 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from helpers import pixels, rows, save
 
 import plantseg
 from plantseg.inference.models import WEIGHTS
 from plantseg.io.images import LoadedImage
+from plantseg.panoptic.boxes import encode_boxes
+from plantseg.panoptic.synthetic import generate_field
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LEFT_OUT_TILE = "05-15_00028_P0030852.png"
@@ -53,3 +56,44 @@ def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(rea
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
     half = predictor.predict(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
     assert (half.plants[:, :3] > 0)[truth[:, middle : middle + 3] == 1].mean() > 0.9
+
+
+def test_a_mosaic_gets_the_classes_and_counts_of_the_same_photograph(tmp_path):
+    """The mosaic is classified after its tiles are stitched, and the photograph in one piece."""
+    image, truth = generate_field(np.random.default_rng(3), 640)
+    save(tmp_path / "in/photo.png", image)
+    grid = {"crs": "EPSG:32632", "transform": rasterio.Affine(0.001, 0, 5e5, 0, -0.001, 5e6)}
+    shape = {"width": 640, "height": 640, "count": 3, "dtype": "uint8"}
+    with rasterio.open(tmp_path / "in/mosaic.tif", "w", **shape, **grid) as file:
+        file.write(image.transpose(2, 0, 1))
+    found = []
+    for name, tile in (("photo.png", None), ("mosaic.tif", 512)):
+        out = tmp_path / name
+        plantseg.predict(tmp_path / "in" / name, out=out, model="field-rosettes", tile=tile)
+        found += rows(out / "images.csv")
+        for plant in rows(out / "plants.csv"):
+            assert (float(plant["crop_probability"]) > 0.5) == (plant["class"] == "crop")
+            assert plant["class"] == "crop" or plant["leaf_count"] == "0"
+    crops = len(np.unique(truth.plants[truth.semantics == 1]))
+    assert int(found[0]["crops"]) >= crops
+    for name in ("crops", "leaves", "crop_cover", "confidence"):
+        assert float(found[1][name]) == pytest.approx(float(found[0][name]), rel=0.1)
+
+
+def test_fine_tuning_on_points_keeps_its_scales_and_its_leaves(tmp_path):
+    image, truth = generate_field(np.random.default_rng(0), 256)
+    save(tmp_path / "data/train/images/a.png", image)
+    crops = np.unique(truth.plants[truth.semantics == 1])
+    points = [np.argwhere(truth.plants == crop).mean(0)[::-1] for crop in crops]
+    (tmp_path / "data/train/plant_boxes").mkdir()
+    boxes = np.array([(1, *point, np.nan, np.nan) for point in points], np.float32)
+    (tmp_path / "data/train/plant_boxes/a.csv").write_bytes(encode_boxes(boxes))
+    settings = {"epochs": 1, "epoch_size": 4, "batch_size": 2, "augment.patch": 128}
+    run = tmp_path / "run"
+    plantseg.train(data=tmp_path / "data", init="field-rosettes", out=run, settings=settings)
+    assert float(rows(run / "history.csv")[0]["leaf_mask_loss"]) > 0
+    before, after = (plantseg.load_model(model) for model in ("field-rosettes", run))
+    assert after.resampling == before.resampling
+    assert after.spec.settings.context == before.spec.settings.context
+    counts = [m.predict(LoadedImage(image, truth.size)).leaves.max() for m in (before, after)]
+    assert counts[1] == pytest.approx(counts[0], rel=0.2)

@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 from plantseg.panoptic import classify
-from plantseg.panoptic.classify import classified, crop_probabilities, evidence
+from plantseg.panoptic.classify import Classification, evidence
 from plantseg.panoptic.doubt import Doubt
 from plantseg.panoptic.result import COLOUR, PLACE, PanopticResult
 from plantseg.panoptic.settings import Context
 from plantseg.panoptic.zooming import choose_zoom
 
 WEIGHTS = Context(looks=0.8, bias=0.2, larger=-0.9, colour=-0.7, in_row=0.9, clear_rows=1.3)
+
+
+def crop_probabilities(features, weights):
+    return Classification.of(features, weights).probabilities
 
 
 def plant(x, y, looks=2.0, area=900, colour=(80, 130, 50)):
@@ -37,7 +41,7 @@ def test_a_plant_unlike_the_crop_is_less_likely_to_be_one(odd):
 
 def test_a_lone_plant_goes_by_its_looks():
     for looks in (-3, 3):
-        (row,) = evidence(np.array([plant(5, 5, looks)], float))
+        (row,), _ = evidence(np.array([plant(5, 5, looks)], float))
         assert row == pytest.approx([looks, 1, 0, 0, 0, 0])
 
 
@@ -58,9 +62,15 @@ def test_unused_ids_are_left_out():
 
 def test_a_plant_takes_one_class_and_a_weed_loses_its_leaves():
     maps = np.array([[[1, 2, 1, 1, 1]], [[1, 1, 2, 2, 0]], [[1, 2, 3, 3, 4]]])
-    result = classified(PanopticResult(*maps), np.array([0.9, 0.1]))
+    result = Classification(np.array([0.9, 0.1]), np.zeros(2, bool)).apply(PanopticResult(*maps))
     assert result.semantics.tolist() == [[1, 1, 2, 2, 1]]
     assert result.leaves.tolist() == [[1, 2, 0, 0, 4]]
+
+
+def test_a_scrap_of_crop_is_cover_but_no_plant():
+    found = Classification.of(field(plant(330, 200, area=20), plant(90, 200, area=200)), WEIGHTS)
+    result = found.apply(PanopticResult(*np.array([[[1, 1]], [[31, 32]], [[1, 2]]])))
+    assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
 
 
 def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600):
@@ -90,7 +100,17 @@ def test_confidence_falls_with_doubt_about_classes_or_plants():
 
 
 @pytest.mark.parametrize(
-    ("areas", "zoom"), [([], 1), ([100] * 9, 2), ([100] * 30 + [10_000], 1), ([300_000], 0.5)]
+    ("crops", "weeds", "side", "zoom"),
+    [
+        ([], [], 1000, 1),
+        ([], [100] * 9, 1000, 2),
+        ([100] * 30 + [10_000], [100] * 500, 1000, 1),
+        ([2500], [], 1000, 1),
+        ([2500], [], 500, 1.5),
+        ([100], [], 4000, 1),
+        ([300_000], [], 4000, 0.5),
+    ],
 )
-def test_the_zoom_follows_the_plants_that_hold_most_foliage(areas, zoom):
-    assert choose_zoom(np.array(areas), (1000, 1000)) == zoom
+def test_the_zoom_follows_the_crops_that_hold_most_foliage(crops, weeds, side, zoom):
+    areas = np.array(crops + weeds)
+    assert choose_zoom(areas, np.arange(len(areas)) < len(crops), (side, side)) == zoom

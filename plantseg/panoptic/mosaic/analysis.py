@@ -13,7 +13,7 @@ from plantseg.geo.ground import to_map
 from plantseg.geo.points import write_points
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.tables import Row
-from plantseg.panoptic.classify import classified, crop_probabilities
+from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
@@ -39,7 +39,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._plots = PlotSums(context.plots, mosaic) if context.plots else None
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
-        self._probabilities: np.ndarray | None = None  # that each plant is a crop
+        self._classes: Classification | None = None
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged = 0
 
@@ -63,11 +63,11 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
         if (features := self._stitched.features) is not None:
-            self._probabilities = crop_probabilities(features, self.context.settings.context)
+            self._classes = Classification.of(features, self.context.settings.context)
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
-        result, probabilities = self._stitched.result(rows, columns), self._probabilities
-        return (result if probabilities is None else classified(result, probabilities)).layers
+        result = self._stitched.result(rows, columns)
+        return (self._classes.apply(result) if self._classes else result).layers
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
@@ -123,7 +123,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             PanopticResult.from_arrays(labels),
             plant_scores=plants,
             leaf_scores=leaves,
-            crop_probabilities=self._probabilities,
+            crop_probabilities=self._classes.probabilities if self._classes else None,
         )
 
     def _ground(self) -> Row:

@@ -26,6 +26,7 @@ from plantseg.panoptic.nn.weights.published import load_checkpoint, load_publish
 from plantseg.panoptic.result import LAYER_FIELDS
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.targets import Example, TargetCounts
+from plantseg.settings import PUBLISHED_WEIGHTS
 from plantseg.task import Arrays, ModelSpec
 
 
@@ -61,6 +62,15 @@ class PanopticModel(Model):
     def spec(self) -> ModelSpec:
         trained = list(compress(LAYER_FIELDS, self.taught.tolist()))
         return ModelSpec("phenobench", self.settings, trained)
+
+    def train(self, mode: bool = True) -> Self:
+        """Fine-tuning the field network keeps its batch norm statistics, which suit many fields."""
+        super().train(mode)
+        if self.settings.arch == "field" and self.settings.init not in ("none", *PUBLISHED_WEIGHTS):
+            for module in self.modules():
+                if isinstance(module, torch.nn.BatchNorm2d):
+                    module.eval()
+        return self
 
     def eval(self) -> Self:
         self._trained = self.taught.tolist()  # read once, so that `predict` need not synchronise
