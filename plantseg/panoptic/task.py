@@ -22,7 +22,7 @@ def _maps(result: PanopticResult) -> LabelMaps:
 TASK = Task(
     name="phenobench",
     settings=PanopticSettings,
-    bundled=Bundled("field-rosettes", "young rosette crops seen from above"),
+    bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
     screening=SCREENING,
     labels=LABELS,
     editor=EDITOR,
