@@ -141,6 +141,7 @@ class Evaluator(Generic[R]):
     maps: Callable[[R], LabelMaps]
     classes: Sequence[str]  # the background first
     class_of: np.ndarray  # by value in a map of classes: an index of `classes`, or more if unknown
+    overall: str | None = None  # the metric that best sums up a model, where the labels define it
     classified: str | None = None  # the level whose instances take their class from that map
 
 

@@ -29,6 +29,7 @@ TASK = Task(
     evaluator=Evaluator(
         metrics=METRICS,
         ranked_by=["pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil", "count_error"],
+        overall="pq_dagger",
         compare=compare,
         score=score,
         maps=_maps,

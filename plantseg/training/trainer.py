@@ -206,8 +206,8 @@ class Trainer:
         """The name of the score by which an epoch is compared with the starting model."""
         if self.settings.best != "last":
             return self.settings.best
-        defined = (name for name in self.task.evaluator.ranked_by if row.get(name) is not None)
-        return next(defined, "last")
+        names = [self.task.evaluator.overall, *self.task.evaluator.ranked_by]
+        return next((name for name in names if name and row.get(name) is not None), "last")
 
     def _holds_best(self) -> bool:
         """Whether the weights in memory are those of the saved epoch."""
