@@ -120,6 +120,8 @@ def image_rows(
     data, content = record.data, record.data["source"]["digest"]
     name, own, model = record.unit.name, _asked_for(record, measurements), data["model"]
     size, units = (own["height"], own["width"]), real_units(measurements)
+    if clicked := verdicts.mm_per_pixel(content):
+        scale = Scale("review", clicked)
     source, factors, doubts = scale.units(size, data["dpi"], own.get(PX_PER_CM), task.usual_cm)
     doubts += ["barcode_mismatch"] * names_another_code(name, own.get(BARCODE, ()))
     own[FLAGS] = [*own.get(FLAGS, ()), *doubts]

@@ -1,7 +1,7 @@
 """The output folder under review: its job, its records, and where its images are."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -88,9 +88,13 @@ class Folder:
         name = PurePosixPath(record.data["layers"][layers[0].name])
         return cutout_name(str(name.relative_to(layers[0].predicted_in or "").with_suffix("")))
 
-    def rows(self, record: Record) -> Tables:
+    def rows(self, record: Record, listed: Mapping[str, str]) -> Tables:
+        """`listed` is the image's present row of images.csv, whose metadata may give its scale."""
         arguments = self.arguments
         scale = Scale.from_options(arguments.get("dpi"), arguments.get("mm_per_pixel"))
+        if scale.column:
+            cells, name = {k.casefold(): v for k, v in listed.items()}, scale.column.casefold()
+            scale = scale.from_cell(cells.get(f"metadata_{name}", cells.get(name, ""))) or Scale()
         return image_rows(record, self.task, self.outputs.measurements, scale, self.verdicts)
 
 

@@ -107,7 +107,11 @@ class Session:
         if not entry.has_result:
             raise BadFileError(listed.get("error") or f"{entry.image} has no result at present")
         record, editor = folder.record(entry.image), folder.task.editor
-        tables, size, mosaic = folder.rows(record), size_of(record), bool(record.data["mosaic"])
+        tables, size, mosaic = (
+            folder.rows(record, listed),
+            size_of(record),
+            bool(record.data["mosaic"]),
+        )
         row, (undo, redo) = tables["images"][0], self.edits.steps(record)
         measurements = folder.outputs.measurements
         figures = {name for m in measurements for name in m.columns.get("images", ())}
@@ -146,10 +150,11 @@ class Session:
         if is_running(folder.store.folder):
             return False
         try:
+            self.catalogue.read_table(folder)  # a job may have ended since the last poll
             for image in images:
                 with suppress(BadFileError):  # it has been replaced or removed since
                     record = self.edits.measured(image)
-                    rows[image] = folder.rows(record)
+                    rows[image] = folder.rows(record, self.catalogue.table.row(image))
                     if cutouts:
                         self._restore_cutout(record)
             files = folder.outputs.file_columns.values()

@@ -175,6 +175,21 @@ def test_each_edit_of_a_sheet_reaches_its_mask_and_its_row(batch, visit):
     tab.press("o").overlay(75, 15, False)
 
 
+def test_two_clicks_and_a_length_set_one_images_scale(batch, visit):
+    batch("herbarium", mm_per_pixel=1)
+    tab = visit().open("a.png").click("l", (10, 60), (110, 60))
+    tab.page.wait_for_selector("#scale-dialog[open]")
+    tab.page.keyboard.type("20\n")
+    tab.page.wait_for_selector("dd:text-is('Set here')")
+    batch("herbarium", mm_per_pixel=1, tta=True, overwrite=True)
+    areas = [(float(row["area_cm2"]), row["scale_source"]) for row in by_image().values()]
+    assert areas[:2] == [(pytest.approx(68, rel=0.01), "review"), (17, "mm-per-pixel")]
+    tab.page.reload()
+    tab.page.click("text=Clear the scale")
+    tab.saved()
+    assert by_image()["a.png"]["area_cm2"] == "17"
+
+
 def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch, visit):
     batch("phenobench", metadata="plants.csv")
     tab = visit().open("a.png")

@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 from helpers import by_image, contents, correct, pixels, rows, save
 from PIL import Image
-from stand_in import answer_from_paint, painted_field
 
 import plantseg
 from plantseg.inference.predictor import Predictor
@@ -232,24 +231,35 @@ def test_most_reviewed_images_go_to_training_and_corrected_ones_to_validation(ba
         assert {path.name for path in Path("data/val/masks").iterdir()} < set(corrected)
 
 
-def test_a_mosaic_is_shown_and_judged_but_neither_edited_nor_trained_on(cli, connect, monkeypatch):
+def test_a_mosaic_is_shown_and_judged_but_neither_edited_nor_trained_on(batch, cli, connect):
     rasterio = pytest.importorskip("rasterio")
-    answer_from_paint(monkeypatch)
-    paint, grid = painted_field(side=300), rasterio.Affine(0.001, 0, 500_000, 0, -0.001, 5_600_000)
+    grid = rasterio.Affine(0.001, 0, 500_000, 0, -0.001, 5_600_000)
     place = {"crs": "EPSG:32632", "transform": grid, "dtype": "uint8"}
-    with rasterio.open("m.tif", "w", "GTiff", 300, 300, 3, **place) as file:
-        file.write(np.moveaxis(paint, -1, 0))
-    plantseg.predict("m.tif", "out")
+    with rasterio.open("in/m.tif", "w", "GTiff", 120, 100, 3, **place) as file:
+        file.write(np.full((3, 100, 120), 90, np.uint8))
+    batch("phenobench")
     client, plants = connect(), Path("out/plants.csv").read_bytes()
-    overlay = Image.open(BytesIO(client.get("images/0/overlay/plants/1/0/0").data))
-    assert np.array_equal(np.asarray(overlay) > 0, paint[..., 0] > 0)
-    for path in ("picture/1/0/0", "thumbnail"):
-        assert client.get(f"images/0/{path}").mimetype == "image/jpeg"
-    assert client.edit("m.tif", "plants", "delete", (5, 5)).status_code == 400
+
+    def picture(path):
+        return np.asarray(Image.open(BytesIO(client.get(f"{client.path('m.tif')}/{path}").data)))
+
+    assert np.count_nonzero(picture("overlay/plants/1/0/0")) == 1900
+    assert (picture("picture/1/0/0") == 90).all()
+    assert picture("thumbnail").shape == (333, 400, 3)
+    assert client.edit("m.tif", "plants", "delete", (20, 20)).status_code == 400
     client.judge("m.tif", "accepted")
-    assert by_image()["m.tif"]["verdict"] == "accepted"
     assert Path("out/plants.csv").read_bytes() == plants
     assert "Mosaics such as m.tif are left out" in cli("prep", "out").err
-    plantseg.predict("m.tif", "out", tta=True, overwrite=True)
+    assert batch("phenobench", tta=True, overwrite=True).counts.reused == 1
     assert by_image()["m.tif"]["verdict"] == "accepted"
     assert Path("out/plants.csv").read_bytes() == plants
+
+
+def test_a_scale_from_the_metadata_survives_an_edit(batch, connect):
+    Path("scales.csv").write_text("image,DPI\na.png,25.4\nb.png,254\n")
+    batch("herbarium", metadata="scales.csv", dpi="column:dpi")
+    connect().edit("a.png", *SMALL_PIECE)
+    assert (by_image()["a.png"]["area_cm2"], by_image()["a.png"]["scale_source"]) == (
+        "16",
+        "metadata",
+    )

@@ -9,11 +9,12 @@ const SCALE_SOURCES = {
   dpi: "As given",
   "mm-per-pixel": "As given",
   file: "From the file",
+  metadata: "From the metadata",
   ruler: "From the ruler",
 };
 
 export function showFigures(image, onClearScale) {
-  const known = image.figures.filter(([, value]) => value != null && value !== "");
+  const known = image.figures.filter(([, value]) => String(value ?? ""));
   const names = new Set(known.map(([name]) => name));
   // A size in centimetres stands for the same one in pixels.
   const inCentimetres = (name) => ["_cm", "_cm2"].some((u) => names.has(name.replace(/_px$/, u)));
@@ -33,7 +34,7 @@ export function showFigures(image, onClearScale) {
 }
 
 function figure([name, value]) {
-  if (typeof value !== "number") return [words(name), String(value)];
+  if (typeof value !== "number") return [words(name), [value].flat().join(", ")];
   if (SHARE.test(name)) return [words(name), `${(100 * value).toFixed(1)}%`];
   if (name === "confidence") return [words(name), value.toFixed(2)];
   const digits = value >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
