@@ -58,8 +58,8 @@ def rulers(sheets: Path) -> None:
     true = table(sheets / "scale.csv")
     paths = [sheets / "images" / name for name in true]
     predict(paths[:1])  # loads what the timed runs then share
-    _, without = predict(paths, ruler=False)
-    found, seconds = predict(paths)
+    runs = [predict(paths, ruler=ruler) for ruler in (False, True, False, True)]
+    found, (without, seconds) = runs[-1][0], np.reshape([s for _, s in runs], (2, 2)).min(0)
     show("px_per_cm", errors(found, true, "px_per_cm"), list(true), 0.015)
     print(f"CPU seconds a sheet: {without:.3f} with --no-ruler, {seconds:.3f} with the ruler")
     for title, change in CHANGES.items():

@@ -10,7 +10,7 @@ from PIL import Image
 
 from plantseg.herbarium.ruler.marks import Marks, follow
 from plantseg.herbarium.ruler.search import Candidate, find_candidates
-from plantseg.herbarium.ruler.units import FEWEST_HALVED, Design, design_of
+from plantseg.herbarium.ruler.units import LONG_RUN, Design, Ruler, identify
 from plantseg.imaging.scale import is_square
 from plantseg.io.images import LoadedImage
 
@@ -51,7 +51,7 @@ def read_ruler(image: LoadedImage) -> Span | None:
     runs = [m for m in _runs_of_marks(grey, paper) if _within(PAPER_CM, paper, m)]
     rulers = _rulers(grey, paper, runs)
     sure = any(design is not Design.HALVES for _, design in rulers)
-    long_runs = [marks for marks in runs if marks.number >= FEWEST_HALVED]
+    long_runs = [marks for marks in runs if marks.number >= LONG_RUN]
     if long_runs and not sure and max(grey.shape) < min(FINE_SIDE, max(image.size)):
         grey, finer = _grey(image, FINE_SIDE)
         ratio, zoom = zoom / finer, finer
@@ -76,13 +76,9 @@ def _grey(image: LoadedImage, side: int) -> tuple[np.ndarray, float]:
     return small, factor * max(image.size) / max(grey.shape)
 
 
-def _rulers(grey: np.ndarray, paper: float, runs: list[Marks]) -> list[tuple[Marks, Design]]:
-    return [
-        (marks, design)
-        for marks in runs
-        if (design := design_of(grey, marks))
-        if design is Design.TENTHS or _within(SHEET_CM, paper, marks)
-    ]
+def _rulers(grey: np.ndarray, paper: float, runs: list[Marks]) -> list[Ruler]:
+    found = filter(None, (identify(grey, marks) for marks in runs))
+    return [r for r in found if r.design is Design.TENTHS or _within(SHEET_CM, paper, r.marks)]
 
 
 def _within(limits: tuple[float, float], paper: float, marks: Marks) -> bool:

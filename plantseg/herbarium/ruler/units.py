@@ -1,6 +1,7 @@
 """Decide from a ruler's design whether its marks are centimetres."""
 
 from enum import Enum
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ from plantseg.herbarium.ruler.marks import COLUMNS, ROWS, Marks, sample
 
 FINEST_TICKS = 21  # pixels to a period below which tenths of it cannot show
 FAINTEST_BLOCKS = 18  # grey levels between light and dark
-FEWEST_HALVED = 8  # marks
-LONG = [1, 2, 4]  # the harmonics of whole and half centimetre ticks that eighths of an inch lack
+UNEVENNESS = 0.027  # of a period, in the spacing of blocks
+LONG_RUN = 8  # marks
+LONG_TICKS = [1, 2, 4]  # the harmonics of whole and half centimetres, which eighths of an inch lack
 
 
 class Design(Enum):
@@ -19,31 +21,45 @@ class Design(Enum):
     HALVES = "long and short ticks in turn"
 
 
-def design_of(grey: np.ndarray, marks: Marks) -> Design | None:
+class Ruler(NamedTuple):
+    marks: Marks
+    design: Design
+
+
+def identify(grey: np.ndarray, marks: Marks) -> Ruler | None:
     """None for what is regular but no metric ruler: lines, patches, leaflets or inches."""
     strip = sample(grey, marks.first - 1.5 * marks.step, marks.step, marks.number + 2, ROWS)
     strip = cv2.blur(strip, (1, 2))
     level = strip - cv2.blur(strip, (COLUMNS, 1))  # a ramp would look the same in every cell
     spectra = np.fft.rfft(_cells(level), norm="forward")
     shares, coarse = _shares(spectra), _shares(spectra[..., :7])
-    resolved = abs(marks.step) >= FINEST_TICKS
+    resolved, has_blocks = abs(marks.step) >= FINEST_TICKS, _has_blocks(_cells(strip))
+
     # Any ten of a row of even ticks would pass for tenths, so longer marks must set them off.
-    longer = (coarse[:, LONG].sum(1) > 0.35) & (shares[:, LONG].sum(1) > shares[:, 10].clip(0.1))
-    has_blocks = _has_blocks(_cells(strip))
-    if (
-        resolved
-        and _has_ticks(shares, 10, rows=2)
-        and (np.count_nonzero(longer) >= 3 or has_blocks)
-    ):
+    longer = shares[:, LONG_TICKS].sum(1) > shares[:, 10].clip(0.1)
+    longer &= coarse[:, LONG_TICKS].sum(1) > 0.35
+    tenths = _tick_rows(shares, 10, fewest=2)
+    if resolved and len(tenths) and (longer.sum() >= 3 or has_blocks):
         # Every other tick is longer in ten half millimetres, or ten twentieths of an inch.
-        return None if np.count_nonzero(coarse[:, 5] > 0.5) >= 2 else Design.TENTHS
-    if _has_ticks(shares, 8, rows=3) or _has_ticks(shares, 4, rows=3):  # parts of half an inch
+        if np.count_nonzero(coarse[:, 5] > 0.5) >= 2:
+            return None
+        return Ruler(_fitted_to_ticks(marks, spectra[tenths, :, 10]), Design.TENTHS)
+    if any(len(_tick_rows(shares, parts, fewest=3)) for parts in (4, 8)):  # of half an inch
         return None
     if has_blocks:
-        return Design.TENTHS if resolved and _has_divided_block(strip) else Design.BLOCKS
-    if marks.number >= FEWEST_HALVED and _has_halves(coarse):
-        return Design.HALVES
-    return None
+        divided = resolved and _has_divided_block(strip)
+        return Ruler(marks, Design.TENTHS if divided else Design.BLOCKS)
+    return Ruler(marks, Design.HALVES) if marks.number >= LONG_RUN and _has_halves(coarse) else None
+
+
+def _fitted_to_ticks(marks: Marks, tenth: np.ndarray) -> Marks:
+    """Correct the step by the drift in phase of the tenth harmonic (rows, marks).
+
+    The marks may have been numerals, which are less evenly placed than ticks.
+    """
+    drift = float(np.angle((tenth[:, 1:] * tenth[:, :-1].conj()).sum())) / (20 * np.pi)
+    step = marks.step / (1 + drift)
+    return Marks(marks.first + (marks.step - step) * (marks.number - 1) / 2, step, marks.number)
 
 
 def _cells(strip: np.ndarray) -> np.ndarray:
@@ -61,12 +77,12 @@ def _shares(spectra: np.ndarray) -> np.ndarray:
     return np.median(2 * steady / (power[:, 1:] + power[:, :-1])[..., None], axis=1)
 
 
-def _has_ticks(shares: np.ndarray, number: int, rows: int) -> bool:
-    """Whether adjacent rows cross `number` ticks in each period, and nothing coarser as strong."""
+def _tick_rows(shares: np.ndarray, number: int, fewest: int) -> np.ndarray:
+    """The rows, in bands of at least `fewest`, that mainly cross `number` ticks in each period."""
     own = shares[:, number]
     rivals = abs(shares[:, max(2, number - 7) : number]).max(1)
     crossing = (own > 0.2) & (own > 2 * rivals)
-    return bool(np.convolve(crossing, np.ones(rows)).max() == rows)
+    return np.flatnonzero(np.convolve(crossing, np.ones(fewest), "same") == fewest)
 
 
 def _has_blocks(cells: np.ndarray) -> bool:
@@ -76,8 +92,18 @@ def _has_blocks(cells: np.ndarray) -> bool:
     edges = abs(np.diff(folded, append=-folded[:, :1])).argmax(1)
     contrasts = 2 * abs(folded).mean(1) / len(signs)
     boldest = [row for row in np.argsort(-contrasts)[:6] if contrasts[row] > FAINTEST_BLOCKS]
-    found = edges[[row for row in boldest if _alternates(cells[row], edges[row])]]
-    return len(found) >= 2 and np.diff(np.sort(found)).min() <= 1  # a leaflet's edges slant
+    rows = [row for row in boldest if _alternates(cells[row], edges[row])]
+    if len(rows) < 2 or np.diff(np.sort(edges[rows])).min() > 1:  # a leaflet's edges slant
+        return False
+    # A few leaflets may be even by chance, but they do not stop on a straight line at both ends.
+    band = folded @ folded[rows[0]] / (folded[rows[0]] @ folded[rows[0]])
+    straight = _stops_short(band[rows[0] :]) + _stops_short(band[rows[0] :: -1])
+    return len(signs) >= LONG_RUN or straight == 2
+
+
+def _stops_short(band: np.ndarray) -> bool:
+    """Whether a pattern, whose strength in each row begins at 1, fades within 2 mm."""
+    return bool((band < 0.35).any() and (band < 0.35).argmax() - (band < 0.75).argmax() <= 3)
 
 
 def _alternates(cells: np.ndarray, edge: int) -> bool:
@@ -91,7 +117,16 @@ def _alternates(cells: np.ndarray, edge: int) -> bool:
     # A printed block is just like the next but one, as a chart's patches and leaflets are not.
     unlike = np.median((blocks[2:] - blocks[:-2]).std(1) + abs(np.diff(jumps)))
     allowed = 0.02 * min(len(blocks) - 1, 9) * contrast  # a few are more easily alike by chance
-    return unlike < allowed and good.sum() >= max(3, 0.6 * len(good))
+    if unlike >= allowed or good.sum() < max(3, 0.6 * len(good)):
+        return False
+    # A fern's pinnae may pass all that, but are never as evenly spaced as print.
+    halfway = cells.ravel()[edge + COLUMNS // 2 :][: (len(blocks) - 1) * COLUMNS]
+    around = halfway.reshape(-1, COLUMNS)[:, COLUMNS // 4 : -COLUMNS // 4]
+    slopes = np.diff(around) ** 2 + 1e-6
+    places = slopes @ np.arange(slopes.shape[1]) / slopes.sum(1)
+    pitches = places[2:] - places[:-2]
+    scatter = np.percentile(abs(pitches - np.median(pitches)), 75)
+    return bool(scatter < UNEVENNESS * COLUMNS)
 
 
 def _has_divided_block(strip: np.ndarray) -> bool:
