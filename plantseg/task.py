@@ -27,6 +27,7 @@ from plantseg.settings import Settings
 R = TypeVar("R")
 Arrays = Mapping[str, np.ndarray]
 Forward = Callable[[np.ndarray], Arrays]  # one image (H, W, 3) uint8 -> the network's outputs
+Finish = Callable[[np.ndarray, R], tuple[np.ndarray, R]]  # the last step of augmentation
 Metrics = dict[str, float | None]
 Tables = dict[str, list[Row]]  # by table name; "images" has one row
 
@@ -255,7 +256,13 @@ class Processor(Protocol[R]):
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> R:
         """The result at the image's full size."""
 
-    def make_example(self, image: LoadedImage, labels: R, rng: np.random.Generator | None) -> Any:
+    def make_example(
+        self,
+        image: LoadedImage,
+        labels: R,
+        rng: np.random.Generator | None,
+        finish: Finish[R] | None = None,
+    ) -> Any:
         """Input and target for `Model.loss`: augmented with `rng`, or plain without it."""
 
 

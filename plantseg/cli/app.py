@@ -153,8 +153,19 @@ def train(
     max_minutes: Annotated[
         float | None, Option(metavar="N", help="Squeeze the whole schedule into this time.")
     ] = None,
-    trainer: Annotated[str, Option(help="Whose loop runs: plantseg or detectron2.")] = "plantseg",
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    trainer: Annotated[
+        str | None, Option(help="Whose loop runs: plantseg (the default) or detectron2.")
+    ] = None,
+    track: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Also log to tensorboard, wandb, mlflow or another tracker."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the run in --out; it needs no other option.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List every setting and check the data; write nothing.")
+    ] = False,
     device: opt.Device = "auto",
     precision: opt.Precision = "auto",
     overwrite: opt.Overwrite = False,

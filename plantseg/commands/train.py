@@ -1,16 +1,23 @@
 """`plantseg train`: settle the settings, the data and the starting weights, then fit."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from plantseg.datasets.dataset import open_dataset, restore
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
-from plantseg.settings import Assignments, merge
+from plantseg.settings import Assignments, Settings, flatten, merge
+from plantseg.store.folder import Store
 from plantseg.tasks import task_of_data
+from plantseg.training.arguments import FREE_ON_RESUME, read_arguments
+from plantseg.training.hooks import Callback, Transform
 from plantseg.training.model_init import ModelInit
-from plantseg.training.run import TrainingRun, trainer_class
+from plantseg.training.options import RunOptions
+from plantseg.training.run import TrainingRun, recorded_settings, trainer_class
+from plantseg.training.trackers import check_trackers
 
 
 def train(
@@ -25,34 +32,72 @@ def train(
     init: str | Path | None = None,
     seed: int | None = None,
     max_minutes: float | None = None,
-    trainer: str = "plantseg",
+    trainer: str | None = None,
+    track: str | Sequence[str] | None = None,
+    transform: Transform | None = None,
+    callback: Callback | None = None,
     resume: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",
 ) -> Report:
-    """Train a model. `settings` is what `--set` gives, and outranks the YAML file `config`."""
+    """Train a model. `settings` is what `--set` gives, and outranks the YAML file `config`.
+
+    `transform(image, labels, rng)` follows the usual augmentation, and returns the image, or the
+    image and its labels. `callback(row, model)` gets each epoch's row of the history, and ends the
+    run by returning True.
+    """
     if resume and overwrite:
         raise UsageError("--resume goes on with a run and --overwrite starts anew; pass only one")
-    loop = trainer_class(trainer, max_minutes)
+    for name, hook in (("transform", transform), ("callback", callback)):
+        if not (hook is None or callable(hook)):
+            raise UsageError(f"{name} must be a function, not a {type(hook).__name__}")
     flags = {"arch": arch, "backbone": backbone, "init": init and str(init), "seed": seed}
-    chosen = merge(
-        read_yaml(Path(config)) if config else {},
+    flags |= {"data": data and str(data), "max_minutes": max_minutes, "trainer": trainer}
+    flags |= {"precision": None if precision == "auto" else precision}
+    flags |= {"track": [track] if isinstance(track, str) else track or None}
+    given = merge(
         {key: value for key, value in flags.items() if value is not None},
         dict(parse_assignments(settings)),
     )
-    recipe_task = chosen.pop("task", None)
+    chosen, recorded = merge(read_yaml(Path(config)) if config else {}, given), None
+    if resume and out and not chosen.keys() - {*RunOptions.model_fields, *FREE_ON_RESUME}:
+        chosen, recorded = _recall(Path(out), chosen)
+    recipe_task, options = chosen.pop("task", None), RunOptions.take(chosen)
     if task and recipe_task and task != recipe_task:
         raise UsageError(f"the settings are for the task {recipe_task}, not {task}")
-    if data:
-        restore(Path(data))
-    start = ModelInit(task or recipe_task or (task_of_data(Path(data)) if data else None), chosen)
-    compute, task = choose_compute(device, precision), start.task.name
-    dataset = open_dataset(Path(data or f"data/{task}"), start.task)
+    loop = trainer_class(options.trainer or "plantseg", options.max_minutes)
+    check_trackers(options.track)
+
+    if options.data:
+        restore(Path(options.data))
+    task = task or recipe_task or (task_of_data(Path(options.data)) if options.data else None)
+    start = ModelInit(task, chosen, recorded)
+    compute, task = choose_compute(device, options.precision or "auto"), start.task.name
+    options = options.model_copy(update={"data": options.data or f"data/{task}"})
+    dataset = open_dataset(Path(str(options.data)), start.task)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")
-    run = TrainingRun(start, dataset, path, compute, overwrite, max_minutes)
+    run = TrainingRun(start, dataset, path, compute, overwrite, options, transform)
     # A run that an earlier release began goes on with the command that began it.
     if not (resume and run.folder.store.job):
-        for problem in start.ignored(bool(dataset.split("val"))).values():
-            raise UsageError(problem)
-    return run.run(resume, loop)
+        changes = flatten(given).keys() - RunOptions.model_fields.keys()
+        for key, problem in start.ignored(bool(dataset.split("val"))).items():
+            # A run's config.yaml lists the defaults too, and a change may leave some of them idle.
+            if key in changes or not (changes and start.is_default(key)):
+                raise UsageError(problem)
+    if dry_run:
+        return run.rehearse(resume)
+    return run.run(resume, loop, callback=callback, config=Path(config) if config else None)
+
+
+def _recall(out: Path, chosen: dict[str, Any]) -> tuple[dict[str, Any], Settings | None]:
+    """What the run in `out` was started with, under what is given now, and its settings."""
+    job = Store(out).job or {}
+    if not (recorded := recorded_settings(job)):
+        return chosen, None
+    own = {"task": job["task"], "init": recorded.init, "max_minutes": job.get("max_minutes")}
+    recalled = merge(own, read_arguments(out), chosen)
+    if "data" in recalled and "data" not in chosen and not Path(recalled["data"]).exists():
+        raise UsageError(f"the data of {out} is no longer in {recalled['data']}; pass --data")
+    return recalled, recorded

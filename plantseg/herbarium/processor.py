@@ -13,7 +13,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.imaging.photometric import photometric_augment
 from plantseg.io.images import LoadedImage
-from plantseg.task import Arrays, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
 
 FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentation
 
@@ -21,7 +21,7 @@ FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentat
 class Example(NamedTuple):
     image: np.ndarray  # (H, W, 3) uint8
     target: np.ndarray  # (H, W) uint8: the share of each pixel that is plant, out of 255
-    unknown: np.ndarray | None = None  # (H, W) uint8: nonzero where the target is not known
+    unknown: np.ndarray | None = None  # (H, W) bool: where the target is not known
 
 
 class SheetProcessor:
@@ -54,7 +54,11 @@ class SheetProcessor:
         return SheetMask(plant, confidence(probability, image.pixels))
 
     def make_example(
-        self, image: LoadedImage, labels: SheetMask, rng: np.random.Generator | None
+        self,
+        image: LoadedImage,
+        labels: SheetMask,
+        rng: np.random.Generator | None,
+        finish: Finish[SheetMask] | None = None,
     ) -> Example:
         settings = self.settings
         pixels, target = image.pixels, labels.plant
@@ -69,7 +73,10 @@ class SheetProcessor:
                 pixels, target = augment.whole_sheet(rng, pixels, target, settings.augment)
         if rng is not None and settings.augment.camera:
             pixels = photometric_augment(rng, pixels, greyscale=0.08)
-        return Example(pixels, *cv2.split(target))
+        plant, *unknown = cv2.split(target)
+        labels = SheetMask(plant, unknown=unknown[0] > 0 if unknown else None)
+        pixels, labels = finish(pixels, labels) if finish else (pixels, labels)
+        return Example(pixels, labels.plant, labels.unknown)
 
 
 def _resize(array: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Feature pyramids from timm."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from plantseg.errors import UsageError
+from plantseg.nn.downloads import fetching_from_timm
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -29,7 +31,8 @@ def timm_pyramid(
     except (RuntimeError, ValueError) as error:
         wanted = ", ".join(map(str, strides))
         raise UsageError(f"--backbone {name} gives no pyramid at strides {wanted}") from error
-    network = create(out_indices=indices, pretrained=pretrained, **options)
+    with fetching_from_timm(name) if pretrained else nullcontext():
+        network = create(out_indices=indices, pretrained=pretrained, **options)
     if getattr(network, "output_fmt", None) == "NHWC":
         network.register_forward_hook(_channels_first)
     return network, network.feature_info.channels()

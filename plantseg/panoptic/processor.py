@@ -19,7 +19,7 @@ from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.targets import Example, make_example
 from plantseg.panoptic.tta import with_voted_leaves
 from plantseg.panoptic.zooming import choose_zoom, zoomed
-from plantseg.task import Arrays, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +66,17 @@ class PanopticProcessor:
         return reconcile(classification.apply(result), image.opaque)
 
     def make_example(
-        self, image: LoadedImage, labels: PanopticResult, rng: np.random.Generator | None
+        self,
+        image: LoadedImage,
+        labels: PanopticResult,
+        rng: np.random.Generator | None,
+        finish: Finish[PanopticResult] | None = None,
     ) -> Example | FieldExample:
         pixels, settings = image.pixels, self.settings
         if rng is not None:
             zoom = self._training_zoom(labels)
             pixels, labels = augment(rng, pixels, labels, settings.augment, self._tile, zoom)
+        pixels, labels = finish(pixels, labels) if finish else (pixels, labels)
         if settings.arch == "field":
             rng = rng or np.random.default_rng(0)
             return make_field_example(rng, pixels, labels, settings.downscale)

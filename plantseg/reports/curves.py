@@ -9,6 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from plantseg.io.tables import Row
 
+COLOURS = 10  # after which matplotlib uses them again
+
 
 def plot_curves(
     path: Path,
@@ -20,17 +22,19 @@ def plot_curves(
     known = {column for row in history for column, value in row.items() if value is not None}
     shown = {title: [c for c in columns if c in known] for title, columns in panels.items()}
     shown = {title: columns for title, columns in shown.items() if columns} or {"Loss": []}
-    figure = Figure(figsize=(5 * len(shown), 4), layout="constrained")
-    epochs = [row["epoch"] for row in history]
+    figure = Figure(figsize=(6.5 * len(shown), 4), layout="constrained")
+    epochs = np.array([row["epoch"] for row in history])
     for index, (title, columns) in enumerate(shown.items(), 1):
         axes = figure.add_subplot(1, len(shown), index, title=title, xlabel="Epoch")
-        for column in columns:
+        for number, column in enumerate(columns):
             values = np.array([row.get(column) for row in history], float)
-            axes.plot(epochs, values, marker=".", label=column)
+            scored = ~np.isnan(values)
+            style = "-" if number < COLOURS else "--"
+            axes.plot(epochs[scored], values[scored], style, marker=".", label=column)
         if saved_epoch is not None:
             axes.axvline(saved_epoch, color="grey", linestyle=":", label="saved model")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
         if columns:
-            axes.legend(fontsize="small")
+            axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     figure.savefig(path, format="png", dpi=110)

@@ -11,13 +11,20 @@ from plantseg.tasks import get_task, model_class
 
 
 class ModelInit:
-    def __init__(self, task: str | None, chosen: Mapping[str, Any]) -> None:
-        """`chosen` holds the settings that the user gave."""
+    def __init__(
+        self, task: str | None, chosen: Mapping[str, Any], recorded: Settings | None = None
+    ) -> None:
+        """`chosen` holds the settings that the user gave. The rest are `recorded`, if given."""
         init = str(chosen.get("init", "none"))
         parent = None if init in ("none", *PUBLISHED_WEIGHTS) else find_model(init, task)
         self.chosen, self.parent, self.file = dict(chosen), parent, parent.file if parent else None
         self.task = parent.task if parent else get_task(task)
-        self.settings = self.task.settings.resolve(_inherit(parent, chosen) if parent else chosen)
+        self._is_recorded = recorded is not None
+        if recorded:
+            chosen = merge(recorded.model_dump(mode="json"), chosen)
+        elif parent:
+            chosen = _inherit(parent, chosen)
+        self.settings = self.task.settings.resolve(chosen)
         # A bundled model goes by its name, so that an upgrade never stops a run from resuming.
         self.parent_hash = (
             parent.identity.hash if parent and init != self.task.bundled.name else None
@@ -34,7 +41,8 @@ class ModelInit:
 
     def suit_dataset(self, images: int) -> None:
         """Take the defaults for fine-tuning, unless the user has set the length of the run."""
-        if self.parent and self.is_trained and not {"epochs", "epoch_size"} & self.chosen.keys():
+        has_length = self._is_recorded or {"epochs", "epoch_size"} & self.chosen.keys()
+        if self.parent and self.is_trained and not has_length:
             self._suited = self.settings.fine_tuning(images)
             chosen = merge(self._suited, _inherit(self.parent, self.chosen))
             self.settings = self.settings.resolve(chosen)
@@ -53,11 +61,19 @@ class ModelInit:
             if given.get(key) not in (None, "last") and given[key] is not False
         }
 
+    def is_default(self, key: str) -> bool:
+        """Whether this dotted key would have the same value if the user had not given it."""
+        others = flatten(self.settings.model_dump(mode="json"))
+        del others[key]
+        return self.settings.resolve(merge(others)) == self.settings
+
     def resume_from(self, recorded: Settings, original: Mapping[str, Any] | None) -> None:
         """Keep a run's own values for the defaults that an upgrade may have changed.
 
         `original` holds its settings as an earlier release saved them, if one began it.
         """
+        if self._is_recorded:
+            return
         keys = recorded.migrate(original).keys() - original.keys() if original else set()
         if (
             self.parent

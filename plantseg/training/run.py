@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -17,17 +18,21 @@ from plantseg.runtime.world import World
 from plantseg.settings import Settings, flatten, merge
 from plantseg.store.job import Job
 from plantseg.store.paths import refuse_inputs
+from plantseg.tasks import get_task
+from plantseg.training.arguments import FREE_ON_RESUME, save_arguments
+from plantseg.training.config import CONFIG_NAME, config_lines
+from plantseg.training.hooks import Callback, Transform
 from plantseg.training.model_init import ModelInit
+from plantseg.training.options import RunOptions
 from plantseg.training.pseudo_labels import completed
 from plantseg.training.run_folder import EVENTS_NAME, RUN_FILES, RunFolder
 from plantseg.training.state import STATE_NAME
+from plantseg.training.trackers import tracking
 from plantseg.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-NOT_SETTINGS = ("command", "task", "max_minutes", "data", "starting_model")  # in a job
-# The cures for running out of memory must not cost the run.
-FREE_ON_RESUME = {"micro_batch", "checkpoint_activations"}
+NOT_SETTINGS = ("command", "task", "max_minutes", "data", "starting_model", "transform")
 
 
 class TrainingRun:
@@ -38,12 +43,14 @@ class TrainingRun:
         path: Path,
         compute: Compute,
         overwrite: bool,
-        max_minutes: float | None = None,
+        options: RunOptions = RunOptions(),  # noqa: B008
+        transform: Transform | None = None,
     ) -> None:
         if (compute.device.type, compute.precision) == ("cpu", "fp16"):
             raise UsageError("a CPU cannot train in fp16; pass --precision bf16 or fp32")
         self.folder = RunFolder(path, start.task)
         self.start, self.dataset, self.compute, self.overwrite = start, dataset, compute, overwrite
+        self.options, self.transform = options, transform
         start.suit_dataset(len(dataset.split("train")))
         store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
         if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
@@ -52,9 +59,10 @@ class TrainingRun:
             "command": "train",
             "task": start.task.name,
             **start.settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
-            "max_minutes": max_minutes,
+            "max_minutes": options.max_minutes,
             "data": fingerprint([*dataset.split("train"), *dataset.split("val")]),
             "starting_model": start.parent_hash,
+            "transform": transform and getattr(transform, "__name__", type(transform).__name__),
         }
 
     def update(self, recorded: Job) -> Job:
@@ -71,9 +79,17 @@ class TrainingRun:
         )
 
     def run(
-        self, resume: bool, trainer: type[Trainer] = Trainer, stop: StopRequest | None = None
+        self,
+        resume: bool,
+        trainer: type[Trainer] = Trainer,
+        stop: StopRequest | None = None,
+        callback: Callback | None = None,
+        config: Path | None = None,
     ) -> Report:
-        """A caller that is already listening for signals passes its own `stop`."""
+        """A caller that is already listening for signals passes its own `stop`.
+
+        `config` is the file that the settings were read from, which must stay as it is.
+        """
         started, world = time.monotonic(), World.from_environment()
         folder, task, settings = self.folder, self.start.task, self.start.settings
         train, val = training_splits(self.dataset, task)
@@ -92,14 +108,28 @@ class TrainingRun:
             train = held.enter_context(
                 completed(train, task.labels, self.start.parent, self.compute)
             )
-            loop = trainer(folder, model, train, val, self.compute, self.job["max_minutes"], world)
+            loop = trainer(
+                folder,
+                model,
+                train,
+                val,
+                self.compute,
+                self.options.max_minutes,
+                world,
+                self.transform,
+            )
             world.gather(None)  # every rank has looked at the folder as it was
             if world.is_main:
                 if not resuming:
-                    folder.set_aside()
+                    folder.set_aside(config)
                 held.enter_context(
                     folder.store.open(self.job, RUN_FILES, self.overwrite, update=self.update)
                 )
+                save_arguments(folder.path, self.start, self.options)
+                if not (resuming and (folder.path / CONFIG_NAME).exists()):
+                    folder.save_config(self._config(), config)
+                trackers = tracking(self.options.track, folder.path, settings.model_dump())
+                loop.callbacks = [held.enter_context(trackers), *filter(None, [callback])]
             stop = held.enter_context(StopRequest()) if stop is None else stop
             if resuming:
                 loop.restore()
@@ -114,6 +144,20 @@ class TrainingRun:
             report = self._report(loop, len(train) + len(val), time.monotonic() - started)
             return world.gather(folder.save_report(report) if world.is_main else report)[0]
 
+    def rehearse(self, resume: bool) -> Report:
+        """List the settings and make the checks that `run` would. Write and fetch nothing."""
+        for line in self._config():
+            log.info("%s", line)
+        train, val = training_splits(self.dataset, self.start.task)
+        self._check(resume, World.from_environment())
+        check_files(self.start.task, self.dataset.vouch([*train, *val]))
+        parameters = self.start.build(load_weights=False).parameter_count
+        log.info(
+            f"Ready to train {self.start.settings.network_name} ({parameters:,} parameters) on "
+            f"{len(train):,} images and validate on {len(val):,}, into {self.folder.path}."
+        )
+        return self._bare_report(len(train) + len(val), details={"parameters": parameters})
+
     def finished_report(self) -> Report | None:
         """A finished run needs no state.pt. An older one's job is brought up to date."""
         folder = self.folder
@@ -125,10 +169,13 @@ class TrainingRun:
         return Report.load(folder.path)
 
     def _settings_of(self, job: Job) -> Settings | None:
-        if (job.get("command"), job.get("task")) != ("train", self.start.task.name):
-            return None
-        saved = {key: value for key, value in job.items() if key not in NOT_SETTINGS}
-        return self.start.task.settings.from_saved(saved)
+        return recorded_settings(job) if job.get("task") == self.start.task.name else None
+
+    def _config(self) -> list[str]:
+        lines = config_lines(self.start, self.options, bool(self.dataset.split("val")))
+        if name := self.job["transform"]:
+            lines.append(f"# The run was also given the transform {name}, from Python.")
+        return lines
 
     def _check(self, resume: bool, world: World) -> None:
         path, store = self.folder.path, self.folder.store
@@ -144,22 +191,25 @@ class TrainingRun:
                 f"{path} already holds a run; pass --resume, or --overwrite to set it aside"
             )
 
+    def _bare_report(self, images: int, **fields: Any) -> Report:
+        options = {"data": str(self.dataset.root), "max_minutes": self.options.max_minutes}
+        options["trainer"] = self.options.trainer or Trainer.name
+        return Report(
+            command="train",
+            task=self.start.task.name,
+            device=str(self.compute.device),
+            precision=self.compute.precision,
+            settings=self.start.settings.model_dump(mode="json") | options,
+            counts=Counts(ok=images),
+            **fields,
+        )
+
     def _report(self, loop: Trainer, images: int, seconds: float) -> Report:
         task, state, path = self.start.task, loop.state, str(self.folder.path)
         saved = state.saved_row
-        return Report(
-            command="train",
-            task=task.name,
+        return self._bare_report(
+            images,
             model=ModelIdentity(name=path, hash=self.folder.model_hash()) if saved else None,
-            device=str(self.compute.device),
-            precision=self.compute.precision,
-            settings=self.start.settings.model_dump(mode="json")
-            | {
-                "data": str(self.dataset.root),
-                "max_minutes": self.job["max_minutes"],
-                "trainer": loop.name,
-            },
-            counts=Counts(ok=images),
             seconds=seconds,
             metrics={name: saved.get(name) for name in task.evaluator.metrics} if saved else None,
             details={
@@ -173,6 +223,14 @@ class TrainingRun:
             },
             stopped_by=None if state.finished else loop.stopped_by,
         )
+
+
+def recorded_settings(job: Job) -> Settings | None:
+    """The settings of a folder's job, unless that is no training."""
+    if job.get("command") != "train":
+        return None
+    saved = {key: value for key, value in job.items() if key not in NOT_SETTINGS}
+    return get_task(job["task"]).settings.from_saved(saved)
 
 
 def _compare_with_start(loop: Trainer) -> None:

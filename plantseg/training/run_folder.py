@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,22 +14,31 @@ from plantseg.reports.gallery import Card
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, REPORT_NAME, Report
 from plantseg.runtime.files import file_hash, move
-from plantseg.store.folder import FILE, Store
+from plantseg.store.folder import FILE, Owner, Store
 from plantseg.store.journal import Unit
 from plantseg.task import Task
+from plantseg.training.config import CONFIG_NAME, SPARE_NAME
 from plantseg.training.state import STATE_NAME, TrainerState
+from plantseg.training.trackers import TRACKERS_NAME
 
 log = logging.getLogger(__name__)
 
 HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
 EVENTS_NAME = "metrics.json"  # detectron2 appends to it, so the store has no record of it
-RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, CURVES_NAME, *REPORT_FILES)
+BATCH_NAME, PREDICTIONS_NAME = "train_batch.jpg", "val_predictions.jpg"
+CAPTIONS = {
+    CURVES_NAME: "",
+    PREDICTIONS_NAME: "Validation images: their labels, above the saved model's predictions.",
+    BATCH_NAME: "The first training examples after augmentation, above their labels.",
+}
+RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, *CAPTIONS, *REPORT_FILES)
 BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 
 
 class RunFolder:
     def __init__(self, path: Path, task: Task[Any]) -> None:
         self.path, self.store, self._metrics = path, Store(path), task.evaluator.metrics
+        self._legend = task.labels.legend
         self._warned: set[str] = set()
 
     def model_hash(self) -> str:
@@ -39,9 +48,11 @@ class RunFolder:
     def is_finished(self) -> bool:
         return self.store.is_done(Unit(FILE, REPORT_NAME), self.model_hash())
 
-    def set_aside(self) -> None:
-        """Clear the folder for a new run. Only a finished run's state is deleted."""
-        names = [name for name in (*RUN_FILES, EVENTS_NAME) if (self.path / name).exists()]
+    def set_aside(self, config: Path | None) -> None:
+        """Clear the folder, but for the new run's `config`. Only a finished state is deleted."""
+        configs = [name for name in (CONFIG_NAME, SPARE_NAME) if self._may_replace(name, config)]
+        logs = [TRACKERS_NAME] if self.store.job else []
+        names = [n for n in (*RUN_FILES, EVENTS_NAME, *configs, *logs) if (self.path / n).exists()]
         if not names:
             return
         with self.store.open(self.store.job or {}, [], overwrite=True):
@@ -52,6 +63,20 @@ class RunFolder:
                 with self._optional(name):
                     move(self.path / name, aside / name)
         log.warning("The earlier run in %s is set aside as %s.", self.path, aside)
+
+    def save_config(self, lines: Sequence[str], config: Path | None) -> None:
+        """It never replaces a file of the user's, nor `config`, which the run was given."""
+        content = "".join(f"{line}\n" for line in lines).encode()
+        for name in (CONFIG_NAME, SPARE_NAME):
+            if self._may_replace(name, config):
+                return self.store.write_bytes(name, content)
+            if (self.path / name).is_file() and (self.path / name).read_bytes() == content:
+                return None
+            log.warning("%s is left as it is, so it may not describe this run.", self.path / name)
+
+    def save_picture(self, name: str, content: bytes) -> None:
+        with self._optional(name):
+            self.store.write_bytes(name, content)
 
     def save_history(self, state: TrainerState) -> None:
         history, metrics = state.history, self._metrics
@@ -68,16 +93,25 @@ class RunFolder:
             plot_curves(path, history, panels, state.saved_epoch)
 
     def save_report(self, report: Report) -> Report:
-        curves = self.path / CURVES_NAME
-        cards = [Card(CURVES_NAME, "", curves.read_bytes())] if curves.is_file() else []
+        cards = [
+            Card(name, caption, (self.path / name).read_bytes())
+            for name, caption in CAPTIONS.items()
+            if (self.path / name).is_file()
+        ]
         start, saved = report.details.get("starting_metrics") or {}, report.metrics or {}
         compared = [
             {"metric": name, "starting model": start[name], "saved model": value}
             for name, value in saved.items()
             if start.get(name) is not None
         ]
-        page = Page("Training", cards, tables={"On the validation images": compared}, wide=True)
+        tables = {"On the validation images": compared}
+        page = Page("Training", cards, self._legend, tables=tables, wide=True)
         return report.save(page, self.store, key=self.model_hash())
+
+    def _may_replace(self, name: str, config: Path | None) -> bool:
+        path = self.path / name
+        is_input = config is not None and path.exists() and path.samefile(config)
+        return not is_input and self.store.owner(name) is not Owner.FOREIGN
 
     @contextmanager
     def _optional(self, name: str) -> Iterator[None]:
@@ -85,9 +119,10 @@ class RunFolder:
         try:
             yield
         except OSError as error:
-            if name not in (HISTORY_NAME, CURVES_NAME):
+            if name not in (HISTORY_NAME, *CAPTIONS):
                 raise
             if name not in self._warned:
                 self._warned.add(name)
                 problem = f"cannot replace {self.path / name} ({error.strerror})"
-                log.warning("%s; training goes on, and --resume writes it again.", problem)
+                again = ", and --resume writes it again" * (name in (HISTORY_NAME, CURVES_NAME))
+                log.warning("%s; training goes on%s.", problem, again)

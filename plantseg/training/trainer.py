@@ -23,8 +23,10 @@ from plantseg.runtime.world import World
 from plantseg.task import Metrics, PredictOptions, Sample
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset, network_seed
+from plantseg.training.hooks import Callback, Transform
 from plantseg.training.loader import BatchLoader
-from plantseg.training.run_folder import RunFolder
+from plantseg.training.previews import ValidationPreview, draw_batch
+from plantseg.training.run_folder import BATCH_NAME, PREDICTIONS_NAME, RunFolder
 from plantseg.training.state import STATE_NAME, TrainerState, read_state
 from plantseg.training.step import TrainStep
 from plantseg.training.validation import validate
@@ -48,13 +50,16 @@ class Trainer:
         compute: Compute,
         max_minutes: float | None,
         world: World,
+        transform: Transform | None = None,
     ) -> None:
         self.folder, self.model, self.compute, self.world = folder, model, compute, world
         self.task, self.settings = get_task(model.spec.task), model.settings
         processor = self.task.processor(model.spec, PredictOptions())
-        dataset = ExampleDataset(self.task, processor, train, self.settings.seed)
+        dataset = ExampleDataset(self.task, processor, train, self.settings.seed, transform)
         self.loader = BatchLoader(dataset, self.settings, world)
         self.val = replace(dataset, samples=val)
+        self.preview = ValidationPreview(self.task.labels, val[world.rank :: world.size])
+        self.callbacks: list[Callback] = []  # only the main rank calls them
         self.train_step = TrainStep(model, compute, world)
         self.budget = math.inf if max_minutes is None else max_minutes * 60
         self.state = TrainerState()
@@ -76,7 +81,7 @@ class Trainer:
     def score_start(self, stop: StopRequest, must_improve: bool) -> None:
         """Validate a trained starting model. With `must_improve`, it is the one to beat."""
         state, began = self.state, time.monotonic()
-        scores = validate(self.model, self.val, self.compute, self.world, stop)
+        scores = self._validate(stop)
         if any(self.world.gather(stop.signal)):  # the scores are incomplete
             return
         state.start_scores, state.must_improve = scores, must_improve
@@ -92,6 +97,8 @@ class Trainer:
         self._synchronise(stop)
         if state.history or state.saved_row:
             self._save_outputs(model=not self.folder.is_finished())
+        if not state.step and self.world.is_main:
+            self.folder.save_picture(BATCH_NAME, draw_batch(self.loader.dataset))
         if not state.finished:
             with closing(self.loader.batches(state.step)) as batches:
                 self._run_epochs(batches, Meter(self.progress), stop)
@@ -130,7 +137,7 @@ class Trainer:
         terms = self.train_step(batch, self.progress)
         self._record_step(terms)
         self._synchronise(stop)
-        label = f"Epoch {len(state.history) + 1}, step {state.step:,}"
+        label = f"Epoch {len(state.history) + 1} of {self.settings.epochs}, step {state.step:,}"
         meter.report(f"{label}, loss {sum(terms.values()):.3f}" if terms else label, self.progress)
         if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
             self._save_state()
@@ -153,9 +160,10 @@ class Trainer:
     def _close_epoch(self, stop: StopRequest) -> None:
         began, last = time.monotonic(), self.progress >= 1
         scores = {}
+        self.preview.clear()
         if self.val.samples and not self.stopped_by:
             self.train_step.share_statistics()
-            scores = validate(self.model, self.val, self.compute, self.world, stop)
+            scores = self._validate(stop)
         self._synchronise(stop)
         # After a stop the epoch stays open, and is validated in full on resuming.
         if not self.stopped_by:
@@ -163,6 +171,19 @@ class Trainer:
         self._save_state()
         self._save_outputs()
         self._closing_seconds = time.monotonic() - began
+        if not self.stopped_by:
+            self._call_back()
+
+    def _validate(self, stop: StopRequest) -> Metrics:
+        return validate(self.model, self.val, self.compute, self.world, stop, self.preview)
+
+    def _call_back(self) -> None:
+        """The epoch is saved by now, so a callback that raises loses nothing."""
+        callbacks = self.callbacks if self.world.is_main else []
+        answers = [callback(dict(self.state.history[-1]), self.model) for callback in callbacks]
+        if any(self.world.gather(any(answers))) and not self.state.finished:
+            self.state.finished = True
+            self._save_state()
 
     def _record_epoch(self, scores: Metrics, last: bool) -> None:
         state, losses = self.state, self.state.epoch_losses
@@ -186,7 +207,8 @@ class Trainer:
         stale = 0 if state.saved_epoch is None else epoch - state.saved_epoch
         state.finished = last or stale >= (self.settings.patience or math.inf)
         figures = _figures({"train_loss": row["train_loss"], **scores})
-        log.info("Epoch %d: %s%s", epoch, figures, " (saved)" if state.saved_epoch == epoch else "")
+        saved = " (saved)" if state.saved_epoch == epoch else ""
+        log.info("Epoch %d of %d: %s%s", epoch, self.settings.epochs, figures, saved)
 
     def _improves(self, row: Row) -> bool:
         """Where there is nothing to judge by, the later epoch is taken to be the better."""
@@ -219,6 +241,8 @@ class Trainer:
         if self.world.is_main:
             if model and self._holds_best():
                 self.folder.store.write_bytes(MODEL_NAME, self.model.serialize(), durable=True)
+                if picture := self.preview.picture():
+                    self.folder.save_picture(PREDICTIONS_NAME, picture)
             if self.state.history:
                 self.folder.save_history(self.state)
 

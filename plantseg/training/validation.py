@@ -18,10 +18,16 @@ from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
 from plantseg.task import AS_WRITTEN, Metrics, PredictOptions, Sample
 from plantseg.training.dataset import ExampleDataset
+from plantseg.training.previews import ValidationPreview
 
 
 def validate(
-    model: Model, dataset: ExampleDataset, compute: Compute, world: World, stop: StopRequest
+    model: Model,
+    dataset: ExampleDataset,
+    compute: Compute,
+    world: World,
+    stop: StopRequest,
+    preview: ValidationPreview,
 ) -> Metrics:
     """The task's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
     task, settings = dataset.task, model.settings
@@ -30,8 +36,8 @@ def validate(
     at_once = settings.micro_batch or max(1, settings.batch_size // world.size)
     backend = TorchBackend(model, compute, 1 if compute.device.type == "cpu" else at_once)
     source = RunningModel(Predictor(model.spec, PredictOptions(), lambda: backend))
-    ranks = world.gather(list(compare_samples(task, source, samples, AS_WRITTEN, stop)))
-    compared = [item for own in ranks for item in own]
+    own = list(compare_samples(task, source, samples, AS_WRITTEN, stop, preview.inspect))
+    compared = [item for of_rank in world.gather(own) for item in of_rank]
     if error := next((item.error for item in compared if item.error), None):
         raise BadFileError(error)
     scores = task.evaluator.score([item.comparison for item in compared])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import contents, rows
-from released.projects import RELEASES, assert_rows, read_json
+from released.projects import COMPUTE, RELEASES, assert_rows, read_json
 from safetensors.torch import load_file
 
 import plantseg
@@ -43,7 +43,15 @@ def test_a_stopped_run_ends_like_one_that_was_never_stopped(open_case, version, 
     assert [row["seconds"] for row in earlier] == [row["seconds"] for row in before]
     if (version, name) == ("0.1.0", "run-fields-stopped"):  # 0.2.0 changed the semantic term
         del whole[-1]["semantic_loss"], whole[-1]["train_loss"]
+    if whole[-1].get("pq_dagger") == "":  # those releases left it undefined without weeds
+        del whole[-1]["pq_dagger"]
     assert_rows([last], whole[-1:], rel=0.01)
+
+
+def test_a_stopped_run_needs_only_its_folder(open_case):
+    case = open_case("0.2.0", "run-sheets-stopped")
+    plantseg.train(out=case.out, resume=True, **COMPUTE)
+    case.assert_tables("history.csv", rel=0.01)
 
 
 @pytest.mark.parametrize("version", RELEASES)

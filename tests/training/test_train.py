@@ -137,8 +137,19 @@ def test_weights_that_cannot_be_fetched_are_an_error(cli, fields, monkeypatch, t
     ran = cli("train", "--data", fields)
     assert ran.code == 1
     assert "model_final_94dc52.pkl" in ran.err
+    assert f"put it in {tmp_path}" in ran.err
     assert "imagenet, none" in ran.err
     assert not Path("runs").exists()
+
+
+def test_a_missing_backbone_is_named_with_its_folder(cli, sheets, monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no route")
+
+    monkeypatch.setattr("timm.models._builder.load_pretrained", offline)
+    ran = cli("train", "--data", sheets, "--arch", "light")
+    assert ran.code == 1
+    assert "copy models--timm--mobilenetv3_large_100.ra_in1k into" in ran.err
 
 
 def test_flags_outrank_the_file_and_the_file_the_defaults(train):
@@ -162,6 +173,7 @@ def test_flags_outrank_the_file_and_the_file_the_defaults(train):
         (("--set", "augment.zoom=[1,2]"), "augment.zoom has no effect"),
         (("--set", "patch=64", "--set", "augment.crop_area=[1,1]"), "crop_area has no effect"),
         (("--set", "augment={chance: 0, rotation: 9}"), "augment.rotation has no effect"),
+        (("--track", "tensorbored"), "tensorboard"),
         (("--data", "nowhere"), "plantseg prep"),
         (("--config", "nowhere.yaml"), "nowhere.yaml"),
     ],

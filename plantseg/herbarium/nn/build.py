@@ -12,6 +12,7 @@ from plantseg.herbarium.nn.mobilenet import MobileNetV3
 from plantseg.herbarium.nn.multikernel import Bottleneck, MultiKernelNet, unet_block
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import timm_pyramid
+from plantseg.nn.downloads import fetching_from_hub, fetching_from_timm
 
 BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
     "multikernel": MultiKernelNet,
@@ -50,9 +51,13 @@ def _from_smp(arch: str, backbone: str, pretrained: bool) -> nn.Module:
         )
     # DPT's vision transformers take one input size unless they are told otherwise.
     options = {"dynamic_img_size": True} if arch.lower() == "dpt" else {}
+    if pretrained:  # it was built once without weights, so only the download can fail
+        published = smp.encoders.encoders.get(encoder, {}).get("pretrained_settings", {})
+        repository = published.get("imagenet", {}).get("repo_id")
+        name = encoder.removeprefix("tu-")
+        with fetching_from_hub(repository) if repository else fetching_from_timm(name):
+            return smp.create_model(arch, encoder, "imagenet", **options)
     try:
-        return smp.create_model(arch, encoder, "imagenet" if pretrained else None, **options)
+        return smp.create_model(arch, encoder, None, **options)
     except (ValueError, TypeError, RuntimeError, AttributeError) as error:
-        if pretrained:  # it was built once without weights, so this is the download's failure
-            raise
         raise UsageError(f"--arch {arch} cannot use --backbone {backbone}: {error}") from error

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from plantseg.errors import UsageError
 from plantseg.nn.backbones import timm_pyramid
+from plantseg.nn.downloads import fetching, fetching_from_hub, fetching_from_timm
 from plantseg.panoptic.nn.network import compact
 from plantseg.panoptic.nn.network.build import Network
 from plantseg.panoptic.nn.network.swin import STRIDES, SWINS
@@ -80,7 +81,8 @@ def load_published(network: Network, settings: PanopticSettings, name: str) -> N
         import timm
 
         source = SWINS[backbone].imagenet if backbone in SWINS else R50_IMAGENET
-        tensors = timm.create_model(source, pretrained=True, num_classes=0).state_dict()
+        with fetching_from_timm(source):
+            tensors = timm.create_model(source, pretrained=True, num_classes=0).state_dict()
         # A classifier has a norm only after its last stage.
         fresh = r"^(?!backbone\.)|^backbone\.norms\.[012]\."
         _load_exactly(network, layouts.rename(tensors, layouts.TIMM), source, fresh)
@@ -93,19 +95,17 @@ def load_published(network: Network, settings: PanopticSettings, name: str) -> N
 
 
 def _fetch_coco(backbone: str) -> Path:
-    source = SWINL_COCO_REPOSITORY if backbone == "swinl" else R50_COCO_URL
-    try:
-        if backbone == "swinl":
-            from huggingface_hub import hf_hub_download
+    if backbone == "swinl":
+        from huggingface_hub import hf_hub_download
 
-            return Path(hf_hub_download(source, "model.safetensors"))
-        path = Path(torch.hub.get_dir(), "checkpoints", source.rpartition("/")[2])
-        if not path.exists():
+        with fetching_from_hub(SWINL_COCO_REPOSITORY):
+            return Path(hf_hub_download(SWINL_COCO_REPOSITORY, "model.safetensors"))
+    path = Path(torch.hub.get_dir(), "checkpoints", R50_COCO_URL.rpartition("/")[2])
+    if not path.exists():
+        with fetching(R50_COCO_URL, f"fetch that file elsewhere and put it in {path.parent}"):
             path.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(source, str(path), progress=False)
-        return path
-    except Exception as error:  # each transport raises its own
-        raise OSError(f"{source}: {error}") from error
+            torch.hub.download_url_to_file(R50_COCO_URL, str(path), progress=False)
+    return path
 
 
 def _load_exactly(
