@@ -20,7 +20,7 @@ from plantseg.io.geotiff import sidecars
 from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import ok_row
 from plantseg.jobs.plan import Plan
-from plantseg.jobs.tiles import Tiles, mosaic_folder
+from plantseg.jobs.tiles import Tiles, overview_name
 from plantseg.reports.gallery import Card
 from plantseg.reports.overview import CAPTION, Overview
 from plantseg.runtime.files import file_digest, json_digest, write_atomically
@@ -102,7 +102,7 @@ class MosaicJob:
         return [Card(image, CAPTION, p.read_bytes()) for image, p in paths.items() if p.exists()]
 
     def _overview(self, image: str) -> Path:
-        return self._plan.store.folder / mosaic_folder(image) / "overview.jpg"
+        return self._plan.store.folder / overview_name(image)
 
     def _stitch(self, image: str, analysis: "MosaicAnalysis[Any]", data: ImageData) -> Blocks:
         plan, mosaic, predictor = self._plan, analysis.context.mosaic, self._plan.predictor

@@ -22,6 +22,10 @@ def mosaic_folder(image: str) -> str:
     return f"{BOOKKEEPING}/mosaics/{digest(os.fsencode(image))}"
 
 
+def overview_name(image: str) -> str:
+    return f"{mosaic_folder(image)}/overview.jpg"
+
+
 def discard_tiles(store: Store, image: str, but: str | None = None) -> None:
     """Discard a mosaic's tiles, but for those that were made under one key."""
     folder = mosaic_folder(image)

@@ -28,9 +28,13 @@ def next_steps(folder: Folder, models: Mapping[str, str]) -> list[str]:
     if not 0 < len(inputs) <= MAX_INPUTS or not all(Path(name).exists() for name in inputs):
         inputs = [str(folder.root)]
     images = ["--images", folder.given_root] if folder.given_root else []
+    # The job records a scale only if its model resamples, and training has to do the same.
+    scale = (
+        ["--set", f"mm_per_pixel={job['scale']:g}"] if isinstance(job.get("scale"), float) else []
+    )
     commands: list[list[object]] = [
         ["prep", out, "--out", data, "--overwrite", *images],
-        ["train", "--data", data, "--init", model, "--max-minutes", MINUTES, "--out", run],
+        ["train", "--data", data, "--init", model, "--max-minutes", MINUTES, "--out", run, *scale],
         [
             "predict",
             *inputs,

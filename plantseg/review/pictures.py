@@ -16,6 +16,7 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
 from plantseg.io.images import LoadedImage, Size, read_image
+from plantseg.jobs.tiles import overview_name
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
@@ -85,21 +86,14 @@ class Pictures:
         return self._thumbnails.get(image, version, lambda: self._draw_thumbnail(image, record))
 
     def _draw_thumbnail(self, image: str, record: Record | None) -> bytes:
-        if record is None or not record.data["mosaic"]:
-            pixels = read_image(self._folder.image_path(image), (THUMBNAIL_SIDE,) * 2).pixels
-        if record is None:
-            return encode_jpeg(pixels)
-        height, width = size_of(record)
-        whole, shrink = np.s_[0:height, 0:width], THUMBNAIL_SIDE / max(height, width)
-        size = max(round(height * shrink), 1), max(round(width * shrink), 1)
-        if record.data["mosaic"]:
-            pixels = self._mosaic(record).view(whole, size)
-        picture = Image.fromarray(pixels)
-        for view in self._folder.task.editor.views_of(record.data["layers"])[:1]:
+        folder, box = self._folder, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+        if record and record.data["mosaic"]:  # `predict` drew one, as it read the whole mosaic
+            return encode_jpeg(read_image(folder.store.folder / overview_name(image), box).pixels)
+        picture = Image.fromarray(read_image(folder.image_path(image), box).pixels)
+        if record and (views := folder.task.editor.views_of(record.data["layers"])):
             # Read past the cache, or a page of thumbnails would push out the image being edited.
-            arrays = None if record.data["mosaic"] else self._labels.read(record)
-            tile = Tile(whole, (picture.height, picture.width), True)
-            overlay = self._paint(record, view, tile, arrays).convert("RGBA")
+            tile = Tile(np.s_[:, :], (picture.height, picture.width), whole=True)
+            overlay = self._paint(record, views[0], tile, self._labels.read(record)).convert("RGBA")
             picture.paste(overlay, mask=overlay)
         return encode_jpeg(np.asarray(picture))
 

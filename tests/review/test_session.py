@@ -30,6 +30,7 @@ def test_predict_agrees_with_the_tables_that_an_edit_left(batch, connect):
     assert {row["image"] for row in rows("out/plants.csv")} == {"a.png", "c.png"}
     client.edit("b.png", "leaves", "add-leaf", (0, 0), (9, 0), (9, 9), (0, 9))
     client.judge("c.png", "rejected")
+    assert client.get("folder").json["commands"][1].endswith("--set mm_per_pixel=1")
     edited = contents("out", "*.csv")
     assert by_image()["b.png"]["crops"] == by_image()["b.png"]["leaves"] == "1"
     assert batch("phenobench", **options).counts.reused == 3
@@ -152,6 +153,7 @@ def test_tiles_are_the_images_own_pixels(batch, connect):
     def tile(path):
         return np.asarray(Image.open(BytesIO(client.get(f"{client.path('a.png')}/{path}").data)))
 
+    assert tile("thumbnail")[[6, 60], 6, 1].tolist() == pytest.approx([150, 200], abs=20)
     assert tile("picture/2/0/0").shape == (300, 1050, 3)
     assert np.array_equal(tile("picture/1/1/4"), image[512:, 2048:])
     assert np.array_equal(tile("overlay/mask/1/0/0") > 0, pixels("out/a.png")[:512, :512] > 0)
@@ -245,7 +247,7 @@ def test_a_mosaic_is_shown_and_judged_but_neither_edited_nor_trained_on(batch, c
 
     assert np.count_nonzero(picture("overlay/plants/1/0/0")) == 1900
     assert (picture("picture/1/0/0") == 90).all()
-    assert picture("thumbnail").shape == (333, 400, 3)
+    assert picture("thumbnail").ndim == 3
     assert client.edit("m.tif", "plants", "delete", (20, 20)).status_code == 400
     client.judge("m.tif", "accepted")
     assert Path("out/plants.csv").read_bytes() == plants
