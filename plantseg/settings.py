@@ -21,6 +21,32 @@ PUBLISHED_WEIGHTS = ("coco", "imagenet")
 # No slash or colon: timm reads those as a place to load from, and model files carry this name.
 NETWORK_NAME = r"^[\w.+-]+$"
 
+# What other tools call a setting, for the hint about an unknown key.
+SYNONYMS = {
+    "learning_rate": ("lr", "lr0", "base_lr"),
+    "final_learning_rate": ("lrf", "min_lr", "eta_min"),
+    "weight_decay": ("wd", "decay"),
+    "batch_size": ("bs", "batch", "ims_per_batch"),
+    "micro_batch": ("accumulate", "accumulate_grad_batches", "gradient_accumulation_steps"),
+    "epochs": ("max_epochs", "num_epochs", "max_iter"),
+    "schedule": ("scheduler", "lr_scheduler", "cos_lr"),
+    "optimizer": ("opt", "optim"),
+    "clip_norm": ("grad_clip", "max_grad_norm", "gradient_clip_val"),
+    "patience": ("early_stopping",),
+    "val_interval": ("eval_period", "check_val_every_n_epoch"),
+    "best": ("monitor",),
+    "init": ("weights", "pretrained", "checkpoint"),
+    "arch": ("model",),
+    "backbone": ("encoder", "encoder_name"),
+    "size": ("imgsz", "img_size", "image_size", "input_size"),
+    "augment.patch": ("imgsz", "img_size", "image_size", "crop_size"),
+    "threshold": ("conf",),
+    "min_score": ("conf", "threshold", "score_threshold"),
+    "loss.focal_gamma": ("gamma", "fl_gamma"),
+    "loss.focal_alpha": ("alpha",),
+    "loss.class_weights": ("pos_weight",),
+}
+
 Assignments = Mapping[str, Any] | Sequence[str] | None
 
 
@@ -36,12 +62,31 @@ class Section(BaseModel):
             problem = error.errors()[0]
         key = ".".join(str(part) for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
-            nearest = difflib.get_close_matches(key, list(_keys(cls)), n=1, cutoff=0)[0]
+            nearest = _nearest(key, list(_keys(cls)))
             raise UsageError(f"unknown setting {key!r}; the nearest is {nearest!r}")
         if problem["type"] == "missing":
             raise UsageError(f"the setting {key!r} is missing")
         where = f"setting {key}={problem['input']!r}" if key else "settings"
         raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}")
+
+
+class MaskLoss(Section):
+    """The terms that both tasks take between a mask and its target."""
+
+    pixel: Literal["focal", "cross_entropy"] = "cross_entropy"
+    pixel_weight: NonNegativeFloat = 1.0
+    dice_weight: NonNegativeFloat = 1.0
+    focal_alpha: float = Field(0.25, gt=0, lt=1)  # the weight of the mask; the rest has 1 − it
+    focal_gamma: NonNegativeFloat = 2.0
+
+    def unused(self) -> dict[str, str]:
+        unused = {}
+        if self.pixel != "focal":
+            unused["loss.focal_alpha"] = unused["loss.focal_gamma"] = "without loss.pixel=focal"
+        if not self.pixel_weight:
+            keys = ("loss.pixel", "loss.focal_alpha", "loss.focal_gamma")
+            unused |= dict.fromkeys(keys, "with loss.pixel_weight=0")
+        return unused
 
 
 class Settings(Section):
@@ -60,12 +105,15 @@ class Settings(Section):
     epoch_size: PositiveInt | None = None  # images drawn per epoch; None is the training split
     batch_size: PositiveInt
     micro_batch: PositiveInt | None = None  # images per forward pass; gradients add up to a batch
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    momentum: float = Field(0.9, ge=0, lt=1)  # SGD's, or Adam's β₁
     learning_rate: PositiveFloat
     final_learning_rate: NonNegativeFloat = 0.0  # where the cosine schedule ends
     schedule: Literal["cosine", "steps"]
     warmup: float = Field(0.0, ge=0, lt=1)  # share of the schedule
     weight_decay: NonNegativeFloat
     clip_norm: PositiveFloat | None = None
+    val_interval: PositiveInt = 1  # epochs; the last is always validated
     best: str  # what picks the saved epoch: `val_loss`, `last`, or a metric
     patience: PositiveInt | None = None  # epochs without improvement before stopping
     half_weights: bool = False  # save the model in 16 bits
@@ -141,6 +189,13 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
         inner = flatten(value) if isinstance(value, Mapping) else {"": value}
         flat |= {f"{key}.{name}".rstrip("."): item for name, item in inner.items()}
     return flat
+
+
+def _nearest(key: str, keys: Sequence[str]) -> str:
+    word = key.rpartition(".")[2].lower()
+    meant = [k for k in keys if k.rpartition(".")[2] == word]
+    meant += [k for k, others in SYNONYMS.items() if word in others and k in keys]
+    return (meant or difflib.get_close_matches(key, keys, n=1, cutoff=0))[0]
 
 
 def _keys(section: type[BaseModel]) -> Iterator[str]:

@@ -7,21 +7,22 @@ GRID = (256, 256)
 SMOOTH_ON_A_SHEET = 0.6  # real sheets have 0.7 or more of smooth ground; soil has under 0.2
 
 
-def confidence(probability: np.ndarray, pixels: np.ndarray) -> float:
+def confidence(probability: np.ndarray, pixels: np.ndarray, level: int = 127) -> float:
     """For the probabilities (H, W), out of 255, that the network gave the image (H, W, 3).
 
+    The mask is all that is above `level`.
     A network can be quite sure of a plant in a field, so it also counts whether this is a sheet.
     """
-    return _expected_iou(probability) * min(
+    return _expected_iou(probability, level + 1) * min(
         1.0, _smooth_ground(probability, pixels) / SMOOTH_ON_A_SHEET
     )
 
 
-def _expected_iou(probability: np.ndarray) -> float:
+def _expected_iou(probability: np.ndarray, lowest: int) -> float:
     """The IoU that the mask would have if the probabilities were right."""
     pixels = cv2.calcHist([probability], [0], None, [256], [0, 256]).ravel().astype(np.int64)
     mass = pixels * np.arange(256) / 255
-    return float(mass[128:].sum() / max(pixels[128:].sum() + mass[:128].sum(), 1))
+    return float(mass[lowest:].sum() / max(pixels[lowest:].sum() + mass[:lowest].sum(), 1))
 
 
 def _smooth_ground(probability: np.ndarray, pixels: np.ndarray) -> float:

@@ -48,10 +48,11 @@ class SheetProcessor:
         probability = arrays["probability"][: image.pixels.shape[0], : image.pixels.shape[1]]
         # Enlarging before the threshold gives smooth outlines, not the network's pixel steps.
         plant = _resize(probability, image.size)
-        cv2.threshold(plant, 127, 255, cv2.THRESH_BINARY, dst=plant)
+        level = int(255 * self.settings.threshold)
+        cv2.threshold(plant, level, 255, cv2.THRESH_BINARY, dst=plant)
         if image.opaque is not None:
             plant *= image.opaque
-        return SheetMask(plant, confidence(probability, image.pixels))
+        return SheetMask(plant, confidence(probability, image.pixels, level))
 
     def make_example(
         self,

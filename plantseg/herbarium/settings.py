@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from plantseg.errors import UsageError
-from plantseg.settings import NETWORK_NAME, Section, Settings
+from plantseg.settings import NETWORK_NAME, MaskLoss, Section, Settings
 
 STRIDE = 32  # every network here takes sides in multiples of this
 Side = Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)]
@@ -36,9 +36,24 @@ class Augmentation(Section):
     camera: bool = False  # vary colour, exposure, focus, noise and compression
 
 
+class Loss(MaskLoss):
+    class_weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # of background and plant
+
+    @model_validator(mode="after")
+    def _has_a_term(self) -> Self:
+        if not (self.pixel_weight or self.dice_weight):
+            raise ValueError("pixel_weight and dice_weight cannot both be 0")
+        return self
+
+    def unused(self) -> dict[str, str]:
+        idle = {} if self.pixel_weight else {"loss.class_weights": "with loss.pixel_weight=0"}
+        return super().unused() | idle
+
+
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
     INHERITED = ("size", "pad_to_size", "patch")
+    PREDICTION = ("threshold",)
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
     backbone: str | None = Field(None, pattern=NETWORK_NAME)
@@ -47,6 +62,8 @@ class HerbariumSettings(Settings):
     pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
     patch: Side | None = None  # train on squares of this side, rather than whole sheets
     augment: Augmentation = Augmentation()
+    loss: Loss = Loss()
+    threshold: float = Field(0.5, gt=0, lt=1)  # the probability above which a pixel is plant
 
     epochs: PositiveInt = 50
     batch_size: PositiveInt = 16
@@ -96,7 +113,7 @@ class HerbariumSettings(Settings):
             raise UsageError(f"the {self.arch} network has no backbone; choose another --arch")
 
     def unused(self) -> dict[str, str]:
-        unused = super().unused()
+        unused = super().unused() | self.loss.unused()
         if self.backbone:
             unused["width"] = "on a network with a backbone"
         if self.patch:

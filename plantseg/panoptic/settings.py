@@ -6,11 +6,15 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from plantseg.errors import UsageError
-from plantseg.settings import NETWORK_NAME, Section, Settings
+from plantseg.settings import NETWORK_NAME, MaskLoss, Section, Settings
 
 COMPACT_NETWORKS = ("compact", "field")
 SHORTHANDS = {arch: {"arch": arch, "backbone": "resnet18"} for arch in COMPACT_NETWORKS}
 WITH_COCO_WEIGHTS = ("r50", "swinl")
+NOT_IN_FIELD_LOSS = (
+    *("pixel", "focal_alpha", "focal_gamma", "points"),
+    *("boundary", "boundary_weight", "boundary_growth"),
+)
 PRESETS: dict[str, dict[str, Any]] = {
     "r50": {"init": "coco"},
     "swinl": {"init": "coco", "queries": 200, "micro_batch": 1, "checkpoint_activations": True},
@@ -42,7 +46,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 # These defaults suit fine-tuning the bundled model.
-PRESETS["field"] = {key: value for key, value in PRESETS["compact"].items() if key != "loss"} | {
+PRESETS["field"] = PRESETS["compact"] | {
     "queries": 400,
     "fine_edges": True,
     "scale_range": (0.5, 2.0),
@@ -53,6 +57,18 @@ PRESETS["field"] = {key: value for key, value in PRESETS["compact"].items() if k
     "min_score": 0.35,
     "min_won": 0.3,
     "augment": {"patch": 448, "camera": True},
+    "loss": {
+        "pixel": "cross_entropy",
+        "boundary": False,
+        "points": None,
+        "class_weight": 1.5,
+        "no_object_weight": 0.5,
+        "pixel_weight": 1,
+        "dice_weight": 4,
+        "plant_weight": 0.8,
+        "leaf_weight": 1.1,
+        "centre_weight": 1.5,
+    },
 }
 
 
@@ -64,7 +80,7 @@ class Augmentation(Section):
     camera: bool = False  # vary colour, exposure, focus, noise and compression
 
 
-class Loss(Section):
+class Loss(MaskLoss):
     pixel: Literal["focal", "cross_entropy"] = "focal"
     boundary: bool = True
     deep_supervision: bool = True
@@ -75,6 +91,22 @@ class Loss(Section):
     dice_weight: NonNegativeFloat = 2.5
     boundary_weight: NonNegativeFloat = 0.01
     boundary_growth: NonNegativeFloat = 0.0006  # added to its weight with each epoch
+    plant_weight: PositiveFloat = 1.0  # of all the plant queries' terms
+    leaf_weight: PositiveFloat = 1.0
+    semantic_weight: NonNegativeFloat = 5.0
+    centre_weight: NonNegativeFloat = 2.0  # of the heatmap that places a compact network's queries
+    offset_weight: NonNegativeFloat = 2.0  # of each pixel's vote for its instance's centre
+    # Of soil, crop and weed, in the cross-entropy of pixels and of plants.
+    class_weights: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        if not self.boundary:
+            for key in ("loss.boundary_weight", "loss.boundary_growth"):
+                unused[key] = "with loss.boundary=false"
+        if not self.class_weight:
+            unused["loss.no_object_weight"] = "with loss.class_weight=0"
+        return unused
 
 
 class Context(Section):
@@ -148,6 +180,9 @@ class PanopticSettings(Settings):
     def migrate(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
         # Up to 0.2.0, any starting weights froze r50, and `expand` reads `arch` from `backbone`.
         frozen = saved.get("backbone") == "r50" and saved.get("init") != "none"
+        # The first field models recorded Mask2Former's loss, which they were not trained with.
+        if saved.get("arch") == "field" and "centre_weight" not in saved.get("loss", {}):
+            saved = {**saved, "loss": PRESETS["field"]["loss"]}
         return {"freeze_backbone": frozen, **saved}
 
     @property
@@ -188,17 +223,16 @@ class PanopticSettings(Settings):
             raise UsageError("freeze_backbone would keep random weights; choose another --init")
 
     def unused(self) -> dict[str, str]:
-        unused = super().unused()
+        unused = super().unused() | self.loss.unused()
         if self.is_compact:
             unused["checkpoint_activations"] = f"on the {self.arch} network"
+        else:
+            unused["loss.centre_weight"] = unused["loss.offset_weight"] = "with arch=mask2former"
         if self.arch == "field":
-            unused |= {f"loss.{key}": "on the field network" for key in Loss.model_fields}
+            unused |= {f"loss.{key}": "on the field network" for key in NOT_IN_FIELD_LOSS}
         else:
             keys = ["min_leaf_score", *(f"context.{key}" for key in Context.model_fields)]
             unused |= dict.fromkeys(keys, "without arch=field")
         if not self.augment.patch:
             unused["augment.zoom"] = "without augment.patch"
-        if not self.loss.boundary:
-            for key in ("loss.boundary_weight", "loss.boundary_growth"):
-                unused[key] = "with loss.boundary=false"
         return unused

@@ -25,7 +25,7 @@ class Loop(SimpleTrainer):
     def __init__(
         self, trainer: Trainer, batches: Iterator[Any], step: Callable[[Any], Any]
     ) -> None:
-        super().__init__(trainer.model, batches, trainer.train_step.adamw)
+        super().__init__(trainer.model, batches, trainer.train_step.optimizer)
         self._step = step
 
     def run_step(self) -> None:

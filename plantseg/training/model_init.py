@@ -49,7 +49,7 @@ class ModelInit:
 
     def unused(self, has_val: bool) -> dict[str, str]:
         """The settings that can have no effect on this run, each with the reason."""
-        without_val = [] if has_val else ["patience", "best"]
+        without_val = [] if has_val else ["patience", "best", "val_interval"]
         return dict.fromkeys(without_val, "without a val/ split") | self.settings.unused()
 
     def ignored(self, has_val: bool) -> dict[str, str]:

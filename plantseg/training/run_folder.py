@@ -81,6 +81,7 @@ class RunFolder:
     def save_history(self, state: TrainerState) -> None:
         history, metrics = state.history, self._metrics
         columns = list(dict.fromkeys(["epoch", "train_loss", *(c for row in history for c in row)]))
+        columns.sort(key=lambda column: column in BOOKKEEPING_COLUMNS[1:])
         with self._optional(HISTORY_NAME), self.store.replacing(HISTORY_NAME) as path:
             write_table(path, columns, history)
 

@@ -37,21 +37,16 @@ class _Loss(torch.nn.Module):
 class TrainStep:
     def __init__(self, model: Model, compute: Compute, world: World) -> None:
         self.model, self.world = model, world
-        self.settings = settings = model.settings
+        self.settings = model.settings
         self.accelerator = _accelerator(compute, world)
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        adamw = torch.optim.AdamW(
-            model.parameter_groups(),
-            lr=settings.learning_rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
-        self.top_rates = [group["lr"] for group in adamw.param_groups]
-        self.prepared, self.adamw = self.accelerator.prepare(_Loss(model), adamw)
+        optimizer = _optimizer(model)
+        self.top_rates = [group["lr"] for group in optimizer.param_groups]
+        self.prepared, self.optimizer = self.accelerator.prepare(_Loss(model), optimizer)
 
     def __call__(self, batch: Sequence[Any], progress: float) -> dict[str, float] | None:
         """Take a step and return the loss's terms. If it is not finite, change nothing."""
-        for group, rate in zip(self.adamw.param_groups, self.top_rates, strict=True):
+        for group, rate in zip(self.optimizer.param_groups, self.top_rates, strict=True):
             group["lr"] = rate * rate_factor(self.settings, progress)
         self.model.train()
         buffers, scaler = (
@@ -60,14 +55,14 @@ class TrainStep:
         )
         scaler_state = scaler and scaler.state_dict()
         while True:
-            self.adamw.zero_grad()
+            self.optimizer.zero_grad()
             terms = self._backpropagate(batch, progress * self.settings.epochs)
             limit = self.settings.clip_norm or math.inf
             norm = self.accelerator.clip_grad_norm_(self.model.parameters(), limit)
             finite_loss = math.isfinite(sum(terms.values()))
             if finite_loss and norm.isfinite():
-                self.adamw.step()
-                self.adamw.zero_grad()
+                self.optimizer.step()
+                self.optimizer.zero_grad()
                 return terms
             # Batch norm has already taken this pass into its running statistics.
             for buffer, before in zip(self.model.buffers(), buffers, strict=True):
@@ -85,13 +80,13 @@ class TrainStep:
         scaler = self.accelerator.scaler
         return {
             "model": self.model.state_dict(),
-            "optimiser": self.adamw.state_dict(),
+            "optimiser": self.optimizer.state_dict(),
             "scaler": scaler.state_dict() if scaler else None,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
-        self.adamw.load_state_dict(state["optimiser"])
+        self.optimizer.load_state_dict(state["optimiser"])
         if self.accelerator.scaler and state["scaler"]:
             self.accelerator.scaler.load_state_dict(state["scaler"])
 
@@ -131,6 +126,15 @@ class TrainStep:
         for own in self.world.gather({name: float(total) for name, total in totals.items()}):
             summed.update(own)
         return dict(summed)
+
+
+def _optimizer(model: Model) -> torch.optim.Optimizer:
+    settings, groups = model.settings, model.parameter_groups()
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(groups, rate, settings.momentum, weight_decay=decay)
+    adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+    return adam(groups, rate, (settings.momentum, 0.999), weight_decay=decay, fused=True)
 
 
 def _accelerator(compute: Compute, world: World) -> Accelerator:

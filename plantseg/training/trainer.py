@@ -161,7 +161,8 @@ class Trainer:
         began, last = time.monotonic(), self.progress >= 1
         scores = {}
         self.preview.clear()
-        if self.val.samples and not self.stopped_by:
+        due = last or (len(self.state.history) + 1) % self.settings.val_interval == 0
+        if self.val.samples and due and not self.stopped_by:
             self.train_step.share_statistics()
             scores = self._validate(stop)
         self._synchronise(stop)
@@ -170,7 +171,8 @@ class Trainer:
             self._record_epoch(scores, last)
         self._save_state()
         self._save_outputs()
-        self._closing_seconds = time.monotonic() - began
+        if due:
+            self._closing_seconds = time.monotonic() - began
         if not self.stopped_by:
             self._call_back()
 
@@ -195,16 +197,19 @@ class Trainer:
             "train_loss": sum(terms.values()) if terms else None,
             **terms,
             **scores,
-            "learning_rate": self.train_step.adamw.param_groups[0]["lr"],
+            "learning_rate": self.train_step.optimizer.param_groups[0]["lr"],
             "steps": state.step,
             "seconds": round(time.monotonic() - self._origin, 1),
         }
         state.history.append(row)
         state.epoch_losses = []
         diverging = self._bad_steps >= min(3, self.loader.per_epoch)
-        if not diverging and self._improves(row):
+        # An epoch between validations cannot displace one that was chosen by its score.
+        by_score = self.settings.best != "last" or state.must_improve
+        unjudged = bool(self.val.samples and not scores and by_score and state.saved_row)
+        if not (diverging or unjudged) and self._improves(row):
             state.saved_epoch = epoch
-        stale = 0 if state.saved_epoch is None else epoch - state.saved_epoch
+        stale = 0 if state.saved_epoch is None or unjudged else epoch - state.saved_epoch
         state.finished = last or stale >= (self.settings.patience or math.inf)
         figures = _figures({"train_loss": row["train_loss"], **scores})
         saved = " (saved)" if state.saved_epoch == epoch else ""

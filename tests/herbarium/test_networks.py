@@ -7,8 +7,8 @@ import torch
 import plantseg
 from plantseg.herbarium import augment
 from plantseg.herbarium.nn.build import build_network
-from plantseg.herbarium.nn.loss import dice_cross_entropy
-from plantseg.herbarium.settings import Augmentation, HerbariumSettings
+from plantseg.herbarium.nn.loss import sheet_loss
+from plantseg.herbarium.settings import Augmentation, HerbariumSettings, Loss
 
 
 def test_the_default_is_the_papers_network():
@@ -37,7 +37,7 @@ def test_every_network_trains_saves_loads_and_predicts(sheets, tmp_path, network
 def test_the_loss_by_hand():
     # Probabilities 3/4, 1/2 and 1/4, 1/2: Dice pools both images.
     logits = torch.tensor([[[math.log(3), 0]], [[-math.log(3), 0]]])
-    terms = dice_cross_entropy(logits, torch.tensor([[[1.0, 1]], [[0, 0]]]))
+    terms = sheet_loss(Loss(), logits, torch.tensor([[[1.0, 1]], [[0, 0]]]))
     assert float(terms["cross_entropy"]) == pytest.approx(-(math.log(0.75) + math.log(0.5)) / 2)
     assert float(terms["dice"]) == pytest.approx(1 - (2 * 1.25 + 1) / (2 + 2 + 1))
 

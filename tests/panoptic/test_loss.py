@@ -36,7 +36,7 @@ def test_each_term_by_hand():
     near, far = -math.log(0.75), -math.log(0.5)
     assert float(terms.cross_entropy(LOGITS, TARGETS)) == pytest.approx((2 * near + far) / 3)
     focal = (0.25 * near / 16 + 0.25 * far / 4 + 0.75 * near / 16) / 3
-    assert float(terms.focal(LOGITS, TARGETS)) == pytest.approx(focal)
+    assert float(terms.focal(LOGITS, TARGETS, 0.25, 2)) == pytest.approx(focal)
     assert float(terms.dice(LOGITS, TARGETS)) == pytest.approx(1 - 3.5 / 4.5)
     distances = torch.tensor([[-1.0, 0.0, 5.0]])
     assert float(terms.boundary(LOGITS, distances)) == pytest.approx((-0.75 + 1.25) / 3)

@@ -13,11 +13,11 @@ def scaled_step(tiny, scale):
     torch.manual_seed(0)
     model = ModelInit("herbarium", tiny).build(load_weights=False)
     step = TrainStep(model, choose_compute("cpu", "fp32"), World())
-    step.accelerator.scaler = step.adamw.scaler = torch.GradScaler("cpu", init_scale=scale)
+    step.accelerator.scaler = step.optimizer.scaler = torch.GradScaler("cpu", init_scale=scale)
     step.accelerator.native_amp, step.accelerator.state._mixed_precision = True, "fp16"
-    step.adamw._optimizer_original_step_method = step.adamw.optimizer.step
-    step.adamw._optimizer_patched_step_method = step.adamw.optimizer.step
-    step.adamw._accelerate_step_called = False
+    step.optimizer._optimizer_original_step_method = step.optimizer.optimizer.step
+    step.optimizer._optimizer_patched_step_method = step.optimizer.optimizer.step
+    step.optimizer._accelerate_step_called = False
     return step
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from plantseg.herbarium.labels import MASKS
 from plantseg.herbarium.nn.build import build_network
-from plantseg.herbarium.nn.loss import dice_cross_entropy
+from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.processor import Example
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
@@ -55,7 +55,7 @@ class HerbariumModel(Model):
         if any(example.unknown is not None for example in examples):
             unknown = [0 * e.target if e.unknown is None else e.unknown for e in examples]
             known = to_device(np.stack(unknown) == 0, self.device).float()
-        return dice_cross_entropy(self.logits(images), targets / 255, known)
+        return sheet_loss(self.settings.loss, self.logits(images), targets / 255, known)
 
     def description(self) -> dict[str, Any]:
         return {
@@ -63,6 +63,7 @@ class HerbariumModel(Model):
             "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
             "fit_in": self.settings.size,
             "pad_to_size": self.settings.pad_to_size,
+            "threshold": self.settings.threshold,
         }
 
     def load_pretrained(self, name: str) -> None:

@@ -120,7 +120,7 @@ class PanopticModel(Model):
         output, size = self.run_network([to_device(e.image, self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
             if self.settings.arch == "field":
-                return field_loss(output, examples, size)
+                return field_loss(self.settings.loss, output, examples, size)
             return SetCriterion(self.settings.loss, epoch, size, counts)(output, examples)
 
     def description(self) -> dict[str, Any]:

@@ -14,12 +14,12 @@ from plantseg.panoptic.nn.loss.distances import signed_distances
 from plantseg.panoptic.nn.loss.matcher import hungarian_match, matching_costs
 from plantseg.panoptic.nn.loss.partial import set_cross_entropy, unmatched_classes
 from plantseg.panoptic.nn.loss.sampling import DenseSampler, PointSampler, coverage
+from plantseg.panoptic.nn.loss.weighting import class_weights, level_weight
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, NetworkOutput, mask_logits
 from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN
 from plantseg.panoptic.settings import Loss
 from plantseg.panoptic.targets import NO_TARGET, Example, TargetCounts, Targets
 
-SEMANTIC_WEIGHT = 5
 SOIL_SHARE = 0.05  # soil's weight in the normaliser, so that a sparse field still has a gradient
 Terms = Iterator[tuple[str, Tensor]]
 
@@ -45,11 +45,17 @@ class SetCriterion:
             ("leaf", output.leaves, [e.leaves for e in examples], batch.leaves, batch.leaf_masks),
         ):
             features = decoded.features.permute(0, 2, 3, 1).unbind()
+            weight = level_weight(self.settings, level)
             for image, targets in enumerate(labels):
                 if targets is not None:
                     losses += [
-                        (f"{level}_{name}", value / (images if name == "class" else max(masks, 1)))
-                        for name, value in self._terms(decoded, image, features[image], targets)
+                        (
+                            f"{level}_{name}",
+                            weight * value / (images if name == "class" else max(masks, 1)),
+                        )
+                        for name, value in self._terms(
+                            level, decoded, image, features[image], targets
+                        )
                     ]
         for image, example in enumerate(examples):
             plants_known = example.plants is not None and not example.plants.unlabelled.any()
@@ -73,7 +79,7 @@ class SetCriterion:
         return totals or {"semantic": 0 * output.plants.features.mean()}
 
     def _terms(
-        self, decoded: DecoderOutput, image: int, features: Tensor, targets: Targets
+        self, level: str, decoded: DecoderOutput, image: int, features: Tensor, targets: Targets
     ) -> Terms:
         """One image's plant or leaf terms, summed over its masks and the decoder's layers."""
         settings, device = self.settings, features.device
@@ -98,24 +104,31 @@ class SetCriterion:
                 )
             ]
         queries, target_ids = hungarian_match(torch.stack(costs))
-        yield "class", self._class_term(class_logits, queries, classes[target_ids], under)
+        by_class = class_weights(settings, level, device)
+        yield "class", self._class_term(class_logits, queries, classes[target_ids], under, by_class)
         if len(classes):
             matched = embeddings.take_along_dim(queries[..., None], 1).flatten(0, 1)
             yield from self._mask_terms(sampler, matched, target_ids.flatten(), index, targets)
         if decoded.centres is not None and decoded.offsets is not None:
             centres = to_device(targets.centres, device)
-            values = anchor_terms(
+            centre, offset = anchor_terms(
                 decoded.centres[image], decoded.offsets[image], index, centres, unlabelled > 0
             )
-            yield from zip(("centre", "offset"), (2 * value for value in values), strict=True)
+            yield "centre", settings.centre_weight * centre
+            yield "offset", settings.offset_weight * offset
 
     def _class_term(
-        self, class_logits: Tensor, queries: Tensor, classes: Tensor, under: Tensor | None
+        self,
+        class_logits: Tensor,
+        queries: Tensor,
+        classes: Tensor,
+        under: Tensor | None,
+        by_class: Tensor,
     ) -> Tensor:
-        """class_logits (L, Q, C + 1); the matched queries and their classes (L, n)."""
+        """class_logits (L, Q, C + 1); matched queries and classes (L, n); by_class (C + 1,)."""
         no_object = class_logits.shape[-1] - 1
         target = classes.new_full(class_logits.shape[:2], no_object).scatter_(1, queries, classes)
-        weights = torch.where(target == no_object, self.settings.no_object_weight, 1.0)
+        weights = by_class[target]
         losses = F.cross_entropy(class_logits.transpose(1, 2), target, reduction="none")
         if under is not None:
             allowed = unmatched_classes(under, no_object + 1)
@@ -139,8 +152,12 @@ class SetCriterion:
             return rows if point_ids is None else rows.gather(1, point_ids)
 
         target_masks = of_matched(sampler.targets)
-        pixel_loss = terms.focal if settings.pixel == "focal" else terms.cross_entropy
-        yield settings.pixel, settings.pixel_weight * pixel_loss(logits, target_masks).sum()
+        pixel = (
+            terms.focal(logits, target_masks, settings.focal_alpha, settings.focal_gamma)
+            if settings.pixel == "focal"
+            else terms.cross_entropy(logits, target_masks)
+        )
+        yield settings.pixel, settings.pixel_weight * pixel.sum()
         yield "dice", settings.dice_weight * terms.dice(logits, target_masks).sum()
         if settings.boundary:
             distances = signed_distances(index, targets.boxes, sampler.pixels)
@@ -156,8 +173,9 @@ class SetCriterion:
         overlap = (2 * (predicted * truth).sum((1, 2)) + 1) / (predicted.sum((1, 2)) + areas + 1)
         # Dice on a class that is absent would drive its logit too low ever to come back.
         dice = ((1 - overlap) * (areas > 0)).sum() / (areas > 0).sum()
-        entropy = -(truth * log_probs).sum() / (areas[1:].sum() + SOIL_SHARE * areas[0])
-        return SEMANTIC_WEIGHT * (entropy + dice)
+        by_class = class_weights(self.settings, "plant", truth.device)[: len(truth), None, None]
+        entropy = -(truth * by_class * log_probs).sum() / (areas[1:].sum() + SOIL_SHARE * areas[0])
+        return self.settings.semantic_weight * (entropy + dice)
 
     def _padded(self, labels: np.ndarray, device: torch.device) -> Tensor:
         below, right = self.size[0] - labels.shape[0], self.size[1] - labels.shape[1]

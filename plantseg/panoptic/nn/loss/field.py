@@ -16,41 +16,43 @@ from torch import Tensor
 from plantseg.nn.device import to_device
 from plantseg.panoptic.field_targets import FieldExample, Instances
 from plantseg.panoptic.nn.loss.anchoring import centre_loss
-from plantseg.panoptic.nn.loss.criterion import SEMANTIC_WEIGHT, SOIL_SHARE
+from plantseg.panoptic.nn.loss.criterion import SOIL_SHARE
 from plantseg.panoptic.nn.loss.matcher import hungarian_match
 from plantseg.panoptic.nn.loss.partial import PIXEL_CLASSES, set_cross_entropy, unmatched_classes
 from plantseg.panoptic.nn.loss.sampling import DENSE_LOGIT_LIMIT, sample_maps
+from plantseg.panoptic.nn.loss.weighting import class_weights, level_weight
 from plantseg.panoptic.nn.network.anchors import UNIT, VOTES
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, EdgeMaps, NetworkOutput
-from plantseg.panoptic.result import CROP, NOT_CROP, UNKNOWN, WEED
+from plantseg.panoptic.result import CROP, NOT_CROP, SOIL, UNKNOWN, WEED
+from plantseg.panoptic.settings import Loss
 
-LEVEL_WEIGHTS = {"plant": 0.8, "leaf": 1.1}
-TERM_WEIGHTS = {"centre": 1.5, "offset": 2.0, "class": 1.5, "mask": 1.0}
 LAYER_WEIGHTS = (0.45, 0.55, 1.0)  # before the first decoder layer, and after each
 DICE_WEIGHTS = (0.6, 0.4, 0.4)  # of foliage, crop and weed
-UNMATCHED_WEIGHT = 0.5
 USUAL_COVER = 0.15  # steadies the normaliser of an image that is nearly bare
 USUAL_INSTANCES, FEWEST_INSTANCES = 12, 4
 
 
 def field_loss(
-    output: NetworkOutput, examples: Sequence[FieldExample], size: tuple[int, int]
+    settings: Loss, output: NetworkOutput, examples: Sequence[FieldExample], size: tuple[int, int]
 ) -> dict[str, Tensor]:
     """The weighted terms by name, as means over `examples`, which were padded to `size`."""
     assert output.edges is not None
     totals: dict[str, Tensor | int] = defaultdict(int)
-    totals["semantic"] = SEMANTIC_WEIGHT * _semantic_loss(output.edges, examples, size)
+    semantic = _semantic_loss(settings, output.edges, examples, size)
+    totals["semantic"] = settings.semantic_weight * semantic
+    weights = {"centre": settings.centre_weight, "offset": settings.offset_weight}
+    weights |= {"class": settings.class_weight, "mask": 1.0}  # the mask's parts have their own
     for level, decoded, labels in (
         ("plant", output.plants, [example.plants for example in examples]),
         ("leaf", output.leaves, [example.leaves for example in examples]),
     ):
-        for name, value in _instance_terms(decoded, labels):
-            totals[f"{level}_{name}"] += LEVEL_WEIGHTS[level] * TERM_WEIGHTS[name] * value
+        for name, value in _instance_terms(settings, level, decoded, labels):
+            totals[f"{level}_{name}"] += level_weight(settings, level) * weights[name] * value
     return {name: torch.as_tensor(total) / len(examples) for name, total in totals.items()}
 
 
 def _semantic_loss(
-    edges: EdgeMaps, examples: Sequence[FieldExample], size: tuple[int, int]
+    settings: Loss, edges: EdgeMaps, examples: Sequence[FieldExample], size: tuple[int, int]
 ) -> Tensor:
     """Cross-entropy and Dice, summed over the images."""
     pixels, values, areas = (
@@ -65,7 +67,9 @@ def _semantic_loss(
     truth = torch.stack([(values == CROP) | (values == WEED), values == CROP, values == WEED], -1)
     allowed = PIXEL_CLASSES.to(values.device)[values.long()]
     cover = (areas * torch.where(truth[..., 0], 1, SOIL_SHARE)).sum(1)
-    entropy = (set_cross_entropy(log_probs, allowed) * areas).sum(1)
+    classes = torch.where(truth[..., 0], values.long(), SOIL)
+    by_class = class_weights(settings, "plant", values.device)[classes]
+    entropy = (set_cross_entropy(log_probs, allowed) * (areas * by_class)).sum(1)
     entropy = 2 * entropy / (cover + USUAL_COVER * areas.sum(1))
 
     soil, crop, weed = log_probs.exp().unbind(-1)
@@ -79,12 +83,13 @@ def _semantic_loss(
 
 
 def _instance_terms(
-    decoded: DecoderOutput, labels: Sequence[Instances | None]
+    settings: Loss, level: str, decoded: DecoderOutput, labels: Sequence[Instances | None]
 ) -> Iterator[tuple[str, Tensor]]:
     assert decoded.centres is not None and decoded.anchors is not None
     if not (labelled := [targets for targets in labels if targets]):
         return
     load = partial(to_device, device=decoded.features.device)
+    by_class = class_weights(settings, level, decoded.features.device)
     size = 2 * decoded.features.shape[2], 2 * decoded.features.shape[3]
     points = torch.stack([load((targets or labelled[0]).points) for targets in labels])
     for targets, features, embeddings, class_logits, centres, anchors in zip(
@@ -102,7 +107,13 @@ def _instance_terms(
         heatmap, peaks, known = load(targets.heatmap)
         centres = centres[: len(heatmap), : heatmap.shape[1]]
         terms = _query_terms(
-            targets, features, embeddings[:, :count], class_logits[:, :count], anchors[:count]
+            settings,
+            by_class,
+            targets,
+            features,
+            embeddings[:, :count],
+            class_logits[:, :count],
+            anchors[:count],
         )
         terms["centre"] = centre_loss(centres, heatmap, torch.where(peaks > 0, peaks, known))
         normaliser = (max(float(targets.weights.sum()), FEWEST_INSTANCES) * USUAL_INSTANCES) ** 0.5
@@ -110,16 +121,23 @@ def _instance_terms(
 
 
 def _query_terms(
-    targets: Instances, features: Tensor, embeddings: Tensor, class_logits: Tensor, anchors: Tensor
+    settings: Loss,
+    by_class: Tensor,
+    targets: Instances,
+    features: Tensor,
+    embeddings: Tensor,
+    class_logits: Tensor,
+    anchors: Tensor,
 ) -> dict[str, Tensor]:
     """One image's terms, from features (P, D), its queries (L, Q, ...) and their anchors (Q, 2)."""
     load = partial(to_device, device=features.device)
-    log_probs, layer_weights = class_logits.log_softmax(-1), features.new_tensor(LAYER_WEIGHTS)
+    log_probs = class_logits.log_softmax(-1)
+    layer_weights = features.new_tensor(LAYER_WEIGHTS if settings.deep_supervision else (0, 0, 1))
     height, width = targets.unlabelled.shape
     x, y = anchors.long().clamp(min=0).unbind(-1)
     under = load(targets.unlabelled)[y.clamp(max=height - 1), x.clamp(max=width - 1)]
     allowed = unmatched_classes(under, log_probs.shape[-1])
-    query_weights, terms = torch.full_like(anchors[:, 0], UNMATCHED_WEIGHT), {}
+    query_weights, terms = torch.full_like(anchors[:, 0], settings.no_object_weight), {}
 
     if len(targets.classes):
         owners, at, weights = map(load, (targets.owners, targets.point_weights, targets.weights))
@@ -131,14 +149,16 @@ def _query_terms(
             dice = (2 * predicted @ masks.T + 1) / (predicted.sum(1, keepdim=True) + areas + 1)
             distances = torch.cdist(anchors, centres) / reach
             queries, ids = _match(dice, distances, log_probs[-1, :, -1:].exp())
-        allowed[queries] = F.one_hot(load(targets.classes)[ids], allowed.shape[1]).bool()
-        query_weights[queries] = weights[ids].sqrt()
+        classes = load(targets.classes)[ids]
+        allowed[queries] = F.one_hot(classes, allowed.shape[1]).bool()
+        query_weights[queries] = weights[ids].sqrt() * by_class[classes]
 
         logits = (embeddings[:, queries] @ features.T).clamp(min=-DENSE_LOGIT_LIMIT)
         predicted, true = logits.sigmoid(), masks[ids]
         entropy = (F.softplus(logits) @ at - (logits * true).sum(-1)) / (areas[ids] + 24)
         dice = (2 * (predicted * true).sum(-1) + 1) / (predicted @ at + areas[ids] + 1)
-        terms["mask"] = layer_weights @ (entropy.clamp(max=8) + 4 * (1 - dice)) @ weights[ids]
+        losses = settings.pixel_weight * entropy.clamp(max=8) + settings.dice_weight * (1 - dice)
+        terms["mask"] = layer_weights @ losses @ weights[ids]
 
         # An error of one pixel matters more in a seedling than in a grown plant.
         shares = (weights * (UNIT / reach).sqrt() / areas.clamp(min=1)) @ masks

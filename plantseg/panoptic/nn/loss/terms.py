@@ -3,18 +3,15 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-FOCAL_ALPHA, FOCAL_GAMMA = 0.25, 2
+from plantseg.nn.focal import focal_loss
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(-1)
 
 
-def focal(logits: Tensor, targets: Tensor) -> Tensor:
-    """Focal loss (Lin et al. 2017), which lowers the weight of points that are already right."""
-    from torchvision.ops import sigmoid_focal_loss  # slow to import, and only training needs it
-
-    return sigmoid_focal_loss(logits, targets, FOCAL_ALPHA, FOCAL_GAMMA).mean(-1)
+def focal(logits: Tensor, targets: Tensor, alpha: float, gamma: float) -> Tensor:
+    return focal_loss(logits, targets, alpha, gamma).mean(-1)
 
 
 def dice(logits: Tensor, targets: Tensor) -> Tensor:
