@@ -47,7 +47,7 @@ SYNONYMS = {
     "loss.class_weights": ("pos_weight",),
 }
 
-Assignments = Mapping[str, Any] | Sequence[str] | None
+Assignments = Mapping[str, Any] | Sequence[str] | str | None
 
 
 class Section(BaseModel):

@@ -177,7 +177,14 @@ class Measurement(Generic[R]):
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
     reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
     option: str | None = None  # the argument of the command that switches it on or off
+    by_default: bool = True
     illustration: Illustration | None = None
+
+    def add_to(self, tables: Tables, image: LoadedImage, result: R) -> None:
+        new = self.measure(image, result)
+        row, added = tables["images"][0], new.get("images", [{}])[0]
+        flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
+        tables |= new | {"images": [row | added | {FLAGS: flags}]}
 
 
 @dataclass(frozen=True)
@@ -187,6 +194,7 @@ class ModelSpec:
     task: str
     settings: Any  # the task's subclass of Settings
     trained_layers: Collection[str]  # a layer that no training image had is never predicted
+    with_probabilities: bool = False  # whether `forward` must return what `probabilities` needs
 
 
 @dataclass(frozen=True)
@@ -255,6 +263,9 @@ class Processor(Protocol[R]):
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> R:
         """The result at the image's full size."""
+
+    def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
+        """Each class's probability (classes, H, W) at the image's full size."""
 
     def make_example(
         self,

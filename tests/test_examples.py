@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import rows
+from helpers import pixels, rows
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -36,6 +36,13 @@ def test_the_slurm_script_submits_shards_and_then_the_merge(tmp_path):
     assert script("slurm_array.sh", tmp_path, "my sheets", "masks", 4).returncode == 0
     predict = f"predict|{tmp_path}/my sheets|--out|{tmp_path}/masks|"
     assert (tmp_path / "calls").read_text().splitlines() == [f"{predict}--shard|1/4|", predict]
+
+
+def test_the_notebook_example_plots_and_groups_the_leaves(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "plot.png")])
+    names = runpy.run_path(EXAMPLES / "notebook.py")
+    assert pixels(tmp_path / "plot.png").shape == names["pixels"].shape
+    assert names["leaves"].groupby("plant_id").size().median() >= 3
 
 
 def test_a_generated_mosaic_becomes_a_table_of_plots(tmp_path, monkeypatch):

@@ -1,13 +1,16 @@
 """`plantseg count-leaves`: the tables of a batch, without its label images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.jobs.request import DEFAULT_WEED_CELL, Inputs, Request
 from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments
 
 
+@command
 def count_leaves(
     inputs: Inputs,
     out: str | Path | None = None,
@@ -22,7 +25,7 @@ def count_leaves(
     plots: str | Path | None = None,
     plots_layer: str | None = None,
     weed_cell: float = DEFAULT_WEED_CELL,
-    bands: str | None = None,
+    bands: str | Sequence[int | str] | None = None,
     ignore_georeference: bool = False,
     allow_coarse: bool = False,
     tile: int | None = None,

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.datasets.dataset import restore
 from plantseg.errors import UsageError
 from plantseg.evaluation.gates import OVER, REGRESSION, UNDER, parse_gates, regressions
@@ -23,6 +24,7 @@ from plantseg.task import LabelOptions, PredictOptions
 from plantseg.tasks import get_task, task_of_data
 
 
+@command
 def evaluate(
     data: str | Path,
     *,

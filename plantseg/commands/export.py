@@ -4,6 +4,7 @@ import logging
 import time
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.errors import UsageError
 from plantseg.inference.models import find_model
 from plantseg.reports.report import Counts, Report
@@ -13,6 +14,7 @@ from plantseg.store.paths import refuse_inputs
 log = logging.getLogger(__name__)
 
 
+@command
 def export(model: str | Path, out: str | Path, *, overwrite: bool = False) -> Report:
     """Write `model` to the ONNX file `out`. The report is returned, and not saved."""
     started, out = time.monotonic(), Path(out)

@@ -1,8 +1,10 @@
 """`plantseg.load_model`: a model to call from Python, with no output folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from plantseg.commands.arguments import command
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
@@ -11,6 +13,7 @@ from plantseg.task import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS
 
 
+@command
 def load_model(
     model: str | Path | None = None,
     *,
@@ -21,11 +24,16 @@ def load_model(
     mm_per_pixel: float | None = None,
     allow_coarse: bool = False,
     settings: Assignments = None,
+    probabilities: bool = False,
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
 ) -> Predictor[Any]:
-    """Return a function from an image's path to its result."""
-    options = PredictOptions.of(locals())
+    """Return a function from an image, or from several, to its `Prediction`."""
+    arguments = {name: value for name, value in locals().items() if name != "model"}
+    options = PredictOptions.of(arguments)
     found = find_model(model, task, DEFAULT_TASKS["predict"])
-    return Predictor.of(found, options, Hardware(device, precision, batch_size)).open()
+    found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
+    predictor = Predictor.of(found, options, Hardware(device, precision, batch_size)).open()
+    predictor.name, predictor.loaded_with = found.identity.name, arguments
+    return predictor

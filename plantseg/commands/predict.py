@@ -1,13 +1,16 @@
 """`plantseg predict`: label images and tables for a batch of images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.jobs.request import DEFAULT_WEED_CELL, Inputs, Request
 from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments
 
 
+@command
 def predict(
     inputs: Inputs,
     out: str | Path,
@@ -26,7 +29,7 @@ def predict(
     plots: str | Path | None = None,
     plots_layer: str | None = None,
     weed_cell: float = DEFAULT_WEED_CELL,
-    bands: str | None = None,
+    bands: str | Sequence[int | str] | None = None,
     ignore_georeference: bool = False,
     allow_coarse: bool = False,
     tile: int | None = None,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.datasets.predictions import predictions_in
 from plantseg.datasets.prepare import prepare
 from plantseg.datasets.request import Request
@@ -10,6 +11,7 @@ from plantseg.reports.report import Report
 from plantseg.tasks import get_task, task_of_data
 
 
+@command
 def prep(
     source: str | Path | None = None,
     *,

@@ -9,6 +9,7 @@ import webbrowser
 from collections.abc import Callable
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.errors import UsageError
 from plantseg.reports.report import Counts, Report
 from plantseg.review.server import HOST, Server
@@ -18,6 +19,7 @@ from plantseg.runtime.stopping import StopRequest
 log = logging.getLogger(__name__)
 
 
+@command
 def serve_review(
     out: str | Path,
     *,

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from plantseg.commands.arguments import command
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments
@@ -13,6 +14,7 @@ from plantseg.studies.study import STUDY_FILES, Study
 log = logging.getLogger(__name__)
 
 
+@command
 def study(
     recipe: str | Path,
     *,

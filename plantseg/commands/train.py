@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from plantseg.commands.arguments import command
 from plantseg.datasets.dataset import open_dataset, restore
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
@@ -20,6 +21,7 @@ from plantseg.training.run import TrainingRun, recorded_settings, trainer_class
 from plantseg.training.trackers import check_trackers
 
 
+@command
 def train(
     task: str | None = None,
     *,

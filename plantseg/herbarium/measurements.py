@@ -74,5 +74,10 @@ RULER = Measurement(
     ),
 )
 BARCODES = Measurement(
-    "barcodes", {"images": (BARCODE,)}, _barcodes, reads_labels=False, option="barcodes"
+    "barcodes",
+    {"images": (BARCODE,)},
+    _barcodes,
+    reads_labels=False,
+    option="barcodes",
+    by_default=False,
 )

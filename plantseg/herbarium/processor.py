@@ -54,6 +54,12 @@ class SheetProcessor:
             plant *= image.opaque
         return SheetMask(plant, confidence(probability, image.pixels, level))
 
+    def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
+        height, width = image.pixels.shape[:2]
+        levels = self.run(self.preprocess(image), forward)["probability"][:height, :width]
+        plant = _resize(levels, image.size) / np.float32(255)
+        return np.stack([1 - plant, plant])
+
     def make_example(
         self,
         image: LoadedImage,

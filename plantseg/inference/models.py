@@ -33,11 +33,10 @@ class FoundModel:
         return get_task(self.spec.task)
 
     def load(self) -> "Model":
-        if self.imported:
-            self.imported.settings = self.spec.settings
-            return self.imported
-        model = model_class(self.task)(self.spec.settings)
-        model.load_weights(self.file)
+        model = self.imported or model_class(self.task)(self.spec.settings)
+        if not self.imported:
+            model.load_weights(self.file)
+        model.settings, model.with_probabilities = self.spec.settings, self.spec.with_probabilities
         return model
 
 

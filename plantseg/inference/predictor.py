@@ -1,18 +1,21 @@
 """A processor and a back end together: the one path of every prediction."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast, overload
 
 from plantseg.errors import UsageError
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel
-from plantseg.io.images import LoadedImage, read_image
+from plantseg.inference.prediction import Prediction
+from plantseg.io.images import LoadedImage, Size, from_pillow, read_image
+from plantseg.io.in_memory import AnyImage, is_several, to_pillow
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.task import ModelSpec, PredictOptions, Processor, R
 from plantseg.tasks import get_task
@@ -22,7 +25,13 @@ Output = TypeVar("Output")
 
 
 class Predictor(Generic[R]):
-    """Call it with an image's path, from any number of threads."""
+    """Call it with a path, an array or a PIL image, or with any iterable of those.
+
+    Any number of threads may call it at once.
+    """
+
+    name = ""  # these two are set by `load_model`, so that a command can take it as its model
+    loaded_with: Mapping[str, Any] = {}
 
     def __init__(
         self, spec: ModelSpec, options: PredictOptions, backend: Callable[[], Backend]
@@ -64,8 +73,17 @@ class Predictor(Generic[R]):
         info = self._batcher and self._batcher.backend.info
         return {"device": info.device, "precision": info.precision} if info else {}
 
-    def __call__(self, image: str | Path) -> R:
-        return self.predict(self.read(Path(image)))
+    @overload
+    def __call__(self, images: AnyImage) -> Prediction[R]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, images: Iterable[AnyImage]) -> list[Prediction[R]]: ...
+
+    def __call__(self, images: Any) -> Any:
+        if not is_several(images):
+            return self._predict_any(images)
+        total = len(images) if isinstance(images, Sized) else self.backend.info.threads
+        return list(self.map(self._predict_any, images, total))
 
     def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
@@ -86,6 +104,18 @@ class Predictor(Generic[R]):
         threads = max(1, min(total, self.backend.info.threads))
         with self.backend.shared_by(threads):
             yield from prefetch_map(work, items, threads)
+
+    def _predict_any(self, source: AnyImage) -> Prediction[R]:
+        read: Callable[[Size | None], LoadedImage]
+        if isinstance(source, str | PathLike):
+            read = partial(read_image, path := Path(source))
+        else:
+            read, path = partial(from_pillow, to_pillow(source)), Path("the image")
+        image = self.resampling.apply(read(self.processor.input.box), path)
+        wanted = self.spec.with_probabilities
+        probabilities = self.processor.probabilities(image, self._opened()) if wanted else None
+        task, scale = get_task(self.spec.task), self.resampling.scale
+        return Prediction(task, self.predict(image), image, read, scale, probabilities)
 
     def _opened(self) -> Batcher:
         return cast(Batcher, self._batcher or self.open()._batcher)

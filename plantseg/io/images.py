@@ -92,6 +92,11 @@ def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
         return replace(image, jpeg=path) if kind == "JPEG" else image
 
 
+def from_pillow(image: Image.Image, fit: Size | None = None) -> LoadedImage:
+    """As `read_image`, for an upright image that is in memory."""
+    return _fitted(image, 1, None, fit)
+
+
 def image_size(path: Path) -> Size:
     """The size that `read_image` would report, without decoding where the format allows."""
     with _open_file(path) as (stream, kind):

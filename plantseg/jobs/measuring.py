@@ -8,21 +8,17 @@ import numpy as np
 
 from plantseg.io.images import LoadedImage, encode_png
 from plantseg.store.images import ImageData
-from plantseg.task import FLAGS, Measurement, Tables
+from plantseg.task import Measurement
 
 
 def measure(
     measurements: Iterable[Measurement[Any]], image: LoadedImage, result: Any, data: ImageData
 ) -> None:
     """Add to `data` the rows of each measurement that it does not have yet."""
-    tables: Tables = data["tables"]
     for measurement in measurements:
         if measurement.name not in data["measurements"]:
             data["measurements"].append(measurement.name)
-            new = measurement.measure(image, result)
-            row, added = tables["images"][0], new.get("images", [{}])[0]
-            flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
-            tables |= new | {"images": [row | added | {FLAGS: flags}]}
+            measurement.add_to(data["tables"], image, result)
 
 
 def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:

@@ -22,7 +22,7 @@ def renamed_records(
     suspects = [image for image in pending if _has_unexplained_labels(store, root, outputs, image)]
     if not suspects:
         return []
-    by_content, digests = {}, {}
+    by_content, digests = dict[str, Unit](), dict[str, Unit]()
     for record in filter(None, map(store.get, store.units(IMAGE))):
         if record.data.get("layers"):
             by_content[content_keys(record.data["source"])[0]] = record.unit

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from plantseg.errors import UsageError
+from plantseg.io.in_memory import AnyImage
 from plantseg.settings import Assignments
 from plantseg.task import Measurement
 
-Inputs = str | Path | Iterable[str | Path]
+Inputs = AnyImage | Iterable[AnyImage]
 DEFAULT_WEED_CELL = 0.5
 # The arguments that switch a measurement: each one's default, and the option that changes it.
 SWITCHES = {"ruler": (True, "--no-ruler"), "barcodes": (False, "--barcodes")}
@@ -54,11 +54,7 @@ class Request:
 
     def __post_init__(self) -> None:
         """Refuse options that are wrong whatever the files hold."""
-        try:
-            one = isinstance(self.inputs, str | PathLike)
-            self.paths = [Path(path) for path in ([self.inputs] if one else self.inputs)]  # type: ignore[arg-type,union-attr]
-        except TypeError:
-            raise UsageError("the inputs must be paths of images or folders") from None
+        self.paths = list(map(Path, cast(Iterable[str], self.inputs)))  # `command` made it a list
         if not self.paths:
             raise UsageError("no input given; name an image or a folder")
         if self.shard and (self.submission or self.coco):
@@ -77,6 +73,4 @@ def switched_on(
     measurements: Iterable[Measurement[Any]], arguments: Mapping[str, Any]
 ) -> list[Measurement[Any]]:
     """The measurements that a command's arguments ask for, or leave on by default."""
-    return [
-        m for m in measurements if not m.option or arguments.get(m.option, SWITCHES[m.option][0])
-    ]
+    return [m for m in measurements if not m.option or arguments.get(m.option, m.by_default)]

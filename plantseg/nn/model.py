@@ -18,6 +18,7 @@ from plantseg.task import Arrays, ModelSpec
 
 class Model(nn.Module, ABC):
     is_light = True  # its feature maps are so small that each CPU core can take its own image
+    with_probabilities = False  # see ModelSpec
     memory_advice = "pass --device cpu"  # for when even one image is too much to predict
 
     def __init__(self, settings: Settings) -> None:

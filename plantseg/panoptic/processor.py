@@ -3,17 +3,26 @@
 import logging
 from functools import partial
 
+import cv2
 import numpy as np
 
 from plantseg.imaging.resampling import resized_labels
-from plantseg.imaging.tiling import Grid
+from plantseg.imaging.tiling import Grid, within
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.field_targets import FieldExample, make_field_example
 from plantseg.panoptic.reconciling import reconcile
-from plantseg.panoptic.result import AREA, CROP, LAYER_FIELDS, LOOKS, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import (
+    AREA,
+    CLASS_NAMES,
+    CROP,
+    LAYER_FIELDS,
+    LOOKS,
+    WHOLE_CLASS,
+    PanopticResult,
+)
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.targets import Example, make_example
@@ -64,6 +73,15 @@ class PanopticProcessor:
             return reconcile(result, image.opaque)
         classification = Classification.of(result.plant_features, self.settings.context)
         return reconcile(classification.apply(result), image.opaque)
+
+    def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
+        """The network's own, pixel by pixel, before each plant is given one class."""
+        grid = Grid.for_network((image.pixels.shape[0], image.pixels.shape[1]), self._tile)
+        whole = np.empty((*grid.size, len(CLASS_NAMES)), np.float32)
+        for tile in grid.tiles:
+            window, core = grid.window(tile), grid.core(tile)
+            whole[core] = forward(image.pixels[window])["probabilities"][within(window, core)]
+        return np.moveaxis(cv2.resize(whole, image.size[::-1]), 2, 0)
 
     def make_example(
         self,

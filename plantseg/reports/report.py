@@ -3,8 +3,9 @@
 import json
 import math
 import signal
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
@@ -12,6 +13,9 @@ from plantseg._version import __version__
 from plantseg.errors import UsageError
 from plantseg.reports.page import Page
 from plantseg.store.folder import Store
+
+if TYPE_CHECKING:
+    import pandas
 
 REPORT_NAME, PAGE_NAME = REPORT_FILES = ("report.json", "report.html")
 
@@ -68,6 +72,18 @@ class Report(BaseModel):
             problem = f"{folder / REPORT_NAME} is damaged"
             raise UsageError(f"{problem}; give it another name, and run again") from error
         return report.model_copy(update={"out": str(folder)})
+
+    def table(self, name: str = "images") -> "pandas.DataFrame":
+        """One of the CSV files beside the report, such as `images`, `plants` or `history`."""
+        import pandas  # slow to import
+
+        names = sorted(path.stem for path in Path(self.out).glob("*.csv")) if self.out else []
+        if name not in names:
+            raise UsageError(f"there is no table {name!r}; there is {', '.join(names) or 'none'}")
+        read = partial(pandas.read_csv, Path(self.out, f"{name}.csv"), keep_default_na=False)
+        # A barcode or a plot's name may look like a number, and must keep its leading zeros.
+        texts = [k for k, cells in read(dtype=str).items() if cells.str.match(r"0\d").any()]
+        return read(dtype=dict.fromkeys(texts, str), na_values=[""], low_memory=False)
 
     def to_json(self) -> str:
         """Strict JSON, in which a value that is not finite is null."""

@@ -110,3 +110,9 @@ def test_a_baseline_is_scored_on_the_same_images(cli, sheets, sheet_model):
     assert min(differences) <= iou["low"] < iou["difference"] < iou["high"] <= max(differences)
     assert rows("o/changed.csv")[0]["image"] == images[np.abs(differences).argmax()]["image"]
     assert cli(*command, "--model", sheet_model, "--baseline", sheet_model).code == 0
+
+
+def test_a_gate_on_an_error_is_missed_above_its_limit(cli):
+    miss(found := field())
+    write(field(), found)
+    assert [cli(*EVAL, "--fail-over", f"abs_dic={limit}").code for limit in (1, 0.5)] == [0, 3]

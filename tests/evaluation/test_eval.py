@@ -30,7 +30,7 @@ def test_scores_are_per_image_and_skip_the_undefined(scored):
         (("--fail-under", "miou=0.25"), 0),
         (("--fail-under", "miou=0.26"), 3),
         (("--fail-under", "miou=0.9", "--fail-under", "miou=0.1"), 3),
-        (("--fail-over", "recall=0.4"), 3),
+        (("--fail-over", "recall=0.4"), 2),
         (("--fail-under", "miou=90"), 2),
         (("--fail-under", "miou=.nan"), 2),
         (("--fail-under", "iou=0.5"), 2),

@@ -25,7 +25,7 @@ def test_it_is_the_default_and_says_so(cli):
 @pytest.mark.parametrize("colour", [(255, 255, 255), (232, 220, 190), (0, 0, 0)])
 def test_a_blank_sheet_is_a_row_of_zeros(cli, colour):
     save("blank.png", np.full((300, 200, 3), colour, np.uint8))
-    cli("predict", "blank.png", "--out", "masks")
+    cli("predict", "blank.png", "--out", "masks", *["--force"] * (not any(colour)))
     row = rows("masks/images.csv")[0]
     assert (row["plant_pixels"], row["plant_fraction"]) == ("0", "0")
 

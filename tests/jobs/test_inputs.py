@@ -98,7 +98,7 @@ def test_a_full_disks_error_names_the_file(predict, monkeypatch):
 def test_python_callers_may_pass_any_iterable(predict, sheet_model, sheets):
     assert plantseg.predict(Path("in").glob("*.jpg"), "o", model=sheet_model).counts.ok == 2
     assert plantseg.evaluate(sheets, model=sheet_model, fail_under="miou=0.01").gates[0].passed
-    with pytest.raises(plantseg.UsageError, match="must be paths"):
+    with pytest.raises(plantseg.UsageError, match="pass a path"):
         plantseg.predict([3], "o")
     with pytest.raises(plantseg.UsageError, match="for TIFF"):
         plantseg.predict("in", "f", bands=[3, 2, 1])

@@ -5,7 +5,10 @@ from pathlib import Path
 import numpy as np
 from helpers import pixels, rows, save
 
-from plantseg.reports import overlays
+from plantseg.evaluation.error_picture import COLOURS, draw_errors
+from plantseg.evaluation.errors import find_errors
+from plantseg.herbarium.labels import SheetMask
+from plantseg.tasks import get_task
 
 
 def captions(folder):
@@ -38,14 +41,12 @@ def test_eval_shows_the_worst_scored_first(cli, sheets, sheet_model):
 
 
 def test_misses_and_false_alarms_have_their_own_colours():
-    drawn = overlays.draw_errors(
-        np.zeros((1, 4, 3), np.uint8), np.array([[0, 9, 0, 9]]), np.array([[0, 0, 1, 1]])
-    )
-    assert np.allclose(
-        drawn[0],
-        np.array([(0, 0, 0), overlays.FALSE_ALARM, overlays.MISS, overlays.HIT]) * 0.6,
-        atol=1,
-    )
+    task = get_task("herbarium")
+    found, true = (SheetMask(np.array([x], np.uint8) * 255) for x in ([0, 1, 0, 1], [0, 0, 1, 1]))
+    errors = find_errors(task.evaluator, *map(task.evaluator.maps, (found, true)))
+    third = draw_errors(task, np.zeros((1, 4, 3), np.uint8), found, true, errors)[0, -4:]
+    grey = (110, 110, 110)
+    assert np.allclose(third, [grey, COLOURS["false"], COLOURS["missed"], grey], atol=12)
 
 
 def test_prep_and_train_have_pages_too(sheets, sheet_model):

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from plantseg.nn.device import to_device
+from plantseg.nn.device import to_device, to_host
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
 from plantseg.panoptic.field_targets import FieldExample
@@ -19,7 +19,7 @@ from plantseg.panoptic.nn.foliage import FoliagePostProcessor
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.loss.field import field_loss
 from plantseg.panoptic.nn.network.build import build_network, normalisation
-from plantseg.panoptic.nn.network.outputs import NetworkOutput
+from plantseg.panoptic.nn.network.outputs import NetworkOutput, class_probabilities
 from plantseg.panoptic.nn.parameter_groups import parameter_groups
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.nn.weights.published import load_checkpoint, load_published, read_checkpoint
@@ -103,10 +103,11 @@ class PanopticModel(Model):
             else QueryPostProcessor(self.settings, size, padded, plants, leaves)
         )
         capacity = self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
-        return [
-            postprocess(output, image) | {"capacity": np.array(capacity)}
-            for image in range(len(batch))
-        ]
+        extras = [{"capacity": np.array(capacity)} for _ in batch]
+        if self.with_probabilities:
+            maps = to_host(class_probabilities(output, padded)[:, : size[0], : size[1]])[0]
+            extras = [own | {"probabilities": x} for own, x in zip(extras, maps, strict=True)]
+        return [postprocess(output, image) | own for image, own in enumerate(extras)]
 
     def target_counts(self, example: Example | FieldExample) -> np.ndarray:
         return np.array(example.target_counts)

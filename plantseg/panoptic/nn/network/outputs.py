@@ -75,3 +75,15 @@ def mask_logits(embeddings: Tensor, features: Tensor) -> Tensor:
     """(Q, D) and (D, ...) -> (Q, ...), in fp32 whatever the precision around it."""
     with torch.autocast(features.device.type, enabled=False):
         return (embeddings.float() @ features.float().flatten(1)).unflatten(1, features.shape[1:])
+
+
+def class_probabilities(output: NetworkOutput, size: tuple[int, int]) -> Tensor:
+    """(B, H, W, 3), from the semantic head or else from the plant queries' masks."""
+    if output.semantics is not None:
+        scores = F.interpolate(output.semantics.float(), size, mode="bilinear").softmax(1)
+        return scores.permute(0, 2, 3, 1)
+    last = output.plants.layers[-1]
+    masks = torch.stack(list(map(mask_logits, last.embeddings, output.plants.features))).sigmoid()
+    votes = torch.einsum("bqc,bqhw->bchw", last.class_logits.float().softmax(-1)[..., :-1], masks)
+    votes = F.interpolate(votes.float(), size, mode="bilinear") + 1e-9
+    return (votes / votes.sum(1, keepdim=True)).permute(0, 2, 3, 1)

@@ -1,0 +1,87 @@
+"""What every function of the Python API does with its arguments before it runs."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from difflib import get_close_matches
+from functools import wraps
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from plantseg.errors import UsageError
+from plantseg.inference.predictor import Predictor
+from plantseg.io.in_memory import is_several, to_pillow
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+MODEL_ARGUMENTS = ("model", "baseline", "init")
+
+
+def command(function: Callable[P, T]) -> Callable[P, T]:
+    """Take loaded models and images in memory, and make a wrong argument a `UsageError`."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def call(*positional: Any, **named: Any) -> T:
+        for name in named.keys() - signature.parameters.keys():
+            nearest = get_close_matches(name, signature.parameters, n=1, cutoff=0)[0]
+            raise UsageError(f"{function.__name__} takes no {name!r}; the nearest is {nearest!r}")
+        try:
+            given = signature.bind(*positional, **named).arguments
+        except TypeError as error:
+            raise UsageError(f"{function.__name__}: {error}") from None
+        with ExitStack() as held:
+            if "inputs" in given:
+                given["inputs"] = held.enter_context(_as_paths(given["inputs"]))
+            given = _without_loaded_models(given, signature)
+            checked = {k: _checked(signature.parameters[k], value) for k, value in given.items()}
+            return function(**checked)  # type: ignore[call-arg]
+
+    return call
+
+
+def _without_loaded_models(given: dict[str, Any], signature: inspect.Signature) -> dict[str, Any]:
+    """A loaded model stands for its name, and as `model` also for the options that it has."""
+    names = {
+        key: given[key].name for key in MODEL_ARGUMENTS if isinstance(given.get(key), Predictor)
+    }
+    options = given["model"].loaded_with if "model" in names else {}
+    return {k: v for k, v in options.items() if k in signature.parameters} | given | names
+
+
+def _checked(parameter: inspect.Parameter, value: Any) -> Any:
+    if value is parameter.default or parameter.name == "inputs":
+        return value
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+    try:
+        return TypeAdapter(parameter.annotation, config=config).validate_python(value)
+    except ValidationError:
+        wanted = inspect.formatannotation(parameter.annotation).replace("collections.abc.", "")
+        raise UsageError(f"{parameter.name} takes {wanted}, not {value!r:.60}") from None
+
+
+@contextmanager
+def _as_paths(inputs: Any) -> Iterator[list[Any]]:
+    """Images in memory are saved for the run, under their positions: `0.png`, `1.png` and so on."""
+    items = list(inputs) if is_several(inputs) else [inputs]
+    paths = [item for item in items if isinstance(item, str | PathLike)]
+    if len(paths) == len(items):
+        yield paths
+        return
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary, "images")
+        folder.mkdir()
+        for index, item in enumerate(items):
+            stem = f"{index:0{len(str(len(items) - 1))}}"
+            if isinstance(item, str | PathLike):
+                (folder / f"{stem}{Path(item).suffix}").symlink_to(Path(item).absolute())
+            else:
+                image = to_pillow(item)
+                colours = "RGBA" if image.has_transparency_data else "RGB"
+                image.convert(colours).save(folder / f"{stem}.png", compress_level=1)
+        yield [folder]
