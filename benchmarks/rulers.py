@@ -76,8 +76,11 @@ def rulers(sheets: Path) -> None:
         show(f"px_per_cm, {title}", errors(changed, found, "px_per_cm"), list(true), 0.015)
 
 
-def barcodes(title: str, printed: dict[Path, str]) -> None:
-    """A text is right if its letters and digits are among those printed under the bars."""
+def barcodes(printed: dict[Path, str]) -> None:
+    """A text is right if its letters and digits are among those of the printed text or the name.
+
+    Any other is listed, to be checked by eye: not every name holds its sheet's code.
+    """
     found, seconds = predict(list(printed), barcodes=True, ruler=False)
     readers = {
         "--barcodes": lambda path: filter(None, found[path.name]["barcode"].split(";")),
@@ -91,7 +94,7 @@ def barcodes(title: str, printed: dict[Path, str]) -> None:
             }
             right += any(codes.values())
             wrong += [f"{code} for {text}" for code, is_right in codes.items() if not is_right]
-        print(f"{title}, {reader}: {right} of {len(printed)} read; wrong: {wrong}", flush=True)
+        print(f"{reader}: {right} of {len(printed)} read; others: {wrong}", flush=True)
     print(f"CPU seconds a sheet: {seconds:.3f} with --barcodes --no-ruler")
 
 
@@ -101,10 +104,10 @@ parser.add_argument("--no-rulers", type=Path)
 parser.add_argument("--named", type=Path, nargs="+", default=[])
 given = parser.parse_args()
 rulers(given.sheets)
-listed = table(given.sheets / "barcodes.csv")
-barcodes("listed", {given.sheets / "images" / k: row["printed_text"] for k, row in listed.items()})
 if given.no_rulers:
     rows, _ = predict(sorted(given.no_rulers.iterdir()))
     print(f"no ruler: {sum(bool(row['px_per_cm']) for row in rows.values())} of {len(rows)} scaled")
-if given.named:
-    barcodes("named", {path: path.stem for folder in given.named for path in folder.iterdir()})
+listed = table(given.sheets / "barcodes.csv")
+paths = [path for folder in (*given.named, given.sheets / "images") for path in folder.iterdir()]
+texts = {name: row["printed_text"] for name, row in listed.items()}
+barcodes({path: texts.get(path.name, path.stem) for path in {p.name: p for p in paths}.values()})

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from drawn_sheets import DECOYS, FINE, RULERS, lay, ruled_sheet
-from helpers import save
+from helpers import rows, save
 from PIL import Image
 
 from plantseg.herbarium.ruler.picture import COLOUR, draw_span
@@ -98,3 +98,17 @@ def test_a_real_ruler_reads_alike_when_turned(real_data, herbarium):
     for degrees in (90, 200):
         turned = np.asarray(grey.rotate(degrees, Image.Resampling.BICUBIC, expand=True))
         assert scale_of(turned) == pytest.approx(upright, rel=0.01)
+
+
+def test_a_real_ferns_even_pinnae_are_no_blocks(real_data):
+    grey = Image.open(real_data / "data/herbarium/unlabelled/field-museum/C0604087F.jpg")
+    assert scale_of(np.asarray(grey.convert("L"))[384:1152, 256:768].copy()) is None
+
+
+def test_real_rulers_of_known_scale(real_data):
+    folder, errors = real_data / "data/herbarium/measured", []
+    for row in rows(folder / "scale.csv"):
+        if span := read_ruler(read_image(folder / "images" / row["image"], (1024, 1024))):
+            errors.append(abs(span.px_per_cm / float(row["px_per_cm"]) - 1))
+    assert sum(error <= 0.015 for error in errors) >= 17
+    assert max(errors) <= 0.03
