@@ -122,7 +122,7 @@ def test_saved_predictions_take_no_options_of_a_model(cli, sheets, option):
 
 
 def test_eval_scores_what_predict_writes(cli, fields):
-    options = ("--model", "field-rosettes", "--mm-per-pixel", 2, "--set", "min_score=0.3")
+    options = ("--model", "field-rosettes", "--mm-per-pixel", 4, "--set", "min_score=0.3")
     cli("predict", fields / "val/images", "--out", "o", *options)
     runs = (options, ("--predictions", "o"), options[:2])
     direct, saved, plain = (cli("eval", fields, *run, "--json").report["metrics"] for run in runs)

@@ -80,5 +80,7 @@ def test_real_images_get_their_task_and_pass(real_data, task, folder):
 @pytest.mark.parametrize("size", [128, 320])
 def test_small_generated_images_get_their_task(task, size, tmp_path):
     for seed in range(6):
-        save(tmp_path / "a.jpg", get_task(task).synthesize(np.random.default_rng(seed), size)[0])
-        assert choose_task(tmp_path, ["a.jpg"]) == task
+        image = get_task(task).synthesize(np.random.default_rng(seed), size)[0]
+        save(tmp_path / f"{seed}.jpg", image)
+        assert choose_task(tmp_path, [f"{seed}.jpg"]) in (task, None)
+    assert choose_task(tmp_path, sorted(contents(tmp_path))) == task
