@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 from drawn_sheets import ruled_sheet, with_barcode
-from helpers import by_image, contents, correct, pixels, rows, save
+from helpers import by_image, correct, pixels, rows, save
+
+from plantseg.inference.predictor import Predictor
 
 DPI = 30 * 2.54  # of the drawn sheets
 FIELD = Path(__file__).parents[2] / "examples/fields/generated_seedlings.jpg"
@@ -108,7 +110,11 @@ def test_wrong_usage_writes_nothing(cli, more, named):
     assert (ran.code, named in ran.err, Path("out").exists()) == (2, True, False), ran.err
 
 
-def test_a_field_image_is_redone_only_when_its_own_scale_changes(cli):
+def test_a_field_image_is_redone_only_when_its_own_scale_changes(cli, monkeypatch):
+    seen, predict = [], Predictor.predict
+    monkeypatch.setattr(
+        Predictor, "predict", lambda self, x: seen.append(len(x.pixels)) or predict(self, x)
+    )
     for name in "ab":
         save(f"in/{name}.png", pixels(FIELD)[:384, :384])
 
@@ -118,11 +124,9 @@ def test_a_field_image_is_redone_only_when_its_own_scale_changes(cli):
         return cli("predict", "in", "--out", "out", "--json", *options).report["counts"]
 
     assert run(1, 1)["ok"] == 2
-    before = contents("out/semantics")
     assert run(1, 1)["reused"] == 2
     assert run(1, 3)["reused"] == 1
-    after = contents("out/semantics")
-    assert (after["a.png"] == before["a.png"], after["b.png"] == before["b.png"]) == (True, False)
+    assert seen[0] == seen[1] < seen[2] and len(seen) == 3  # only the coarser was enlarged
     plants = {row["image"]: row for row in rows("out/plants.csv")}
     per_pixel = [float(row["area_cm2"]) / int(row["area_px"]) for row in plants.values()]
     assert per_pixel == pytest.approx([0.01, 0.09])
