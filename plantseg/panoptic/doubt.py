@@ -12,6 +12,8 @@ SPOILT = {
     SMALL_LEAVES: ("leaves", "leaf_count"),
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
+TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
+SMALL_PLANT = 40  # pixels: the side of a square with its area
 MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
 MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
 
@@ -27,7 +29,7 @@ class Doubt:
     leaf_scores: np.ndarray  # (L,)
 
     def confidence(self) -> float | None:
-        """The expected IoU of the crop, lowered by doubt about its plants and leaves."""
+        """The expected IoU of the crop, lowered for doubtful leaves and for small plants."""
         if not len(self.areas):
             return None
         # Where there is no crop, the weeds are all there is to be right about.
@@ -35,15 +37,20 @@ class Doubt:
         right = right if (right > 0.5).any() else 1 - right
         chosen = right >= 0.5
         iou = (self.areas * right)[chosen].sum() / (self.areas * np.where(chosen, 1, right)).sum()
-        plants = np.average(self.scores[chosen], weights=self.areas[chosen])
-        leaves = self.leaf_scores.mean() if len(self.leaf_scores) else plants
-        return float(iou * np.sqrt(plants * leaves))
+        leaves = (self.leaf_scores if len(self.leaf_scores) else self.scores[chosen]).mean()
+        # Much of a small plant is outline, where most wrong pixels are.
+        size = self.areas[chosen].sum() / np.sqrt(self.areas[chosen]).sum()
+        return float(iou * leaves**0.25 * min(size / SMALL_PLANT, 1) ** 0.15)
 
     def flags(self, crop_cover: float, plant_cover: float) -> list[str]:
-        crops = self.areas[self.crop_probabilities > 0.5]
+        is_crop = self.crop_probabilities > 0.5
+        crops = self.areas[is_crop]
+        tangled = crops @ self.scores[is_crop] < TANGLED_SCORE * crops.sum()
         wrong = np.minimum(self.crop_probabilities, 1 - self.crop_probabilities)
         # One plant that fills a close-up is no canopy.
-        closed = crop_cover > CLOSED_CROP_COVER and len(crops) > 2
+        closed = (
+            crop_cover > (TANGLED_CROP_COVER if tangled else CLOSED_CROP_COVER) and len(crops) > 2
+        )
         sizes = ((crops, MIN_CROP_AREA), (self.leaf_areas, MIN_LEAF_AREA))
         found = {
             CLOSED_CANOPY: closed or plant_cover > CLOSED_PLANT_COVER,

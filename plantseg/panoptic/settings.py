@@ -54,7 +54,7 @@ PRESETS["field"] = PRESETS["compact"] | {
     "epoch_size": 400,
     "learning_rate": 2e-4,
     "clip_norm": 10.0,
-    "min_score": 0.35,
+    "min_score": 0.45,
     "min_won": 0.3,
     "augment": {"patch": 448, "camera": True},
     "loss": {

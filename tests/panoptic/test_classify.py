@@ -73,10 +73,10 @@ def test_a_scrap_of_crop_is_cover_but_no_plant():
     assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
 
 
-def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600):
+def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600, leaf_score=0.9):
     count = len(areas)
     plants = np.array(areas), np.full(count, score), np.full(count, probability)
-    return Doubt(*plants, np.full(8, leaf_area), np.full(8, 0.9))
+    return Doubt(*plants, np.full(8, leaf_area), np.full(8, leaf_score))
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,8 @@ def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600):
     [
         (doubt(), (0.2, 0.3), []),
         (doubt(), (0.7, 0.7), ["closed_canopy"]),
+        (doubt(), (0.4, 0.4), []),
+        (doubt(score=0.6), (0.4, 0.4), ["closed_canopy"]),
         (doubt(areas=[5000]), (0.7, 0.7), []),
         (doubt(probability=0.1), (0, 0.95), ["closed_canopy"]),
         (doubt(probability=0.55), (0.2, 0.3), ["doubtful_classes"]),
@@ -94,9 +96,10 @@ def test_flags(judged, covers, flags):
     assert judged.flags(*covers) == flags
 
 
-def test_confidence_falls_with_doubt_about_classes_or_plants():
+def test_confidence_falls_with_doubt_about_classes_or_leaves_and_for_small_plants():
     sure = doubt().confidence()
-    assert max(doubt(probability=0.6).confidence(), doubt(score=0.5).confidence()) < sure <= 1
+    for worse in (doubt(probability=0.6), doubt(leaf_score=0.5), doubt(areas=[200] * 4)):
+        assert worse.confidence() < sure <= 1
 
 
 @pytest.mark.parametrize(
