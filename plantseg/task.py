@@ -207,6 +207,7 @@ class PredictOptions:
     allow_coarse: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
     of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
+    enlarged: bool = False  # they were enlarged as they were read
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], batch: bool = False) -> Self:

@@ -40,8 +40,8 @@ class Predictor(Generic[R]):
         self.spec, self._open_backend = spec, backend
         self._lock = threading.Lock()
         self._batcher: Batcher | None = None
-        self.processor: Processor[R] = get_task(spec.task).processor(spec, options)
-        self._for_tiles = get_task(spec.task).processor(spec, replace(options, of_mosaic=True))
+        self._options, self._new_processor = options, partial(get_task(spec.task).processor, spec)
+        self.processor: Processor[R] = self._new_processor(options)
         wanted, finest = self.processor.input.mm_per_pixel, self.processor.input.finest
         if options.allow_coarse and not wanted:
             raise UsageError("--allow-coarse has no effect, as this model takes any resolution")
@@ -92,7 +92,9 @@ class Predictor(Generic[R]):
         )
 
     def predict(self, image: LoadedImage, of_mosaic: bool = False) -> R:
-        processor = self._for_tiles if of_mosaic else self.processor
+        enlarged = len(image.pixels) > image.size[0]
+        options = replace(self._options, of_mosaic=of_mosaic, enlarged=enlarged)
+        processor: Processor[R] = self._new_processor(options)
         return processor.postprocess(
             processor.run(processor.preprocess(image), self._opened()), image
         )

@@ -44,8 +44,7 @@ class PanopticProcessor:
         self._trained, self._tta = spec.trained_layers, options.tta
         self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
         finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
-        enlarged = bool(coarsest and (options.scale.mm_per_pixel or 0) > coarsest)
-        self._zooms = self.settings.arch == "field" and self._whole and not enlarged
+        self._zooms = self.settings.arch == "field" and self._whole and not options.enlarged
         self.input = InputSpec(mm_per_pixel=coarsest, finest=finest, tile=self._tile)
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
