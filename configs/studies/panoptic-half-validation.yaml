@@ -8,3 +8,6 @@ settings: {backbone: swinl, epochs: 300}
 variants:
   SwinL with half of val: {}
   SwinL with half of val and TTA: {tta: true}
+paper: Darbyshire, Sklar and Parsons, Table 4, on PhenoBench's private test set, not on val.
+published:
+  SwinL with half of val: {iou_soil: '99.42', iou_weed: '72.76', pq_crop: '82.31', pq_leaf: '74.15', pq: '78.23', pq_dagger: '82.16'}

@@ -12,3 +12,13 @@ variants:
   Both with TTA: {tta: true}
   SwinL: {backbone: swinl}
   SwinL with TTA: {backbone: swinl, tta: true}
+paper: >-
+  Darbyshire, Sklar and Parsons, Table 3, on PhenoBench's validation set. Their rmse_gt is
+  not comparable, as their script does not follow its definition.
+published:
+  Base: {crop_precision: '0.76', crop_recall: '0.94', rmse_tp: '1.61', rmse_pred: '2.11', rmse_gt: '2.35'}
+  Focal: {crop_precision: '0.75', crop_recall: '0.94', rmse_tp: '1.60', rmse_pred: '2.10', rmse_gt: '2.34'}
+  Boundary: {crop_precision: '0.76', crop_recall: '0.94', rmse_tp: '1.55', rmse_pred: '2.08', rmse_gt: '2.31'}
+  Both: {crop_precision: '0.75', crop_recall: '0.94', rmse_tp: '1.52', rmse_pred: '2.05', rmse_gt: '2.30'}
+  Both with TTA: {crop_precision: '0.75', crop_recall: '0.94', rmse_tp: '1.58', rmse_pred: '2.06', rmse_gt: '2.30'}
+  SwinL with TTA: {crop_precision: '0.75', crop_recall: '0.95', rmse_tp: '1.37', rmse_pred: '1.99', rmse_gt: '2.24'}

@@ -76,6 +76,10 @@ class Model(nn.Module, ABC):
     def fuse(self) -> None:
         """Fold batch norm into the convolutions. The model cannot be trained afterwards."""
 
+    def feature_maps(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """An input (H, W, 3) uint8 -> any maps (H, W), from 0 to 1, that show how it is read."""
+        return {}
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         """The optimiser's groups. A group's `lr` is its rate at the top of the schedule."""
         return [{"params": list(self.parameters())}]

@@ -1,5 +1,6 @@
 """The plot of a training run."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -22,10 +23,11 @@ def plot_curves(
     known = {column for row in history for column, value in row.items() if value is not None}
     shown = {title: [c for c in columns if c in known] for title, columns in panels.items()}
     shown = {title: columns for title, columns in shown.items() if columns} or {"Loss": []}
-    figure = Figure(figsize=(6.5 * len(shown), 4), layout="constrained")
+    down, across = math.ceil(len(shown) / 2), min(len(shown), 2)
+    figure = Figure(figsize=(6.5 * across, 4 * down), layout="constrained")
     epochs = np.array([row["epoch"] for row in history])
     for index, (title, columns) in enumerate(shown.items(), 1):
-        axes = figure.add_subplot(1, len(shown), index, title=title, xlabel="Epoch")
+        axes = figure.add_subplot(down, across, index, title=title, xlabel="Epoch")
         for number, column in enumerate(columns):
             values = np.array([row.get(column) for row in history], float)
             scored = ~np.isnan(values)

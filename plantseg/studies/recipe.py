@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +18,8 @@ from plantseg.runtime.pipeline import prefetch_map
 from plantseg.settings import Assignments, Section, flatten, merge
 from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
+
+BY_VARIANT = ("variants", "published")
 
 
 class Recipe(Section):
@@ -34,18 +36,21 @@ class Recipe(Section):
     score_on: Literal["val", "test"] = "test"
     metrics: list[str] | None = Field(None, min_length=1)
     by: str | None = None  # a metadata column, to score each of its values
+    paper: str | None = None  # where the published figures are from
+    published: dict[str, dict[str, str]] = Field(default_factory=dict)  # by variant and metric
 
     @classmethod
     def read(cls, path: Path, changes: Assignments) -> "Recipe":
         values = read_yaml(path)
         # A variant's name may hold a dot, which `merge` would take for nesting.
-        variants = {"variants": values.pop("variants")} if "variants" in values else {}
+        variants = {key: values.pop(key) for key in BY_VARIANT if key in values}
         changed = dict(parse_assignments(changes))
-        if any(key.partition(".")[0] == "variants" for key in changed):
-            raise UsageError("--set cannot change variants; edit a copy of the recipe")
+        for key in {key.partition(".")[0] for key in changed}.intersection(BY_VARIANT):
+            raise UsageError(f"--set cannot change {key}; edit a copy of the recipe")
         recipe = cls.checked(merge(values, changed) | variants)
         known = get_task(recipe.task).evaluator.metrics
-        if unknown := [name for name in recipe.metrics or () if name not in known]:
+        named = chain(recipe.metrics or (), *recipe.published.values())
+        if unknown := [name for name in named if name not in known]:
             raise UsageError(f"unknown metric {unknown[0]!r}; choose from {', '.join(known)}")
         if recipe.split:
             parse_shares(recipe.split)

@@ -1,32 +1,33 @@
 """A study's tables, plot and page."""
 
+import logging
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from plantseg.io.tables import Row, write_table
 from plantseg.reports.gallery import Card
 from plantseg.reports.group_plot import plot_groups
 from plantseg.reports.page import Page
+from plantseg.studies.figures import FIGURE_FILES, write_figures
 from plantseg.studies.runs import Outcome, Runs
-from plantseg.studies.statistics import LEVELS, SUMMARY_COLUMNS, by_group, summarise
-from plantseg.task import Metric
+from plantseg.studies.statistics import SUMMARY_COLUMNS, by_group, groups_won, summarise
+from plantseg.studies.table import MARKS, TITLE, as_lines, comparison_table
 from plantseg.tasks import get_task
 
-RESULT_FILES = ("splits.csv", "runs.csv", "summary.csv", "groups.csv", "groups.png")
-SPLITS, RUNS, SUMMARY, GROUPS, PLOT = RESULT_FILES
-TITLE = "Mean ± standard deviation (average rank)"
-NOTE = (
-    "▼ is worse than the first variant and ▲ better, by a two-sided paired t-test: "
-    f"one mark at {LEVELS[0]}, and two at {LEVELS[1]}."
-)
+log = logging.getLogger(__name__)
+
+SPLITS, RUNS, SUMMARY = "splits.csv", "runs.csv", "summary.csv"
+GROUPS, PLOT = "groups.csv", "groups.png"
+RESULT_FILES = (SPLITS, RUNS, SUMMARY, GROUPS, PLOT, *FIGURE_FILES)
 
 
 def write_results(
     runs: Runs, prefix: str, outcomes: Sequence[Outcome]
-) -> tuple[dict[str, list[Row]], Page]:
-    """Return the rows for report.json, and what report.html is to show."""
-    store, variants, by = runs.store, list(runs.recipe.variants), runs.by
-    known = get_task(runs.recipe.task).evaluator.metrics
-    metrics = {name: known[name] for name in runs.recipe.metrics or known}
+) -> tuple[dict[str, Any], Page]:
+    """Log the table. Return the details for report.json, and what report.html is to show."""
+    store, recipe, by, variants = runs.store, runs.recipe, runs.by, list(runs.recipe.variants)
+    known = get_task(recipe.task).evaluator.metrics
+    metrics = {name: known[name] for name in recipe.metrics or known}
 
     def write(name: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         with store.replacing(prefix + name) as path:
@@ -43,27 +44,26 @@ def write_results(
         write(GROUPS, list(groups[0]), groups)
         with store.replacing(prefix + PLOT) as path:
             plot_groups(path, groups, next(iter(metrics)), by)
-            cards = [Card(PLOT, "", path.read_bytes())]
+            cards = [Card(PLOT, f"By {by}", path.read_bytes())]
     else:
         for name in (GROUPS, PLOT):  # an earlier run's
             store.remove(prefix + name)
+    if not (prefix or runs.stop):  # a shard has only some of the variants
+        cards += write_figures(runs, outcomes)
 
-    shown: dict[str, Row] = {}
-    compared = [row["metric"] for row in summary]
-    for row in summary:
-        cells = shown.setdefault(
-            row["variant"], {"variant": row["variant"], **dict.fromkeys(compared)}
+    first = next(iter(metrics))
+    wins = groups_won(groups, first, metrics[first]) if by else {}
+    notes = [MARKS] if any(row["p_value"] is not None for row in summary) else []
+    if wins:
+        total = len({row["group"] for row in groups})
+        notes.append(
+            f"Of {total:,} values of {by}, each is won by the variant with the best {first}."
         )
-        cells[row["metric"]] = _cell(row, metrics[row["metric"]])
-    tables = {TITLE: list(shown.values())}
-    page = Page(f"By {by}", cards, tables=tables, notes={TITLE: NOTE}, counted="runs", wide=True)
-    return {"summary": summary, "runs": scores, "groups": groups}, page
-
-
-def _cell(row: Row, metric: Metric) -> str:
-    digits = 3 if metric.maximum == 1 else 2
-    spread = "" if row["std"] is None else f" ± {row['std']:.{digits}f}"
-    mark = "▲" if ((row["difference"] or 0) > 0) == metric.higher_is_better else "▼"
-    marks = mark * sum(bool(row[f"significant_{level}"]) for level in LEVELS)
-    rank = "" if row["average_rank"] is None else f" ({row['average_rank']:.2f})"
-    return f"{row['mean']:.{digits}f}{spread}{rank} {marks}".strip()
+    if recipe.paper:
+        notes.append(f"Published figures: {recipe.paper}")
+    table = comparison_table(recipe, summary, metrics, wins)
+    for line in [f"{TITLE}:", *as_lines(table), *notes] if table else ():
+        log.info("%s", line)
+    tables, noted = {TITLE: table}, {TITLE: " ".join(notes)}
+    page = Page("Figures", cards, tables=tables, notes=noted, counted="runs", wide=True)
+    return {"summary": summary, "runs": scores, "groups": groups, "groups_won": wins}, page

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from plantseg.datasets.dataset import Dataset, fingerprint
 from plantseg.errors import PlantsegError, UsageError
@@ -33,6 +37,9 @@ class Outcome:
     metrics: Metrics
     groups: dict[str, Metrics]
     reused: bool
+    model: Path = Path()  # its run folder
+    tta: bool = False
+    scores: Path = Path()  # the folder of its scoring
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,22 @@ class Runs:
                 # A group's name is in its row's first column, which is named after the user's.
                 groups = {next(iter(row.values())): row for row in report.details.get("groups", ())}
                 row = facts | {"images": report.counts.ok}
-                yield Outcome(variant.name, repeat, row, report.metrics or {}, groups, reused)
+                source = run.folder.path, variant.tta, self.store.folder / prefix
+                yield Outcome(
+                    variant.name, repeat, row, report.metrics or {}, groups, reused, *source
+                )
+
+    def predictor(self, model: Path, tta: bool) -> Predictor[Any]:
+        hardware = Hardware(str(self.compute.device), self.compute.precision)
+        return Predictor.of(find_model(model), PredictOptions(tta=tta), hardware)
+
+    def image_scores(self, outcome: Outcome) -> pd.DataFrame:
+        """By image and metric. It is empty if someone has deleted or rearranged the table."""
+        try:
+            table = pd.read_csv(outcome.scores / "images.csv", dtype=str)
+            return table.drop_duplicates("image").set_index("image")
+        except (OSError, ValueError, KeyError):
+            return pd.DataFrame()
 
     def _run(self, training: Training, repeat: int) -> TrainingRun:
         start = ModelInit(
@@ -96,8 +118,7 @@ class Runs:
         if not self.overwrite and self.store.is_done(Unit(FILE, prefix + REPORT_NAME), key):
             return Report.load(self.store.folder / prefix), True
         found = find_model(run.folder.path)
-        hardware = Hardware(str(self.compute.device), self.compute.precision)
-        predictor = Predictor.of(found, PredictOptions(tta=variant.tta), hardware).open()
+        predictor = self.predictor(run.folder.path, variant.tta).open()
         card = Scorecard(found.task, self.metadata, self.by)
         report = card.score(
             RunningModel(predictor), run.dataset.vouch(samples), LabelOptions(), self.stop

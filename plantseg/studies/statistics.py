@@ -58,6 +58,15 @@ def by_group(
     return _rows(grouped.agg({"repeats": "size"} | dict.fromkeys(metrics, "mean")).reset_index())
 
 
+def groups_won(groups: Sequence[Row], name: str, metric: Metric) -> dict[str, int]:
+    """From the rows of `by_group`, on how many groups each variant alone has the best score."""
+    if not groups:
+        return {}
+    table = pd.DataFrame(groups).pivot(index="group", columns="variant", values=name).astype(float)
+    ranks = table.dropna().rank(axis=1, ascending=not metric.higher_is_better)
+    return {str(variant): int(count) for variant, count in (ranks == 1).sum().items()}
+
+
 def _p_value(differences: np.ndarray) -> float | None:
     """A paired t-test. None where the differences do not vary, as the test is then undefined."""
     if len(differences) < 2 or np.allclose(differences, differences[0], rtol=1e-9, atol=1e-12):

@@ -32,7 +32,14 @@ def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypat
     images = sorted(path.name for path in sheets.glob("*/images/*"))
     Path("meta.csv").write_text("image,species\n" + "".join(f"{n},$x_$\n" for n in images))
     grouped = {"by": "species"}
-    whole = study("--metadata", "meta.csv", **grouped).report
+    published = {"published": {"<b>v1.5": {"dice": "0.90 ± 0.01"}}, "paper": "Table 9."}
+    whole = (ran := study("--metadata", "meta.csv", **grouped, **published)).report
+    (place,) = (i for i, line in enumerate(ran.err.splitlines()) if line.startswith("  published"))
+    own, theirs = ran.err.splitlines()[place - 1 : place + 1]
+    assert (own.split()[0], theirs.split()[1:5]) == ("<b>v1.5", ["—", "0.90", "±", "0.01"])
+    assert "species won" in ran.err
+    figures = {"groups.png", "examples.png", "errors.png", "feature_maps.png"}
+    assert {path.name for path in Path("out").glob("*.png")} == figures
     assert (whole["counts"]["ok"], whole["details"]["trainings"]) == (6, 4)
     assert [row["variant"] for row in rows("out/groups.csv")] == list(VARIANTS)
     assert "&lt;b&gt;v1.5" in Path("out/report.html").read_text()
@@ -148,6 +155,7 @@ def test_any_group_may_fall_in_any_split():
         ({"variants": {"a": {}, "b": {}}}, "the same settings"),
         ({"variants": {"a": {"augment.zoom": [1, 2]}, "b": {"patch": 64}}}, "'a': the setting"),
         ({"metrics": ["pq"]}, "unknown metric"),
+        ({"published": {"Ours": {"iou": 1}}}, "unknown metric 'iou'"),
         ({"split": "80/20"}, "no fully labelled test split"),
     ],
 )
@@ -162,3 +170,4 @@ def test_recipes_pass_a_dry_run(cli, recipe):
     listed = [row["variant"] for row in ran.report["details"]["variants"]]
     assert (ran.code, contents(".")) == (0, {})
     assert listed == list(yaml.safe_load(recipe.read_text())["variants"])
+    assert set(ran.report["settings"]["published"]) <= set(listed)

@@ -282,7 +282,8 @@ def test_a_clusters_variables_leave_one_process_alone(cli, train, sheets, monkey
 
 def test_a_file_that_goes_bad_is_a_plain_error(train, sheets):
     shutil.copytree(sheets, "mine")
-    next(Path("mine/train/images").iterdir()).write_bytes(b"rubbish")
+    image = next(Path("mine/train/images").iterdir())
+    image.write_bytes(bytes(image.stat().st_size))  # of another size, it would be checked first
     ran = train("--data", "mine")
     assert (ran.code, "mine/train/images" in ran.err, "Traceback" in ran.err) == (1, True, False)
 

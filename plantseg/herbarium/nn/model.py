@@ -1,6 +1,7 @@
 """A sheet network with its normalisation and its loss."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import torch
 from torch import Tensor
 
 from plantseg.herbarium.labels import MASKS
+from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
 from plantseg.herbarium.nn.loss import sheet_loss
+from plantseg.herbarium.nn.multikernel import UnpoolingNet
 from plantseg.herbarium.processor import Example
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
@@ -56,6 +59,25 @@ class HerbariumModel(Model):
             unknown = [0 * e.target if e.unknown is None else e.unknown for e in examples]
             known = to_device(np.stack(unknown) == 0, self.device).float()
         return sheet_loss(self.settings.loss, self.logits(images), targets / 255, known)
+
+    @torch.inference_mode()
+    def feature_maps(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """The channel means of the two halves of the last stage's input, and the score map."""
+        entering: list[Tensor] = []
+        with ExitStack() as hooks:
+            if isinstance(self.network, UnpoolingNet | DeepDecoderUNet):
+                stage = self.network.decoder[-1]
+                hooks.enter_context(
+                    stage.register_forward_pre_hook(lambda _, x: entering.extend(x))
+                )
+            score = self.eval().logits(to_device(pixels[None], self.device))[0].sigmoid()
+        maps = {}
+        for joined in entering:
+            for name, half in zip(("Skipped", "Unpooled"), joined[0].chunk(2), strict=True):
+                mean = half.mean(0).cpu().numpy()
+                low, high = np.percentile(mean, [2, 98])  # the padded border has the extremes
+                maps[f"{name} features"] = np.clip((mean - low) / (high - low + 1e-9), 0, 1)
+        return maps | {"Score": score.cpu().numpy()}
 
     def description(self) -> dict[str, Any]:
         return {
