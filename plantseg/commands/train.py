@@ -52,11 +52,9 @@ def train(
     """
     if resume and overwrite:
         raise UsageError("--resume goes on with a run and --overwrite starts anew; pass only one")
-    for name, hook in (("transform", transform), ("callback", callback)):
-        if not (hook is None or callable(hook)):
-            raise UsageError(f"{name} must be a function, not a {type(hook).__name__}")
-    flags = {"arch": arch, "backbone": backbone, "init": init and str(init), "seed": seed}
-    flags |= {"data": data and str(data), "max_minutes": max_minutes, "trainer": trainer}
+    flags: dict[str, Any] = {"arch": arch, "backbone": backbone, "seed": seed}
+    flags |= {"init": init and str(init), "data": data and str(data)}
+    flags |= {"max_minutes": max_minutes, "trainer": trainer}
     flags |= {"precision": None if precision == "auto" else precision}
     flags |= {"track": [track] if isinstance(track, str) else track or None}
     given = merge(
@@ -64,7 +62,7 @@ def train(
         dict(parse_assignments(settings)),
     )
     chosen, recorded = merge(read_yaml(Path(config)) if config else {}, given), None
-    if resume and out and not chosen.keys() - {*RunOptions.model_fields, *FREE_ON_RESUME}:
+    if resume and out and not chosen.keys() - {"init", *RunOptions.model_fields, *FREE_ON_RESUME}:
         chosen, recorded = _recall(Path(out), chosen)
     recipe_task, options = chosen.pop("task", None), RunOptions.take(chosen)
     if task and recipe_task and task != recipe_task:

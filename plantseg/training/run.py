@@ -62,7 +62,9 @@ class TrainingRun:
             "max_minutes": options.max_minutes,
             "data": fingerprint([*dataset.split("train"), *dataset.split("val")]),
             "starting_model": start.parent_hash,
-            "transform": transform and getattr(transform, "__name__", type(transform).__name__),
+            "transform": getattr(transform, "__name__", type(transform).__name__)
+            if transform
+            else None,
         }
 
     def update(self, recorded: Job) -> Job:

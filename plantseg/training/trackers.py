@@ -29,7 +29,7 @@ def check_trackers(names: Sequence[str]) -> None:
 def tracking(names: Sequence[str], folder: Path, settings: Mapping[str, Any]) -> Iterator[Callback]:
     """Start the trackers, and give the callback that sends them each row of the history."""
     plain = {k: v if isinstance(v, int | float) else str(v) for k, v in flatten(settings).items()}
-    trackers = []
+    trackers: list[Any] = []
 
     def send(row: Row, _: object) -> None:
         figures = {key: value for key, value in row.items() if value is not None}

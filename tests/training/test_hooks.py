@@ -41,6 +41,8 @@ def test_a_callback_ends_a_run_which_remembers_its_transform(train):
     assert train(transform=black, resume=True).details["epochs"] == 1
     with pytest.raises(plantseg.UsageError, match="transform"):
         train(resume=True)
+    with pytest.raises(plantseg.UsageError, match="callback takes"):
+        train(callback="print")
 
 
 def test_a_tracker_gets_the_history_only_if_it_is_installed(train, monkeypatch):
