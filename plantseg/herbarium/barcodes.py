@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import zxingcpp
 from zxingcpp import BarcodeFormat as Format
+from zxingcpp import BarcodeFormats
 
 from plantseg.io.images import LoadedImage
 
@@ -53,7 +54,7 @@ def read_barcodes(image: LoadedImage) -> list[str]:
 def _read_whole_sheet(grey: np.ndarray) -> Iterator[str]:
     """The slow way, for a label that was not found. Bars are read again, as ticks pass for them."""
     picture = _at_most(grey, WHOLE_SHEET_SIDE)
-    for code in zxingcpp.read_barcodes(picture, LINEAR + MATRIX, try_invert=False):
+    for code in zxingcpp.read_barcodes(picture, BarcodeFormats(LINEAR + MATRIX), try_invert=False):
         place = code.position
         corners = place.top_left, place.top_right, place.bottom_right, place.bottom_left
         a, b, c, d = (complex(point.x, point.y) / max(picture.shape) for point in corners)
@@ -69,8 +70,8 @@ def _at_most(grey: np.ndarray, side: int) -> np.ndarray:
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if max(grey.shape) > side else grey
 
 
-def _decode(picture: np.ndarray, formats: tuple[Format, ...], **options: bool) -> list[str]:
-    found = zxingcpp.read_barcodes(picture, formats, try_invert=False, **options)
+def _decode(picture: np.ndarray, formats: tuple[Format, ...], **options: Any) -> list[str]:
+    found = zxingcpp.read_barcodes(picture, BarcodeFormats(formats), try_invert=False, **options)
     return [text for code in found if (text := _text(code))]
 
 
@@ -97,7 +98,7 @@ def _find_labels(small: np.ndarray) -> tuple[list[Label], list[Label]]:
     # Bars slope both ways, unlike an edge, and lie close all over, unlike a stem or a rule.
     stripes = abs(doubled) - np.hypot(pooled(dx), pooled(dy))
     striped = (abs(doubled) > 0.88 * total) & (stripes > 1.5)
-    areas = []
+    areas: list[tuple[float, Label]] = []
     for turn in (1, 1j, -1, -1j):  # each direction apart, or bars would join their label's edges
         aligned = striped & ((doubled * turn).real > 0.6 * abs(doubled))
         areas += _striped_areas(aligned, doubled, total, side)

@@ -38,7 +38,7 @@ def cut(image: np.ndarray, parts: np.ndarray, root: np.ndarray | None = None) ->
         parts > 0
     )
     near = cv2.GaussianBlur(pixels * core[..., None], (0, 0), 2)
-    near /= cv2.GaussianBlur(core, (0, 0), 2)[..., None] + 1e-9
+    near = near / (cv2.GaussianBlur(core, (0, 0), 2)[..., None] + 1e-9)
     towards = points.mean(0) - root + 1e-3
     reach = towards / np.linalg.norm(towards) * np.linalg.norm(points - root, axis=1).max()
     pixels = np.where(core[..., None] >= 1, pixels, near)

@@ -51,4 +51,4 @@ def test_misses_and_false_alarms_have_their_own_colours():
 
 def test_prep_and_train_have_pages_too(sheets, sheet_model):
     assert len(captions(sheets)) == 10
-    assert captions(sheet_model) == ["curves.png"]
+    assert captions(sheet_model) == ["curves.png", "val_predictions.jpg", "train_batch.jpg"]

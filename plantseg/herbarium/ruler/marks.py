@@ -105,7 +105,7 @@ def _compare(slopes: np.ndarray, cut: int, cells: int) -> tuple[np.ndarray, np.n
         return part.reshape(len(slopes), -1, COLUMNS)
 
     own = cells_from(cut)
-    others = np.stack([cells_from(cut + 2 * COLUMNS + move) for move in moves])
+    others = np.stack([cells_from(cut + 2 * COLUMNS + move) for move in moves.tolist()])
     # The mean of the two energies, unlike their product, also tells a faint mark from a bold one.
     energy = np.einsum("rcx,rcx->c", own, own) + np.einsum("mrcx,mrcx->mc", others, others)
     alike = 2 * np.einsum("rcx,mrcx->mc", own, others) / (energy + 1)
@@ -123,7 +123,7 @@ def _run(matched: np.ndarray, seed: int) -> list[int]:
     """The matches around `seed`. A stem across the ruler may spoil four, and not end the run."""
     found = np.flatnonzero(matched)
     runs = np.split(found, np.flatnonzero(np.diff(found) > 5) + 1)
-    run = next((run.tolist() for run in runs if seed in run), [])
+    run: list[int] = next((run.tolist() for run in runs if seed in run), [])
     while len(run) > 1 and run[1] - run[0] > 1:  # a lone match at either end may be chance
         del run[0]
     while len(run) > 1 and run[-1] - run[-2] > 1:

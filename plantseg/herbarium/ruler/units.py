@@ -144,4 +144,4 @@ def _has_halves(shares: np.ndarray) -> bool:
         return False
     thin = np.median(shares[halves, 4]) > 0.1  # unlike leaflets that alternate along a stalk
     wholes = np.flatnonzero((odd > 0.25) & (shares[:, 1] < 0.55))
-    return thin and np.count_nonzero(abs(wholes[:, None] - halves).min(1) <= 5) >= 2
+    return bool(thin and np.count_nonzero(abs(wholes[:, None] - halves).min(1) <= 5) >= 2)
