@@ -18,7 +18,7 @@ from plantseg.reports.report import Report
 from plantseg.runtime.stopping import StopRequest
 from plantseg.settings import Assignments
 from plantseg.store.folder import Owner, Store
-from plantseg.store.job import describe_inputs
+from plantseg.store.job import describe_inputs, difference
 from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.task import LabelOptions, PredictOptions
 from plantseg.tasks import get_task, task_of_data
@@ -103,9 +103,9 @@ def evaluate(
         store.open(job, SCORE_FILES, overwrite, update=lambda j: {**j, **same}),
         StopRequest() as stop,
     ):
-        for name in SCORE_FILES if earlier.get("scored") != scored and not overwrite else ():
+        for name in SCORE_FILES if difference(earlier, job) else ():
             if store.owner(name) is not Owner.ABSENT:
-                store.set_aside(name, "describes another model or split")
+                store.set_aside(name, "describes another model, split or dataset")
         report = card.score(source, dataset.vouch(samples), label_options, stop, reference)
         if found:
             report = report.model_copy(update={"model": found.identity, **predictor.hardware})

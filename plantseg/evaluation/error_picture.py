@@ -9,13 +9,13 @@ from plantseg.instances import matching
 from plantseg.reports.overlays import outline, shrunk_like, tint
 from plantseg.task import Task
 
-# The colours of the third panel, from Okabe and Ito's palette. What is right stays grey.
+# The colours of the third panel, unlike those of the other two. What is right stays grey.
 COLOURS = {
-    matching.MISSED: (213, 94, 0),
-    matching.FALSE: (0, 114, 178),
-    matching.SWAPPED: (240, 228, 66),
-    matching.MERGED: (204, 121, 167),
-    matching.SPLIT: (0, 158, 115),
+    matching.MISSED: (200, 30, 30),
+    matching.FALSE: (0, 60, 140),
+    matching.SWAPPED: (130, 60, 220),
+    matching.MERGED: (255, 140, 200),
+    matching.SPLIT: (255, 190, 90),
 }
 INDEX = {outcome: index for index, outcome in enumerate(COLOURS, 1)}
 GAP = 6  # pixels between the panels

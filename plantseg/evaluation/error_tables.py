@@ -78,13 +78,11 @@ class ErrorTables:
 
     def headline(self) -> list[str]:
         lines = []
-        totals = Counter[str]()
-        for row in self.kinds():
-            totals[row["error"]] += row["count"]
-        for outcome, count in totals.most_common(1):
+        kinds = self.kinds()
+        for row in kinds[:1]:
             lines.append(
-                f"The commonest error in instances is “{outcome}” ({MEANINGS[outcome]}): "
-                f"{count:,} of {totals.total():,} errors."
+                f"The commonest error is “{row['error']}”, of {row['of']} ({row['meaning']}): "
+                f"{row['count']:,} of {sum(other['count'] for other in kinds):,} errors."
             )
         wrong = self.confusion * ~np.eye(len(self._classes), dtype=bool)
         if wrong.any():

@@ -33,6 +33,7 @@ TABLES = {
     "errors": ("Kinds of error", "matches.csv lists every instance."),
     "instances": (
         "Instances",
+        "A merged or split instance that has no match counts here as missed or false. "
         "SQ is the mean IoU of those found, and RQ their F1 score, pooled over all images. "
         "Small is under 32 × 32 pixels, and large from 96 × 96.",
     ),
@@ -116,7 +117,7 @@ class Scorecard:
             write(name, list(table[0]) if table else (), table)
 
         page = Page(
-            "Worst scored first: labels, prediction and errors",
+            "Worst scored first: labels on the left, then the prediction, then its errors",
             self._worst.items,
             legend(self._task),
             figures={"images a second": report.details["images_per_second"]},

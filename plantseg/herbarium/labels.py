@@ -58,7 +58,7 @@ def read_labels(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     elif invert is None and not sample.checked and _marks_the_paper(plant, sample.image):
         raise BadFileError(
             f"mask {path} looks black on white: it marks the paper, not the plant. "
-            "Pass --invert-masks, or --no-invert-masks if it is right"
+            "Give prep or eval --invert-masks, or --no-invert-masks if it is right"
         )
     if UNKNOWN_MASKS.name in sample.labels:
         marked = read_mask(sample.labels[UNKNOWN_MASKS.name], size)

@@ -24,7 +24,7 @@ class Page:
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)  # by title
     notes: Mapping[str, str] = field(default_factory=dict)  # under the table of that title
     maps: Sequence[Card] = ()  # shown large, before all else
-    findings: Sequence[str] = ()  # sentences, under the figures
+    findings: Sequence[str] = ()  # sentences, above the figures
     plots: Sequence[Card] = ()  # under the tables
     galleries: Mapping[str, Sequence[Card]] = field(default_factory=dict)  # last, by heading
     counted: str = "images"
