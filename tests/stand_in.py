@@ -1,13 +1,18 @@
 """A field model that answers from the ground truth, which is painted into the image itself."""
 
+import shutil
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from plantseg.inference.models import WEIGHTS
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.panoptic.nn.model import PanopticModel
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
 
 
@@ -18,6 +23,17 @@ def painted_field(seed=0, side=1000):
     ids = [np.searchsorted(np.union1d(x, [0]), x) for x in (truth.plants, truth.leaves)]
     assert max(x.max() for x in ids) < 256
     return np.dstack([WHOLE_CLASS[truth.semantics], *ids]).astype(np.uint8)
+
+
+@cache
+def _weights():
+    """A folder whose `field-rosettes` is made for 1 mm a pixel, whatever the bundled one is."""
+    folder = TemporaryDirectory()
+    model = PanopticModel(PanopticSettings.resolve({"backbone": "compact", "mm_per_pixel": 1}))
+    model.taught.fill_(True)
+    Path(folder.name, "field-rosettes.safetensors").write_bytes(model.serialize())
+    shutil.copy(WEIGHTS / "herbarium-sheets.safetensors", folder.name)
+    return folder
 
 
 def answer_from_paint(monkeypatch, queries=None):
@@ -33,6 +49,7 @@ def answer_from_paint(monkeypatch, queries=None):
         return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores).to_arrays()
 
     monkeypatch.setattr("plantseg.jobs.image_job.screen", lambda *_: [])  # the paint is black
+    monkeypatch.setattr("plantseg.inference.models.WEIGHTS", Path(_weights().name))
     monkeypatch.setattr(PanopticModel, "run_network", lambda _, frames: (frames, (1, 1)))
     monkeypatch.setattr(QueryPostProcessor, "__call__", postprocess)
     monkeypatch.setattr("plantseg.geo.mosaic.find_collar", lambda *_: None)  # its soil is black
