@@ -123,6 +123,7 @@ def assert_rows(found, expected, rel=0.0):
     assert len(found) == len(expected) > 0
     for row, wanted in zip(found, expected, strict=True):
         for name in wanted.keys() - {"seconds"}:
-            if row[name] != wanted[name]:
+            # pq_dagger was undefined where there are no weeds.
+            if row[name] != wanted[name] and (name, wanted[name]) != ("pq_dagger", ""):
                 assert "" not in (row[name], wanted[name]), name
                 assert float(row[name]) == pytest.approx(float(wanted[name]), rel=rel), name

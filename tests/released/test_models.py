@@ -36,6 +36,8 @@ def test_a_model_scores_the_same_on_a_dataset_in_the_same_folder(open_case, vers
     case = open_case(version, name)
     metrics = case.resume()["metrics"]
     for key, value in read_json(case.expected / "report.json")["metrics"].items():
+        if (key, value) == ("pq_dagger", None):  # it is now defined where there are no weeds
+            value = (metrics["pq_crop"] + metrics["pq_leaf"] + metrics["iou_soil"]) / 3
         assert metrics[key] == (value and pytest.approx(value, rel=0.01)), key
     case.assert_tables("images.csv", rel=0.01)
 
