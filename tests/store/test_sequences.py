@@ -155,7 +155,7 @@ def test_no_edit_is_lost_and_every_row_describes_its_image(
     # A model whose right answer is known, and that needs no network.
     monkeypatch.setattr(Predictor, "open", lambda self: self)
     monkeypatch.setattr(Predictor, "map", lambda _, work, items, total: map(work, items))
-    monkeypatch.setattr(Predictor, "read", lambda _, path: read_image(path))
+    monkeypatch.setattr(Predictor, "read", lambda _, path, *rest: read_image(path))
     monkeypatch.setattr(Predictor, "predict", lambda _, x: SheetMask(mask_of(x.pixels), 0.5))
     project = Project(seed, sheet_model, monkeypatch)
     steps = ["predict", "correct"] * 3 + ["kill", "rename"] * 2

@@ -44,6 +44,8 @@ def read_ruler(image: LoadedImage) -> Span | None:
 
     The length of the paper only tells which unit the marks are. It is never the scale.
     """
+    if max(image.size) < SMALLEST_STEP * PAPER_CM[0]:
+        return None  # a thumbnail, in which no marks show
     if image.dpi and not is_square(image.dpi):
         return None  # a ruler gives the scale in its own direction only
     grey, zoom = _grey(image, SIDE)
