@@ -10,6 +10,7 @@ from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Grid, within
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage
+from plantseg.panoptic.aligning import aligned
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.field_targets import FieldExample, make_field_example
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 CROWDED = 0.75  # of the queries; some always go to duplicates and doubtful guesses
 SMALLEST_HALVED = 128  # pixels
 MAX_ZOOMS = 2
+FIELD_STRIDE = 32  # of the field network's coarsest stage
 
 
 class PanopticProcessor:
@@ -51,6 +53,8 @@ class PanopticProcessor:
         return image.pixels
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        if self.settings.arch == "field":
+            forward = partial(aligned, forward, FIELD_STRIDE * self.settings.downscale)
         predict = partial(self._predict, forward)
         result, zooms = predict(pixels), MAX_ZOOMS if self._zooms else 0
         while zooms and (features := result.plant_features) is not None:

@@ -145,7 +145,7 @@ class PanopticSettings(Settings):
     loss: Loss = Loss()
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
-    min_leaf_score: float = Field(0.35, ge=0, lt=1)  # the field network's, for leaves
+    min_leaf_score: float = Field(0.3, ge=0, lt=1)  # the field network's, for leaves
     context: Context = Context()
     min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts

@@ -8,6 +8,7 @@ from helpers import pixels, rows, save
 import plantseg
 from plantseg.inference.models import WEIGHTS
 from plantseg.io.images import LoadedImage
+from plantseg.panoptic.aligning import BORDER
 from plantseg.panoptic.boxes import encode_boxes
 from plantseg.panoptic.synthetic import generate_field
 
@@ -95,5 +96,18 @@ def test_fine_tuning_on_points_keeps_its_scales_and_its_leaves(tmp_path):
     before, after = (plantseg.load_model(model) for model in ("field-rosettes", run))
     assert after.resampling == before.resampling
     assert after.spec.settings.context == before.spec.settings.context
-    counts = [m.predict(LoadedImage(image, truth.size)).leaves.max() for m in (before, after)]
+    found = (model.predict(LoadedImage(image, truth.size)) for model in (before, after))
+    counts = [len(np.unique(result.leaves[truth.semantics == 1])) for result in found]
     assert counts[1] == pytest.approx(counts[0], rel=0.2)
+
+
+def test_moving_a_field_by_a_few_pixels_changes_no_label():
+    field = generate_field(np.random.default_rng(1), 384)[0]
+    predictor, found = plantseg.load_model("field-rosettes"), []
+    for top, left in ((100, 100), (103, 117)):
+        image = np.full((768, 768, 3), BORDER, np.uint8)
+        window = np.s_[top : top + 384, left : left + 384]
+        image[window] = field
+        found.append(predictor.predict(LoadedImage(image, (768, 768))).semantics[window])
+    assert found[0].any()
+    assert (found[0] != found[1]).sum() < 0.002 * np.count_nonzero(found[0])
