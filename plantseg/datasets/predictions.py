@@ -5,13 +5,15 @@ Once the folder has verdicts, only the images that were accepted or corrected ar
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.datasets.sources import LabelImages
-from plantseg.errors import UsageError
+from plantseg.errors import BadFileError, UsageError
+from plantseg.io.labels import read_ids
 from plantseg.io.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.runtime.files import absolute, file_digest, relative
 from plantseg.store.folder import Owner, Store
@@ -47,6 +49,7 @@ def open_predictions(
         files = {layer: store.folder / name for layer, name in record.data["layers"].items()}
         # A model's own mask means what it says, but a person's editor may have inverted it.
         untouched = not corrected_layers(store, record)
+        files = files if untouched else _without_blank_layers(files)
         sample = Sample(record.unit.name, image, files, checked=untouched, as_predicted=untouched)
         samples.append(replace(sample, problem=_problem(store, record, image, bool(verdicts))))
     if not any(sample.image.exists() for sample in samples):
@@ -103,6 +106,14 @@ def _reviewed(store: Store, verdicts: Verdicts) -> list[Record]:
         )
     log.info("Taking the %d of %d images that are accepted or corrected.", len(good), len(records))
     return good
+
+
+def _without_blank_layers(files: dict[str, Path]) -> dict[str, Path]:
+    """Someone who draws plants afresh may draw no leaves. Those are then unknown."""
+    with suppress(BadFileError):  # the error comes again when the labels are read
+        if len(files) > 1:
+            return {layer: path for layer, path in files.items() if read_ids(path).any()} or files
+    return files
 
 
 def _problem(store: Store, record: Record, image: Path, reviewed: bool) -> str:

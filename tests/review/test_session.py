@@ -265,3 +265,13 @@ def test_a_scale_from_the_metadata_survives_an_edit(batch, connect):
         "16",
         "metadata",
     )
+
+
+def test_plants_drawn_without_leaves_do_not_teach_that_there_are_none(batch, connect):
+    batch("phenobench")
+    client = connect()
+    client.edit("a.png", "plants", "clear", (0, 0), (200, 0), (200, 200), (0, 200))
+    client.edit("a.png", "plants", "add-crop", (0, 0), (9, 0), (9, 9), (0, 9))
+    client.edit("b.png", "plants", "delete", (20, 20))
+    assert plantseg.prep("out", out="data").counts.ok == 2
+    assert [path.name for path in Path("data").glob("*/leaf_instances/*")] == ["b.png"]
