@@ -29,7 +29,7 @@ models = [
 ]
 agreements, comparisons = [], ([], [])
 for sample in pair_folder(options.split, task.labels.layers).samples[:: options.every]:
-    results = [segment(sample.image) for segment in models]
+    results = [segment(sample.image).result for segment in models]
     labels = task.labels.read(sample, image_size(sample.image), AS_WRITTEN)
     agreements.append(np.mean(np.equal(*map(task.labels.foreground, results))))
     for own, result in zip(comparisons, results, strict=True):

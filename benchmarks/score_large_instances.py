@@ -23,7 +23,7 @@ def large_only(scene: PanopticResult) -> PanopticResult:
 
 segment, comparisons = plantseg.load_model(sys.argv[2]), []
 for sample in pair_folder(Path(sys.argv[1]), TASK.labels.layers).samples:
-    found = segment(sample.image)
+    found = segment(sample.image).result
     true = TASK.labels.read(sample, found.size, AS_WRITTEN)
     comparisons.append(TASK.evaluator.compare(large_only(found), large_only(true)))
 scores = TASK.evaluator.score(comparisons)

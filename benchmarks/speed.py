@@ -40,7 +40,7 @@ class Benchmark:
 
     def compact(self) -> None:
         cost = self.predict(self.tiles, 4, 52, "--task", "phenobench")
-        self.show("predict, compact", cost, self.peer_forward, self.floor["compact"])
+        self.show("predict, field-rosettes", cost, self.peer_forward, self.floor["compact"])
 
     def step(self) -> None:
         options, repeats = self.options, 2 * self.more

@@ -17,7 +17,7 @@ panels = []
 for task, name in SCENES.items():
     path = ROOT / "examples" / name
     image = read_image(path).pixels
-    drawn = get_task(task).labels.draw(plantseg.load_model(task=task)(path), image)
+    drawn = get_task(task).labels.draw(plantseg.load_model(task=task)(path).result, image)
     size = (HEIGHT * image.shape[1] // image.shape[0], HEIGHT)
     for panel in (image, drawn):
         small = cv2.resize(panel, size, interpolation=cv2.INTER_AREA)
