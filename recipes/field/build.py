@@ -30,7 +30,7 @@ TRAINING_QUERIES = 128  # enough for a patch, and quicker
 @dataclass(frozen=True)
 class Effort:
     first_steps: int = 4840
-    steps: int = 18_600
+    steps: int = 18_900
     species: int = 260  # of drawn rosette
     composites: int = 50  # for the context
 

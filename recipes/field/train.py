@@ -16,7 +16,7 @@ from recipes.field.mix import Mix
 
 log = logging.getLogger(__name__)
 
-WARMUP_STEPS, DECAY_FROM = 100, 0.52  # the rate falls in a line from that share of the steps on
+WARMUP_STEPS, DECAY_FROM = 100, 0.48  # the rate falls in a line from that share of the steps on
 AVERAGE_EVERY, AVERAGE_RATE = 8, 0.025
 SAVE_EVERY = 200
 
