@@ -36,10 +36,14 @@ def test_bare_ground_is_a_row_of_zeros(cli, colour):
 
 
 def test_its_scores_on_a_plant_it_never_saw(real_data, tmp_path):
-    for kind in ("images", "labels"):
-        (tmp_path / "plant" / kind).mkdir(parents=True)
-        for path in sorted((real_data / "data/field/komatsuna" / kind).glob("*_??_03_???_??.*")):
-            (tmp_path / "plant" / kind / path.name).symlink_to(path)
+    source, plant = real_data / "data/field/komatsuna", tmp_path / "plant"
+    for image in sorted((source / "images").glob("rgb_??_03_*")):
+        leaves = source / "labels" / f"{image.stem.replace('rgb', 'label')}.png"
+        # Leaves alone give no crop IoU.
+        save(plant / f"semantics/{image.stem}.png", pixels(leaves).any(-1).astype(np.uint8))
+        for kind, path in (("images", image), ("leaf_instances", leaves)):
+            (plant / kind).mkdir(exist_ok=True)
+            (plant / kind / f"{image.stem}{path.suffix}").symlink_to(path)
     report = plantseg.evaluate(tmp_path / "plant", task="phenobench", out=tmp_path / "out")
     assert report.counts.ok == 180
     assert report.metrics["sbd"] >= 83
@@ -52,7 +56,7 @@ def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(rea
     image, truth = (pixels(folder / kind / LEFT_OUT_TILE) for kind in ("images", "semantics"))
     predictor = plantseg.load_model(task="phenobench")
     found = predictor.predict(LoadedImage(image, truth.shape)).semantics == 1
-    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.86
+    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.87
 
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
     half = predictor.predict(LoadedImage(image[:, middle:], (1024, 1024 - middle)))

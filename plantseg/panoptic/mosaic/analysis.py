@@ -41,7 +41,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._scores: list[dict[int, float]] = [{}, {}]
         self._classes: Classification | None = None
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
-        self._imaged = 0
+        self._imaged, self._has_plants = 0, False
 
     def pack(self, result: PanopticResult) -> Arrays:
         return {
@@ -78,7 +78,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
                 f"the edited labels of {self.context.mosaic.path} have unknown values"
             )
         self._measures.add(result, imaged, window[0].start, window[1].start)
-        self._imaged += imaged
+        self._imaged, self._has_plants = self._imaged + imaged, result.plants is not None
         if result.plants is not None and imaged < valid.size:
             rim = cv2.dilate((~valid).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
             self._cut_off.update(np.unique(result.plants[rim]).tolist())
@@ -111,7 +111,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plant |= {"map_x": f"{x:.{digits}f}", "map_y": f"{y:.{digits}f}"}
         if self._plots:
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
-        if (plants or "crops" in summary) and (path := place_for(PLANT_MAP)):
+        if self._has_plants and (path := place_for(PLANT_MAP)):
             write_points(path, "plants", plants, MAPPED_TRAITS, places, mosaic.crs)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
