@@ -30,7 +30,7 @@ def choose_task(root: Path, images: Sequence[str]) -> str | None:
         except (BadFileError, MemoryError):
             return None
         task, likeness = _likeliest(appearance)
-        return task.name if likeness else None
+        return task.name if likeness and appearance.brightness >= BLACK else None
 
     sample = images[:: -(-len(images) // SAMPLE)]
     votes = Counter(filter(None, prefetch_map(vote, sample)))

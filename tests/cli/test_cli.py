@@ -39,7 +39,9 @@ def test_the_bundled_models_need_none_of_the_slow_imports(fields, tmp_path, task
 )
 def test_each_command_has_its_functions_parameters_and_defaults(name):
     def defaults(function):
-        return {key: value.default for key, value in inspect.signature(function).parameters.items()}
+        parameters = inspect.signature(function).parameters.items()
+        only_python = ("transform", "callback")  # these take functions
+        return {key: value.default for key, value in parameters if key not in only_python}
 
     assert defaults(getattr(app, name)) == defaults(getattr(plantseg, name)) | {
         "json": False,
