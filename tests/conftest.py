@@ -12,6 +12,12 @@ from plantseg.cli.app import app
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):
+        # Workers that each used every core would wait on one another.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @dataclass
 class Ran:
     code: int
