@@ -108,7 +108,7 @@ def _distance_bias(anchors: Tensor, valid: Tensor) -> Tensor:
     """(B, heads, Q, Q): an attention bias that falls with distance, at one slope a head."""
     across, down = (along[:, :, None] - along[:, None] for along in anchors.unbind(-1))
     distances = (across.square() + down.square()).sqrt()
-    slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device))
+    slopes = 2.0 ** (1 - torch.arange(HEADS, device=anchors.device).float())
     bias = -distances[:, None] * slopes[:, None, None]
     return bias.masked_fill(~valid[:, None, None], -torch.inf)
 
