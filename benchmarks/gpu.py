@@ -1,80 +1,180 @@
-"""Check a GPU: its results, its training, swinl's peak memory, and frames a second.
+"""Check a GPU, and measure prediction and training on it beside transformers' Mask2Former.
 
 Usage, from a clone with the `test` extra: python benchmarks/gpu.py
-It downloads nothing, and exits with 1 if a check fails.
+It downloads nothing. Each part runs in a process of its own, so one that fails or hangs does not
+stop the others, and the exit code is then 1. The image is a generated field with about 150 leaves.
 """
 
 import argparse
+import multiprocessing
+import statistics
 import sys
+import tempfile
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from workloads import untrained, write_fields
 
 import plantseg
+from plantseg.datasets.pairing import pair_folder
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import LoadedImage
+from plantseg.io.images import read_image
 from plantseg.nn.device import choose_compute
+from plantseg.panoptic.task import TASK
 from plantseg.runtime.world import World
 from plantseg.task import PredictOptions
-from plantseg.training.model_init import ModelInit
+from plantseg.training.dataset import ExampleDataset
 from plantseg.training.step import TrainStep
 
 TESTS = Path(__file__).parents[1] / "tests"
+BACKBONES = ("r50", "swinl")
 
 
-def frames_a_second(predictor: Predictor, pixels: np.ndarray, frames: int) -> float:
-    """From an array in memory to its result, after a first pass that is not timed."""
-    image = LoadedImage(pixels, pixels.shape[:2])
-    for count in (max(1, frames // 4), frames):
-        started = time.perf_counter()
-        list(predictor.map(lambda _: bool(predictor.predict(image)), range(count), count))
-    return frames / (time.perf_counter() - started)
+class Parts:
+    def __init__(self, options: argparse.Namespace, split: Path) -> None:
+        self.options, self.split = options, split
+        self.sample = pair_folder(split, TASK.labels.layers).samples[0]
+        self.image = read_image(self.sample.image)
+
+    def tests(self) -> None:
+        sys.exit(pytest.main([str(TESTS / "nn/test_gpu.py"), "--quiet", "--tb=short"]))
+
+    def bundled(self) -> None:
+        compute = choose_compute("cuda")
+        print(f"{torch.cuda.get_device_name()}, {compute.precision}, torch {torch.__version__}")
+        for name in ("field-rosettes", "herbarium-sheets"):
+            self._predict(name, plantseg.load_model(name, device="cuda"), 2)
+
+    def ours(self, backbone: str) -> None:
+        model, compute = untrained(backbone), choose_compute("cuda")
+        processor = TASK.processor(model.spec, PredictOptions())
+        example = ExampleDataset(TASK, processor, [self.sample], seed=0).load(self.sample)
+        batch = [example] * min(self.options.frames, model.settings.batch_size)
+        step = partial(TrainStep(model, compute, World()), batch, 0)
+        seconds = []
+        for _ in range(5):
+            started = time.perf_counter()
+            if not step():
+                raise SystemExit(f"{backbone}'s loss is not finite")
+            torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - started)
+        self._show(f"{backbone}, training", statistics.median(seconds[2:]) / len(batch), len(batch))
+        self._profile(step)
+        del step
+        self._forget_memory()
+        model.cpu().fuse()
+        backend = TorchBackend(model, compute)
+        self._predict(backbone, Predictor(model.spec, PredictOptions(), lambda: backend))
+
+    def peer(self, backbone: str) -> None:
+        from peers import mask2former
+
+        with torch.device("cpu" if self.options.pretend else "cuda"):
+            model = mask2former.build(backbone)
+        batches = {"forward": 8, "step": 4 if backbone == "r50" else 1}
+        for mode, batch in batches.items():
+            for precision in ("fp32", choose_compute("cuda").precision):
+                batch = min(batch, self.options.frames)
+                found = mask2former.measure(model, mode, self.split, 2, precision, batch)
+                work = "forward pass" if mode == "forward" else "training"
+                self._show(f"transformers {backbone}, {work}, {precision}", found["seconds"], batch)
+
+    def _predict(self, name: str, predictor: Predictor, more: int = 1) -> None:
+        """From an array in memory to its result, after a first pass that is not timed."""
+        frames = self.options.frames * more
+        for _ in range(2):
+            started = time.perf_counter()
+            list(
+                predictor.map(lambda _: bool(predictor.predict(self.image)), range(frames), frames)
+            )
+        batch = predictor.backend.info.batch_size
+        self._show(f"{name}, prediction", (time.perf_counter() - started) / frames, batch)
+        pixels = predictor.processor.preprocess(self.image)
+        self._profile(lambda: predictor.backend.forward(np.stack([pixels] * batch)))
+
+    def _show(self, work: str, seconds: float, batch: int) -> None:
+        line = f"{work}: {seconds * 1000:.1f} ms an image, in batches of up to {batch}"
+        if not self.options.pretend:
+            line += f"; peak memory {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB"
+            line += f" ({torch.cuda.max_memory_reserved() / 2**30:.1f} reserved)"
+        print(line, flush=True)
+        self._forget_memory()
+
+    def _forget_memory(self) -> None:
+        if not self.options.pretend:
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+
+    def _profile(self, work: Callable[[], object]) -> None:
+        if not self.options.profile:
+            return
+        work()
+        with torch.profiler.profile() as profile:
+            work()
+            torch.cuda.synchronize()
+        events = profile.key_averages()
+        for clock in ("self_device_time_total", "self_cpu_time_total"):
+            on_host = [e for e in events if e.device_type == torch.autograd.DeviceType.CPU]
+            slowest = sorted(on_host, key=lambda event: -getattr(event, clock))
+            print(f"  {clock}: {sum(getattr(e, clock) for e in slowest) / 1000:.0f} ms")
+            for event in slowest[:16]:
+                print(f"  {getattr(event, clock) / 1000:8.1f} {event.count:6}× {event.key[:60]}")
+        self._forget_memory()
 
 
-def measure(size: int, frames: int, real: bool) -> None:
-    compute, start = choose_compute("cuda"), ModelInit("phenobench", {"backbone": "swinl"})
-    print(f"{torch.cuda.get_device_name()}, {compute.precision}, torch {torch.__version__}")
-    pixels, labels = start.task.synthesize(np.random.default_rng(0), size)
-    for name in ("field-rosettes", "herbarium-sheets"):
-        speed = frames_a_second(plantseg.load_model(name, device="cuda"), pixels, frames)
-        print(f"{name}: {speed:.2f} frames a second, at {size}×{size}")
+def run(options: argparse.Namespace, split: Path, name: str) -> None:
+    sys.path.append(str(TESTS))
+    from pretend_cuda import pretend_cuda
 
-    model = start.build(load_weights=False)
-    processor = start.task.processor(model.spec, PredictOptions())
-    example = processor.make_example(LoadedImage(pixels, labels.size), labels, None)
-    step = TrainStep(model, compute, World())
-    for _ in range(2):  # the optimiser's state exists only from the second step on
-        if not step([example] * min(frames, start.settings.batch_size), 0):
-            raise SystemExit("swinl's loss is not finite")
-    peak = f"{torch.cuda.max_memory_reserved() / 2**30:.1f} GiB" if real else "not measured"
-    print(f"swinl, peak memory in training: {peak}")
-    backend = TorchBackend(model, compute, batch_size=1)
-    speed = frames_a_second(
-        Predictor(model.spec, PredictOptions(), lambda: backend), pixels, frames
-    )
-    print(f"swinl, with untrained weights: {speed:.2f} frames a second, at {size}×{size}")
+    method, *arguments = PARTS[name]
+    with pretend_cuda() if options.pretend and name != "tests" else nullcontext():
+        method(Parts(options, split), *arguments)
+
+
+PARTS = {
+    "bundled": (Parts.bundled,),
+    **{backbone: (Parts.ours, backbone) for backbone in BACKBONES},
+    **{f"transformers-{backbone}": (Parts.peer, backbone) for backbone in BACKBONES},
+    "tests": (Parts.tests,),
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--skip", nargs="+", choices=PARTS, default=())
     parser.add_argument("--size", type=int, default=1024, help="of the generated image")
-    parser.add_argument("--frames", type=int, default=64)
+    parser.add_argument("--frames", type=int, default=48)
+    parser.add_argument("--limit", type=float, default=300, help="seconds for each part")
+    parser.add_argument("--profile", action="store_true", help="list the slowest operations too")
     parser.add_argument("--pretend", action="store_true", help="try this script without a GPU")
-    options, real = parser.parse_args(), torch.cuda.is_available()
-    if real == options.pretend:
-        parser.error("leave out --pretend" if real else "torch finds no CUDA device")
-    failed = pytest.main([str(TESTS / "nn/test_gpu.py"), "--quiet", "--tb=short"])
-    sys.path.append(str(TESTS))
-    from pretend_cuda import pretend_cuda
-
-    with nullcontext() if real else pretend_cuda():
-        measure(options.size, options.frames, real)
-    return 1 if failed else 0
+    options = parser.parse_args()
+    if bool(torch.cuda.device_count()) == options.pretend:
+        parser.error("leave out --pretend" if options.pretend else "torch finds no CUDA device")
+    # The server imports these once for all the parts.
+    processes = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    processes.set_forkserver_preload(["plantseg.training.step", "torchvision", "transformers"])
+    failed = False
+    with tempfile.TemporaryDirectory() as folder:
+        write_fields(Path(folder), 1, options.size)
+        for name in (name for name in options.only if name not in options.skip):
+            started = time.perf_counter()
+            part = processes.Process(target=run, args=(options, Path(folder, "fields/val"), name))
+            part.start()
+            part.join(options.limit)
+            part.kill()
+            part.join()
+            failed |= bool(part.exitcode)
+            outcome = "FAILED" if part.exitcode else "done"
+            print(f"[{name}: {outcome} after {time.perf_counter() - started:.0f} s]", flush=True)
+    return int(failed)
 
 
 if __name__ == "__main__":

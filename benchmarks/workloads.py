@@ -20,22 +20,22 @@ from plantseg.panoptic.task import TASK
 LEAVES = range(140, 161)
 
 
-def write_r50(path: Path) -> None:
+def untrained(backbone: str) -> PanopticModel:
     """Random weights. No query is sure of anything, so every mask counts towards the semantics."""
     torch.manual_seed(0)
-    model = PanopticModel(PanopticSettings.resolve({}))
+    model = PanopticModel(PanopticSettings.resolve({"backbone": backbone}))
     model.taught.fill_(True)
     for name, tensor in model.named_buffers():
         if name.endswith("bn3.weight"):  # or the features would grow with every block
             tensor.fill_(0.2)
-    path.write_bytes(model.serialize())
+    return model
 
 
-def write_fields(folder: Path, count: int) -> None:
+def write_fields(folder: Path, count: int, size: int = 1024) -> None:
     rng = np.random.default_rng(0)
     while count:
-        image, truth = TASK.synthesize(rng, 1024)
-        if len(np.unique(truth.leaves)) not in LEAVES:
+        image, truth = TASK.synthesize(rng, size)
+        if size == 1024 and len(np.unique(truth.leaves)) not in LEAVES:
             continue
         count -= 1
         layers = ("semantics", "plants", "leaves")
@@ -49,5 +49,6 @@ def write_fields(folder: Path, count: int) -> None:
                 (folder / place / layer / f"{count}.png").write_bytes(encode_png(array))
 
 
-write_r50(Path(sys.argv[1]) / "r50.safetensors")
-write_fields(Path(sys.argv[1]), 2)
+if __name__ == "__main__":
+    (Path(sys.argv[1]) / "r50.safetensors").write_bytes(untrained("r50").serialize())
+    write_fields(Path(sys.argv[1]), 2)
