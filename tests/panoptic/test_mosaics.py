@@ -204,8 +204,10 @@ def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, pa
     geopandas.GeoSeries([shapely.Point(0, 0)], crs=UTM).to_file("out/maps/m.plants.gpkg", layer="x")
     styled = contents("out/maps", "*.gpkg")
     assert cli(*PREDICT, "--json").report["counts"]["reused"] == 1
+    assert cli(*PREDICT, "--weed-cell", 1).code == 0
     assert contents("out/maps", "*.gpkg") == styled
-    assert "m.plants.gpkg may hold" in cli(*PREDICT, "--weed-cell", 1).err
+    write_plots([(0, 0, 500, 500)])
+    assert "m.plants.gpkg may hold" in cli(*PREDICT, "--plots", "plots.gpkg").err
     assert [*contents("out/.plantseg", "*.gpkg").values()] == [*styled.values()]
 
 

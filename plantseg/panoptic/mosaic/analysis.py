@@ -6,11 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import shapely
 
 from plantseg.errors import BadFileError
 from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
 from plantseg.geo.ground import to_map
-from plantseg.geo.points import write_points
+from plantseg.geo.layers import write_layer
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.tables import Row
 from plantseg.panoptic.classify import Classification
@@ -25,7 +26,7 @@ from plantseg.task import PLOT_INDEX, PLOTS, Arrays, Tables
 MAPPED_TRAITS = {
     **dict.fromkeys(["plant_id", PLOT_INDEX, "leaf_count", "area_px"], "Int64"),
     **dict.fromkeys(["score", "area_cm2", "diameter_cm"], "float64"),
-    "class": "str",
+    "class": "string",
     "touches_edge": "bool",
 }
 SMALLEST_DRAWN_EDGES = 0.5  # of full size; below it, outlines would hide the plants
@@ -112,7 +113,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if self._plots:
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
         if self._has_plants and (path := place_for(PLANT_MAP)):
-            write_points(path, "plants", plants, MAPPED_TRAITS, places, mosaic.crs)
+            points = shapely.points(places)
+            write_layer(path, "plants", "Point", points, mosaic.crs, plants, MAPPED_TRAITS)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
         return tables

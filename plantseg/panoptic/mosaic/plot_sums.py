@@ -12,7 +12,7 @@ from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Window
 from plantseg.io.tables import Row
 from plantseg.panoptic.result import CROP, WEED
-from plantseg.task import PLOT_INDEX
+from plantseg.task import FLAGS, PLOT_INDEX
 
 EDGE_CUTS_PLANTS = "edge_cuts_plants"
 LEAST_CUT = 0.1  # of a crop's area, on each side of the edge; a leaf tip across it is no doubt
@@ -63,8 +63,8 @@ class PlotSums:
             row: Row = {PLOT_INDEX: plot, "imaged_m2": area}
             row["imaged_fraction"] = round(seen / (within + beyond), 6)
             shares = (n / crops[id_] for id_, n in self._plant_pixels[plot].items() if id_ in crops)
-            if any(LEAST_CUT <= share <= 1 - LEAST_CUT for share in shares):
-                row["flags"] = EDGE_CUTS_PLANTS
+            cut = any(LEAST_CUT <= share <= 1 - LEAST_CUT for share in shares)
+            row[FLAGS] = [EDGE_CUTS_PLANTS] * cut
             if "plant_cover" in summary:
                 row["plant_cover"] = (crop + weed) / seen
             if "crop_cover" in summary:

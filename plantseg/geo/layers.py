@@ -1,0 +1,72 @@
+"""Rows of a table, each with a shape, as a layer for a GIS."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas
+import pyogrio
+from pyproj import CRS
+
+from plantseg.io.tables import Row
+
+# With a fixed date the same rows give the same bytes, so the store keeps a layer that was styled.
+DATE_OPTION, DATE = "OGR_CURRENT_DATE", "2000-01-01T00:00:00.000Z"
+
+
+def write_layer(
+    path: Path,
+    layer: str,
+    kind: str,
+    shapes: Sequence[object] | np.ndarray,
+    crs: CRS | None,
+    rows: Sequence[Row],
+    types: Mapping[str, str],
+) -> None:
+    """Write a GeoPackage of one layer, which may be empty.
+
+    `kind` is Point, LineString, Polygon or MultiPolygon, and `shapes` are shapely's, in `crs`.
+    `types` names the columns to write, each with its pandas type: Int64, float64, bool or string.
+    """
+    table = pandas.DataFrame({name: _column(rows, name, as_) for name, as_ in types.items()})
+    key, geometry = (_unused(name, types) for name in ("fid", "geom"))
+    table[geometry] = geopandas.GeoSeries(shapes, crs=crs)
+    content = io.BytesIO()  # GDAL objects to a temporary file's name
+    # pyogrio warns where there is no CRS.
+    with _undated(), warnings.catch_warnings(action="ignore", category=UserWarning):
+        pyogrio.write_dataframe(
+            geopandas.GeoDataFrame(table, geometry=geometry),
+            content,
+            layer,
+            driver="GPKG",
+            geometry_type=kind,
+            promote_to_multi=kind.startswith("Multi"),
+            dataset_options={"VERSION": "1.2"},
+            layer_options={"FID": key, "GEOMETRY_NAME": geometry},
+        )
+    path.write_bytes(content.getvalue())
+
+
+@contextmanager
+def _undated() -> Iterator[None]:
+    before = pyogrio.get_gdal_config_option(DATE_OPTION)
+    pyogrio.set_gdal_config_options({DATE_OPTION: DATE})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({DATE_OPTION: before})
+
+
+def _column(rows: Sequence[Row], name: str, as_: str) -> pandas.Series:
+    return pandas.Series([row.get(name) for row in rows], dtype=as_)
+
+
+def _unused(name: str, columns: Mapping[str, str]) -> str:
+    """A user's column may have the name that GeoPackage gives its key or its shapes."""
+    while name in map(str.casefold, columns):
+        name += "_"
+    return name
