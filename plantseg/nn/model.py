@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from plantseg.errors import UsageError
 from plantseg.io.model_file import header_metadata
+from plantseg.nn.device import to_host
 from plantseg.settings import Settings
 from plantseg.task import Arrays, ModelSpec
 
@@ -47,8 +48,14 @@ class Model(nn.Module, ABC):
         """RGB (B, 3, H, W) from 0 to 255 -> raw logits by name, as `export` writes them."""
 
     @abstractmethod
+    def outputs(self, batch: Tensor) -> dict[str, Tensor]:
+        """RGB (B, H, W, 3) uint8 -> the tensors (B, ...) that the task's processor needs."""
+
     def predict(self, batch: Tensor) -> list[Arrays]:
         """RGB (B, H, W, 3) uint8 on the device -> each image's outputs, on the host."""
+        outputs = self.outputs(batch)
+        each = zip(*to_host(*outputs.values()), strict=True)
+        return [dict(zip(outputs, arrays, strict=True)) for arrays in each]
 
     @abstractmethod
     def loss(

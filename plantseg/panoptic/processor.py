@@ -14,6 +14,7 @@ from plantseg.panoptic.aligning import aligned
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.field_targets import FieldExample, make_field_example
+from plantseg.panoptic.foliage import class_probabilities, label_foliage
 from plantseg.panoptic.reconciling import reconcile
 from plantseg.panoptic.result import (
     AREA,
@@ -54,6 +55,7 @@ class PanopticProcessor:
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
         if self.settings.arch == "field":
+            forward = partial(label_foliage, self.settings, self._trained, forward)
             forward = partial(aligned, forward, FIELD_STRIDE * self.settings.downscale)
         predict = partial(self._predict, forward)
         result, zooms = predict(pixels), MAX_ZOOMS if self._zooms else 0
@@ -83,7 +85,10 @@ class PanopticProcessor:
         whole = np.empty((*grid.size, len(CLASS_NAMES)), np.float32)
         for tile in grid.tiles:
             window, core = grid.window(tile), grid.core(tile)
-            whole[core] = forward(image.pixels[window])["probabilities"][within(window, core)]
+            output = forward(pixels := image.pixels[window])
+            is_field = self.settings.arch == "field"
+            own = class_probabilities(output, pixels.shape) if is_field else output["probabilities"]
+            whole[core] = own[within(window, core)]
         return np.moveaxis(cv2.resize(whole, image.size[::-1]), 2, 0)
 
     def make_example(

@@ -6,16 +6,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 
 from plantseg.errors import BadFileError
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.panoptic.field_targets import make_field_example
-from plantseg.panoptic.nn.foliage import FoliagePostProcessor
+from plantseg.panoptic.foliage import label_foliage
 from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
-from plantseg.panoptic.result import AREA, COLOUR, NOT_CROP, PLACE, UNKNOWN, PanopticResult
+from plantseg.panoptic.result import (
+    AREA,
+    COLOUR,
+    LAYER_FIELDS,
+    NOT_CROP,
+    PLACE,
+    UNKNOWN,
+    PanopticResult,
+)
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
 
@@ -64,26 +70,36 @@ def test_an_image_of_any_size_has_a_loss(model):
     assert np.isfinite(list(found.values())).all()
 
 
-def decoded(columns, scores, classes):
+def decoded(level, columns, scores, classes):
     """Queries whose masks are ranges of the columns of an 8 × 8 feature map."""
-    embeddings = torch.full((len(columns), 8), -9.0)
+    embeddings = np.full((len(columns), 8), -9, np.float32)
     for row, (first, end) in zip(embeddings, columns, strict=True):
         row[first:end] = 9
-    probabilities = torch.full((len(columns), classes + 1), 1e-6)
-    probabilities[:, 1], probabilities[:, -1] = torch.tensor(scores), 1 - torch.tensor(scores)
-    features = torch.eye(8)[None, :, None].expand(1, 8, 8, 8)
-    return DecoderOutput([LayerOutput(probabilities.log()[None], embeddings[None])], features)
+    probabilities = np.full((len(columns), classes + 1), 1e-6, np.float32)
+    probabilities[:, 1], probabilities[:, -1] = scores, 1 - np.array(scores)
+    return {
+        f"{level}_class_logits": np.log(probabilities),
+        f"{level}_embeddings": embeddings,
+        f"{level}_features": np.eye(8, dtype=np.float32)[:, None].repeat(8, 1),
+    }
 
 
-def postprocessed(plants, leaves):
-    """Foliage is the top 10 rows of a 30 × 32 image."""
-    crop = torch.full((1, 1, 32, 32), -9.0)
-    crop[..., :10, :] = 9
-    semantics = F.pad(F.pad(crop, (0, 0, 0, 0, 1, 0)), (0, 0, 0, 0, 0, 1), value=-9)
-    output = NetworkOutput(decoded(*plants, 3), decoded(*leaves, 2), semantics)
-    images = torch.tensor([10, 200, 30], dtype=torch.uint8).expand(1, 30, 32, 3)
+def postprocessed(plants, leaves, rows=10):
+    """Foliage is the top rows of a 30 × 32 image."""
+    logits = np.full((2, 32, 32), -9, np.float32)
+    logits[0, :rows] = logits[0, 30:] = 9  # the padding must not count
+    output = {"semantic_logits": logits, "capacity": np.array(400)}
+    output |= decoded("plant", *plants, 3) | decoded("leaf", *leaves, 2)
+    pixels = np.full((30, 32, 3), (10, 200, 30), np.uint8)
     settings = SETTINGS.model_copy(update={"min_score": 0.35, "min_leaf_score": 0.4})
-    return PanopticResult.from_arrays(FoliagePostProcessor(settings, images)(output, 0))
+    arrays = label_foliage(settings, LAYER_FIELDS, lambda _: output, pixels)
+    return PanopticResult.from_arrays(arrays)
+
+
+def test_queries_find_nothing_on_bare_soil():
+    result = postprocessed(([(0, 8)], [0.9]), ([(0, 8)], [0.9]), rows=0)
+    assert not any(layer.any() for layer in result.layers.values())
+    assert result.plant_scores == result.leaf_scores == {}
 
 
 def test_a_duplicate_is_suppressed_and_a_doubtful_query_keeps_free_foliage():

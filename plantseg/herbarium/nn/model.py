@@ -16,10 +16,10 @@ from plantseg.herbarium.nn.multikernel import UnpoolingNet
 from plantseg.herbarium.processor import Example
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
-from plantseg.nn.device import to_device, to_host
+from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
-from plantseg.task import Arrays, ModelSpec
+from plantseg.task import ModelSpec
 
 
 class HerbariumModel(Model):
@@ -45,9 +45,9 @@ class HerbariumModel(Model):
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return {"logits": self.logits(images.permute(0, 2, 3, 1))[:, None]}
 
-    def predict(self, batch: Tensor) -> list[Arrays]:
-        """Each image gets its `probability` of plant, (H, W) float32."""
-        return [{"probability": p} for p in to_host(self.logits(batch).float().sigmoid())[0]]
+    def outputs(self, batch: Tensor) -> dict[str, Tensor]:
+        """The `probability` of plant, (B, H, W) float32."""
+        return {"probability": self.logits(batch).float().sigmoid()}
 
     def loss(
         self, examples: Sequence[Example], target_counts: np.ndarray, epoch: float

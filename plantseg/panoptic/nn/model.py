@@ -15,7 +15,6 @@ from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
 from plantseg.panoptic.field_targets import FieldExample
 from plantseg.panoptic.nn import export
-from plantseg.panoptic.nn.foliage import FoliagePostProcessor
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.loss.field import field_loss
 from plantseg.panoptic.nn.network.build import build_network, normalisation
@@ -93,21 +92,40 @@ class PanopticModel(Model):
         normalised = (images - self.mean[:, None, None]) / self.std[:, None, None]
         return export.raw_logits(self.network, normalised, self.settings.downscale)
 
+    def outputs(self, batch: Tensor) -> dict[str, Tensor]:
+        """The field network's logits of crop and weed (B, 2, H', W'), for the padded images.
+
+        Each level adds class logits (B, Q, classes + 1), embeddings (B, Q, D) and mask features
+        (B, D, h, w). `foliage.py` makes label maps of them.
+        """
+        output, padded = self.run_network(list(batch))
+        assert output.edges is not None
+        tensors = {"semantic_logits": output.edges.against_soil()}
+        for level, decoded in (("plant", output.plants), ("leaf", output.leaves)):
+            tensors[f"{level}_class_logits"] = decoded.layers[-1].class_logits.float()
+            tensors[f"{level}_embeddings"] = decoded.layers[-1].embeddings.float()
+            tensors[f"{level}_features"] = decoded.features.float()
+        capacity = torch.full(batch.shape[:1], self._capacity(padded), device=batch.device)
+        return tensors | {"capacity": capacity}
+
     def predict(self, batch: Tensor) -> list[Arrays]:
-        """Each image gets the arrays of a `PanopticResult`, and the `capacity` of its queries."""
+        """Each image gets the arrays of a `PanopticResult`, and the `capacity` of its queries.
+
+        The field network gives its `outputs` instead.
+        """
+        if self.settings.arch == "field":
+            return super().predict(batch)
         output, padded = self.run_network(list(batch))
         size, (_, plants, leaves) = (batch.shape[1], batch.shape[2]), self._trained
-        postprocess = (
-            FoliagePostProcessor(self.settings, batch, plants, leaves)
-            if self.settings.arch == "field"
-            else QueryPostProcessor(self.settings, size, padded, plants, leaves)
-        )
-        capacity = self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
-        extras = [{"capacity": np.array(capacity)} for _ in batch]
+        postprocess = QueryPostProcessor(self.settings, size, padded, plants, leaves)
+        extras = [{"capacity": np.array(self._capacity(padded))} for _ in batch]
         if self.with_probabilities:
             maps = to_host(class_probabilities(output, padded)[:, : size[0], : size[1]])[0]
             extras = [own | {"probabilities": x} for own, x in zip(extras, maps, strict=True)]
         return [postprocess(output, image) | own for image, own in enumerate(extras)]
+
+    def _capacity(self, padded: tuple[int, int]) -> int:
+        return self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
 
     def target_counts(self, example: Example | FieldExample) -> np.ndarray:
         return np.array(example.target_counts)
