@@ -52,8 +52,11 @@ class Parts:
         for name in ("field-rosettes", "herbarium-sheets"):
             self._predict(name, plantseg.load_model(name, device="cuda"), 2)
 
-    def ours(self, backbone: str) -> None:
+    def ours(self, backbone: str, compiled: bool = False) -> None:
         model, compute = untrained(backbone), choose_compute("cuda")
+        if compiled:
+            model.compile_layers()
+            backbone += " compiled"
         processor = TASK.processor(model.spec, PredictOptions())
         example = ExampleDataset(TASK, processor, [self.sample], seed=0).load(self.sample)
         batch = [example] * min(self.options.frames, model.settings.batch_size)
@@ -143,6 +146,7 @@ PARTS = {
     **{backbone: (Parts.ours, backbone) for backbone in BACKBONES},
     **{f"transformers-{backbone}": (Parts.peer, backbone) for backbone in BACKBONES},
     "tests": (Parts.tests,),
+    "compiled": (Parts.ours, "r50", True),
 }
 
 

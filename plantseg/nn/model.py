@@ -83,6 +83,11 @@ class Model(nn.Module, ABC):
     def fuse(self) -> None:
         """Fold batch norm into the convolutions. The model cannot be trained afterwards."""
 
+    def compile_layers(self) -> None:
+        """Hand the layers that gain from it to `torch.compile`. The weights keep their names."""
+        for child in self.children():
+            child.compile()
+
     def feature_maps(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         """An input (H, W, 3) uint8 -> any maps (H, W), from 0 to 1, that show how it is read."""
         return {}

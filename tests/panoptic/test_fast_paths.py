@@ -6,6 +6,7 @@ import torch
 from torchvision.models.swin_transformer import ShiftedWindowAttention
 
 from plantseg.herbarium.nn.mobilenet import MobileNetV3
+from plantseg.panoptic.nn.network import bilinear
 from plantseg.panoptic.nn.network.bilinear import DeformableSampler, sample_on_grid
 from plantseg.panoptic.nn.network.pixel_decoder import PixelDecoder
 from plantseg.panoptic.nn.network.resnet import ResNet18
@@ -14,19 +15,24 @@ from plantseg.panoptic.nn.network.windows import FusedWindowAttention
 SHAPES = [(2, 3), (4, 5), (7, 9)]
 
 
-def test_gathering_gives_the_samples_and_gradients_of_a_grid():
+@pytest.mark.parametrize("products", ["_products_by_matmul", "_products_by_gradient"])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)])
+def test_gathering_gives_the_samples_and_gradients_of_a_grid(monkeypatch, products, dtype, error):
+    monkeypatch.setattr(bilinear, "_products_by_matmul", getattr(bilinear, products))
+    monkeypatch.setattr(bilinear, "BAGS_AT_ONCE", 100)
     torch.manual_seed(0)
     values, weights = torch.randn(2, 89, 4, 5), torch.rand(2, 30, 24)
     x, y = torch.randn(2, 2, 30, 24) * 4 + 2  # many fall off a level's edge
     inputs = [tensor.requires_grad_() for tensor in (values, x, y, weights)]
-    fast = DeformableSampler(values, SHAPES, points=2)(x, y, weights)
+    fast = DeformableSampler(values.to(dtype), SHAPES, points=2)(x, y, weights).float()
     plain = sample_on_grid(values, SHAPES, x, y, weights)
-    assert torch.allclose(fast, plain, atol=1e-5)
+    assert (fast - plain).abs().max() < error * (1 if dtype == torch.float32 else plain.max())
     pull = torch.randn_like(fast)
     for got, wanted in zip(
         *(torch.autograd.grad(z, inputs, pull) for z in (fast, plain)), strict=True
     ):
-        assert torch.allclose(got, wanted, atol=1e-4)
+        assert (got - wanted).norm() < error * wanted.norm()
+        assert dtype != torch.float32 or torch.allclose(got, wanted, atol=1e-4)
 
 
 def test_a_position_that_is_not_a_number_is_passed_on():

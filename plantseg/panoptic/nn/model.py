@@ -18,6 +18,7 @@ from plantseg.panoptic.nn import export
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.loss.field import field_loss
 from plantseg.panoptic.nn.network.build import build_network, normalisation
+from plantseg.panoptic.nn.network.compact import CompactNet
 from plantseg.panoptic.nn.network.outputs import NetworkOutput, class_probabilities
 from plantseg.panoptic.nn.parameter_groups import parameter_groups
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
@@ -157,6 +158,13 @@ class PanopticModel(Model):
 
     def fuse(self) -> None:
         fold_batch_norm(self.network.backbone)
+
+    def compile_layers(self) -> None:
+        """Not the decoders, which are a small part and whose shapes depend on the image."""
+        if isinstance(self.network, CompactNet):
+            return self.network.backbone.compile()
+        for layer in self.network.pixel_decoder.layers:
+            layer.compile()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return parameter_groups(self.network, self.settings)

@@ -34,15 +34,18 @@ class DeformableAttention(nn.Module):
 
     def forward(self, queries: Tensor, centres: Tensor, shapes: Shapes, sample: Sampler) -> Tensor:
         """Queries (B, n, C), with their centres (n, 2) as x, y from 0 to 1 -> (B, n, C)."""
-        weights = self.attention_weights(queries).unflatten(2, (HEADS, -1)).float().softmax(-1)
-        # 16 bits would move a position by up to a quarter of a cell.
+        offsets, attention = self.sampling_offsets, self.attention_weights
+        matrix = torch.cat([offsets.weight[0::2], offsets.weight[1::2], attention.weight])
+        # 16 bits would move a position by up to a quarter of a cell, so they hold only the part
+        # that depends on the query.
+        *shifts, logits = F.linear(queries, matrix).chunk(3, -1)
+        positions = []
+        for axis, shift in enumerate(shifts):
+            sides = torch.cat([centres.new_full((POINTS,), s[1 - axis]) for s in shapes] * HEADS)
+            start = torch.addcmul(offsets.bias[axis::2] - 0.5, centres[:, axis, None], sides)
+            positions.append(shift.float() + start)
+        weights = _softmax((logits.float() + attention.bias).unflatten(2, (HEADS, -1)))
         with torch.autocast(queries.device.type, enabled=False):
-            queries, positions = queries.float(), []
-            for axis in (0, 1):
-                sides = torch.cat([centres.new_full((POINTS,), s[1 - axis]) for s in shapes])
-                layer = self.sampling_offsets
-                offsets = F.linear(queries, layer.weight[axis::2], layer.bias[axis::2] - 0.5)
-                positions.append(offsets.addcmul(centres[:, axis, None], sides.repeat(HEADS)))
             attended = sample(positions[0], positions[1], weights.flatten(2))
         return self.output_proj(attended)
 
@@ -60,3 +63,9 @@ class DeformableAttention(nn.Module):
             layer.bias.zero_()
         for layer in (self.value_proj, self.output_proj):
             nn.init.xavier_uniform_(layer.weight)
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """Along the last axis. A CPU's kernel is six times slower on rows shorter than its vectors."""
+    powers = (logits - logits.detach().amax(-1, keepdim=True)).exp_()
+    return powers / powers.sum(-1, keepdim=True)

@@ -1,6 +1,6 @@
 """Mask2Former's pixel decoder: a deformable attention encoder over the backbone's maps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -34,15 +34,17 @@ class EncoderLayer(nn.Module):
         def attend(x: Tensor, pos_embed: Tensor, centres: Tensor) -> Tensor:
             return x + self.attention(x + pos_embed, centres, shapes, sample)
 
-        if torch.compiler.is_exporting():
+        if torch.compiler.is_compiling():  # which exporting is too
             return self._feed_forward(attend(x, pos_embed, centres))
         step = chunk_size(x.device, TOKENS_AT_ONCE)
         if torch.is_grad_enabled():  # each part's backward pass would go over the whole table
             parts = attend(x, pos_embed, centres).split(step, 1)
-            # Recomputing this in the backward pass saves a fifth of the step's memory.
-            feed_forward = partial(
-                checkpoint, self._feed_forward, use_reentrant=False, preserve_rng_state=False
-            )
+            feed_forward: Callable[[Tensor], Tensor] = self._feed_forward
+            if not torch.is_autocast_enabled(x.device.type):
+                # In fp32, recomputing this in the backward pass saves a fifth of the step's memory.
+                feed_forward = partial(
+                    checkpoint, feed_forward, use_reentrant=False, preserve_rng_state=False
+                )
             return torch.cat([feed_forward(part) for part in parts], 1)
         pieces = zip(x.split(step, 1), pos_embed.split(step), centres.split(step), strict=True)
         return torch.cat([self._feed_forward(attend(*piece)) for piece in pieces], 1)
@@ -84,7 +86,7 @@ class PixelDecoder(nn.Module):
                 sine_pos_embed(*shape, WIDTH, x.device) + self.level_codes[i]
                 for i, shape in enumerate(shapes)
             ]
-        )
+        ).to(x.dtype)
         centres = torch.cat([cell_centres(*shape, x.device) for shape in shapes])
         for layer in self.layers:
             if self.checkpoint_activations and self.training:
