@@ -29,7 +29,9 @@ class Bands:
             entries = file.colormap(1)
             palette = np.array([entries.get(index, (0, 0, 0, 0)) for index in range(256)], np.uint8)
             return cls([1, 1, 1], None, 255, palette)
-        sample = _sample(file)
+        # Three colours of 8 bits leave nothing to find out, and a sample decodes many blocks.
+        is_plain = file.dtypes == ("uint8",) * 3 and ColorInterp.alpha not in file.colorinterp
+        sample = np.ones((3, 1), np.uint8) if is_plain else _sample(file)
         descriptions = [description or "" for description in file.descriptions]
         tags = list(file.colorinterp)
         tagged = tags.index(ColorInterp.alpha) if ColorInterp.alpha in tags else None

@@ -1,57 +1,112 @@
 """Rasters that line up with a mosaic: tiled, compressed and georeferenced."""
 
+import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 import rasterio
 from affine import Affine
+from imagecodecs import zlibng_encode
 from rasterio.windows import Window as GdalWindow
+from tifffile import TiffFile
 
 from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic, as_bad_file, open_raster
 from plantseg.imaging.tiling import Window
 from plantseg.io.images import Size
 
+BLOCK = 512  # pixels on a side
 LAYOUT = {
     "driver": "GTiff",
     "count": 1,
     "tiled": True,
-    "blockxsize": 512,
-    "blockysize": 512,
+    "blockxsize": BLOCK,
+    "blockysize": BLOCK,
     "compress": "deflate",
     "bigtiff": "if_safer",
 }
 ONE_FILE = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_PAM_ENABLED": False}
 
 
+class Compressed(NamedTuple):
+    kind: str  # of the samples
+    blocks: list[tuple[int, bytes, bytes]]  # each one's number in the file, its labels and its mask
+
+
 class LabelWriter:
-    """Labels are 0 where nothing was imaged, and the file's mask says that too."""
+    """Labels are 0 where nothing was imaged, and the file's mask says that too.
+
+    GDAL writes the header, with the georeference. The blocks are compressed here, since zlib-ng
+    does that several times as fast on labels, and on any thread.
+    """
 
     def __init__(self, path: Path, mosaic: Mosaic) -> None:
         self._path, self._mosaic = path, mosaic
-        self._file: Any = None
+        self._file: BinaryIO | None = None
+        rows, self._columns = (math.ceil(side / BLOCK) for side in mosaic.size)
+        # For the labels and for the mask: each block's offset, and its length.
+        self._places = np.zeros((2, 2, rows * self._columns), np.int64)
 
     def __enter__(self) -> Self:
         return self
 
-    def write(self, window: Window, labels: np.ndarray, valid: np.ndarray) -> None:
-        place = GdalWindow.from_slices(*window)
-        with rasterio.Env(**ONE_FILE):
-            if self._file is None:
-                kind = "uint8" if labels.dtype == np.uint8 else "uint32"
-                self._file = _create(self._path, self._mosaic, self._mosaic.size, kind, (1, 1))
-            self._file.write(labels.astype(self._file.dtypes[0]), 1, window=place)
-            self._file.write_mask(valid, window=place)
+    def compress(self, window: Window, labels: np.ndarray, valid: np.ndarray) -> Compressed:
+        """The window's corners are those of the file's blocks. Any thread may call this."""
+        kind, blocks = "uint8" if labels.dtype == np.uint8 else "uint32", []
+        for top, left in product(*(range(0, side, BLOCK) for side in labels.shape)):
+            part = np.s_[top : top + BLOCK, left : left + BLOCK]
+            row, column = (window[0].start + top) // BLOCK, (window[1].start + left) // BLOCK
+            mask = np.packbits(_filling_block(valid[part], "bool"), 1)
+            contents = _deflate(_filling_block(labels[part], kind)), _deflate(mask)
+            blocks.append((row * self._columns + column, *contents))
+        return Compressed(kind, blocks)
+
+    def write(self, compressed: Compressed) -> None:
+        self._file = self._file or self._start(compressed.kind)
+        for number, *contents in compressed.blocks:
+            for places, content in zip(self._places, contents, strict=True):
+                places[:, number] = self._file.tell(), len(content)
+                self._file.write(content)
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self._file is not None:
-            with rasterio.Env(**ONE_FILE):
-                self._file.close()
+            self._file.close()
             if failure is None:
-                _check_whole(self._path)
+                self._list_blocks()
+
+    def _start(self, kind: str) -> BinaryIO:
+        path, size = self._path, self._mosaic.size
+        with (
+            rasterio.Env(**ONE_FILE),
+            _create(path, self._mosaic, size, kind, (1, 1), sparse_ok=True) as file,
+        ):
+            file.write_mask(np.zeros((1, 1), bool), window=GdalWindow(0, 0, 1, 1))
+        return path.open("ab")
+
+    def _list_blocks(self) -> None:
+        with TiffFile(self._path, mode="r+b") as file:
+            pages: list[Any] = list(file.pages)
+            if len(pages) != len(self._places):
+                raise _disk_full(self._path)
+            for page, (offsets, lengths) in zip(pages, self._places.tolist(), strict=True):
+                page.tags["TileOffsets"].overwrite(offsets, dtype="Q" if file.is_bigtiff else "I")
+                page.tags["TileByteCounts"].overwrite(lengths, dtype="I")
+
+
+def _filling_block(values: np.ndarray, kind: str) -> np.ndarray:
+    """A block at the raster's edge is stored whole too."""
+    block = np.zeros((BLOCK, BLOCK), kind)
+    block[: values.shape[0], : values.shape[1]] = values
+    return block
+
+
+def _deflate(block: np.ndarray) -> bytes:
+    return bytes(zlibng_encode(block, level=2))  # level 1 is no faster, and gives thrice the bytes
 
 
 def write_grid(path: Path, mosaic: Mosaic, values: np.ndarray, cell: tuple[float, float]) -> None:
@@ -66,9 +121,10 @@ def write_grid(path: Path, mosaic: Mosaic, values: np.ndarray, cell: tuple[float
 @contextmanager
 def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarray]]:
     """Yield a function that reads a window of a label raster, which someone may have edited."""
+    lock = threading.Lock()
 
     def read(window: Window) -> np.ndarray:
-        with as_bad_file(path):
+        with lock, as_bad_file(path):
             labels = file.read(1, window=GdalWindow.from_slices(*window), masked=True)
         return np.asarray(labels.filled(0))
 
@@ -84,14 +140,15 @@ def view_labels(path: Path, window: Window, size: Size) -> np.ndarray:
         return file.read(1, window=GdalWindow.from_slices(*window), out_shape=size)
 
 
-def _create(path: Path, mosaic: Mosaic, size: Size, kind: str, cell: tuple[float, float]) -> Any:
+def _create(
+    path: Path, mosaic: Mosaic, size: Size, kind: str, cell: tuple[float, float], **options: Any
+) -> Any:
     path.unlink(missing_ok=True)  # GDAL would try to read what a kill left
     a, b, c, d, e, f = mosaic.transform[:6]
     transform = Affine(a * cell[0], b * cell[1], c, d * cell[0], e * cell[1], f)
     place = {"crs": mosaic.crs, "transform": transform} if mosaic.georeferenced else {}
-    return rasterio.open(
-        path.absolute(), "w", height=size[0], width=size[1], dtype=kind, **place, **LAYOUT
-    )
+    shape = {"height": size[0], "width": size[1], "dtype": kind}
+    return rasterio.open(path.absolute(), "w", **shape, **place, **LAYOUT, **options)
 
 
 def _check_whole(path: Path) -> None:
@@ -102,4 +159,8 @@ def _check_whole(path: Path) -> None:
             tags = (f"BLOCK_{item}_{column}_{row}" for item in ("OFFSET", "SIZE"))
             offset, size = (int(file.get_tag_item(tag, "TIFF", 1) or 0) for tag in tags)
             if not size or offset + size > length:
-                raise OSError(f"{path.parent} could not take a whole raster; is the disk full?")
+                raise _disk_full(path)
+
+
+def _disk_full(path: Path) -> OSError:
+    return OSError(f"{path.parent} could not take a whole raster; is the disk full?")

@@ -1,6 +1,7 @@
 """A large image as overlapping tiles. Each pixel is in the core of exactly one."""
 
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import product
 
@@ -59,6 +60,14 @@ class Grid:
     def tiles(self) -> list[Tile]:
         """Row after row."""
         return list(product(range(len(self.cuts[0]) - 1), range(len(self.cuts[1]) - 1)))
+
+    def under(self, window: Window) -> list[Tile]:
+        """The tiles whose cores hold any of a window."""
+        rows, columns = (
+            range(bisect_right(cuts, side.start) - 1, bisect_left(cuts, side.stop))
+            for cuts, side in zip(self.cuts, window, strict=True)
+        )
+        return list(product(rows, columns))
 
     def core(self, tile: Tile) -> Window:
         return self._grown(tile, 0)

@@ -22,26 +22,19 @@ class InstanceLinker:
         self._votes: list[np.ndarray] = []  # (pieces, classes): pixels in the tile's core
         self._links: list[tuple[int, int]] = []
 
-    def add(
-        self, tile: Tile, ids: np.ndarray, classes: np.ndarray, scores: dict[int, float]
-    ) -> None:
-        """`ids` and `classes` are those of the tile's core."""
-        count = max(scores, default=0) + 1
-        table, votes = (
-            ContingencyTable.of(ids, classes),
-            np.zeros((count, self._classes), np.int64),
-        )
-        votes[*table.columns] = table.pixels
-        votes[0] = 0
+    def add(self, tile: Tile, core: ContingencyTable, scores: dict[int, float]) -> None:
+        """`core` has the ids and the classes of the tile's core."""
+        count, (ids, classes) = max(scores, default=0) + 1, core.columns
+        votes = np.bincount(ids * self._classes + classes, core.pixels, count * self._classes)
+        votes[: self._classes] = 0
         self._first[tile], self._count = self._count, self._count + count
         self._counts[tile] = count
         self._scores.append(np.array([scores.get(i, 0.0) for i in range(count)]))
-        self._votes.append(votes)
+        self._votes.append(votes.reshape(count, self._classes))
 
-    def link(self, one: Tile, ids: np.ndarray, other: Tile, other_ids: np.ndarray) -> None:
-        """The two maps of ids show the same ground. The best matches go first."""
-        table = ContingencyTable.of(ids, other_ids)
-        taken: set[int] = set()
+    def link(self, one: Tile, other: Tile, overlap: ContingencyTable) -> None:
+        """`overlap` has both tiles' ids on the ground that they share. Best matches go first."""
+        table, taken = overlap.grouped(*overlap.columns), set[int]()
         for (a, b), iou in sorted(table.ious(*table.columns).items(), key=lambda item: -item[1]):
             pair = self._first[one] + a, self._first[other] + b
             if iou > SAME_ACROSS_SEAM and taken.isdisjoint(pair):

@@ -1,13 +1,12 @@
 """One mosaic of a batch, in memory that does not grow with its area.
 
-Its tiles are predicted and kept on disk. They are then stitched, and the labels are written and
-measured block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
+Its tiles are predicted and kept on disk. The merge then stitches them, and writes and measures the
+labels block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
 """
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,21 +14,20 @@ import numpy as np
 
 from plantseg.errors import BadFileError
 from plantseg.imaging.resampling import nearest
-from plantseg.imaging.tiling import Grid, Tile, Window, window_size
+from plantseg.imaging.tiling import Grid, Window
 from plantseg.io.geotiff import sidecars
-from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import ok_row
 from plantseg.jobs.plan import Plan
-from plantseg.jobs.tiles import Tiles, overview_name
+from plantseg.jobs.tile_pass import TilePass
+from plantseg.jobs.tiles import overview_name
 from plantseg.reports.gallery import Card
 from plantseg.reports.overview import CAPTION, Overview
 from plantseg.runtime.files import file_digest, json_digest, write_atomically
-from plantseg.runtime.pipeline import prefetch_map
-from plantseg.runtime.progress import Meter, track
+from plantseg.runtime.pipeline import cpu_count, prefetch_map
+from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Draft
-from plantseg.store.images import ImageData
-from plantseg.store.migrations import format_1_tile_key
+from plantseg.store.images import ImageData, Source
 from plantseg.task import Arrays
 from plantseg.tasks import mosaic_analysis
 
@@ -38,9 +36,11 @@ if TYPE_CHECKING:
 
 BLOCK = 1024  # pixels; a multiple of the blocks that label rasters are stored in
 MAX_MAPS = 6  # in report.html
+MERGE_THREADS = 4  # more would only wait for the one that measures
 
-Block = tuple[Window, np.ndarray, np.ndarray, Arrays]  # with its pixels, validity and labels
-Blocks = Generator[Block, None, None]
+Labels = Callable[[Window], Arrays]
+Validity = Callable[[Window], np.ndarray]
+Place = Callable[[str], Path | None]  # where to write a kind of file, if it is wanted
 
 
 class MosaicJob:
@@ -57,39 +57,36 @@ class MosaicJob:
         beside = map(file_digest, sidecars(plan.root / image))
         return json_digest([plots, plan.request.weed_cell, scale, *beside])
 
-    def make(self, image: str, draft: Draft, data: ImageData, corrected: bool) -> None:
-        from plantseg.geo.analysis import MosaicContext
-        from plantseg.geo.mosaic import open_mosaic
+    @contextmanager
+    def tile_pass(self, image: str, source: Source) -> Iterator[TilePass]:
+        """For a worker that predicts only its share of the tiles."""
+        with self._open(image) as analysis:
+            yield TilePass(self._plan, image, source, analysis)
 
+    def make(self, image: str, draft: Draft, data: ImageData, corrected: bool) -> None:
+        """Predict any tiles that are missing, whoever was to do them, and merge them all."""
         plan, names = self._plan, self._plan.outputs.of(image)
 
         def place(kind: str) -> Path | None:
             wanted = kind in names and names[kind] not in draft.kept
             return draft.path(names[kind]) if wanted else None
 
-        with open_mosaic(plan.root / image, plan.request.bands, plan.resampling(image)) as mosaic:
-            if self._plots and not mosaic.georeferenced:
-                raise BadFileError(
-                    f"{mosaic.path} has no map grid to lay plots on; "
-                    "if it has only control points, warp it first"
-                )
-            plots = self._plots.in_pixels_of(mosaic) if self._plots else None
-            context = MosaicContext(
-                mosaic,
-                plots,
-                plan.request.weed_cell,
-                plan.outputs.tables,
-                plan.predictor.spec.settings,
-            )
-            analysis = mosaic_analysis(plan.task)(context)
+        with self._open(image) as analysis:
+            mosaic, plots = analysis.context.mosaic, analysis.context.plots
+            overview, tile_pass = Overview(mosaic.size, mosaic.millimetres), None
             kept = {k: name for k, name in data["layers"].items() if name in draft.kept}
-            if corrected and len(kept) == len(data["layers"]):
-                found: Blocks = ((w, *mosaic.read(w), {}) for w in _blocks(mosaic.size))
-            else:
-                found = self._stitch(image, analysis, data)
-            blocks = self._with_saved(found, kept, mosaic.size)
-            with closing(blocks):
-                overview = self._measure(analysis, blocks, place)
+            if not (corrected and len(kept) == len(data["layers"])):
+                tile_pass = TilePass(plan, image, data["source"], analysis)
+                tile_pass.run(tile_pass.grid.tiles, self._stop)
+                tile_pass.tiles.discard_others()
+                identity = plan.model.identity.model_dump()
+                data["model"] = data["model"] | identity | plan.predictor.hardware
+                analysis.stitch(tile_pass.grid, tile_pass.tiles.labels)
+            with self._labels(analysis, tile_pass, kept) as labels:
+                self._merge(
+                    analysis, labels, _validity(analysis, tile_pass, overview), overview, place
+                )
+            overview.outline(plots.rings if plots else [])
             data["tables"] = analysis.finish(place)
         data["tables"]["images"][0] |= ok_row(image, mosaic.size)
         data["measurements"] = [measurement.name for measurement in plan.outputs.measurements]
@@ -104,99 +101,102 @@ class MosaicJob:
     def _overview(self, image: str) -> Path:
         return self._plan.store.folder / overview_name(image)
 
-    def _stitch(self, image: str, analysis: "MosaicAnalysis[Any]", data: ImageData) -> Blocks:
-        plan, mosaic, predictor = self._plan, analysis.context.mosaic, self._plan.predictor
-        size = predictor.resampling.size_for(mosaic.path, mosaic.size, mosaic.millimetres)
-        grid = Grid.for_network(size, predictor.processor.input.tile or max(size))
-        masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
-        model = plan.model.identity
-        facts = [
-            data["source"]["digest"],
-            *map(file_digest, masks),
-            plan.key,
-            model.hash,
-            grid.cuts,
-        ]
-        tiles = Tiles(plan.store, image, json_digest(facts))
-        old = format_1_tile_key(plan.store.format_1_job, model.hash, mosaic.path, masks, grid.cuts)
-        if missing := tiles.missing(grid, old):
-            self._predict(image, analysis, grid, tiles, missing)
-        data["model"] = data["model"] | model.model_dump() | predictor.hardware
-        analysis.stitch(grid, tiles.load)
+    @contextmanager
+    def _open(self, image: str) -> Iterator["MosaicAnalysis[Any]"]:
+        from plantseg.geo.analysis import MosaicContext
+        from plantseg.geo.mosaic import open_mosaic
 
-        def block(window: Window) -> Block:
-            labels = analysis.labels(*map(nearest, window, mosaic.size, size))
-            return window, *mosaic.read(window), labels
+        plan = self._plan
+        with open_mosaic(plan.root / image, plan.request.bands, plan.resampling(image)) as mosaic:
+            if self._plots and not mosaic.georeferenced:
+                raise BadFileError(
+                    f"{mosaic.path} has no map grid to lay plots on; "
+                    "if it has only control points, warp it first"
+                )
+            plots = self._plots.in_pixels_of(mosaic) if self._plots else None
+            context = MosaicContext(
+                mosaic,
+                plots,
+                plan.request.weed_cell,
+                plan.outputs.tables,
+                plan.predictor.spec.settings,
+            )
+            yield mosaic_analysis(plan.task)(context)
 
-        yield from prefetch_map(block, _blocks(mosaic.size), workers=2)
-
-    def _with_saved(self, blocks: Blocks, kept: Mapping[str, str], size: Size) -> Blocks:
-        """Take the layers that are kept, corrections included, from their files."""
+    @contextmanager
+    def _labels(
+        self, analysis: "MosaicAnalysis[Any]", tile_pass: TilePass | None, kept: Mapping[str, str]
+    ) -> Iterator[Labels]:
+        """The layers that are kept, corrections included, come from their files."""
         from plantseg.geo.rasters import open_labels
+
+        size = analysis.context.mosaic.size
+
+        def labels(window: Window) -> Arrays:
+            saved = {layer: read(window) for layer, read in readers.items()}
+            if tile_pass is None:
+                return saved
+            return {**analysis.labels(*map(nearest, window, size, tile_pass.grid.size)), **saved}
 
         with ExitStack() as held:
             readers = {
                 layer: held.enter_context(open_labels(self._plan.store.folder / name, size))
                 for layer, name in kept.items()
             }
-            for window, pixels, valid, labels in held.enter_context(closing(blocks)):
-                saved = {layer: read(window) for layer, read in readers.items()}
-                yield window, pixels, valid, {**labels, **saved}
+            yield labels
 
-    def _predict(
+    def _merge(
         self,
-        image: str,
         analysis: "MosaicAnalysis[Any]",
-        grid: Grid,
-        tiles: Tiles,
-        todo: list[Tile],
+        labels_in: Labels,
+        valid_in: Validity,
+        overview: Overview,
+        place: Place,
     ) -> None:
-        predictor, total = self._plan.predictor, len(grid.tiles)
+        """Other threads make and compress the blocks, while this one measures them in order."""
+        from plantseg.geo.rasters import Compressed, LabelWriter
 
-        def predict(tile: Tile) -> None:
-            window = grid.window(tile)
-            pixels, valid = analysis.context.mosaic.read(window, resampled_to=grid.size)
-            loaded = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
-            tiles.save(
-                tile,
-                analysis.pack(predictor.predict(loaded, of_mosaic=True)) if valid.any() else {},
-            )
+        def prepare(window: Window) -> tuple[Window, np.ndarray, Arrays, list[Compressed]]:
+            labels, valid = labels_in(window), valid_in(window)
+            if not valid.all():
+                labels = {name: array * valid for name, array in labels.items()}
+            packed = [to.compress(window, labels[name], valid) for name, to in writers.items()]
+            return window, valid, labels, packed
 
-        meter = Meter(1 - len(todo) / total)
-        done = predictor.map(predict, takewhile(lambda _: not self._stop, todo), len(todo))
-        for count, _ in enumerate(done, total - len(todo) + 1):
-            meter.report(f"{image}: segmented {count:,} of {total:,} tiles", count / total)
-        if self._stop:
-            raise Stopped
-
-    def _measure(
-        self,
-        analysis: "MosaicAnalysis[Any]",
-        blocks: Iterable[Block],
-        place: Callable[[str], Path | None],
-    ) -> Overview:
-        from plantseg.geo.rasters import LabelWriter
-
-        mosaic, plots = analysis.context.mosaic, analysis.context.plots
-        overview, total = Overview(mosaic.size, mosaic.millimetres), len(_blocks(mosaic.size))
+        mosaic = analysis.context.mosaic
+        grid = Grid.blocks(mosaic.size, BLOCK)
         with ExitStack() as held:
             writers = {
                 layer.name: held.enter_context(LabelWriter(path, mosaic))
                 for layer in self._plan.outputs.layers
                 if (path := place(layer.name))
             }
-            for window, pixels, valid, found in track(blocks, total, "Measured block"):
+            threads = min(cpu_count(), MERGE_THREADS)
+            blocks = prefetch_map(prepare, map(grid.core, grid.tiles), threads)
+            held.enter_context(closing(blocks))
+            for window, valid, labels, packed in track(blocks, len(grid.tiles), "Measured block"):
                 if self._stop:
                     raise Stopped
-                labels = {name: array * valid for name, array in found.items()}
-                for name, writer in writers.items():
-                    writer.write(window, labels[name], valid)
+                for writer, compressed in zip(writers.values(), packed, strict=True):
+                    writer.write(compressed)
                 analysis.add(window, labels, valid)
-                overview.add(window, pixels, valid, partial(analysis.draw, labels))
-        overview.outline(plots.rings if plots else [])
-        return overview
+                overview.mark(window, valid, partial(analysis.draw, labels))
 
 
-def _blocks(size: Size) -> list[Window]:
-    grid = Grid.blocks(size, BLOCK)
-    return [grid.core(tile) for tile in grid.tiles]
+def _validity(
+    analysis: "MosaicAnalysis[Any]", tile_pass: TilePass | None, overview: Overview
+) -> Validity:
+    """Say what was imaged, and fill in the overview: from the tiles, or else from the mosaic."""
+
+    def read(window: Window) -> np.ndarray:
+        pixels, valid = analysis.context.mosaic.read(window)
+        overview.paste(window, pixels)
+        return valid
+
+    if tile_pass is None:
+        return read
+    for tile in tile_pass.grid.tiles:
+        if (thumbnail := tile_pass.tiles.thumbnail(tile)) is None:
+            return read
+        overview.paste(tile_pass.grid.core(tile), thumbnail)
+    return tile_pass.tiles.valid

@@ -26,7 +26,7 @@ from plantseg.panoptic.result import (
     PanopticResult,
 )
 from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.stitching import Stitched
+from plantseg.panoptic.stitching import stitch
 from plantseg.panoptic.targets import Example, make_example
 from plantseg.panoptic.tta import with_voted_leaves
 from plantseg.panoptic.zooming import choose_zoom, zoomed
@@ -135,4 +135,4 @@ class PanopticProcessor:
 
     def _predict_tiles(self, forward: Forward, pixels: np.ndarray, grid: Grid) -> PanopticResult:
         tiles = {tile: self._predict(forward, pixels[grid.window(tile)]) for tile in grid.tiles}
-        return Stitched(grid, tiles.__getitem__).result(*map(np.arange, grid.size))
+        return stitch(grid, tiles)

@@ -22,22 +22,23 @@ class Overview:
         self._scales = shape / size
         self._picture = np.full((*shape, 3), PAPER, np.uint8)
 
-    def add(
-        self,
-        window: Window,
-        pixels: np.ndarray,
-        valid: np.ndarray,
-        draw: Callable[[np.ndarray], np.ndarray],
+    def shrunk(self, window: Window, pixels: np.ndarray) -> np.ndarray:
+        """A window's pixels (h, w, 3), or any copy of them, at their size in the map."""
+        shape = self._place(window).shape
+        if not (pixels.size and all(shape)):
+            return np.zeros(shape, np.uint8)
+        return cv2.resize(pixels, shape[1::-1], interpolation=cv2.INTER_AREA)
+
+    def paste(self, window: Window, pixels: np.ndarray) -> None:
+        self._place(window)[:] = self.shrunk(window, pixels)
+
+    def mark(
+        self, window: Window, valid: np.ndarray, draw: Callable[[np.ndarray], np.ndarray]
     ) -> None:
-        rows, columns = (
-            slice(round(side.start * scale), round(side.stop * scale))
-            for side, scale in zip(window, self._scales, strict=True)
-        )
-        place = self._picture[rows, columns]
-        if place.size:
-            small = cv2.resize(pixels, place.shape[1::-1], interpolation=cv2.INTER_AREA)
+        """Draw on a window that was pasted, and blank what was not imaged."""
+        if (place := self._place(window)).size:
             shown = cv2.resize(valid.view(np.uint8), place.shape[1::-1]) > 0
-            place[shown] = draw(small)[shown]
+            place[:] = np.where(shown[..., None], draw(place.copy()), PAPER)
 
     def outline(self, rings: Sequence[tuple[int, np.ndarray]]) -> None:
         """Each is a plot's number, and points (N, 2) as x, y in the mosaic's pixels."""
@@ -55,3 +56,10 @@ class Overview:
 
     def jpeg(self) -> bytes:
         return encode_jpeg(self._picture)
+
+    def _place(self, window: Window) -> np.ndarray:
+        rows, columns = (
+            slice(round(side.start * scale), round(side.stop * scale))
+            for side, scale in zip(window, self._scales, strict=True)
+        )
+        return self._picture[rows, columns]

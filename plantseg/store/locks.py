@@ -3,13 +3,14 @@
 The operating system holds the locks, so they end with the process however that ends.
 """
 
+import os
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from plantseg.errors import UsageError
-from plantseg.runtime.files import BOOKKEEPING
+from plantseg.runtime.files import BOOKKEEPING, digest
 from plantseg.store.shard import Shard
 
 SHARD_LOCKS = "*-of-*.lock"
@@ -31,6 +32,11 @@ def lock_shard(folder: Path, shard: Shard, same_job: bool) -> AbstractContextMan
         if not (same_job and sibling) and _is_held(path):
             raise UsageError(f"another plantseg is writing to {folder}; let it finish")
     return FileLock(folder / BOOKKEEPING / f"{shard}.lock")
+
+
+def lock_mosaic(folder: Path, image: str) -> AbstractContextManager[object]:
+    """Wait for the right to merge a mosaic that several shards work on, or to start it afresh."""
+    return FileLock(folder / BOOKKEEPING / f"{digest(os.fsencode(image))}.lock")
 
 
 def is_running(folder: Path) -> bool:

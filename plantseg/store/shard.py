@@ -2,10 +2,16 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from plantseg.errors import UsageError
 from plantseg.runtime.files import digest
+
+Item = TypeVar("Item")
+
+STRETCHES = 8  # of a list, for each shard
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,18 @@ class Shard:
     def part(self, index: int, count: int) -> "Shard":
         """One of `count` equal parts of this shard."""
         return Shard(self.index + index * self.count, self.count * count)
+
+    def portion(self, items: Sequence[Item]) -> list[Item]:
+        """This shard's part of a list: a few stretches, so that neighbours mostly stay together.
+
+        They are spread along the list, so that a part of it that is quick to do helps every shard.
+        """
+        stretches = min(STRETCHES, max(len(items) // self.count, 1)) * self.count
+        return [
+            item
+            for place, item in enumerate(items)
+            if place * stretches // len(items) % self.count == self.index
+        ]
 
     def __str__(self) -> str:
         return f"{self.index}-of-{self.count}"

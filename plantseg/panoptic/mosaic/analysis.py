@@ -16,6 +16,7 @@ from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.tables import Row
 from plantseg.panoptic.classify import Classification
 from plantseg.panoptic.drawing import draw_result
+from plantseg.panoptic.encoding import EncodedResult
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
@@ -45,10 +46,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._imaged, self._has_plants = 0, False
 
     def pack(self, result: PanopticResult) -> Arrays:
-        return {
-            name: x.astype(np.min_scalar_type(x.max())) if name in LAYER_FIELDS else x
-            for name, x in result.to_arrays().items()
-        }
+        return EncodedResult.of(result).to_arrays()
 
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """A tile that was not imaged has no arrays, and is bare."""
@@ -56,10 +54,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if known is None:
             raise BadFileError(f"all of {self.context.mosaic.path} is nodata or transparent")
 
-        def of_tile(tile: Tile) -> PanopticResult:
+        def of_tile(tile: Tile) -> EncodedResult:
             bare = np.broadcast_to(np.uint8(0), window_size(grid.window(tile)))
             arrays = load(tile) or {name: bare for name in LAYER_FIELDS if name in known}
-            return PanopticResult.from_arrays(arrays)
+            return EncodedResult.from_arrays(arrays)
 
         self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
@@ -68,7 +66,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
         result = self._stitched.result(rows, columns)
-        return (self._classes.apply(result) if self._classes else result).layers
+        if self._classes:
+            result = replace(result, values=self._classes.apply(result.values))
+        return result.decode().layers
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
