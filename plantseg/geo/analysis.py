@@ -11,7 +11,7 @@ import numpy as np
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
-from plantseg.task import Arrays, R, Tables
+from plantseg.task import Arrays, R
 
 
 @dataclass(frozen=True)
@@ -50,5 +50,8 @@ class MosaicAnalysis(ABC, Generic[R]):
         """A block's labels over a small copy (h, w, 3) of it."""
 
     @abstractmethod
-    def finish(self, place_for: Callable[[str], Path | None]) -> Tables:
-        """Write each map that `place_for` has a path for, and return the rows."""
+    def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
+        """Write each map that `place_for` has a path for, and return the tables.
+
+        Each is a list of rows, or `Columns` if it grows with the mosaic.
+        """

@@ -12,6 +12,7 @@ import pandas
 import pyogrio
 from pyproj import CRS
 
+from plantseg.io.columns import Columns
 from plantseg.io.tables import Row
 
 # With a fixed date the same rows give the same bytes, so the store keeps a layer that was styled.
@@ -24,7 +25,7 @@ def write_layer(
     kind: str,
     shapes: Sequence[object] | np.ndarray,
     crs: CRS | None,
-    rows: Sequence[Row],
+    rows: Sequence[Row] | Columns,
     types: Mapping[str, str],
 ) -> None:
     """Write a GeoPackage of one layer, which may be empty.
@@ -48,7 +49,7 @@ def write_layer(
             dataset_options={"VERSION": "1.2"},
             layer_options={"FID": key, "GEOMETRY_NAME": geometry},
         )
-    path.write_bytes(content.getvalue())
+    path.write_bytes(content.getbuffer())
 
 
 @contextmanager
@@ -61,8 +62,12 @@ def _undated() -> Iterator[None]:
         pyogrio.set_gdal_config_options({DATE_OPTION: before})
 
 
-def _column(rows: Sequence[Row], name: str, as_: str) -> pandas.Series:
-    return pandas.Series([row.get(name) for row in rows], dtype=as_)
+def _column(rows: Sequence[Row] | Columns, name: str, as_: str) -> pandas.Series:
+    if not isinstance(rows, Columns):
+        return pandas.Series([row.get(name) for row in rows], dtype=as_)
+    values = rows.column(name)
+    column = pandas.Series(values.data).astype(as_)
+    return column.mask(values.mask) if values.mask.any() else column
 
 
 def _unused(name: str, columns: Mapping[str, str]) -> str:

@@ -21,6 +21,7 @@ from plantseg.runtime.files import digest
 
 # In pixels. It takes a point off the edge that two plots share, so that it counts in just one.
 NUDGE = (-1e-4, -1e-4 / math.pi)
+POINTS_AT_ONCE = 50_000
 
 
 class PlacedPlots:
@@ -28,6 +29,7 @@ class PlacedPlots:
 
     def __init__(self, shapes: np.ndarray) -> None:
         self.shapes = shapes
+        shapely.prepare(shapes)
         self._tree = shapely.STRtree(shapes)
 
     @property
@@ -50,10 +52,16 @@ class PlacedPlots:
                 top, left = top - rows.start, left - columns.start
                 yield index + 1, np.s_[top : top + shape[0], left : left + shape[1]], inside
 
-    def holding(self, points: np.ndarray) -> list[tuple[int, int]]:
-        """For points (N, 2): each point's index with each plot that it is in, in that order."""
-        which, index = self._tree.query(shapely.points(points + NUDGE), "within")
-        return sorted(zip(which.tolist(), (index + 1).tolist(), strict=True))
+    def holding(self, points: np.ndarray) -> np.ndarray:
+        """Points (N, 2) -> (M, 2): each point's index with each plot that it is in, in order."""
+        found = [np.zeros((0, 2), int)]
+        for first in range(0, len(points), POINTS_AT_ONCE):
+            part = points[first : first + POINTS_AT_ONCE] + NUDGE
+            which, index = self._tree.query(shapely.points(part))
+            inside = shapely.contains_xy(self.shapes[index], part[which])
+            found.append(np.column_stack([which + first, index + 1])[inside])
+        pairs = np.concatenate(found)
+        return pairs[np.lexsort(pairs.T[::-1])]
 
 
 @dataclass(frozen=True)

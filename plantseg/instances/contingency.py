@@ -57,8 +57,15 @@ class ContingencyTable:
 
     def majority(self, ids: np.ndarray, values: np.ndarray) -> dict[int, int]:
         """For each instance, the value that most of its pixels have; the lowest, in a tie."""
-        rows = sorted(self.shared(ids, values), key=lambda row: (row[0], row[2], -row[1]))
-        return {instance: value for instance, value, _ in rows if instance}
+        return dict(zip(*(x.tolist() for x in self.majorities(ids, values)), strict=True))
+
+    def majorities(self, ids: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`majority` as two arrays: the instances in order, and their values."""
+        table = self.grouped(ids, values)
+        ids, values = table.columns
+        order = np.lexsort((-table.pixels, ids))
+        best = order[np.diff(ids[order], prepend=0) != 0]
+        return ids[best], values[best]
 
     def ious(self, first: np.ndarray, second: np.ndarray) -> dict[tuple[int, int], float]:
         """For each pair of instances that overlap."""

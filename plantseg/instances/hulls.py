@@ -1,6 +1,7 @@
 """The size and shape of a mask, in pixels. A pixel is a unit square, not a point."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -31,7 +32,21 @@ def hull_area(hull: np.ndarray) -> float:
 
 def length_and_width(hull: np.ndarray) -> tuple[float, float]:
     """The longest line across a hull, and its extent at right angles to that line."""
-    chords = (hull[:, None] - hull).reshape(-1, 2).astype(float)
-    lengths = np.hypot(*chords.T)
-    dx, dy = chords[lengths.argmax()] / lengths.max()
-    return float(lengths.max()), float(np.ptp(hull @ (-dy, dx)))
+    length, width = lengths_and_widths(hull[None].astype(float))[:, 0].tolist()
+    return length, width
+
+
+def lengths_and_widths(hulls: np.ndarray) -> np.ndarray:
+    """`length_and_width` (2, N) of float hulls (N, K, 2), which have the same number of corners."""
+    x, y = hulls[..., 0], hulls[..., 1]
+    one, other = _pairs(hulls.shape[1])
+    across, down = x[:, one] - x[:, other], y[:, one] - y[:, other]
+    longest = np.arange(len(hulls)), (across * across + down * down).argmax(1)
+    dx, dy = across[longest], down[longest]
+    lengths = np.hypot(dx, dy)
+    return np.stack([lengths, np.ptp(y * dx[:, None] - x * dy[:, None], axis=1) / lengths])
+
+
+@cache
+def _pairs(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count, 1)

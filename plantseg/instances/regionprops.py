@@ -1,26 +1,58 @@
 """The area, centre and hull of every instance in a map of ids, which may come block by block."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
+from plantseg.instances.hulls import lengths_and_widths
 
-@dataclass(slots=True)
-class Outline:
-    sums: np.ndarray  # of 1, x and y over its pixels
-    hull: np.ndarray  # (N, 2) int32: x, y of corners, a pixel being a unit square
+CHORDS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True)
+class Regions:
+    """N instances. Their hulls lie in one array, as there may be millions."""
+
+    ids: np.ndarray  # (N,)
+    sums: np.ndarray  # (N, 3): of 1, x and y over each one's pixels
+    corners: np.ndarray  # (M, 2) int32: x, y, a pixel being a unit square
+    firsts: np.ndarray  # (N,): where each one's corners start
+    counts: np.ndarray  # (N,): how many it has
 
     @property
-    def area(self) -> int:
-        return int(self.sums[0])
+    def areas(self) -> np.ndarray:
+        return self.sums[:, 0]
 
     @property
-    def centre(self) -> tuple[float, float]:
-        return float(self.sums[1] / self.sums[0]), float(self.sums[2] / self.sums[0])
+    def centres(self) -> np.ndarray:
+        """(N, 2): x, y."""
+        return self.sums[:, 1:] / self.sums[:, :1]
+
+    def reach_edge(self, size: tuple[int, int]) -> np.ndarray:
+        """(N,): whether each touches the border of a map of this height and width."""
+        so_far = np.r_[0, ((self.corners == 0) | (self.corners == size[::-1])).any(1).cumsum()]
+        return so_far[self.firsts + self.counts] > so_far[self.firsts]
+
+    def lengths_and_widths(self, pixel: np.ndarray | None = None) -> np.ndarray:
+        """(2, N), in pixels, or in the units into which `pixel` (2, 2) turns steps in x and y."""
+        sizes = np.zeros((2, len(self.ids)))
+        for count in np.unique(self.counts).tolist():
+            alike = np.flatnonzero(self.counts == count)
+            for part in np.array_split(alike, 1 + (len(alike) - 1) * count**2 // CHORDS_AT_ONCE):
+                hulls = self.corners[self.firsts[part, None] + np.arange(count)]
+                hulls = (hulls - hulls[:, :1]).astype(float)
+                sizes[:, part] = lengths_and_widths(hulls if pixel is None else hulls @ pixel.T)
+        return sizes
 
 
-class RegionProps(dict[int, Outline]):
+class RegionProps:
+    def __init__(self) -> None:
+        # For each block: its instances' ids, sums, corners, and counts of corners.
+        none = np.zeros(0, np.int64)
+        self._blocks = [(none, none.reshape(0, 3), np.zeros((0, 2), np.int32), none)]
+
     def add(self, ids: np.ndarray, top: int = 0, left: int = 0) -> None:
         """Take in a block (h, w). Only the ends of the runs along its rows are looked at."""
         flat, width = ids.ravel(), ids.shape[1]
@@ -37,12 +69,37 @@ class RegionProps(dict[int, Outline]):
         numbers, firsts = np.unique(owners[runs], return_index=True)
         moments = np.column_stack([length, length * (2 * x + length - 1) // 2, length * y])
         corners = np.column_stack([x, y, x, y + 1, x + length, y, x + length, y + 1])
-        for number, sums, points in zip(
-            numbers.tolist(),
-            np.add.reduceat(moments, firsts),
-            np.split(corners.astype(np.int32).reshape(-1, 2), 4 * firsts[1:]),
-            strict=True,
-        ):
-            if earlier := self.get(number):
-                sums, points = sums + earlier.sums, np.vstack([points, earlier.hull])
-            self[number] = Outline(sums, cv2.convexHull(points).reshape(-1, 2))
+        hulls = _hulls(corners.astype(np.int32).reshape(-1, 2), 4 * firsts)
+        self._blocks.append((numbers.astype(np.int64), np.add.reduceat(moments, firsts), *hulls))
+
+    def regions(self) -> Regions:
+        """In order of id, with the pieces that an instance has in several blocks joined."""
+        ids, sums, corners, counts = map(np.concatenate, zip(*self._blocks, strict=True))
+        self._blocks = [(ids, sums, corners, counts)]
+        order = np.argsort(ids, kind="stable")
+        firsts, sums, counts = (counts.cumsum() - counts)[order], sums[order], counts[order]
+        ids, heads, pieces = np.unique(ids[order], return_index=True, return_counts=True)
+        if not (split := pieces > 1).any():
+            return Regions(ids, sums, corners, firsts, counts)
+
+        of_split = np.repeat(split, pieces)
+        points = corners[_ranges(firsts[of_split], counts[of_split])]
+        totals = np.add.reduceat(counts, heads)[split]
+        joined, joined_counts = _hulls(points, totals.cumsum() - totals)
+        firsts, counts = firsts[heads], counts[heads]
+        firsts[split] = len(corners) + joined_counts.cumsum() - joined_counts
+        counts[split] = joined_counts
+        sums = np.add.reduceat(sums, heads)
+        return Regions(ids, sums, np.concatenate([corners, joined]), firsts, counts)
+
+
+def _hulls(points: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Groups of points (P, 2) that start at `firsts` -> their hulls' corners, and their counts."""
+    cuts = [*firsts.tolist(), len(points)]
+    hulls = [cv2.convexHull(points[a:b]) for a, b in pairwise(cuts)]
+    return np.concatenate(hulls).reshape(-1, 2), np.array(list(map(len, hulls)))
+
+
+def _ranges(firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The indices of several slices, one after another."""
+    return np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())

@@ -13,6 +13,7 @@ from plantseg.io.images import encode_png, read_image
 from plantseg.io.tables import ok_row
 from plantseg.io.verdicts import ACCEPTED
 from plantseg.jobs.illustrations import Illustrations
+from plantseg.jobs.long_tables import has_long_tables, save_long_tables
 from plantseg.jobs.measuring import cutout, measure
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.outputs import CUTOUT
@@ -100,6 +101,7 @@ class ImageJob:
             and record.data["mosaic"] == self.mosaics.key(image)
             and all(m.name in record.data["measurements"] for m in outputs.measurements)
             and all(name in record.files for name in wanted)
+            and has_long_tables(record)
         )
 
     def _update(self, image: str) -> bool:
@@ -150,6 +152,7 @@ class ImageJob:
             )
             if image in plan.outputs.mosaics:
                 self.mosaics.make(image, draft, data, corrected or bool(accepted and layers))
+                save_long_tables(image, draft, data)
             else:
                 self._make(image, draft, data, draft.kept)
             data["tables"]["images"][0]["corrected"] = corrected

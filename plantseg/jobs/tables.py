@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, cast
 
 from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, open_table
 from plantseg.io.verdicts import VERDICT, Verdicts, result_digest
+from plantseg.jobs.long_tables import load_long_tables
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.plan import Plan
 from plantseg.reports.gallery import Worst
@@ -19,7 +21,7 @@ from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
-from plantseg.task import BARCODE, FLAGS, PLOTS, PX_PER_CM, Measurement, RealUnit, Tables, Task
+from plantseg.task import BARCODE, FLAGS, PLOTS, PX_PER_CM, Measurement, RealUnit, Task
 
 HASH_DIGITS = 12  # of a model's, in each row
 
@@ -96,11 +98,13 @@ def write_tables(plan: Plan, images: Iterable[tuple[str, Record | str]]) -> Summ
             files = outputs.of(image)
             common |= {column: files[kind] for kind, column in outputs.file_columns.items()}
             scale = plan.scales.of(entry)
-            tables = image_rows(record, plan.task, outputs.measurements, scale, plan.verdicts)
+            tables = image_rows(
+                record, plan.store.folder, plan.task, outputs.measurements, scale, plan.verdicts
+            )
             summary.add(record, tables["images"][0][FLAGS], outputs.measurements)
-            for table, add_row in add.items():
-                for row in tables.get(table, ()):
-                    add_row(common | row)
+            for table, writer in add.items():
+                writer.extend(tables.get(table, ()), common)
+            del tables  # before the next mosaic's are loaded
     metadata.warn_of(unjoined)
     return summary
 
@@ -111,12 +115,16 @@ def real_units(measurements: Iterable[Measurement[Any]]) -> dict[str, RealUnit]:
 
 def image_rows(
     record: Record,
+    folder: Path,
     task: Task[Any],
     measurements: Sequence[Measurement[Any]],
     scale: Scale,
     verdicts: Verdicts,
-) -> Tables:
-    """One image's rows with real units, as both `write_tables` and `review` give them."""
+) -> dict[str, Any]:
+    """One image's rows with real units, as both `write_tables` and `review` give them.
+
+    Each table is a list of rows, or for a mosaic may be `Columns`.
+    """
     data, content = record.data, record.data["source"]["digest"]
     name, own, model = record.unit.name, _asked_for(record, measurements), data["model"]
     size, units = (own["height"], own["width"]), real_units(measurements)
@@ -140,7 +148,13 @@ def image_rows(
             if row.get(name) is not None and unit.dimensions in factors
         }
 
-    return {
+    long = load_long_tables(record, folder)
+    for rows in long.values():
+        measured = {column: rows.column(column) for column in units if column in rows.names}
+        for column, values in (real(measured) | common | {"image": name}).items():
+            if column not in rows.names:
+                rows.set(column, values)
+    return long | {
         table: [real(row) | common | row | {"image": name} for row in rows]  # it may be renamed
         for table, rows in (data["tables"] | {"images": [own]}).items()
     }

@@ -1,16 +1,16 @@
 """The rows of images.csv, plants.csv and leaves.csv for one result."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from plantseg.errors import BadFileError
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.instances.hulls import length_and_width
-from plantseg.instances.regionprops import Outline, RegionProps
+from plantseg.instances.regionprops import RegionProps, Regions
+from plantseg.io.columns import Columns, plain_rows
 from plantseg.io.images import LoadedImage, Size
 from plantseg.io.tables import Row
 from plantseg.panoptic.doubt import SPOILT, Doubt
@@ -62,27 +62,29 @@ def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str])
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
     measures = Measures(result.size, tables)
     measures.add(result, visible)
-    return measures.tables()
+    return plain_rows(measures.tables())
 
 
-def _add_doubt(
-    result: PanopticResult, summary: Row, plants: list[Row], leaf_areas: dict[int, int]
-) -> None:
+def _add_doubt(result: PanopticResult, summary: Row, plants: Columns, leaves: Columns) -> None:
     """Add the field network's confidence and flags, and take out the figures that they spoil."""
     assert result.crop_probabilities is not None
-    for plant in plants:
-        plant["crop_probability"] = float(result.crop_probabilities[plant["plant_id"] - 1])
-    keys = ("area_px", "score", "crop_probability")
-    areas, scores, probabilities = (np.array([plant[key] for plant in plants]) for key in keys)
-    leaf_scores = np.array([result.leaf_scores[leaf] for leaf in leaf_areas])
-    doubt = Doubt(areas, scores, probabilities, np.array(list(leaf_areas.values())), leaf_scores)
+    probabilities = result.crop_probabilities[plants.column("plant_id").data - 1].astype(float)
+    plants.set("crop_probability", probabilities)
+    areas, scores, leaf_areas, leaf_scores = (
+        table.column(name).data for table in (plants, leaves) for name in ("area_px", "score")
+    )
+    doubt = Doubt(areas, scores, probabilities, leaf_areas, leaf_scores)
     summary["confidence"] = doubt.confidence()
     summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
     for column in {column for flag in summary[FLAGS] for column in SPOILT[flag]}:
         summary.pop(column, None)
         if column == "leaf_count":
-            for plant in plants:
-                plant[column] = None
+            plants.set(column, None)
+
+
+def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
+    """(N,), masked for an instance that a person drew."""
+    return np.ma.masked_invalid(np.array(list(map(scores.get, ids.tolist())), float))
 
 
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
@@ -117,7 +119,8 @@ class Measures:
         self._visible += blank.size if visible is None else visible
         self._latest = result  # every block has the same layers and scores
 
-    def tables(self) -> Tables:
+    def tables(self) -> dict[str, Any]:
+        """`images` is a list of one row, and the others are `Columns`."""
         result, table = self._latest, ContingencyTable.joined(self._overlaps)
         semantics, plants, leaves = WHOLE_CLASS[table.columns[0]], *table.columns[1:]
         if semantics.max() > WEED:
@@ -125,15 +128,14 @@ class Measures:
                 f"the semantics have the value {semantics.max()}, which cannot be measured; "
                 "paint soil as 0, crop as 1 and weed as 2"
             )
-        classes = table.majority(plants, semantics)
-        owners = table.majority(leaves, plants * (semantics == CROP))
-        leaf_counts = Counter(owners.values())
+        plant_ids, classes = table.majorities(plants, semantics)
+        leaf_ids, owners = table.majorities(leaves, plants * (semantics == CROP))
 
         summary: Row = {}
         for value in (CROP, WEED):
             name = CLASS_NAMES[value]
             if result.plants is not None:
-                summary[f"{name}s"] = list(classes.values()).count(value)
+                summary[f"{name}s"] = int((classes == value).sum())
             if result.semantics is not None:
                 covered = int(table.pixels[semantics == value].sum())
                 summary[f"{name}_cover"] = covered / max(self._visible, 1)
@@ -141,46 +143,46 @@ class Measures:
             summary["plant_cover"] = summary["crop_cover"] + summary["weed_cover"]
         if result.leaves is not None:
             summary["leaves"] = len(owners)
-        scores = [*map(result.plant_scores.get, classes), *map(result.leaf_scores.get, owners)]
-        if known := [score for score in scores if score is not None]:
-            summary["confidence"] = fmean(known)
-        plant_rows = [
-            {
-                "plant_id": plant,
-                "class": CLASS_NAMES[classes[plant]],
-                "score": result.plant_scores.get(plant),
-                "leaf_count": None if result.leaves is None else leaf_counts[plant],
-                **self._place(outline),
-                **self._sizes(outline, ["diameter"]),
-            }
-            for plant, outline in sorted(self._plants.items())
-        ]
-        leaf_rows = [
-            {
-                "leaf_id": leaf,
-                "plant_id": owners[leaf] or None,
-                "score": result.leaf_scores.get(leaf),
-                **self._sizes(outline, ["length", "width"]),
-            }
-            for leaf, outline in sorted(self._leaves.items())
-        ]
+
+        leaf_counts = np.bincount(plant_ids.searchsorted(owners[owners > 0]), None, len(plant_ids))
+        plant_rows = Columns(len(plant_ids))
+        plant_rows.set("plant_id", plant_ids)
+        plant_rows.set("class", np.array(CLASS_NAMES)[classes])
+        plant_rows.set("score", _scores(plant_ids, result.plant_scores))
+        plant_rows.set("leaf_count", None if result.leaves is None else leaf_counts)
+        self._add_place(plant_rows, regions := self._plants.regions())
+        self._add_sizes(plant_rows, regions, ["diameter"])
+
+        leaf_rows = Columns(len(leaf_ids))
+        leaf_rows.set("leaf_id", leaf_ids)
+        leaf_rows.set("plant_id", np.ma.masked_equal(owners, 0))
+        leaf_rows.set("score", _scores(leaf_ids, result.leaf_scores))
+        if "leaves" in self._tables:
+            self._add_sizes(leaf_rows, self._leaves.regions(), ["length", "width"])
+        else:
+            by_leaf = table.grouped(leaves)
+            leaf_rows.set("area_px", by_leaf.pixels[by_leaf.columns[0] > 0])
+
+        scores = np.concatenate([x.column("score").compressed() for x in (plant_rows, leaf_rows)])
+        if len(scores):
+            summary["confidence"] = fmean(scores)
         if result.crop_probabilities is not None:
-            _add_doubt(result, summary, plant_rows, table.areas(leaves))
-        rows: Tables = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
-        return {name: rows[name] for name in self._tables}
+            _add_doubt(result, summary, plant_rows, leaf_rows)
+        rows = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
+        return {name: rows[name] for name in self._tables if name in rows}
 
-    def _place(self, outline: Outline) -> Row:
-        x, y = outline.centre
-        at_edge = not outline.hull.all() or (outline.hull == self._size[::-1]).any()
-        return {"x": round(x, 2), "y": round(y, 2), "touches_edge": bool(at_edge)}
+    def _add_place(self, rows: Columns, regions: Regions) -> None:
+        for name, values in zip("xy", regions.centres.T, strict=True):
+            rows.set(name, values.round(2))
+        rows.set("touches_edge", regions.reach_edge(self._size))
 
-    def _sizes(self, outline: Outline, lengths: Sequence[str]) -> Row:
-        """`lengths` name the longest line across it and, if there are two, its width."""
-        row: Row = {"area_px": outline.area}
-        for name, length in zip(lengths, length_and_width(outline.hull), strict=False):
-            row[f"{name}_px"] = round(length, 2)
+    def _add_sizes(self, rows: Columns, regions: Regions, lengths: Sequence[str]) -> None:
+        """`lengths` name the longest line across each and, if there are two, its width."""
+        rows.set("area_px", regions.areas.copy())
+        for name, values in zip(lengths, regions.lengths_and_widths(), strict=False):
+            rows.set(f"{name}_px", values.round(2))
         if self._pixel is not None:
-            row["area_cm2"] = outline.area * abs(float(np.linalg.det(self._pixel * 100)))
-            on_ground = length_and_width(outline.hull @ self._pixel.T * 100)
-            row |= {f"{name}_cm": cm for name, cm in zip(lengths, on_ground, strict=False)}
-        return row
+            rows.set("area_cm2", regions.areas * abs(float(np.linalg.det(self._pixel * 100))))
+            on_ground = regions.lengths_and_widths(self._pixel * 100)
+            for name, values in zip(lengths, on_ground, strict=False):
+                rows.set(f"{name}_cm", values)

@@ -9,6 +9,7 @@ from typing import Any
 from plantseg.datasets.predictions import image_root
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.scale import Scale
+from plantseg.io.columns import plain_rows
 from plantseg.io.verdicts import Verdicts
 from plantseg.jobs.arguments import read_arguments
 from plantseg.jobs.outputs import Outputs, cutout_name
@@ -95,7 +96,8 @@ class Folder:
         if scale.column:
             cells, name = {k.casefold(): v for k, v in listed.items()}, scale.column.casefold()
             scale = scale.from_cell(cells.get(f"metadata_{name}", cells.get(name, ""))) or Scale()
-        return image_rows(record, self.task, self.outputs.measurements, scale, self.verdicts)
+        measurements, folder = self.outputs.measurements, self.store.folder
+        return plain_rows(image_rows(record, folder, self.task, measurements, scale, self.verdicts))
 
 
 def _stays_inside(name: str) -> bool:

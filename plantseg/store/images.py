@@ -29,6 +29,7 @@ class ImageData(TypedDict):
     measurements: list[str]
     mosaic: str | None  # for a mosaic, a digest of the options that its rows depend on
     tables: dict[str, list[dict[str, Any]]]
+    long_tables: NotRequired[list[str]]  # those of a mosaic that are in files of their own
     dpi: list[float] | None
     own_scale: NotRequired[float | None]  # the metadata's mm to a pixel, if it was resampled by it
 

@@ -301,7 +301,6 @@ def test_ids_pass_16_bits(cli, passes, monkeypatch):
 
     monkeypatch.setattr(QueryPostProcessor, "__call__", specks)
     monkeypatch.setattr("plantseg.panoptic.processor.CROWDED", np.inf)
-    monkeypatch.setattr("plantseg.panoptic.measurements.Measures._sizes", lambda *_: {})
     write_mosaic(np.ones((500, 530, 3), np.uint8))
     assert cli(*PREDICT).code == 0
     assert band("out/leaf_instances/m.tif").max() == 250 * 265 == len(rows("out/leaves.csv"))

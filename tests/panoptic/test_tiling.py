@@ -6,6 +6,7 @@ from stand_in import answer_from_paint, painted_field, same_instances
 from plantseg.imaging.tiling import Grid
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.inference.predictor import Predictor
+from plantseg.io.columns import plain_rows
 from plantseg.io.images import LoadedImage
 from plantseg.nn.device import choose_compute
 from plantseg.panoptic.measurements import COLUMNS, Measures
@@ -90,7 +91,7 @@ def test_measuring_in_blocks_equals_measuring_whole():
             window[1].start,
         )
     whole = measured("phenobench", PanopticResult(*np.moveaxis(paint, -1, 0)))
-    for table, found in measures.tables().items():
+    for table, found in plain_rows(measures.tables()).items():
         for row, wanted in zip(found, whole[table], strict=True):
             assert row | {"width_px": 0} == wanted | {"width_px": 0}  # two chords may be longest
 

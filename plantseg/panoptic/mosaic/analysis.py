@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
 from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.stitching import Stitched
-from plantseg.task import PLOT_INDEX, PLOTS, Arrays, Tables
+from plantseg.task import PLOT_INDEX, PLOTS, Arrays
 
 MAPPED_TRAITS = {
     **dict.fromkeys(["plant_id", PLOT_INDEX, "leaf_count", "area_px"], "Int64"),
@@ -95,21 +96,21 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             result = PanopticResult(result.semantics)
         return draw_result(result, picture)
 
-    def finish(self, place_for: Callable[[str], Path | None]) -> Tables:
+    def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
         mosaic, tables = self.context.mosaic, self._measures.tables()
         summary, plants = tables["images"][0], tables["plants"]
         summary |= self._ground()
-        for plant in plants:
-            plant["touches_edge"] |= plant["plant_id"] in self._cut_off
+        cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
+        plants.set("touches_edge", plants.column("touches_edge") | cut_off)
         if not mosaic.georeferenced:
             return tables
 
         # x and y count from the centre of the first pixel, and a georeference from its corner.
-        centres = np.array([(plant["x"], plant["y"]) for plant in plants]).reshape(-1, 2) + 0.5
+        centres = np.column_stack([plants.column(name).data for name in "xy"]) + 0.5
         places = to_map(mosaic.transform, centres)
         digits = 9 if mosaic.crs and mosaic.crs.is_geographic else 4
-        for plant, (x, y) in zip(plants, places, strict=True):
-            plant |= {"map_x": f"{x:.{digits}f}", "map_y": f"{y:.{digits}f}"}
+        for name, values in zip(("map_x", "map_y"), places.T, strict=True):
+            plants.set(name, values, digits)
         if self._plots:
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
         if self._has_plants and (path := place_for(PLANT_MAP)):
