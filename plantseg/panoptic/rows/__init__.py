@@ -1,0 +1,1 @@
+"""Crop rows, found from the places of plants. Places are complex numbers, x + iy."""

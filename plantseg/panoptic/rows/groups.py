@@ -1,0 +1,50 @@
+"""Statistics of many groups at once, as a field may have 100,000 rows."""
+
+import numpy as np
+
+
+def sums(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """(G,) from real or complex `values` (N,), whose `groups` (N,) count from 0."""
+    real = np.bincount(groups, values.real, count)
+    return real + 1j * np.bincount(groups, values.imag, count) if np.iscomplexobj(values) else real
+
+
+def means(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """(G,), with 0 for an empty group."""
+    return sums(groups, values, count) / np.bincount(groups, minlength=count).clip(1)
+
+
+def order_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The indices that sort by group and then by value, several times faster than `lexsort`."""
+    return np.argsort(groups * (np.ptp(values) + 1) + values) if len(values) else groups[:0]
+
+
+def quantiles(groups: np.ndarray, values: np.ndarray, share: float, count: int = 0) -> np.ndarray:
+    """(G,), with NaN for an empty group."""
+    sizes = np.bincount(groups, minlength=count)
+    ordered = np.r_[values[order_within(groups, values)], np.nan]
+    at = np.where(sizes > 0, sizes.cumsum() - sizes + share * (sizes - 1), len(values))
+    below, above = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
+    return below + (above - below) * (at % 1)
+
+
+def spread(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For groups of these sizes, end to end: each item's group, and its place in it from 0."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    return groups, np.arange(len(groups)) - (sizes.cumsum() - sizes)[groups]
+
+
+def renumbered(groups: np.ndarray, least: int) -> np.ndarray:
+    """Number the groups of at least this size from 0, in order. The others' items get -1."""
+    kept = np.bincount(groups + 1, minlength=1) >= least
+    kept[0] = False
+    return np.where(kept, kept.cumsum() - 1, -1)[groups + 1]
+
+
+def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The group (count,) of each item, where each of `first` is linked to that of `second`."""
+    from scipy.sparse import coo_array  # slow to import
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return connected_components(links, directed=False)[1].astype(np.intp)

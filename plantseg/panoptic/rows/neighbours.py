@@ -1,0 +1,24 @@
+"""Nearest neighbours among places that are complex numbers."""
+
+import numpy as np
+
+
+class Neighbours:
+    def __init__(self, places: np.ndarray) -> None:
+        from scipy.spatial import KDTree  # slow to import
+
+        self._tree = KDTree(as_points(places), 24, compact_nodes=False, balanced_tree=False)
+
+    def of(self, places: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and indices (N, count), nearest first; or fewer, if there are no more."""
+        return self._tree.query(as_points(places), np.arange(min(count, self._tree.n)) + 1)
+
+
+def as_points(places: np.ndarray) -> np.ndarray:
+    """(N,) complex -> (N, 2)."""
+    return np.ascontiguousarray(places, complex).view(float).reshape(-1, 2)
+
+
+def as_places(points: np.ndarray) -> np.ndarray:
+    """(N, 2) -> (N,) complex."""
+    return np.ascontiguousarray(points, float).view(complex).ravel()
