@@ -13,6 +13,7 @@ from torch import Tensor
 from plantseg.nn.device import to_device, to_host
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.model import Model
+from plantseg.panoptic.field_batch import FieldBatch
 from plantseg.panoptic.field_targets import FieldExample
 from plantseg.panoptic.nn import export
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
@@ -140,7 +141,8 @@ class PanopticModel(Model):
         output, size = self.run_network([to_device(e.image, self.device) for e in examples])
         with torch.autocast(self.device.type, enabled=False):
             if self.settings.arch == "field":
-                return field_loss(self.settings.loss, output, examples, size)
+                batch = FieldBatch.of(examples).map(lambda array: to_device(array, self.device))
+                return field_loss(self.settings.loss, output, batch, size)
             return SetCriterion(self.settings.loss, epoch, size, counts)(output, examples)
 
     def description(self) -> dict[str, Any]:

@@ -39,8 +39,11 @@ def anchor_terms(
 
 
 def centre_loss(logits: Tensor, heatmap: Tensor, weights: Tensor) -> Tensor:
-    """CenterNet's focal loss (Zhou et al. 2019): only the peak is a positive."""
+    """CenterNet's focal loss (Zhou et al. 2019), summed over maps (..., h, w).
+
+    Only the peak is a positive.
+    """
     probability = logits.sigmoid()
     positive = (1 - probability).square() * F.softplus(-logits)
     negative = (1 - heatmap) ** 4 * probability.square() * F.softplus(logits)
-    return (torch.where(heatmap == 1, positive, negative) * weights).sum()
+    return (torch.where(heatmap == 1, positive, negative) * weights).sum((-2, -1))

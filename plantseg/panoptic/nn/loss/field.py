@@ -5,19 +5,15 @@ near their anchors. Masks are compared mostly on foliage. Each image's terms are
 of its instances, so that a weedy field does not drown a single plant.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
-
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from plantseg.nn.device import to_device
-from plantseg.panoptic.field_targets import FieldExample, Instances
+from plantseg.nn.device import to_device, to_host
+from plantseg.panoptic.field_batch import FieldBatch, InstanceBatch
 from plantseg.panoptic.nn.loss.anchoring import centre_loss
 from plantseg.panoptic.nn.loss.criterion import SOIL_SHARE
-from plantseg.panoptic.nn.loss.matcher import hungarian_match
 from plantseg.panoptic.nn.loss.partial import PIXEL_CLASSES, set_cross_entropy, unmatched_classes
 from plantseg.panoptic.nn.loss.sampling import DENSE_LOGIT_LIMIT, sample_maps
 from plantseg.panoptic.nn.loss.weighting import class_weights, level_weight
@@ -33,33 +29,33 @@ USUAL_INSTANCES, FEWEST_INSTANCES = 12, 4
 
 
 def field_loss(
-    settings: Loss, output: NetworkOutput, examples: Sequence[FieldExample], size: tuple[int, int]
+    settings: Loss, output: NetworkOutput, batch: FieldBatch, size: tuple[int, int]
 ) -> dict[str, Tensor]:
-    """The weighted terms by name, as means over `examples`, which were padded to `size`."""
+    """The weighted terms by name, as means over the images, which were padded to `size`."""
     assert output.edges is not None
-    totals: dict[str, Tensor | int] = defaultdict(int)
-    semantic = _semantic_loss(settings, output.edges, examples, size)
-    totals["semantic"] = settings.semantic_weight * semantic
+    semantic = _semantic_loss(settings, output.edges, batch, size)
+    totals = {"semantic": settings.semantic_weight * semantic}
     weights = {"centre": settings.centre_weight, "offset": settings.offset_weight}
     weights |= {"class": settings.class_weight, "mask": 1.0}  # the mask's parts have their own
-    for level, decoded, labels in (
-        ("plant", output.plants, [example.plants for example in examples]),
-        ("leaf", output.leaves, [example.leaves for example in examples]),
+    for level, decoded, targets in (
+        ("plant", output.plants, batch.plants),
+        ("leaf", output.leaves, batch.leaves),
     ):
-        for name, value in _instance_terms(settings, level, decoded, labels):
-            totals[f"{level}_{name}"] += level_weight(settings, level) * weights[name] * value
-    return {name: torch.as_tensor(total) / len(examples) for name, total in totals.items()}
+        if targets is None:
+            continue
+        count = targets.weights.sum(1).clamp(min=FEWEST_INSTANCES)
+        shares = targets.labelled * level_weight(settings, level) / (count * USUAL_INSTANCES).sqrt()
+        for name, values in _instance_terms(settings, level, decoded, targets).items():
+            totals[f"{level}_{name}"] = weights[name] * values @ shares
+    return {name: total / len(batch.values) for name, total in totals.items()}
 
 
 def _semantic_loss(
-    settings: Loss, edges: EdgeMaps, examples: Sequence[FieldExample], size: tuple[int, int]
+    settings: Loss, edges: EdgeMaps, batch: FieldBatch, size: tuple[int, int]
 ) -> Tensor:
     """Cross-entropy and Dice, summed over the images."""
-    pixels, values, areas = (
-        torch.stack([to_device(getattr(e, name), edges.contrasts.device) for e in examples])
-        for name in ("pixels", "values", "areas")
-    )
-    images = torch.arange(len(examples), device=pixels.device)[:, None]
+    pixels, values, areas = batch.pixels, batch.values, batch.areas
+    images = torch.arange(len(pixels), device=pixels.device)[:, None]
     contrasts = edges.contrasts[images, :, pixels[..., 1], pixels[..., 0]]
     logits, gains = sample_maps(edges.coefficients, pixels + 0.5, size).tensor_split([2], -1)
     log_probs = F.pad(logits + (gains * contrasts).sum(-1, keepdim=True), (1, 0)).log_softmax(-1)
@@ -83,96 +79,81 @@ def _semantic_loss(
 
 
 def _instance_terms(
-    settings: Loss, level: str, decoded: DecoderOutput, labels: Sequence[Instances | None]
-) -> Iterator[tuple[str, Tensor]]:
-    assert decoded.centres is not None and decoded.anchors is not None
-    if not (labelled := [targets for targets in labels if targets]):
-        return
-    load = partial(to_device, device=decoded.features.device)
-    by_class = class_weights(settings, level, decoded.features.device)
-    size = 2 * decoded.features.shape[2], 2 * decoded.features.shape[3]
-    points = torch.stack([load((targets or labelled[0]).points) for targets in labels])
-    for targets, features, embeddings, class_logits, centres, anchors in zip(
-        labels,
-        sample_maps(decoded.features, points, size),
-        torch.stack([layer.embeddings for layer in decoded.layers], 1).float(),
-        torch.stack([layer.class_logits for layer in decoded.layers], 1).float(),
-        decoded.centres,
-        decoded.anchors,
-        strict=True,
-    ):
-        if targets is None:
-            continue
-        count = int((~anchors[:, 0].isnan()).sum())  # the rest only pad the batch
-        heatmap, peaks, known = load(targets.heatmap)
-        centres = centres[: len(heatmap), : heatmap.shape[1]]
-        terms = _query_terms(
-            settings,
-            by_class,
-            targets,
-            features,
-            embeddings[:, :count],
-            class_logits[:, :count],
-            anchors[:count],
-        )
-        terms["centre"] = centre_loss(centres, heatmap, torch.where(peaks > 0, peaks, known))
-        normaliser = (max(float(targets.weights.sum()), FEWEST_INSTANCES) * USUAL_INSTANCES) ** 0.5
-        yield from ((name, value / normaliser) for name, value in terms.items())
-
-
-def _query_terms(
-    settings: Loss,
-    by_class: Tensor,
-    targets: Instances,
-    features: Tensor,
-    embeddings: Tensor,
-    class_logits: Tensor,
-    anchors: Tensor,
+    settings: Loss, level: str, decoded: DecoderOutput, targets: InstanceBatch
 ) -> dict[str, Tensor]:
-    """One image's terms, from features (P, D), its queries (L, Q, ...) and their anchors (Q, 2)."""
-    load = partial(to_device, device=features.device)
-    log_probs = class_logits.log_softmax(-1)
+    """Each image's terms (B,), summed over its Q queries and N instances, at its P points."""
+    assert decoded.centres is not None and decoded.anchors is not None
+    device = decoded.features.device
+    size = 2 * decoded.features.shape[2], 2 * decoded.features.shape[3]
+    features = sample_maps(decoded.features, targets.points, size)  # (B, P, D)
+    embeddings = torch.stack([layer.embeddings for layer in decoded.layers]).float()  # (L, B, Q, D)
+    log_probs = (
+        torch.stack([layer.class_logits for layer in decoded.layers]).float().log_softmax(-1)
+    )
     layer_weights = features.new_tensor(LAYER_WEIGHTS if settings.deep_supervision else (0, 0, 1))
-    height, width = targets.unlabelled.shape
+    is_query, anchors = ~decoded.anchors[..., 0].isnan(), decoded.anchors.nan_to_num()
+
+    numbers = torch.arange(targets.weights.shape[1], device=device)
+    masks = (targets.owners[:, None] == numbers[:, None]).float()  # (B, N, P)
+    at, areas, reach = targets.point_weights[:, None], masks.sum(2), targets.radii + 4
+    with torch.no_grad():
+        predicted = (embeddings[-1] @ features.mT).clamp_(min=-DENSE_LOGIT_LIMIT).sigmoid_() * at
+        sizes = predicted.sum(2, keepdim=True) + areas[:, None]
+        dice = (2 * predicted @ masks.mT + 1) / (sizes + 1)
+        distances = torch.cdist(anchors, targets.centres) / reach[:, None]
+        is_instance = (targets.weights > 0) & targets.labelled[:, None]
+        pairs = _match(dice, distances, log_probs[-1, ..., -1:].exp(), is_query, is_instance)
+    images, queries, ids = pairs
+    weights, classes = targets.weights[images, ids], targets.classes[images, ids]
+
+    every_image = torch.arange(len(features), device=device)[:, None]
+    height, width = targets.unlabelled.shape[1:]
     x, y = anchors.long().clamp(min=0).unbind(-1)
-    under = load(targets.unlabelled)[y.clamp(max=height - 1), x.clamp(max=width - 1)]
+    under = targets.unlabelled[every_image, y.clamp(max=height - 1), x.clamp(max=width - 1)]
     allowed = unmatched_classes(under, log_probs.shape[-1])
-    query_weights, terms = torch.full_like(anchors[:, 0], settings.no_object_weight), {}
+    allowed[images, queries] = classes[:, None] == torch.arange(allowed.shape[-1], device=device)
+    query_weights = is_query * settings.no_object_weight
+    by_class = class_weights(settings, level, device)
+    query_weights[images, queries] = weights.sqrt() * by_class[classes]
+    class_losses = torch.tensordot(layer_weights, set_cross_entropy(log_probs, allowed), 1)
 
-    if len(targets.classes):
-        owners, at, weights = map(load, (targets.owners, targets.point_weights, targets.weights))
-        centres, reach = load(targets.centres), load(targets.radii) + 4
-        masks = (owners == torch.arange(len(centres), device=owners.device)[:, None]).float()
-        areas = masks.sum(1)
-        with torch.no_grad():
-            predicted = (embeddings[-1] @ features.T).clamp_(min=-DENSE_LOGIT_LIMIT).sigmoid_() * at
-            dice = (2 * predicted @ masks.T + 1) / (predicted.sum(1, keepdim=True) + areas + 1)
-            distances = torch.cdist(anchors, centres) / reach
-            queries, ids = _match(dice, distances, log_probs[-1, :, -1:].exp())
-        classes = load(targets.classes)[ids]
-        allowed[queries] = F.one_hot(classes, allowed.shape[1]).bool()
-        query_weights[queries] = weights[ids].sqrt() * by_class[classes]
+    # Each instance takes its query's embeddings. One without a query has the weight 0.
+    own, matched = torch.zeros_like(targets.classes), torch.zeros_like(targets.weights)
+    own[images, ids], matched[images, ids] = queries, weights
+    logits = (embeddings[:, every_image, own] @ features.mT).clamp(min=-DENSE_LOGIT_LIMIT)
+    predicted = logits.sigmoid()
+    entropy = (F.softplus(logits) * at - logits * masks).sum(-1) / (areas + 24)
+    dice = (2 * (predicted * masks).sum(-1) + 1) / ((predicted * at).sum(-1) + areas + 1)
+    mask_losses = settings.pixel_weight * entropy.clamp(max=8) + settings.dice_weight * (1 - dice)
 
-        logits = (embeddings[:, queries] @ features.T).clamp(min=-DENSE_LOGIT_LIMIT)
-        predicted, true = logits.sigmoid(), masks[ids]
-        entropy = (F.softplus(logits) @ at - (logits * true).sum(-1)) / (areas[ids] + 24)
-        dice = (2 * (predicted * true).sum(-1) + 1) / (predicted @ at + areas[ids] + 1)
-        losses = settings.pixel_weight * entropy.clamp(max=8) + settings.dice_weight * (1 - dice)
-        terms["mask"] = layer_weights @ losses @ weights[ids]
+    # An error of one pixel matters more in a seedling than in a grown plant.
+    shares = (targets.weights * (UNIT / reach).sqrt() / areas.clamp(min=1))[:, None] @ masks
+    errors = features[..., VOTES] - targets.centres[every_image, targets.owners] / UNIT
 
-        # An error of one pixel matters more in a seedling than in a grown plant.
-        shares = (weights * (UNIT / reach).sqrt() / areas.clamp(min=1)) @ masks
-        terms["offset"] = (features[:, VOTES] - centres[owners] / UNIT).abs().sum(1) @ shares
-    terms["class"] = layer_weights @ set_cross_entropy(log_probs, allowed) @ query_weights
-    return terms
+    heatmap, peaks, known = targets.heatmap.unbind(1)
+    centres = decoded.centres[:, : heatmap.shape[1], : heatmap.shape[2]]
+    return {
+        "mask": (torch.tensordot(layer_weights, mask_losses, 1) * matched).sum(1),
+        "offset": (errors.abs().sum(2) * shares[:, 0]).sum(1),
+        "class": (class_losses * query_weights).sum(1),
+        "centre": centre_loss(centres, heatmap, torch.where(peaks > 0, peaks, known)),
+    }
 
 
-def _match(dice: Tensor, distances: Tensor, no_object: Tensor) -> tuple[Tensor, Tensor]:
-    """Pair queries with instances, from (Q, N) Dice and distances in radii.
+def _match(
+    dice: Tensor, distances: Tensor, no_object: Tensor, is_query: Tensor, is_instance: Tensor
+) -> Tensor:
+    """(3, M): the image, query and instance of each pair, from (B, Q, N) Dice and distances.
 
-    An instance with no query near it stays unmatched, or it would teach a far query to be wrong.
+    The distances are in radii. An instance with no query near it stays unmatched, or it would teach
+    a far query to be wrong. Padding comes last among the queries, and among the instances.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only training needs it
+
     near = (distances < 1.2) | (dice > 0.4)
-    costs = distances.clamp(max=2) - 5 * dice + 1.5 * no_object - 20 * near
-    (queries,), (ids,) = hungarian_match(costs[None])
-    return queries[near[queries, ids]], ids[near[queries, ids]]
+    costs = (distances.clamp(max=2) - 5 * dice + 1.5 * no_object - 20 * near).nan_to_num(0, 0, 0)
+    on_host, pairs = to_host(costs, near, is_query.sum(1), is_instance.sum(1)), []
+    for image, (cost, is_near, query_count, count) in enumerate(zip(*on_host, strict=True)):
+        queries, ids = linear_sum_assignment(cost[:query_count, :count])
+        pairs.append(np.stack([np.full_like(ids, image), queries, ids])[:, is_near[queries, ids]])
+    return to_device(np.hstack(pairs), dice.device)
