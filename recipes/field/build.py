@@ -1,12 +1,12 @@
-"""The whole recipe: train without four fields, fit the context on those, then train on all."""
+"""The whole recipe: train without four fields, then on all, and fit the context on those four."""
 
 import logging
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors.torch import load
+from safetensors.torch import load_file
+from torch import Tensor
 
 import plantseg
 from plantseg.nn.device import choose_compute
@@ -17,21 +17,21 @@ from recipes.field.context import examples, find_plants, fit_context
 from recipes.field.mix import Mix
 from recipes.field.sources import Photo
 from recipes.field.stock import gather
-from recipes.field.train import Training
+from recipes.field.train import Budget, Training
 
 log = logging.getLogger(__name__)
 
 UNSEEN = ("cauliflower", "beet-midseason", "maize-pale", "maize-oblique")  # in the first stage
-PREVIOUS = "58550ff:plantseg/weights/field-rosettes.safetensors"  # as released in 0.2.0
-SETTINGS = {"arch": "field", "learning_rate": 1e-3, "seed": 7, "half_weights": True}
-TRAINING_QUERIES = 128  # enough for a patch, and quicker
+FIRST_STAGE = 0.25  # of the training
+SETTINGS = {"arch": "field", "seed": 7, "half_weights": True}
+TRAINING = {"queries": 192, "learning_rate": 2e-3, "backbone_rate": 0.3}
 
 
 @dataclass(frozen=True)
 class Effort:
-    first_steps: int = 4840
-    steps: int = 18_900
-    species: int = 260  # of drawn rosette
+    budget: Budget
+    batch_size: int = 32
+    species: int = 600  # of drawn rosette
     composites: int = 50  # for the context
 
 
@@ -43,43 +43,45 @@ def build(
     init: str,
     effort: Effort,
 ) -> Path:
-    """Write `first-stage.safetensors` and `field-rosettes.safetensors`, and return the latter."""
-    out.mkdir(parents=True, exist_ok=True)
-    training = Training(
-        _starting_model(init), choose_compute("auto", "auto"), effort.steps, out / "state.pt"
-    )
-    first, final = out / "first-stage.safetensors", out / "field-rosettes.safetensors"
-    if not first.exists():
-        seen = [photo for photo in train if photo.field not in UNSEEN]
-        training.run(Mix(seen, gather(seen, seedlings, effort.species)), effort.first_steps)
-        _save(training.average, first, {})
-
-    mix = Mix(train, gather(train, seedlings, effort.species))
+    """Write `field-rosettes.safetensors`, and return its path. `init` is `imagenet` or `none`."""
+    first, second = out / "first-stage.safetensors", out / "second-stage.safetensors"
+    if not second.exists():
+        train_stages(starting_model(init, effort), train, seedlings, out, effort)
+    stock = gather(train, seedlings, effort.species // 10, effort.budget.workers)
     unseen = [*val, *(photo for photo in train if photo.field in UNSEEN)]
-    plants = find_plants(plantseg.load_model(first), examples(unseen, mix.stock, effort.composites))
+    plants = find_plants(plantseg.load_model(first), examples(unseen, stock, effort.composites))
     context = {"context": fit_context(plants).model_dump()}
     log.info("%s", context)
-
-    training.run(mix, effort.steps)
-    _save(training.average, final, context)
+    _save(load_file(second), final := out / "field-rosettes.safetensors", context)
     return final
 
 
-def _starting_model(init: str) -> PanopticModel:
-    """`init` is `previous`, `imagenet` or `none`."""
-    model = PanopticModel(PanopticSettings.resolve(SETTINGS | {"queries": TRAINING_QUERIES}))
-    if init == "previous":
-        shown = subprocess.check_output(["git", "show", PREVIOUS], cwd=Path(__file__).parent)
-        model.load_state_dict(load(shown), strict=False)  # it lacks the wide context
-    elif init == "imagenet":
+def starting_model(init: str, effort: Effort) -> PanopticModel:
+    chosen = SETTINGS | TRAINING | {"batch_size": effort.batch_size}
+    model = PanopticModel(PanopticSettings.resolve(chosen))
+    if init == "imagenet":
         model.load_pretrained(init)
-    # These see the most pixels and have the least to learn, so training them is poor value.
-    for name in ("backbone.conv1", "backbone.bn1", "semantics.contrasts"):
-        model.network.get_submodule(name).requires_grad_(init == "none")
     return model
 
 
-def _save(trained: PanopticModel, path: Path, settings: dict[str, dict[str, float]]) -> None:
+def train_stages(
+    model: PanopticModel, photos: Sequence[Photo], seedlings: Path, out: Path, effort: Effort
+) -> None:
+    """Write `first-stage.safetensors` and `second-stage.safetensors`."""
+    out.mkdir(parents=True, exist_ok=True)
+    training = Training(model, choose_compute("auto", "auto"), effort.budget, out / "state.pt")
+    seen = [photo for photo in photos if photo.field not in UNSEEN]
+    for name, used, until, species in (
+        ("first-stage", seen, FIRST_STAGE, effort.species // 4),
+        ("second-stage", photos, 1, effort.species),
+    ):
+        if not (path := out / f"{name}.safetensors").exists():
+            log.info("Cutting out plants for %s", name)
+            training.run(Mix(used, gather(used, seedlings, species, effort.budget.workers)), until)
+            _save(training.average.state_dict(), path, {})
+
+
+def _save(tensors: dict[str, Tensor], path: Path, settings: dict[str, dict[str, float]]) -> None:
     model = PanopticModel(PanopticSettings.resolve(SETTINGS | settings))
-    model.load_state_dict(trained.state_dict())
+    model.load_state_dict(tensors)
     write_atomically(path, model.serialize())

@@ -15,13 +15,15 @@ def recolour(rng: np.random.Generator, pixels: np.ndarray, gentle: bool = False)
         pixels = _tint_foliage(rng, pixels)
     if not gentle and rng.random() < 0.25:
         pixels = _shade(rng, pixels)
-    strength = 0.5 if gentle else rng.choice([0.3, 0.7, 1.0, 1.4])
+    strength = 0.5 if gentle else rng.choice([0.3, 0.7, 1.0, 1.4, 2.0], p=[0.23] * 4 + [0.08])
     saturation = np.exp(rng.normal(-0.05, 0.28) * strength).clip(0.35, 1.9)
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.55, 0.15])
     hue = cv2.Rodrigues(np.full(3, rng.normal(0, 0.045) * strength))[0]
     pixels = cv2.transform(pixels, hue @ mixing)
     cast = rng.normal(0, 0.03, 3) + rng.normal(0, 0.06) * np.array([1, 0, -1])
     gain = np.exp((cast + rng.normal(-0.04, 0.2)) * strength)
+    if not gentle and rng.random() < 0.08:  # under a robot's hood, or at dusk
+        gain *= rng.uniform(0.3, 0.6)
     veil = rng.uniform(-0.07, 0.12) * strength
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22) * strength)
     tones = (veil + (1 - veil) * levels) * gain * 255
@@ -53,6 +55,9 @@ def _through_lens(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
     elif focus < 0.45:
         soft = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.6, 1.4))
         pixels = soft if focus < 0.28 else cv2.addWeighted(pixels, 1.8, soft, -0.8, 0)
+    elif focus < 0.5:  # the camera moved
+        length = int(rng.integers(3, 8))
+        pixels = cv2.blur(pixels, (length | 1, 1) if rng.random() < 0.5 else (1, length | 1))
     if rng.random() < 0.2:
         grain = np.frombuffer(rng.bytes(pixels.size), np.uint8).reshape(pixels.shape)
         depth = rng.uniform(0.02, 0.1)

@@ -6,11 +6,12 @@ one species of one age, usually the largest, and usually in rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 
-from plantseg.imaging.drawing import heading
+from plantseg.imaging.drawing import clouds, heading
 from plantseg.panoptic.result import CROP, SOIL, WEED
 from recipes.field.patches import SIDE, Patch, log_uniform, pick, view
 from recipes.field.stock import Species, Stamp, Stock
@@ -20,6 +21,8 @@ GREENS = np.array([
     (120, 165, 90), (95, 135, 105), (135, 170, 140), (45, 70, 35), (140, 165, 70), (70, 110, 80),
     (104, 120, 76),
 ])  # fmt: skip
+REDS = np.array([(110, 55, 62), (84, 52, 66), (105, 95, 120)])  # of lettuce, beetroot and cabbage
+RED_CROPS, ALGAE = 0.025, 0.07  # of the composites
 WEED_COLOURS = np.array([(130, 132, 74), (112, 104, 49), (112, 122, 82), (105, 80, 70)])
 SOILS = np.array([
     (190, 148, 112), (150, 130, 110), (84, 68, 56), (128, 122, 112), (150, 96, 70), (52, 46, 42),
@@ -38,39 +41,50 @@ class Planting:
     colour: np.ndarray
 
 
+@dataclass(frozen=True)
+class Light:
+    direction: np.ndarray  # x, y from a plant to its shadow, in radii
+    depth: float  # the share of the light that a shadow takes
+    softness: int
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> Self:
+        towards = heading(rng.uniform(0, 2 * np.pi))
+        if rng.random() < 0.5:
+            return cls(towards * rng.uniform(0.1, 0.6), rng.uniform(0.4, 0.85), 3)
+        return cls(towards * 0.04, rng.uniform(0, 0.5), 11)
+
+
 def compose(rng: np.random.Generator, stock: Stock, side: int = SIDE) -> Patch:
     radius = log_uniform(rng, 9, 40) if rng.random() < 0.25 else log_uniform(rng, 30, 170)
     weedy = radius > 40 and rng.random() < 0.14
-    pixels, labels = _ground(rng, stock, side, weedy)
-    green = rng.choice(GREENS) * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
+    pixels, labels = ground(rng, stock, side, weedy)
+    green = rng.choice(GREENS if rng.random() > RED_CROPS else REDS)
+    green = green * np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, 3))
     crops = list(_crops(rng, stock, side, radius, green)) if rng.random() < 0.95 else []
-    weeds = list(_weeds(rng, stock, side, radius, green)) if rng.random() < 0.85 else []
+    others = list(weeds(rng, stock, side, radius, green)) if rng.random() < 0.85 else []
     stones = list(_stones(rng, stock, pixels)) if rng.random() < 0.25 else []
-    under = len(weeds) * 7 // 8
+    under = len(others) * 7 // 8
     plants = [
         *stones,
-        *weeds[:under],
+        *others[:under],
         *(crops[i] for i in rng.permutation(len(crops))),
-        *weeds[under:],
+        *others[under:],
     ]
 
-    canvas = Canvas(pixels, labels)
-    sunny = rng.random() < 0.5
-    sun = heading(rng.uniform(0, 2 * np.pi)) * (rng.uniform(0.1, 0.6) if sunny else 0.04)
+    canvas, light = Canvas(pixels, labels), Light.draw(rng)
     for plant in plants:
-        canvas.paste(rng, plant, sun)
-    return canvas.finish(
-        rng.uniform(0.4, 0.85) if sunny else rng.uniform(0, 0.5), 3 if sunny else 11
-    )
+        canvas.paste(rng, plant, light.direction)
+    return canvas.finish(light)
 
 
 class Canvas:
     """Collects plants in a layer of their own, and lays it over the ground and their shadows."""
 
-    def __init__(self, ground: np.ndarray, labels: np.ndarray) -> None:
+    def __init__(self, ground: np.ndarray, labels: np.ndarray, first_id: int = 0) -> None:
         self.ground, self.labels, self.foliage = ground, labels, ground.copy()
         self.alpha, self.shadow = np.zeros((2, *ground.shape[:2]), np.uint8)
-        self.plants = self.leaves = 0
+        self.plants = self.leaves = first_id
 
     def paste(self, rng: np.random.Generator, plant: Planting, sun: np.ndarray) -> None:
         stamp, side = plant.stamp, len(self.ground)
@@ -95,14 +109,7 @@ class Canvas:
         tint[:, :3], tint[:, 4] = np.diag(gain), plant.colour - gain * stamp.colour
         cv2.copyTo(cv2.transform(rgba, tint), mask, self.foliage[box])
         self.alpha[box] |= mask
-        across, down = (sun * plant.radius).astype(int)
-        shade = self.shadow[
-            max(top + down, 0) : max(bottom + down, 0),
-            max(left + across, 0) : max(right + across, 0),
-        ]
-        shade |= mask[max(-top - down, 0) :, max(-left - across, 0) :][
-            : len(shade), : shade.shape[1]
-        ]
+        self.shade(mask, left, top, sun * plant.radius)
 
         self.plants += 1
         leaves = np.zeros(mask.shape, np.uint16)
@@ -114,9 +121,17 @@ class Canvas:
         layers = [np.full(mask.shape, value, np.uint16) for value in constants]
         cv2.copyTo(cv2.merge([*layers, leaves]), mask, self.labels[box])
 
-    def finish(self, depth: float, softness: int) -> Patch:
-        light = cv2.convertScaleAbs(cv2.blur(self.shadow, (softness, softness)), None, -depth, 255)
-        pixels = cv2.multiply(self.ground, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    def shade(self, mask: np.ndarray, left: int, top: int, offset: np.ndarray) -> None:
+        left, top = left + int(offset[0]), top + int(offset[1])
+        shade = self.shadow[
+            max(top, 0) : max(top + len(mask), 0), max(left, 0) : max(left + mask.shape[1], 0)
+        ]
+        shade |= mask[max(-top, 0) :, max(-left, 0) :][: len(shade), : shade.shape[1]]
+
+    def finish(self, light: Light) -> Patch:
+        shadow = cv2.blur(self.shadow, (light.softness, light.softness))
+        left = cv2.convertScaleAbs(shadow, None, -light.depth, 255)
+        pixels = cv2.multiply(self.ground, cv2.cvtColor(left, cv2.COLOR_GRAY2RGB), scale=1 / 255)
         cv2.copyTo(self.foliage, self.alpha, pixels)
         # A lens blends the colours on either side of an outline.
         outlines = cv2.morphologyEx(self.alpha, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
@@ -124,7 +139,7 @@ class Canvas:
         return pixels, self.labels
 
 
-def _ground(rng: np.random.Generator, stock: Stock, side: int, weedy: bool) -> Patch:
+def ground(rng: np.random.Generator, stock: Stock, side: int, weedy: bool) -> Patch:
     photo = pick(rng, stock.weedy if weedy else pick(rng, stock.soils))
     zoom = log_uniform(rng, 0.4, 1.1) if weedy else log_uniform(rng, 0.5, 2.2)
     pixels, labels = view(rng, photo.pixels, photo.labels, zoom, side, mirror=True)
@@ -134,6 +149,12 @@ def _ground(rng: np.random.Generator, stock: Stock, side: int, weedy: bool) -> P
         pixels = cv2.transform(
             pixels, np.c_[np.diag(contrast * soil / mean), (1 - contrast) * soil]
         )
+    if not weedy and rng.random() < ALGAE:  # so that a green tinge alone is no plant
+        film = cv2.convertScaleAbs(
+            clouds(rng, pixels.shape, rng.uniform(40, 250)).clip(0), None, 170
+        )
+        tinge = np.c_[np.eye(3), rng.uniform(0.3, 1) * np.array([-0.07, 0.01, -0.1])]
+        pixels = cv2.transform(np.dstack([pixels, film]), tinge)
     return pixels, labels
 
 
@@ -177,7 +198,7 @@ def _crops(
                 )
 
 
-def _weeds(
+def weeds(
     rng: np.random.Generator, stock: Stock, side: int, crop_radius: float, green: np.ndarray
 ) -> Iterator[Planting]:
     """A few species of all ages. Now and then one outgrows the crop."""

@@ -1,4 +1,4 @@
-"""The stream of training patches: views of real fields, and composites."""
+"""The stream of training patches: views of real fields, some of them remixed, and composites."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from recipes.field.camera import recolour
 from recipes.field.composites import compose
 from recipes.field.patches import SIDE, Patch, bent, log_uniform, pick, quartered, view
+from recipes.field.remix import remixed
 from recipes.field.sources import Photo
 from recipes.field.stock import Stock
 
@@ -20,6 +21,7 @@ class Use(NamedTuple):
 
 
 COMPOSITES = 0.4  # of the patches
+REMIXED = 0.45  # of the others
 FIELDS = {
     "beet-clods": Use(8, 0.55, 2.2),
     "beet-midseason": Use(5, 0.5, 2.2),
@@ -32,8 +34,8 @@ FIELDS = {
     "cauliflower": Use(6, 0.4, 1.4),
     "soy": Use(8, 0.6, 2),
     "stand-count": Use(7, 1.2, 3),
-    "komatsuna": Use(32, 0.55, 2),
-    "phenobench": Use(8, 0.45, 1.6),
+    "komatsuna": Use(22, 0.55, 2.2),
+    "phenobench": Use(5, 0.45, 1.6),
 }
 
 
@@ -54,12 +56,15 @@ class Mix:
         zoom, indoor = log_uniform(rng, *FIELDS[field][1:]), field == "komatsuna"
         # Most errors of leaf count are at a rosette's heart, and four views hold four hearts.
         hearts = indoor and zoom < 1.4 and rng.random() < 0.5
-        if hearts or (field in ("komatsuna", "cauliflower") and zoom < 0.75):
+        if hearts or (field in ("komatsuna", "cauliflower") and zoom < 0.85):
             patch = quartered([self._view(rng, field, zoom, SIDE // 2) for _ in range(4)])
         else:
             patch = self._view(rng, field, zoom, SIDE)
         if field in ("komatsuna", "phenobench") and rng.random() < 0.6:
             patch = bent(rng, patch)
+        # Added weeds would be the only sharp things in the stand counts' enlarged tiles.
+        if field != "stand-count" and rng.random() < REMIXED:
+            patch = remixed(rng, patch, self.stock, field)
         return recolour(rng, patch[0], gentle=rng.random() < (0.6 if indoor else 0.15)), patch[1]
 
     def _view(self, rng: np.random.Generator, field: str, zoom: float, side: int) -> Patch:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 T = TypeVar("T")
-SIDE = 448
+SIDE = 512
 Patch = tuple[np.ndarray, np.ndarray]  # pixels (H, W, 3) uint8, and labels (H, W, 3) uint16
 BORDERS = ((0, 0, 0), (255, 255, 255), (124, 116, 104), (124, 116, 104))
 

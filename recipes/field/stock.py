@@ -1,7 +1,7 @@
 """The plants and the ground that composites are made of."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -32,6 +32,7 @@ from recipes.field.sprites import (
     shaded,
     sprawler,
 )
+from recipes.parallel import parallel_map
 
 GREEN = np.array([90, 125, 55])  # of the drawn plants; each composite recolours them
 GRASSES = ("black-grass", "loose-silky-bent", "common-wheat")
@@ -77,68 +78,64 @@ class Stock:
     weedy: list[Photo]
 
 
-def gather(photos: Sequence[Photo], seedlings: Path, species: int = 260) -> Stock:
+def gather(photos: Sequence[Photo], seedlings: Path, species: int = 260, workers: int = 0) -> Stock:
     """Cut out the real plants and ground, and draw `species` rosettes from real leaves."""
     rng = np.random.default_rng(0)
     fields = defaultdict(list)
     for photo in photos:
         fields[photo.field].append(photo)
     fields["komatsuna"] = fields["komatsuna"][::2]
-    real = {
-        kind: {
-            name: plants
-            for name, of_field in fields.items()
-            if name != "stand-count"
-            and len(plants := [p for photo in of_field for p in lone_plants(photo, kind, least)])
-            > 2
-        }
-        for kind, least in ((CROP, 600), (WEED, 120))
-    }
-    young = {
-        folder.name: [seedling_cutout(path) for path in sorted(folder.iterdir())]
-        for folder in sorted(seedlings.iterdir())
-    }
+
+    def cut_out(cutter: Callable[[Photo], Iterator[Cutout]], least: int) -> dict[str, list[Cutout]]:
+        """By field, where it has at least so many."""
+        used = [photo for name in fields if name != "stand-count" for photo in fields[name]]
+        found: dict[str, list[Cutout]] = defaultdict(list)
+        parts = parallel_map(lambda photo: list(cutter(photo)), used, workers)
+        for photo, cutouts in zip(used, parts, strict=True):
+            found[photo.field] += cutouts
+        return {name: cutouts for name, cutouts in found.items() if len(cutouts) >= least}
+
+    def drawn(draw: Callable[[np.random.Generator], list[Cutout]], count: int) -> list[Species]:
+        return parallel_map(lambda own: _stamps(draw(own)), rng.spawn(max(count, 1)), workers)
+
+    real_crops = cut_out(lambda photo: lone_plants(photo, CROP, 600), 3)
+    real_weeds = cut_out(lambda photo: lone_plants(photo, WEED, 120), 3)
+    folders = sorted(seedlings.iterdir())
+    read = parallel_map(lambda f: list(map(seedling_cutout, sorted(f.iterdir()))), folders, workers)
+    young = {folder.name: plants for folder, plants in zip(folders, read, strict=True)}
     broad = {name: plants for name, plants in young.items() if name not in GRASSES}
-    leaves = [
-        found
-        for plants in (*real[CROP].values(), *broad.values())
-        if len(found := [leaf for plant in plants for leaf in whole_leaves(plant, 450)]) > 5
-    ]
-    indoor = [leaf for plant in real[CROP]["komatsuna"] for leaf in whole_leaves(plant, 450)]
-    outdoor = [
-        found
-        for name, of_field in fields.items()
-        if name != "komatsuna"
-        and len(found := [leaf for photo in of_field for leaf in photo_leaves(photo, 400)]) > 5
-    ]
-    sources = [[indoor], leaves, outdoor or leaves, outdoor or leaves]
-    few = range(max(species // 6, 1))
+    of_species = parallel_map(
+        lambda plants: [leaf for plant in plants for leaf in whole_leaves(plant, 450)],
+        [real_crops["komatsuna"], *real_crops.values(), *broad.values()],
+        workers,
+    )
+    indoor, leaves = of_species[:1], [found for found in of_species[1:] if len(found) > 5]
+    outdoor = cut_out(lambda p: photo_leaves(p, 400) if p.field != "komatsuna" else iter(()), 6)
+    sources = [indoor, leaves, *[list(outdoor.values()) or leaves] * 2]
+    young_stamps = {name: _stamps(plants) for name, plants in young.items()}
     crops = {
-        "real": list(real[CROP].values()),
-        "seedling": [*broad.values(), young["sugar-beet"]],
-        "rosette": [_rosettes(rng, pick(rng, sources[number % 4])) for number in range(species)],
-        "maize": [_maize(rng) for _ in few],
-        "feathery": [_feathery(rng) for _ in few],
+        "real": list(map(_stamps, real_crops.values())),
+        "seedling": [young_stamps[name] for name in (*broad, "sugar-beet")],
+        "rosette": drawn(lambda own: _rosettes(own, pick(own, pick(own, sources))), species),
+        "maize": drawn(_maize, species // 6),
+        "feathery": drawn(_feathery, species // 6),
     }
     weeds = {
-        "real": list(real[WEED].values()),
-        "seedling": [
-            plants for name, plants in young.items() if name not in ("maize", "sugar-beet")
-        ],
-        "drawn": [_weeds(rng, pick(rng, leaves), number) for number in range(species // 2 + 1)],
-    }
-    stamps = [
-        {kind: [_stamps(plants) for plants in of_kind] for kind, of_kind in group.items()}
-        for group in (crops, weeds)
-    ]
-    stamps[1] |= {kind: stamps[0][kind] for kind in ("rosette", "feathery")}
-    soils = [bare for of_field in fields.values() if (bare := list(_soils(rng, of_field)))]
+        "real": list(map(_stamps, real_weeds.values())),
+        "seedling": [young_stamps[name] for name in young if name not in ("maize", "sugar-beet")],
+        "drawn": drawn(lambda own: _weeds(own, pick(own, leaves)), species // 2),
+    } | {kind: crops[kind] for kind in ("rosette", "feathery")}
+    soils = parallel_map(
+        lambda pair: list(_soils(*pair)),
+        zip(rng.spawn(len(fields)), fields.values(), strict=True),
+        workers,
+    )
     weedy = [
         patched(rng, photo, photo.labels[..., 0] == CROP)
         for name in ("weeds-only", "maize-in-grass", "cauliflower")
         for photo in fields[name][:: len(fields[name]) // 12 + 1]
     ]
-    return Stock(stamps[0], stamps[1], soils, weedy)
+    return Stock(crops, weeds, list(filter(None, soils)), weedy)
 
 
 def _stamps(plants: Sequence[Cutout]) -> Species:
@@ -170,14 +167,14 @@ def _feathery(rng: np.random.Generator) -> list[Cutout]:
     return [joined(rng, feathery(rng, 90, GREEN, count)) for _ in range(PLANTS_OF_A_SPECIES)]
 
 
-def _weeds(rng: np.random.Generator, leaves: Sequence[Cutout], number: int) -> list[Cutout]:
-    centre, radius = np.zeros(2), rng.uniform(45, 90)
+def _weeds(rng: np.random.Generator, leaves: Sequence[Cutout]) -> list[Cutout]:
+    centre, radius, habit = np.zeros(2), rng.uniform(45, 90), int(rng.integers(3))
     habits = (
         lambda: grass(rng, centre, radius, GREEN),
         lambda: sprawler(rng, leaves, centre, radius, GREEN),
         lambda: seedling(rng, leaves, centre, radius, GREEN),
     )
-    return [joined(rng, habits[number % 3](), number % 3 == 2) for _ in range(PLANTS_OF_A_SPECIES)]
+    return [joined(rng, habits[habit](), habit == 2) for _ in range(PLANTS_OF_A_SPECIES)]
 
 
 def _soils(rng: np.random.Generator, photos: Sequence[Photo]) -> Iterator[Photo]:

@@ -1,14 +1,16 @@
 """Leaves of real crops, drawn by SAM 2.1. It misses some, and those stay unknown."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
 from plantseg.panoptic.result import CROP
+from plantseg.runtime.files import write_atomically
 from recipes.field.cutouts import solidity
-from recipes.field.refine import grown
+from recipes.field.refine import grown, refine
 from recipes.field.sources import Photo
 
 TEACHER = "facebook/sam2.1-hiera-tiny"
@@ -20,6 +22,19 @@ WINDOWS = {
     "bean": (320, 18),
     "soy": (256, 12),
 }
+
+
+def labelled(photos: list[Photo], cache: Path) -> list[Photo]:
+    """The photos with refined labels and SAM's leaves, which are kept in `cache`."""
+    paths = [cache / f"{photo.field}-{photo.name}.png" for photo in photos]
+    if not all(path.exists() for path in paths):
+        cache.mkdir(parents=True, exist_ok=True)
+        for path, photo in zip(paths, with_leaves(list(map(refine, photos))), strict=True):
+            write_atomically(path, cv2.imencode(".png", photo.labels)[1].tobytes())
+    return [
+        replace(photo, labels=np.asarray(cv2.imread(str(path))))
+        for photo, path in zip(photos, paths, strict=True)
+    ]
 
 
 def with_leaves(photos: list[Photo]) -> list[Photo]:

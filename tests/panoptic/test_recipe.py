@@ -12,6 +12,7 @@ from plantseg.panoptic.synthetic import generate_field
 from recipes.field import sources
 from recipes.field.build import Effort, build
 from recipes.field.refine import refine
+from recipes.field.train import Budget
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def test_the_test_images_are_set_aside(data):
 
 def test_the_recipe_builds_a_model_and_resumes(data, tmp_path):
     train = [refine(photo) for photo in sources.read_photos(data, "train")]
-    arguments = train, [], data / "seedlings", tmp_path, "none", Effort(1, 2, 2, 0)
+    arguments = train, [], data / "seedlings", tmp_path, "none", Effort(Budget(2), 2, 2, 0)
     built = build(*arguments).read_bytes()
     spec = plantseg.load_model(tmp_path / "field-rosettes.safetensors").spec
     assert (spec.settings.arch, len(spec.trained_layers)) == ("field", 3)
