@@ -18,6 +18,12 @@ from recipes.field.train import Budget
 parser = argparse.ArgumentParser(prog="python -m recipes.field", description=__doc__)
 parser.add_argument("data", type=Path)
 parser.add_argument("out", type=Path)
+parser.add_argument(
+    "--init",
+    choices=("previous", "imagenet"),
+    default="previous",
+    help="0.2.0's weights, from git, or ImageNet's",
+)
 parser.add_argument("--steps", type=int, default=8000)
 parser.add_argument("--minutes", type=float, default=Budget.minutes, help="fewer steps, to fit")
 parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) - 1)
@@ -28,4 +34,4 @@ cv2.setNumThreads(0)  # its threads do not survive a fork
 train = labelled(list(read_photos(options.data, "train")), options.out / "labels")
 val = list(read_photos(options.data, "val"))
 effort = Effort(Budget(options.steps, options.minutes, options.workers))
-print(build(train, val, options.data / "seedlings", options.out, "imagenet", effort))
+print(build(train, val, options.data / "seedlings", options.out, options.init, effort))

@@ -1,11 +1,12 @@
 """The whole recipe: train without four fields, then on all, and fit the context on those four."""
 
 import logging
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 from torch import Tensor
 
 import plantseg
@@ -22,6 +23,7 @@ from recipes.field.train import Budget, Training
 log = logging.getLogger(__name__)
 
 UNSEEN = ("cauliflower", "beet-midseason", "maize-pale", "maize-oblique")  # in the first stage
+PREVIOUS = "58550ff:plantseg/weights/field-rosettes.safetensors"  # as released in 0.2.0
 FIRST_STAGE = 0.25  # of the training
 SETTINGS = {"arch": "field", "seed": 7, "half_weights": True}
 TRAINING = {"queries": 192, "learning_rate": 2e-3, "backbone_rate": 0.3}
@@ -43,7 +45,7 @@ def build(
     init: str,
     effort: Effort,
 ) -> Path:
-    """Write `field-rosettes.safetensors`, and return its path. `init` is `imagenet` or `none`."""
+    """Write `field-rosettes.safetensors`, and return its path."""
     first, second = out / "first-stage.safetensors", out / "second-stage.safetensors"
     if not second.exists():
         train_stages(starting_model(init, effort), train, seedlings, out, effort)
@@ -57,10 +59,16 @@ def build(
 
 
 def starting_model(init: str, effort: Effort) -> PanopticModel:
+    """`init` is `previous`, `imagenet` or `none`."""
     chosen = SETTINGS | TRAINING | {"batch_size": effort.batch_size}
     model = PanopticModel(PanopticSettings.resolve(chosen))
-    if init == "imagenet":
+    if init == "previous":
+        shown = subprocess.check_output(["git", "show", PREVIOUS], cwd=Path(__file__).parent)
+        model.load_state_dict(load(shown), strict=False)  # it lacks the wide context
+    elif init == "imagenet":
         model.load_pretrained(init)
+    # This sees the most pixels and has the least to learn, so training it is poor value.
+    model.network.get_submodule("semantics.contrasts").requires_grad_(False)
     return model
 
 
