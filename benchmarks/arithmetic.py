@@ -14,6 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import plantseg
+from plantseg.inference.models import find_model
 from plantseg.nn.device import DTYPES, choose_compute
 
 device, precision, r50, tile, sheet = sys.argv[1:]
@@ -39,7 +40,7 @@ def operations(model: str, image: str) -> float:
     frame = predictor.processor.preprocess(predictor.read(Path(image)))
     batch = torch.tensor(frame, device=compute.device)[None]
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
-        predictor.backend.model.requires_grad_(False).predict(batch)
+        find_model(model).load().to(compute.device).eval().requires_grad_(False).predict(batch)
     return counter.get_total_flops() / 1e9
 
 

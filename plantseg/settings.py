@@ -94,6 +94,8 @@ class Settings(Section):
 
     # Keys that shape the weights: a model given as `init` decides them.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
+    # Any other keys that change what its network computes.
+    FORWARD: ClassVar[tuple[str, ...]] = ()
     # Keys that it passes on as defaults.
     INHERITED: ClassVar[tuple[str, ...]]
     # Keys that `--set` may change when a trained model is run.

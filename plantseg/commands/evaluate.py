@@ -78,8 +78,9 @@ def evaluate(
     catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
     card = Scorecard(chosen, catalogue, by := by and catalogue.column(by))
     source: PredictionSource
+    images = [sample.image for sample in samples]
     if found:
-        predictor = Predictor.of(found, options, hardware).open()
+        predictor = Predictor.of(found, options, hardware, images).open()
         if options.scale.source and not predictor.resampling.wanted:
             raise UsageError("a scale has no effect on scores, as this model takes any resolution")
         source = RunningModel(predictor)
@@ -87,7 +88,9 @@ def evaluate(
         source = SavedPredictions(chosen.labels, Path(str(saved)), samples)
 
     other = find_model(baseline, chosen.name) if baseline else None
-    reference = RunningModel(Predictor.of(other, options, hardware).open()) if other else None
+    reference = (
+        RunningModel(Predictor.of(other, options, hardware, images).open()) if other else None
+    )
 
     out = Path(out) if out else default_out("eval", data)
     refuse_inputs(

@@ -14,6 +14,7 @@ from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel
 from plantseg.inference.prediction import Prediction
+from plantseg.inference.workload import repays_bf16
 from plantseg.io.images import LoadedImage, Size, from_pillow, read_image
 from plantseg.io.in_memory import AnyImage, is_several, to_pillow
 from plantseg.runtime.pipeline import prefetch_map
@@ -50,12 +51,24 @@ class Predictor(Generic[R]):
             raise UsageError(objection)
 
     @classmethod
-    def of(cls, model: FoundModel, options: PredictOptions, hardware: Hardware) -> "Predictor[Any]":
+    def of(
+        cls,
+        model: FoundModel,
+        options: PredictOptions,
+        hardware: Hardware,
+        images: Iterable[Path] = (),
+    ) -> "Predictor[Any]":
+        """`images` are all those of the job, if they are known. They decide the back end."""
         if not model.spec.trained_layers:
             name = model.identity.name
             raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
         model = replace(model, spec=options.applied_to(model.spec))
-        return cls(model.spec, options, partial(open_backend, model, hardware))
+
+        def backend() -> Backend:
+            return open_backend(model, hardware, repays_bf16(images, predictor.processor.input.box))
+
+        predictor = cls(model.spec, options, backend)
+        return predictor
 
     def open(self) -> Self:
         """Load the network now, so that a bad device or file is an error before any work."""
@@ -69,9 +82,9 @@ class Predictor(Generic[R]):
 
     @property
     def hardware(self) -> dict[str, str]:
-        """The device and precision in use, or nothing if the network has not been loaded."""
+        """The back end, device and precision in use, or nothing before the network is loaded."""
         info = self._batcher and self._batcher.backend.info
-        return {"device": info.device, "precision": info.precision} if info else {}
+        return {k: getattr(info, k) for k in ("backend", "device", "precision")} if info else {}
 
     @overload
     def __call__(self, images: AnyImage) -> Prediction[R]: ...  # type: ignore[overload-overlap]

@@ -64,7 +64,8 @@ class Plan:
         self.model = find_model(request.model, request.task, default)
         self.task = self.model.task
         hardware = Hardware(request.device, request.precision, request.batch_size)
-        self.predictor = Predictor.of(self.model, self.options, hardware)
+        whole_job = (self.root / image for image in self._everything)
+        self.predictor = Predictor.of(self.model, self.options, hardware, whole_job)
         self.outputs = self._outputs(mosaic_inputs.for_task(self.task))
         self.job = self._job(paths)
         self.key = job_key(self.job)

@@ -67,6 +67,7 @@ def write_reports(
         task=plan.task.name,
         out=str(store.folder / plan.reports),
         model=plan.model.identity,
+        backend=hardware.get("backend"),
         device=hardware.get("device"),
         precision=hardware.get("precision"),
         settings=_settings(plan) | {"processes": processes},

@@ -35,5 +35,10 @@ class FrozenBatchNorm(nn.Module):
         return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, eps=self.eps)
 
 
+def normalised(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:
+    """(B, 3, H, W). ONNX Runtime would take ten times as long with the channels last."""
+    return (images - mean[:, None, None]) / std[:, None, None]
+
+
 def reduced(images: Tensor, times: int) -> Tensor:
     return F.avg_pool2d(images, times) if times > 1 else images

@@ -19,6 +19,7 @@ from plantseg.task import Arrays, ModelSpec
 
 class Model(nn.Module, ABC):
     is_light = True  # its feature maps are so small that each CPU core can take its own image
+    pads_input = False  # or else `outputs` needs sides in multiples of 32
     with_probabilities = False  # see ModelSpec
     memory_advice = "pass --device cpu"  # for when even one image is too much to predict
 

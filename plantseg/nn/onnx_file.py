@@ -8,9 +8,9 @@ from typing import Any
 
 import onnx
 import onnxruntime
-import onnxscript  # noqa: F401  # torch would miss it only after the slow part
 import torch
 from google.protobuf.message import DecodeError
+from onnxscript import ir
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -45,23 +45,8 @@ def convert(model: nn.Module, facts: Mapping[str, Any]) -> tuple[bytes, list[str
     names, example = list(expected[0]), torch.empty(TRACED)
     sides = {0: Dim("batch"), 2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
     try:
-        with warnings.catch_warnings(action="ignore"):
-            # Left to the ONNX exporter, a size that cannot stay free would be fixed in silence.
-            program = torch.export.export(
-                graph,
-                (example,),
-                dynamic_shapes=(sides,),
-                prefer_deferred_runtime_asserts_over_guards=True,
-            )
-            converted = torch.onnx.export(
-                program,
-                input_names=["image"],
-                output_names=names,
-                opset_version=OPSET,
-                verbose=False,
-            )
-            assert converted
-            content = _labelled(converted.model_proto, facts).SerializeToString()
+        proto = ir.to_proto(exported(graph, example, sides, names))
+        content = _labelled(proto, facts).SerializeToString()
         _verify(content, probes, [output[names[0]] for output in expected])
     except Exception as error:  # each stage of the exporter raises its own
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
@@ -70,6 +55,40 @@ def convert(model: nn.Module, facts: Mapping[str, Any]) -> tuple[bytes, list[str
             raise UsageError(f"the ONNX exporter lacks a module ({cause}); {advice}") from error
         raise PlantsegError(f"this network cannot be exported for any size: {cause}") from error
     return content, names
+
+
+def exported(
+    graph: nn.Module,
+    example: Tensor,
+    sides: Mapping[int, Any],
+    names: Sequence[str],
+    optimize: bool = True,
+) -> ir.Model:
+    """The module as ONNX, with its input's `sides` left free."""
+    with warnings.catch_warnings(action="ignore"):
+        # Left to the ONNX exporter, a size that cannot stay free would be fixed in silence.
+        program = torch.export.export(
+            graph,
+            (example,),
+            dynamic_shapes=(sides,),
+            prefer_deferred_runtime_asserts_over_guards=True,
+        )
+        converted = torch.onnx.export(
+            program,
+            input_names=["image"],
+            output_names=names,
+            opset_version=OPSET,
+            optimize=optimize,
+            verbose=False,
+        )
+    assert converted
+    return converted.model
+
+
+def remove_notes(graph: onnx.GraphProto) -> None:
+    """The exporter's notes hold this machine's paths."""
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        part.ClearField("metadata_props")
 
 
 def _verify(content: bytes, probes: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
@@ -97,10 +116,7 @@ def model_hash(path: Path) -> str | None:
 
 
 def _labelled(proto: onnx.ModelProto, facts: Mapping[str, Any]) -> onnx.ModelProto:
-    """With the facts, and without the exporter's notes, which hold this machine's paths."""
-    graph = proto.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        part.ClearField("metadata_props")
+    remove_notes(proto.graph)
     proto.producer_name, proto.producer_version = "plantseg", __version__
     texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in facts.items()}
     onnx.helper.set_model_props(proto, {"input": INPUT, **texts})

@@ -122,6 +122,7 @@ class Context(Section):
 
 class PanopticSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "queries")
+    FORWARD = ("downscale", "fine_edges")
     INHERITED = (
         "downscale",
         "fine_edges",

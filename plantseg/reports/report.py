@@ -46,6 +46,7 @@ class Report(BaseModel):
     version: str = __version__
     out: str = ""  # empty if nothing is saved
     model: ModelIdentity | None = None
+    backend: str | None = None
     device: str | None = None
     precision: str | None = None
     settings: dict[str, Any] = {}

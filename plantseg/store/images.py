@@ -25,7 +25,7 @@ class ImageData(TypedDict):
 
     source: Source
     layers: dict[str, str]  # the name of each layer's file
-    model: dict[str, Any]  # its `name` and `hash`, and the `device` and `precision` that it had
+    model: dict[str, Any]  # its `name` and `hash`, and its `backend`, `device` and `precision`
     measurements: list[str]
     mosaic: str | None  # for a mosaic, a digest of the options that its rows depend on
     tables: dict[str, list[dict[str, Any]]]

@@ -29,9 +29,12 @@ def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
 
 @pytest.mark.parametrize("task", ["herbarium", "phenobench"])
 def test_the_bundled_models_need_none_of_the_slow_imports(fields, tmp_path, task):
-    _, modules = imported_by("predict", fields / "val/images", "--task", task, "--out", tmp_path)
-    assert "torch" in modules
-    assert not {"timm", "torchvision", "scipy.optimize", "matplotlib", "rasterio"} & modules
+    options = "--task", task, "--device", "cpu", "--out", tmp_path
+    _, modules = imported_by("predict", fields / "val/images", *options)
+    assert "onnxruntime" in modules
+    assert (
+        not {"torch", "timm", "torchvision", "scipy.optimize", "matplotlib", "rasterio"} & modules
+    )
 
 
 @pytest.mark.parametrize(

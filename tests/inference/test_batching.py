@@ -11,7 +11,7 @@ from plantseg.runtime.pipeline import prefetch_map
 
 
 def batching(forward, size, concurrency=1):
-    info = BackendInfo("cpu", "fp32", size, concurrency, threads=8)
+    info = BackendInfo("fake", "cpu", "fp32", size, concurrency, threads=8)
     return Batcher(SimpleNamespace(forward=forward, info=info))
 
 

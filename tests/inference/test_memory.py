@@ -19,7 +19,7 @@ def full_device(monkeypatch, request):
 @pytest.mark.parametrize(("size", "advice"), [(4, "lower --batch-size"), (1, "lower --tile")])
 def test_in_prediction(cli, size, advice):
     save("a.png", np.full((40, 40, 3), 120, np.uint8))
-    ran = cli("count-leaves", "a.png", "--batch-size", size)
+    ran = cli("count-leaves", "a.png", "--batch-size", size, "--precision", "bf16")
     assert (ran.code, advice in ran.err) == (1, True)
 
 

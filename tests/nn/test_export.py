@@ -10,6 +10,7 @@ import torch
 from helpers import pixels
 
 import plantseg
+from plantseg.inference.models import find_model
 from plantseg.nn.onnx_file import convert
 from plantseg.panoptic.nn.network.outputs import mask_logits
 from plantseg.panoptic.synthetic import generate_field
@@ -26,7 +27,7 @@ def sheet_file(tmp_path_factory):
 
 def test_the_sheet_model_agrees_with_pytorch_at_any_size(sheet_file):
     session = onnxruntime.InferenceSession(sheet_file)
-    model = plantseg.load_model(device="cpu").backend.model
+    model = find_model("herbarium-sheets").load().eval()
     for shape in [(1, 32, 32, 3), (3, 96, 64, 3), (1, 256, 416, 3)]:
         frames = np.random.default_rng(0).integers(0, 256, shape).astype(np.float32)
         (logits,) = session.run(None, {"image": frames.transpose(0, 3, 1, 2)})
@@ -49,7 +50,7 @@ def test_the_example_gives_plantsegs_mask(sheet_file, tmp_path, monkeypatch):
 def test_the_field_model_agrees_with_pytorch_at_any_size(cli):
     assert cli("export", "field-rosettes", "--out", "field.onnx").code == 0
     session = onnxruntime.InferenceSession("field.onnx")
-    model = plantseg.load_model("field-rosettes", device="cpu").backend.model
+    model = find_model("field-rosettes").load().eval()
     image, _ = generate_field(np.random.default_rng(0), 448)
     for frames in (image[None, :320], np.stack([image[:96, :64], image[-96:, -64:]])):
         found = session.run(None, {"image": frames.transpose(0, 3, 1, 2).astype(np.float32)})

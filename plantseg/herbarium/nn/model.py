@@ -18,6 +18,7 @@ from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
 from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
+from plantseg.nn.layers import normalised
 from plantseg.nn.model import Model
 from plantseg.task import ModelSpec
 
@@ -40,7 +41,7 @@ class HerbariumModel(Model):
 
     def logits(self, batch: Tensor) -> Tensor:
         """(B, H, W, 3) uint8 -> (B, H, W). The permutation leaves the memory channels-last."""
-        return self.network(((batch - self.mean) / self.std).permute(0, 3, 1, 2))[:, 0]
+        return self.network(normalised(batch.permute(0, 3, 1, 2), self.mean, self.std))[:, 0]
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return {"logits": self.logits(images.permute(0, 2, 3, 1))[:, None]}

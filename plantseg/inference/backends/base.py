@@ -13,7 +13,8 @@ from plantseg.task import Arrays
 
 # Modules of this package, the preferred first. Each has `open_backend(model, hardware)`, which
 # returns None for a model or a device that it does not serve.
-BACKENDS = ("pytorch",)
+BACKENDS = ("onnx", "pytorch")
+MAX_CPU_CONCURRENCY = 8  # each call holds one image's feature maps
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Hardware:
 
 @dataclass(frozen=True)
 class BackendInfo:
+    backend: str
     device: str
     precision: str
     batch_size: int
@@ -56,6 +58,8 @@ class Backend(Protocol):
         """Divide the cores among that many callers of `forward`, until the block ends."""
 
 
-def open_backend(model: FoundModel, hardware: Hardware) -> Backend:
-    modules = (import_module(f"{__package__}.{name}") for name in BACKENDS)
+def open_backend(model: FoundModel, hardware: Hardware, prefer_bf16: bool = False) -> Backend:
+    """Only torch has bf16 on a CPU."""
+    names = ["pytorch"] if prefer_bf16 and hardware.precision == "auto" else BACKENDS
+    modules = (import_module(f"{__package__}.{name}") for name in names)
     return next(filter(None, (module.open_backend(model, hardware) for module in modules)))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from plantseg.errors import BadFileError, PlantsegError
-from plantseg.inference.backends.base import BackendInfo, Hardware
+from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
 from plantseg.inference.models import FoundModel
 from plantseg.nn.device import Compute, StreamPool, choose_compute, is_out_of_memory, to_device
 from plantseg.nn.model import Model
@@ -15,7 +15,6 @@ from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
 from plantseg.task import Arrays
 
 GPU_BATCH = 8
-MAX_CPU_CONCURRENCY = 8  # each call holds one image's feature maps
 
 
 class TorchBackend:
@@ -37,7 +36,9 @@ class TorchBackend:
             concurrency = len(self._streams)
             threads = max(min(cpu_count(), MAX_WORKERS), batch_size * concurrency + 1)
         device = str(compute.device)
-        self.info = BackendInfo(device, compute.precision, batch_size, concurrency, threads)
+        self.info = BackendInfo(
+            "pytorch", device, compute.precision, batch_size, concurrency, threads
+        )
 
     def forward(self, batch: np.ndarray) -> list[Arrays]:
         # The getter comes first: torch sets up a new thread on its first use, undoing any choice.

@@ -1,6 +1,7 @@
 """A plant and leaf network with its normalisation, its loss and its query post-processing."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import compress
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from plantseg.nn.device import to_device, to_host
 from plantseg.nn.folding import fold_batch_norm
+from plantseg.nn.layers import normalised
 from plantseg.nn.model import Model
 from plantseg.panoptic.field_batch import FieldBatch
 from plantseg.panoptic.field_targets import FieldExample
@@ -33,6 +35,7 @@ from plantseg.task import Arrays, ModelSpec
 
 class PanopticModel(Model):
     settings: PanopticSettings
+    pads_input = True
     memory_advice = "lower --tile, or pass --device cpu"
     mean: Tensor
     std: Tensor
@@ -81,18 +84,18 @@ class PanopticModel(Model):
         """Images (H, W, 3) uint8 -> the network's output, and the size that they were padded to."""
         downscale = self.settings.downscale
         unit = self.network.stride * downscale
+        # Sizes are counted in units, so that the exporter sees that each stride divides them.
         height, width = (
-            max(2 * unit, *(x.shape[a] + -x.shape[a] % unit for x in images)) for a in (0, 1)
+            unit * reduce(torch.sym_max, ((x.shape[a] + unit - 1) // unit for x in images), 2)
+            for a in (0, 1)
         )
-        padded = [
-            F.pad((x - self.mean) / self.std, (0, 0, 0, width - x.shape[1], 0, height - x.shape[0]))
-            for x in images
-        ]
-        return self.network(torch.stack(padded).permute(0, 3, 1, 2), downscale), (height, width)
+        inputs = (normalised(x[None].permute(0, 3, 1, 2), self.mean, self.std) for x in images)
+        padded = [F.pad(x, (0, width - x.shape[3], 0, height - x.shape[2])) for x in inputs]
+        return self.network(torch.cat(padded), downscale), (height, width)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        normalised = (images - self.mean[:, None, None]) / self.std[:, None, None]
-        return export.raw_logits(self.network, normalised, self.settings.downscale)
+        images = normalised(images, self.mean, self.std)
+        return export.raw_logits(self.network, images, self.settings.downscale)
 
     def outputs(self, batch: Tensor) -> dict[str, Tensor]:
         """The field network's logits of crop and weed (B, 2, H', W'), for the padded images.

@@ -1,0 +1,125 @@
+"""The ONNX Runtime back end, which runs the bundled models' networks on a CPU without torch.
+
+Each network has a graph without weights, so any model file with that network can use it.
+"""
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from plantseg.errors import BadFileError, UsageError
+from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
+from plantseg.inference.models import WEIGHTS, FoundModel
+from plantseg.runtime.files import json_digest
+from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
+from plantseg.task import Arrays, ModelSpec
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+
+class OnnxBackend:
+    """Each core takes an image of its own. Cores that have none help with the others' images."""
+
+    def __init__(self, graph: Path, model_file: Path) -> None:
+        self._graph, self._model_file = graph, model_file
+        self._weights = {
+            name: tensor.astype(np.float32)
+            for name, tensor in load_file(model_file).items()
+            if tensor.dtype.kind == "f"
+        }
+        self._cores, self._callers = _cores(), 1
+        concurrency, threads = min(self._cores, MAX_CPU_CONCURRENCY), min(self._cores, MAX_WORKERS)
+        self.info = BackendInfo("onnxruntime", "cpu", "fp32", 1, concurrency, threads)
+        self._lock = threading.Lock()
+        self._sessions: dict[int, InferenceSession] = {}
+        self._session()
+
+    def forward(self, batch: np.ndarray) -> list[Arrays]:
+        session = self._session()
+        names = [output.name for output in session.get_outputs()]
+        try:
+            results = [session.run(names, {"image": image[None]}) for image in batch]
+        except Exception as error:  # its errors have no common base
+            if "allocate memory" in str(error) or "bad_alloc" in str(error):
+                raise BadFileError("cpu ran out of memory") from error
+            raise
+        return [{name: x[0] for name, x in zip(names, own, strict=True)} for own in results]
+
+    @contextmanager
+    def shared_by(self, threads: int) -> Iterator[None]:
+        self._callers = threads
+        try:
+            yield
+        finally:
+            self._callers = 1
+
+    def _session(self) -> "InferenceSession":
+        """A session's threads are fixed. They are its caller, and a pool that all callers share."""
+        threads = max(1, self._cores - self._callers + 1)
+        with self._lock:
+            if threads not in self._sessions:
+                self._sessions = {threads: self._new_session(threads)}
+            return self._sessions[threads]
+
+    def _new_session(self, threads: int) -> "InferenceSession":
+        import onnxruntime as ort
+
+        ort.disable_telemetry_events()  # on Windows; elsewhere, see plantseg/__init__.py
+        options = ort.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in self._weights.values()]
+        options.add_external_initializers(list(self._weights), values)
+        try:
+            return ort.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            problem = f"the weights in {self._model_file} do not fit its network"
+            raise UsageError(f"{problem}: {str(error)[-200:].strip()}") from error
+
+
+def graph_file(spec: ModelSpec) -> Path:
+    """Where the graph of a model's network is, if there is one."""
+    settings = spec.settings
+    network = [getattr(settings, key) for key in (*settings.ARCHITECTURE, *settings.FORWARD)]
+    return WEIGHTS / f"{spec.task}-{json_digest(network)[:8]}.onnx"
+
+
+def open_backend(found: FoundModel, hardware: Hardware) -> OnnxBackend | None:
+    graph = graph_file(found.spec)
+    serves = (
+        graph.exists()
+        and hardware.precision in ("auto", "fp32")
+        and hardware.batch_size in (None, 1)
+        and _is_cpu(hardware.device)
+    )
+    return OnnxBackend(graph, found.file) if serves else None
+
+
+def _is_cpu(device: str) -> bool:
+    if device != "auto" or not _has_gpu_driver():
+        return device in ("auto", "cpu")
+    from plantseg.nn.device import find_device
+
+    return find_device(device).type == "cpu"
+
+
+def _has_gpu_driver() -> bool:
+    """Without one there is no need to ask torch for a GPU, which takes seconds."""
+    with suppress(OSError):
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    return sys.platform == "darwin" or any(map(os.path.exists, ["/dev/kfd", "/dev/dxg"]))  # ROCm
+
+
+def _cores() -> int:
+    """`OMP_NUM_THREADS` limits this back end as it does torch. Schedulers and torchrun set it."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(limit) if limit.isdecimal() and int(limit) else sys.maxsize, cpu_count())
