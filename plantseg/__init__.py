@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from plantseg.commands.evaluate import evaluate
     from plantseg.commands.export import export
     from plantseg.commands.load_model import load_model
+    from plantseg.commands.plots import plots
     from plantseg.commands.predict import predict
     from plantseg.commands.prep import prep
     from plantseg.commands.review import serve_review
@@ -31,6 +32,7 @@ __all__ = [
     "evaluate",
     "export",
     "load_model",
+    "plots",
     "predict",
     "prep",
     "serve_review",

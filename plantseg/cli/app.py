@@ -304,6 +304,72 @@ def count_leaves(
 
 
 @app.command()
+def plots(
+    mosaic: Annotated[Path, Argument(metavar="MOSAIC", help="A mosaic that shows the trial.")],
+    corners: Annotated[
+        str,
+        Option(
+            metavar='"X,Y X,Y X,Y X,Y"',
+            help="The trial's outer corners, as longitude and latitude or in the mosaic's CRS: "
+            "first the one at plot 1, then the one at the other end of range 1. "
+            "Or a GeoPackage, GeoJSON or Shapefile with one polygon or four points.",
+        ),
+    ],
+    ranges: Annotated[int, Option(metavar="N", help="How many lines of plots the trial has.")],
+    columns: Annotated[int, Option(metavar="N", help="How many plots each range has.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/plots/MOSAIC.")] = None,
+    corners_layer: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The layer of the corners' file, if it has several."),
+    ] = None,
+    first_range: Annotated[
+        str | None,
+        Option(
+            metavar="SIDE",
+            help="Where range 1 lies, such as south; the corners may then come in any order.",
+        ),
+    ] = None,
+    first_column: Annotated[
+        str | None, Option(metavar="SIDE", help="Where column 1 lies, such as west.")
+    ] = None,
+    alley: Annotated[float, Option(metavar="METRES", help="The gap between ranges.")] = 0,
+    column_alley: Annotated[float, Option(metavar="METRES", help="The gap between columns.")] = 0,
+    buffer: Annotated[
+        float, Option(metavar="METRES", help="Leave out this much at every edge of each plot.")
+    ] = 0,
+    numbering: Annotated[
+        str | None,
+        Option(
+            metavar="serpentine|row-wise",
+            help="Whether plot numbers run to and fro, or from the same side in each range.",
+        ),
+    ] = None,
+    first_plot: Annotated[
+        int | None,
+        Option(metavar="N", help="The first plot's number. Default: 1, or the field book's."),
+    ] = None,
+    field_book: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="A workbook or CSV file, joined by range and column or by plot."
+        ),
+    ] = None,
+    field_book_key: Annotated[
+        str | None,
+        Option(
+            metavar="PLOT|RANGE,COLUMN", help="Its columns to join by, if their names are unusual."
+        ),
+    ] = None,
+    bands: opt.Bands = None,
+    overwrite: opt.Overwrite = False,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Lay out a trial's grid of plots, for predict --plots."""
+    run("plots", locals())
+
+
+@app.command()
 def review(
     out: Annotated[Path, Argument(metavar="OUT", help="A folder from predict or count-leaves.")],
     port: Annotated[

@@ -25,14 +25,19 @@ Features = tuple[geopandas.GeoSeries, list[dict[str, Any]]]  # outlines, and eac
 
 
 def read_plots(path: Path, layer: str | None) -> Plots:
-    if not path.is_file():
-        raise UsageError(f"--plots {path} is not a file")
-    with warnings.catch_warnings(action="ignore"):
-        is_geojson = path.suffix.lower() in GEOJSON
-        outlines, attributes = read_geojson(path) if is_geojson else _read_with_gdal(path, layer)
+    outlines, attributes = read_features(path, layer, "--plots")
     _check(outlines, path)
     columns = [{name: _text(value) for name, value in own.items()} for own in attributes]
     return Plots(path, outlines.reset_index(drop=True), columns)
+
+
+def read_features(path: Path, layer: str | None, option: str) -> Features:
+    """`option` is the one that named the file, for messages."""
+    if not path.is_file():
+        raise UsageError(f"{option} {path} is not a file")
+    with warnings.catch_warnings(action="ignore"):
+        is_geojson = path.suffix.lower() in GEOJSON
+        return read_geojson(path) if is_geojson else _read_with_gdal(path, layer, option)
 
 
 def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
@@ -49,14 +54,16 @@ def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
         raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
 
 
-def _read_with_gdal(path: Path, layer: str | None) -> Features:
+def _read_with_gdal(path: Path, layer: str | None, option: str) -> Features:
     signature = SIGNATURES.get(path.suffix.lower())
     if not signature or read_bytes(path, len(signature)) != signature:
-        raise UsageError(f"--plots {path} must be a GeoPackage, GeoJSON or Shapefile")
+        raise UsageError(f"{option} {path} must be a GeoPackage, GeoJSON or Shapefile")
     if "!" in str(path):  # GDAL would read what follows it as a file inside an archive
-        raise UsageError(f"--plots {path} has a `!` in its path; rename or move it")
+        raise UsageError(f"{option} {path} has a `!` in its path; rename or move it")
     try:
-        return _read(_layers(path), layer, path)
+        layers = _layers(path)
+        chosen = _choose_layer({name: own[2] for name, own in layers.items()}, layer, path, option)
+        return _read(*layers[chosen][:2])
     except UnicodeError as error:
         raise UsageError(f"the text in {path} is not UTF-8; save it so, or with a .cpg") from error
     except UsageError:
@@ -86,8 +93,7 @@ def _layers(path: Path) -> dict[str, tuple[str, str, str]]:
     }
 
 
-def _read(layers: dict[str, tuple[str, str, str]], named: str | None, path: Path) -> Features:
-    source, layer, _ = layers[_choose_layer({k: v[2] for k, v in layers.items()}, named, path)]
+def _read(source: str, layer: str) -> Features:
     info = pyogrio.read_info(source, layer)
     options = {"fid_as_index": True, "datetime_as_string": True, "force_2d": True}
     read = partial(pyogrio.read_dataframe, source, layer, **options)
@@ -104,7 +110,7 @@ def _read(layers: dict[str, tuple[str, str, str]], named: str | None, path: Path
     return table.geometry, [{name: own[name].get(fid) for name in own} for fid in table.index]
 
 
-def _choose_layer(layers: dict[str, str], named: str | None, path: Path) -> str:
+def _choose_layer(layers: dict[str, str], named: str | None, path: Path, option: str) -> str:
     """`layers` are geometry types by name. A layer of mixed types may hold polygons too."""
     polygons = [name for name, kind in layers.items() if "Polygon" in kind or kind == "Unknown"]
     polygons = polygons or list(layers)
@@ -112,7 +118,7 @@ def _choose_layer(layers: dict[str, str], named: str | None, path: Path) -> str:
         return str(named or polygons[0])
     if not layers:
         raise UsageError(f"{path} holds no plots")
-    raise UsageError(f"{path} has the layers {', '.join(layers)}; name one with --plots-layer")
+    raise UsageError(f"{path} has the layers {', '.join(layers)}; name one with {option}-layer")
 
 
 def _text(value: object) -> str:

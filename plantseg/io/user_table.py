@@ -24,19 +24,22 @@ LONGEST_NAME = 40
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_user_table(path: Path) -> Table:
-    """Rows by column name, without the empty ones. Every value is text, so `007` stays `007`."""
+def read_user_table(path: Path, keys: re.Pattern[str] = KEY_COLUMNS) -> Table:
+    """Rows by column name, without the empty ones. Every value is text, so `007` stays `007`.
+
+    `keys` finds the names of likely key columns, which show the header and the sheet to read.
+    """
     content = read_bytes(path)
     if content.startswith(OLD_EXCEL):
         raise UsageError(f"{path} is an .xls workbook, or has a password; save it as plain .xlsx")
     if not content.startswith(ZIP):
-        return _table(_without_title(_filled(split_rows(decode(content, path), path))), path)
+        return _table(_without_title(_filled(split_rows(decode(content, path), path)), keys), path)
     with open_zip(path) as archive:
         if WORKBOOK not in archive.namelist():
             return _table(_filled(read_archive(archive, path)), path)
-        sheets = {name: _without_title(_filled(rows)) for name, rows in read_sheets(archive, path)}
+        sheets = {k: _without_title(_filled(rows), keys) for k, rows in read_sheets(archive, path)}
     tables = [name for name, lines in sheets.items() if len(lines) > 1]
-    name = max(tables, key=lambda name: _sheet_rank(sheets[name][0][1]), default="")
+    name = max(tables, key=lambda name: _sheet_rank(sheets[name][0][1], keys), default="")
     if len(tables) > 1:
         log.warning("Reading only the sheet %r of %s.", name, path)
     return _table(sheets.get(name, []), path)
@@ -59,7 +62,7 @@ def _filled(lines: Lines) -> Lines:
     ]
 
 
-def _without_title(lines: Lines) -> Lines:
+def _without_title(lines: Lines, keys: re.Pattern[str]) -> Lines:
     """Drop any title, notes or group headings above the column names."""
     head = [cells for _, cells in lines[:HEAD]]
     if not head:
@@ -73,8 +76,10 @@ def _without_title(lines: Lines) -> Lines:
         for index in range(len(head) - 1)
         if ends[index] >= usual_end and 2 * filled[index] > usual_filled
     ]
-    keyed = [index for index in spanning if _names_a_key(head[index]) and _are_names(head[index])]
-    if keyed and (keyed[0] == spanning[0] or not _is_header(head[spanning[0]], head[keyed[0]])):
+    keyed = [i for i in spanning if _names_a_key(head[i], keys) and _are_names(head[i])]
+    if keyed and (
+        keyed[0] == spanning[0] or not _is_header(head[spanning[0]], head[keyed[0]], keys)
+    ):
         return lines[keyed[0] :]
     start = spanning[0] if spanning else 0
     # Where every row has a value too many, the true header must not pass for a title.
@@ -83,23 +88,23 @@ def _without_title(lines: Lines) -> Lines:
     return lines[start:]
 
 
-def _is_header(cells: list[str], rival: list[str]) -> bool:
+def _is_header(cells: list[str], rival: list[str], keys: re.Pattern[str]) -> bool:
     """Whether a row is the header, though a later row could be: it is as full, and is names."""
     as_full = sum(map(bool, cells)) >= sum(map(bool, rival))
-    return as_full and (_are_names(cells) or any(map(KEY_COLUMNS.fullmatch, cells)))
+    return as_full and (_are_names(cells) or any(map(keys.fullmatch, cells)))
 
 
 def _are_names(cells: list[str]) -> bool:
     return not any(VALUE.search(cell[:200]) for cell in cells)
 
 
-def _names_a_key(cells: list[str]) -> bool:
-    return any(len(cell) <= LONGEST_NAME and KEY_COLUMNS.search(cell) for cell in cells)
+def _names_a_key(cells: list[str], keys: re.Pattern[str]) -> bool:
+    return any(len(cell) <= LONGEST_NAME and keys.search(cell) for cell in cells)
 
 
-def _sheet_rank(header: list[str]) -> tuple[bool, bool]:
+def _sheet_rank(header: list[str], keys: re.Pattern[str]) -> tuple[bool, bool]:
     """A catalogue outranks a sheet of notes, and one with a key column outranks the rest."""
-    return len(header) > 1, _names_a_key(header)
+    return len(header) > 1, _names_a_key(header, keys)
 
 
 def _table(lines: Lines, path: Path) -> Table:

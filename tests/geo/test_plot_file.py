@@ -81,4 +81,4 @@ def test_a_point_counts_in_each_plot_that_overlaps_but_once_on_a_shared_edge():
     boxes = [(0, 0, 10, 10), (10, 0, 20, 10), (0, 0, 10, 10)]
     plots = PlacedPlots(np.array([shapely.box(*box) for box in boxes]))
     points = np.array([(5, 5), (10, 5), (15, 5), (30, 5)])
-    assert plots.holding(points) == [(0, 1), (0, 3), (1, 1), (1, 3), (2, 2)]
+    assert plots.holding(points).tolist() == [[0, 1], [0, 3], [1, 1], [1, 3], [2, 2]]

@@ -1,0 +1,177 @@
+"""The four corners of a trial: read as people give them, checked, and put in order."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import shapely
+from pyproj import Transformer
+from pyproj.exceptions import ProjError
+
+from plantseg.errors import UsageError
+from plantseg.geo.geojson import WGS84
+from plantseg.geo.ground import to_map
+from plantseg.geo.mosaic import Mosaic
+from plantseg.geo.plot_file import GEOJSON, SIGNATURES, read_features
+
+NUMBER = r"\d+(?:\.\d*)?"
+# Such as -96.25, 96.25°W or 96°15'00"W.
+COORDINATE = re.compile(
+    rf"([-+−]?)({NUMBER})(?:\s*[°º](?:\s*({NUMBER})\s*['′’](?:\s*({NUMBER})\s*(?:''|[\"″”]))?)?)?"  # noqa: RUF001
+    r"(?:\s*([NSEW]))?",
+    re.IGNORECASE,
+)
+PUNCTUATION = re.compile(r"[\s,;|()\[\]]*")
+COMPASS = (
+    *("north", "north-east", "east", "south-east"),
+    *("south", "south-west", "west", "north-west"),
+)
+MOST_UNEQUAL = 1.25  # the ratio of opposite sides; beyond it a corner is mistyped
+STRAIGHT = 0.02  # of the shortest side; a vertex this near to a side is no corner
+CLEAR_SIDE = np.cos(np.radians(35))  # a side is not called north if it faces further from it
+
+Corners = str | Path | Sequence[Sequence[float]]
+
+
+def corners_file(corners: Corners) -> Path | None:
+    if isinstance(corners, str) and corners.lower().endswith((*GEOJSON, *SIGNATURES)):
+        return Path(corners)
+    return corners if isinstance(corners, Path) else None
+
+
+def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> np.ndarray:
+    """(4, 2) in the mosaic's pixels, in the order given."""
+    if path := corners_file(corners):
+        readings = [_from_file(path, layer, mosaic)]
+    else:
+        if not isinstance(corners, str | Path):
+            corners = " ".join(f"{x:.10f},{y:.10f}" for x, y in corners)
+        pairs = _typed(str(corners))
+        # Maps and receivers put latitude or northing first as often as not.
+        readings = [pairs, pairs[:, ::-1]]
+        if mosaic.crs and not mosaic.crs.is_engineering:
+            project = Transformer.from_crs(WGS84, mosaic.crs, always_xy=True).transform
+            readings += [np.column_stack(project(*reading.T)) for reading in readings]
+    readings = [to_map(~mosaic.transform, x) for x in readings if np.isfinite(x).all()]
+    best = max(readings, key=lambda points: _share_on(points, mosaic), default=None)
+    if best is None or not _share_on(best, mosaic):
+        raise UsageError(f"the corners enclose no part of {mosaic.path}, {_whereabouts(mosaic)}")
+    return best
+
+
+def in_order(
+    corners: np.ndarray, pixel: np.ndarray, first_range: str | None, first_column: str | None
+) -> np.ndarray:
+    """The corners (4, 2) round the trial: first at plot 1, second at the far end of range 1.
+
+    `pixel` (2, 2) turns steps in x and y into metres east and north. The sides that are named
+    outrank the order in which the corners came.
+    """
+    ground = (corners - corners.mean(0)) @ pixel.T
+    ring = np.argsort(np.arctan2(*ground.T))
+    _check_shape(ground[ring])
+    rounds = [np.roll(way, -step) for way in (ring, ring[::-1]) for step in range(4)]
+    if not first_range and not first_column and not any(tuple(r[:2]) == (0, 1) for r in rounds):
+        raise UsageError(
+            "the first two corners lie diagonally opposite; start with the corner at plot 1 and "
+            "the one at the other end of range 1, or give --first-range and --first-column"
+        )
+    sides = (("--first-range", first_range, 1), ("--first-column", first_column, 3))
+    for option, side, end in sides:
+        if side:
+            faced = _side(ground, ring, side, option)
+            rounds = [r for r in rounds if {r[0], r[end]} == faced]
+    if not rounds:
+        raise UsageError("--first-range and --first-column must name sides that meet at a corner")
+    return corners[min(rounds, key=tuple)]
+
+
+def side_lengths(ground: np.ndarray) -> np.ndarray:
+    """(4, 2) -> (4,): from each corner to the next."""
+    return np.linalg.norm(np.roll(ground, -1, 0) - ground, axis=1)
+
+
+def compass_point(direction: np.ndarray) -> str:
+    """The nearest to a direction (2,), east and north."""
+    return COMPASS[round(np.arctan2(*direction) / (np.pi / 4)) % 8]
+
+
+def _typed(text: str) -> np.ndarray:
+    found = COORDINATE.findall(text)
+    if len(found) != 8 or not PUNCTUATION.fullmatch(COORDINATE.sub("", text)):
+        raise UsageError(
+            '--corners takes four pairs of numbers with decimal points, as "X,Y X,Y X,Y X,Y", '
+            f"or a GeoPackage, GeoJSON or Shapefile; not {text!r:.100}"
+        )
+    values = [
+        (float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600)
+        * (-1 if sign in ("-", "−") or side.upper() in ("S", "W") else 1)
+        for sign, degrees, minutes, seconds, side in found
+    ]
+    return np.reshape(values, (4, 2))
+
+
+def _from_file(path: Path, layer: str | None, mosaic: Mosaic) -> np.ndarray:
+    shapes, _ = read_features(path, layer, "--corners")
+    if shapes.crs is None:
+        raise UsageError(f"{path} has no CRS; is its .prj missing?")
+    points = shapes.get_coordinates().drop_duplicates().to_numpy()
+    try:
+        if mosaic.crs and not (mosaic.crs.is_engineering and shapes.crs.is_engineering):
+            moved = geopandas.points_from_xy(*points.T, crs=shapes.crs).to_crs(mosaic.crs)
+            points = np.column_stack([moved.x, moved.y])
+    except ProjError as error:
+        raise UsageError(f"cannot bring {path} to the CRS of {mosaic.path}") from error
+    if len(shapes) == 1 and len(points) > 4 and np.isfinite(points).all():
+        outline = shapely.Polygon(points)  # a double click leaves a vertex too many
+        outline = outline.simplify(STRAIGHT * outline.area / outline.length * 2)
+        points = shapely.get_coordinates(outline)[:-1]
+    if len(points) != 4:
+        raise UsageError(f"{path} must hold one polygon with four corners, or four points")
+    return points
+
+
+def _share_on(corners: np.ndarray, mosaic: Mosaic) -> float:
+    hull = shapely.MultiPoint(corners).convex_hull
+    return float(hull.area and hull.intersection(_bounds(mosaic)).area / hull.area)
+
+
+def _bounds(mosaic: Mosaic) -> shapely.Polygon:
+    return shapely.box(0, 0, *mosaic.size[::-1])
+
+
+def _whereabouts(mosaic: Mosaic) -> str:
+    assert mosaic.crs
+    x, y = to_map(mosaic.transform, shapely.get_coordinates(_bounds(mosaic).centroid))[0]
+    text = f"whose centre is at {x:.9g},{y:.9g} in {mosaic.crs.name}"
+    if mosaic.crs.is_projected:
+        lon, lat = Transformer.from_crs(mosaic.crs, WGS84, always_xy=True).transform(x, y)
+        text += f", or {lon:.7f},{lat:.7f} as longitude and latitude"
+    return text
+
+
+def _check_shape(ring: np.ndarray) -> None:
+    sides = side_lengths(ring)
+    convex = len(shapely.get_coordinates(shapely.MultiPoint(ring).convex_hull)) == 5
+    if not convex or (sides > MOST_UNEQUAL * np.roll(sides, 2)).any():
+        lengths = ", ".join(f"{side:,.1f}" for side in sides)
+        raise UsageError(
+            f"the corners are far from a rectangle, with sides of {lengths} m; is one mistyped?"
+        )
+
+
+def _side(ground: np.ndarray, ring: np.ndarray, name: str, option: str) -> set[int]:
+    """The two corners of the side that faces a point of the compass."""
+    names = [point.replace("-", "") for point in COMPASS]
+    if (plain := re.sub(r"[\s_-]", "", name.lower())) not in names:
+        raise UsageError(f"{option} takes one of {', '.join(COMPASS)}; not {name!r}")
+    bearing, ends = names.index(plain) * np.pi / 4, np.column_stack([ring, np.roll(ring, -1)])
+    outward = ground[ends].mean(1)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    facing = outward @ (np.sin(bearing), np.cos(bearing))
+    if facing.max() < CLEAR_SIDE:
+        sides = ", ".join(map(compass_point, outward))
+        raise UsageError(f"{option} {name} is not a side of this trial; its sides face {sides}")
+    return set(ends[facing.argmax()])

@@ -1,0 +1,132 @@
+"""Number the plots of a grid, and give each its row of the field book."""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantseg.errors import UsageError
+from plantseg.io.field_book import FieldBook
+from plantseg.io.tables import Row
+
+log = logging.getLogger(__name__)
+
+SERPENTINE, ROW_WISE = NUMBERINGS = ("serpentine", "row-wise")
+OWN = ("plot", "range", "column")
+NO_PLOT, NO_ROW = "row is not in the grid", "plot is not in the field book"
+STEPS = (100, 1000)  # from one block's numbers to the next's, as in 101 to 112, 201 to 212
+
+
+@dataclass
+class Numbered:
+    plots: list[Row]  # in order of range, and then of column
+    walk: list[int]  # their indices, in the order in which they are numbered
+    unmatched: list[Row] = field(default_factory=list)
+
+
+def number_plots(
+    ranges: int, columns: int, numbering: str | None, first: int | None, book: FieldBook | None
+) -> Numbered:
+    if book and not book.by_place and not numbering and min(ranges, columns) > 1:
+        raise UsageError(
+            f"{book.path} has no range and column, so say how its plots are numbered: --numbering "
+            f"{SERPENTINE} (to and fro), or --numbering {ROW_WISE} (each range from the same side)"
+        )
+    order = np.arange(ranges * columns).reshape(ranges, columns)
+    if numbering != ROW_WISE:
+        order[1::2] = order[1::2, ::-1]
+    walk = order.ravel().tolist()
+    written = book.numbers(book.keys[0]) if book and not book.by_place else []
+    numbers = _sequence({n for n in written if n is not None}, len(walk), columns, first)
+    by_index = dict(zip(walk, numbers, strict=True))
+    plots: list[Row] = [
+        {"plot": str(by_index[index]), "range": index // columns + 1, "column": index % columns + 1}
+        for index in range(len(walk))
+    ]
+    if not book:
+        return Numbered(plots, walk)
+    if book.by_place:
+        indices = _by_place(book, plots, ranges, columns)
+    else:
+        indices = list(map({n: index for index, n in by_index.items()}.get, written))
+    return Numbered(plots, walk, _join(plots, book, indices))
+
+
+def _sequence(written: set[int], count: int, columns: int, first: int | None) -> list[int]:
+    """The regular run of numbers that holds most of those in the book; the simplest, in a tie.
+
+    Numbers are never just taken in order, as one that is mistyped would then shift the others.
+    """
+    lowest, steps = min(written, default=1), np.arange(count)
+    firsts = [1, (lowest - 1) // 100 * 100 + 1, lowest] if first is None else [first]
+    blocks = [n for n in range(2, min(count, max(STEPS))) if not n % columns or not count % n]
+    blocks.sort(key=lambda size: size % columns > 0)
+    runs = [steps] + [steps // n * step + steps % n for step in STEPS for n in blocks if n < step]
+    known = np.array(list(written), int)
+    candidates = (start + run for start in firsts for run in (runs if written else runs[:1]))
+    return list(max(candidates, key=lambda numbers: np.isin(numbers, known).sum()).tolist())
+
+
+def _by_place(book: FieldBook, plots: list[Row], ranges: int, columns: int) -> list[int | None]:
+    """Each row's plot. A trial that lies at ranges 11 to 14 of a field takes those numbers."""
+    places = [book.numbers(key) for key in book.keys]
+    used = [sorted({n for n in numbers if n is not None}) or [1] for numbers in places]
+    spans = [own[-1] - own[0] + 1 for own in used]
+    if spans == [columns, ranges] and ranges != columns:
+        raise UsageError(
+            f"{book.path} has {columns} values of {book.keys[0]} and {ranges} of {book.keys[1]}; "
+            "swap --ranges and --columns, or name the two with --field-book-key RANGE,COLUMN"
+        )
+    for name, own, span, count in zip(OWN[1:], used, spans, (ranges, columns), strict=True):
+        if span == count and own[0] != 1:
+            log.info("The first %s is number %d, as in %s.", name, own[0], book.path)
+            for plot in plots:
+                plot[name] += own[0] - 1
+    index_at = {(plot["range"], plot["column"]): index for index, plot in enumerate(plots)}
+    return list(map(index_at.get, zip(*places, strict=True)))
+
+
+def _join(plots: list[Row], book: FieldBook, indices: list[int | None]) -> list[Row]:
+    """Add the book's columns to the plots, and return what is left over on either side."""
+    found: dict[int, dict[str, str]] = {}
+    for index, row in zip(indices, book.rows, strict=True):
+        if index is not None and found.setdefault(index, row) != row:
+            place = " and ".join(f"{key} {row[key]}" for key in book.keys)
+            raise UsageError(
+                f"{book.path} has different rows for {place}; keep one, or name another column "
+                "with --field-book-key"
+            )
+    if not found:
+        example = ", ".join(f"{key} {book.rows[0][key]!r}" for key in book.keys)
+        raise UsageError(
+            f"no row of {book.path}, such as {example}, is a plot of the grid; "
+            "check --field-book-key and --first-plot"
+        )
+    for index, plot in enumerate(plots):
+        if book.name_column and (name := found.get(index, {}).get(book.name_column)):
+            plot["plot"] = name
+        elif book.name_column and book.by_place:  # a number of ours might be another plot's
+            plot["plot"] = f"R{plot['range']}C{plot['column']}"
+
+    names = _column_names(book, [(plots[index], row) for index, row in found.items()])
+    left = [{"problem": NO_ROW} | plot for index, plot in enumerate(plots) if index not in found]
+    for index, plot in enumerate(plots):
+        plot |= {name: found.get(index, {}).get(column, "") for column, name in names.items()}
+    return left + [
+        {"problem": NO_PLOT} | {names.get(k, k.casefold()): cell for k, cell in row.items()}
+        for index, row in zip(indices, book.rows, strict=True)
+        if index is None
+    ]
+
+
+def _column_names(book: FieldBook, joined: list[tuple[Row, dict[str, str]]]) -> dict[str, str]:
+    """One of the book's that is named as one of ours is left out, unless it says something else."""
+    names, taken = {}, {*OWN, "problem", *map(str.casefold, book.columns)}
+    for column in book.columns:
+        own, name = column.casefold(), column
+        if own in OWN and all(row[column] == str(plot[own]) for plot, row in joined):
+            continue
+        while own in (*OWN, "problem") and name.casefold() in taken:
+            name = f"book_{name}"
+        names[column] = name
+    return names

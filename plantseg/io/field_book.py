@@ -1,0 +1,76 @@
+"""A trial's field book: which of its columns say where a plot is, and what each row means."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from plantseg.errors import UsageError
+from plantseg.io.user_table import find_column, read_user_table
+
+# The usual headings, the likeliest first, without their spaces and punctuation.
+_NO = "(number|num|no|nr|n)"
+PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parzellen?){_NO}?", "plotid")
+PLOT_NAME = (*PLOT_NUMBER, "plot(name|code|label)", "name", "id", "label")
+RANGE, ROW, COLUMN = (f"{x}{_NO}?" for x in ("(range|rng)", "rows?", "(column|col|pass)"))
+TREATMENT = (
+    r"(treatment|treat|trt|variety|cultivar|genotype|entry|hybrid|line|accession|germplasm)"
+    f"(name|code|id|{_NO})?"
+)
+HEADINGS = re.compile(r"plot|parcel|parzelle|range|^row|^col", re.IGNORECASE)
+WHOLE_NUMBER = re.compile(r"(\D*?)\s*(\d{1,15})(?:[.,]0+)?")  # with what stands before it
+
+
+def named_like(columns: Iterable[str], *patterns: str) -> list[str]:
+    """The columns that fit a pattern, in the patterns' order."""
+    plain = {name: re.sub(r"[\W_º]", "", name.casefold()) for name in columns}
+    return [name for x in patterns for name, heading in plain.items() if re.fullmatch(x, heading)]
+
+
+class FieldBook:
+    def __init__(self, path: Path, key: str | None) -> None:
+        """`key` names the column of plot numbers, or those of range and column, with a comma."""
+        self.path, self.rows = path, read_user_table(path, HEADINGS)
+        self.columns = list(self.rows[0])
+        filled = [name for name in self.columns if any(row[name] for row in self.rows)]
+        names = named_like(filled, *PLOT_NAME[: len(PLOT_NUMBER) + 1])
+        self.keys = self._named(key) if key else _places(filled) or names[:1]
+        if not self.keys:
+            raise UsageError(
+                f"{path} has no column named like plot, nor like range and column; name it with "
+                f"--field-book-key. Its columns are {', '.join(self.columns)}"
+            )
+        self.name_column = next(iter(names), None) if self.by_place else self.keys[0]
+
+    @property
+    def by_place(self) -> bool:
+        return len(self.keys) == 2
+
+    def numbers(self, column: str) -> list[int | None]:
+        """Each row's number: 7 for `7`, `007`, `7.0`, or `P007` where most are written so.
+
+        A range or a column may also be a letter.
+        """
+        cells = [unicodedata.normalize("NFKC", row[column]).casefold() for row in self.rows]
+        found = [WHOLE_NUMBER.fullmatch(cell.lstrip("'")) for cell in cells]
+        prefixes = [match[1] for match in found if match]
+        if not prefixes and self.by_place:
+            return [ord(x) - ord("a") + 1 if re.fullmatch("[a-z]", x) else None for x in cells]
+        usual = Counter(prefixes).most_common(1)[0][0] if prefixes else ""
+        return [int(match[2]) if match and match[1] == usual else None for match in found]
+
+    def _named(self, key: str) -> list[str]:
+        names = [key] if key in self.columns else [name.strip() for name in key.split(",")]
+        if len(names) > 2:
+            raise UsageError("--field-book-key takes one column, or two as RANGE,COLUMN")
+        return [find_column(self.rows, name, self.path) for name in names]
+
+
+def _places(columns: list[str]) -> list[str]:
+    """A book's `row` is a column beside `range`, and is a range beside `column`."""
+    for pair in ((RANGE, COLUMN), (RANGE, ROW), (ROW, COLUMN)):
+        first, second = (named_like(columns, pattern) for pattern in pair)
+        if first and second:
+            return [first[0], second[0]]
+    return []
