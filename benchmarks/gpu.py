@@ -23,7 +23,7 @@ from workloads import untrained, write_fields
 
 import plantseg
 from plantseg.datasets.pairing import pair_folder
-from plantseg.inference.backends.pytorch import TorchBackend
+from plantseg.inference.backends.pytorch import for_prediction
 from plantseg.inference.predictor import Predictor
 from plantseg.io.images import read_image
 from plantseg.nn.device import choose_compute
@@ -53,10 +53,8 @@ class Parts:
             self._predict(name, plantseg.load_model(name, device="cuda"), 2)
 
     def ours(self, backbone: str, compiled: bool = False) -> None:
-        model, compute = untrained(backbone), choose_compute("cuda")
-        if compiled:
-            model.compile_layers()
-            backbone += " compiled"
+        model, compute = untrained(backbone), choose_compute("cuda", compile=compiled)
+        backbone += " with --compile" if compiled else ""
         processor = TASK.processor(model.spec, PredictOptions())
         example = ExampleDataset(TASK, processor, [self.sample], seed=0).load(self.sample)
         batch = [example] * min(self.options.frames, model.settings.batch_size)
@@ -72,8 +70,7 @@ class Parts:
         self._profile(step)
         del step
         self._forget_memory()
-        model.cpu().fuse()
-        backend = TorchBackend(model, compute)
+        backend = for_prediction(model.cpu(), compute)
         self._predict(backbone, Predictor(model.spec, PredictOptions(), lambda: backend))
 
     def peer(self, backbone: str) -> None:

@@ -118,6 +118,14 @@ BatchSize = Annotated[
     int | None,
     Option(help="Images per pass of the network. Default: 8 on a GPU.", rich_help_panel=COMPUTE),
 ]
+Compile = Annotated[
+    bool,
+    Option(
+        "--compile",
+        help="Use torch.compile: a slow start, then faster. For long jobs.",
+        rich_help_panel=COMPUTE,
+    ),
+]
 Overwrite = Annotated[
     bool,
     Option(

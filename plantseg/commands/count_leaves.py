@@ -38,6 +38,7 @@ def count_leaves(
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    compile: bool = False,
 ) -> Report:
     """Count the leaves in files and folders. Run again, it finishes only what is missing."""
     return run_batch(Request("count-leaves", **locals()))

@@ -51,9 +51,11 @@ def evaluate(
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    compile: bool = False,
 ) -> Report:
     """Score one split of `data`: `val` unless named, or all of a folder that has no splits."""
-    options, hardware = PredictOptions.of(locals()), Hardware(device, precision, batch_size)
+    options = PredictOptions.of(locals())
+    hardware = Hardware(device, precision, batch_size, compile)
     started, data, saved = time.monotonic(), Path(data), Path(predictions) if predictions else None
     limits = {UNDER: fail_under, OVER: fail_over, REGRESSION: fail_on_regression}
     gates = [gate for kind, given in limits.items() for gate in parse_gates(kind, given)]

@@ -28,12 +28,14 @@ def load_model(
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    compile: bool = False,
 ) -> Predictor[Any]:
     """Return a function from an image, or from several, to its `Prediction`."""
     arguments = {name: value for name, value in locals().items() if name != "model"}
     options = PredictOptions.of(arguments)
     found = find_model(model, task, DEFAULT_TASKS["predict"])
     found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
-    predictor = Predictor.of(found, options, Hardware(device, precision, batch_size)).open()
+    hardware = Hardware(device, precision, batch_size, compile)
+    predictor = Predictor.of(found, options, hardware).open()
     predictor.name, predictor.loaded_with = found.identity.name, arguments
     return predictor

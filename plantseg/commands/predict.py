@@ -42,6 +42,7 @@ def predict(
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    compile: bool = False,
 ) -> Report:
     """Segment files and folders into `out`. Run again, it finishes only what is missing."""
     return run_batch(Request("predict", **locals()))

@@ -43,6 +43,7 @@ def train(
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",
+    compile: bool = False,
 ) -> Report:
     """Train a model. `settings` is what `--set` gives, and outranks the YAML file `config`.
 
@@ -74,7 +75,7 @@ def train(
         restore(Path(options.data))
     task = task or recipe_task or (task_of_data(Path(options.data)) if options.data else None)
     start = ModelInit(task, chosen, recorded)
-    compute, task = choose_compute(device, options.precision or "auto"), start.task.name
+    compute, task = choose_compute(device, options.precision or "auto", compile), start.task.name
     options = options.model_copy(update={"data": options.data or f"data/{task}"})
     dataset = open_dataset(Path(str(options.data)), start.task)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")

@@ -13,7 +13,7 @@ from plantseg.runtime.files import BOOKKEEPING, absolute, relative, write_atomic
 ARGUMENTS = f"{BOOKKEEPING}/arguments.json"
 PATHS = ("plots", "metadata", "submission")  # saved from the folder, so that both can move
 OF_ONE_RUN = ("command", "inputs", "out", "model", "task", "shard", "overwrite", "fail_over")
-HARDWARE = ("device", "precision", "batch_size")
+HARDWARE = ("device", "precision", "batch_size", "compile")
 
 
 def save_arguments(request: Request, folder: Path) -> None:

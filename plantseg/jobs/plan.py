@@ -63,7 +63,7 @@ class Plan:
         default = None if request.model or request.task else self._default_task(mosaic_inputs)
         self.model = find_model(request.model, request.task, default)
         self.task = self.model.task
-        hardware = Hardware(request.device, request.precision, request.batch_size)
+        hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
         whole_job = (self.root / image for image in self._everything)
         self.predictor = Predictor.of(self.model, self.options, hardware, whole_job)
         self.outputs = self._outputs(mosaic_inputs.for_task(self.task))

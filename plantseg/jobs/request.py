@@ -47,6 +47,7 @@ class Request:
     device: str
     precision: str
     batch_size: int | None
+    compile: bool
     ruler: bool = True
     cutouts: bool = False
     coco: bool = False

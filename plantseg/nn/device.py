@@ -26,6 +26,7 @@ OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|ALLOC_FAILED|Inv
 class Compute:
     device: torch.device
     precision: str
+    compile: bool = False  # with torch.compile
 
     def autocast(self) -> AbstractContextManager[object]:
         """For prediction. Threads share the weight cache, so streams would race to fill it."""
@@ -69,7 +70,7 @@ def _streams(device: torch.device) -> list[torch.cuda.Stream]:
     return [torch.cuda.Stream(device) for _ in range(2)] if device.type == "cuda" else []
 
 
-def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
+def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
     if precision not in ("auto", *DTYPES):
         raise UsageError(f"unknown precision {precision!r}; choose auto, {', '.join(DTYPES)}")
     chosen = find_device(device)
@@ -78,7 +79,19 @@ def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
         torch.cuda.set_device(chosen)
         if precision == "fp32":  # TF32 keeps only 10 bits of the mantissa
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    return Compute(chosen, precision)
+    if compile:
+        _check_compiler(chosen)
+    return Compute(chosen, precision, compile)
+
+
+def _check_compiler(device: torch.device) -> None:
+    """`torch.compile` would otherwise fail only at the first image, and with a long traceback."""
+    try:
+        torch.compile(lambda x: x + 1)(torch.zeros(2, device=device))
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0][:200]
+        needs = "a C++ compiler" if device.type == "cpu" else "Triton and a C compiler"
+        raise UsageError(f"--compile needs {needs}; install or leave it out.\n{cause}") from error
 
 
 def find_device(name: str) -> torch.device:

@@ -84,6 +84,9 @@ class Model(nn.Module, ABC):
     def fuse(self) -> None:
         """Fold batch norm into the convolutions. The model cannot be trained afterwards."""
 
+    def cast_weights(self, dtype: torch.dtype) -> None:
+        """Round large weights once, where autocast would for every batch. For prediction only."""
+
     def compile_layers(self) -> None:
         """Hand the layers that gain from it to `torch.compile`. The weights keep their names."""
         for child in self.children():

@@ -40,6 +40,8 @@ class TrainStep:
         self.settings = model.settings
         self.accelerator = _accelerator(compute, world)
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if compute.compile:
+            model.compile_layers()
         optimizer = _optimizer(model)
         self.top_rates = [group["lr"] for group in optimizer.param_groups]
         self.prepared, self.optimizer = self.accelerator.prepare(_Loss(model), optimizer)

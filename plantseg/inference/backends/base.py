@@ -24,6 +24,7 @@ class Hardware:
     device: str = "auto"
     precision: str = "auto"
     batch_size: int | None = None
+    compile: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size is not None and self.batch_size < 1:
@@ -32,7 +33,9 @@ class Hardware:
     def given(self) -> list[str]:
         """The options that are not at their defaults, as the command line spells them."""
         return [
-            f"--{k.replace('_', '-')}" for k, v in vars(self).items() if v not in ("auto", None)
+            f"--{k.replace('_', '-')}"
+            for k, v in vars(self).items()
+            if v not in ("auto", None, False)
         ]
 
 

@@ -99,6 +99,7 @@ def open_backend(found: FoundModel, hardware: Hardware) -> OnnxBackend | None:
         graph.exists()
         and hardware.precision in ("auto", "fp32")
         and hardware.batch_size in (None, 1)
+        and not hardware.compile
         and _is_cpu(hardware.device)
     )
     return OnnxBackend(graph, found.file) if serves else None

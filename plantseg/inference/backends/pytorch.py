@@ -9,16 +9,24 @@ import torch
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
 from plantseg.inference.models import FoundModel
-from plantseg.nn.device import Compute, StreamPool, choose_compute, is_out_of_memory, to_device
+from plantseg.nn.device import (
+    DTYPES,
+    Compute,
+    StreamPool,
+    choose_compute,
+    is_out_of_memory,
+    to_device,
+)
 from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
 from plantseg.task import Arrays
 
 GPU_BATCH = 8
+HEAVY_CPU_CONCURRENCY = 2  # each call of r50 holds half a gigabyte
 
 
 class TorchBackend:
-    """On a CPU, a light model takes one image on each core.
+    """On a CPU, a light model takes one image on each core, and a heavy one two images at once.
 
     That beats spreading each convolution over all the cores, and hides reading and writing too.
     """
@@ -29,9 +37,10 @@ class TorchBackend:
         self._cores_each: int | None = None
         on_cpu = compute.device.type == "cpu"
         batch_size = batch_size or (1 if on_cpu else GPU_BATCH)
-        self._per_core = on_cpu and batch_size == 1 and model.is_light
+        self._per_core = on_cpu and batch_size == 1
         if self._per_core:
-            concurrency = threads = min(torch.get_num_threads(), MAX_CPU_CONCURRENCY)
+            most = MAX_CPU_CONCURRENCY if model.is_light else HEAVY_CPU_CONCURRENCY
+            concurrency = threads = min(torch.get_num_threads(), most)
         else:
             concurrency = len(self._streams)
             threads = max(min(cpu_count(), MAX_WORKERS), batch_size * concurrency + 1)
@@ -67,6 +76,14 @@ class TorchBackend:
 
 
 def open_backend(found: FoundModel, hardware: Hardware) -> TorchBackend:
-    compute, model = choose_compute(hardware.device, hardware.precision), found.load()
+    compute = choose_compute(hardware.device, hardware.precision, hardware.compile)
+    return for_prediction(found.load(), compute, hardware.batch_size)
+
+
+def for_prediction(model: Model, compute: Compute, batch_size: int | None = None) -> TorchBackend:
+    """The model, which is on the CPU, cannot be trained afterwards."""
     model.fuse()
-    return TorchBackend(model, compute, hardware.batch_size)
+    model.cast_weights(DTYPES[compute.precision])
+    if compute.compile:
+        model.compile_layers()
+    return TorchBackend(model, compute, batch_size)

@@ -36,7 +36,7 @@ class PixelAssignment:
             for queries, corners in mask_corners(decoded, image, selected):
                 lower_bound = cells.lowest(corners).sigmoid_().mul_(scores[queries, None])
                 threshold = torch.maximum(threshold, lower_bound.amax(0))
-        threshold = (threshold * 0.999).logit().clamp(max=0)
+        threshold = (threshold * 0.999).logit(eps=1e-30).clamp(max=0)
 
         found = [(selected[:0], selected[:0], scores.new_zeros(0, cells.side**2))]
         for queries, corners in mask_corners(decoded, image, selected):
@@ -81,7 +81,7 @@ def mask_corners(
     decoded: DecoderOutput, image: int, selected: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield chunks of the selected queries, with their mask logits at the cells' corners."""
-    features = decoded.features[image].float()
+    features = decoded.features[image]
     step = max(1, chunk_size(features.device, 2**21) // features[0].numel())
     for start in range(0, len(selected), step):
         queries = selected[start : start + step]

@@ -164,6 +164,12 @@ class PanopticModel(Model):
     def fuse(self) -> None:
         fold_batch_norm(self.network.backbone)
 
+    def cast_weights(self, dtype: torch.dtype) -> None:
+        if not isinstance(self.network, CompactNet):
+            for layer in (*self.network.backbone.modules(), *self.network.pixel_decoder.modules()):
+                if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
+                    layer.weight.data = layer.weight.data.to(dtype)
+
     def compile_layers(self) -> None:
         """Not the decoders, which are a small part and whose shapes depend on the image."""
         if isinstance(self.network, CompactNet):

@@ -76,9 +76,11 @@ class NetworkOutput:
 
 
 def mask_logits(embeddings: Tensor, features: Tensor) -> Tensor:
-    """(Q, D) and (D, ...) -> (Q, ...), in fp32 whatever the precision around it."""
+    """(Q, D) and (D, ...) -> (Q, ...), in fp32. Neither is rounded to the precision around it."""
+    dtype = torch.promote_types(embeddings.dtype, features.dtype)
     with torch.autocast(features.device.type, enabled=False):
-        return (embeddings.float() @ features.float().flatten(1)).unflatten(1, features.shape[1:])
+        logits = embeddings.to(dtype) @ features.to(dtype).flatten(1)
+    return logits.float().unflatten(1, features.shape[1:])
 
 
 def class_probabilities(output: NetworkOutput, size: tuple[int, int]) -> Tensor:

@@ -14,7 +14,7 @@ from plantseg.panoptic.nn.network.deformable import LEVELS, DeformableAttention
 from plantseg.panoptic.nn.network.positions import cell_centres, sine_pos_embed
 
 WIDTH, HIDDEN, LAYERS = 256, 1024, 6
-TOKENS_AT_ONCE = 2048
+TOKENS_AT_ONCE = 4096
 
 
 class EncoderLayer(nn.Module):
