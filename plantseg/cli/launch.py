@@ -8,8 +8,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from plantseg.errors import UsageError
+from plantseg.runtime.world import OUTLIVES_RANKS
 
 GRACE_SECONDS = 30  # for the others to finish, once one has ended
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -29,10 +32,19 @@ def listed_devices(device: str) -> list[str]:
 
 def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
     """Run the command once on each device, and return its exit code, which torchrun would lose."""
+    with TemporaryDirectory() as folder:
+        return _launch(arguments, devices, Path(folder, "outlives-ranks"))
+
+
+def _launch(arguments: Sequence[str], devices: Sequence[str], outlives_ranks: Path) -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    shared = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        OUTLIVES_RANKS: str(outlives_ranks),
+    }
     shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(len(devices)))
     ranks = [
         subprocess.Popen(
@@ -53,8 +65,10 @@ def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
 
     previous = {number: signal.signal(number, forward) for number in STOP_SIGNALS}
     try:
-        # A rank that fails leaves the others waiting for it.
-        while ranks[0].poll() is None and not any(process.poll() for process in ranks):
+        # A rank that fails leaves the others waiting for it, unless they have said otherwise.
+        while ranks[0].poll() is None and (
+            outlives_ranks.exists() or not any(process.poll() for process in ranks)
+        ):
             time.sleep(0.2)
         for process in ranks:
             process.wait(GRACE_SECONDS)

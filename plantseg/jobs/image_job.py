@@ -2,16 +2,17 @@
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.screening import screen
 from plantseg.io.images import encode_png, read_image
 from plantseg.io.tables import ok_row
-from plantseg.io.verdicts import ACCEPTED
+from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.jobs.illustrations import Illustrations
 from plantseg.jobs.long_tables import has_long_tables, save_long_tables
 from plantseg.jobs.measuring import cutout, measure
@@ -21,10 +22,11 @@ from plantseg.jobs.plan import Plan
 from plantseg.jobs.thumbnails import Thumbnails
 from plantseg.runtime.files import stamp
 from plantseg.runtime.stopping import Stopped
-from plantseg.store.folder import Draft
+from plantseg.store.folder import Draft, Owner
 from plantseg.store.images import (
     IMAGE,
     ImageData,
+    Source,
     changed_alone,
     identify,
     same_content,
@@ -43,12 +45,31 @@ class Outcome(NamedTuple):
     reused: bool = False  # its labels are an earlier run's, or a person's
 
 
+def attempt(image: str, work: Callable[[], bool | None]) -> Outcome:
+    """`work` returns true if it reused the image's labels."""
+    try:
+        return Outcome(image, reused=bool(work()))
+    except BadFileError as error:
+        return Outcome(image, str(error))
+    except MemoryError:
+        return Outcome(image, f"{image} does not fit in memory")
+    except OSError as error:
+        if error.errno not in BAD_NAME:
+            raise
+        return Outcome(image, f"cannot write {error.filename}: {error.strerror}")
+    except (PlantsegError, Stopped):
+        raise
+    except Exception as error:  # what a decoder raises on a hostile file is not documented
+        return Outcome(image, f"cannot process {image}: {type(error).__name__}: {error}")
+
+
 @dataclass(frozen=True)
 class ImageJob:
     plan: Plan
     mosaics: MosaicJob
     thumbnails: Thumbnails
     illustrations: Illustrations
+    _sources: dict[str, Source] = field(default_factory=dict)
 
     def is_finished(self, image: str) -> bool:
         """The quick test, which reads no file. `run` looks closer at an image that fails it."""
@@ -72,20 +93,33 @@ class ImageJob:
 
     def run(self, image: str) -> Outcome:
         """Bring an image's files and rows up to date. A bad file fails alone."""
-        try:
-            return Outcome(image, reused=self._update(image))
-        except BadFileError as error:
-            return Outcome(image, str(error))
-        except MemoryError:
-            return Outcome(image, f"{image} does not fit in memory")
-        except OSError as error:
-            if error.errno not in BAD_NAME:
-                raise
-            return Outcome(image, f"cannot write {error.filename}: {error.strerror}")
-        except (PlantsegError, Stopped):
-            raise
-        except Exception as error:  # what a decoder raises on a hostile file is not documented
-            return Outcome(image, f"cannot process {image}: {type(error).__name__}: {error}")
+        return attempt(image, partial(self._update, image))
+
+    def source(self, image: str) -> Source:
+        """What the image holds now. A mosaic is hashed only once, as that takes long."""
+        record = self.plan.store.get(Unit(IMAGE, image))
+        known = self._sources.get(image) or (record.data.get("source") if record else None)
+        source = identify(self.plan.root / image, known)
+        if image in self.plan.outputs.mosaics:
+            self._sources[image] = source
+        return source
+
+    def has_results(self, image: str, source: Source) -> bool:
+        """Whether an image of that content was finished before, with all that is asked for now."""
+        record, path = self.plan.store.get(Unit(IMAGE, image)), self.plan.root / image
+        if record is None or not self._has_everything(record):
+            return False
+        return same_content(record.data["source"], source, path)
+
+    def start_afresh(self, image: str) -> None:
+        """For --overwrite: keep only what was reviewed, and set other people's files aside."""
+        store = self.plan.store
+        record = store.get(Unit(IMAGE, image))
+        if record and self.plan.verdicts.of(record) not in (ACCEPTED, CORRECTED):
+            store.discard(record.unit)
+        for name in self.plan.outputs.of(image).values():
+            if store.owner(name) is Owner.FOREIGN:
+                store.set_aside(name)
 
     def _is_this_jobs(self, record: Record) -> bool:
         scale = self.plan.own_scale(record.unit.name)
@@ -108,7 +142,7 @@ class ImageJob:
         """Redo as little as possible, and return whether the labels were reused."""
         plan, store, unit = self.plan, self.plan.store, Unit(IMAGE, image)
         path, before = plan.root / image, store.get(unit) or Record(unit)
-        source = identify(path, before.data.get("source"))
+        source = self.source(image)
         if before.data and (
             not same_content(before.data["source"], source, path)
             or changed_alone(before, source, store.folder)

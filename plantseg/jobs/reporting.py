@@ -38,7 +38,7 @@ def write_reports(
     unreached = set(pending) - {outcome.image for outcome in outcomes}
 
     def rows() -> Iterator[tuple[str, Record | str]]:
-        for image in sorted([*plan.images, *plan.unreadable]):
+        for image in sorted({*plan.images, *plan.unreadable, *(o.image for o in outcomes)}):
             if image not in unreached:
                 yield (
                     image,

@@ -2,30 +2,24 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from itertools import takewhile
+from collections.abc import Sequence
+from contextlib import ExitStack
 
-from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.jobs.arguments import save_arguments
 from plantseg.jobs.corrections import follow_corrections
 from plantseg.jobs.illustrations import Illustrations
-from plantseg.jobs.image_job import ImageJob, Outcome
+from plantseg.jobs.image_job import ImageJob
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.plan import Plan
 from plantseg.jobs.renamed_labels import renamed_records
 from plantseg.jobs.reporting import write_reports
 from plantseg.jobs.request import Request
+from plantseg.jobs.sharing import SharedWork
 from plantseg.jobs.thumbnails import Thumbnails
 from plantseg.jobs.tiles import discard_tiles
 from plantseg.reports.report import Report
-from plantseg.runtime.pipeline import prefetch_map
-from plantseg.runtime.progress import track
-from plantseg.runtime.stopping import Stopped, StopRequest
-from plantseg.runtime.world import World
-from plantseg.store.folder import Owner
-from plantseg.store.images import IMAGE
-from plantseg.store.journal import Unit
+from plantseg.runtime.stopping import StopRequest
+from plantseg.runtime.world import Survivors, World
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +30,16 @@ def run_batch(request: Request) -> Report:
     store = plan.store
     job = ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan), Illustrations(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
-    renamed = renamed_records(store, plan.root, plan.outputs, pending)
+    work = SharedWork(job, stop)
+    touched = list(dict.fromkeys([*pending, *work.common]))
+    renamed = renamed_records(store, plan.root, plan.outputs, touched)
     adopted = {name for record in renamed for name in record.files}
-    names = [n for image in pending for n in plan.outputs.of(image).values() if n not in adopted]
+    names = [n for image in touched for n in plan.outputs.of(image).values() if n not in adopted]
     # A shard checks the names of the merged reports too, so that the last run is not refused.
     merged = [name.removeprefix(plan.reports) for name in plan.report_files]
+    store.refresh()  # another shard may have merged a mosaic by now
     store.check(plan.job, [*names, *plan.report_files, *merged], overwrite, plan.update)
-    if any(map(job.needs_network, pending)) or {request.device, request.precision} - {
+    if any(map(job.needs_network, touched)) or {request.device, request.precision} - {
         "auto",
         "cpu",
     }:
@@ -50,7 +47,8 @@ def run_batch(request: Request) -> Report:
 
     with ExitStack() as held:
         held.enter_context(world.assembled(on_gpu=False))  # the ranks exchange no tensors
-        world.gather(None)  # every rank has seen the folder as it was
+        # Every rank has seen the folder as it was, but for what other shards did meanwhile.
+        work.common = world.gather(work.common)[0]
         if world.is_main:
             held.enter_context(
                 store.open(
@@ -63,62 +61,29 @@ def run_batch(request: Request) -> Report:
                 )
             )
             store.adopt(renamed)
-            _prepare(plan, pending)
+            _prepare(job, pending, work.common)
         world.gather(None)
         store.refresh()
         held.enter_context(stop)
         for error in plan.unreadable.values() if world.is_main else ():
             log.warning("%s", error)
-        mine = list(filter(plan.share.has, pending))
-        ranks = world.gather((list(_run(job, mine, stop)), stop.signal))
+        work.run(pending, ranks := Survivors(world))
         report = None
         if world.is_main:
-            store.refresh()
-            outcomes = [outcome for own, _ in ranks for outcome in own]
-            stopped_by = next((signal for _, signal in ranks if signal), None)
-            report = write_reports(job, pending, outcomes, stopped_by, world.size, started)
-        return next(filter(None, world.gather(report)))
+            outcomes = list(work.outcomes.values())
+            report = write_reports(job, pending, outcomes, work.stopped_by, world.size, started)
+        return next(filter(None, ranks.gather(report)))
 
 
-def _prepare(plan: Plan, pending: Sequence[str]) -> None:
+def _prepare(job: ImageJob, pending: Sequence[str], common: Sequence[str]) -> None:
     """Put corrections where they belong. With --overwrite, keep only what was reviewed."""
-    store = plan.store
+    plan, store = job.plan, job.plan.store
     with store.locked():
         save_arguments(plan.request, store.folder)
-        if pending:
-            follow_corrections(store, plan.verdicts, plan.root, plan.outputs, pending)
+        if touched := list(dict.fromkeys([*pending, *common])):
+            follow_corrections(store, plan.verdicts, plan.root, plan.outputs, touched)
     for image in pending if plan.request.overwrite else ():
-        record = store.get(Unit(IMAGE, image))
-        if record and plan.verdicts.of(record) not in (ACCEPTED, CORRECTED):
-            store.discard(record.unit)
-        if image in plan.outputs.mosaics:
-            discard_tiles(store, image)
-        for name in plan.outputs.of(image).values():
-            if store.owner(name) is Owner.FOREIGN:
-                store.set_aside(name)
-
-
-def _run(job: ImageJob, images: Sequence[str], stop: StopRequest) -> Iterator[Outcome]:
-    """Yield an outcome for each image that is reached before a stop."""
-    outputs, predictor = job.plan.outputs, job.plan.predictor
-    plain = {image: job.needs_network(image) for image in images if image not in outputs.mosaics}
-    new = [image for image, needs_network in plain.items() if needs_network]
-    known = [image for image, needs_network in plain.items() if not needs_network]
-
-    def until_stop(images: Sequence[str]) -> Iterator[str]:
-        return takewhile(lambda _: not stop, images)
-
-    def outcomes() -> Iterator[Outcome]:
-        yield from track(prefetch_map(job.run, until_stop(known)), len(known), "Checked")
-        if new:
-            yield from track(
-                predictor.map(job.run, until_stop(new), len(new)), len(new), "Segmented"
-            )
-        # A mosaic keeps every core busy with its own tiles, so these go one after another.
-        yield from map(job.run, until_stop([image for image in images if image not in plain]))
-
-    with suppress(Stopped):
-        for outcome in outcomes():
-            if outcome.error:
-                log.warning("%s", outcome.error)
-            yield outcome
+        if image not in common:
+            job.start_afresh(image)
+            if image in plan.outputs.mosaics:
+                discard_tiles(store, image)

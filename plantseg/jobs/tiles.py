@@ -57,7 +57,8 @@ class Tiles:
         self._key, self._format_1_key = key, format_1_key
         self._read = lru_cache(TILES_IN_MEMORY)(self._read_file)
 
-    def missing(self, tiles: Iterable[Tile]) -> list[Tile]:
+    def missing(self, among: Iterable[Tile] | None = None) -> list[Tile]:
+        tiles = self._grid.tiles if among is None else among
         return [tile for tile in tiles if not self._store.is_done(self._unit(tile), self._key)]
 
     def take_over(self, tiles: Iterable[Tile]) -> None:

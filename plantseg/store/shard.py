@@ -39,12 +39,11 @@ class Shard:
 
         They are spread along the list, so that a part of it that is quick to do helps every shard.
         """
-        stretches = min(STRETCHES, max(len(items) // self.count, 1)) * self.count
-        return [
-            item
-            for place, item in enumerate(items)
-            if place * stretches // len(items) % self.count == self.index
-        ]
+        stretches = STRETCHES * self.count
+        length, longer = divmod(len(items), stretches)
+        starts = [n * length + min(n, longer) for n in range(stretches + 1)]
+        own = range(self.index, stretches, self.count)
+        return [item for n in own for item in items[starts[n] : starts[n + 1]]]
 
     def __str__(self) -> str:
         return f"{self.index}-of-{self.count}"
