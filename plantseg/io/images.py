@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -25,6 +25,8 @@ from plantseg.io.image_formats import (
     sniff,
 )
 from plantseg.io.image_metadata import without_metadata
+from plantseg.io.label_png import encode_labels
+from plantseg.io.progressive import LEAST_REDUCTION, without_fine_scans
 
 MAX_PIXELS = 500_000_000
 MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
@@ -154,11 +156,7 @@ def encode_png(array: np.ndarray) -> bytes:
     """(H, W) uint8 or uint16 labels, or (H, W, 3) uint8 RGB, as a PNG."""
     if array.ndim == 3:
         return cv2.imencode(".png", cv2.cvtColor(array, cv2.COLOR_RGB2BGR))[1].tobytes()
-    # Labels are long runs of one value: searching for a row filter would only cost time.
-    # Those of 16 bits become runs of one byte only once the row above is taken away.
-    kind = cv2.IMWRITE_PNG_FILTER_NONE if array.itemsize == 1 else cv2.IMWRITE_PNG_FILTER_UP
-    options = [cv2.IMWRITE_PNG_FILTER, kind]
-    return cv2.imencode(".png", array, options)[1].tobytes()
+    return encode_labels(array)
 
 
 @contextmanager
@@ -221,7 +219,20 @@ def _read_with_pillow(stream: IO[bytes], fit: Size | None) -> LoadedImage:
         if deep is None and file.format in ("PNG", "TIFF"):
             file.load()  # a PNG's EXIF may follow its pixels, and a TIFF turns itself as it loads
         orientation = 1 if file.format == "TIFF" else _orientation(file)
+        if fit and file.format == "JPEG" and file.info.get("progressive"):
+            return _fitted(_progressive(file, stream, orientation, fit), orientation, dpi, fit)
         return _fitted(file if deep is None else deep, orientation, dpi, fit)
+
+
+def _progressive(file: Any, stream: IO[bytes], orientation: int, fit: Size) -> Image.Image:
+    """A progressive JPEG, with only the scans that it needs to fill the box."""
+    size = _displayed(file.size, orientation)
+    if max(size) < LEAST_REDUCTION * max(fitted_size(size, fit)):
+        return file
+    tables = {component: file.quantization.get(n) for component, _, _, n in file.layer}
+    stream.seek(0)
+    content = without_fine_scans(stream.read(), {k: table for k, table in tables.items() if table})
+    return _open_with_pillow(BytesIO(content))
 
 
 def _read_tiff(stream: IO[bytes], fit: Size | None) -> LoadedImage:
@@ -243,10 +254,27 @@ def _fitted(stored: Image.Image, orientation: int, dpi: Dpi, fit: Size | None) -
     _, box = stored.draft(None, target) or (None, None)
     image, alpha = _to_rgb(stored)
     decoded = _upright(image.convert("L"), orientation) if fit else None
-    image = image.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=2.0)
+    pixels = _upright(_resized(image, target, box[2:] if box else image.size), orientation)
     opaque = None if alpha is None else _upright(alpha, orientation) > 127
     dpi = dpi if dpi and all(1 < value < np.inf for value in dpi) else None
-    return LoadedImage(_upright(image, orientation), size, opaque, dpi, decoded)
+    return LoadedImage(pixels, size, opaque, dpi, decoded)
+
+
+def _resized(
+    image: Image.Image, target: tuple[int, int], extent: tuple[float, float]
+) -> Image.Image | np.ndarray:
+    """Scale the first `extent` of an image to `target`. Each is a width and a height."""
+    ratios = np.divide(extent, target)
+    if ratios.min() <= 1:
+        return image.resize(target, Image.Resampling.BICUBIC, (0, 0, *extent), reducing_gap=2.0)
+    factors = np.ceil(ratios / 2).astype(int)
+    ratios /= factors
+    pixels = np.asarray(image.reduce(tuple(factors.tolist())) if factors.max() > 1 else image)
+    # This blur makes OpenCV's bicubic agree with Pillow's, in a fifth of the time.
+    across, down = (np.array([side, 1 - 2 * side, side]) for side in (ratios - 1) / 4)
+    smooth = cv2.sepFilter2D(pixels, -1, across, down, borderType=cv2.BORDER_REPLICATE)
+    small = cv2.resize(smooth, None, None, *(1 / ratios), interpolation=cv2.INTER_CUBIC)
+    return np.ascontiguousarray(small[: target[1], : target[0]])
 
 
 def _to_rgb(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
@@ -265,9 +293,11 @@ def _displayed(stored: tuple[int, int], orientation: int) -> Size:
     return stored if orientation in SIDEWAYS else (stored[1], stored[0])
 
 
-def _upright(image: Image.Image, orientation: int) -> np.ndarray:
-    turn = EXIF_TURNS.get(orientation)
-    return np.asarray(image if turn is None else image.transpose(turn))
+def _upright(image: Image.Image | np.ndarray, orientation: int) -> np.ndarray:
+    if orientation not in EXIF_TURNS:
+        return np.asarray(image)
+    stored = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    return np.asarray(stored.transpose(EXIF_TURNS[orientation]))
 
 
 def _orientation(file: Image.Image) -> int:

@@ -76,6 +76,7 @@ class OnnxBackend:
         ort.disable_telemetry_events()  # on Windows; elsewhere, see plantseg/__init__.py
         options = ort.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.enable_mem_pattern = False  # or the second image would double the memory
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in self._weights.values()]
         options.add_external_initializers(list(self._weights), values)
