@@ -151,6 +151,11 @@ class RealUnit(NamedTuple):
 
     column: str
     dimensions: int
+    per_cm: float = 1  # for a column in another unit, such as 0.01 for metres
+
+    def of(self, pixels: Any, factors: Mapping[int, float]) -> Any:
+        """`factors` are the centimetres to a pixel, by dimension."""
+        return pixels * (factors[self.dimensions] * self.per_cm)
 
 
 @dataclass(frozen=True)
@@ -164,6 +169,38 @@ class Illustration:
 
 
 @dataclass(frozen=True)
+class MosaicOutputs:
+    """What a task adds for georeferenced rasters, by its `MosaicAnalysis`."""
+
+    columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
+    maps: Sequence[str]  # the endings of the files that it makes for a GIS
+
+    def __add__(self, other: "MosaicOutputs") -> "MosaicOutputs":
+        tables = {**self.columns, **other.columns}
+        columns = {t: [*self.columns.get(t, ()), *other.columns.get(t, ())] for t in tables}
+        return MosaicOutputs(columns, [*self.maps, *other.maps])
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Measures from the tables of earlier measurements, so it needs no pixels and no labels."""
+
+    derive: Callable[[Size, Tables], Tables]
+    # Over a small copy (h, w, 3) of an image of that size, from its row of images.csv.
+    draw: Callable[[np.ndarray, Size, Row], np.ndarray]
+    flags: Collection[str]  # that it may raise
+
+    def add_to(self, tables: Tables, size: Size) -> None:
+        _join(tables, self.derive(size, tables))
+
+
+def _join(tables: Tables, new: Tables) -> None:
+    row, added = tables["images"][0], new.get("images", [{}])[0]
+    flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
+    tables |= new | {"images": [row | added | {FLAGS: flags}]}
+
+
+@dataclass(frozen=True)
 class Measurement(Generic[R]):
     """Adds columns to images.csv, or tables of its own, from one image and its result.
 
@@ -172,19 +209,20 @@ class Measurement(Generic[R]):
 
     name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
     columns: Mapping[str, Sequence[str]]  # by table name
-    measure: Callable[[LoadedImage, R], Tables]
+    measure: Callable[[LoadedImage, R], Tables] | Derived
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
     reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
     option: str | None = None  # the argument of the command that switches it on or off
     by_default: bool = True
     illustration: Illustration | None = None
+    mosaics: MosaicOutputs | None = None  # what it adds to the task's own
 
     def add_to(self, tables: Tables, image: LoadedImage, result: R) -> None:
-        new = self.measure(image, result)
-        row, added = tables["images"][0], new.get("images", [{}])[0]
-        flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
-        tables |= new | {"images": [row | added | {FLAGS: flags}]}
+        if isinstance(self.measure, Derived):
+            self.measure.add_to(tables, image.size)
+        else:
+            _join(tables, self.measure(image, result))
 
 
 @dataclass(frozen=True)
@@ -353,14 +391,6 @@ class Bundled:
 
 
 @dataclass(frozen=True)
-class MosaicOutputs:
-    """What a task adds for georeferenced rasters, by its `MosaicAnalysis`."""
-
-    columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
-    maps: Sequence[str]  # the endings of the files that it makes for a GIS
-
-
-@dataclass(frozen=True)
 class Task(Generic[R]):
     """Each caller takes only the part that it needs."""
 
@@ -377,3 +407,7 @@ class Task(Generic[R]):
     data_advice: str  # how to come by a dataset, for the error that there is none
     mosaics: MosaicOutputs | None = None
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
+
+    def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:
+        added = (measurement.mosaics for measurement in measurements if measurement.mosaics)
+        return sum(added, self.mosaics or MosaicOutputs({}, []))

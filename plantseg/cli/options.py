@@ -61,6 +61,9 @@ Ruler = Annotated[
 Barcodes = Annotated[
     bool, Option("--barcodes", help="Read each sheet's barcode, which --metadata can join on.")
 ]
+Rows = Annotated[
+    bool, Option("--rows", help="Find crop rows, with their spacing, gaps and missing plants.")
+]
 AllowCoarse = Annotated[
     bool,
     Option(

@@ -22,6 +22,7 @@ def count_leaves(
     dpi: float | str | None = None,
     mm_per_pixel: float | str | None = None,
     barcodes: bool = False,
+    rows: bool = False,
     plots: str | Path | None = None,
     plots_layer: str | None = None,
     weed_cell: float = DEFAULT_WEED_CELL,

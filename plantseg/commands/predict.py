@@ -26,6 +26,7 @@ def predict(
     mm_per_pixel: float | str | None = None,
     ruler: bool = True,
     barcodes: bool = False,
+    rows: bool = False,
     plots: str | Path | None = None,
     plots_layer: str | None = None,
     weed_cell: float = DEFAULT_WEED_CELL,

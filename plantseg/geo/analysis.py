@@ -1,7 +1,7 @@
 """The interface by which a task stitches and measures a mosaic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -55,3 +55,7 @@ class MosaicAnalysis(ABC, Generic[R]):
 
         Each is a list of rows, or `Columns` if it grows with the mosaic.
         """
+
+    def lines(self) -> Iterable[tuple[Sequence[np.ndarray], Sequence[int], float]]:
+        """What `finish` found to draw: sets of lines (N, 2), with their colour and way apart."""
+        return ()

@@ -11,12 +11,13 @@ from PIL import Image
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
 from plantseg.io.images import LoadedImage, Size
-from plantseg.task import PX_PER_CM, Measurement, R, Tables, Task
+from plantseg.task import PX_PER_CM, Derived, Measurement, R, Tables, Task
 
 if TYPE_CHECKING:
     import pandas
 
 LARGEST_PLOT = 1600  # pixels
+ROWS = "rows"  # the option of the measurement that finds them
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,34 +39,56 @@ class Prediction(Generic[R]):
     def __repr__(self) -> str:
         return f"<Prediction for {self.task.name}, {self.image.size[1]}×{self.image.size[0]}>"
 
-    def plot(self) -> Image.Image:
+    def plot(self, *, rows: bool = False) -> Image.Image:
         """The result over its image. A notebook shows it, and its `save` writes it."""
         side = min(LARGEST_PLOT, max(self.image.size))
-        picture = self.read_again((side, side)).pixels
-        return Image.fromarray(self.task.labels.draw(self.result, picture))
+        picture = self.task.labels.draw(self.result, self.read_again((side, side)).pixels)
+        for measurement in self._measurements(rows):
+            if isinstance(measurement.measure, Derived):
+                summary = self._tables(rows)["images"][0]
+                picture = measurement.measure.draw(picture, self.image.size, summary)
+        return Image.fromarray(picture)
 
-    def table(self, name: str = "images") -> "pandas.DataFrame":
-        """The figures that `predict` would write to that table, such as `plants` or `leaves`."""
+    def table(self, name: str = "images", *, rows: bool = False) -> "pandas.DataFrame":
+        """The figures that `predict` would write to that table, such as `plants` or `rows`.
+
+        With `rows`, the other tables gain the columns that `--rows` adds to them.
+        """
         import pandas  # slow to import
 
-        if name not in self._tables:
-            raise UsageError(f"there is no table {name!r}; choose from {', '.join(self._tables)}")
-        columns = dict.fromkeys(c for m in self._measurements for c in m.columns.get(name, ()))
-        table = pandas.DataFrame(self._tables[name], columns=list(columns))
-        ruler = self._tables["images"][0].get(PX_PER_CM)
+        offered = self.task.measurements["predict"]
+        names = dict.fromkeys(
+            t for m in offered if m.by_default or m.option == ROWS for t in m.columns
+        )
+        if name not in names:
+            raise UsageError(f"there is no table {name!r}; choose from {', '.join(names)}")
+        rows = rows or name not in self._own_tables
+        measurements, tables = self._measurements(rows), self._tables(rows)
+        columns = dict.fromkeys(c for m in measurements for c in m.columns.get(name, ()))
+        table = pandas.DataFrame(tables[name], columns=list(columns))
+        ruler = tables["images"][0].get(PX_PER_CM)
         units = self.scale.units(self.image.size, self.image.dpi, ruler, self.task.usual_cm)
-        for column, unit in (pair for m in self._measurements for pair in m.real_units.items()):
+        for column, unit in (pair for m in measurements for pair in m.real_units.items()):
             if column in table and unit.dimensions in units.factors:
-                table[unit.column] = table[column] * units.factors[unit.dimensions]
+                table[unit.column] = unit.of(table[column], units.factors)
         return table.astype({column: "Int64" for column in table if column.endswith("_id")})
 
-    @property
-    def _measurements(self) -> list[Measurement[R]]:
-        return [m for m in self.task.measurements["predict"] if m.by_default]
+    def _measurements(self, rows: bool) -> list[Measurement[R]]:
+        offered = self.task.measurements["predict"]
+        if rows and all(measurement.option != ROWS for measurement in offered):
+            raise UsageError(f"the {self.task.name} task has no rows")
+        return [m for m in offered if m.by_default or (rows and m.option == ROWS)]
+
+    def _tables(self, rows: bool) -> Tables:
+        tables = dict(self._own_tables)
+        for measurement in self._measurements(rows):
+            if not measurement.by_default:
+                measurement.add_to(tables, self.image, self.result)
+        return tables
 
     @cached_property
-    def _tables(self) -> Tables:
+    def _own_tables(self) -> Tables:
         tables: Tables = {"images": [{}]}
-        for measurement in self._measurements:
+        for measurement in self._measurements(rows=False):
             measurement.add_to(tables, self.image, self.result)
         return tables

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.screening import screen
@@ -15,7 +15,7 @@ from plantseg.io.tables import ok_row
 from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.jobs.illustrations import Illustrations
 from plantseg.jobs.long_tables import has_long_tables, save_long_tables
-from plantseg.jobs.measuring import cutout, measure
+from plantseg.jobs.measuring import cutout, derive, measure
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.outputs import CUTOUT
 from plantseg.jobs.plan import Plan
@@ -167,6 +167,8 @@ class ImageJob:
         # The recorded rows hold as long as the labels are those that they were measured from.
         rows_hold = self._is_this_jobs(before) and len(labels) == len(layers)
         rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
+        if rows_hold and image not in plan.outputs.mosaics:
+            derive(plan.outputs.measurements, cast(ImageData, before.data))
 
         with store.write(unit, plan.key) as draft:
             if rows_hold and self._has_everything(before) and len(present) == len(before.files):

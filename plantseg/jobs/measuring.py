@@ -8,7 +8,7 @@ import numpy as np
 
 from plantseg.io.images import LoadedImage, encode_png
 from plantseg.store.images import ImageData
-from plantseg.task import Measurement
+from plantseg.task import Derived, Measurement
 
 
 def measure(
@@ -19,6 +19,18 @@ def measure(
         if measurement.name not in data["measurements"]:
             data["measurements"].append(measurement.name)
             measurement.add_to(data["tables"], image, result)
+
+
+def derive(measurements: Iterable[Measurement[Any]], data: ImageData) -> None:
+    """Add to a finished image's `data` the rows that follow from those which it has."""
+    row = data["tables"]["images"][0]
+    for measurement in measurements:
+        if (
+            isinstance(measurement.measure, Derived)
+            and measurement.name not in data["measurements"]
+        ):
+            measurement.measure.add_to(data["tables"], (row["height"], row["width"]))
+            data["measurements"].append(measurement.name)
 
 
 def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:

@@ -88,6 +88,8 @@ class MosaicJob:
                 )
             overview.outline(plots.rings if plots else [])
             data["tables"] = analysis.finish(place)
+            for lines in analysis.lines():
+                overview.trace(*lines)
         data["tables"]["images"][0] |= ok_row(image, mosaic.size)
         data["measurements"] = [measurement.name for measurement in plan.outputs.measurements]
         write_atomically(self._overview(image), overview.jpeg())

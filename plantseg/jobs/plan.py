@@ -128,13 +128,14 @@ class Plan:
     def _outputs(self, mosaics: set[str]) -> Outputs:
         task, command = self.task, self.request.command
         layers = [x for x in task.labels.predicted if x.name in self.model.spec.trained_layers]
+        measurements = self._measurements()
         return Outputs(
             layers=layers if command == "predict" else [],
-            measurements=self._measurements(),
+            measurements=measurements,
             stems=output_stems(self._everything),
             cutouts=self.request.cutouts,
             mosaics=mosaics,
-            for_mosaics=task.mosaics if task.mosaics and mosaics else MosaicOutputs({}, []),
+            for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs({}, []),
         )
 
     def _measurements(self) -> list[Measurement[Any]]:

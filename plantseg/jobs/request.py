@@ -14,7 +14,11 @@ from plantseg.task import Measurement
 Inputs = AnyImage | Iterable[AnyImage]
 DEFAULT_WEED_CELL = 0.5
 # The arguments that switch a measurement: each one's default, and the option that changes it.
-SWITCHES = {"ruler": (True, "--no-ruler"), "barcodes": (False, "--barcodes")}
+SWITCHES = {
+    "ruler": (True, "--no-ruler"),
+    "barcodes": (False, "--barcodes"),
+    "rows": (False, "--rows"),
+}
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Request:
     shard: str | None
     force: bool
     barcodes: bool
+    rows: bool
     fail_over: Assignments
     overwrite: bool
     device: str

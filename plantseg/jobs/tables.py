@@ -21,7 +21,7 @@ from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
-from plantseg.task import BARCODE, FLAGS, PLOTS, PX_PER_CM, Measurement, RealUnit, Task
+from plantseg.task import BARCODE, FLAGS, PLOTS, PX_PER_CM, Derived, Measurement, RealUnit, Task
 
 HASH_DIGITS = 12  # of a model's, in each row
 
@@ -132,7 +132,9 @@ def image_rows(
         scale = Scale("review", clicked)
     source, factors, doubts = scale.units(size, data["dpi"], own.get(PX_PER_CM), task.usual_cm)
     doubts += ["barcode_mismatch"] * names_another_code(name, own.get(BARCODE, ()))
-    own[FLAGS] = [*own.get(FLAGS, ()), *doubts]
+    unasked = (m.measure for x in task.measurements.values() for m in x if m not in measurements)
+    lifted = {flag for measure in unasked if isinstance(measure, Derived) for flag in measure.flags}
+    own[FLAGS] = [flag for flag in (*own.get(FLAGS, ()), *doubts) if flag not in lifted]
     result = result_digest(record) if content in verdicts else ""
     common = {
         "scale_source": source,
@@ -143,7 +145,7 @@ def image_rows(
 
     def real(row: Row) -> Row:
         return {
-            unit.column: row[name] * factors[unit.dimensions]
+            unit.column: unit.of(row[name], factors)
             for name, unit in units.items()
             if row.get(name) is not None and unit.dimensions in factors
         }

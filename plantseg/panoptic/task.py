@@ -6,6 +6,7 @@ from plantseg.panoptic.measurements import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND
 from plantseg.panoptic.metrics import METRICS, compare, score
 from plantseg.panoptic.processor import PanopticProcessor
 from plantseg.panoptic.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.rows.measurement import CROP_ROWS
 from plantseg.panoptic.screening import SCREENING
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
@@ -37,7 +38,7 @@ TASK = Task(
         class_of=WHOLE_CLASS,
         classified="plant",
     ),
-    measurements={"predict": [PLANTS_AND_LEAVES], "count-leaves": [PLANTS]},
+    measurements={"predict": [PLANTS_AND_LEAVES, CROP_ROWS], "count-leaves": [PLANTS, CROP_ROWS]},
     processor=PanopticProcessor,
     synthesize=generate_field,
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "

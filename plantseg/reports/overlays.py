@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plantseg.imaging.resampling import resized_labels
 
@@ -36,6 +37,18 @@ def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.n
     edges[1:] |= ids[1:] != ids[:-1]
     edges[:, 1:] |= ids[:, 1:] != ids[:, :-1]
     return np.where(edges[..., None], np.array(colour, np.uint8), picture)
+
+
+def draw_lines(
+    picture: np.ndarray, lines: Sequence[ArrayLike], scales: np.ndarray, colour: Sequence[int]
+) -> None:
+    """Draw in place. Each line is (N, 2) as x, y, which `scales` shrink down and across."""
+    bits = 4  # of fractions of a pixel
+    points = [
+        np.rint(((np.add(line, 0.5)) * scales[::-1] - 0.5) * 2**bits).astype(np.int32)
+        for line in lines
+    ]
+    cv2.polylines(picture, points, False, colour, 1 + max(picture.shape) // 1000, cv2.LINE_AA, bits)
 
 
 def inner_edges(ids: np.ndarray) -> np.ndarray:

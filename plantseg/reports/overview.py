@@ -7,11 +7,15 @@ import numpy as np
 
 from plantseg.imaging.tiling import Window
 from plantseg.io.images import Size
-from plantseg.reports.overlays import encode_jpeg
+from plantseg.reports.overlays import draw_lines, encode_jpeg
 
 SIDE = 1400
+CLOSEST_LINES = 6  # pixels of the map
 PAPER, PLOT = (235, 235, 235), (255, 230, 0)
-CAPTION = "Any plots are outlined in yellow, with their plot_index. Grey was not imaged."
+CAPTION = (
+    "Any plots are outlined in yellow, with their plot_index. "
+    "Any rows are white, and their gaps magenta. Grey was not imaged."
+)
 
 
 class Overview:
@@ -53,6 +57,11 @@ class Overview:
                     cv2.putText(
                         self._picture, str(number), corner, 0, 0.6, colour, width, cv2.LINE_AA
                     )
+
+    def trace(self, lines: Sequence[np.ndarray], colour: Sequence[int], apart: float) -> None:
+        """Draw lines (N, 2) that are so far `apart`, unless they would hide the map."""
+        if apart * self._scales.min() >= CLOSEST_LINES:
+            draw_lines(self._picture, lines, self._scales, colour)
 
     def jpeg(self) -> bytes:
         return encode_jpeg(self._picture)

@@ -170,7 +170,9 @@ class Edits:
 
     def _measure(self, record: Record, corrected: bool) -> dict[str, Any]:
         data = cast(ImageData, deepcopy(record.data))
-        row, measurements = data["tables"]["images"][0], self._folder.outputs.measurements
+        # Even one that the latest run left out, or a later run would take up its stale rows.
+        measurements = self._folder.task.measurements[self._folder.job["command"]]
+        row = data["tables"]["images"][0]
         again = [m for m in measurements if m.reads_labels and m.name in data["measurements"]]
         for measurement in again:
             data["measurements"].remove(measurement.name)

@@ -19,7 +19,7 @@ from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE
 from plantseg.store.job import Job
 from plantseg.store.journal import Record, Unit, Watcher
-from plantseg.task import MosaicOutputs, Tables, Task
+from plantseg.task import Tables, Task
 from plantseg.tasks import DEFAULT_TASKS, get_task
 
 
@@ -50,7 +50,7 @@ class Folder:
         """All that the job could have been asked for."""
         task = self.task
         measurements = switched_on(task.measurements[self.job["command"]], self.arguments)
-        mosaics = task.mosaics or MosaicOutputs({}, [])
+        mosaics = task.mosaic_outputs(measurements)
         return Outputs(task.labels.predicted, measurements, {}, True, (), mosaics)
 
     @property

@@ -1,6 +1,6 @@
 """A mosaic's plants and leaves: stitched, measured, and placed on the map."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,11 @@ from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.encoding import EncodedResult
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
+from plantseg.panoptic.mosaic.row_maps import add_rows, map_rows
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
 from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.rows.measurement import COLOURS
+from plantseg.panoptic.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.panoptic.stitching import Stitched
 from plantseg.task import PLOT_INDEX, PLOTS, Arrays
 
@@ -43,6 +46,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._classes: Classification | None = None
+        self._rows: RowTables | None = None
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged, self._has_plants = 0, False
 
@@ -102,6 +106,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         summary |= self._ground()
         cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
         plants.set("touches_edge", plants.column("touches_edge") | cut_off)
+        self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
         if not mosaic.georeferenced:
             return tables
 
@@ -113,12 +118,20 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plants.set(name, values, digits)
         if self._plots:
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
+        if self._rows:
+            map_rows(self.context, self._rows, tables, place_for)
         if self._has_plants and (path := place_for(PLANT_MAP)):
             points = shapely.points(places)
-            write_layer(path, "plants", "Point", points, mosaic.crs, plants, MAPPED_TRAITS)
+            traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
+            write_layer(path, "plants", "Point", points, mosaic.crs, plants, traits)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
         return tables
+
+    def lines(self) -> Iterator[tuple[list[np.ndarray], tuple[int, ...], float]]:
+        if self._rows:
+            for strokes, colour in zip(self._rows.strokes(), COLOURS, strict=True):
+                yield strokes, colour, self._rows.rows.pitch
 
     def _result(self, labels: Arrays) -> PanopticResult:
         plants, leaves = self._scores

@@ -71,6 +71,10 @@ class Curves:
     def __len__(self) -> int:
         return len(self.origin)
 
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return self.point(np.arange(len(self)), self.length / 2)
+
     def point(self, row: np.ndarray, along: np.ndarray) -> np.ndarray:
         """Places on the curves, which run straight on past their ends."""
         return self.origin[row] + self.axis[row] * (along + 1j * self._height(row, along)[0])

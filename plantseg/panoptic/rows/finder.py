@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from plantseg.panoptic.rows.alleys import alleys
+from plantseg.panoptic.rows.curves import Curves
 from plantseg.panoptic.rows.groups import means, order_within, renumbered
 from plantseg.panoptic.rows.lines import Lines, find_lines
 from plantseg.panoptic.rows.members import crop_odds, sown_plants
@@ -26,12 +27,13 @@ class Rows:
     interval: np.ndarray  # (M,): the way to the next plant; NaN for a row's last
     missing: np.ndarray  # (M,): the plants that are missing between it and the next
     offsets: np.ndarray  # (N,): every plant's distance from the nearest row; inf with no rows
+    pitch: float  # the usual way from a row to the next; inf where none has a neighbour
     scatter: float  # the standard deviation of the rows' plants about their lines
 
     @classmethod
     def none(cls, plants: int) -> Self:
         whole, real = np.zeros(0, int), np.zeros(0)
-        return cls(whole, whole, real + 0j, real, whole, np.full(plants, np.inf), 0)
+        return cls(whole, whole, real + 0j, real, whole, np.full(plants, np.inf), np.inf, 0)
 
     def __len__(self) -> int:
         return int(self.row[-1]) + 1 if len(self.row) else 0
@@ -105,29 +107,35 @@ def _rows(
     on, row, along, place = on[chosen], row[chosen], along[chosen], place[chosen]
     missing = missing_plants(np.nan_to_num(_intervals(row, place) / spacing[row]))
     ends = alleys(curves, row, along, missing, lines.pitch.wide) | (np.diff(row, append=-1) != 0)
-    row = renumbered(ends.cumsum() - ends, 2)
-    if row.max(initial=-1) < 0:
+    piece = renumbered(ends.cumsum() - ends, 2)
+    order = _reading_order(curves, row, along)
+    if not len(order := order[piece[order] >= 0]):
         return Rows.none(len(places))
-    order = _reading_order(row, place)
     on, place = on[order], place[order]
-    row = np.r_[0, (np.diff(row[order]) != 0).cumsum()]
+    row = np.r_[0, (np.diff(piece[order]) != 0).cumsum()]
     intervals = _intervals(row, place)
     inner = np.isfinite(intervals)
     spacing = sown_spacing(row[inner], intervals[inner], means(row, place))
     missing = missing_plants(np.nan_to_num(intervals / spacing[row]))
-    return Rows(on, row, place, intervals, missing, np.hypot(offsets, beyond), scatter)
+    return Rows(
+        on, row, place, intervals, missing, np.hypot(offsets, beyond), lines.pitch.wide, scatter
+    )
 
 
 def _intervals(row: np.ndarray, place: np.ndarray) -> np.ndarray:
     return np.where(np.diff(row, append=-1) == 0, np.abs(np.diff(place, append=0)), np.nan)
 
 
-def _reading_order(row: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """The plants that have a row, with the rows from left to right, or from top to bottom."""
-    kept = np.flatnonzero(row >= 0)
-    row, place = row[kept], place[kept]
-    centres = means(row, place)
-    across = 1j * np.exp(0.5j * np.angle(((place - centres[row]) ** 2).sum()))
-    across *= np.sign(max(across.real, across.imag, key=abs))
-    rank = np.argsort(np.argsort((centres * across.conj()).real))
-    return kept[np.argsort(rank[row], kind="stable")]
+def _reading_order(curves: Curves, line: np.ndarray, along: np.ndarray) -> np.ndarray:
+    """The order of plants with the lines side by side, and all run through the same way."""
+    main = np.exp(0.5j * np.angle(curves.length @ curves.axis**2))
+    across = _forward(1j * main)
+    rank = np.argsort(np.argsort((curves.centres * across.conj()).real))
+    turn = curves.axis * _forward(main).conj()
+    forward = np.where(np.abs(turn.real) > 0.5, turn.real, (curves.axis * across.conj()).real)
+    return order_within(rank[line], along * np.sign(forward)[line])
+
+
+def _forward(direction: np.complex128) -> np.complex128:
+    """It or its reverse, whichever points more to the right or down."""
+    return direction * np.sign(max(direction.real, direction.imag, key=abs))

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from stands import opinions, rows_are_exact, scattered, sow, weedy
 
 from plantseg.panoptic.rows import chains, members
 from plantseg.panoptic.rows.finder import find_rows
-from tests.stands import opinions, rows_are_exact, scattered, sow, weedy
 
 
 def trial(rng):
