@@ -22,7 +22,7 @@ def fold_batch_norm(network: nn.Module) -> None:
     pairs, expected = _watch(network.eval(), probe)
     before = {name: network.get_submodule(name) for pair in pairs.items() for name in pair}
     for conv_name, norm_name in pairs.items():
-        network.set_submodule(conv_name, _fused(before[conv_name], before[norm_name]))
+        network.set_submodule(conv_name, with_norm(before[conv_name], before[norm_name]))
         network.set_submodule(norm_name, getattr(before[norm_name], "act", nn.Identity()))  # timm's
     if any(
         (got - wanted).norm() > 1e-3 * wanted.norm()
@@ -51,7 +51,7 @@ def _watch(network: nn.Module, probe: Tensor) -> tuple[dict[str, str], Any]:
     return pairs, result
 
 
-def _fused(conv: Any, norm: Any) -> nn.Conv2d:
+def with_norm(conv: Any, norm: Any) -> nn.Conv2d:
     shape = (conv.in_channels, conv.out_channels, conv.kernel_size, conv.stride, conv.padding)
     fused = nn.Conv2d(
         *shape, conv.dilation, conv.groups, padding_mode=conv.padding_mode, device="meta"

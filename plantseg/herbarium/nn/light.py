@@ -19,7 +19,7 @@ class LightUNet(nn.Module):
 
     def __init__(self, encoder: nn.Module, encoder_widths: Sequence[int]) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder, self.traceable = encoder, getattr(encoder, "traceable", False)
         fine, coarse = DECODER_WIDTHS[:-1], DECODER_WIDTHS[1:]
         self.skips = nn.ModuleList(
             nn.Conv2d(source, width, 1, bias=False)

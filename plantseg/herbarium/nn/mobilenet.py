@@ -71,6 +71,7 @@ class Widening(nn.Module):
 
 
 class MobileNetV3(nn.Module):
+    traceable = True
     name, strides, widths = "mobilenetv3_large_100", (2, 4, 8, 16, 32), (16, 24, 40, 112, 960)
 
     def __init__(self) -> None:

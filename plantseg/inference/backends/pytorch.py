@@ -17,6 +17,7 @@ from plantseg.nn.device import (
     is_out_of_memory,
     to_device,
 )
+from plantseg.nn.fusing import fuse_convolutions, has_bf16_kernels
 from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
 from plantseg.task import Arrays
@@ -86,4 +87,6 @@ def for_prediction(model: Model, compute: Compute, batch_size: int | None = None
     model.cast_weights(DTYPES[compute.precision])
     if compute.compile:
         model.compile_layers()
+    elif (compute.device.type, compute.precision) == ("cpu", "bf16") and has_bf16_kernels():
+        fuse_convolutions(model)
     return TorchBackend(model, compute, batch_size)

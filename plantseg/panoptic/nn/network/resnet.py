@@ -15,6 +15,8 @@ Norm = Callable[[int], nn.Module]
 
 
 class BasicBlock(nn.Module):
+    traceable = True
+
     def __init__(self, in_channels: int, out_channels: int, stride: int, norm: Norm) -> None:
         super().__init__()
         self.conv1, self.bn1 = _conv(in_channels, out_channels, 3, stride), norm(out_channels)
@@ -27,6 +29,8 @@ class BasicBlock(nn.Module):
 
 
 class Bottleneck(nn.Module):
+    traceable = True
+
     def __init__(self, in_channels: int, out_channels: int, stride: int, norm: Norm) -> None:
         super().__init__()
         inner = out_channels // 4
@@ -43,7 +47,7 @@ class Bottleneck(nn.Module):
 class ResNet18(nn.Module):
     """Without its last stage: (B, 3, H, W) -> maps at strides 2, 4, 8 and 16."""
 
-    widths = (64, 64, 128, 256)
+    widths, traceable = (64, 64, 128, 256), True
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,0 +1,36 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from plantseg.herbarium.nn.light import LightUNet
+from plantseg.herbarium.nn.mobilenet import MobileNetV3
+from plantseg.nn.fusing import fuse_convolutions, has_bf16_kernels
+from plantseg.nn.layers import conv_norm_relu
+from plantseg.panoptic.nn.network.resnet import BasicBlock, Bottleneck
+
+pytestmark = pytest.mark.skipif(not has_bf16_kernels(), reason="needs a processor with bf16")
+
+NETWORKS = {
+    "sequence": lambda: nn.Sequential(conv_norm_relu(3, 8), nn.Conv2d(8, 4, 3, 2, 2, 2, groups=2)),
+    "basic": lambda: BasicBlock(3, 8, 2, nn.BatchNorm2d),
+    "bottleneck": lambda: Bottleneck(3, 16, 1, nn.BatchNorm2d),
+    "light": lambda: LightUNet(MobileNetV3(), MobileNetV3.widths),
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@torch.no_grad()
+def test_a_fused_network_gives_the_same_output_without_its_own_convolutions(name):
+    torch.manual_seed(0)
+    network, images = NETWORKS[name]().eval(), torch.randn(2, 3, 64, 96)
+    for norm in (x for x in network.modules() if isinstance(x, nn.BatchNorm2d)):
+        for tensor in (norm.running_var, norm.weight, norm.bias, norm.running_mean):
+            tensor.uniform_(0.5, 1)
+    fuse_convolutions(fused := copy.deepcopy(network))
+    for conv in (x for x in fused.modules() if isinstance(x, nn.Conv2d)):
+        conv.register_forward_pre_hook(lambda *_: pytest.fail("a convolution was not fused"))
+    with torch.autocast("cpu", torch.bfloat16):
+        got = fused(images.to(memory_format=torch.channels_last))
+    assert (got - network(images)).norm() < 0.02 * network(images).norm()
