@@ -20,7 +20,7 @@ from plantseg.imaging.gestures import Gesture
 from plantseg.imaging.scale import Scale
 from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
 from plantseg.io.documents import parse_assignments
-from plantseg.io.images import LoadedImage, Size, encode_png
+from plantseg.io.images import LoadedImage, Resolution, Size, encode_png
 from plantseg.io.tables import Row
 from plantseg.settings import Settings
 
@@ -246,6 +246,7 @@ class PredictOptions:
     settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
     of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
     enlarged: bool = False  # they were enlarged as they were read
+    resolution: Resolution = Resolution.FINE  # theirs
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], batch: bool = False) -> Self:
@@ -287,6 +288,7 @@ class InputSpec:
     mm_per_pixel: float | None = None  # each of known scale is resampled to this
     finest: float | None = None  # or, if given, to the nearest scale from here up to that
     tile: int | None = None  # the longest side that goes through the network whole
+    trained_at: float | None = None  # the mm to a pixel of its training images, if recorded
 
 
 class Processor(Protocol[R]):

@@ -68,7 +68,7 @@ AllowCoarse = Annotated[
     bool,
     Option(
         "--allow-coarse",
-        help="Take imagery over 3 times as coarse as the model's training images.",
+        help="Look for plants even in imagery so coarse that it would get only its cover.",
         rich_help_panel=SCALE,
     ),
 ]
@@ -92,7 +92,7 @@ Bands = Annotated[
     str | None,
     Option(
         metavar="R,G,B",
-        help="The red, green and blue bands, by name or by number from 1.",
+        help="The red, green, blue and any infrared bands, by name or by number from 1.",
         rich_help_panel=MOSAICS,
     ),
 ]

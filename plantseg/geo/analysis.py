@@ -11,6 +11,7 @@ import numpy as np
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
+from plantseg.io.images import Resolution
 from plantseg.task import Arrays, R
 
 
@@ -21,10 +22,14 @@ class MosaicContext:
     cell: float  # the side of a cell of a map of cover, in metres
     tables: Collection[str]
     settings: Any  # the model's
+    resolution: Resolution = Resolution.FINE
 
 
 class MosaicAnalysis(ABC, Generic[R]):
-    """Used in this order: `pack` each tile, `stitch`, `add` each block's `labels`, `finish`."""
+    """Used in this order: `pack` each tile, `stitch`, `add` each block's `labels`, `finish`.
+
+    A mosaic that is too coarse for the network has no tiles, and all its labels are `from_pixels`.
+    """
 
     def __init__(self, context: MosaicContext) -> None:
         self.context = context
@@ -40,6 +45,10 @@ class MosaicAnalysis(ABC, Generic[R]):
     @abstractmethod
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
         """The stitched layers at these pixels of the grid. Any thread may ask."""
+
+    @abstractmethod
+    def from_pixels(self, window: Window, labels: Arrays) -> Arrays:
+        """A block's `labels`, with whatever is found without the network. Any thread may ask."""
 
     @abstractmethod
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:

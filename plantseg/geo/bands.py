@@ -1,7 +1,10 @@
-"""Choose a mosaic's RGB bands, its alpha band and its white level."""
+"""Choose a mosaic's RGB bands, any alpha and infrared bands, and its white level."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from rasterio import DatasetReader
@@ -10,6 +13,9 @@ from rasterio.windows import Window
 
 from plantseg.io.bands import COLOURS, BandError, band_kinds, find_alpha, find_colours, parse_bands
 from plantseg.io.bit_depth import white_level
+from plantseg.io.spectra import balance, find_colours_by_spectra, find_infrared
+
+log = logging.getLogger(__name__)
 
 PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
 
@@ -20,6 +26,8 @@ class Bands:
     alpha: int | None
     white: float
     palette: np.ndarray | None = None  # (N, 4) RGBA, where the one band holds indices
+    infrared: int | None = None
+    gains: Sequence[float] = (1, 1, 1)  # of the colours, for the models; indices go without them
 
     @classmethod
     def of(cls, file: DatasetReader, named: str | None, stated_bits: int | None) -> "Bands":
@@ -36,14 +44,44 @@ class Bands:
         tags = list(file.colorinterp)
         tagged = tags.index(ColorInterp.alpha) if ColorInterp.alpha in tags else None
         alpha = find_alpha(descriptions, tagged, sample)
+        kinds, spectra = band_kinds(descriptions), _imaged(sample, alpha, file.nodata)
+        unknown = [band for band, kind in enumerate(kinds) if not kind and band != alpha]
         if named:
-            colours = parse_bands(descriptions, named)
+            chosen = parse_bands(descriptions, named)
+        elif unknown[:5] == [0, 1, 2, 3, 4] and (
+            found := find_colours_by_spectra(spectra, unknown[3:])
+        ):
+            chosen = found
         else:
-            colours = _detect_rgb(descriptions, tags, {alpha, tagged})
-        alpha = None if alpha in colours else alpha
+            chosen = _detect_rgb(descriptions, tags, {alpha, tagged})
+        colours, others = chosen[:3], [band for band in unknown if band not in chosen]
+        infrared = next(iter(chosen[3:]), None)
+        if infrared is None and "infrared" in kinds:
+            # Where --bands makes it one of the colours, the red band is not known.
+            infrared = None if (band := kinds.index("infrared")) in colours else band
+        elif infrared is None and others:
+            infrared = find_infrared(spectra, colours[0], colours[1], others)
+            if infrared is not None:
+                log.info(
+                    "%s: taking bands %d, %d, %d and %d as red, green, blue and infrared; "
+                    "--bands would name others.",
+                    Path(file.name).name,
+                    *(band + 1 for band in (*colours, infrared)),
+                )
+        alpha = None if alpha in chosen else alpha
         values = sample[colours][:, sample[alpha] > 0] if alpha is not None else sample[colours]
         white = 255 if values.dtype == np.uint8 else _white(values, file.nodata, stated_bits)
-        return cls([band + 1 for band in colours], None if alpha is None else alpha + 1, white)
+        bands = cls([band + 1 for band in colours], None if alpha is None else alpha + 1, white)
+        if infrared is None:
+            return bands
+        gains = bands.gains if values.dtype == np.uint8 else balance(spectra, colours, infrared)
+        return replace(bands, infrared=infrared + 1, gains=gains)
+
+
+def _imaged(sample: np.ndarray, alpha: int | None, nodata: float | None) -> np.ndarray:
+    """The pixels of a sample (bands, N) that have a value in every band, as floats."""
+    known = (np.isfinite(sample) & (sample != nodata)).all(0) & (sample[:3] > 0).all(0)
+    return sample[:, known if alpha is None else known & (sample[alpha] > 0)].astype(float)
 
 
 def _sample(file: DatasetReader) -> np.ndarray:

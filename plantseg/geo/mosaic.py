@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -76,10 +76,7 @@ class Mosaic:
     @property
     def millimetres(self) -> tuple[float, float] | None:
         """Of a pixel, across and down."""
-        if self.pixel is None:
-            return None
-        across, down = np.linalg.norm(self.pixel, axis=0) * 1000
-        return float(across), float(down)
+        return _millimetres(self.pixel)
 
     @property
     def pixel_m2(self) -> float | None:
@@ -99,6 +96,22 @@ class Mosaic:
             valid &= ~self._collar.mask(pixels, window, size)
             pixels *= valid[..., None]
         return pixels, valid
+
+    def read_values(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Red, green, blue and any infrared (h, w, 3 or 4), in the file's own units.
+
+        The mask (h, w) is false where the infrared is missing.
+        """
+        bands, known = self._bands, np.ones(window_size(window), bool)
+        if bands.palette is not None:
+            return self.read(window)[0], known
+        numbers = bands.colours + ([bands.infrared] if bands.infrared else [])
+        with self._lock, as_bad_file(self.path):
+            values = self._file.read(numbers, window=GdalWindow.from_slices(*window))
+        if bands.infrared:
+            known = np.isfinite(values[3]) & (values[3] != self._file.nodata)
+        values = values if values.dtype == np.uint8 else values.astype(np.float32)
+        return cv2.merge(list(values)), known
 
     def view(self, window: Window, size: Size) -> np.ndarray:
         """A window of the mosaic's own pixels, shrunk to `size` for a person to look at."""
@@ -132,7 +145,8 @@ class Mosaic:
             values = palette.T[:3, values[0]]
         elif values.dtype != np.uint8:
             valid &= np.isfinite(values).all(0)
-            values = np.stack([to_8_bits(band, self._bands.white) for band in values])
+            whites = (self._bands.white / gain for gain in self._bands.gains)
+            values = np.stack(list(map(to_8_bits, values, whites)))
         return cv2.merge(list(values * valid)), valid
 
 
@@ -164,6 +178,25 @@ def load_mosaic(path: Path, bands: str | None) -> Mosaic:
     file = open_raster(path)
     with as_bad_file(path):
         return Mosaic(path, file, Bands.of(file, bands, _inspect(path).bits), None)
+
+
+def millimetres_of(path: Path) -> tuple[float, float] | None:
+    """A pixel's size by the georeference, without reading any pixel. A bad file has none."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        suppress(BadFileError),
+        open_raster(path) as file,
+    ):
+        if not file.transform.is_identity and (crs := crs_of(path, file)):
+            return _millimetres(pixel_on_ground(crs, file.transform, file.shape))
+    return None
+
+
+def _millimetres(pixel: np.ndarray | None) -> tuple[float, float] | None:
+    if pixel is None:
+        return None
+    across, down = np.linalg.norm(pixel, axis=0) * 1000
+    return float(across), float(down)
 
 
 def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:

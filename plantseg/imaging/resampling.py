@@ -1,18 +1,20 @@
 """Bringing imagery of known resolution to the one that a model was trained at."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from plantseg.errors import BadFileError
 from plantseg.imaging.scale import Scale
-from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage, Size
+from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage, Resolution, Size
+
+log = logging.getLogger(__name__)
 
 MAX_COARSENESS = 3
 MAX_COARSENESS_OF_RANGE = 4  # a model with a range of scales was also trained on enlarged imagery
+COARSE_MM, COARSE_TIMES = 3, 1.5  # imagery is coarse beyond both: in itself, and for its model
 CLOSE_ENOUGH = 0.02  # resampling by less would only blur
 
 
@@ -22,24 +24,30 @@ class Resampling:
     scale: Scale
     allow_coarse: bool = False
     finest: float | None = None  # imagery between this and `wanted` is taken as it is
+    trained_at: float | None = None  # a model with a range may have been taught beyond it
 
-    def objection(self, mm_per_pixel: float) -> str | None:
-        if self.allow_coarse or not self.wanted:
-            return None
-        times = MAX_COARSENESS_OF_RANGE if self.finest else MAX_COARSENESS
-        if mm_per_pixel <= times * self.wanted * (1 + CLOSE_ENOUGH / 10):
-            return None
-        return (
-            f"{mm_per_pixel:.3g} mm per pixel is over {times} times as coarse as the "
-            f"{self.wanted:.3g} mm that the model was trained at; pass --allow-coarse to force it"
-        )
-
-    def size_for(self, path: Path, size: Size, pixel: tuple[float, float] | None) -> Size:
-        """The size that the model is to see. `pixel` is millimetres across and down, if known."""
+    def resolution(self, pixel: tuple[float, float] | None) -> Resolution:
+        """`pixel` is millimetres across and down. Imagery of unknown scale is taken to be fine."""
         if not (self.wanted and pixel):
+            return Resolution.FINE
+        mm = max(pixel) / (1 + CLOSE_ENOUGH / 10)  # a map's metre is not quite the ground's
+        if mm > self._coarsest and not self.allow_coarse:
+            return Resolution.TOO_COARSE
+        known = max(self.wanted, self.trained_at or 0)
+        return Resolution.COARSE if mm > max(COARSE_MM, COARSE_TIMES * known) else Resolution.FINE
+
+    def explain(self, subject: str, pixel: tuple[float, float] | None) -> None:
+        """Say why imagery that is too coarse gets so little."""
+        if pixel and self.resolution(pixel) is Resolution.TOO_COARSE:
+            log.info(
+                "Measuring only cover, as %s has %.3g mm to a pixel and the model needs %.3g mm.",
+                *(subject, max(pixel), self._coarsest),
+            )
+
+    def size_for(self, size: Size, pixel: tuple[float, float] | None) -> Size:
+        """The size that the model is to see. `pixel` is millimetres across and down, if known."""
+        if not (self.wanted and pixel) or self.resolution(pixel) is Resolution.TOO_COARSE:
             return size
-        if objection := self.objection(max(pixel)):
-            raise BadFileError(f"{path}: {objection}")
         target = min(max(min(pixel), self.finest or self.wanted), self.wanted)
         across, down = (mm / target for mm in pixel)
         if all(math.isclose(factor, 1, rel_tol=CLOSE_ENOUGH) for factor in (across, down)):
@@ -48,12 +56,21 @@ class Resampling:
         height, width = size[0] * down / held_back, size[1] * across / held_back
         return max(1, round(height)), max(1, round(width))
 
-    def apply(self, picture: LoadedImage, path: Path) -> LoadedImage:
-        size = self.size_for(path, picture.size, self.scale.pixel(picture.dpi))
+    def apply(self, picture: LoadedImage) -> LoadedImage:
+        pixel = self.scale.pixel(picture.dpi)
+        if resolution := self.resolution(pixel):
+            picture = replace(picture, resolution=resolution, original=picture.pixels)
+        size = self.size_for(picture.size, pixel)
         if size == picture.size:
             return picture
         kind = cv2.INTER_AREA if size[0] < picture.size[0] else cv2.INTER_CUBIC
         return replace(picture, pixels=cv2.resize(picture.pixels, size[::-1], interpolation=kind))
+
+    @property
+    def _coarsest(self) -> float:
+        return (self.wanted or math.inf) * (
+            MAX_COARSENESS_OF_RANGE if self.finest else MAX_COARSENESS
+        )
 
 
 def nearest(pixels: slice, length: int, other_length: int) -> np.ndarray:

@@ -70,17 +70,21 @@ class Grid:
         return list(product(rows, columns))
 
     def core(self, tile: Tile) -> Window:
-        return self._grown(tile, 0)
+        cuts = zip(self.cuts, tile, strict=True)
+        rows, columns = (slice(*side[index : index + 2]) for side, index in cuts)
+        return rows, columns
 
     def window(self, tile: Tile) -> Window:
-        return self._grown(tile, self.margin)
+        return grown(self.core(tile), self.margin, self.size)
 
-    def _grown(self, tile: Tile, by: int) -> Window:
-        rows, columns = (
-            slice(max(cuts[index] - by, 0), min(cuts[index + 1] + by, cuts[-1]))
-            for cuts, index in zip(self.cuts, tile, strict=True)
-        )
-        return rows, columns
+
+def grown(window: Window, by: int, size: Size) -> Window:
+    """With a margin, as far as an image of `size` goes."""
+    rows, columns = (
+        slice(max(side.start - by, 0), min(side.stop + by, length))
+        for side, length in zip(window, size, strict=True)
+    )
+    return rows, columns
 
 
 def within(window: Window, other: Window) -> Window:

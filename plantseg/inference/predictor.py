@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
+import numpy as np
+
 from plantseg.errors import UsageError
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
@@ -18,7 +20,7 @@ from plantseg.inference.workload import repays_bf16
 from plantseg.io.images import LoadedImage, Size, from_pillow, read_image
 from plantseg.io.in_memory import AnyImage, is_several, to_pillow
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.task import ModelSpec, PredictOptions, Processor, R
+from plantseg.task import Arrays, ModelSpec, PredictOptions, Processor, R
 from plantseg.tasks import get_task
 
 Item = TypeVar("Item")
@@ -46,9 +48,10 @@ class Predictor(Generic[R]):
         wanted, finest = self.processor.input.mm_per_pixel, self.processor.input.finest
         if options.allow_coarse and not wanted:
             raise UsageError("--allow-coarse has no effect, as this model takes any resolution")
-        self.resampling = Resampling(wanted, options.scale, options.allow_coarse, finest)
-        if objection := self.resampling.objection(options.scale.mm_per_pixel or 0):
-            raise UsageError(objection)
+        self.resampling = Resampling(
+            wanted, options.scale, options.allow_coarse, finest, self.processor.input.trained_at
+        )
+        self.resampling.explain("the imagery", options.scale.pixel(None))
 
     @classmethod
     def of(
@@ -100,16 +103,16 @@ class Predictor(Generic[R]):
 
     def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
-        return (resampling or self.resampling).apply(
-            read_image(path, self.processor.input.box), path
-        )
+        return (resampling or self.resampling).apply(read_image(path, self.processor.input.box))
 
     def predict(self, image: LoadedImage, of_mosaic: bool = False) -> R:
         enlarged = len(image.pixels) > image.size[0]
-        options = replace(self._options, of_mosaic=of_mosaic, enlarged=enlarged)
+        options = replace(
+            self._options, of_mosaic=of_mosaic, enlarged=enlarged, resolution=image.resolution
+        )
         processor: Processor[R] = self._new_processor(options)
         return processor.postprocess(
-            processor.run(processor.preprocess(image), self._opened()), image
+            processor.run(processor.preprocess(image), self._forward), image
         )
 
     def map(
@@ -123,14 +126,17 @@ class Predictor(Generic[R]):
     def _predict_any(self, source: AnyImage) -> Prediction[R]:
         read: Callable[[Size | None], LoadedImage]
         if isinstance(source, str | PathLike):
-            read = partial(read_image, path := Path(source))
+            read = partial(read_image, Path(source))
         else:
-            read, path = partial(from_pillow, to_pillow(source)), Path("the image")
-        image = self.resampling.apply(read(self.processor.input.box), path)
+            read = partial(from_pillow, to_pillow(source))
+        image = self.resampling.apply(read(self.processor.input.box))
         wanted = self.spec.with_probabilities
-        probabilities = self.processor.probabilities(image, self._opened()) if wanted else None
+        probabilities = self.processor.probabilities(image, self._forward) if wanted else None
         task, scale = get_task(self.spec.task), self.resampling.scale
         return Prediction(task, self.predict(image), image, read, scale, probabilities)
+
+    def _forward(self, pixels: np.ndarray) -> Arrays:
+        return self._opened()(pixels)
 
     def _opened(self) -> Batcher:
         return cast(Batcher, self._batcher or self.open()._batcher)

@@ -9,7 +9,7 @@ from typing import Any
 from plantseg.errors import BadFileError
 from plantseg.imaging.appearance import SIDE, Appearance
 from plantseg.inference.models import FoundModel
-from plantseg.io.images import LoadedImage, read_image
+from plantseg.io.images import LoadedImage, Resolution, read_image
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.task import Likeness, Task
 from plantseg.tasks import all_tasks
@@ -48,11 +48,13 @@ def screen(model: FoundModel, image: LoadedImage, path: Path, force: bool) -> li
     if appearance.brightness < DARK:
         flags.append(IS_DARK)
         reasons += ["is almost black"] * (appearance.brightness < BLACK)
-    if appearance.blur > limits.blurred:
+    # Blur moves colour about without changing how much there is, so cover alone can bear it.
+    if image.resolution is not Resolution.TOO_COARSE and appearance.blur > limits.blurred:
         flags.append(BLURRED)
         reasons += ["is far out of focus"] * (appearance.blur > limits.out_of_focus)
-    # A user's own model may have been trained on any kind of picture.
-    if model.identity.name == model.task.bundled.name and not reasons:
+    # A user's own model may have been trained on any kind of picture. From high up, soil is
+    # as smooth as paper.
+    if model.identity.name == model.task.bundled.name and not reasons and not image.resolution:
         other, likeness = _likeliest(appearance)
         if likeness and other is not model.task:
             flags.append(WRONG_KIND)

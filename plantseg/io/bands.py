@@ -8,8 +8,9 @@ import numpy as np
 COLOURS = ("red", "green", "blue")
 # Searched in this order, so that "Red edge" and "near infra-red" are not taken for red.
 BAND_NAMES = {
-    "other": r"nir\d?|ir|infra ?red|red ?edge|re|swir\d?|lwir|tir|thermal|pan|panchromatic|"
+    "other": r"red ?edge|re|swir\d?|(?:short|long) ?wave|lwir|tir|thermal|pan|panchromatic|"
     r"coastal|yellow|uv|ndvi|ndre|dsm|dem|dtm|chm|elevation|height",
+    "infrared": r"nir\d?|ir|infra ?red",
     "alpha": r"alpha|mask|transparency",
     "red": r"red|r",
     "green": r"green|g",

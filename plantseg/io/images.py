@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -52,6 +53,14 @@ Size = tuple[int, int]  # height, width
 Dpi = tuple[float, float] | None
 
 
+class Resolution(IntEnum):
+    """How an image's pixels compare with those that its model was made for."""
+
+    FINE = 0
+    COARSE = 1  # the network still runs, but small parts are lost, and many pixels are mixed
+    TOO_COARSE = 2  # the network does not run
+
+
 @dataclass(frozen=True)
 class LoadedImage:
     pixels: np.ndarray  # (h, w, 3) uint8 RGB, of `size` unless the reader was asked to fit it
@@ -60,6 +69,8 @@ class LoadedImage:
     dpi: Dpi = None  # from the file's tags
     decoded: np.ndarray | None = None  # uint8 grey, as it was before it was fitted to a box
     jpeg: Path | None = None  # the file, if it may hold more detail than was decoded
+    resolution: Resolution = Resolution.FINE
+    original: np.ndarray | None = None  # the pixels of a coarse image, before they were enlarged
 
     def grey(self, side: int) -> np.ndarray:
         """The image in grey, at least `side` pixels on its longer side if the file has as many.

@@ -88,8 +88,8 @@ class ImageJob:
         """A guess, so that a folder that was only copied or corrected does not load the model."""
         record, now = self.plan.store.get(Unit(IMAGE, image)), stamp(self.plan.root / image)
         if record is None or not self._is_this_jobs(record) or now is None:
-            return True
-        return record.data["source"]["stamp"][0] != now[0]
+            return not self.plan.too_coarse(image)
+        return record.data["source"]["stamp"][0] != now[0] and not self.plan.too_coarse(image)
 
     def run(self, image: str) -> Outcome:
         """Bring an image's files and rows up to date. A bad file fails alone."""
@@ -122,8 +122,12 @@ class ImageJob:
                 store.set_aside(name)
 
     def _is_this_jobs(self, record: Record) -> bool:
-        scale = self.plan.own_scale(record.unit.name)
-        return record.key == self.plan.key and record.data.get("own_scale") == scale
+        plan, data = self.plan, record.data
+        return (
+            record.key == plan.key
+            and data.get("own_scale") == plan.own_scale(record.unit.name)
+            and (not data.get("resolution") or data["allow_coarse"] == plan.options.allow_coarse)
+        )
 
     def _has_everything(self, record: Record) -> bool:
         outputs, image = self.plan.outputs, record.unit.name
@@ -164,6 +168,7 @@ class ImageJob:
         if accepted:  # it is this job's from now on, whichever model made it
             before = replace(before, key=plan.key)
             before.data["own_scale"] = plan.own_scale(image)
+            before.data["allow_coarse"] = plan.options.allow_coarse
         # The recorded rows hold as long as the labels are those that they were measured from.
         rows_hold = self._is_this_jobs(before) and len(labels) == len(layers)
         rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
@@ -185,6 +190,7 @@ class ImageJob:
                 tables=before.data["tables"] if rows_hold else {"images": [{}]},
                 dpi=None,
                 own_scale=plan.own_scale(image),
+                allow_coarse=plan.options.allow_coarse,
             )
             if image in plan.outputs.mosaics:
                 self.mosaics.make(image, draft, data, corrected or bool(accepted and layers))
@@ -206,7 +212,7 @@ class ImageJob:
                 flags = screen(plan.model, image, path, plan.request.force)
                 data["tables"]["images"][0][FLAGS] = flags
             result = plan.predictor.predict(image)
-            data["model"] = plan.model.identity.model_dump() | plan.predictor.hardware
+            data["model"] = plan.made_by(image.resolution)
             arrays = labels.encode(result) if data["layers"] else {}
             for layer in data["layers"].keys() - files.keys():
                 files[layer] = draft.path(data["layers"][layer])
@@ -218,6 +224,7 @@ class ImageJob:
             draft.path(file).write_bytes(cutout(read_image(path).pixels, labels.foreground(result)))
         measure(plan.outputs.measurements, image, result, data)
         data["tables"]["images"][0] |= ok_row(name, image.size)
+        data["resolution"] = image.resolution
         data["dpi"] = list(image.dpi) if image.dpi else None
         self.thumbnails.offer(name, data, image, result)
         self.illustrations.offer(name, data, image)

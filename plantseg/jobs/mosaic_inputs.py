@@ -1,12 +1,14 @@
 """Which of a batch's inputs are mosaics, and whether it can take them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from plantseg.errors import UsageError
+from plantseg.imaging.resampling import COARSE_MM
+from plantseg.imaging.scale import Scale
 from plantseg.io.geotiff import RasterHeader, read_headers
 from plantseg.io.images import MAX_PIXELS
 from plantseg.jobs.request import DEFAULT_WEED_CELL, Request
@@ -20,8 +22,10 @@ class MosaicInputs:
     def __init__(self, request: Request, root: Path, images: Sequence[str]) -> None:
         self._request, self._root, self._images = request, root, images
 
-    def implied_task(self) -> str | None:
-        if self._request.plots or self._request.bands or self._georeferenced:
+    def implied_task(self, scales: Iterable[Scale]) -> str | None:
+        """Images that are all coarse were taken from the air. They may be too small to judge."""
+        aerial = all((scale.mm_per_pixel or 0) > COARSE_MM for scale in scales)
+        if aerial or self._request.plots or self._request.bands or self._georeferenced:
             return next(task.name for task in all_tasks() if task.mosaics)
         return None
 

@@ -16,6 +16,7 @@ from plantseg.errors import BadFileError
 from plantseg.imaging.resampling import nearest
 from plantseg.imaging.tiling import Grid, Window
 from plantseg.io.geotiff import sidecars
+from plantseg.io.images import Resolution
 from plantseg.io.tables import ok_row
 from plantseg.jobs.plan import Plan
 from plantseg.jobs.tile_pass import TilePass
@@ -75,12 +76,16 @@ class MosaicJob:
             mosaic, plots = analysis.context.mosaic, analysis.context.plots
             overview, tile_pass = Overview(mosaic.size, mosaic.millimetres), None
             kept = {k: name for k, name in data["layers"].items() if name in draft.kept}
-            if not (corrected and len(kept) == len(data["layers"])):
+            data["resolution"] = analysis.context.resolution
+            if analysis.context.resolution is Resolution.TOO_COARSE:
+                data["model"] = plan.made_by(Resolution.TOO_COARSE)
+                if mosaic.scale_source:
+                    plan.predictor.resampling.explain(image, mosaic.millimetres)
+            elif not (corrected and len(kept) == len(data["layers"])):
                 tile_pass = TilePass(plan, image, data["source"], analysis)
                 tile_pass.run(tile_pass.grid.tiles, self._stop)
                 tile_pass.tiles.discard_others()
-                identity = plan.model.identity.model_dump()
-                data["model"] = data["model"] | identity | plan.predictor.hardware
+                data["model"] = data["model"] | plan.made_by(analysis.context.resolution)
                 analysis.stitch(tile_pass.grid, tile_pass.tiles.labels)
             with self._labels(analysis, tile_pass, kept) as labels:
                 self._merge(
@@ -122,6 +127,7 @@ class MosaicJob:
                 plan.request.weed_cell,
                 plan.outputs.tables,
                 plan.predictor.spec.settings,
+                plan.predictor.resampling.resolution(mosaic.millimetres),
             )
             yield mosaic_analysis(plan.task)(context)
 
@@ -159,7 +165,7 @@ class MosaicJob:
         from plantseg.geo.rasters import Compressed, LabelWriter
 
         def prepare(window: Window) -> tuple[Window, np.ndarray, Arrays, list[Compressed]]:
-            labels, valid = labels_in(window), valid_in(window)
+            labels, valid = analysis.from_pixels(window, labels_in(window)), valid_in(window)
             if not valid.all():
                 labels = {name: array * valid for name, array in labels.items()}
             packed = [to.compress(window, labels[name], valid) for name, to in writers.items()]

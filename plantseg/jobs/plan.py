@@ -13,6 +13,7 @@ from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.discovery import find_inputs, output_stems
+from plantseg.io.images import Resolution
 from plantseg.io.metadata import Metadata
 from plantseg.io.verdicts import Verdicts
 from plantseg.jobs.exports import export_names
@@ -99,12 +100,29 @@ class Plan:
         matters = self.predictor.resampling.wanted and self.options.scale.column is not None
         return self.resampling(image).scale.mm_per_pixel if matters else None
 
+    def too_coarse(self, image: str) -> bool:
+        """Whether the network is known not to be needed for an image, before it is read."""
+        resampling = self.resampling(image)
+        pixel = resampling.scale.pixel(None)
+        if not pixel and resampling.wanted and image in self.outputs.mosaics:
+            from plantseg.geo.mosaic import millimetres_of  # needs the geo extra
+
+            pixel = millimetres_of(self.root / image)
+        return resampling.resolution(pixel) is Resolution.TOO_COARSE
+
+    def made_by(self, resolution: Resolution) -> dict[str, Any]:
+        """The model and hardware, for the record of an image that was just predicted."""
+        numpy = {"backend": "numpy", "device": "cpu", "precision": "fp32"}
+        hardware = numpy if resolution is Resolution.TOO_COARSE else self.predictor.hardware
+        return self.model.identity.model_dump() | hardware
+
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""
         recorded, command = self.store.job or {}, self.request.command
         if recorded.get("command") == command and not self.request.overwrite:
             return str(recorded["task"])
-        chosen = mosaic_inputs.implied_task() or choose_task(self.root, self._everything)
+        scales = (self.scales.of(self.metadata.of(image)) for image in self._everything)
+        chosen = mosaic_inputs.implied_task(scales) or choose_task(self.root, self._everything)
         return chosen or DEFAULT_TASKS[command]
 
     def _job(self, paths: list[Path]) -> Job:

@@ -71,8 +71,11 @@ class Request:
             raise UsageError("--weed-cell takes a number of metres above 0")
         if isinstance(self.bands, Iterable) and not isinstance(self.bands, str):
             self.bands = ",".join(map(str, self.bands))
-        if self.bands is not None and len(str(self.bands).split(",")) != 3:
-            raise UsageError(f"--bands takes red, green and blue, as 3,2,1; not {self.bands}")
+        if self.bands is not None and len(str(self.bands).split(",")) not in (3, 4):
+            raise UsageError(
+                f"--bands takes red, green and blue, as 3,2,1, and then any infrared; "
+                f"not {self.bands}"
+            )
 
 
 def switched_on(

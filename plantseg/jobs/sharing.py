@@ -56,7 +56,8 @@ class SharedWork:
         plan = self._plan
         sizes = {image: (stamp(plan.root / image) or [0])[0] for image in plan.outputs.mosaics}
         least = sum(sizes.values()) / (2 * workers)
-        return sorted(image for image, size in sizes.items() if workers > 1 and size > least)
+        large = (image for image, size in sizes.items() if workers > 1 and size > least)
+        return sorted(image for image in large if not plan.too_coarse(image))  # those have no tiles
 
     def _on_every_rank(self, step: Step, ranks: Survivors) -> None:
         """If a rank is lost, those that are left divide the step again, and do what is missing."""

@@ -26,7 +26,7 @@ class TilePass:
     ) -> None:
         self._image, self._analysis, self._predictor = image, analysis, plan.predictor
         mosaic, model = analysis.context.mosaic, plan.model.identity.hash
-        size = plan.predictor.resampling.size_for(mosaic.path, mosaic.size, mosaic.millimetres)
+        size = plan.predictor.resampling.size_for(mosaic.size, mosaic.millimetres)
         self.grid = grid = Grid.for_network(size, plan.predictor.processor.input.tile or max(size))
         masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
         key = json_digest([source["digest"], *map(file_digest, masks), plan.key, model, grid.cuts])
@@ -55,7 +55,8 @@ class TilePass:
         pixels, valid = mosaic.read(window, resampled_to=self.grid.size)
         labels, ground = {}, None
         if valid.any():
-            loaded = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
+            opaque, resolution = None if valid.all() else valid, self._analysis.context.resolution
+            loaded = LoadedImage(pixels, window_size(window), opaque, resolution=resolution)
             labels = self._analysis.pack(self._predictor.predict(loaded, of_mosaic=True))
         if self.grid.size == mosaic.size:
             own = within(window, core)

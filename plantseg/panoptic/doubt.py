@@ -4,18 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plantseg.io.images import Resolution
+
 CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
+SMALL_PLANTS, COVER_ONLY = "small_plants", "cover_only"
 # The columns of images.csv and plants.csv that each flag leaves empty.
 SPOILT = {
     CLOSED_CANOPY: ("crops", "weeds", "leaves", "leaf_count"),
     DOUBTFUL_CLASSES: ("crops", "weeds", "leaves", "crop_cover", "weed_cover"),
     SMALL_LEAVES: ("leaves", "leaf_count"),
+    SMALL_PLANTS: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
+    COVER_ONLY: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
 SMALL_PLANT = 40  # pixels: the side of a square with its area
 MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
 MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
+# In coarse imagery, the network may miss this much of the cover, and this much of the ground.
+MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
+
+
+def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:
+    """`labelled` is the cover by the labels, and `cover` by the shares of the pixels."""
+    if resolution is Resolution.COARSE:
+        missed = cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
+        return [SMALL_LEAVES] + [SMALL_PLANTS] * missed
+    return [COVER_ONLY] * (resolution is Resolution.TOO_COARSE)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The rows of images.csv, plants.csv and leaves.csv for one result."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -11,10 +12,12 @@ from plantseg.errors import BadFileError
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regionprops import RegionProps, Regions
 from plantseg.io.columns import Columns, plain_rows
-from plantseg.io.images import LoadedImage, Size
+from plantseg.io.images import LoadedImage, Resolution, Size
 from plantseg.io.tables import Row
-from plantseg.panoptic.doubt import SPOILT, Doubt
+from plantseg.panoptic.cover import corrected, set_cover
+from plantseg.panoptic.doubt import SPOILT, Doubt, resolution_flags
 from plantseg.panoptic.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.unmixing import plant_shares
 from plantseg.task import FLAGS, Measurement, RealUnit, Tables
 
 COLUMNS = {
@@ -53,6 +56,7 @@ MAP_COLUMNS = {
         "median_leaves_per_plant",
         "flags",
         "plant_cover",
+        *("exg", "gli", "ngrdi", "vari", "ndvi"),
     ),
 }
 PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
@@ -60,13 +64,15 @@ PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
 
 def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
-    measures = Measures(result.size, tables)
+    if image.resolution is Resolution.TOO_COARSE and result.shares is None:
+        result = replace(result, shares=corrected(plant_shares(image.pixels, image.opaque), result))
+    measures = Measures(result.size, tables, resolution=image.resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())
 
 
 def _add_doubt(result: PanopticResult, summary: Row, plants: Columns, leaves: Columns) -> None:
-    """Add the field network's confidence and flags, and take out the figures that they spoil."""
+    """Add the field network's confidence and flags."""
     assert result.crop_probabilities is not None
     probabilities = result.crop_probabilities[plants.column("plant_id").data - 1].astype(float)
     plants.set("crop_probability", probabilities)
@@ -76,7 +82,10 @@ def _add_doubt(result: PanopticResult, summary: Row, plants: Columns, leaves: Co
     doubt = Doubt(areas, scores, probabilities, leaf_areas, leaf_scores)
     summary["confidence"] = doubt.confidence()
     summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
-    for column in {column for flag in summary[FLAGS] for column in SPOILT[flag]}:
+
+
+def _empty_spoilt(summary: Row, plants: Columns) -> None:
+    for column in {column for flag in summary.get(FLAGS, ()) for column in SPOILT[flag]}:
         summary.pop(column, None)
         if column == "leaf_count":
             plants.set(column, None)
@@ -100,13 +109,18 @@ class Measures:
     """Takes a result whole or block by block. What a model never learnt is left empty, not zero."""
 
     def __init__(
-        self, size: Size, tables: Collection[str], pixel: np.ndarray | None = None
+        self,
+        size: Size,
+        tables: Collection[str],
+        pixel: np.ndarray | None = None,
+        resolution: Resolution = Resolution.FINE,
     ) -> None:
         """`pixel` (2, 2) turns steps in x and y into metres on the ground, for sizes in cm."""
         self._size, self._tables, self._pixel = size, tables, pixel
         self._overlaps: list[ContingencyTable] = []
         self._plants, self._leaves = RegionProps(), RegionProps()
-        self._visible = 0
+        self._visible, self._resolution = 0, resolution
+        self._shares = self._squared_shares = 0.0
 
     def add(self, result: PanopticResult, visible: int | None, top: int = 0, left: int = 0) -> None:
         """`visible` counts the pixels that were imaged; None is all of them."""
@@ -117,6 +131,9 @@ class Measures:
         if "leaves" in self._tables:
             self._leaves.add(maps[2], top, left)
         self._visible += blank.size if visible is None else visible
+        if result.shares is not None:
+            self._shares += float(result.shares.sum(dtype=float))
+            self._squared_shares += float(np.square(result.shares).sum(dtype=float))
         self._latest = result  # every block has the same layers and scores
 
     def tables(self) -> dict[str, Any]:
@@ -168,8 +185,21 @@ class Measures:
             summary["confidence"] = fmean(scores)
         if result.crop_probabilities is not None:
             _add_doubt(result, summary, plant_rows, leaf_rows)
+        if self._resolution:
+            self._allow_for_resolution(summary)
+        _empty_spoilt(summary, plant_rows)
         rows = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
         return {name: rows[name] for name in self._tables if name in rows}
+
+    def _allow_for_resolution(self, summary: Row) -> None:
+        labelled = cover = summary.get("plant_cover", 0.0)
+        if self._latest.shares is not None:
+            set_cover(summary, cover := self._shares / max(self._visible, 1))
+        if self._resolution is Resolution.TOO_COARSE and self._shares:
+            # The mean share of a pixel, weighted by its share: the more soil, the more guesswork.
+            summary["confidence"] = self._squared_shares / self._shares
+        flags = *summary.get(FLAGS, ()), *resolution_flags(self._resolution, labelled, cover)
+        summary[FLAGS] = list(dict.fromkeys(flags))
 
     def _add_place(self, rows: Columns, regions: Regions) -> None:
         for name, values in zip("xy", regions.centres.T, strict=True):

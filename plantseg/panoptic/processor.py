@@ -1,6 +1,7 @@
 """Run a field image through the network, in tiles if need be, and make its layers agree."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -9,10 +10,11 @@ import numpy as np
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Grid, within
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage
+from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage, Resolution
 from plantseg.panoptic.aligning import aligned
 from plantseg.panoptic.augment import augment
 from plantseg.panoptic.classify import Classification
+from plantseg.panoptic.cover import cover_alone
 from plantseg.panoptic.field_targets import FieldExample, make_field_example
 from plantseg.panoptic.foliage import class_probabilities, label_foliage
 from plantseg.panoptic.reconciling import reconcile
@@ -29,6 +31,7 @@ from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.stitching import stitch
 from plantseg.panoptic.targets import Example, make_example
 from plantseg.panoptic.tta import with_voted_leaves
+from plantseg.panoptic.unmixing import plant_shares
 from plantseg.panoptic.zooming import choose_zoom, zoomed
 from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
 
@@ -48,12 +51,15 @@ class PanopticProcessor:
         self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
         finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
         self._zooms = self.settings.arch == "field" and self._whole and not options.enlarged
-        self.input = InputSpec(mm_per_pixel=coarsest, finest=finest, tile=self._tile)
+        self._resolution = options.resolution
+        self.input = InputSpec(None, coarsest, finest, self._tile, self.settings.mm_per_pixel)
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
         return image.pixels
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        if self._resolution is Resolution.TOO_COARSE:
+            return {}
         if self.settings.arch == "field":
             forward = partial(label_foliage, self.settings, self._trained, forward)
             forward = partial(aligned, forward, FIELD_STRIDE * self.settings.downscale)
@@ -65,9 +71,22 @@ class PanopticProcessor:
                 break
             # A plant far too large is seen in parts, so one reduction may not be enough.
             result, zooms = predict(pixels := zoomed(pixels, zoom)), (zooms - 1) * (zoom < 1)
-        return (with_voted_leaves(result, predict, pixels) if self._tta else result).to_arrays()
+        if self._resolution is Resolution.COARSE and result.leaves is not None:
+            result = replace(result, leaves=np.zeros_like(result.leaves), leaf_scores={})
+        elif self._tta:
+            result = with_voted_leaves(result, predict, pixels)
+        return result.to_arrays()
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
+        """A mosaic's tiles have no original pixels: its shares are found block by block."""
+        if image.original is None:
+            return self._labels(arrays, image)
+        shares = plant_shares(image.original, image.opaque)
+        if self._resolution is Resolution.TOO_COARSE:
+            return cover_alone(shares)
+        return replace(self._labels(arrays, image), shares=shares)
+
+    def _labels(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
         trained = {
             name: resized_labels(array, image.size) if name in LAYER_FIELDS else array
             for name, array in arrays.items()
@@ -81,6 +100,9 @@ class PanopticProcessor:
 
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         """The network's own, pixel by pixel, before each plant is given one class."""
+        if image.resolution is Resolution.TOO_COARSE:
+            shares = plant_shares(image.pixels, image.opaque)
+            return np.stack([1 - shares, shares, np.zeros_like(shares)])
         grid = Grid.for_network((image.pixels.shape[0], image.pixels.shape[1]), self._tile)
         whole = np.empty((*grid.size, len(CLASS_NAMES)), np.float32)
         for tile in grid.tiles:

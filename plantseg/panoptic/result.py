@@ -23,7 +23,7 @@ WHOLE_CLASS[NOT_CROP] = NOT_CROP
 LAYER_FIELDS = {"semantics": "semantics", "plant_instances": "plants", "leaf_instances": "leaves"}
 SCORE_FIELDS = ("plant_scores", "leaf_scores")
 # The columns of `plant_features`: pixels, x and y, the logit of crop against weed, and mean RGB.
-FEATURES = "plant_features"
+FEATURES, SHARES = "plant_features", "shares"
 AREA, PLACE, LOOKS, COLOUR = 0, slice(1, 3), 3, slice(4, 7)
 
 Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each id's score
@@ -50,6 +50,7 @@ class PanopticResult:
     # From the field network, for the ids from 1 to N: what `classify` needs, and then its answer.
     plant_features: np.ndarray | None = None  # (N, 7)
     crop_probabilities: np.ndarray | None = None  # (N,)
+    shares: np.ndarray | None = None  # of each pixel that is plant; only in coarse imagery
 
     def __post_init__(self) -> None:
         if len({self.image_size, *(array.shape for array in self.layers.values())} - {None}) != 1:
@@ -71,6 +72,7 @@ class PanopticResult:
             plant_scores=plant_scores,
             leaf_scores=leaf_scores,
             plant_features=arrays.get(FEATURES),
+            shares=arrays.get(SHARES),
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:

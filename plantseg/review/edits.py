@@ -181,7 +181,7 @@ class Edits:
         flags = [flag for flag in row.get(FLAGS, ()) if flag in IMAGE_FLAGS]  # no edit lifts these
         row |= {FLAGS: flags, "corrected": corrected}
         result = self._folder.task.editor.result(self._labels.get(record))
-        measure(again, self._pictures.preview(record), result, data)
+        measure(again, self._pictures.to_measure(record), result, data)
         return dict(data)
 
     def _seen(self, record: Record) -> dict[str, Any]:

@@ -4,7 +4,7 @@ A tile takes every `step`-th pixel, where `step` is a power of two. At the coars
 is the whole image. A JPEG decodes to that size several times faster than to its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Any
 
@@ -15,7 +15,7 @@ from PIL import Image
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
-from plantseg.io.images import LoadedImage, Size, read_image
+from plantseg.io.images import LoadedImage, Resolution, Size, read_image
 from plantseg.jobs.tiles import overview_name
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.review.cache import Cache
@@ -61,6 +61,12 @@ class Pictures:
     def preview(self, record: Record) -> LoadedImage:
         tile = Tile.of(size := size_of(record), coarsest_step(size), 0, 0)
         return self._read(self._previews, record, tile.size)
+
+    def to_measure(self, record: Record) -> LoadedImage:
+        """Only a coarse image is measured from its pixels, and so needs them all."""
+        if not (resolution := Resolution(record.data.get("resolution", 0))):
+            return self.preview(record)
+        return replace(self._read(self._full_size, record, None), resolution=resolution)
 
     def picture(self, record: Record, tile: Tile) -> bytes:
         """A JPEG."""

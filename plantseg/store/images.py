@@ -32,6 +32,8 @@ class ImageData(TypedDict):
     long_tables: NotRequired[list[str]]  # those of a mosaic that are in files of their own
     dpi: list[float] | None
     own_scale: NotRequired[float | None]  # the metadata's mm to a pixel, if it was resampled by it
+    resolution: NotRequired[int]  # a `Resolution`
+    allow_coarse: NotRequired[bool]
 
 
 def source_stamp(path: Path) -> list[int]:

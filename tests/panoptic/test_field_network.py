@@ -1,13 +1,11 @@
 """The field network's loss and post-processing, on inputs whose answers are known."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from plantseg.errors import BadFileError
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.panoptic.field_targets import make_field_example
@@ -123,9 +121,8 @@ def test_imagery_is_resampled_only_to_the_nearest_scale_in_range():
     resampling = Resampling(2, Scale(), finest=0.5)
 
     def side(mm, by=resampling):
-        return by.size_for(Path("a.png"), (100, 100), (mm, mm))[0]
+        return by.size_for((100, 100), (mm, mm))[0]
 
     assert [side(mm) for mm in (0.3, 0.5, 1.3, 2, 4, 8)] == [60, 100, 100, 100, 200, 300]
-    with pytest.raises(BadFileError, match="over 4 times as coarse"):
-        side(9)
+    assert side(9) == 100  # it gets only its cover
     assert side(9, replace(resampling, allow_coarse=True)) == 300

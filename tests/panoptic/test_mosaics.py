@@ -321,11 +321,12 @@ def test_a_bad_mosaic_gets_a_failed_row_and_leaves_its_plots_unknown(cli, paint)
     assert (rows("out/plots.csv")[0]["status"], contents("out", "*.tif")) == ("unknown", {})
 
 
-def test_a_coarse_mosaic_is_refused_with_both_resolutions(cli, passes):
+def test_a_coarse_mosaic_skips_the_network_and_names_both_resolutions(cli, passes):
     write_mosaic(np.ones((30, 30, 3), np.uint8), transform=Affine(0.02, 0, EAST, 0, -0.02, NORTH))
     ran = cli(*PREDICT)
-    assert (ran.code, "20 mm" in ran.err, " 1 mm" in ran.err, passes) == (1, True, True, [])
+    assert (ran.code, "20 mm" in ran.err, " 3 mm" in ran.err, passes) == (0, True, True, [])
     assert cli(*PREDICT, "--allow-coarse").code == 0
+    assert passes == [(90, 90)]
 
 
 @pytest.mark.parametrize(

@@ -106,10 +106,10 @@ def test_a_known_scale_is_brought_to_the_models(cli, monkeypatch, mm, seen):
     assert cli("predict", "a.png", "--task", "phenobench", "--out", "out").code == 2
 
 
-def test_coarse_imagery_is_refused_unless_forced(cli, monkeypatch):
+def test_coarse_imagery_skips_the_network_unless_forced(cli, monkeypatch):
     passes = answer_from_paint(monkeypatch)
     save("a.png", np.ones((100, 150, 3), np.uint8))
     ran = cli("count-leaves", "a.png", "--mm-per-pixel", 12)
-    assert (ran.code, "12 mm" in ran.err, " 1 mm" in ran.err) == (2, True, True)
+    assert (ran.code, "12 mm" in ran.err, " 3 mm" in ran.err, passes) == (0, True, True, [])
     assert cli("count-leaves", "a.png", "--mm-per-pixel", 12, "--allow-coarse").code == 0
     assert passes == [(300, 450)]

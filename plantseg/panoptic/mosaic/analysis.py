@@ -14,18 +14,22 @@ from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
 from plantseg.geo.ground import to_map
 from plantseg.geo.layers import write_layer
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
+from plantseg.io.images import Resolution
 from plantseg.io.tables import Row
 from plantseg.panoptic.classify import Classification
+from plantseg.panoptic.cover import corrected, cover_alone
 from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.encoding import EncodedResult
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
+from plantseg.panoptic.mosaic.plot_colours import PlotColours
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.row_maps import add_rows, map_rows
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
-from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, SHARES, WHOLE_CLASS, PanopticResult
 from plantseg.panoptic.rows.measurement import COLOURS
 from plantseg.panoptic.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.panoptic.stitching import Stitched
+from plantseg.panoptic.unmixing import shares_in
 from plantseg.task import PLOT_INDEX, PLOTS, Arrays
 
 MAPPED_TRAITS = {
@@ -41,12 +45,14 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def __init__(self, context: MosaicContext) -> None:
         super().__init__(context)
         mosaic = context.mosaic
-        self._measures = Measures(mosaic.size, context.tables, mosaic.pixel)
+        self._measures = Measures(mosaic.size, context.tables, mosaic.pixel, context.resolution)
         self._plots = PlotSums(context.plots, mosaic) if context.plots else None
+        self._colours = PlotColours(context.plots, mosaic) if context.plots else None
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
+        self._predicted = False  # or else the labels are saved ones
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged, self._has_plants = 0, False
 
@@ -65,7 +71,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             return EncodedResult.from_arrays(arrays)
 
         self._stitched = Stitched(grid, of_tile)
-        self._scores = self._stitched.scores
+        self._scores, self._predicted = self._stitched.scores, True
         if (features := self._stitched.features) is not None:
             self._classes = Classification.of(features, self.context.settings.context)
 
@@ -74,6 +80,17 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if self._classes:
             result = replace(result, values=self._classes.apply(result.values))
         return result.decode().layers
+
+    def from_pixels(self, window: Window, labels: Arrays) -> Arrays:
+        """The shares of a coarse mosaic. A person's outlines outrank them."""
+        mosaic, resolution = self.context.mosaic, self.context.resolution
+        if resolution is Resolution.TOO_COARSE:
+            shares = shares_in(window, mosaic.size, mosaic.read)
+            result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
+            return result.layers | {SHARES: corrected(shares, result)}
+        if resolution is Resolution.COARSE and self._predicted:
+            return {**labels, SHARES: shares_in(window, mosaic.size, mosaic.read)}
+        return labels
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
@@ -91,6 +108,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         classes = None if result.semantics is None else WHOLE_CLASS[result.semantics]
         if self._plots:
             self._plots.add(window, classes, result.plants, valid)
+        if self._colours:
+            self._colours.add(window, result, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 
@@ -103,6 +122,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
         mosaic, tables = self.context.mosaic, self._measures.tables()
         summary, plants = tables["images"][0], tables["plants"]
+        if not self._imaged:
+            raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
         summary |= self._ground()
         cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
         plants.set("touches_edge", plants.column("touches_edge") | cut_off)
@@ -120,7 +141,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             tables[PLOTS] = self._plots.rows(plants, centres, summary)
         if self._rows:
             map_rows(self.context, self._rows, tables, place_for)
-        if self._has_plants and (path := place_for(PLANT_MAP)):
+        if self._colours:
+            self._colours.add_to(tables[PLOTS])
+        has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
+        if has_plants and (path := place_for(PLANT_MAP)):
             points = shapely.points(places)
             traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
             write_layer(path, "plants", "Point", points, mosaic.crs, plants, traits)

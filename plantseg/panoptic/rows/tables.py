@@ -9,7 +9,7 @@ import numpy as np
 from plantseg.io.columns import Columns
 from plantseg.io.images import Size
 from plantseg.io.tables import Row
-from plantseg.panoptic.doubt import CLOSED_CANOPY, DOUBTFUL_CLASSES
+from plantseg.panoptic.doubt import DOUBTFUL_CLASSES, SPOILT
 from plantseg.panoptic.rows.finder import Rows, find_rows
 from plantseg.panoptic.rows.groups import means, quantiles, sums
 from plantseg.panoptic.rows.neighbours import as_points
@@ -45,8 +45,8 @@ class RowTables:
 
         Doubtful classes are no hindrance, as the rows help to settle them.
         """
-        flags = summary.get(FLAGS, ())
-        if "crops" not in summary and (DOUBTFUL_CLASSES not in flags or CLOSED_CANOPY in flags):
+        flags = {flag for flag in summary.get(FLAGS, ()) if "crops" in SPOILT.get(flag, ())}
+        if "crops" not in summary and flags != {DOUBTFUL_CLASSES}:
             return None
 
         def column(name: str) -> np.ndarray:

@@ -1,0 +1,69 @@
+"""What plots gain from the mosaic's own pixels: colour indices, and cover by shares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from plantseg.geo.mosaic import Mosaic
+from plantseg.geo.plots import PlacedPlots
+from plantseg.imaging.tiling import Window
+from plantseg.io.tables import Row
+from plantseg.panoptic.cover import set_cover
+from plantseg.panoptic.result import PanopticResult
+from plantseg.task import PLOT_INDEX
+
+Sums = dict[int, np.ndarray]  # by plot; those of any blocks add up
+
+
+def colour_indices(red: float, green: float, blue: float, infrared: float | None = None) -> Row:
+    """Each is None where its denominator is not above 0."""
+    ratios = {
+        "exg": (2 * green - red - blue, red + green + blue),
+        "gli": (2 * green - red - blue, 2 * green + red + blue),
+        "ngrdi": (green - red, green + red),
+        "vari": (green - red, green + red - blue),
+    }
+    ratios |= {} if infrared is None else {"ndvi": (infrared - red, infrared + red)}
+    return {name: above / below if below > 0 else None for name, (above, below) in ratios.items()}
+
+
+class PlotColours:
+    """The indices are those of the plant pixels' mean colour, which no dark pixel can upset."""
+
+    def __init__(self, plots: PlacedPlots, mosaic: Mosaic) -> None:
+        self._plots, self._mosaic = plots, mosaic
+        self._bands: Sums = {}  # over the plant pixels
+        self._shares: Sums = defaultdict(lambda: np.zeros(2))  # their sum, and the imaged pixels
+
+    def add(self, window: Window, result: PanopticResult, valid: np.ndarray) -> None:
+        if not (placed := list(self._plots.in_block(window))):
+            return
+        if result.shares is not None:
+            for plot, box, inside in placed:
+                seen = inside & valid[box]
+                self._shares[plot] += result.shares[box][seen].sum(dtype=float), seen.sum()
+        if (plant := (result.plant_pixels > 0) & valid).any():
+            values, known = self._mosaic.read_values(window)
+            for plot, sums in band_sums(placed, values, plant & known).items():
+                self._bands[plot] = self._bands.get(plot, 0) + sums
+
+    def add_to(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            if (plot := row[PLOT_INDEX]) in self._shares:
+                set_cover(row, float(np.divide(*self._shares[plot])))
+            if plot in self._bands:
+                row |= colour_indices(*self._bands[plot].tolist())
+
+
+def band_sums(
+    placed: Sequence[tuple[int, Window, np.ndarray]], values: np.ndarray, plant: np.ndarray
+) -> Sums:
+    """Each band of `values` (h, w, bands), summed over the `plant` (h, w) pixels of each plot."""
+    sums = {}
+    for plot, box, inside in placed:
+        if count := np.count_nonzero(own := inside & plant[box]):
+            means = cv2.mean(values[box], own.view(np.uint8))[: values.shape[2]]
+            sums[plot] = np.multiply(means, count)
+    return sums

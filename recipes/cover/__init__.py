@@ -1,0 +1,1 @@
+"""The recipe of `field-cover`, which gives each coarse pixel its share of plant."""
