@@ -174,11 +174,12 @@ class MosaicOutputs:
 
     columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
     maps: Sequence[str]  # the endings of the files that it makes for a GIS
+    weed_map: str = ""  # the one from which spray zones are drawn
 
     def __add__(self, other: "MosaicOutputs") -> "MosaicOutputs":
         tables = {**self.columns, **other.columns}
         columns = {t: [*self.columns.get(t, ()), *other.columns.get(t, ())] for t in tables}
-        return MosaicOutputs(columns, [*self.maps, *other.maps])
+        return MosaicOutputs(columns, [*self.maps, *other.maps], self.weed_map)
 
 
 @dataclass(frozen=True)

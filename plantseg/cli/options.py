@@ -84,6 +84,30 @@ PlotsLayer = Annotated[
     str | None,
     Option(metavar="NAME", help="Its layer, if it has several.", rich_help_panel=MOSAICS),
 ]
+Treatment = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN,...",
+        help="The plots' columns to take means by. Default: those named like treatment or variety.",
+        rich_help_panel=MOSAICS,
+    ),
+]
+SprayThreshold = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Also write spray zones: the cells with more weed cover than this, such as 0.02.",
+        rich_help_panel=MOSAICS,
+    ),
+]
+SprayBuffer = Annotated[
+    float,
+    Option(
+        metavar="METRES",
+        help="How far the zones reach beyond those cells.",
+        rich_help_panel=MOSAICS,
+    ),
+]
 WeedCell = Annotated[
     float,
     Option(metavar="METRES", help="The side of a cell of weed cover.", rich_help_panel=MOSAICS),

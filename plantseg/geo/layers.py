@@ -2,9 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import geopandas
 import numpy as np
@@ -33,8 +34,10 @@ def write_layer(
     `kind` is Point, LineString, Polygon or MultiPolygon, and `shapes` are shapely's, in `crs`.
     `types` names the columns to write, each with its pandas type: Int64, float64, bool or string.
     """
-    table = pandas.DataFrame({name: _column(rows, name, as_) for name, as_ in types.items()})
-    key, geometry = (_unused(name, types) for name in ("fid", "geom"))
+    table = pandas.DataFrame()
+    for name, as_ in types.items():
+        table[_unused(name, table.columns)] = _column(rows, name, as_)
+    key, geometry = (_unused(name, table.columns) for name in ("fid", "geom"))
     table[geometry] = geopandas.GeoSeries(shapes, crs=crs)
     content = io.BytesIO()  # GDAL objects to a temporary file's name
     # pyogrio warns where there is no CRS.
@@ -50,6 +53,15 @@ def write_layer(
             layer_options={"FID": key, "GEOMETRY_NAME": geometry},
         )
     path.write_bytes(content.getbuffer())
+
+
+def shapefile(polygons: geopandas.GeoSeries, columns: Mapping[str, np.ndarray]) -> dict[str, bytes]:
+    """The contents of a Shapefile's files, by suffix."""
+    table = geopandas.GeoDataFrame(dict(columns), geometry=polygons)
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        options = {"geometry_type": "Polygon", "DBF_DATE_LAST_UPDATE": DATE[:10]}
+        pyogrio.write_dataframe(table, Path(folder, "layer.shp"), **options)
+        return {path.suffix: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 @contextmanager
@@ -70,8 +82,8 @@ def _column(rows: Sequence[Row] | Columns, name: str, as_: str) -> pandas.Series
     return column.mask(values.mask) if values.mask.any() else column
 
 
-def _unused(name: str, columns: Mapping[str, str]) -> str:
-    """A user's column may have the name that GeoPackage gives its key or its shapes."""
-    while name in map(str.casefold, columns):
+def _unused(name: str, columns: Collection[str]) -> str:
+    """A user's column may differ from another only in case, or be named as GeoPackage's own."""
+    while name.casefold() in map(str.casefold, columns):
         name += "_"
     return name

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from pyproj.exceptions import ProjError
 from rasterio.features import geometry_mask
 
 from plantseg.errors import BadFileError
+from plantseg.geo.geojson import WGS84
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic
 from plantseg.imaging.tiling import Window
@@ -34,9 +36,7 @@ class PlacedPlots:
 
     @property
     def rings(self) -> list[tuple[int, np.ndarray]]:
-        parts, owners = shapely.get_parts(self.shapes, return_index=True)
-        rings = map(shapely.get_coordinates, shapely.get_exterior_ring(parts))
-        return [(int(i) + 1, ring) for i, ring in zip(owners, rings, strict=True) if len(ring)]
+        return _rings(self.shapes)
 
     def in_block(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """Each plot that intersects the window: its number, and its bounding box and mask there."""
@@ -81,6 +81,15 @@ class Plots:
         ).size + 2 * len(valid)
         return digest(shapes + str(self.outlines.crs).encode() + b"overlap" * overlap)
 
+    def rings_in_metres(self) -> list[tuple[int, np.ndarray]]:
+        """Each outer ring (N, 2) with its plot's number, east and north, true enough to draw."""
+        outlines, crs = self.outlines, self.outlines.crs
+        if crs and not crs.is_engineering:
+            with suppress(ProjError):
+                first = outlines[:1].to_crs(WGS84).get_coordinates().iloc[0]
+                outlines = outlines.to_crs(f"+proj=aeqd +lon_0={first.x} +lat_0={first.y}")
+        return _rings(np.where(np.isfinite(outlines.bounds).all(axis=1), outlines.to_numpy(), None))
+
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
         """Where neither has a CRS, they are taken to share their coordinates."""
         outlines = self.outlines
@@ -96,3 +105,9 @@ class Plots:
         shapes = np.where(np.isfinite(outlines.bounds).all(axis=1), outlines.to_numpy(), None)
         shapes = shapely.transform(shapes, lambda points: to_map(~mosaic.transform, points))
         return PlacedPlots(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+
+def _rings(shapes: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    rings = map(shapely.get_coordinates, shapely.get_exterior_ring(parts))
+    return [(int(i) + 1, ring) for i, ring in zip(owners, rings, strict=True) if len(ring)]

@@ -57,3 +57,9 @@ def names_another_code(path: str, barcodes: Iterable[str]) -> bool:
                 return False
             alike |= len(own_digits) == len(digits)
     return alike
+
+
+def natural_key(name: str) -> list[tuple[int, str]]:
+    """For sorting, so that `N80` comes before `N120`."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(x.lstrip("0")), x.lstrip("0")) if i % 2 else (0, x) for i, x in enumerate(parts)]

@@ -32,6 +32,8 @@ class MosaicInputs:
     def for_task(self, task: Task[Any]) -> set[str]:
         """The georeferenced images, and the TIFFs that the plain reader would not do for."""
         request = self._request
+        if request.spray_threshold is not None and not (task.mosaics and self._georeferenced):
+            raise UsageError("--spray-threshold needs a field's mosaic, with a georeference")
         if task.mosaics is None:
             if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
                 raise UsageError(

@@ -10,6 +10,7 @@ from plantseg.store.journal import Record
 from plantseg.task import Layer, Measurement, MosaicOutputs
 
 CUTOUT = "cutout"  # stands beside the task's layers among the kinds of file
+SPRAY_TABLE, SHAPEFILE = "spray.csv", (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 
 def cutout_name(stem: str) -> str:
@@ -34,8 +35,18 @@ class Outputs:
         """The names of all its files, by kind. A mosaic may lack some of its maps."""
         stem, names = self.stems[image], self.layers_of(image)
         if image in self.mosaics:
-            return names | {kind: f"{MAPS_FOLDER}/{stem}.{kind}" for kind in self.for_mosaics.maps}
+            return names | {kind: self.map_name(image, kind) for kind in self.for_mosaics.maps}
         return names | ({CUTOUT: cutout_name(stem)} if self.cutouts else {})
+
+    def map_name(self, image: str, ending: str) -> str:
+        return f"{MAPS_FOLDER}/{self.stems[image]}.{ending}"
+
+    def weed_map(self, image: str) -> str:
+        return self.map_name(image, self.for_mosaics.weed_map)
+
+    def spray_files(self, image: str) -> dict[str, str]:
+        """The files of a mosaic's Shapefile, by suffix."""
+        return {suffix: self.map_name(image, f"spray{suffix}") for suffix in SHAPEFILE}
 
     def match(self, record: Record) -> bool:
         """Whether a record, which may be another job's, is of the same task and command."""

@@ -18,8 +18,8 @@ from plantseg.io.metadata import Metadata
 from plantseg.io.verdicts import Verdicts
 from plantseg.jobs.exports import export_names
 from plantseg.jobs.mosaic_inputs import MosaicInputs
-from plantseg.jobs.outputs import Outputs
-from plantseg.jobs.plot_table import PlotTable
+from plantseg.jobs.outputs import SPRAY_TABLE, Outputs
+from plantseg.jobs.plot_table import TREATMENTS, PlotTable
 from plantseg.jobs.request import SWITCHES, Request, switched_on
 from plantseg.jobs.scales import Scales
 from plantseg.reports.report import REPORT_FILES
@@ -73,8 +73,10 @@ class Plan:
         self.plot_table = PlotTable(request, self.root, self.outputs) if request.plots else None
 
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
+        tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
         self.report_files = [
             *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
+            *self._merged_maps(),
             *export_names(request, out, self.outputs, self.images),
         ]
         written = (out / name for name in (*self._image_files(), *self.report_files))
@@ -162,6 +164,14 @@ class Plan:
             if getattr(request, name) != default and all(m.option != name for m in offered):
                 raise UsageError(f"{option} has no effect on the {self.task.name} task")
         return switched_on(offered, vars(request))
+
+    def _merged_maps(self) -> list[str]:
+        """The maps that come with the reports, and so from the run that has no --shard."""
+        names = list(self.plot_table.layers.values()) if self.plot_table else []
+        if self.request.spray_threshold is not None:
+            files = map(self.outputs.spray_files, sorted(self.outputs.mosaics))
+            names += [SPRAY_TABLE, *(name for own in files for name in own.values())]
+        return [] if self.request.shard else names
 
     def _image_files(self) -> list[str]:
         owners: dict[str, str] = {}

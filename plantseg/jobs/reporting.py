@@ -2,17 +2,21 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.formats.coco import COCO_NAME
-from plantseg.io.tables import Row, write_table
+from plantseg.io.tables import Row
 from plantseg.jobs.exports import write_coco, write_submission
+from plantseg.jobs.flights import FLIGHT_DATE, flight_dates
 from plantseg.jobs.image_job import ImageJob, Outcome
 from plantseg.jobs.plan import Plan
+from plantseg.jobs.plot_table import LAYER, TREATMENTS
 from plantseg.jobs.request import SWITCHES
+from plantseg.jobs.spraying import write_spray_zones
 from plantseg.jobs.tables import Summary, write_tables
+from plantseg.jobs.trial_results import write_trial
 from plantseg.reports.page import Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
@@ -53,7 +57,10 @@ def write_reports(
     if summary.flags:
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
-    plots = _write_plots(plan, summary)
+    dates = flight_dates(summary.mosaics, plan.metadata)
+    mosaics, table = {image: summary.mosaics[image] for image in dates}, plan.plot_table
+    plots, trial = write_trial(plan, table, summary, dates) if table else ([], None)
+    zones = [] if plan.request.shard else write_spray_zones(plan, mosaics)
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
@@ -74,12 +81,16 @@ def write_reports(
         counts=summary.counts,
         metrics=shares,
         gates=[gate.apply(shares) for gate in plan.gates],
-        details={"corrected": summary.corrected, "unfinished": len(unreached)},
+        details={"corrected": summary.corrected, "unfinished": len(unreached)}
+        | ({"spray": zones} if zones else {}),
         stopped_by=stopped_by,
     )
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
-    tables, maps = {"Failed": summary.failed, "Plots": plots}, job.mosaics.cards(summary.mosaics)
-    legend, figures = plan.task.labels.legend, {"flagged": summary.flagged, **summary.totals}
+    # Mosaics may show the same ground on several days, so their plants are never added up.
+    apart = _each_mosaic(plan, mosaics, dates) if len(mosaics) > 1 else []
+    tables = {"Failed": summary.failed, "Mosaics": apart, "Spray zones": zones, "Plots": plots}
+    maps, legend = job.mosaics.cards(list(mosaics)), plan.task.labels.legend
+    figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
     page = Page(
@@ -91,17 +102,18 @@ def write_reports(
         maps=maps,
         scores=False,
         galleries=galleries,
+        trial=trial,
     )
     return report.save(page, store, plan.reports)
 
 
-def _write_plots(plan: Plan, summary: Summary) -> list[Row]:
-    if plan.plot_table is None:
-        return []
-    rows = plan.plot_table.rows(summary.plots, summary.mosaics, plan.metadata)
-    with plan.store.replacing(f"{plan.reports}{PLOTS}.csv", summary.state.hexdigest()) as path:
-        write_table(path, list(rows[0]), rows)
-    return rows
+def _each_mosaic(
+    plan: Plan, mosaics: Mapping[str, Row], dates: Mapping[str, str | None]
+) -> list[Row]:
+    rows = [row | {"image": image, FLIGHT_DATE: dates[image]} for image, row in mosaics.items()]
+    columns = ["image", FLIGHT_DATE, *plan.outputs.tables["images"], "imaged_m2"]
+    known = [name for name in columns if any(row.get(name) is not None for row in rows)]
+    return [{name: row.get(name) for name in known} for row in rows]
 
 
 def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
@@ -126,7 +138,9 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
     for unit in store.units(FILE) if not prefix else ():
         if unit.name.endswith(".zip") and store.wrote(unit.name) and not store.is_done(unit, state):
             log.warning("%s holds earlier labels; --submission renews it.", Path(unit.name).name)
-    for name in (COCO_NAME, *(f"{table}.csv" for table in (PLOTS, *sorted(tables)))):
+    layers = [unit.name for unit in store.units(FILE) if unit.name.endswith(f".{LAYER}")]
+    csv_files = [f"{table}.csv" for table in (PLOTS, TREATMENTS, *sorted(tables))]
+    for name in (COCO_NAME, *csv_files, *layers):
         record = store.get(Unit(FILE, prefix + name))
         if store.wrote(prefix + name):
             stale = record.key != state if record else changed
@@ -139,7 +153,9 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
 def _settings(plan: Plan) -> dict[str, Any]:
     request = plan.request
     given = ("cutouts", "batch_size", "shard", "force", *SWITCHES)
-    for_mosaics = ("weed_cell", "bands") if plan.outputs.mosaics else ()
+    asked = ["treatment"] * bool(request.treatment)
+    asked += ["spray_threshold", "spray_buffer"] * (request.spray_threshold is not None)
+    for_mosaics = ("weed_cell", "bands", *asked) if plan.outputs.mosaics else ()
     return {
         "input_root": str(plan.root),
         **plan.options.describe(),

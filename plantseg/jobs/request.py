@@ -36,7 +36,10 @@ class Request:
     mm_per_pixel: float | str | None
     plots: str | Path | None
     plots_layer: str | None
+    treatment: str | None
     weed_cell: float
+    spray_threshold: float | None
+    spray_buffer: float
     bands: str | None
     ignore_georeference: bool
     allow_coarse: bool
@@ -67,6 +70,14 @@ class Request:
             raise UsageError("--coco and --submission are for the last run, which has no --shard")
         if self.plots_layer and not self.plots:
             raise UsageError("--plots-layer needs --plots")
+        if self.treatment and not self.plots:
+            raise UsageError("--treatment needs --plots")
+        if not 0 <= (self.spray_threshold or 0) < 1:
+            raise UsageError("--spray-threshold takes a share from 0 to under 1: 0.02 is 2% cover")
+        if not 0 <= self.spray_buffer < math.inf:
+            raise UsageError("--spray-buffer takes a number of metres, from 0 up")
+        if self.spray_buffer and self.spray_threshold is None:
+            raise UsageError("--spray-buffer needs --spray-threshold")
         if not 0 < self.weed_cell < math.inf:
             raise UsageError("--weed-cell takes a number of metres above 0")
         if isinstance(self.bands, Iterable) and not isinstance(self.bands, str):

@@ -16,6 +16,7 @@ from plantseg.io.verdicts import VERDICT, Verdicts, result_digest
 from plantseg.jobs.long_tables import load_long_tables
 from plantseg.jobs.outputs import Outputs
 from plantseg.jobs.plan import Plan
+from plantseg.jobs.plot_table import PLOT_COLUMN
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
@@ -39,7 +40,7 @@ class Summary:
     illustrated: dict[str, Worst[tuple[str, ImageData]]] = field(
         default_factory=lambda: defaultdict(Worst)
     )
-    mosaics: list[str] = field(default_factory=list)
+    mosaics: dict[str, Row] = field(default_factory=dict)  # each one's row of images.csv
     plots: list[Row] = field(default_factory=list)
     model: dict[str, Any] = field(default_factory=dict)  # of the last image
     # A digest of every image and label, which is the key of the files that are made from them all.
@@ -59,7 +60,7 @@ class Summary:
         labels = [(w.digest, w.edit) for w in map(record.files.get, data["layers"].values()) if w]
         self.state.update(ascii((image, record.key, data["source"]["digest"], labels)).encode())
         if data["mosaic"]:
-            self.mosaics.append(image)
+            self.mosaics[image] = row
             self.plots += [plot | {"image": image} for plot in data["tables"].get(PLOTS, ())]
         else:
             self.least_confident.offer(row.get("confidence"), image, lambda: (image, data))
@@ -80,6 +81,8 @@ def write_tables(plan: Plan, images: Iterable[tuple[str, Record | str]]) -> Summ
     """
     outputs, metadata, unjoined = plan.outputs, plan.metadata, []
     columns, summary = table_columns(outputs), Summary()
+    if plan.plot_table:
+        columns["plants"].append(PLOT_COLUMN)
     joined = metadata.names_beside({name for names in columns.values() for name in names})
     with ExitStack() as held:
         add = {}
@@ -102,6 +105,8 @@ def write_tables(plan: Plan, images: Iterable[tuple[str, Record | str]]) -> Summ
                 record, plan.store.folder, plan.task, outputs.measurements, scale, plan.verdicts
             )
             summary.add(record, tables["images"][0][FLAGS], outputs.measurements)
+            if plan.plot_table:
+                plan.plot_table.name_plants(tables.get("plants", ()))
             for table, writer in add.items():
                 writer.extend(tables.get(table, ()), common)
             del tables  # before the next mosaic's are loaded

@@ -2,7 +2,7 @@
 
 from plantseg.panoptic.editor import EDITOR
 from plantseg.panoptic.labels import LABELS
-from plantseg.panoptic.measurements import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES
+from plantseg.panoptic.measurements import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES, WEED_MAP
 from plantseg.panoptic.metrics import METRICS, compare, score
 from plantseg.panoptic.processor import PanopticProcessor
 from plantseg.panoptic.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
@@ -43,5 +43,5 @@ TASK = Task(
     synthesize=generate_field,
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
     "`plantseg prep PhenoBench-v110.zip --task phenobench`",
-    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
+    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP),
 )

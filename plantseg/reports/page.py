@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from plantseg.reports.gallery import Card
+from plantseg.reports.trial import Trial
 
 MAX_ROWS = 50  # of any table; the CSV files have them all
 
@@ -27,21 +28,27 @@ class Page:
     findings: Sequence[str] = ()  # sentences, above the figures
     plots: Sequence[Card] = ()  # under the tables
     galleries: Mapping[str, Sequence[Card]] = field(default_factory=dict)  # last, by heading
+    trial: Trial | None = None  # above the maps
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row
 
     def render(self, report: Mapping[str, Any]) -> bytes:
-        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        loader = FileSystemLoader(Path(__file__).parent)
+        environment = Environment(
+            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        )
         environment.filters |= {"figure": _figure, "data_url": _data_url}
-        template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-        html = environment.from_string(template).render(report=report, page=self, max_rows=MAX_ROWS)
+        template = environment.get_template("report.html.jinja")
+        html = template.render(report=report, page=self, trial=self.trial, max_rows=MAX_ROWS)
         return html.encode(errors="backslashreplace")
 
 
 def _figure(value: object) -> str:
     if value is None:
         return "—"
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return ", ".join(value)
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return f"{value:,}" if type(value) is int else str(value)

@@ -52,7 +52,7 @@ def next_steps(folder: Folder, models: Mapping[str, str]) -> list[str]:
 def _options(arguments: Mapping[str, Any]) -> Iterator[object]:
     """The last run's options again, so that the tables keep their units and metadata."""
     defaults = {field.name: field.default for field in fields(Request)}
-    defaults["weed_cell"] = DEFAULT_WEED_CELL
+    defaults |= {"weed_cell": DEFAULT_WEED_CELL, "spray_buffer": 0}
     for name, value in arguments.items():
         flag, default = name.replace("_", "-"), defaults.get(name)
         if name == "settings":

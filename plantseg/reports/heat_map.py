@@ -1,0 +1,112 @@
+"""A trial's plots, each in the colour of one of its figures.
+
+The colours are a small picture, so that the page does not grow with the plots. Names and values are
+text over it, where they fit.
+"""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+WIDTH, HEIGHT = 1200, 760  # the most that the picture has, in pixels
+SHADES = 64
+# The picture's palette is the shades of viridis, and then these.
+NOTHING, EMPTY, STRIPE = range(SHADES, SHADES + 3)
+_SHADES = cv2.applyColorMap(np.linspace(0, 255, SHADES).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
+PALETTE = [*_SHADES.reshape(-1, 3)[:, ::-1].tolist(), [0, 0, 0], [200, 200, 200], [255, 255, 255]]
+MAX_LABELS, SMALLEST_TEXT, LARGEST_TEXT = 600, 10, 24
+LETTER = 0.6  # of the text's size, on average
+LONGEST_NAME = 14
+
+
+class Label(NamedTuple):
+    x: int
+    y: int
+    lines: list[str]
+    dark: bool  # whether its plot is
+
+
+@dataclass(frozen=True)
+class Panel:
+    picture: bytes
+    labels: Sequence[Label]
+    text_size: float
+
+
+class TrialMap:
+    def __init__(self, rings: Sequence[tuple[int, np.ndarray]], names: Sequence[str]) -> None:
+        """Each ring is a plot's number from 1, and points (N, 2) in metres east and north."""
+        points = np.concatenate([ring for _, ring in rings])
+        points, ends = points - points.mean(0), np.cumsum([len(ring) for _, ring in rings])
+        # It is turned as little as will square it with the page.
+        angle = np.radians((cv2.minAreaRect(points.astype(np.float32))[2] + 45) % 90 - 45)
+        self.north = round(float(np.degrees(angle)))  # degrees clockwise from the top
+        points = points @ [[np.cos(angle), np.sin(angle)], [np.sin(angle), -np.cos(angle)]]
+        points -= points.min(0)
+        points *= (np.array([WIDTH - 1, HEIGHT - 1]) / points.max(0).clip(1e-9)).min()
+        self.width, self.height = (points.max(0).round().astype(int) + 1).tolist()
+
+        outlines = np.split(points.round().astype(np.int32), ends[:-1])
+        boxes = np.array([cv2.boundingRect(outline) for outline in outlines])
+        self._numbers = np.zeros((self.height, self.width), np.int32)
+        self._centres: dict[int, list[int]] = {}
+        for index in np.argsort(-boxes[:, 2] * boxes[:, 3], kind="stable"):  # the small on top
+            cv2.fillPoly(self._numbers, [outlines[index]], rings[index][0])
+            centre = boxes[index, :2] + boxes[index, 2:] // 2
+            self._centres.setdefault(rings[index][0], centre.tolist())
+        usual = np.median(boxes[:, 2:], axis=0)
+        if usual.min() >= 6:
+            cv2.polylines(self._numbers, outlines, True, 0, 1 + int(usual.min() >= 30))
+        self.upright = bool(usual[1] > 1.5 * usual[0] and usual[0] < 80)  # the text runs upwards
+        self._room = (usual[::-1] if self.upright else usual) * 0.85
+        self._names = [name[-LONGEST_NAME:] for name in names]
+        self._stripes = np.add.outer(np.arange(self.height), np.arange(self.width)) % 12 < 2
+
+    def draw(
+        self, values: Mapping[int, float], partial: Sequence[int], low: float, high: float
+    ) -> Panel:
+        """`values` are by plot. Those in `partial` are striped, and plots with none are grey."""
+        shades = np.full(len(self._names) + 1, EMPTY, np.uint8)
+        shares = (np.array(list(values.values())) - low) / (high - low) if high > low else 0.5
+        shades[0], shades[list(values)] = NOTHING, np.round(shares * (SHADES - 1))
+        pixels = shades.take(self._numbers)
+        if partial:
+            striped = np.isin(np.arange(len(shades)), partial).take(self._numbers)
+            pixels[striped & self._stripes] = STRIPE
+        image, content = Image.fromarray(pixels), io.BytesIO()
+        image.putpalette(np.array(PALETTE, np.uint8).tobytes())
+        image.save(content, "png", transparency=NOTHING, compress_level=3)
+
+        size, lines = self._text(values)
+        labels = [
+            Label(self._centres[n][0], self._centres[n][1], own, bool(shades[n] < 0.6 * SHADES))
+            for n, own in lines.items()
+        ]
+        return Panel(content.getvalue(), labels, size)
+
+    def _text(self, values: Mapping[int, float]) -> tuple[float, dict[int, list[str]]]:
+        """The size and lines of the fullest labels that fit: name and value, or value alone."""
+        if len(self._centres) > MAX_LABELS:
+            return 0, {}
+        pairs = {n: [self._names[n - 1], short(values.get(n))] for n in self._centres}
+        in_one_line = {n: [": ".join(pair)] for n, pair in pairs.items()}
+        for lines in (pairs, in_one_line, {n: pair[1:] for n, pair in pairs.items()}):
+            across = LETTER * max(len(line) for own in lines.values() for line in own)
+            size = (self._room / (across, 1.15 * max(map(len, lines.values())))).min()
+            if size >= SMALLEST_TEXT:
+                return round(min(float(size), LARGEST_TEXT), 1), lines
+        return 0, {}
+
+
+def short(value: float | None) -> str:
+    """Three significant figures, and never a power of ten."""
+    if value is None:
+        return "—"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(round(value, 6) + 0.0, 3, fractional=False, trim="-")

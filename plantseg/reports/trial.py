@@ -1,0 +1,131 @@
+"""A trial's results: each figure's heat maps, and its means by treatment. Flights stay apart."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from plantseg.io.names import natural_key
+from plantseg.io.tables import Row
+from plantseg.reports.heat_map import PALETTE, SHADES, Panel, TrialMap, short
+from plantseg.task import PLOT_INDEX
+
+WHOLE = 0.95  # of a plot; where less is imaged, its counts would pull a mean down
+MAX_FLIGHTS, MAX_TREATMENTS = 12, 100  # on the page
+Treatment = tuple[str, ...]  # a value for each column that makes one
+
+
+class Mean(NamedTuple):
+    mean: float | None
+    se: float | None
+    n: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Mean":
+        if not (n := len(values)):
+            return cls(None, None, 0)
+        mean = math.fsum(values) / n
+        squares = math.fsum((value - mean) ** 2 for value in values)
+        return cls(mean, math.sqrt(squares / (n - 1) / n) if n > 1 else None, n)
+
+    def __str__(self) -> str:
+        return short(self.mean) + ("" if self.se is None else f" ± {short(self.se)}")
+
+
+class Flight(NamedTuple):
+    image: str
+    date: str | None
+    plots: Sequence[Row]  # each with its `plot_index` and its figures
+
+
+class Tab(NamedTuple):
+    """All that the page shows of one figure."""
+
+    figure: str
+    low: str
+    high: str
+    panels: list[Panel]  # one for each flight that is shown
+    means: list[tuple[Treatment, list[Mean]]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    flights: Sequence[Flight]
+    candidates: Sequence[str]  # the columns that may hold figures
+    factors: Sequence[str]  # the columns that make a treatment
+    treatments: Mapping[int, Treatment]  # by plot, for those that have one
+    map: TrialMap | None
+
+    @cached_property
+    def figures(self) -> list[str]:
+        """Those that any plot has."""
+        plots = [plot for flight in self.flights for plot in flight.plots]
+        return [x for x in self.candidates if any(_is_number(plot.get(x)) for plot in plots)]
+
+    @cached_property
+    def levels(self) -> list[Treatment]:
+        return sorted(set(self.treatments.values()), key=lambda own: (*map(natural_key, own), own))
+
+    @property
+    def shown(self) -> Sequence[Flight]:
+        return self.flights[:MAX_FLIGHTS]
+
+    @property
+    def colours(self) -> list[list[int]]:
+        return PALETTE[: SHADES : (SHADES - 1) // 9]
+
+    def table(self) -> list[Row]:
+        """A row for each treatment in each flight."""
+        rows = []
+        for level in self.levels:
+            for flight, groups in zip(self.flights, self._groups, strict=True):
+                row: Row = dict(zip(self.factors, level, strict=True))
+                row |= {"image": flight.image, "flight_date": flight.date}
+                row["plots"] = len(groups[level])
+                for figure in self.figures:
+                    row[figure], row[f"{figure}_se"], _ = _mean(groups[level], figure)
+                rows.append(row)
+        return rows
+
+    def tabs(self) -> list[Tab]:
+        """One scale of colours serves all the flights, so that they can be compared."""
+        tabs = []
+        partial = [[p[PLOT_INDEX] for p in x.plots if not _is_whole(p)] for x in self.shown]
+        for figure in self.figures:
+            values = [
+                {p[PLOT_INDEX]: p[figure] for p in flight.plots if _is_number(p.get(figure))}
+                for flight in self.shown
+            ]
+            if self.map is None or not (every := [x for own in values for x in own.values()]):
+                continue
+            low, high = min(every), max(every)
+            panels = [self.map.draw(*own, low, high) for own in zip(values, partial, strict=True)]
+            means = [
+                (level, [_mean(groups[level], figure) for groups in self._groups[:MAX_FLIGHTS]])
+                for level in self.levels[:MAX_TREATMENTS]
+            ]
+            tabs.append(Tab(figure, short(low), short(high), panels, means))
+        return tabs
+
+    @cached_property
+    def _groups(self) -> list[dict[Treatment | None, list[Row]]]:
+        """For each flight, the plots that it shows whole, by treatment."""
+        groups: list[dict[Treatment | None, list[Row]]] = [defaultdict(list) for _ in self.flights]
+        for own, flight in zip(groups, self.flights, strict=True):
+            for plot in filter(_is_whole, flight.plots):
+                own[self.treatments.get(plot[PLOT_INDEX])].append(plot)
+        return groups
+
+
+def _mean(plots: Sequence[Row], figure: str) -> Mean:
+    return Mean.of([plot[figure] for plot in plots if _is_number(plot.get(figure))])
+
+
+def _is_whole(plot: Row) -> bool:
+    return bool(plot["imaged_fraction"] >= WHOLE)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
