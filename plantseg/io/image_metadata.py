@@ -3,8 +3,11 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from typing import IO
 
 PNG_START = 8
+PNG_TEXT = (b"tEXt", b"zTXt", b"iTXt")
+EXIF_KEYWORDS = (b"exif", b"Raw profile type", b"XML:com.adobe.xmp")
 # Ancillary chunks that change the pixels or their size, and the lengths that they may have.
 PNG_KEPT = {b"tRNS": range(257), b"pHYs": [9], b"sBIT": range(1, 5), b"eXIf": range(2**31)}
 # JPEG's application segments that do the same: resolution, orientation and colour transform.
@@ -17,6 +20,18 @@ def without_metadata(content: bytes) -> bytes:
     if content.startswith(b"\x89PNG"):
         return content[:PNG_START] + b"".join(chunk for _, chunk in _png_chunks(content))
     return b"".join(_jpeg_parts(content)) if content.startswith(b"\xff\xd8") else content
+
+
+def png_may_have_exif(stream: IO[bytes]) -> bool:
+    """Whether any chunk could hold an orientation, as EXIF or XMP. No pixels are read."""
+    stream.seek(PNG_START)
+    while len(head := stream.read(8)) == 8:
+        length, kind = struct.unpack(">I4s", head)
+        end = stream.tell() + length + 4
+        if kind == b"eXIf" or (kind in PNG_TEXT and stream.read(20).startswith(EXIF_KEYWORDS)):
+            return True
+        stream.seek(end)
+    return False
 
 
 def png_significant_bits(content: bytes) -> int | None:

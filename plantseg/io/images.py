@@ -25,7 +25,7 @@ from plantseg.io.image_formats import (
     pillow_formats,
     sniff,
 )
-from plantseg.io.image_metadata import without_metadata
+from plantseg.io.image_metadata import png_may_have_exif, without_metadata
 from plantseg.io.label_png import encode_labels
 from plantseg.io.progressive import LEAST_REDUCTION, without_fine_scans
 
@@ -117,8 +117,9 @@ def image_size(path: Path) -> Size:
             with tiff.open_tiff(stream) as container:
                 page = tiff.main_page(container)
                 return _displayed((page.imagewidth, page.imagelength), tiff.orientation(page))
+        upright = kind == "PNG" and not png_may_have_exif(stream)  # Pillow would decode it to look
     with open_image(path) as file:
-        return _displayed(file.size, _orientation(file))
+        return _displayed(file.size, 1 if upright else _orientation(file))
 
 
 def fitted_size(size: Size, box: Size) -> Size:

@@ -225,9 +225,9 @@ def _read(path: Path, size: Size | None, palette_as_colours: bool) -> tuple[np.n
     with open_image(path) as file:
         lossy, bands = file.format in ("JPEG", "MPO"), len(file.getbands())
         deep = bands > 1 and any(";16" in str(tile.args) for tile in file.tile)
-        image = ImageOps.exif_transpose(file)
-        in_colour = bands > 1 or (palette_as_colours and image.mode == "P")
-        values = np.asarray(image.convert("RGBA") if in_colour else image)
+        ImageOps.exif_transpose(file, in_place=True)
+        in_colour = bands > 1 or (palette_as_colours and file.mode == "P")
+        values = np.asarray(file.convert("RGBA") if in_colour else file)
     if deep:  # Pillow keeps only the high byte of 16-bit colour, and small ids are in the low one
         channels = np.asarray(
             cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)

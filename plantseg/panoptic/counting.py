@@ -18,18 +18,19 @@ def crop_counts(predicted: PanopticResult, true: PanopticResult) -> tuple[int, i
     """
     if predicted.semantics is None or predicted.plants is None:
         return None
-    found = predicted.plants * (WHOLE_CLASS[predicted.semantics] == CROP)
-    classes = WHOLE_CLASS[true.known_semantics]
+    semantics = true.known_semantics
     if true.plants is not None:
-        outlined = true.plants * (classes == CROP)
+        outlined = true.plants
     elif true.boxes is not None:
-        outlined = np.zeros_like(classes)
-    elif true.semantics is not None and (classes == NOT_CROP).any():
-        outlined = patches(classes == CROP)
+        outlined = np.zeros_like(semantics)
+    elif true.semantics is not None and (semantics == NOT_CROP).any():
+        outlined = patches(WHOLE_CLASS[semantics] == CROP)
     else:
         return None
-    table = ContingencyTable.of(found, outlined, classes)
-    found, outlined, classes = table.columns
+    table = ContingencyTable.of(predicted.plants, predicted.semantics, outlined, semantics)
+    found, guessed, outlined, semantics = table.columns
+    found, classes = found * (WHOLE_CLASS[guessed] == CROP), WHOLE_CLASS[semantics]
+    outlined = outlined * (classes == CROP)
     areas, count = table.areas(found), len(table.areas(outlined))
     if true.boxes is not None:
         return len(areas), count + int((true.boxes[:, 0] == CROP).sum())

@@ -27,16 +27,18 @@ def tint(
     picture: np.ndarray, index: np.ndarray, colours: Sequence[Sequence[int]], opacity: float = 0.6
 ) -> np.ndarray:
     """Colour the pixels of (h, w, 3) where `index` (h, w) is 1, 2, …, and leave those at 0."""
-    paint = np.array([(0, 0, 0), *colours], np.uint8)[index.astype(np.intp)]
+    paint = np.array([(0, 0, 0), *colours], np.uint8).take(index.astype(np.intp), 0)
     blend = cv2.addWeighted(picture, 1 - opacity, paint, opacity, 0)
-    return np.where(index[..., None] > 0, blend, picture)
+    return cv2.copyTo(blend, (index > 0).view(np.uint8), picture.copy())
 
 
 def outline(picture: np.ndarray, ids: np.ndarray, colour: Sequence[int]) -> np.ndarray:
     edges = np.zeros(ids.shape, bool)
     edges[1:] |= ids[1:] != ids[:-1]
     edges[:, 1:] |= ids[:, 1:] != ids[:, :-1]
-    return np.where(edges[..., None], np.array(colour, np.uint8), picture)
+    outlined = picture.copy()
+    outlined[edges] = colour
+    return outlined
 
 
 def draw_lines(

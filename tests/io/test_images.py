@@ -133,3 +133,21 @@ def test_only_a_real_tag_gives_a_resolution(tmp_path, picture):
     assert read_image(save(tmp_path / "a.jpg", picture, dpi=(600, 600))).dpi == (600, 600)
     assert read_image(save(tmp_path / "b.jpg", picture, exif=exif)).dpi is None
     assert read_image(save(tmp_path / "c.tif", picture)).dpi is None
+
+
+def test_a_pngs_size_is_read_without_decoding_it(tmp_path, picture):
+    content = save(tmp_path / "a.png", picture).read_bytes()
+    (tmp_path / "a.png").write_bytes(content[: len(content) // 2])
+    assert image_size(tmp_path / "a.png") == (96, 160)
+
+
+@pytest.mark.parametrize("kind", [b"eXIf", b"iTXt"])
+def test_an_orientation_after_a_pngs_pixels_turns_its_size(tmp_path, picture, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    xmp = b'XML:com.adobe.xmp\0\0\0\0\0<rdf:Description tiff:Orientation="6"/>'
+    body = kind + (exif.tobytes()[6:] if kind == b"eXIf" else xmp)
+    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    content = save(path := tmp_path / "a.png", picture).read_bytes()
+    path.write_bytes(content[:-12] + chunk + content[-12:])
+    assert image_size(path) == read_image(path).size == (160, 96)
