@@ -51,6 +51,7 @@ class Layer:
     suffix: str = ".png"
     to_bytes: Callable[[np.ndarray], bytes] = encode_png
     partial: bool = False  # training needs it completed first
+    optional: bool = False  # predicted only for a measurement that names it
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class LabelFormat(Generic[R]):
 class Metric:
     maximum: float | None = None
     higher_is_better: bool = True
+    optional: bool = False  # it scores an optional layer, and is left out where that is
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,10 @@ class Evaluator(Generic[R]):
     class_of: np.ndarray  # by value in a map of classes: an index of `classes`, or more if unknown
     overall: str | None = None  # the metric that best sums up a model, where the labels define it
     classified: str | None = None  # the level whose instances take their class from that map
+
+    def listed(self, scored: Collection[str]) -> dict[str, Metric]:
+        """The metrics, less the optional ones that are not among those `scored`."""
+        return {name: m for name, m in self.metrics.items() if name in scored or not m.optional}
 
 
 class RealUnit(NamedTuple):
@@ -218,6 +224,8 @@ class Measurement(Generic[R]):
     by_default: bool = True
     illustration: Illustration | None = None
     mosaics: MosaicOutputs | None = None  # what it adds to the task's own
+    layer: str | None = None  # the optional layer that it needs, and the only one that it reads
+    flags: Collection[str] = ()  # those that hold for as long as that layer does
 
     def add_to(self, tables: Tables, image: LoadedImage, result: R) -> None:
         if isinstance(self.measure, Derived):
@@ -319,6 +327,13 @@ class Processor(Protocol[R]):
         """Input and target for `Model.loss`: augmented with `rng`, or plain without it."""
 
 
+class Extender(Processor[R], Protocol):
+    """The processor of a model that predicts its task's optional layer."""
+
+    def extend(self, result: R, image: LoadedImage, forward: Forward) -> R:
+        """Return the result, which may be another model's or a person's, with that layer."""
+
+
 class Likeness(IntEnum):
     """How surely an image is of the kind that a task's bundled model was made for."""
 
@@ -391,6 +406,7 @@ class Editor(Generic[R]):
 class Bundled:
     name: str
     purpose: str
+    column: str | None = None  # the column of images.csv that names it, if it is a second model
 
 
 @dataclass(frozen=True)
@@ -410,6 +426,11 @@ class Task(Generic[R]):
     data_advice: str  # how to come by a dataset, for the error that there is none
     mosaics: MosaicOutputs | None = None
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
+    second_model: Bundled | None = None  # predicts the optional layer for models that do not
+
+    @property
+    def bundled_names(self) -> list[str]:
+        return [model.name for model in (self.bundled, self.second_model) if model]
 
     def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:
         added = (measurement.mosaics for measurement in measurements if measurement.mosaics)

@@ -39,11 +39,21 @@ def mosaic_analysis(task: Task[Any]) -> "type[MosaicAnalysis[Any]]":
 
 
 def task_of_data(root: Path) -> str | None:
-    """The task whose label folders `root` has, if it has exactly one's."""
+    """The task whose label folders `root` has, if it has exactly one's.
+
+    One task's optional layer may be another's usual one, and so decides nothing alone.
+    """
     folders = [root, *(root / split for split in SPLITS)]
+    layers = {task.name: task.labels.layers for task in all_tasks()}
+    found = {
+        x.name
+        for own in layers.values()
+        for x in own
+        if any((f / x.name).is_dir() for f in folders)
+    }
     names = [
-        task.name
-        for task in all_tasks()
-        if any((folder / layer.name).is_dir() for folder in folders for layer in task.labels.layers)
+        name
+        for name, own in layers.items()
+        if found <= {x.name for x in own} and any(x.name in found and not x.optional for x in own)
     ]
     return names[0] if len(names) == 1 else None

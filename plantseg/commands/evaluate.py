@@ -79,10 +79,13 @@ def evaluate(
     dataset, split, samples = open_split(data, chosen, split, saved)
     catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
     card = Scorecard(chosen, catalogue, by := by and catalogue.column(by))
+    # A model that is named is scored on what it predicts itself.
+    optional = (x.name for x in chosen.labels.predicted if x.optional and not (model or saved))
+    layer = next((name for name in optional if any(name in s.labels for s in samples)), None)
     source: PredictionSource
     images = [sample.image for sample in samples]
     if found:
-        predictor = Predictor.of(found, options, hardware, images).open()
+        predictor = Predictor.of(found, options, hardware, images, layer).open()
         if options.scale.source and not predictor.resampling.wanted:
             raise UsageError("a scale has no effect on scores, as this model takes any resolution")
         source = RunningModel(predictor)

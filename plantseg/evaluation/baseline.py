@@ -24,7 +24,7 @@ def paired_differences(
     def scores(chosen: Any) -> np.ndarray:
         """(2, metrics), with NaN where undefined."""
         both = (evaluator.score([side[images[i]] for i in chosen]) for side in (own, baseline))
-        return np.array([[side[name] for name in evaluator.metrics] for side in both], float)
+        return np.array([[side.get(name) for name in evaluator.metrics] for side in both], float)
 
     draws = np.random.default_rng(0).integers(max(len(images), 1), size=(RESAMPLES, len(images)))
     resampled = np.array([np.subtract(*scores(draw.tolist())) for draw in draws])
@@ -48,7 +48,7 @@ def most_changed(
     for image in own.keys() & baseline.keys():
         new, old = (evaluator.score([side[image]]) for side in (own, baseline))
         for name in evaluator.ranked_by:
-            if (a := new[name]) is not None and (b := old[name]) is not None:
+            if (a := new.get(name)) is not None and (b := old.get(name)) is not None:
                 row = {"image": image, "metric": name, "score": a, "baseline": b}
                 rows += [row | {"difference": a - b}] * (a != b)
                 break

@@ -100,10 +100,9 @@ class Scorecard:
             with store.replacing(f"{prefix}{name}.csv") as path:
                 write_table(path, columns, rows)
 
-        columns = [*IMAGE_COLUMNS, *self._evaluator.metrics]
-        columns += [
-            f"baseline_{m}" for m in self._evaluator.metrics if "baseline" in report.details
-        ]
+        metrics = self._evaluator.listed(report.metrics or ())
+        columns = [*IMAGE_COLUMNS, *metrics]
+        columns += [f"baseline_{m}" for m in metrics if "baseline" in report.details]
         joined = self._metadata.names_beside(columns)
         rows = (
             row | {joined[name]: value for name, value in self._metadata.of(row["image"]).items()}
@@ -133,7 +132,7 @@ class Scorecard:
         evaluator, sample = self._evaluator, item.sample
         errors = find_errors(evaluator, evaluator.maps(predicted), evaluator.maps(true))
         self._found[sample.name], scores = errors, evaluator.score([item.comparison])
-        metric = next((m for m in evaluator.ranked_by if scores[m] is not None), None)
+        metric = next((m for m in evaluator.ranked_by if scores.get(m) is not None), None)
 
         def card() -> Card:
             picture = read_image(sample.image, fit=(THUMBNAIL_SIDE,) * 2).pixels

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from mimetypes import guess_type
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -11,7 +12,7 @@ from plantseg.datasets.pairing import match_names, words_for_kinds
 from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.predictor import Predictor
 from plantseg.io.discovery import walk_images
-from plantseg.io.images import Size, image_size
+from plantseg.io.images import Size, image_size, read_image
 from plantseg.runtime.files import JOB_RECORD, absolute, relative
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.folder import Store
@@ -38,7 +39,8 @@ class RunningModel:
 
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
         image = self.predictor.read(sample.image)
-        return self.predictor.predict(image), image.size
+        result = self.predictor.predict(image)
+        return self.predictor.extend(result, image, partial(read_image, sample.image)), image.size
 
     def map(
         self, work: Callable[[Sample], Output], samples: Iterable[Sample], total: int
@@ -58,11 +60,15 @@ class SavedPredictions:
         self._labels, self._store = labels, Store(top or folder)
         self._files: dict[str, dict[str, list[Path]]] = {}  # by layer, then by image
         names = [sample.name for sample in samples]
+        beside = tuple(f"{layer.predicted_in}/" for layer in labels.predicted if layer.optional)
         for layer in labels.predicted:
             place = folder / layer.name  # a folder in a dataset's layout serves too
             place = place if place.is_dir() else folder / (layer.predicted_in or "")
+            if layer.optional and not any(layer.name in sample.labels for sample in samples):
+                continue
             if place.is_dir():
-                found = match_names(names, list(walk_images(place)), words_for_kinds([layer]))
+                files = [name for name in walk_images(place) if not name.startswith(beside)]
+                found = match_names(names, files, words_for_kinds([layer]))
                 self._files[layer.name] = {n: [place / f for f in found[n]] for n in names}
             elif any(layer.name in sample.labels for sample in samples):
                 log.warning(

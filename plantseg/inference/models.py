@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,7 @@ class FoundModel:
         return get_task(self.spec.task)
 
     def load(self) -> "Model":
-        model = self.imported or model_class(self.task)(self.spec.settings)
+        model = self.imported or model_class(self.task).build(self.spec.settings)
         if not self.imported:
             model.load_weights(self.file)
         model.settings, model.with_probabilities = self.spec.settings, self.spec.with_probabilities
@@ -56,7 +56,7 @@ def find_model(
 
 
 def _locate(model: str | Path) -> tuple[str, Path]:
-    name, bundled = str(model), [task.bundled.name for task in all_tasks()]
+    name, bundled = str(model), [name for task in all_tasks() for name in task.bundled_names]
     if name in bundled:
         return name, WEIGHTS / f"{name}.safetensors"
     if name.startswith("hf:"):
@@ -74,7 +74,8 @@ def _read(file: Path) -> "tuple[ModelSpec, Model | None]":
     if header := read_model_header(file):
         task = get_task(header.task)
         layers = [layer.name for layer in task.labels.predicted]
-        trained = list(compress(layers, header.trained_layers or repeat(True)))
+        usual = [not layer.optional for layer in task.labels.predicted]
+        trained = list(compress(layers, header.trained_layers or usual))
         return ModelSpec(task.name, task.settings.from_saved(header.settings), trained), None
     for task in all_tasks():
         if imported := model_class(task).from_checkpoint(file):

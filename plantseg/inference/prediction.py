@@ -30,6 +30,7 @@ class Prediction(Generic[R]):
     read_again: Callable[[Size], LoadedImage]  # to fit another box
     scale: Scale
     probabilities: np.ndarray | None  # (classes, H, W) float32, if they were asked for
+    extended: bool = False  # whether the result has its task's optional layer
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "result":
@@ -58,7 +59,7 @@ class Prediction(Generic[R]):
 
         offered = self.task.measurements["predict"]
         names = dict.fromkeys(
-            t for m in offered if m.by_default or m.option == ROWS for t in m.columns
+            t for m in offered if self._is_usual(m) or m.option == ROWS for t in m.columns
         )
         if name not in names:
             raise UsageError(f"there is no table {name!r}; choose from {', '.join(names)}")
@@ -77,12 +78,15 @@ class Prediction(Generic[R]):
         offered = self.task.measurements["predict"]
         if rows and all(measurement.option != ROWS for measurement in offered):
             raise UsageError(f"the {self.task.name} task has no rows")
-        return [m for m in offered if m.by_default or (rows and m.option == ROWS)]
+        return [m for m in offered if self._is_usual(m) or (rows and m.option == ROWS)]
+
+    def _is_usual(self, measurement: Measurement[R]) -> bool:
+        return measurement.by_default or (self.extended and measurement.layer is not None)
 
     def _tables(self, rows: bool) -> Tables:
         tables = dict(self._own_tables)
         for measurement in self._measurements(rows):
-            if not measurement.by_default:
+            if not self._is_usual(measurement):
                 measurement.add_to(tables, self.image, self.result)
         return tables
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -14,13 +15,13 @@ from plantseg.errors import UsageError
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
-from plantseg.inference.models import FoundModel
+from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
 from plantseg.inference.workload import repays_bf16
 from plantseg.io.images import LoadedImage, Size, from_pillow, read_image
 from plantseg.io.in_memory import AnyImage, is_several, to_pillow
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.task import Arrays, ModelSpec, PredictOptions, Processor, R
+from plantseg.task import Arrays, Extender, ModelSpec, PredictOptions, Processor, R
 from plantseg.tasks import get_task
 
 Item = TypeVar("Item")
@@ -35,6 +36,9 @@ class Predictor(Generic[R]):
 
     name = ""  # these two are set by `load_model`, so that a command can take it as its model
     loaded_with: Mapping[str, Any] = {}
+    # Where the task's optional layer is wanted: what predicts it, which may be this, and its name.
+    extender: "Predictor[R] | None" = None
+    extender_name = ""
 
     def __init__(
         self, spec: ModelSpec, options: PredictOptions, backend: Callable[[], Backend]
@@ -60,23 +64,35 @@ class Predictor(Generic[R]):
         options: PredictOptions,
         hardware: Hardware,
         images: Iterable[Path] = (),
+        layer: str | None = None,
     ) -> "Predictor[Any]":
-        """`images` are all those of the job, if they are known. They decide the back end."""
+        """`images` are all those of the job, if they are known. They decide the back end.
+
+        `layer` is an optional layer for `extend` to add, by a bundled model if need be.
+        """
         if not model.spec.trained_layers:
             name = model.identity.name
             raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
         model = replace(model, spec=options.applied_to(model.spec))
+        images = list(images) if layer else images
 
         def backend() -> Backend:
             return open_backend(model, hardware, repays_bf16(images, predictor.processor.input.box))
 
         predictor = cls(model.spec, options, backend)
+        if layer in model.spec.trained_layers:
+            predictor.extender, predictor.extender_name = predictor, model.identity.name
+        elif layer and (second := model.task.second_model):
+            predictor.extender = cls.of(find_model(second.name), PredictOptions(), hardware, images)
+            predictor.extender_name = second.name
         return predictor
 
     def open(self) -> Self:
         """Load the network now, so that a bad device or file is an error before any work."""
         with self._lock:
             self._batcher = self._batcher or Batcher(self._open_backend())
+        if self.extender and self.extender is not self:
+            self.extender.open()
         return self
 
     @property
@@ -115,12 +131,25 @@ class Predictor(Generic[R]):
             processor.run(processor.preprocess(image), self._forward), image
         )
 
+    def extend(
+        self, result: R, image: LoadedImage, read: Callable[[Size | None], LoadedImage]
+    ) -> R:
+        """Add the optional layer, if it is wanted. `read` fits the image to another box."""
+        if not (extender := self.extender):
+            return result
+        processor = cast(Extender[R], extender.processor)
+        if processor.input.box != self.processor.input.box:
+            image = read(processor.input.box)
+        return processor.extend(result, image, extender._forward)
+
     def map(
         self, work: Callable[[Item], Output], items: Iterable[Item], total: int
     ) -> Iterator[Output]:
         """Run `work`, which calls this predictor, on enough threads to keep the device busy."""
         threads = max(1, min(total, self.backend.info.threads))
-        with self.backend.shared_by(threads):
+        with self.backend.shared_by(threads), ExitStack() as held:
+            if self.extender and self.extender is not self:
+                held.enter_context(self.extender.backend.shared_by(threads))
             yield from prefetch_map(work, items, threads)
 
     def _predict_any(self, source: AnyImage) -> Prediction[R]:
@@ -133,7 +162,8 @@ class Predictor(Generic[R]):
         wanted = self.spec.with_probabilities
         probabilities = self.processor.probabilities(image, self._forward) if wanted else None
         task, scale = get_task(self.spec.task), self.resampling.scale
-        return Prediction(task, self.predict(image), image, read, scale, probabilities)
+        result = self.extend(self.predict(image), image, read)
+        return Prediction(task, result, image, read, scale, probabilities, bool(self.extender))
 
     def _forward(self, pixels: np.ndarray) -> Arrays:
         return self._opened()(pixels)

@@ -54,7 +54,7 @@ def screen(model: FoundModel, image: LoadedImage, path: Path, force: bool) -> li
         reasons += ["is far out of focus"] * (appearance.blur > limits.out_of_focus)
     # A user's own model may have been trained on any kind of picture. From high up, soil is
     # as smooth as paper.
-    if model.identity.name == model.task.bundled.name and not reasons and not image.resolution:
+    if model.identity.name in model.task.bundled_names and not reasons and not image.resolution:
         other, likeness = _likeliest(appearance)
         if likeness and other is not model.task:
             flags.append(WRONG_KIND)

@@ -114,6 +114,9 @@ def result_digest(record: Record) -> str:
     """A digest of an image's model and of its labels, as they were last seen."""
     files = {layer: record.files.get(name) for layer, name in record.data["layers"].items()}
     labels = {layer: written.edit or written.digest for layer, written in files.items() if written}
+    # Asking for an optional layer does not undo a verdict on the others.
+    if (added := files.get(optional := record.data.get("optional"))) and not added.edit:
+        del labels[optional]
     return json_digest([record.data["model"]["hash"], labels])
 
 

@@ -15,7 +15,7 @@ from plantseg.io.tables import ok_row
 from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.jobs.illustrations import Illustrations
 from plantseg.jobs.long_tables import has_long_tables, save_long_tables
-from plantseg.jobs.measuring import cutout, derive, measure
+from plantseg.jobs.measuring import cutout, derive, forget, measure
 from plantseg.jobs.mosaic_job import MosaicJob
 from plantseg.jobs.outputs import CUTOUT
 from plantseg.jobs.plan import Plan
@@ -89,6 +89,9 @@ class ImageJob:
         record, now = self.plan.store.get(Unit(IMAGE, image)), stamp(self.plan.root / image)
         if record is None or not self._is_this_jobs(record) or now is None:
             return not self.plan.too_coarse(image)
+        measurements = self.plan.outputs.measurements
+        if any(m.layer and m.name not in record.data["measurements"] for m in measurements):
+            return True
         return record.data["source"]["stamp"][0] != now[0] and not self.plan.too_coarse(image)
 
     def run(self, image: str) -> Outcome:
@@ -139,6 +142,7 @@ class ImageJob:
             and record.data["mosaic"] == self.mosaics.key(image)
             and all(m.name in record.data["measurements"] for m in outputs.measurements)
             and all(name in record.files for name in wanted)
+            and all(x.name in record.data["layers"] for x in outputs.layers if x.optional)
             and has_long_tables(record)
         )
 
@@ -170,8 +174,19 @@ class ImageJob:
             before.data["own_scale"] = plan.own_scale(image)
             before.data["allow_coarse"] = plan.options.allow_coarse
         # The recorded rows hold as long as the labels are those that they were measured from.
-        rows_hold = self._is_this_jobs(before) and len(labels) == len(layers)
-        rows_hold &= all(now.edit == before.files[name].edit for name, now in labels.items())
+        same = {name for name, now in labels.items() if now.edit == before.files[name].edit}
+        changed = {layer for layer, name in layers.items() if name not in same}
+        rows_hold = self._is_this_jobs(before) and changed <= {plan.optional_layer}
+        optional = layers.get(plan.optional_layer or "")
+        # Unless a person drew it, the optional layer is predicted whenever its rows are made.
+        if optional in labels and not labels[optional].edit and (changed or not rows_hold):
+            del labels[optional], present[optional]
+        if rows_hold and (
+            changed or any(w.edit != before.files[n].edit for n, w in present.items())
+        ):
+            for measurement in plan.task.measurements[plan.request.command]:
+                if measurement.layer:  # whether or not this run asks for it
+                    forget(measurement, cast(ImageData, before.data))
         if rows_hold and image not in plan.outputs.mosaics:
             derive(plan.outputs.measurements, cast(ImageData, before.data))
 
@@ -192,6 +207,8 @@ class ImageJob:
                 own_scale=plan.own_scale(image),
                 allow_coarse=plan.options.allow_coarse,
             )
+            if optional:
+                data["optional"] = plan.optional_layer
             if image in plan.outputs.mosaics:
                 self.mosaics.make(image, draft, data, corrected or bool(accepted and layers))
                 save_long_tables(image, draft, data)
@@ -206,19 +223,26 @@ class ImageJob:
         plan, path = self.plan, self.plan.root / name
         labels, image = plan.task.labels, plan.predictor.read(path, plan.resampling(name))
         files = {k: draft.folder / n for k, n in data["layers"].items() if n in kept}
-        result, any_kept = None, bool(files)
-        if not any_kept or len(files) < len(data["layers"]):
+        result, any_kept, optional = None, bool(files), plan.optional_layer
+        missing = data["layers"].keys() - files.keys() - {optional}
+        if not any_kept or missing:
             if not any_kept:
                 flags = screen(plan.model, image, path, plan.request.force)
                 data["tables"]["images"][0][FLAGS] = flags
             result = plan.predictor.predict(image)
             data["model"] = plan.made_by(image.resolution)
             arrays = labels.encode(result) if data["layers"] else {}
-            for layer in data["layers"].keys() - files.keys():
+            for layer in missing:
                 files[layer] = draft.path(data["layers"][layer])
                 files[layer].write_bytes(encode_png(arrays[layer]))
         if any_kept:
             result = labels.read(Sample(name, path, files), image.size, AS_WRITTEN)
+        if optional and optional not in files:
+            result = plan.predictor.extend(result, image, partial(read_image, path))
+            if second := plan.task.second_model:
+                data["tables"]["images"][0][str(second.column)] = plan.predictor.extender_name
+            if file := data["layers"].get(optional):
+                draft.path(file).write_bytes(encode_png(labels.encode(result)[optional]))
 
         if file := plan.outputs.of(name).get(CUTOUT):
             draft.path(file).write_bytes(cutout(read_image(path).pixels, labels.foreground(result)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantseg.io.images import LoadedImage, encode_png
 from plantseg.store.images import ImageData
-from plantseg.task import Derived, Measurement
+from plantseg.task import FLAGS, Derived, Measurement
 
 
 def measure(
@@ -31,6 +31,16 @@ def derive(measurements: Iterable[Measurement[Any]], data: ImageData) -> None:
         ):
             measurement.measure.add_to(data["tables"], (row["height"], row["width"]))
             data["measurements"].append(measurement.name)
+
+
+def forget(measurement: Measurement[Any], data: ImageData) -> None:
+    """Take a measurement's rows out of `data`, so that `measure` makes them again."""
+    if measurement.name in data["measurements"]:
+        data["measurements"].remove(measurement.name)
+        row = data["tables"]["images"][0]
+        for column in measurement.columns.get("images", ()):
+            row.pop(column, None)
+        row[FLAGS] = [flag for flag in row.get(FLAGS, ()) if flag not in measurement.flags]
 
 
 def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:

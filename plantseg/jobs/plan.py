@@ -31,7 +31,7 @@ from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
 from plantseg.task import PLOTS, Measurement, Metric, MosaicOutputs, PredictOptions
-from plantseg.tasks import DEFAULT_TASKS
+from plantseg.tasks import DEFAULT_TASKS, all_tasks
 
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
@@ -65,8 +65,11 @@ class Plan:
         self.model = find_model(request.model, request.task, default)
         self.task = self.model.task
         hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
+        self.optional_layer = next((m.layer for m in self._measurements() if m.layer), None)
         whole_job = (self.root / image for image in self._everything)
-        self.predictor = Predictor.of(self.model, self.options, hardware, whole_job)
+        self.predictor = Predictor.of(
+            self.model, self.options, hardware, whole_job, self.optional_layer
+        )
         self.outputs = self._outputs(mosaic_inputs.for_task(self.task))
         self.job = self._job(paths)
         self.key = job_key(self.job)
@@ -123,6 +126,12 @@ class Plan:
         recorded, command = self.store.job or {}, self.request.command
         if recorded.get("command") == command and not self.request.overwrite:
             return str(recorded["task"])
+        for task in all_tasks():  # loose leaves on a scanner may look like either task's
+            if any(
+                m.layer and m.option and getattr(self.request, m.option)
+                for m in task.measurements[command]
+            ):
+                return task.name
         scales = (self.scales.of(self.metadata.of(image)) for image in self._everything)
         chosen = mosaic_inputs.implied_task(scales) or choose_task(self.root, self._everything)
         return chosen or DEFAULT_TASKS[command]
@@ -130,7 +139,7 @@ class Plan:
     def _job(self, paths: list[Path]) -> Job:
         name, scale = self.model.identity.name, self.options.scale
         # A bundled model goes by its name, so that a folder outlives an upgrade of its weights.
-        model = name if name == self.task.bundled.name else self.model.identity.hash
+        model = name if name in self.task.bundled_names else self.model.identity.hash
         resamples = self.predictor.resampling.wanted  # or else the scale gives only the units
         given = "metadata" if scale.column is not None else scale.mm_per_pixel or scale.source
         return {
@@ -147,7 +156,11 @@ class Plan:
 
     def _outputs(self, mosaics: set[str]) -> Outputs:
         task, command = self.task, self.request.command
-        layers = [x for x in task.labels.predicted if x.name in self.model.spec.trained_layers]
+        layers = [
+            x
+            for x in task.labels.predicted
+            if x.name in ([self.optional_layer] if x.optional else self.model.spec.trained_layers)
+        ]
         measurements = self._measurements()
         return Outputs(
             layers=layers if command == "predict" else [],

@@ -137,8 +137,9 @@ def image_rows(
         scale = Scale("review", clicked)
     source, factors, doubts = scale.units(size, data["dpi"], own.get(PX_PER_CM), task.usual_cm)
     doubts += ["barcode_mismatch"] * names_another_code(name, own.get(BARCODE, ()))
-    unasked = (m.measure for x in task.measurements.values() for m in x if m not in measurements)
-    lifted = {flag for measure in unasked if isinstance(measure, Derived) for flag in measure.flags}
+    unasked = [m for x in task.measurements.values() for m in x if m not in measurements]
+    lifted = {flag for m in unasked if isinstance(m.measure, Derived) for flag in m.measure.flags}
+    lifted |= {f for m in unasked for f in m.flags} - {f for m in measurements for f in m.flags}
     own[FLAGS] = [flag for flag in (*own.get(FLAGS, ()), *doubts) if flag not in lifted]
     result = result_digest(record) if content in verdicts else ""
     common = {

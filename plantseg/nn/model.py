@@ -28,6 +28,11 @@ class Model(nn.Module, ABC):
         self.settings = settings
 
     @classmethod
+    def build(cls, settings: Any) -> "Model":
+        """Return a new model of the class that these settings call for."""
+        return cls(settings)
+
+    @classmethod
     def from_checkpoint(cls, path: Path) -> Self | None:
         """Load another program's file, or return None if its layout is not one of this task's."""
         return None

@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.quality import panoptic_quality, without_hidden, without_void
 from plantseg.panoptic.counting import crop_counts
 from plantseg.panoptic.result import (
     CLASS_NAMES,
@@ -80,7 +81,7 @@ def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison
 
     comparison = Comparison()
     if truth.semantics is not None and guess.leaves is not None and truth.leaves is not None:
-        found, leaves = _without_void(table, guess.leaves, truth.leaves, truth.semantics == UNKNOWN)
+        found, leaves = without_void(table, guess.leaves, truth.leaves, truth.semantics == UNKNOWN)
         guess, truth = replace(guess, leaves=found), replace(truth, leaves=leaves)
     _compare_leaves(comparison, table, guess, truth)
     if guess.semantics is None or truth.semantics is None:
@@ -97,15 +98,15 @@ def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison
 
     # Plant of unknown instance is void for its own class, as a crowd is in COCO.
     void = {v: (classes == UNKNOWN) | ((classes == v) & (truth.plants == 0)) for v in (CROP, WEED)}
-    counted, scored = _without_hidden(table, guess.plants, truth.plants, truth.plant_visibility)
+    counted, scored = without_hidden(table, guess.plants, truth.plants, truth.plant_visibility)
     for value in (CROP, WEED):
         present = (truth.semantics == value) & scored & ~void[value]
         if present.any() and value in scorable:
             found = guess.plants * (counted & (guess.semantics == value))
-            plants = _without_void(table, found, truth.plants * present, void[value])
-            comparison.add_mean(f"pq_{CLASS_NAMES[value]}", _panoptic_quality(table, *plants))
+            plants = without_void(table, found, truth.plants * present, void[value])
+            comparison.add_mean(f"pq_{CLASS_NAMES[value]}", panoptic_quality(table, *plants))
     crops = guess.plants * (guess.semantics == CROP), truth.plants * (truth.semantics == CROP)
-    crops = _without_void(table, *crops, void[CROP])
+    crops = without_void(table, *crops, void[CROP])
     _compare_counts(comparison, table, crops, guess.leaves, truth.leaves)
     return comparison
 
@@ -129,9 +130,9 @@ def _compare_leaves(
 ) -> None:
     if guess.leaves is None or truth.leaves is None:
         return
-    counted, scored = _without_hidden(table, guess.leaves, truth.leaves, truth.leaf_visibility)
+    counted, scored = without_hidden(table, guess.leaves, truth.leaves, truth.leaf_visibility)
     if (truth.leaves * scored).any():
-        quality = _panoptic_quality(table, guess.leaves * counted, truth.leaves * scored)
+        quality = panoptic_quality(table, guess.leaves * counted, truth.leaves * scored)
         comparison.add_mean("pq_leaf", quality)
 
     best = [dict.fromkeys(table.areas(ids), 0.0) for ids in (guess.leaves, truth.leaves)]
@@ -165,41 +166,6 @@ def _compare_counts(
     comparison.parts["rmse_tp"] = (matched, len(pairs))
     comparison.parts["rmse_pred"] = (matched + invented, len(found))
     comparison.parts["rmse_gt"] = (matched + missed, len(true))
-
-
-def _without_void(
-    table: ContingencyTable, found: np.ndarray, true: np.ndarray, void: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both columns of ids less the void rows, as panoptic quality has it (Kirillov et al. 2019).
-
-    A prediction that matches nothing and lies more than half in the void is dropped.
-    """
-    if not void.any():
-        return found, true
-    areas, inside = table.areas(found), table.areas(found * void)
-    found, true = found * ~void, true * ~void
-    matched = {a for a, _ in table.matches(found, true)}
-    excused = [a for a, n in inside.items() if 2 * n > areas[a] and a not in matched]
-    return found * ~np.isin(found, excused), true
-
-
-def _without_hidden(
-    table: ContingencyTable, found: np.ndarray, true: np.ndarray, visibility: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows whose prediction counts, and those whose truth does.
-
-    An instance that is at most half visible does not, nor a prediction more than half inside one.
-    """
-    seen = {} if visibility is None else table.majority(true, visibility)
-    hidden = {instance for instance, value in seen.items() if value / 255 <= 0.5}
-    areas = table.areas(found)
-    excused = [a for a, b, n in table.shared(found, true) if a and b in hidden and 2 * n > areas[a]]
-    return ~np.isin(found, excused), ~np.isin(true, list(hidden))
-
-
-def _panoptic_quality(table: ContingencyTable, found: np.ndarray, true: np.ndarray) -> float | None:
-    instances = len(table.areas(found)) + len(table.areas(true))
-    return 200 * sum(table.matches(found, true).values()) / instances if instances else None
 
 
 def _mean_if_known(values: Iterable[float | None]) -> float | None:

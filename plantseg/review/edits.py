@@ -18,7 +18,7 @@ from plantseg.imaging.gestures import Gesture, Missed
 from plantseg.inference.screening import IMAGE_FLAGS
 from plantseg.io.images import encode_png
 from plantseg.io.verdicts import ACCEPTED, CORRECTED
-from plantseg.jobs.measuring import measure
+from plantseg.jobs.measuring import forget, measure
 from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
@@ -173,12 +173,16 @@ class Edits:
         # Even one that the latest run left out, or a later run would take up its stale rows.
         measurements = self._folder.task.measurements[self._folder.job["command"]]
         row = data["tables"]["images"][0]
-        again = [m for m in measurements if m.reads_labels and m.name in data["measurements"]]
+        edited = {layer for layer, name in data["layers"].items() if record.files[name].edit}
+        again = [
+            m
+            for m in measurements
+            if m.name in data["measurements"] and (m.layer in edited if m.layer else m.reads_labels)
+        ]
         for measurement in again:
-            data["measurements"].remove(measurement.name)
-            for column in measurement.columns.get("images", ()):
-                row.pop(column, None)
-        flags = [flag for flag in row.get(FLAGS, ()) if flag in IMAGE_FLAGS]  # no edit lifts these
+            forget(measurement, data)
+        lasting = {*IMAGE_FLAGS, *(flag for m in measurements for flag in m.flags)}
+        flags = [flag for flag in row.get(FLAGS, ()) if flag in lasting]
         row |= {FLAGS: flags, "corrected": corrected}
         result = self._folder.task.editor.result(self._labels.get(record))
         measure(again, self._pictures.to_measure(record), result, data)

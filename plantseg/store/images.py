@@ -34,6 +34,7 @@ class ImageData(TypedDict):
     own_scale: NotRequired[float | None]  # the metadata's mm to a pixel, if it was resampled by it
     resolution: NotRequired[int]  # a `Resolution`
     allow_coarse: NotRequired[bool]
+    optional: NotRequired[str | None]  # the layer that an option added
 
 
 def source_stamp(path: Path) -> list[int]:

@@ -26,7 +26,8 @@ def write_results(
 ) -> tuple[dict[str, Any], Page]:
     """Log the table. Return the details for report.json, and what report.html is to show."""
     store, recipe, by, variants = runs.store, runs.recipe, runs.by, list(runs.recipe.variants)
-    known = get_task(recipe.task).evaluator.metrics
+    scored = {*(recipe.metrics or ()), *(name for outcome in outcomes for name in outcome.metrics)}
+    known = get_task(recipe.task).evaluator.listed(scored)
     metrics = {name: known[name] for name in recipe.metrics or known}
 
     def write(name: str, columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -27,7 +27,7 @@ class ModelInit:
         self.settings = self.task.settings.resolve(chosen)
         # A bundled model goes by its name, so that an upgrade never stops a run from resuming.
         self.parent_hash = (
-            parent.identity.hash if parent and init != self.task.bundled.name else None
+            parent.identity.hash if parent and init not in self.task.bundled_names else None
         )
         self._suited: dict[str, Any] = {}
         self.settings.check_init()
@@ -86,7 +86,7 @@ class ModelInit:
         self.settings = recorded.resolve(merge(inherited, kept, recorded.expand(self.chosen)))
 
     def build(self, load_weights: bool) -> Model:
-        model = model_class(self.task)(self.settings)
+        model = model_class(self.task).build(self.settings)
         init = self.settings.init
         if load_weights and self.parent:
             _inherit(self.parent, self.settings.model_dump(mode="json"))  # checks the architecture

@@ -24,6 +24,7 @@ def completed(
     """The samples, of which the partly labelled point to completed labels in a temporary folder."""
     known = set(parent.spec.trained_layers) if parent else set()
     partial = {layer.name for layer in labels.layers if layer.partial}
+    optional = {layer.name for layer in labels.layers if layer.optional}
     todo = [i for i, s in enumerate(samples) if known - set(s.labels) or partial & set(s.labels)]
     if not (todo and (complete := labels.complete)):
         yield list(samples)
@@ -32,7 +33,8 @@ def completed(
     predictor = Predictor.of(parent, PredictOptions(), hardware) if parent and known else None
 
     def write(number: int) -> Sample:
-        sample, files = samples[number], {}
+        sample = samples[number]
+        files = {name: path for name, path in sample.labels.items() if name in optional}
         image = read_image(sample.image)
         guess = predictor.predict(image) if predictor else None
         arrays = labels.encode(

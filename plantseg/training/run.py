@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from plantseg.runtime.world import World
 from plantseg.settings import Settings, flatten, merge
 from plantseg.store.job import Job
 from plantseg.store.paths import refuse_inputs
+from plantseg.task import Sample
 from plantseg.tasks import get_task
 from plantseg.training.arguments import FREE_ON_RESUME, save_arguments
 from plantseg.training.config import CONFIG_NAME, config_lines
@@ -105,6 +107,7 @@ class TrainingRun:
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)
+        self._check_optional_layers(model.spec.trained_layers, train)
         with ExitStack() as held:
             held.enter_context(world.assembled(on_gpu=self.compute.device.type == "cuda"))
             train = held.enter_context(
@@ -179,6 +182,18 @@ class TrainingRun:
             lines.append(f"# The run was also given the transform {name}, from Python.")
         return lines
 
+    def _check_optional_layers(self, predicted: Collection[str], train: Sequence[Sample]) -> None:
+        task = self.start.task
+        for name in (layer.name for layer in task.labels.predicted if layer.optional):
+            labelled = any(name in sample.labels for sample in train)
+            if labelled and name not in predicted and task.second_model:
+                advice = f"--init {task.second_model.name}"
+                log.warning("This network does not learn from %s/; %s does.", name, advice)
+            if not labelled and name in predicted:
+                raise UsageError(
+                    f"this network learns from {name}/, which {self.dataset.root} lacks"
+                )
+
     def _check(self, resume: bool, world: World) -> None:
         path, store = self.folder.path, self.folder.store
         if self.start.settings.batch_size < world.size:
@@ -213,7 +228,9 @@ class TrainingRun:
             images,
             model=ModelIdentity(name=path, hash=self.folder.model_hash()) if saved else None,
             seconds=seconds,
-            metrics={name: saved.get(name) for name in task.evaluator.metrics} if saved else None,
+            metrics={name: saved.get(name) for name in task.evaluator.listed(saved)}
+            if saved
+            else None,
             details={
                 "parameters": loop.model.parameter_count,
                 "epochs": len(state.history),

@@ -224,7 +224,7 @@ class Trainer:
         best = rival.get(key) if rival else None
         if best is None or not math.isfinite(best):
             return True
-        if row[key] is None:
+        if row.get(key) is None:
             return False
         metric = self.task.evaluator.metrics.get(key)
         return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
