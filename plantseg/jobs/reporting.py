@@ -17,7 +17,7 @@ from plantseg.jobs.request import SWITCHES
 from plantseg.jobs.spraying import write_spray_zones
 from plantseg.jobs.tables import Summary, write_tables
 from plantseg.jobs.trial_results import write_trial
-from plantseg.reports.page import Page
+from plantseg.reports.page import MAX_ROWS, Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
 from plantseg.store.folder import FILE
@@ -88,7 +88,12 @@ def write_reports(
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
     # Mosaics may show the same ground on several days, so their plants are never added up.
     apart = _each_mosaic(plan, mosaics, dates) if len(mosaics) > 1 else []
-    tables = {"Failed": summary.failed, "Mosaics": apart, "Spray zones": zones, "Plots": plots}
+    tables = {
+        "Failed": summary.failed,
+        "Mosaics": apart,
+        "Spray zones": zones,
+        "Plots": _filled(plots),
+    }
     maps, legend = job.mosaics.cards(list(mosaics)), plan.task.labels.legend
     figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
@@ -112,8 +117,15 @@ def _each_mosaic(
 ) -> list[Row]:
     rows = [row | {"image": image, FLIGHT_DATE: dates[image]} for image, row in mosaics.items()]
     columns = ["image", FLIGHT_DATE, *plan.outputs.tables["images"], "imaged_m2"]
-    known = [name for name in columns if any(row.get(name) is not None for row in rows)]
-    return [{name: row.get(name) for name in known} for row in rows]
+    return _filled([{name: row.get(name) for name in columns} for row in rows])
+
+
+def _filled(rows: Sequence[Row]) -> list[Row]:
+    """As many rows as the page shows and one more, without the columns that are empty in all."""
+    known = [
+        name for name in (rows[0] if rows else ()) if any(row[name] is not None for row in rows)
+    ]
+    return [{name: row[name] for name in known} for row in rows[: MAX_ROWS + 1]]
 
 
 def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ text over it, where they fit.
 """
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,20 @@ PALETTE = [*_SHADES.reshape(-1, 3)[:, ::-1].tolist(), [0, 0, 0], [200, 200, 200]
 MAX_LABELS, SMALLEST_TEXT, LARGEST_TEXT = 600, 10, 24
 LETTER = 0.6  # of the text's size, on average
 LONGEST_NAME = 14
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    decimals: int  # of the values as they are written
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Scale":
+        """The largest value gets three significant figures, unless all are whole numbers."""
+        low, high = min(values), max(values)
+        if all(value % 1 == 0 for value in values):
+            return cls(low, high, 0)
+        return cls(low, high, min(max(2 - math.floor(math.log10(max(-low, high))), 0), 6))
 
 
 class Label(NamedTuple):
@@ -67,13 +82,12 @@ class TrialMap:
         self._names = [name[-LONGEST_NAME:] for name in names]
         self._stripes = np.add.outer(np.arange(self.height), np.arange(self.width)) % 12 < 2
 
-    def draw(
-        self, values: Mapping[int, float], partial: Sequence[int], low: float, high: float
-    ) -> Panel:
+    def draw(self, values: Mapping[int, float], partial: Sequence[int], scale: Scale) -> Panel:
         """`values` are by plot. Those in `partial` are striped, and plots with none are grey."""
         shades = np.full(len(self._names) + 1, EMPTY, np.uint8)
+        low, high, decimals = scale
         shares = (np.array(list(values.values())) - low) / (high - low) if high > low else 0.5
-        shades[0], shades[list(values)] = NOTHING, np.round(shares * (SHADES - 1))
+        shades[0], shades[list(values)] = NOTHING, np.round(np.clip(shares, 0, 1) * (SHADES - 1))
         pixels = shades.take(self._numbers)
         if partial:
             striped = np.isin(np.arange(len(shades)), partial).take(self._numbers)
@@ -82,18 +96,20 @@ class TrialMap:
         image.putpalette(np.array(PALETTE, np.uint8).tobytes())
         image.save(content, "png", transparency=NOTHING, compress_level=3)
 
-        size, lines = self._text(values)
+        size, lines = self._text(values, decimals)
         labels = [
             Label(self._centres[n][0], self._centres[n][1], own, bool(shades[n] < 0.6 * SHADES))
             for n, own in lines.items()
         ]
         return Panel(content.getvalue(), labels, size)
 
-    def _text(self, values: Mapping[int, float]) -> tuple[float, dict[int, list[str]]]:
+    def _text(
+        self, values: Mapping[int, float], decimals: int
+    ) -> tuple[float, dict[int, list[str]]]:
         """The size and lines of the fullest labels that fit: name and value, or value alone."""
         if len(self._centres) > MAX_LABELS:
             return 0, {}
-        pairs = {n: [self._names[n - 1], short(values.get(n))] for n in self._centres}
+        pairs = {n: [self._names[n - 1], spelt(values.get(n), decimals)] for n in self._centres}
         in_one_line = {n: [": ".join(pair)] for n, pair in pairs.items()}
         for lines in (pairs, in_one_line, {n: pair[1:] for n, pair in pairs.items()}):
             across = LETTER * max(len(line) for own in lines.values() for line in own)
@@ -103,10 +119,5 @@ class TrialMap:
         return 0, {}
 
 
-def short(value: float | None) -> str:
-    """Three significant figures, and never a power of ten."""
-    if value is None:
-        return "—"
-    if abs(value) >= 100:
-        return f"{value:,.0f}"
-    return np.format_float_positional(round(value, 6) + 0.0, 3, fractional=False, trim="-")
+def spelt(value: float | None, decimals: int) -> str:
+    return "—" if value is None else f"{round(value, decimals) + 0:,.{decimals}f}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from plantseg.io.names import natural_key
 from plantseg.io.tables import Row
-from plantseg.reports.heat_map import PALETTE, SHADES, Panel, TrialMap, short
+from plantseg.reports.heat_map import PALETTE, SHADES, Panel, Scale, TrialMap, spelt
 from plantseg.task import PLOT_INDEX
 
 WHOLE = 0.95  # of a plot; where less is imaged, its counts would pull a mean down
@@ -30,8 +30,9 @@ class Mean(NamedTuple):
         squares = math.fsum((value - mean) ** 2 for value in values)
         return cls(mean, math.sqrt(squares / (n - 1) / n) if n > 1 else None, n)
 
-    def __str__(self) -> str:
-        return short(self.mean) + ("" if self.se is None else f" ± {short(self.se)}")
+    def text(self, decimals: int) -> str:
+        error = "" if self.se is None else f" ± {spelt(self.se, decimals)}"
+        return spelt(self.mean, decimals) + error
 
 
 class Flight(NamedTuple):
@@ -48,6 +49,7 @@ class Tab(NamedTuple):
     high: str
     panels: list[Panel]  # one for each flight that is shown
     means: list[tuple[Treatment, list[Mean]]]
+    decimals: int  # of the means
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Trial:
     def tabs(self) -> list[Tab]:
         """One scale of colours serves all the flights, so that they can be compared."""
         tabs = []
-        partial = [[p[PLOT_INDEX] for p in x.plots if not _is_whole(p)] for x in self.shown]
+        partial = [{p[PLOT_INDEX] for p in x.plots if not _is_whole(p)} for x in self.shown]
         for figure in self.figures:
             values = [
                 {p[PLOT_INDEX]: p[figure] for p in flight.plots if _is_number(p.get(figure))}
@@ -100,13 +102,24 @@ class Trial:
             ]
             if self.map is None or not (every := [x for own in values for x in own.values()]):
                 continue
-            low, high = min(every), max(every)
-            panels = [self.map.draw(*own, low, high) for own in zip(values, partial, strict=True)]
+            # A sliver of a plot may have any cover, and must not stretch the scale.
+            whole = [
+                x
+                for own, cut in zip(values, partial, strict=True)
+                for n, x in own.items()
+                if n not in cut
+            ]
+            scale = Scale.of(whole or every)
+            panels = [
+                self.map.draw(own, list(cut), scale)
+                for own, cut in zip(values, partial, strict=True)
+            ]
             means = [
                 (level, [_mean(groups[level], figure) for groups in self._groups[:MAX_FLIGHTS]])
                 for level in self.levels[:MAX_TREATMENTS]
             ]
-            tabs.append(Tab(figure, short(low), short(high), panels, means))
+            low, high = (spelt(end, scale.decimals) for end in scale[:2])
+            tabs.append(Tab(figure, low, high, panels, means, max(scale.decimals, 1)))
         return tabs
 
     @cached_property

@@ -16,7 +16,7 @@ from stand_in import answer_from_paint
 
 from plantseg.io.metadata import Metadata
 from plantseg.jobs.flights import flight_dates
-from plantseg.reports.heat_map import EMPTY, SHADES, STRIPE, TrialMap
+from plantseg.reports.heat_map import EMPTY, SHADES, STRIPE, Scale, TrialMap
 
 # The fifth hangs over the mosaic's edge, and the sixth misses it.
 BOXES = [(x, 0, x + 100, 100) for x in range(0, 600, 100)]
@@ -68,7 +68,7 @@ def test_flights_stand_side_by_side_and_are_never_summed(cli, passes):
         ["N120", "2026-06-02", "2", "3", "1"],
     ]
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert ("<dt>crops</dt>" in page, "<b>" in page, "3 ± 1" in page) == (False, False, True)
+    assert ("<dt>crops</dt>" in page, "<b>" in page, "3.0 ± 1.0" in page) == (False, False, True)
     assert "<td>11</td>" in page.partition("<h2>Mosaics</h2>")[2].partition("<td>15</td>")[0]
     maps = re.findall(r'<image href="data:image/png;base64,(.*?)"', page)
     for picture, stands in zip(maps, ([1, 2, 3, 4], [2, 4, 4, 4]), strict=False):
@@ -107,7 +107,7 @@ def test_a_heat_map_is_squared_with_the_page_and_not_mirrored(degrees):
     boxes = [shapely.box(x, y, x + 1, y + 1) for y in (0, 1) for x in (0, 1)]
     turned = [shapely.affinity.rotate(box, degrees, (0, 0)) for box in boxes]
     drawn = TrialMap(list(enumerate(map(shapely.get_coordinates, turned), 1)), list("abcd"))
-    panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], 0, 3)
+    panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], Scale(0, 3, 0))
     shades = np.asarray(Image.open(io.BytesIO(panel.picture)))[[[30], [-30]], [30, -30]]
     assert (shades.tolist(), drawn.north) == ([[42, EMPTY], [0, 21]], degrees)
     assert sorted(label.lines for label in panel.labels)[2:] == [["c", "2"], ["d", "—"]]
