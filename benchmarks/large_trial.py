@@ -8,6 +8,7 @@ the network and leaves its tiles in the output folder. The commands that are tim
 
 import argparse
 import csv
+import os
 import tempfile
 from multiprocessing import Process
 from pathlib import Path
@@ -96,8 +97,10 @@ def run(folder: Path, side: int, options: list[str]) -> None:
         "predict again, with another spray threshold": [*predict, 0.015],
     }
     for name, arguments in steps.items():
+        before = sum(os.times()[2:4])
         cost = measure(*PLANTSEG, *arguments, "--quiet")
-        print(f"{name}: {cost.seconds:.1f} s, {cost.megabytes:,.0f} MB", flush=True)
+        cpu = sum(os.times()[2:4]) - before
+        print(f"{name}: {cost.seconds:.1f} s ({cpu:.1f} of CPU), {cost.megabytes:,.0f} MB")
     with (folder / "out/plants.csv").open(encoding="utf-8") as file:
         placed = [row["plot"] for row in csv.DictReader(file) if row["plot"]]
     print(f"{len(placed):,} plants in {len(set(placed)):,} plots")

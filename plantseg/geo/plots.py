@@ -10,14 +10,13 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import shapely
-from affine import Affine
 from pyproj.exceptions import ProjError
-from rasterio.features import geometry_mask
 
 from plantseg.errors import BadFileError
 from plantseg.geo.geojson import WGS84
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic
+from plantseg.imaging.polygons import centres_inside
 from plantseg.imaging.tiling import Window
 from plantseg.runtime.files import digest
 
@@ -33,6 +32,7 @@ class PlacedPlots:
         self.shapes = shapes
         shapely.prepare(shapes)
         self._tree = shapely.STRtree(shapes)
+        self._bounds, self._edges = shapely.bounds(shapes).tolist(), _edges(shapes)
 
     @property
     def rings(self) -> list[tuple[int, np.ndarray]]:
@@ -43,12 +43,12 @@ class PlacedPlots:
         rows, columns = window
         block = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
         for index in self._tree.query(block, "intersects").tolist():
-            x0, y0, x1, y1 = self.shapes[index].bounds
+            x0, y0, x1, y1 = self._bounds[index]
             left, right = max(math.floor(x0), columns.start), min(math.ceil(x1), columns.stop)
             top, bottom = max(math.floor(y0), rows.start), min(math.ceil(y1), rows.stop)
             if left < right and top < bottom:
-                shape, corner = (bottom - top, right - left), Affine.translation(left, top)
-                inside = geometry_mask([self.shapes[index]], shape, corner, invert=True)
+                shape = bottom - top, right - left
+                inside = centres_inside(self._edges[index] - (left, top), shape)
                 top, left = top - rows.start, left - columns.start
                 yield index + 1, np.s_[top : top + shape[0], left : left + shape[1]], inside
 
@@ -111,3 +111,13 @@ def _rings(shapes: np.ndarray) -> list[tuple[int, np.ndarray]]:
     parts, owners = shapely.get_parts(shapes, return_index=True)
     rings = map(shapely.get_coordinates, shapely.get_exterior_ring(parts))
     return [(int(i) + 1, ring) for i, ring in zip(owners, rings, strict=True) if len(ring)]
+
+
+def _edges(shapes: np.ndarray) -> list[np.ndarray]:
+    """For each shape, (E, 2, 2): both ends of every edge of its rings."""
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    rings, part_of = shapely.get_rings(parts, return_index=True)
+    points, ring_of = shapely.get_coordinates(rings, return_index=True)
+    starts = np.flatnonzero(ring_of[1:] == ring_of[:-1])
+    cuts = owners[part_of[ring_of[starts]]].searchsorted(np.arange(1, len(shapes)))
+    return np.split(points[starts[:, None] + (0, 1)], cuts)

@@ -20,7 +20,7 @@ class InstanceLinker:
         self._count = 0
         self._scores: list[np.ndarray] = []
         self._votes: list[np.ndarray] = []  # (pieces, classes): pixels in the tile's core
-        self._links: list[tuple[int, int]] = []
+        self._links = [np.zeros((0, 2), int)]  # pairs of pieces
 
     def add(self, tile: Tile, core: ContingencyTable, scores: dict[int, float]) -> None:
         """`core` has the ids and the classes of the tile's core."""
@@ -34,20 +34,26 @@ class InstanceLinker:
 
     def link(self, one: Tile, other: Tile, overlap: ContingencyTable) -> None:
         """`overlap` has both tiles' ids on the ground that they share. Best matches go first."""
-        table, taken = overlap.grouped(*overlap.columns), set[int]()
-        for (a, b), iou in sorted(table.ious(*table.columns).items(), key=lambda item: -item[1]):
-            pair = self._first[one] + a, self._first[other] + b
-            if iou > SAME_ACROSS_SEAM and taken.isdisjoint(pair):
+        table = overlap.grouped(*overlap.columns)
+        (a, b), shared = table.columns, table.pixels
+        ious = shared / (np.bincount(a, shared)[a] + np.bincount(b, shared)[b] - shared)
+        alike = np.flatnonzero((a > 0) & (b > 0) & (ious > SAME_ACROSS_SEAM))
+        alike = alike[np.argsort(-ious[alike], kind="stable")]
+        pairs = np.column_stack([a[alike] + self._first[one], b[alike] + self._first[other]])
+        taken, chosen = set[int](), []
+        for pair in pairs.tolist():
+            if taken.isdisjoint(pair):
                 taken.update(pair)
-                self._links.append(pair)
+                chosen.append(pair)
+        self._links.append(np.array(chosen, int).reshape(-1, 2))
 
     def resolve(self) -> None:
         """Number the instances from 1, and give each one class and one score."""
         from scipy.sparse import coo_array  # slow to import, and most images are one tile
         from scipy.sparse.csgraph import connected_components
 
-        ends = tuple(np.array(self._links, int).reshape(-1, 2).T)
-        links = coo_array((np.ones(len(self._links)), ends), shape=(self._count,) * 2)
+        ends = tuple(np.concatenate(self._links).T)
+        links = coo_array((np.ones(len(ends[0])), ends), shape=(self._count,) * 2)
         count, groups = connected_components(links, directed=False)
         votes = np.concatenate(self._votes)
         totals = np.column_stack([np.bincount(groups, column, count) for column in votes.T])

@@ -16,7 +16,7 @@ from plantseg.panoptic.settings import Context
 NEIGHBOURS, LIKELY = 32, 0.15  # so many plants that look like a crop with at least this probability
 DIRECTIONS = np.exp(1j * np.linspace(0, np.pi, 60, endpoint=False))  # across a row
 SCRAP = 0.04  # of the usual crop's area; a smaller piece comes and goes as the image shifts
-CHUNK = 1024  # plants at a time, to bound the memory
+CHUNK = 256  # plants at a time, to bound the memory and stay in the cache
 
 
 @dataclass(frozen=True)
@@ -62,55 +62,67 @@ def evidence(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     likely = np.flatnonzero(_sigmoid(features[:, LOOKS]) > LIKELY)
     if not len(likely):
         return table, np.zeros(len(table))
-    ranks = np.arange(min(NEIGHBOURS, len(likely))) + 1
-    nearest = likely[KDTree(features[likely, PLACE]).query(features[:, PLACE], ranks)[1]]
-    # A plant says nothing about itself, and a doubtful neighbour says little.
-    votes = _sigmoid(features[nearest, LOOKS]) ** 2 * (nearest != np.arange(len(nearest))[:, None])
-    areas = features[nearest, AREA]
-    shares = votes * np.sqrt(areas)
-    shares /= shares.sum(1, keepdims=True) + 1e-9
-    usual_area = np.exp((shares * np.log(areas)).sum(1))
-    trust = votes.sum(1) / (votes.sum(1) + 1)
+    places, tree = features[:, PLACE].copy(), KDTree(features[likely, PLACE])
+    red, green, blue = np.log(features[:, COLOUR] + 8).T
+    tones = np.column_stack([red - green, blue - green, 0.12 * (red + green + blue)])
+    beliefs, sizes = _sigmoid(features[:, LOOKS]) ** 2, features[:, AREA].copy()
+    ranks, usual_area = np.arange(min(NEIGHBOURS, len(likely))) + 1, np.empty(len(table))
+    support = np.empty((len(table), len(DIRECTIONS)), np.float32)
+    neighbours = []
+    for first in range(0, len(table), CHUNK):
+        part = np.arange(first, min(first + CHUNK, len(table)))
+        nearest = likely[tree.query(places[part], ranks)[1]]
+        # A plant says nothing about itself, and a doubtful neighbour says little.
+        votes, areas = beliefs[nearest] * (nearest != part[:, None]), sizes[nearest]
+        shares = votes * np.sqrt(areas)
+        shares /= shares.sum(1, keepdims=True) + 1e-9
+        usual_area[part] = usual = np.exp((shares * np.log(areas)).sum(1))
+        trust = votes.sum(1) / (votes.sum(1) + 1)
 
-    larger = np.log(features[:, AREA] / usual_area).clip(0, 3)
-    table[:, 2] = trust * np.minimum(votes.sum(1) / 5, 1) * larger
-    table[:, 3] = trust * _colour_distance(features[:, COLOUR], nearest, shares)
-    votes *= np.sqrt(np.minimum(areas / usual_area[:, None], 1))
-    table[:, 4:] = _rows(features[:, PLACE], nearest, votes, 0.45 * np.sqrt(usual_area) + 2)
+        larger = np.log(sizes[part] / usual).clip(0, 3)
+        table[part, 2] = trust * np.minimum(votes.sum(1) / 5, 1) * larger
+        table[part, 3] = trust * _colour_distance(tones[part], tones.take(nearest, 0), shares)
+        votes = (votes * np.sqrt(np.minimum(areas / usual[:, None], 1))).astype(np.float32)
+        widths = 0.45 * np.sqrt(usual[:, None, None]) + 2
+        support[part] = _support((places.take(nearest, 0) - places[part, None]) / widths, votes)
+        neighbours.append((part, nearest.astype(np.int32), votes))
+    for part, nearest, votes in neighbours:
+        table[part, 4:] = _rows(support[part], support.take(nearest, 0), votes)
     return table, usual_area
 
 
-def _colour_distance(colours: np.ndarray, nearest: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(N,): the log of each plant's squared distance from its neighbours' colour, in deviations."""
-    red, green, blue = np.log(colours + 8).T
-    tones = np.column_stack([red - green, blue - green, 0.12 * (red + green + blue)])
-    usual = np.einsum("nk,nkc->nc", shares, tones[nearest])
-    variance = np.einsum("nk,nkc->nc", shares, (tones[nearest] - usual[:, None]) ** 2) + 0.03**2
+def _colour_distance(tones: np.ndarray, around: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(n,): the log of each plant's squared distance from its neighbours' colour, in deviations."""
+    usual = _weighted_sum(shares, around)
+    variance = _weighted_sum(shares, (around - usual[:, None]) ** 2) + 0.03**2
     return np.log1p(((tones - usual) ** 2 / variance).sum(1))
 
 
-def _rows(
-    places: np.ndarray, nearest: np.ndarray, votes: np.ndarray, widths: np.ndarray
-) -> np.ndarray:
-    """(N, 2): how well each plant lines up with the rows around it, and how clear those are.
-
-    A plant's support in a direction is the neighbours' votes on the line through it. The rows run
-    in the direction in which its neighbours have the most support.
-    """
-    parts = [np.s_[first : first + CHUNK] for first in range(0, len(places), CHUNK)]
+def _support(offsets: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """(n, D): in each direction, the votes of the neighbours (n, K, 2) on the line through it."""
     normals = np.stack([DIRECTIONS.real, DIRECTIONS.imag]).astype(np.float32)
-    support, rows = np.empty((len(places), len(DIRECTIONS)), np.float32), np.empty((len(places), 2))
-    for part in parts:
-        offsets = (places[nearest[part]] - places[part, None]) / widths[part, None, None]
-        on_line = np.exp(-np.minimum((offsets.astype(np.float32) @ normals) ** 2 / 2, 20))
-        support[part] = np.einsum("nk,nkd->nd", votes[part], on_line)
-    for part in parts:
-        around = np.einsum("nk,nkd->nd", votes[part], support[nearest[part]])
-        around = around / (votes[part].sum(1, keepdims=True) + 1e-9) + 0.3
-        own = np.take_along_axis(support[part], around.argmax(1)[:, None], 1)[:, 0] + 0.3
-        clarity = np.log(around.max(1) / around.mean(1)).clip(max=1.5)
-        rows[part] = np.column_stack([clarity * np.log(own / around.max(1)), clarity])
-    return rows
+    on_line = offsets.astype(np.float32).reshape(-1, 2) @ normals
+    np.square(on_line, out=on_line)
+    on_line *= -0.5
+    np.exp(np.maximum(on_line, -20, out=on_line), out=on_line)
+    return _weighted_sum(votes, on_line.reshape(*votes.shape, -1))
+
+
+def _rows(support: np.ndarray, of_neighbours: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """(n, 2): how well each plant lines up with the rows around it, and how clear those are.
+
+    The rows run in the direction in which its neighbours have the most support.
+    """
+    around = _weighted_sum(votes, of_neighbours).astype(float)
+    around = around / (votes.sum(1, keepdims=True) + 1e-9) + 0.3
+    own = np.take_along_axis(support, around.argmax(1)[:, None], 1)[:, 0] + 0.3
+    clarity = np.log(around.max(1) / around.mean(1)).clip(max=1.5)
+    return np.column_stack([clarity * np.log(own / around.max(1)), clarity])
+
+
+def _weighted_sum(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(n, K) and (n, K, C) -> (n, C)."""
+    return (weights[:, None] @ values)[:, 0]
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
+from rasterio.features import geometry_mask
 from user_files import zipped
 
 from plantseg.errors import UsageError
@@ -82,3 +84,18 @@ def test_a_point_counts_in_each_plot_that_overlaps_but_once_on_a_shared_edge():
     plots = PlacedPlots(np.array([shapely.box(*box) for box in boxes]))
     points = np.array([(5, 5), (10, 5), (15, 5), (30, 5)])
     assert plots.holding(points).tolist() == [[0, 1], [0, 3], [1, 1], [1, 3], [2, 2]]
+
+
+def test_plots_have_the_pixels_that_gdal_gives_them():
+    random = np.random.default_rng(0)
+    tangles = shapely.polygons(random.uniform(-20, 90, (30, 9, 2)))
+    shapes = shapely.make_valid(tangles, method="structure", keep_collapsed=False)
+    shapes = shapely.difference(shapes, shapely.Point(30.1, 30.2).buffer(5))
+    shapes[3] = None
+    found = np.zeros((30, 50, 60), bool)
+    for plot, box, inside in PlacedPlots(shapes).in_block(np.s_[10:60, 5:65]):
+        found[plot - 1][box] = inside
+    assert found.mean() > 0.1
+    for shape, mask in zip(shapes, found, strict=True):
+        true = shape and geometry_mask([shape], (50, 60), Affine.translation(5, 10), invert=True)
+        assert (mask == (False if true is None else true)).all()
