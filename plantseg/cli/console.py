@@ -15,7 +15,7 @@ import plantseg
 from plantseg.cli.json_errors import print_error
 from plantseg.cli.launch import launch, listed_devices
 from plantseg.errors import PlantsegError
-from plantseg.runtime.memory import reuse_freed_memory
+from plantseg.runtime.memory import lasting_objects, reuse_freed_memory
 from plantseg.runtime.progress import Progress
 from plantseg.runtime.world import World
 
@@ -104,7 +104,9 @@ def run(function: str, options: Mapping[str, Any]) -> None:
         if "," in arguments.get("device", "") and function in ON_SEVERAL_DEVICES:
             code = launch(sys.argv[1:], listed_devices(arguments["device"]))
         else:
-            report = getattr(plantseg, function)(**arguments)
+            with lasting_objects():
+                command = getattr(plantseg, function)  # which imports it
+            report = command(**arguments)
             _summarise(report)
             code = report.exit_code
     except PlantsegError as error:

@@ -1,8 +1,11 @@
 """Keep freed memory for the next image, instead of asking the system for it again."""
 
 import ctypes
+import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # From glibc's malloc.h.
 M_MXFAST, M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = 1, -1, -2, -3, -8
@@ -24,3 +27,20 @@ def reuse_freed_memory() -> None:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch reads it
         mallopt(M_TRIM_THRESHOLD, 1024 * MEGABYTE)
         mallopt(M_TOP_PAD, 64 * MEGABYTE)
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector off what the block makes, such as modules, for good.
+
+    Searching them again and again takes a tenth of a short run. Only the first call does anything.
+    """
+    if gc.get_freeze_count():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

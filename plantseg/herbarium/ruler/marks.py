@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from plantseg.herbarium.ruler.search import Candidate
 
@@ -43,6 +44,12 @@ def sample(grey: np.ndarray, start: complex, step: complex, periods: int, rows: 
     return strip.astype(np.float32)
 
 
+def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """As `np.median`, whose checks take ten times as long as sorting so few values."""
+    ordered, count = np.sort(values, axis), values.shape[axis]
+    return (ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)) / 2
+
+
 def follow(grey: np.ndarray, candidate: Candidate) -> Marks | None:
     """The run of marks through a candidate, or None if it is short or uneven."""
     centre, step = candidate
@@ -69,7 +76,7 @@ def _run_through(grey: np.ndarray, centre: complex, step: complex) -> Marks | No
     near = near[alike[near] > LEAST_ALIKE]
     if not len(near):
         return None
-    matched = (alike > LEAST_ALIKE) & (abs(shifts - np.median(shifts[near])) < JITTER)
+    matched = (alike > LEAST_ALIKE) & (abs(shifts - median(shifts[near])) < JITTER)
     pairs = _run(matched, int(near[alike[near].argmax()]))
     if len(pairs) < FEWEST_MARKS - 2:
         return None
@@ -98,17 +105,13 @@ def _refined(grey: np.ndarray, start: complex, step: complex, periods: int, lag:
 
 def _compare(slopes: np.ndarray, cut: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
     """How like each cell is to the next but one, and how far out of place that is, in periods."""
-    moves = np.arange(-5, 6)
-
-    def cells_from(column: int) -> np.ndarray:
-        part = slopes[:, column : column + (cells - 2) * COLUMNS]
-        return part.reshape(len(slopes), -1, COLUMNS)
-
-    own = cells_from(cut)
-    others = np.stack([cells_from(cut + 2 * COLUMNS + move) for move in moves.tolist()])
+    moves, width = np.arange(-5, 6), (cells - 2) * COLUMNS
+    own = slopes[:, cut : cut + width].reshape(len(slopes), -1, COLUMNS)
+    moved = sliding_window_view(slopes[:, cut + 2 * COLUMNS + moves[0] :], width, axis=1)
+    others = moved[:, : len(moves)].reshape(len(slopes), len(moves), -1, COLUMNS)
     # The mean of the two energies, unlike their product, also tells a faint mark from a bold one.
-    energy = np.einsum("rcx,rcx->c", own, own) + np.einsum("mrcx,mrcx->mc", others, others)
-    alike = 2 * np.einsum("rcx,mrcx->mc", own, others) / (energy + 1)
+    energy = np.vecdot(own, own).sum(0) + np.vecdot(others, others).sum(0)
+    alike = 2 * np.vecdot(own[:, None], others).sum(0) / (energy + 1)
     best, index = alike.argmax(0).clip(1, len(moves) - 2), np.arange(cells - 2)
     before, peak, after = (alike[best + side, index] for side in (-1, 0, 1))
     return peak, (moves[best] + _vertex(before, peak, after)) / COLUMNS
@@ -116,7 +119,8 @@ def _compare(slopes: np.ndarray, cut: int, cells: int) -> tuple[np.ndarray, np.n
 
 def _vertex(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The offset of the top of the parabola through three samples."""
-    return np.clip((after - before) / (2 * np.maximum(2 * peak - before - after, 1e-6)), -1, 1)
+    rise, bend = after - before, np.maximum(2 * peak - before - after, 1e-6)
+    return rise / np.maximum(2 * bend, abs(rise))  # within one sample
 
 
 def _run(matched: np.ndarray, seed: int) -> list[int]:

@@ -74,9 +74,11 @@ def _rows(
 ) -> np.ndarray:
     """The brightness along rows through each cell: (N, rows, WINDOW + 2)."""
     offsets = np.arange(-WINDOW // 2 - 1, WINDOW // 2 + 1) + 1j * across[:, None]
-    points = directions.astype(np.complex64)[:, None] * offsets.astype(np.complex64).ravel()
-    points += centres.astype(np.complex64)[:, None]
-    where = points.view(np.float32).reshape(len(centres), -1, 2)
+    # Each point is centre + direction × offset. As pairs of floats, that is one matrix product.
+    terms = np.stack([np.ones_like(offsets), offsets]).reshape(2, 1, -1) * [[1], [1j]]
+    basis = terms.astype(np.complex64).view(np.float32).reshape(4, -1)
+    cells = np.column_stack([centres, directions]).astype(np.complex64).view(np.float32)
+    where = (cells[:, None] @ basis).reshape(len(centres), -1, 2)
     rows = cv2.remap(small, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return rows.reshape(len(centres), *offsets.shape)
 
@@ -86,13 +88,15 @@ def _periodicity(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Ticks repeat after one period, and blocks are reversed after one. Both repeat after two.
     """
-    slopes = (rows[:, 1:-1, 2:] - rows[:, 1:-1, :-2]) / 2
-    rise = (rows[:, 2:].mean(-1) - rows[:, :-2].mean(-1)) / (2 * ROW_STEP)
+    slopes = rows[:, 1:-1, 2:] - rows[:, 1:-1, :-2]
+    slopes /= 2
+    means = np.einsum("...i->...", rows) / rows.shape[-1]  # several times as fast as `mean`
+    rise = (means[:, 2:] - means[:, :-2]) / (2 * ROW_STEP)
     scores, periods = np.zeros((2, *slopes.shape[:2]))
     thirds = slopes.reshape(*scores.shape, 3, -1)
-    power = np.einsum("...i,...i", thirds, thirds) / thirds.shape[-1]
-    marked = power.min(-1) > np.maximum(FAINTEST**2, power.max(-1) / 8)
-    marked &= power.mean(-1) > 0.03 * rise**2  # the pixel steps of a slanting edge repeat too
+    power = np.einsum("nrti,nrti->tnr", thirds, thirds, order="C") / thirds.shape[-1]
+    marked = power.min(0) > np.maximum(FAINTEST**2, power.max(0) / 8)
+    marked &= power.mean(0) > 0.03 * rise**2  # the pixel steps of a slanting edge repeat too
     if not marked.any():
         return scores, periods
     padded = np.pad(slopes[marked], ((0, 0), (0, 64)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from plantseg.herbarium.ruler.marks import COLUMNS, ROWS, Marks, sample
+from plantseg.herbarium.ruler.marks import COLUMNS, ROWS, Marks, median, sample
 
 FINEST_TICKS = 21  # pixels to a period below which tenths of it cannot show
 FAINTEST_BLOCKS = 18  # grey levels between light and dark
@@ -74,7 +74,7 @@ def _shares(spectra: np.ndarray) -> np.ndarray:
     """
     power = (abs(spectra[..., 1:]) ** 2).sum(-1) + 0.5
     steady = (spectra[:, 1:] * spectra[:, :-1].conj()).real
-    return np.median(2 * steady / (power[:, 1:] + power[:, :-1])[..., None], axis=1)
+    return median(2 * steady / (power[:, 1:] + power[:, :-1])[..., None], axis=1)
 
 
 def _tick_rows(shares: np.ndarray, number: int, fewest: int) -> np.ndarray:
@@ -112,12 +112,14 @@ def _alternates(cells: np.ndarray, edge: int) -> bool:
     inside = blocks[:, COLUMNS // 6 : -COLUMNS // 6]
     jumps = np.diff(inside.mean(1)) * (-1) ** np.arange(len(inside) - 1)
     jumps *= np.sign(jumps.sum())
-    contrast, rough = np.median(jumps), inside.std(1)
+    contrast, rough = median(jumps), inside.std(1)
     good = (abs(jumps - contrast) < 0.35 * contrast) & (rough[1:] + rough[:-1] < 0.2 * contrast)
+    if good.sum() < max(3, 0.6 * len(good)):
+        return False
     # A printed block is just like the next but one, as a chart's patches and leaflets are not.
-    unlike = np.median((blocks[2:] - blocks[:-2]).std(1) + abs(np.diff(jumps)))
+    unlike = median((blocks[2:] - blocks[:-2]).std(1) + abs(np.diff(jumps)))
     allowed = 0.02 * min(len(blocks) - 1, 9) * contrast  # a few are more easily alike by chance
-    if unlike >= allowed or good.sum() < max(3, 0.6 * len(good)):
+    if unlike >= allowed:
         return False
     # A fern's pinnae may pass all that, but are never as evenly spaced as print.
     halfway = cells.ravel()[edge + COLUMNS // 2 :][: (len(blocks) - 1) * COLUMNS]
@@ -125,7 +127,7 @@ def _alternates(cells: np.ndarray, edge: int) -> bool:
     slopes = np.diff(around) ** 2 + 1e-6
     places = slopes @ np.arange(slopes.shape[1]) / slopes.sum(1)
     pitches = places[2:] - places[:-2]
-    scatter = np.percentile(abs(pitches - np.median(pitches)), 75)
+    scatter = np.percentile(abs(pitches - median(pitches)), 75)
     return bool(scatter < UNEVENNESS * COLUMNS)
 
 
@@ -142,6 +144,6 @@ def _has_halves(shares: np.ndarray) -> bool:
     halves = np.flatnonzero((shares[:, 2] > 0.2) & (even > 0.5) & (even > 3 * abs(odd)))
     if not len(halves) or np.ptp(halves) > ROWS // 2 or abs(halves - ROWS).max() > 0.8 * ROWS:
         return False
-    thin = np.median(shares[halves, 4]) > 0.1  # unlike leaflets that alternate along a stalk
+    thin = median(shares[halves, 4]) > 0.1  # unlike leaflets that alternate along a stalk
     wholes = np.flatnonzero((odd > 0.25) & (shares[:, 1] < 0.55))
     return bool(thin and np.count_nonzero(abs(wholes[:, None] - halves).min(1) <= 5) >= 2)

@@ -67,7 +67,8 @@ class OnnxBackend:
         threads = max(1, self._cores - self._callers + 1)
         with self._lock:
             if threads not in self._sessions:
-                self._sessions = {threads: self._new_session(threads)}
+                alone = {n: kept for n, kept in self._sessions.items() if n == self._cores}
+                self._sessions = alone | {threads: self._new_session(threads)}
             return self._sessions[threads]
 
     def _new_session(self, threads: int) -> "InferenceSession":
