@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantseg.errors import UsageError
-from plantseg.io.field_book import FieldBook
+from plantseg.io.field_book import RANGE, FieldBook, named_like
 from plantseg.io.tables import Row
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ class Numbered:
     plots: list[Row]  # in order of range, and then of column
     walk: list[int]  # their indices, in the order in which they are numbered
     unmatched: list[Row] = field(default_factory=list)
+    misplaced: int = 0  # plots that the book, though joined by number, puts in another range
 
 
 def number_plots(
@@ -49,7 +50,12 @@ def number_plots(
         indices = _by_place(book, plots, ranges, columns)
     else:
         indices = list(map({n: index for index, n in by_index.items()}.get, written))
-    return Numbered(plots, walk, _join(plots, book, indices))
+    misplaced = sum(
+        index is not None and stated not in (None, plots[index]["range"])
+        for column in named_like(book.columns, RANGE)[:1] * (not book.by_place)
+        for index, stated in zip(indices, book.numbers(column), strict=True)
+    )
+    return Numbered(plots, walk, _join(plots, book, indices), misplaced)
 
 
 def _sequence(written: set[int], count: int, columns: int, first: int | None) -> list[int]:

@@ -13,13 +13,14 @@ from plantseg.io.user_table import find_column, read_user_table
 _NO = "(number|num|no|nr|n)"
 PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parzellen?){_NO}?", "plotid")
 PLOT_NAME = (*PLOT_NUMBER, "plot(name|code|label)", "name", "id", "label")
-RANGE, ROW, COLUMN = (f"{x}{_NO}?" for x in ("(range|rng)", "rows?", "(column|col|pass)"))
+RANGE, ROW, COLUMN = (f"{x}{_NO}?" for x in ("(range|rng)", "row", "(column|col|pass)"))
 TREATMENT = (
     r"(treatment|treat|trt|variety|cultivar|genotype|entry|hybrid|line|accession|germplasm)"
     f"(name|code|id|{_NO})?"
 )
 HEADINGS = re.compile(r"plot|parcel|parzelle|range|^row|^col", re.IGNORECASE)
-WHOLE_NUMBER = re.compile(r"(\D*?)\s*(\d{1,15})(?:[.,]0+)?")  # with what stands before it
+WHOLE_NUMBER = re.compile(r"(|.{0,40}?\D)(\d{1,15})(?:[.,]00?)?")  # with any prefix
+USUAL = 0.8  # of the rows must share a prefix; in `A1` to `B9` it is part of the plot's place
 
 
 def named_like(columns: Iterable[str], *patterns: str) -> list[str]:
@@ -48,7 +49,7 @@ class FieldBook:
         return len(self.keys) == 2
 
     def numbers(self, column: str) -> list[int | None]:
-        """Each row's number: 7 for `7`, `007`, `7.0`, or `P007` where most are written so.
+        """Each row's number: 7 for `7`, `007`, `7.0`, or `P007` where nearly all are written so.
 
         A range or a column may also be a letter.
         """
@@ -57,7 +58,8 @@ class FieldBook:
         prefixes = [match[1] for match in found if match]
         if not prefixes and self.by_place:
             return [ord(x) - ord("a") + 1 if re.fullmatch("[a-z]", x) else None for x in cells]
-        usual = Counter(prefixes).most_common(1)[0][0] if prefixes else ""
+        shared = (x for x, count in Counter(prefixes).items() if count >= USUAL * len(prefixes))
+        usual = next(shared, "")
         return [int(match[2]) if match and match[1] == usual else None for match in found]
 
     def _named(self, key: str) -> list[str]:

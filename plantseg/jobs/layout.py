@@ -186,6 +186,11 @@ def _mismatches(numbered: Numbered, book: FieldBook | None) -> list[str]:
     for problem, sentence in sentences.items():
         if count := sum(row["problem"] == problem for row in numbered.unmatched):
             doubts.append(f"{sentence} {book.path}: {count:,}. {LEFT_OVER} lists them.")
+    if numbered.misplaced:
+        doubts.append(
+            f"Plots that {book.path} puts in another range than the grid does: "
+            f"{numbered.misplaced:,}. Check --ranges, --columns and --first-plot."
+        )
     return doubts
 
 

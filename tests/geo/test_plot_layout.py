@@ -113,6 +113,7 @@ def joined(tmp_path, text, numbering="serpentine", key=None):
         "001 002 003 004 005 006",
         "1.0 2.0 3.0 4.0 5.0 6.0",
         "P01 P02 P03 P04 P05 P06",
+        "26-1 26-2 26-3 26-4 26-5 26-6",
         "101 102 103 201 202 203",
         "101 102 201 202 301 302",
         "1001 1002 1003 1004 1005 1006",
@@ -133,6 +134,10 @@ def test_a_missing_or_mistyped_number_shifts_no_other(tmp_path):
     found = joined(tmp_path, "plot,v\n102,b\n103,c\n201,d\n220,e\n203,f\nMean,", "row-wise")
     assert [plot["v"] for plot in found.plots] == ["", "b", "c", "d", "", "f"]
     assert [row["plot"] for row in found.unmatched] == ["101", "202", "220", "Mean"]
+
+
+def test_ranges_that_contradict_the_numbers_are_counted(tmp_path):
+    assert joined(tmp_path, "Plot,Range\n1,1\n2,1\n3,2\n4,2\n5,3\n6,3").misplaced == 3
 
 
 @pytest.mark.parametrize(
@@ -186,6 +191,7 @@ def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(l
         (None, [], "entry,v\n1,a", "--field-book-key"),
         (None, ["--numbering", "row-wise"], "plot,v\n007,a\n7,b", "different rows for plot 7"),
         (None, ["--numbering", "row-wise"], "plot,v\nnorth,a", "no row of"),
+        (None, ["--numbering", "row-wise"], "plot,v\nA1,a\nB1,b\nB2,c", "no row of"),
         (None, [], "range,column\n1,1\n3,2", "swap --ranges"),
     ],
 )
