@@ -2,7 +2,9 @@
 
 Usage, from a clone with the `test` extra: python benchmarks/gpu.py
 It downloads nothing. Each part runs in a process of its own, so one that fails or hangs does not
-stop the others, and the exit code is then 1. The image is a generated field with about 150 leaves.
+stop the others, and the exit code is then 1. The parts start together, so that they all import
+their libraries at once, and then take turns on the GPU. The image is a generated field with about
+150 leaves.
 """
 
 import argparse
@@ -12,8 +14,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
+from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import numpy as np
@@ -28,36 +31,42 @@ from plantseg.inference.predictor import Predictor
 from plantseg.io.images import read_image
 from plantseg.nn.device import choose_compute
 from plantseg.panoptic.task import TASK
+from plantseg.runtime.pipeline import cpu_count
 from plantseg.runtime.world import World
 from plantseg.task import PredictOptions
 from plantseg.training.dataset import ExampleDataset
 from plantseg.training.step import TrainStep
 
 TESTS = Path(__file__).parents[1] / "tests"
-BACKBONES = ("r50", "swinl")
 
 
 class Parts:
-    def __init__(self, options: argparse.Namespace, split: Path) -> None:
-        self.options, self.split = options, split
+    def __init__(self, options: argparse.Namespace, split: Path, turn: Event) -> None:
+        self.options, self.split, self.turn = options, split, turn
         self.sample = pair_folder(split, TASK.labels.layers).samples[0]
         self.image = read_image(self.sample.image)
 
     def tests(self) -> None:
-        sys.exit(pytest.main([str(TESTS / "nn/test_gpu.py"), "--quiet", "--tb=short"]))
+        """They are listed as they end, so that a run that is cut short still tells something."""
+        self.turn.wait()
+        workers = f"--numprocesses={min(cpu_count() // 2, 8)}"
+        sys.exit(pytest.main([str(TESTS / "nn/test_gpu.py"), "-v", "--tb=short", workers]))
 
     def bundled(self) -> None:
+        self.turn.wait()
         compute = choose_compute("cuda")
         print(f"{torch.cuda.get_device_name()}, {compute.precision}, torch {torch.__version__}")
         for name in ("field-rosettes", "herbarium-sheets"):
             self._predict(name, plantseg.load_model(name, device="cuda"), 2)
 
     def ours(self, backbone: str, compiled: bool = False) -> None:
-        model, compute = untrained(backbone), choose_compute("cuda", compile=compiled)
+        model = untrained(backbone)
         backbone += " with --compile" if compiled else ""
         processor = TASK.processor(model.spec, PredictOptions())
         example = ExampleDataset(TASK, processor, [self.sample], seed=0).load(self.sample)
         batch = [example] * min(self.options.frames, model.settings.batch_size)
+        self.turn.wait()
+        compute = choose_compute("cuda", compile=compiled)
         step = partial(TrainStep(model, compute, World()), batch, 0)
         seconds = []
         for _ in range(5):
@@ -76,11 +85,12 @@ class Parts:
     def peer(self, backbone: str) -> None:
         from peers import mask2former
 
-        with torch.device("cpu" if self.options.pretend else "cuda"):
-            model = mask2former.build(backbone)
+        model = mask2former.build(backbone)
+        self.turn.wait()
+        model.to("cpu" if self.options.pretend else "cuda")
         batches = {"forward": 8, "step": 4 if backbone == "r50" else 1}
-        for mode, batch in batches.items():
-            for precision in ("fp32", choose_compute("cuda").precision):
+        for precision in (choose_compute("cuda").precision, "fp32"):
+            for mode, batch in batches.items():
                 batch = min(batch, self.options.frames)
                 found = mask2former.measure(model, mode, self.split, 2, precision, batch)
                 work = "forward pass" if mode == "forward" else "training"
@@ -129,19 +139,21 @@ class Parts:
         self._forget_memory()
 
 
-def run(options: argparse.Namespace, split: Path, name: str) -> None:
+def run(options: argparse.Namespace, split: Path, name: str, turn: Event) -> None:
     sys.path.append(str(TESTS))
     from pretend_cuda import pretend_cuda
 
     method, *arguments = PARTS[name]
     with pretend_cuda() if options.pretend and name != "tests" else nullcontext():
-        method(Parts(options, split), *arguments)
+        method(Parts(options, split, turn), *arguments)
 
 
 PARTS = {
     "bundled": (Parts.bundled,),
-    **{backbone: (Parts.ours, backbone) for backbone in BACKBONES},
-    **{f"transformers-{backbone}": (Parts.peer, backbone) for backbone in BACKBONES},
+    "r50": (Parts.ours, "r50"),
+    "transformers-r50": (Parts.peer, "r50"),
+    "swinl": (Parts.ours, "swinl"),
+    "transformers-swinl": (Parts.peer, "swinl"),
     "tests": (Parts.tests,),
     "compiled": (Parts.ours, "r50", True),
 }
@@ -159,16 +171,21 @@ def main() -> int:
     options = parser.parse_args()
     if bool(torch.cuda.device_count()) == options.pretend:
         parser.error("leave out --pretend" if options.pretend else "torch finds no CUDA device")
-    # The server imports these once for all the parts.
-    processes = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-    processes.set_forkserver_preload(["plantseg.training.step", "torchvision", "transformers"])
-    failed = False
-    with tempfile.TemporaryDirectory() as folder:
+    processes = multiprocessing.get_context("spawn")  # a fork cannot be sure to start CUDA
+    failed, parts = False, {}
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         write_fields(Path(folder), 1, options.size)
         for name in (name for name in options.only if name not in options.skip):
-            started = time.perf_counter()
-            part = processes.Process(target=run, args=(options, Path(folder, "fields/val"), name))
+            turn = processes.Event()
+            part = processes.Process(
+                None, run, name, (options, Path(folder, "fields/val"), name, turn)
+            )
             part.start()
+            running.callback(part.kill)
+            parts[name] = part, turn
+        for name, (part, turn) in parts.items():
+            started = time.perf_counter()
+            turn.set()
             part.join(options.limit)
             part.kill()
             part.join()

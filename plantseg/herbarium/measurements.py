@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from plantseg.herbarium.barcodes import read_barcodes
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import estimate_leaves
 from plantseg.herbarium.ruler.picture import draw_span
@@ -48,6 +47,8 @@ def _ruler(image: LoadedImage, result: SheetMask) -> Tables:
 
 
 def _barcodes(image: LoadedImage, result: SheetMask) -> Tables:
+    from plantseg.herbarium.barcodes import read_barcodes  # few runs need zxing-cpp
+
     return {"images": [{BARCODE: read_barcodes(image)}]}
 
 
