@@ -8,7 +8,7 @@ from plantseg.panoptic.rows.groups import components, quantiles, sums
 LOOKS = np.array([-1, 1, -2, 2, -3, 3])  # rows to the side
 OWN_SHARE, SHARE = 0.6, 0.85  # of the looks from one gap, and from all of an alley, that are open
 NARROWEST = 0.7  # of the way between rows
-SURPRISE = 8.0  # minus the log of the chance that gaps line up so, from which they are an alley
+SURPRISE = 6.5  # minus the log of the chance that gaps line up so, from which they are an alley
 
 
 def alleys(
@@ -42,14 +42,15 @@ def alleys(
     linked = in_gap & likely[source] & likely[target]
     group = components(len(gaps), source[linked], target[linked])
     is_alley = sums(group, opened) >= SHARE * sums(group, looked)
-    half, into = (along[gaps + 1] - middle)[source[linked]], at.along[linked]
-    shared = np.minimum(half, into - along[before[linked]])
-    shared += np.minimum(half, along[before[linked] + 1] - into)
-    is_alley &= quantiles(group[source[linked]], shared, 0.4, len(is_alley)) > NARROWEST * pitch
-    each = _surprise(
-        quantiles(group, missing[gaps], 0.25), missing[gaps][~is_alley[group]], len(row)
-    )
-    is_alley &= each * (np.bincount(group) - 1) > SURPRISE
+    # The stretch that a gap shares with each row in which it sees an opening.
+    half = (along[gaps + 1] - middle)[source]
+    behind, ahead = at.along - along[before], np.r_[along, 0][before + 1] - at.along
+    shared = np.where(within, np.minimum(half, behind) + np.minimum(half, ahead), 2 * half)
+    width = quantiles(group[source[is_open]], shared[is_open], 0.4, len(is_alley))
+    others = np.maximum(np.bincount(group) - 1, quantiles(group, opened, 1))
+    usual = quantiles(group, missing[gaps], 0.25)
+    surprise = others * _surprise(usual, missing[gaps][~is_alley[group]], len(row))
+    is_alley &= (width > NARROWEST * pitch) & (surprise > SURPRISE)
     found[gaps[is_alley[group]]] = True
     # A row that also lacks its last plants has a longer gap, whose middle may be off the alley.
     found[before[in_gap & is_alley[group][source]]] = True

@@ -11,7 +11,8 @@ from plantseg.panoptic.rows.neighbours import Neighbours
 
 # Penalties on the differences between knots, against a weight of 1 for each plant. They let a row
 # bend steadily, and keep a short one to the direction of the rows around it.
-STIFFNESS = (((-1, 1), 0.05), ((1, -2, 1), 2.0), ((-1, 3, -3, 1), 60.0))
+STIFFNESS = (((-1, 1), 0.05), ((1, -2, 1), 0.5), ((-1, 3, -3, 1), 60.0))
+PARALLEL = 0.95  # the least cosine of the angle between lines that run the same way
 SAMPLES = 3  # to a step, among which the nearest curve is looked up
 CHUNK = 65536  # places at a time, to bound the memory
 
@@ -37,9 +38,10 @@ class Curves:
 
     @classmethod
     def fit(cls, places: np.ndarray, row: np.ndarray, direction: np.ndarray, step: float) -> Self:
-        """Each array is (N,), by plant. Every row from 0 to the last must have one."""
+        """Each array is (N,), by plant, whose `row` may be -1. Every row must have a plant."""
         from scipy.linalg import solveh_banded  # slow to import
 
+        places, direction, row = places[row >= 0], direction[row >= 0], row[row >= 0]
         origin, axis = means(row, places), np.exp(0.5j * np.angle(sums(row, direction**2)))
         local = (places - origin[row]) * axis.conj()[row]
         start, length = np.zeros((2, len(origin)))
@@ -111,6 +113,16 @@ class Curves:
         for values, new in zip(found, other, strict=True):
             values[off[better]] = new[better]
         return found
+
+    def relocate(
+        self, places: np.ndarray, row: np.ndarray, settled: float, band: float, reach: float
+    ) -> Located:
+        """As `locate`, but a place within `settled` of its own `row` needs no search."""
+        at = self.beside(row.clip(0), places)
+        loose = np.flatnonzero((row < 0) | (np.abs(at.across) > settled))
+        for values, new in zip(at, self.locate(places[loose], band, reach), strict=True):
+            values[loose] = new
+        return at
 
     @cached_property
     def samples(self) -> tuple[Neighbours, np.ndarray]:

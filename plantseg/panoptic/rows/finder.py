@@ -1,39 +1,41 @@
 """Find the crop rows among plants, from their places, sizes and classes alone."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from plantseg.panoptic.rows.alleys import alleys
 from plantseg.panoptic.rows.curves import Curves
+from plantseg.panoptic.rows.faint import with_faint_lines
 from plantseg.panoptic.rows.groups import means, order_within, renumbered
 from plantseg.panoptic.rows.lines import Lines, find_lines
-from plantseg.panoptic.rows.members import crop_odds, sown_plants
-from plantseg.panoptic.rows.neighbours import as_places
-from plantseg.panoptic.rows.spacing import Sowing, missing_plants, sown_spacing
+from plantseg.panoptic.rows.members import Plants, find_members
+from plantseg.panoptic.rows.neighbours import as_places, as_points
+from plantseg.panoptic.rows.spacing import intervals, missing_plants, sown_spacing
 
 LIKELY = 0.3  # the probability of crop from which a plant helps to find the lines
-REACH = 6  # steps of a curve, past its end, in which more of its plants are sought
+PASSES = 3  # over the plants; each starts from the rows that the last one found
 
 
 @dataclass(frozen=True)
 class Rows:
     """The M plants that stand in rows, by row and then along it. Rows count from 0."""
 
+    given: int  # N, the number of plants in rows or out of them
     plant: np.ndarray  # (M,): its index among the plants that were given
     row: np.ndarray  # (M,)
     place: np.ndarray  # (M,) complex: the point of the row's line that it stands beside
     interval: np.ndarray  # (M,): the way to the next plant; NaN for a row's last
     missing: np.ndarray  # (M,): the plants that are missing between it and the next
-    offsets: np.ndarray  # (N,): every plant's distance from the nearest row; inf with no rows
     pitch: float  # the usual way from a row to the next; inf where none has a neighbour
     scatter: float  # the standard deviation of the rows' plants about their lines
 
     @classmethod
     def none(cls, plants: int) -> Self:
         whole, real = np.zeros(0, int), np.zeros(0)
-        return cls(whole, whole, real + 0j, real, whole, np.full(plants, np.inf), np.inf, 0)
+        return cls(plants, whole, whole, real + 0j, real, whole, np.inf, 0)
 
     def __len__(self) -> int:
         return int(self.row[-1]) + 1 if len(self.row) else 0
@@ -41,7 +43,7 @@ class Rows:
     @property
     def row_of_plant(self) -> np.ndarray:
         """(N,), with -1 for a plant in no row."""
-        rows = np.full(len(self.offsets), -1)
+        rows = np.full(self.given, -1)
         rows[self.plant] = self.row
         return rows
 
@@ -53,77 +55,63 @@ def find_rows(
 
     `probabilities` (N,) are of being a crop. Exactly 0 or 1 is certain, as a person's label is.
     """
-    places, usable = as_places(points), probabilities > 0
-    for likely in (probabilities > LIKELY, usable):  # a model may call a whole crop weeds
-        if likely.any():
-            diameter = float(np.median(diameters[likely]))
-            area = area or (float(np.ptp(points, axis=0).max()) + diameter) ** 2
-            weights = probabilities[likely].clip(LIKELY)
-            if lines := find_lines(places[likely], weights, diameter, area):
-                return _rows(lines, likely, places, diameters, probabilities)
-        if (likely == usable).all():
-            break
-    return Rows.none(len(places))
-
-
-def _rows(
-    lines: Lines,
-    likely: np.ndarray,
-    places: np.ndarray,
-    diameters: np.ndarray,
-    probabilities: np.ndarray,
-) -> Rows:
-    curves, scatter, sown = lines.curves, lines.scatter, np.zeros(len(places), bool)
-    sown[likely] = lines.row >= 0
-    band = max(4 * scatter, min(0.8 * float(np.median(diameters[sown])), lines.pitch.narrow / 5))
-    at = curves.locate(places, band, REACH * curves.step)
-    beyond, offsets = curves.beyond(at), np.abs(at.across)
-    near = (offsets < band) & (beyond < REACH * curves.step) & (probabilities > 0)
-    on = np.flatnonzero(near)
-    on = on[order_within(at.row[on], at.along[on])]
-    row, along = at.row[on], at.along[on]
-    place, centres = (
-        curves.point(row, along),
-        curves.point(np.arange(len(curves)), curves.length / 2),
+    plants = Plants(as_places(points), diameters, probabilities)
+    lines = _first_lines(plants, area)
+    for passes_left in range(PASSES, 0, -1):
+        if lines is None or (members := find_members(lines, plants)).row.max() < 0:
+            return Rows.none(len(points))
+        if passes_left > 1:
+            lines = with_faint_lines(lines, members, plants.places)
+    assert lines
+    step, row, direction = lines.curves.step, members.row, members.direction
+    return _cut_at_alleys(
+        Lines.through(plants.places, row, direction, step, lines.diameter), plants.places
     )
 
-    # Student's t with 4 degrees of freedom, against a weed's even chance anywhere between rows.
-    width = min((lines.pitch.narrow + lines.pitch.wide) / 2, 40 * scatter)
-    lined_up = np.log(0.375 * width / scatter) - 2.5 * np.log1p((offsets[on] / scatter) ** 2 / 4)
-    chosen = sown[on]
-    for _ in range(2):
-        own, intervals = row[chosen], _intervals(row[chosen], place[chosen])
-        inner = np.isfinite(intervals)
-        if not inner.any():
-            return Rows.none(len(places))
-        spacing = sown_spacing(own[inner], intervals[inner], centres)
-        sowing = Sowing.fit((intervals / spacing[own])[inner])
-        odds = crop_odds(probabilities, diameters, sown, offsets >= band)[on]
-        way = np.nan_to_num(np.r_[0, _intervals(row, place)[:-1]] / spacing[row]).cumsum()
-        gains = np.where(probabilities[on] == 1, 20, odds + lined_up)
-        chosen = sown_plants(row, way, gains, sowing)
-        sown[:], sown[on] = False, chosen
 
-    on, row, along, place = on[chosen], row[chosen], along[chosen], place[chosen]
-    missing = missing_plants(np.nan_to_num(_intervals(row, place) / spacing[row]))
-    ends = alleys(curves, row, along, missing, lines.pitch.wide) | (np.diff(row, append=-1) != 0)
+def _first_lines(plants: Plants, area: float | None) -> Lines | None:
+    for likely in _candidates(plants.probabilities):
+        places, diameter = plants.places[likely], float(np.median(plants.diameters[likely]))
+        area = area or (float(np.ptp(as_points(plants.places), axis=0).max()) + diameter) ** 2
+        if lines := find_lines(places, plants.probabilities[likely].clip(LIKELY), diameter, area):
+            row = np.full(len(likely), -1)
+            row[likely] = lines.row
+            return replace(lines, row=row)
+    return None
+
+
+def _candidates(probabilities: np.ndarray) -> Iterator[np.ndarray]:
+    """Ever more plants (N,) to seek rows among, as a model may call a whole crop weeds."""
+    tried = 0
+    for least in (LIKELY, LIKELY / 10, 0):
+        likely = probabilities > least
+        if (count := np.count_nonzero(likely)) > 1.2 * tried:
+            tried = count
+            yield likely
+
+
+def _cut_at_alleys(lines: Lines, places: np.ndarray) -> Rows:
+    curves, plant = lines.curves, np.flatnonzero(lines.row >= 0)
+    line, along, _ = curves.beside(lines.row[plant], places[plant])
+    order = order_within(line, along)
+    plant, line, along = plant[order], line[order], along[order]
+    place = curves.point(line, along)
+    steps, missing = _gaps(line, place)
+    ends = alleys(curves, line, along, missing, lines.pitch.wide) | np.isnan(steps)
     piece = renumbered(ends.cumsum() - ends, 2)
-    order = _reading_order(curves, row, along)
+    order = _reading_order(curves, line, along)
     if not len(order := order[piece[order] >= 0]):
         return Rows.none(len(places))
-    on, place = on[order], place[order]
-    row = np.r_[0, (np.diff(piece[order]) != 0).cumsum()]
-    intervals = _intervals(row, place)
-    inner = np.isfinite(intervals)
-    spacing = sown_spacing(row[inner], intervals[inner], means(row, place))
-    missing = missing_plants(np.nan_to_num(intervals / spacing[row]))
+    row, place = np.r_[0, (np.diff(piece[order]) != 0).cumsum()], place[order]
     return Rows(
-        on, row, place, intervals, missing, np.hypot(offsets, beyond), lines.pitch.wide, scatter
+        len(places), plant[order], row, place, *_gaps(row, place), lines.pitch.wide, lines.scatter
     )
 
 
-def _intervals(row: np.ndarray, place: np.ndarray) -> np.ndarray:
-    return np.where(np.diff(row, append=-1) == 0, np.abs(np.diff(place, append=0)), np.nan)
+def _gaps(row: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The interval after each plant, and the plants that are missing from it."""
+    steps = intervals(row, place)
+    return steps, missing_plants(steps / sown_spacing(row, steps, means(row, place))[row])
 
 
 def _reading_order(curves: Curves, line: np.ndarray, along: np.ndarray) -> np.ndarray:

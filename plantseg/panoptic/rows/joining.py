@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from plantseg.panoptic.rows.curves import Curves
+from plantseg.panoptic.rows.curves import PARALLEL, Curves
 from plantseg.panoptic.rows.groups import components
 from plantseg.panoptic.rows.neighbours import Neighbours
 
-PARALLEL = 0.95  # the cosine of the sharpest turn at a join
 DRIFT = 0.04  # how far a row may stray sideways in a gap, as a share of the gap's length
 ENDS = 24  # that are tried for each end
 

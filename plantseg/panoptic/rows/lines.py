@@ -1,18 +1,20 @@
 """Grow chains of likely crops into whole lines, and keep those that are rows."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from plantseg.panoptic.rows.chains import LEAST_SCATTER, find_chains
-from plantseg.panoptic.rows.curves import Curves, Located
-from plantseg.panoptic.rows.evidence import Pitch, line_evidence, pitch_of, real_rows, strong_lines
+from plantseg.panoptic.rows.curves import Curves
+from plantseg.panoptic.rows.evidence import likely_rows, line_evidence, strong_lines
 from plantseg.panoptic.rows.groups import renumbered
 from plantseg.panoptic.rows.joining import joined
+from plantseg.panoptic.rows.pitch import Pitch, pitch_of
 
 LEAST_PLANTS = 3  # on a line
 BAND = 2.8  # times the scatter: how far from a line its plants are gathered
-ROUNDS = 3  # of joining and gathering
+ROUNDS = 2  # of joining and gathering
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,24 @@ class Lines:
 
     curves: Curves
     row: np.ndarray  # (N,): the curve that each plant was fitted to, or -1
+    diameter: float  # of the usual crop
     scatter: float
     pitch: Pitch
+
+    @classmethod
+    def through(
+        cls,
+        places: np.ndarray,
+        row: np.ndarray,
+        direction: np.ndarray,
+        step: float,
+        diameter: float,
+    ) -> Self:
+        curves, counts = Curves.fit(places, row, direction, step), np.bincount(row[row >= 0])
+        scatter = _scatter(
+            curves.beside(row[row >= 0], places[row >= 0]).across, len(curves), diameter
+        )
+        return cls(curves, row, diameter, scatter, pitch_of(curves, strong_lines(counts), scatter))
 
 
 def find_lines(
@@ -35,49 +53,38 @@ def find_lines(
     scatter, density = chains.scatter, np.maximum(chains.density, len(places) / area)
     step = max(3 * chains.spacing, 12 * scatter)
     row, direction = renumbered(chains.chain, LEAST_PLANTS), chains.direction
+    del chains
 
-    def fitted(row: np.ndarray) -> Curves:
-        return Curves.fit(places[row >= 0], row[row >= 0], direction[row >= 0], step)
-
-    def weighed(curves: Curves, row: np.ndarray) -> tuple[Located, np.ndarray]:
-        on = curves.beside(row[row >= 0], places[row >= 0])
-        return on, line_evidence(curves, on, density[row >= 0], scatter)
-
-    for _ in range(ROUNDS):
+    for rounds_left in range(ROUNDS, -1, -1):
         if row.max() < 0:
             return None
-        curves = fitted(row)
-        pitch = pitch_of(curves, strong_lines(weighed(curves, row)[1]), scatter)
-        row = np.r_[joined(curves, scatter, pitch.narrow), -1][row]
-        curves = fitted(row)
-        row, direction, scatter = _gathered(curves, places, row, scatter, diameter)
-    if row.max() < 0:
-        return None
-    curves = fitted(row)
-    real = real_rows(curves, *weighed(curves, row), places[row < 0], scatter, area)
-    if not real.any():
-        return None
-    row = renumbered(np.where(real[row], row, -1), LEAST_PLANTS)
-    curves = fitted(row)
-    return Lines(curves, row, scatter, pitch_of(curves, np.ones(len(curves), bool), scatter))
+        curves = Curves.fit(places, row, direction, step)
+        on = curves.beside(row[row >= 0], places[row >= 0])
+        evidence = line_evidence(curves, on, density[row >= 0], scatter)
+        if rounds_left:
+            pitch = pitch_of(curves, strong_lines(evidence), scatter)
+            row = np.r_[joined(curves, scatter, pitch.narrow), -1][row]
+            curves = Curves.fit(places, row, direction, step)
+            row, direction, scatter = _gathered(curves, places, row, scatter, diameter)
+    likely = likely_rows(curves, on, evidence, scatter)
+    row = renumbered(np.where(likely[row], row, -1), LEAST_PLANTS)
+    return Lines.through(places, row, direction, step, diameter) if likely.any() else None
 
 
 def _gathered(
     curves: Curves, places: np.ndarray, row: np.ndarray, scatter: float, diameter: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each plant's line and its direction, and the scatter about the lines.
-
-    A plant that stands well inside a line's band stays there, which saves most of the search.
-    """
-    at = curves.beside(row.clip(0), places)
-    loose = np.flatnonzero((row < 0) | (np.abs(at.across) > 1.5 * scatter))
+    """Each plant's line and its direction, and the scatter about the lines."""
     reach = 1.5 * curves.step
-    for values, new in zip(at, curves.locate(places[loose], BAND * scatter, reach), strict=True):
-        values[loose] = new
+    at = curves.relocate(places, row, 1.5 * scatter, BAND * scatter, reach)
     near = (np.abs(at.across) < BAND * scatter) & (curves.beyond(at) < reach)
     row = renumbered(np.where(near, at.row, -1), LEAST_PLANTS)
-    if on := np.count_nonzero(row >= 0):
-        freedom = on / max(0.92 * on - 1.5 * (row.max() + 1), 1)  # the curves follow their plants
-        measured = 1.483 * np.median(np.abs(at.across[row >= 0])) * np.sqrt(freedom)
-        scatter = max(float(measured), LEAST_SCATTER * diameter)
+    if row.max() >= 0:
+        scatter = _scatter(at.across[row >= 0], row.max() + 1, diameter)
     return row, curves.tangent(at.row, at.along), scatter
+
+
+def _scatter(across: np.ndarray, lines: int, diameter: float) -> float:
+    """A robust standard deviation, allowing for how closely the curves follow their own plants."""
+    freedom = len(across) / max(0.92 * len(across) - 1.5 * lines, 1)
+    return max(float(1.483 * np.median(np.abs(across)) * freedom**0.5), LEAST_SCATTER * diameter)

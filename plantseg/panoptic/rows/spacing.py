@@ -12,24 +12,30 @@ NEARBY = 7  # rows, which settle the spacing of one that has too few plants to s
 ENOUGH = 6  # intervals
 
 
-def sown_spacing(row: np.ndarray, intervals: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(R,), from the `intervals` (M,) between the plants of each `row` and the rows' places (R,).
+def intervals(row: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """(M,): the way from each plant to the next, which is NaN for the last of a row."""
+    return np.where(np.diff(row, append=-1) == 0, np.abs(np.diff(place, append=0)), np.nan)
+
+
+def sown_spacing(row: np.ndarray, steps: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(R,), from the `intervals` (M,) of the plants of each `row`, and the rows' places (R,).
 
     It is a row's own median, as plots may be sown at different rates. A row that is short, or so
     gappy that its median is itself a gap, takes that of the rows around it.
     """
-    count = len(centres)
-    own, enough = quantiles(row, intervals, 0.5, count), np.bincount(row, minlength=count) >= ENOUGH
+    count, inner = len(centres), np.isfinite(steps)
+    row, steps = row[inner], steps[inner]
+    own, enough = quantiles(row, steps, 0.5, count), np.bincount(row, minlength=count) >= ENOUGH
     if not enough.any():
-        return np.full(count, np.median(intervals))
+        return np.full(count, np.median(steps) if len(steps) else 1).clip(1e-9)
     nearby = np.median(own[enough][Neighbours(centres[enough]).of(centres, NEARBY)[1]], 1)
-    gappy = (own > 1.2 * nearby) & (quantiles(row, intervals, 0.2, count) < 1.2 * nearby)
+    gappy = (own > 1.2 * nearby) & (quantiles(row, steps, 0.2, count) < 1.2 * nearby)
     return np.where(enough & ~gappy, own, nearby).clip(1e-9)
 
 
 def missing_plants(spacings: np.ndarray) -> np.ndarray:
     """The plants that would fit into intervals of so many spacings. Over 1.5 is a gap."""
-    return (np.ceil(spacings - 1.5)).clip(0).astype(int)
+    return (np.ceil(np.nan_to_num(spacings) - 1.5)).clip(0).astype(int)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Sowing:
 
     @classmethod
     def fit(cls, spacings: np.ndarray) -> Self:
-        sample = spacings[:: len(spacings) // 2000 + 1]
+        sample = spacings[np.isfinite(spacings)][:: len(spacings) // 2000 + 1]
         missing = missing_plants(sample[sample < 4.5]).sum()
         missed = min((missing + 1) / (missing + len(sample) + 10), 0.5)
         options = [

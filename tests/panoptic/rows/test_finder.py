@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from stands import opinions, rows_are_exact, scattered, sow, weedy
 
-from plantseg.panoptic.rows import chains, members
+from plantseg.panoptic.rows import chains, odds
 from plantseg.panoptic.rows.finder import find_rows
 
 
@@ -80,7 +80,7 @@ def test_working_in_parts_changes_nothing(monkeypatch):
     stand = sow(np.random.default_rng(0), 15, 80).moved(degrees=10)
     whole = labelled(stand)
     monkeypatch.setattr(chains, "BLOCK", 200)
-    monkeypatch.setattr(members, "RUN", 30)
+    monkeypatch.setattr(odds, "RUN", 30)
     assert np.array_equal(labelled(stand).row_of_plant, whole.row_of_plant)
 
 
