@@ -36,11 +36,11 @@ class Lines:
         step: float,
         diameter: float,
     ) -> Self:
-        curves, counts = Curves.fit(places, row, direction, step), np.bincount(row[row >= 0])
-        scatter = _scatter(
-            curves.beside(row[row >= 0], places[row >= 0]).across, len(curves), diameter
-        )
-        return cls(curves, row, diameter, scatter, pitch_of(curves, strong_lines(counts), scatter))
+        curves = Curves.fit(places, row, direction, step)
+        on = curves.beside(row[row >= 0], places[row >= 0])
+        scatter = _scatter(on.across, len(curves), diameter)
+        strong = strong_lines(np.bincount(on.row))
+        return cls(curves, row, diameter, scatter, pitch_of(curves, strong, scatter))
 
 
 def find_lines(
