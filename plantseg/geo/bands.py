@@ -12,12 +12,13 @@ from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
 from plantseg.io.bands import COLOURS, BandError, band_kinds, find_alpha, find_colours, parse_bands
-from plantseg.io.bit_depth import white_level
+from plantseg.io.bit_depth import to_8_bits, white_level
 from plantseg.io.spectra import balance, find_colours_by_spectra, find_infrared
 
 log = logging.getLogger(__name__)
 
 PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
+GAMMA = 1 / 2.2
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Bands:
     white: float
     palette: np.ndarray | None = None  # (N, 4) RGBA, where the one band holds indices
     infrared: int | None = None
-    gains: Sequence[float] = (1, 1, 1)  # of the colours, for the models; indices go without them
+    # These make a multispectral raster look like a photograph. Indices go without them.
+    gains: Sequence[float] = (1, 1, 1)
+    linear: bool = False  # it holds reflectances, which a camera would have coded with a gamma
 
     @classmethod
     def of(cls, file: DatasetReader, named: str | None, stated_bits: int | None) -> "Bands":
@@ -75,7 +78,14 @@ class Bands:
         if infrared is None:
             return bands
         gains = bands.gains if values.dtype == np.uint8 else balance(spectra, colours, infrared)
-        return replace(bands, infrared=infrared + 1, gains=gains)
+        return replace(bands, infrared=infrared + 1, gains=gains, linear=white < 1)
+
+    def to_8_bits(self, values: np.ndarray) -> np.ndarray:
+        """The colours (3, h, w), as the models take them."""
+        whites = [self.white / gain for gain in self.gains]
+        if self.linear:
+            values, whites = values.clip(0) ** GAMMA, [white**GAMMA for white in whites]
+        return np.stack(list(map(to_8_bits, values, whites)))
 
 
 def _imaged(sample: np.ndarray, alpha: int | None, nodata: float | None) -> np.ndarray:

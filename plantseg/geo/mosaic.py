@@ -29,7 +29,6 @@ from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.tiling import Window, window_size
 from plantseg.io import tiff
 from plantseg.io.bands import BandError
-from plantseg.io.bit_depth import to_8_bits
 from plantseg.io.geotiff import sidecars
 from plantseg.io.image_formats import HEAD, sniff
 from plantseg.io.images import Size
@@ -145,8 +144,7 @@ class Mosaic:
             values = palette.T[:3, values[0]]
         elif values.dtype != np.uint8:
             valid &= np.isfinite(values).all(0)
-            whites = (self._bands.white / gain for gain in self._bands.gains)
-            values = np.stack(list(map(to_8_bits, values, whites)))
+            values = self._bands.to_8_bits(values)
         return cv2.merge(list(values * valid)), valid
 
 
