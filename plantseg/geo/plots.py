@@ -32,23 +32,28 @@ class PlacedPlots:
         self.shapes = shapes
         shapely.prepare(shapes)
         self._tree = shapely.STRtree(shapes)
-        self._bounds, self._edges = shapely.bounds(shapes).tolist(), _edges(shapes)
+        self._bounds, self.edges = shapely.bounds(shapes).tolist(), _edges(shapes)
 
     @property
     def rings(self) -> list[tuple[int, np.ndarray]]:
         return _rings(self.shapes)
 
+    def meeting(self, window: Window) -> list[int]:
+        """The indices of the shapes that intersect a window."""
+        rows, columns = window
+        block = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
+        return list(self._tree.query(block, "intersects").tolist())
+
     def in_block(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """Each plot that intersects the window: its number, and its bounding box and mask there."""
         rows, columns = window
-        block = shapely.box(columns.start, rows.start, columns.stop, rows.stop)
-        for index in self._tree.query(block, "intersects").tolist():
+        for index in self.meeting(window):
             x0, y0, x1, y1 = self._bounds[index]
             left, right = max(math.floor(x0), columns.start), min(math.ceil(x1), columns.stop)
             top, bottom = max(math.floor(y0), rows.start), min(math.ceil(y1), rows.stop)
             if left < right and top < bottom:
                 shape = bottom - top, right - left
-                inside = centres_inside(self._edges[index] - (left, top), shape)
+                inside = centres_inside(self.edges[index] - (left, top), shape)
                 top, left = top - rows.start, left - columns.start
                 yield index + 1, np.s_[top : top + shape[0], left : left + shape[1]], inside
 

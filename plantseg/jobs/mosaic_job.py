@@ -22,13 +22,14 @@ from plantseg.jobs.plan import Plan
 from plantseg.jobs.tile_pass import TilePass
 from plantseg.jobs.tiles import overview_name
 from plantseg.reports.gallery import Card
-from plantseg.reports.overview import CAPTION, Overview
+from plantseg.reports.overview import CAPTION, COVER_ONLY, Overview
 from plantseg.runtime.files import file_digest, json_digest, write_atomically
 from plantseg.runtime.pipeline import cpu_count, prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Draft
-from plantseg.store.images import ImageData, Source
+from plantseg.store.images import IMAGE, ImageData, Source
+from plantseg.store.journal import Unit
 from plantseg.task import Arrays
 from plantseg.tasks import mosaic_analysis
 
@@ -91,7 +92,7 @@ class MosaicJob:
                 self._merge(
                     analysis, labels, _validity(analysis, tile_pass, overview), overview, place
                 )
-            overview.outline(plots.rings if plots else [])
+            data["plots_on_map"] = overview.outline(plots.rings if plots else [])
             data["tables"] = analysis.finish(place)
             for lines in analysis.lines():
                 overview.trace(*lines)
@@ -102,8 +103,19 @@ class MosaicJob:
             (draft.folder / f"{name}.ovr").unlink(missing_ok=True)
 
     def cards(self, images: Sequence[str]) -> list[Card]:
-        paths = {image: self._overview(image) for image in images[:MAX_MAPS]}
-        return [Card(image, CAPTION, p.read_bytes()) for image, p in paths.items() if p.exists()]
+        """Plots are named only now, as they may have been renamed since the map was drawn."""
+        plan, cards = self._plan, []
+        names = plan.plot_table.names if plan.plot_table else []
+        for image in images[:MAX_MAPS]:
+            record, path = plan.store.get(Unit(IMAGE, image)), self._overview(image)
+            if record and path.exists():
+                places = record.data.get("plots_on_map", ()) if names else ()
+                labels = [
+                    (x, y, names[n - 1]) for n, x, y, fit in places if len(names[n - 1]) <= fit
+                ]
+                coarse = record.data.get("resolution") == Resolution.TOO_COARSE
+                cards.append(Card(image, CAPTION + COVER_ONLY * coarse, path.read_bytes(), labels))
+        return cards
 
     def _overview(self, image: str) -> Path:
         return self._plan.store.folder / overview_name(image)

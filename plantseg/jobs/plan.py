@@ -9,7 +9,7 @@ from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Hardware
-from plantseg.inference.models import find_model
+from plantseg.inference.models import WEIGHTS, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.discovery import find_inputs, output_stems
@@ -23,6 +23,7 @@ from plantseg.jobs.plot_table import TREATMENTS, PlotTable
 from plantseg.jobs.request import SWITCHES, Request, switched_on
 from plantseg.jobs.scales import Scales
 from plantseg.reports.report import REPORT_FILES
+from plantseg.runtime.files import file_hash
 from plantseg.runtime.world import World
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes
@@ -117,9 +118,16 @@ class Plan:
 
     def made_by(self, resolution: Resolution) -> dict[str, Any]:
         """The model and hardware, for the record of an image that was just predicted."""
-        numpy = {"backend": "numpy", "device": "cpu", "precision": "fp32"}
-        hardware = numpy if resolution is Resolution.TOO_COARSE else self.predictor.hardware
-        return self.model.identity.model_dump() | hardware
+        model = self.model.identity.model_dump()
+        if resolution is not Resolution.TOO_COARSE or not (name := self.task.coarse_model):
+            return model | self.predictor.hardware | {"instead": None}
+        instead = {"name": name, "hash": file_hash(WEIGHTS / f"{name}.safetensors")}
+        return model | {
+            "backend": "numpy",
+            "device": "cpu",
+            "precision": "fp32",
+            "instead": instead,
+        }
 
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""

@@ -131,7 +131,8 @@ def image_rows(
     Each table is a list of rows, or for a mosaic may be `Columns`.
     """
     data, content = record.data, record.data["source"]["digest"]
-    name, own, model = record.unit.name, _asked_for(record, measurements), data["model"]
+    name, own = record.unit.name, _asked_for(record, measurements)
+    model = data["model"].get("instead") or data["model"]
     size, units = (own["height"], own["width"]), real_units(measurements)
     if clicked := verdicts.mm_per_pixel(content):
         scale = Scale("review", clicked)

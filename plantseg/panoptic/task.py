@@ -10,6 +10,7 @@ from plantseg.panoptic.rows.measurement import CROP_ROWS
 from plantseg.panoptic.screening import SCREENING
 from plantseg.panoptic.settings import PanopticSettings
 from plantseg.panoptic.synthetic import generate_field
+from plantseg.panoptic.unmixing import WEIGHTS
 from plantseg.task import Bundled, Evaluator, LabelMaps, MosaicOutputs, Task
 
 
@@ -24,6 +25,7 @@ TASK = Task(
     name="phenobench",
     settings=PanopticSettings,
     bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
+    coarse_model=WEIGHTS.stem,
     screening=SCREENING,
     labels=LABELS,
     editor=EDITOR,

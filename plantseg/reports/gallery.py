@@ -2,7 +2,7 @@
 
 import bisect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -15,6 +15,7 @@ class Card:
     title: str
     caption: str
     picture: bytes  # JPEG or PNG
+    labels: Sequence[tuple[float, float, str]] = ()  # text over it, at x and y in per cent
 
 
 class Worst(Generic[Item]):

@@ -12,10 +12,9 @@ from plantseg.reports.overlays import draw_lines, encode_jpeg
 SIDE = 1400
 CLOSEST_LINES = 6  # pixels of the map
 PAPER, PLOT = (235, 235, 235), (255, 230, 0)
-CAPTION = (
-    "Any plots are outlined in yellow, with their plot_index. "
-    "Any rows are white, and their gaps magenta. Grey was not imaged."
-)
+LETTER, LINE = 8, 20  # the room that text needs, in pixels of the map
+CAPTION = "Any plots are yellow, any rows white, and their gaps magenta. Grey was not imaged."
+COVER_ONLY = " Crop and weed cannot be told apart at this resolution, and both are shown as crop."
 
 
 class Overview:
@@ -44,19 +43,20 @@ class Overview:
             shown = cv2.resize(valid.view(np.uint8), place.shape[1::-1]) > 0
             place[:] = np.where(shown[..., None], draw(place.copy()), PAPER)
 
-    def outline(self, rings: Sequence[tuple[int, np.ndarray]]) -> None:
-        """Each is a plot's number, and points (N, 2) as x, y in the mosaic's pixels."""
+    def outline(self, rings: Sequence[tuple[int, np.ndarray]]) -> list[list[float]]:
+        """Each is a plot's number, and points (N, 2) as x, y in the mosaic's pixels.
+
+        Returns the plots with room for a name: the number, x and y in per cent, and the letters.
+        """
+        size, places = self._picture.shape[1::-1], []
         for number, ring in rings:
             points = (ring * self._scales[::-1]).clip(-(10**6), 10**6).round().astype(np.int32)
             cv2.polylines(self._picture, [points], True, PLOT, 2, cv2.LINE_AA)
-            if np.ptp(points, axis=0).min() >= 24:
-                corner = (
-                    (points.min(0) + points.max(0)) // 2 + (-6 * len(str(number)), 6)
-                ).tolist()
-                for colour, width in (((0, 0, 0), 4), (PLOT, 1)):
-                    cv2.putText(
-                        self._picture, str(number), corner, 0, 0.6, colour, width, cv2.LINE_AA
-                    )
+            low, high = points.min(0).clip(0, size), points.max(0).clip(0, size)
+            if (high - low).min() >= LINE:
+                centre = (50 * (low + high) / size).round(2).tolist()
+                places.append([number, *centre, int(high[0] - low[0]) // LETTER])
+        return places
 
     def trace(self, lines: Sequence[np.ndarray], colour: Sequence[int], apart: float) -> None:
         """Draw lines (N, 2) that are so far `apart`, unless they would hide the map."""

@@ -25,7 +25,8 @@ class ImageData(TypedDict):
 
     source: Source
     layers: dict[str, str]  # the name of each layer's file
-    model: dict[str, Any]  # its `name` and `hash`, and its `backend`, `device` and `precision`
+    # Its `name`, `hash`, `backend`, `device` and `precision`, and any model that ran `instead`.
+    model: dict[str, Any]
     measurements: list[str]
     mosaic: str | None  # for a mosaic, a digest of the options that its rows depend on
     tables: dict[str, list[dict[str, Any]]]
@@ -33,6 +34,7 @@ class ImageData(TypedDict):
     dpi: list[float] | None
     own_scale: NotRequired[float | None]  # the metadata's mm to a pixel, if it was resampled by it
     resolution: NotRequired[int]  # a `Resolution`
+    plots_on_map: NotRequired[list[list[float]]]  # as `Overview.outline` gives them
     allow_coarse: NotRequired[bool]
     optional: NotRequired[str | None]  # the layer that an option added
 

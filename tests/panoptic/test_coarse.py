@@ -70,7 +70,7 @@ def test_cover_alone_loads_no_network(cli):
         "sys.exit(bool({'torch', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-    assert float(summary()["plant_cover"]) > 0
+    assert (float(summary()["plant_cover"]) > 0, summary()["model"]) == (True, "field-cover")
 
 
 def test_between_the_two_limits_plants_are_counted_and_leaves_are_not(cli):
@@ -130,6 +130,7 @@ def test_allow_coarse_looks_for_plants_in_the_same_folder_and_keeps_the_cover(cl
         alone["plant_cover"],
         True,
     )
+    assert summary()["model"] == "field-rosettes"
     assert cli(*arguments, "--allow-coarse", "--json").report["counts"]["reused"] == 1
     assert (cli(*arguments).code, summary()) == (0, alone)
 
@@ -170,6 +171,18 @@ def test_a_coarse_mosaics_plots_get_cover_and_colour_whatever_its_blocks(cli, mo
     plot = rows("out/plots.csv")[0]
     assert {plot[name] for name in ("stand_count", "crop_cover", "weed_cover", "ndvi")} == {""}
     assert not list(Path("whole/maps").glob("*.plants.gpkg"))
+
+
+def test_a_plots_edge_along_a_row_is_flagged_by_its_colour(cli, monkeypatch):
+    image = np.full((300, 400, 3), (140, 115, 90), np.uint8)
+    image[np.arange(300) % 40 // 12 == 1], image[:, 340:] = (50, 110, 40), (50, 110, 40)
+    write_mosaic(image, transform=AT_16_MM)
+    between, along, square = (10, 38, 330, 78), (10, 218, 330, 278), (100, 38, 180, 118)
+    closed, beyond = (350, 20, 390, 200), (10, 278, 330, 900)
+    write_plots(16 * np.array([between, along, square, closed, beyond]))
+    monkeypatch.setattr("plantseg.jobs.mosaic_job.BLOCK", 256)
+    assert cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").code == 0
+    assert [row["flags"] for row in rows("out/plots.csv")] == ["", "edge_cuts_row", "", "", ""]
 
 
 def test_the_indices_have_their_usual_formulas():

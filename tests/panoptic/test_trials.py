@@ -84,6 +84,7 @@ def test_a_changed_book_redoes_nothing_and_leaves_nothing_stale(cli, passes):
     write_plots(BOXES, name=list("abcdef"), rate=list("112233"))
     assert cli(*TRIAL, "--json").report["counts"]["reused"] == 1
     assert rows("out/plants.csv")[0]["plot"] == "a"
+    assert 'top: 50.0%">b</span>' in Path("out/report.html").read_text(encoding="utf-8")
     assert not Path("out/treatments.csv").exists()
     assert cli(*TRIAL, "--treatment", "RATE").code == 0
     assert [row["stand_count"] for row in rows("out/treatments.csv")] == ["1.5", "3.5", ""]

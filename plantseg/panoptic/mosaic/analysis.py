@@ -22,6 +22,7 @@ from plantseg.panoptic.drawing import draw_result
 from plantseg.panoptic.encoding import EncodedResult
 from plantseg.panoptic.measurements import PLANT_MAP, WEED_MAP, Measures
 from plantseg.panoptic.mosaic.plot_colours import PlotColours
+from plantseg.panoptic.mosaic.plot_edges import PlotEdges
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.row_maps import add_rows, map_rows
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
@@ -48,6 +49,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._measures = Measures(mosaic.size, context.tables, mosaic.pixel, context.resolution)
         self._plots = PlotSums(context.plots, mosaic) if context.plots else None
         self._colours = PlotColours(context.plots, mosaic) if context.plots else None
+        cover_only = context.resolution is Resolution.TOO_COARSE
+        self._edges = PlotEdges(context.plots) if context.plots and cover_only else None
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._classes: Classification | None = None
@@ -110,6 +113,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._plots.add(window, classes, result.plants, valid)
         if self._colours:
             self._colours.add(window, result, valid)
+        if self._edges and result.shares is not None:
+            self._edges.add(window, result.shares, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 
@@ -143,6 +148,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             map_rows(self.context, self._rows, tables, place_for)
         if self._colours:
             self._colours.add_to(tables[PLOTS])
+        if self._edges:
+            self._edges.flag(tables[PLOTS])
         has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
         if has_plants and (path := place_for(PLANT_MAP)):
             points = shapely.points(places)
