@@ -15,6 +15,7 @@ from plantseg.task import Arrays, Forward
 
 MIN_MASK_SCORE = 0.02  # enough for foliage that no other query wants, such as a stalk
 FAINT_LOGIT = -4.0  # a lower mask logit cannot reach that score
+SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outweigh soil together
 MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
 MAX_LOGIT = 6.0  # so that a few very sure pixels do not decide a plant's class
 # BLAS starts threads of its own for a larger product, and they would spin on other images' cores.
@@ -30,7 +31,7 @@ class Foliage:
     def __init__(self, logits: np.ndarray, size: tuple[int, int], side: int) -> None:
         """Crop and weed `logits` (2, H', W') cover the padded image, which has `size` (H, W)."""
         self.size, self.side = size, side
-        mask = np.maximum(*logits) > -0.7  # two lower logits cannot outweigh soil together
+        mask = np.maximum(*logits) > SOIL_LOGIT
         mask[size[0] :], mask[:, size[1] :] = False, False
         near = np.flatnonzero(mask)
         crop, weed = (np.take(each, near) for each in logits)
@@ -117,6 +118,11 @@ def label_foliage(
         output["capacity"],
     )
     return dict(zip([*LAYER_FIELDS, *SCORE_FIELDS, FEATURES, "capacity"], arrays, strict=True))
+
+
+def may_hold_instances(logits: np.ndarray) -> bool:
+    """False if the logits of crop and weed leave too little foliage for any plant or leaf."""
+    return bool(np.count_nonzero(logits > SOIL_LOGIT) >= MIN_AREA)
 
 
 def class_probabilities(output: Arrays, size: tuple[int, ...]) -> np.ndarray:

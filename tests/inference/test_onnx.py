@@ -38,7 +38,8 @@ def test_each_bundled_network_has_one_small_graph_with_no_paths():
 
 
 @pytest.mark.parametrize("name", BUNDLED)
-def test_the_graph_computes_what_a_fine_tuned_copy_does(name, tmp_path):
+def test_the_graph_computes_what_a_fine_tuned_copy_does(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("plantseg.panoptic.foliage.MIN_AREA", 0)  # or torch would skip bare soil
     found = find_model(name)
     model, generator = found.load(), torch.Generator().manual_seed(0)
     for parameter in model.requires_grad_(False).parameters():

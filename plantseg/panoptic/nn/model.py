@@ -13,16 +13,17 @@ from torch import Tensor
 
 from plantseg.nn.device import to_device, to_host
 from plantseg.nn.folding import fold_batch_norm
-from plantseg.nn.layers import normalised
+from plantseg.nn.layers import normalised, predicts_on_cpu
 from plantseg.nn.model import Model
 from plantseg.panoptic.field_batch import FieldBatch
 from plantseg.panoptic.field_targets import FieldExample
+from plantseg.panoptic.foliage import may_hold_instances
 from plantseg.panoptic.nn import export
 from plantseg.panoptic.nn.loss.criterion import SetCriterion
 from plantseg.panoptic.nn.loss.field import field_loss
 from plantseg.panoptic.nn.network.build import build_network, normalisation
 from plantseg.panoptic.nn.network.compact import CompactNet
-from plantseg.panoptic.nn.network.outputs import NetworkOutput, class_probabilities
+from plantseg.panoptic.nn.network.outputs import EdgeMaps, NetworkOutput, class_probabilities
 from plantseg.panoptic.nn.parameter_groups import parameter_groups
 from plantseg.panoptic.nn.postprocess import QueryPostProcessor
 from plantseg.panoptic.nn.weights.published import load_checkpoint, load_published, read_checkpoint
@@ -80,7 +81,9 @@ class PanopticModel(Model):
         self._trained = self.taught.tolist()  # read once, so that `predict` need not synchronise
         return super().eval()
 
-    def run_network(self, images: Sequence[Tensor]) -> tuple[NetworkOutput, tuple[int, int]]:
+    def run_network(
+        self, images: Sequence[Tensor], **options: Any
+    ) -> tuple[NetworkOutput, tuple[int, int]]:
         """Images (H, W, 3) uint8 -> the network's output, and the size that they were padded to."""
         downscale = self.settings.downscale
         unit = self.network.stride * downscale
@@ -91,7 +94,8 @@ class PanopticModel(Model):
         )
         inputs = (normalised(x[None].permute(0, 3, 1, 2), self.mean, self.std) for x in images)
         padded = [F.pad(x, (0, width - x.shape[3], 0, height - x.shape[2])) for x in inputs]
-        return self.network(torch.cat(padded), downscale), (height, width)
+        batch = torch.cat(padded) if len(padded) > 1 else padded[0]
+        return self.network(batch, downscale, **options), (height, width)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         images = normalised(images, self.mean, self.std)
@@ -103,9 +107,10 @@ class PanopticModel(Model):
         Each level adds class logits (B, Q, classes + 1), embeddings (B, Q, D) and mask features
         (B, D, h, w). `foliage.py` makes label maps of them.
         """
-        output, padded = self.run_network(list(batch))
+        is_bare = _is_bare if predicts_on_cpu(batch) else None  # a GPU would have to be waited for
+        output, padded = self.run_network(list(batch), is_bare=is_bare)
         assert output.edges is not None
-        tensors = {"semantic_logits": output.edges.against_soil()}
+        tensors = {"semantic_logits": output.edges.against_soil}
         for level, decoded in (("plant", output.plants), ("leaf", output.leaves)):
             tensors[f"{level}_class_logits"] = decoded.layers[-1].class_logits.float()
             tensors[f"{level}_embeddings"] = decoded.layers[-1].embeddings.float()
@@ -179,6 +184,10 @@ class PanopticModel(Model):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return parameter_groups(self.network, self.settings)
+
+
+def _is_bare(edges: EdgeMaps) -> bool:
+    return not may_hold_instances(edges.against_soil.numpy())
 
 
 MODEL = PanopticModel

@@ -5,14 +5,16 @@ they were trained at. Here a head predicts instance centres and each cell's offs
 in Panoptic-DeepLab, and each peak becomes a query.
 """
 
+from contextlib import nullcontext
 from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.nn.layers import conv_norm_relu
+from plantseg.nn.layers import conv_norm_relu, predicts_on_cpu
 from plantseg.panoptic.nn.network.mask_decoder import Level, MaskDecoder
+from plantseg.panoptic.nn.network.masked_attention import dense_attention, sparse_attention
 from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput
 from plantseg.panoptic.nn.network.positions import cell_centres
 
@@ -53,22 +55,37 @@ class AnchoredDecoder(nn.Module):
 
         anchors = at_peaks(_positions(fine, ANCHOR_STRIDE) + offsets).detach()
         context = at_peaks(F.interpolate(coarse, fine.shape[2:]))
-        x = self.start(torch.cat([at_peaks(hidden), context, scores[..., None]], -1))
+        described = torch.cat([at_peaks(hidden), context, scores[..., None]], -1)
 
         votes = _positions(pixels, 2) + F.interpolate(offsets, pixels.shape[2:], mode="bilinear")
         square = votes.square().sum(1, keepdim=True)
         features = torch.cat([pixels.float(), votes, square, torch.ones_like(square)], 1)
         tokens = coarse.flatten(2).transpose(1, 2)
         level = Level(tokens, tokens, features.detach()[:, :, 2::4, 2::4].flatten(2))
-        layers = self.decoder(
-            x,
-            x.new_zeros(()),
-            [level] * DEPTH,
-            bias=_distance_bias(anchors, valid),
-            adjust=lambda queries: _with_spatial_prior(queries, anchors, valid),
-        )
+        # In 16 bits, oneDNN would compile and keep new kernels for every number of queries.
+        on_cpu = predicts_on_cpu(fine)
+        with torch.autocast("cpu", enabled=False) if on_cpu else nullcontext():
+            x = self.start(described)
+            layers = self.decoder(
+                x,
+                x.new_zeros(()),
+                [level] * DEPTH,
+                bias=_distance_bias(anchors, valid),
+                adjust=lambda queries: _with_spatial_prior(queries, anchors, valid),
+                attention=sparse_attention if on_cpu else dense_attention,
+            )
         places = torch.where(valid[..., None], anchors * UNIT, torch.nan)
         return DecoderOutput(layers, features, centres, offsets, places)
+
+    def no_queries(self, pixels: Tensor) -> DecoderOutput:
+        """An output in the shapes of `forward`, which takes no time or memory."""
+        (batch, channels, height, width), zero = (
+            pixels.shape,
+            pixels.new_zeros((), dtype=torch.float32),
+        )
+        channels, classes = channels + 4, self.decoder.classify.out_features
+        queries = LayerOutput(zero.expand(batch, 0, classes), zero.expand(batch, 0, channels))
+        return DecoderOutput([queries], zero.expand(batch, channels, height, width))
 
     def capacity(self, cells: int) -> int:
         """The most queries that a map of so many cells gets. A large one gets more."""

@@ -1,5 +1,7 @@
 """`compact` and `field`: the same hierarchy of queries, small enough for a CPU."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,7 +9,12 @@ from torch import Tensor, nn
 from plantseg.nn.layers import conv_norm_relu, reduced
 from plantseg.panoptic.nn.network.anchors import ANCHOR_STRIDE, AnchoredDecoder
 from plantseg.panoptic.nn.network.edges import EdgeHead
-from plantseg.panoptic.nn.network.outputs import LEAF_CLASSES, PLANT_CLASSES, NetworkOutput
+from plantseg.panoptic.nn.network.outputs import (
+    LEAF_CLASSES,
+    PLANT_CLASSES,
+    EdgeMaps,
+    NetworkOutput,
+)
 from plantseg.panoptic.nn.network.resnet import BasicBlock, ResNet18
 
 STRIDES = (2, 4, 8, 16)
@@ -65,8 +72,13 @@ class CompactNet(nn.Module):
         """The most instances of either level that it can find in an input of that area."""
         return self.leaf_decoder.capacity(pixels // ANCHOR_STRIDE**2)
 
-    def forward(self, images: Tensor, downscale: int = 1) -> NetworkOutput:
-        """Normalised images (B, 3, H, W) -> outputs with features at stride 2 × `downscale`."""
+    def forward(
+        self, images: Tensor, downscale: int = 1, is_bare: Callable[[EdgeMaps], bool] | None = None
+    ) -> NetworkOutput:
+        """Normalised images (B, 3, H, W) -> outputs with features at stride 2 × `downscale`.
+
+        If `is_bare` finds only soil in the semantics, the decoders are skipped and give no queries.
+        """
         stages = self.backbone(reduced(images, downscale))
         maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]
         if self.context:
@@ -77,8 +89,12 @@ class CompactNet(nn.Module):
                 above = F.interpolate(above, scale_factor=2.0, mode="bilinear")
             maps[level] = self.merge[level](maps[level] + above)
         pixels, fine, coarse, _ = maps
-        plants = self.plant_decoder(coarse, fine, pixels)
-        leaves = self.leaf_decoder(coarse, fine, pixels)
-        if isinstance(self.semantics, EdgeHead):
-            return NetworkOutput(plants, leaves, edges=self.semantics(fine, pixels, images))
-        return NetworkOutput(plants, leaves, self.semantics(pixels))
+        edges = (
+            self.semantics(fine, pixels, images) if isinstance(self.semantics, EdgeHead) else None
+        )
+        skip = edges and is_bare and is_bare(edges)
+        plants, leaves = (
+            decoder.no_queries(pixels) if skip else decoder(coarse, fine, pixels)
+            for decoder in (self.plant_decoder, self.leaf_decoder)
+        )
+        return NetworkOutput(plants, leaves, None if edges else self.semantics(pixels), edges)

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.nn.layers import conv_norm_relu
+from plantseg.nn.layers import conv_norm_relu, reduced
 from plantseg.panoptic.nn.network.outputs import PLANT_CLASSES, EdgeMaps
 
 # The initial contrasts: green against red, green against blue, and brightness.
@@ -39,6 +39,6 @@ class EdgeHead(nn.Module):
             logits, gains = head.contiguous().split(PLANT_CLASSES, 1)
             contrasts = self.contrasts(images)
             # Subtracting each cell's mean contrast leaves its mean logit unchanged.
-            means = F.avg_pool2d(contrasts, images.shape[2] // pixels.shape[2])
+            means = reduced(contrasts, images.shape[2] // pixels.shape[2])
             plants = logits[:, 1:] - logits[:, :1] - (gains * means).sum(1, keepdim=True)
             return EdgeMaps(torch.cat([plants, gains], 1), contrasts)

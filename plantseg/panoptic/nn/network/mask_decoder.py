@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from plantseg.panoptic.nn.network.masked_attention import dense_attention
 from plantseg.panoptic.nn.network.outputs import LayerOutput
+
+Attention = Callable[[Tensor, Tensor, Tensor], Tensor]  # of queries, keys and values, by head
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,13 @@ class DecoderLayer(nn.Module):
         self.mlp_norm = nn.LayerNorm(embed_dim)
 
     def forward(
-        self, x: Tensor, pos_embed: Tensor, level: Level, attn_mask: Tensor, bias: Tensor | None
+        self, x: Tensor, pos_embed: Tensor, level: Level, masked: Attention, bias: Tensor | None
     ) -> Tensor:
-        """x, pos_embed (B, Q, C); attn_mask (B, Q, N); self-attention bias (B, heads, Q, Q)."""
-        attended = _attend(
-            self.cross_attention, x + pos_embed, level.keys, level.values, attn_mask[:, None]
-        )
+        """x, pos_embed (B, Q, C); self-attention bias (B, heads, Q, Q)."""
+        attended = _attend(self.cross_attention, x + pos_embed, level.keys, level.values, masked)
         x = self.cross_norm(x + attended)
-        x = self.self_norm(x + _attend(self.self_attention, x + pos_embed, x + pos_embed, x, bias))
+        biased, placed = partial(F.scaled_dot_product_attention, attn_mask=bias), x + pos_embed
+        x = self.self_norm(x + _attend(self.self_attention, placed, placed, x, biased))
         return self.mlp_norm(x + self.mlp(x))
 
 
@@ -68,11 +70,13 @@ class MaskDecoder(nn.Module):
         levels: Sequence[Level],
         bias: Tensor | None = None,
         adjust: Callable[[LayerOutput], LayerOutput] = lambda queries: queries,
+        attention: Callable[..., Tensor] = dense_attention,
     ) -> list[LayerOutput]:
         """The predictions of the queries x (B, Q, C), before the first layer and after each."""
         outputs = [adjust(self._predict(x))]
         for layer, level in zip(self.layers, levels, strict=True):
-            x = layer(x, pos_embed, level, _attention_mask(outputs[-1], level), bias)
+            masked = partial(attention, outputs[-1].embeddings, level.mask_features)
+            x = layer(x, pos_embed, level, masked, bias)
             outputs.append(adjust(self._predict(x)))
         return outputs
 
@@ -82,19 +86,18 @@ class MaskDecoder(nn.Module):
 
 
 def _attend(
-    layer: nn.MultiheadAttention, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
+    layer: nn.MultiheadAttention,
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    attention: Attention,
 ) -> Tensor:
     """Fused attention with the layer's weights. Its own `forward` needs a mask for every head."""
     projections = zip(layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3), strict=True)
     q, k, v = (
-        F.linear(x, *projection).unflatten(2, (layer.num_heads, -1)).transpose(1, 2)
-        for x, projection in zip((queries, keys, values), projections, strict=True)
+        F.linear(x, weight.to(x.dtype), bias.to(x.dtype))
+        .unflatten(2, (layer.num_heads, -1))
+        .transpose(1, 2)
+        for x, (weight, bias) in zip((queries, keys, values), projections, strict=True)
     )
-    return layer.out_proj(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
-
-
-def _attention_mask(queries: LayerOutput, level: Level) -> Tensor:
-    """(B, Q, N): the tokens inside each query's mask. An empty mask attends to them all."""
-    with torch.autocast(level.keys.device.type, enabled=False):
-        logits = queries.embeddings.detach().float() @ level.mask_features.float()
-    return logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)
+    return layer.out_proj(attention(q, k, v).transpose(1, 2).flatten(2))

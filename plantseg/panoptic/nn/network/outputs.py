@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from plantseg.nn.layers import enlarged
+
 PLANT_CLASSES = 3  # soil, crop, weed
 LEAF_CLASSES = 2  # background, leaf
 
@@ -44,16 +46,17 @@ class EdgeMaps:
 
     def logits(self) -> Tensor:
         """(B, 3, H, W), with soil's at 0."""
-        return F.pad(self.against_soil(), (0, 0, 0, 0, 1, 0))
+        return F.pad(self.against_soil, (0, 0, 0, 0, 1, 0))
 
+    @cached_property
     def against_soil(self) -> Tensor:
         """(B, 2, H, W): the logits of crop and weed."""
         size, (plants, gains) = self.contrasts.shape[2:], self.coefficients.tensor_split([2], 1)
         with torch.autocast(plants.device.type, enabled=False):
-            plants = F.interpolate(plants.contiguous(), size, mode="bilinear")
+            plants = enlarged(plants.contiguous(), size)
             # One at a time, as maps of this size are most of a tile's memory.
             for gain, contrast in zip(gains.split(1, 1), self.contrasts.split(1, 1), strict=True):
-                plants += F.interpolate(gain, size, mode="bilinear") * contrast
+                plants += enlarged(gain, size) * contrast
             return plants
 
 
