@@ -6,10 +6,11 @@ A graph holds no weights, so only a change to what a network computes calls for 
 from plantseg.inference.backends.onnx import graph_file
 from plantseg.inference.models import WEIGHTS, find_model
 from plantseg.nn.onnx_graph import weightless_graph
+from plantseg.tasks import all_tasks
 
 
 def main() -> None:
-    models = map(find_model, sorted(WEIGHTS.glob("*.safetensors")))
+    models = (find_model(name) for task in all_tasks() for name in task.bundled_names)
     graphs = {graph_file(model.spec): weightless_graph(model.load()) for model in models}
     for file in WEIGHTS.glob("*.onnx"):
         file.unlink()

@@ -18,8 +18,9 @@ from plantseg.inference.predictor import Predictor
 from plantseg.io.images import LoadedImage
 from plantseg.io.model_file import header_metadata
 from plantseg.task import PredictOptions
+from plantseg.tasks import all_tasks
 
-BUNDLED = sorted(file.stem for file in WEIGHTS.glob("*.safetensors"))
+BUNDLED = sorted(name for task in all_tasks() for name in task.bundled_names)
 STALE = "the graph is stale: run `python -m recipes.onnx_graphs`"
 
 
