@@ -44,12 +44,16 @@ def predicts_on_cpu(x: Tensor) -> bool:
 
 
 def normalised(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:
-    """(B, 3, H, W). ONNX Runtime would take ten times as long with the channels last."""
+    """(B, 3, H, W). ONNX Runtime would take ten times as long with the channels last.
+
+    `mean` and `std` have a value for each channel, or one for all.
+    """
     if predicts_on_cpu(images) and images.stride(1) == 1:
         # Along whole rows, since torch does not vectorise over three channels.
-        rows, width = images.permute(0, 2, 3, 1).flatten(2), images.shape[3]
-        rows = rows.to(mean.dtype, copy=True).sub_(mean.repeat(width)).div_(std.repeat(width))
-        return rows.unflatten(2, (width, -1)).permute(0, 3, 1, 2)
+        pixels = images.permute(0, 2, 3, 1).to(mean.dtype, copy=True)
+        mean, std = (x.expand(pixels.shape[2:]).flatten() for x in (mean, std))
+        rows = pixels.flatten(2).sub_(mean).div_(std)
+        return rows.view(pixels.shape).permute(0, 3, 1, 2)
     return (images - mean[:, None, None]) / std[:, None, None]
 
 

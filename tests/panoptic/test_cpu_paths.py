@@ -39,7 +39,9 @@ def test_resizing_and_normalising(times, size):
     maps = torch.randn(2, *size, 3).permute(0, 3, 1, 2)
     torch.testing.assert_close(*both(reduced, maps, times))
     torch.testing.assert_close(*both(enlarged, maps, [times * side for side in size]))
-    torch.testing.assert_close(*both(normalised, maps, torch.rand(3), torch.rand(3) + 1))
+    for count in (3, 1):
+        mean, std = torch.rand(count), torch.rand(count) + 1
+        torch.testing.assert_close(*both(normalised, maps, mean, std))
 
 
 @pytest.mark.parametrize(("offset", "is_sparse"), [(-99, True), (-6, True), (0, False)])
