@@ -1,6 +1,7 @@
 """Number the plots of a grid, and give each its row of the field book."""
 
 import logging
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +15,8 @@ log = logging.getLogger(__name__)
 SERPENTINE, ROW_WISE = NUMBERINGS = ("serpentine", "row-wise")
 OWN = ("plot", "range", "column")
 NO_PLOT, NO_ROW = "row is not in the grid", "plot is not in the field book"
-STEPS = (100, 1000)  # from one block's numbers to the next's, as in 101 to 112, 201 to 212
+STEPS = (100, 1000, 10, 10_000)  # from block to block, as in 101 to 112 and 201 to 212
+SIZES_TRIED = 8  # of a block, for each step
 
 
 @dataclass
@@ -65,29 +67,35 @@ def _sequence(written: set[int], count: int, columns: int, first: int | None) ->
     """
     lowest, steps = min(written, default=1), np.arange(count)
     firsts = [1, (lowest - 1) // 100 * 100 + 1, lowest] if first is None else [first]
-    blocks = [n for n in range(2, min(count, max(STEPS))) if not n % columns or not count % n]
-    blocks.sort(key=lambda size: size % columns > 0)
-    runs = [steps] + [steps // n * step + steps % n for step in STEPS for n in blocks if n < step]
-    known = np.array(list(written), int)
-    candidates = (start + run for start in firsts for run in (runs if written else runs[:1]))
+    known, runs = np.array(list(written), int), [steps]
+    for step in STEPS if written else ():
+        fullest = np.unique(known // step, return_counts=True)[1].max()
+        sizes = np.arange(2, min(count, step))
+        sizes = sizes[(sizes % columns == 0) | (count % sizes == 0)]
+        likely = sizes[np.argsort(abs(sizes - fullest), kind="stable")[:SIZES_TRIED]]
+        likely = likely[np.lexsort((likely, likely % columns > 0))]
+        runs += [steps // size * step + steps % size for size in likely]
+    candidates = (start + run for start in firsts for run in runs)
     return list(max(candidates, key=lambda numbers: np.isin(numbers, known).sum()).tolist())
 
 
 def _by_place(book: FieldBook, plots: list[Row], ranges: int, columns: int) -> list[int | None]:
-    """Each row's plot. A trial that lies at ranges 11 to 14 of a field takes those numbers."""
+    """Each row's plot. A trial at ranges 11 to 14, or at rows 1, 3 and 5, takes those numbers."""
     places = [book.numbers(key) for key in book.keys]
     used = [sorted({n for n in numbers if n is not None}) or [1] for numbers in places]
-    spans = [own[-1] - own[0] + 1 for own in used]
+    strides = [math.gcd(*(n - own[0] for n in own)) or 1 for own in used]
+    spans = [(own[-1] - own[0]) // stride + 1 for own, stride in zip(used, strides, strict=True)]
     if spans == [columns, ranges] and ranges != columns:
         raise UsageError(
             f"{book.path} has {columns} values of {book.keys[0]} and {ranges} of {book.keys[1]}; "
             "swap --ranges and --columns, or name the two with --field-book-key RANGE,COLUMN"
         )
-    for name, own, span, count in zip(OWN[1:], used, spans, (ranges, columns), strict=True):
-        if span == count and own[0] != 1:
-            log.info("The first %s is number %d, as in %s.", name, own[0], book.path)
+    for axis, (name, count) in enumerate(zip(OWN[1:], (ranges, columns), strict=True)):
+        first, last = used[axis][0], used[axis][-1]
+        if spans[axis] == count and (first, last) != (1, count):
+            log.info("The %ss are numbered from %d to %d, as in %s.", name, first, last, book.path)
             for plot in plots:
-                plot[name] += own[0] - 1
+                plot[name] = first + (plot[name] - 1) * strides[axis]
     index_at = {(plot["range"], plot["column"]): index for index, plot in enumerate(plots)}
     return list(map(index_at.get, zip(*places, strict=True)))
 
@@ -99,8 +107,8 @@ def _join(plots: list[Row], book: FieldBook, indices: list[int | None]) -> list[
         if index is not None and found.setdefault(index, row) != row:
             place = " and ".join(f"{key} {row[key]}" for key in book.keys)
             raise UsageError(
-                f"{book.path} has different rows for {place}; keep one, or name another column "
-                "with --field-book-key"
+                f"{book.path} has different rows for {place}; keep only those of this site and "
+                "season, or name another column, or two as RANGE,COLUMN, with --field-book-key"
             )
     if not found:
         example = ", ".join(f"{key} {book.rows[0][key]!r}" for key in book.keys)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 
 from plantseg.errors import UsageError
@@ -11,14 +12,22 @@ from plantseg.io.user_table import find_column, read_user_table
 
 # The usual headings, the likeliest first, without their spaces and punctuation.
 _NO = "(number|num|no|nr|n)"
-PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parzellen?){_NO}?", "plotid")
+PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parz(ellen?)?){_NO}?", "plotid")
 PLOT_NAME = (*PLOT_NUMBER, "plot(name|code|label)", "name", "id", "label")
-RANGE, ROW, COLUMN = (f"{x}{_NO}?" for x in ("(range|rng)", "row", "(column|col|pass)"))
-TREATMENT = (
-    r"(treatment|treat|trt|variety|cultivar|genotype|entry|hybrid|line|accession|germplasm)"
-    f"(name|code|id|{_NO})?"
+RANGE, ROW, COLUMN = (
+    f"(field)?({words}){_NO}?"
+    for words in ("range|rng", "row|linha|fila|reihe", "col|columna?|colonne|coluna|spalte|pass")
 )
-HEADINGS = re.compile(r"plot|parcel|parzelle|range|^row|^col", re.IGNORECASE)
+TREATMENT = (
+    "(treatment|treat|trt|variety|cultivar|genotype|entry|hybrid|line|accession|germplasm"
+    f"|tratami?ento|traitement|variété|variedade?|sorte)(name|code|id|{_NO})?"
+)
+# A whole cell, so that neither `Plot size` in a sheet of notes nor `Col 1` in a map is taken.
+HEADINGS = (
+    r"(n[o°º]|field)?[\W_]*(plots?|parcel+[ea]?|parz(ellen?)?|range|rng|row|col(umn)?|pass)"
+    rf"[\W_]*({_NO}|id|name|code|label)?\W*"
+)
+THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. ']\d{3})+")
 WHOLE_NUMBER = re.compile(r"(|.{0,40}?\D)(\d{1,15})(?:[.,]00?)?")  # with any prefix
 USUAL = 0.8  # of the rows must share a prefix; in `A1` to `B9` it is part of the plot's place
 
@@ -32,11 +41,13 @@ def named_like(columns: Iterable[str], *patterns: str) -> list[str]:
 class FieldBook:
     def __init__(self, path: Path, key: str | None) -> None:
         """`key` names the column of plot numbers, or those of range and column, with a comma."""
-        self.path, self.rows = path, read_user_table(path, HEADINGS)
+        named = [re.escape(name.strip()) for name in (key, *key.split(","))] if key else []
+        headings = re.compile(f"^({'|'.join(named) or HEADINGS})$", re.IGNORECASE)
+        self.path, self.rows = path, read_user_table(path, headings)
         self.columns = list(self.rows[0])
         filled = [name for name in self.columns if any(row[name] for row in self.rows)]
         names = named_like(filled, *PLOT_NAME[: len(PLOT_NUMBER) + 1])
-        self.keys = self._named(key) if key else _places(filled) or names[:1]
+        self.keys = self._named(key) if key else self._places(filled) or names[:1]
         if not self.keys:
             raise UsageError(
                 f"{path} has no column named like plot, nor like range and column; name it with "
@@ -54,6 +65,7 @@ class FieldBook:
         A range or a column may also be a letter.
         """
         cells = [unicodedata.normalize("NFKC", row[column]).casefold() for row in self.rows]
+        cells = [re.sub(r"\D", "", x) if THOUSANDS.fullmatch(x) else x for x in cells]
         found = [WHOLE_NUMBER.fullmatch(cell.lstrip("'")) for cell in cells]
         prefixes = [match[1] for match in found if match]
         if not prefixes and self.by_place:
@@ -68,11 +80,11 @@ class FieldBook:
             raise UsageError("--field-book-key takes one column, or two as RANGE,COLUMN")
         return [find_column(self.rows, name, self.path) for name in names]
 
+    def _places(self, columns: list[str]) -> list[str]:
+        """A book's `row` is a column beside `range`, and is a range beside `column`.
 
-def _places(columns: list[str]) -> list[str]:
-    """A book's `row` is a column beside `range`, and is a range beside `column`."""
-    for pair in ((RANGE, COLUMN), (RANGE, ROW), (ROW, COLUMN)):
-        first, second = (named_like(columns, pattern) for pattern in pair)
-        if first and second:
-            return [first[0], second[0]]
-    return []
+        Of a book that has all three, the pair that tells most plots apart is taken.
+        """
+        ranges, rows, across = (named_like(columns, x)[:1] for x in (RANGE, ROW, COLUMN))
+        pairs = [x for x in (ranges + across, ranges + rows, rows + across) if len(x) == 2]
+        return max(pairs, key=lambda x: len(set(map(itemgetter(*x), self.rows))), default=[])

@@ -117,6 +117,9 @@ def joined(tmp_path, text, numbering="serpentine", key=None):
         "101 102 103 201 202 203",
         "101 102 201 202 301 302",
         "1001 1002 1003 1004 1005 1006",
+        "1,001 1,002 1,003 2,001 2,002 2,003",
+        "11 12 13 21 22 23",
+        "10001 10002 10003 20001 20002 20003",
         "37 38 39 40 41 42",
     ],
 )
@@ -146,6 +149,8 @@ def test_ranges_that_contradict_the_numbers_are_counted(tmp_path):
         ("Range,Column", "12", "123", None),
         ("RANGE,Row", ("11", "12"), ("04", "05", "06"), None),
         ("row_number,col_number", "12", "ABC", None),
+        ("Field Range,Field Row", "12", "135", None),
+        ("Linha,Coluna", "12", "123", None),
         ("Bloc,Rang", "12", "123", "bloc, rang"),
     ],
 )
@@ -156,10 +161,17 @@ def test_a_book_joins_by_range_and_column(tmp_path, header, ranges, columns, key
     assert [row["range"] for row in found.unmatched] == [int(ranges[1])]
 
 
+def test_a_range_that_is_the_same_throughout_gives_way_to_row_and_column(tmp_path):
+    lines = [f"1,{row},{column},{row}{column}" for row in "12" for column in "123"]
+    found = joined(tmp_path, "\n".join(["range_number,row_number,col_number,v", *lines]))
+    assert [plot["v"] for plot in found.plots] == ["11", "12", "13", "21", "22", "23"]
+
+
 def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(lay):
     def run(last):
         book = [["Trial"], ["Plot", "Entry"], *([n, f"=<b>{n}"] for n in (1, 2, 3, 4, 5, last))]
-        sheets = {"About": [["Site", "Ames"], ["Sown", "May"]], "Book": book}
+        sheets = {"About": [["Plot size", "large"], ["Sown", "May"]]}
+        sheets |= {"Map": [["", "Col 1", "Col 2"], ["Range 1", 1, 2]], "Book": book}
         Path("book.xlsx").write_bytes(zipped(workbook_members(sheets)))
         return lay("--field-book", "book.xlsx", "--numbering", "row-wise", "--json")
 
@@ -192,7 +204,7 @@ def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(l
         (None, ["--numbering", "row-wise"], "plot,v\n007,a\n7,b", "different rows for plot 7"),
         (None, ["--numbering", "row-wise"], "plot,v\nnorth,a", "no row of"),
         (None, ["--numbering", "row-wise"], "plot,v\nA1,a\nB1,b\nB2,c", "no row of"),
-        (None, [], "range,column\n1,1\n3,2", "swap --ranges"),
+        (None, [], "range,column\n1,1\n2,1\n3,2", "swap --ranges"),
     ],
 )
 def test_wrong_usage_writes_nothing(lay, corners, more, book, message):
