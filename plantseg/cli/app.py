@@ -324,7 +324,7 @@ def plots(
             metavar='"X,Y X,Y X,Y X,Y"',
             help="The trial's outer corners, as longitude and latitude or in the mosaic's CRS: "
             "first the one at plot 1, then the one at the other end of range 1. "
-            "Or a GeoPackage, GeoJSON or Shapefile with one polygon or four points.",
+            "Or a GeoPackage, GeoJSON, Shapefile, KML or CSV file: one polygon, or four points.",
         ),
     ],
     ranges: Annotated[int, Option(metavar="N", help="How many lines of plots the trial has.")],

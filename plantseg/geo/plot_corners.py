@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from xml.etree import ElementTree
 
 import geopandas
 import numpy as np
@@ -15,6 +16,9 @@ from plantseg.geo.geojson import WGS84
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plot_file import GEOJSON, SIGNATURES, read_features
+from plantseg.io.field_book import named_like
+from plantseg.io.text import read_bytes
+from plantseg.io.user_table import read_user_table
 
 NUMBER = r"\d+(?:\.\d*)?"
 # Such as -96.25, 96.25°W or 96°15'00"W.
@@ -23,11 +27,14 @@ COORDINATE = re.compile(
     r"(?:\s*([NSEW]))?",
     re.IGNORECASE,
 )
+SIDE_FIRST = re.compile(r"(?<![a-z])([NSEW])\s*(\d[\d\s.°º'′’\"″”]*)", re.IGNORECASE)  # noqa: RUF001
 PUNCTUATION = re.compile(r"[\s,;|()\[\]]*")
 COMPASS = (
     *("north", "north-east", "east", "south-east"),
     *("south", "south-west", "west", "north-west"),
 )
+TABLES, KML = (".csv", ".tsv", ".txt", ".xlsx"), ".kml"
+AXES = (("lon.*|lng", "east.*", "[xe]m?"), ("lat.*", "north.*", "[yn]m?"))  # a table's headings
 MOST_UNEQUAL = 1.25  # the ratio of opposite sides; beyond it a corner is mistyped
 STRAIGHT = 0.02  # of the shortest side; a vertex this near to a side is no corner
 CLEAR_SIDE = np.cos(np.radians(35))  # a side is not called north if it faces further from it
@@ -36,17 +43,23 @@ Corners = str | Path | Sequence[Sequence[float]]
 
 
 def corners_file(corners: Corners) -> Path | None:
-    if isinstance(corners, str) and corners.lower().endswith((*GEOJSON, *SIGNATURES)):
+    if isinstance(corners, str) and corners.lower().endswith((*GEOJSON, *SIGNATURES, *TABLES, KML)):
         return Path(corners)
     return corners if isinstance(corners, Path) else None
 
 
-def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> np.ndarray:
-    """(4, 2) in the mosaic's pixels, in the order given."""
-    if path := corners_file(corners):
-        readings = [_from_file(path, layer, mosaic)]
+def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> tuple[np.ndarray, bool]:
+    """(4, 2) in the mosaic's pixels, in the order given, and whether they are a polygon's."""
+    path, is_polygon = corners_file(corners), False
+    if path and path.suffix.lower() not in TABLES:
+        shapes = (
+            _kml(path) if path.suffix.lower() == KML else read_features(path, layer, "--corners")[0]
+        )
+        readings, is_polygon = [_from_shapes(shapes, path, mosaic)], len(shapes) == 1
     else:
-        if not isinstance(corners, str | Path):
+        if path:
+            corners = _from_table(path)
+        elif not isinstance(corners, str | Path):
             corners = " ".join(f"{x:.10f},{y:.10f}" for x, y in corners)
         pairs = _typed(str(corners))
         # Maps and receivers put latitude or northing first as often as not.
@@ -58,7 +71,7 @@ def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> np.ndar
     best = max(readings, key=lambda points: _share_on(points, mosaic), default=None)
     if best is None or not _share_on(best, mosaic):
         raise UsageError(f"the corners enclose no part of {mosaic.path}, {_whereabouts(mosaic)}")
-    return best
+    return best, is_polygon
 
 
 def in_order(
@@ -99,11 +112,12 @@ def compass_point(direction: np.ndarray) -> str:
 
 
 def _typed(text: str) -> np.ndarray:
-    found = COORDINATE.findall(text)
-    if len(found) != 8 or not PUNCTUATION.fullmatch(COORDINATE.sub("", text)):
+    plain = SIDE_FIRST.sub(r"\2\1 ", text) if SIDE_FIRST.match(text.lstrip(" ([")) else text
+    found = COORDINATE.findall(plain)
+    if len(found) != 8 or not PUNCTUATION.fullmatch(COORDINATE.sub("", plain)):
         raise UsageError(
             '--corners takes four pairs of numbers with decimal points, as "X,Y X,Y X,Y X,Y", '
-            f"or a GeoPackage, GeoJSON or Shapefile; not {text!r:.100}"
+            f"or a GeoPackage, GeoJSON, Shapefile, KML or CSV file; not {text!r:.100}"
         )
     values = [
         (float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600)
@@ -113,8 +127,31 @@ def _typed(text: str) -> np.ndarray:
     return np.reshape(values, (4, 2))
 
 
-def _from_file(path: Path, layer: str | None, mosaic: Mosaic) -> np.ndarray:
-    shapes, _ = read_features(path, layer, "--corners")
+def _from_table(path: Path) -> str:
+    """As a receiver exports its points, and as they would be typed."""
+    rows = read_user_table(path, re.compile("^(lat|north)", re.IGNORECASE))
+    named = [[named_like(rows[0], x)[:1] for x in pair] for pair in zip(*AXES, strict=True)]
+    columns = next((x + y for x, y in named if x and y), None)
+    if not columns or len(rows) != 4:
+        raise UsageError(
+            f"{path} must have four rows, and columns named like longitude and latitude, or x and y"
+        )
+    return " ".join(row[name].replace(",", ".") for row in rows for name in columns)
+
+
+def _kml(path: Path) -> geopandas.GeoSeries:
+    """Not by GDAL, which would follow the file's links."""
+    try:
+        found = ElementTree.fromstring(read_bytes(path)).iterfind(".//{*}coordinates")
+        points = ([x.split(",")[:2] for x in (own.text or "").split()] for own in found)
+        return geopandas.GeoSeries(
+            [shapely.MultiPoint(np.array(x, float)) for x in points], crs=WGS84
+        )
+    except (ElementTree.ParseError, ValueError, TypeError) as error:
+        raise UsageError(f"cannot read {path} as KML: {error}") from error
+
+
+def _from_shapes(shapes: geopandas.GeoSeries, path: Path, mosaic: Mosaic) -> np.ndarray:
     if shapes.crs is None:
         raise UsageError(f"{path} has no CRS; is its .prj missing?")
     points = shapes.get_coordinates().drop_duplicates().to_numpy()

@@ -37,6 +37,7 @@ MAX_PLOTS = 100_000
 PICTURE_SIDE, MARGIN = 2400, 0.06  # pixels; of the trial's longer side
 # The other way round is suggested if the edges would then cross under this share of the green.
 BARER, FAINTEST_GREEN = 0.5, 5
+TURN = [0, 3, 2, 1]  # the corners, the other way round
 
 
 @dataclass
@@ -88,8 +89,7 @@ def lay_out(asked: Layout) -> Report:
     book = FieldBook(Path(asked.field_book), asked.field_book_key) if asked.field_book else None
     numbered = number_plots(asked.ranges, asked.columns, asked.numbering, asked.first_plot, book)
     with open_mosaic(path, asked.bands, Resampling(None, Scale())) as mosaic:
-        grid = _grid(asked, mosaic)
-        view = _View(mosaic, grid.corners)
+        grid, view = _grid(asked, mosaic)
 
     plots, outlines = [numbered.plots[i] for i in numbered.walk], grid.outlines()[numbered.walk]
     lacking = {(x["range"], x["column"]) for x in numbered.unmatched if x["problem"] == NO_ROW}
@@ -159,13 +159,25 @@ class _View:
         return float((self.pixels[y, x] @ (-1, 2, -1)).clip(0).mean()) if len(x) else 0.0
 
 
-def _grid(asked: Layout, mosaic: Mosaic) -> PlotGrid:
+def _grid(asked: Layout, mosaic: Mosaic) -> tuple[PlotGrid, _View]:
     if mosaic.crs is None or mosaic.pixel is None:
         raise UsageError(f"{mosaic.path} has no map grid with a CRS to lay plots on")
-    corners = read_corners(asked.corners, asked.corners_layer, mosaic)
+    corners, is_polygon = read_corners(asked.corners, asked.corners_layer, mosaic)
     corners = in_order(corners, mosaic.pixel, asked.first_range, asked.first_column)
     gaps = asked.alley, asked.column_alley, asked.buffer
-    return PlotGrid(corners, mosaic.pixel, asked.ranges, asked.columns, *gaps)
+    grid = PlotGrid(corners, mosaic.pixel, asked.ranges, asked.columns, *gaps)
+    view = _View(mosaic, corners)
+    # A GIS keeps a polygon's first corner, but may save it the other way round.
+    if is_polygon and not (asked.first_range or asked.first_column) and _fits_turned(grid, view):
+        grid = replace(grid, corners=corners[TURN])
+    return grid, view
+
+
+def _fits_turned(grid: PlotGrid, view: _View) -> bool:
+    """Going round the corners the other way swaps ranges and columns, and is easily done."""
+    turned = replace(grid, corners=grid.corners[TURN], alley=0, column_alley=0, buffer=0)
+    now, then = (max(map(view.greenness, x.dividers())) for x in (grid, turned))
+    return grid.ranges != grid.columns and now > FAINTEST_GREEN and then < BARER * now
 
 
 def _summary(grid: PlotGrid, numbered: Numbered, book: FieldBook | None) -> str:
@@ -199,11 +211,7 @@ def _misfits(grid: PlotGrid, view: _View, mosaic: Mosaic) -> list[str]:
     centres = outlines.mean(1)
     if outside := int(((centres < 0) | (centres > mosaic.size[::-1])).any(1).sum()):
         doubts.append(f"Plots that lie beyond the edge of {mosaic.path}: {outside:,}.")
-    # Going round the corners the other way swaps ranges and columns, and is easily done.
-    plain = replace(grid, alley=0, column_alley=0, buffer=0)
-    turned = replace(plain, corners=grid.corners[[0, 3, 2, 1]])
-    now, then = (max(map(view.greenness, x.dividers())) for x in (grid, turned))
-    if grid.ranges != grid.columns and now > FAINTEST_GREEN and then < BARER * now:
+    if _fits_turned(grid, view):
         doubts.append(
             "The plots' edges cross far fewer plants with the grid turned. The second corner must "
             f"be at the far end of range 1; --first-range {grid.sides[1]} --first-column "

@@ -69,14 +69,23 @@ def assert_on_its_plots(buffer=0):
         typed(DEGREES),
         "; ".join(f"({lat:.9f}, {lon:.9f})" for lon, lat in DEGREES),
         " ".join(f"{sexagesimal(lat, 'NS')} {sexagesimal(lon, 'EW')}" for lon, lat in DEGREES),
+        " ".join(f"N{lat:.9f} W {-lon:.9f}°" for lon, lat in DEGREES),
         "outline.geojson",
+        "outline.kml",
+        "clockwise.shp",
         "points.shp",
+        "points.csv",
     ],
 )
 def test_corners_as_people_give_them(lay, corners):
     outline = shapely.Polygon([*CORNERS, CORNERS[3] + 0.01])
     geopandas.GeoSeries([outline], crs=UTM).to_crs(4326).to_file("outline.geojson")
     geopandas.GeoSeries(shapely.points(CORNERS), crs=UTM).to_crs(3857).to_file("points.shp")
+    geopandas.GeoSeries([shapely.Polygon(CORNERS)], crs=UTM).to_file("clockwise.shp")
+    ring = "\n".join(f"{lon},{lat},0" for lon, lat in [*DEGREES, DEGREES[0]])
+    Path("outline.kml").write_text(f"<kml xmlns='k'><coordinates>{ring}</coordinates></kml>")
+    lines = (f"P;{north};{east};350\n".replace(".", ",") for east, north in CORNERS)
+    Path("points.csv").write_text("Name;Northing (m);Easting (m);Elevation\n" + "".join(lines))
     ran = lay(corners=corners)
     assert (ran.code, "warning" in ran.err, "4.00 × 2.00 m" in ran.err) == (0, False, True)
     assert_on_its_plots()
