@@ -11,6 +11,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer, echo
 
 import plantseg
 from plantseg.cli import options as opt
+from plantseg.cli.help import GroupedHelp
 from plantseg.cli.json_errors import JsonErrors
 
 app = Typer(
@@ -19,8 +20,10 @@ app = Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+command = partial(app.command, cls=GroupedHelp)
 
 
 def main() -> None:
@@ -48,7 +51,7 @@ def _common(
     pass
 
 
-@app.command()
+@command()
 def prep(
     source: Annotated[
         Path | None,
@@ -63,13 +66,13 @@ def prep(
         int | None, Option(metavar="N", help="Generate N labelled images instead.")
     ] = None,
     size: Annotated[
-        int | None, Option(help="The height of generated images. Default: 1024.")
+        int | None, Option(metavar="PIXELS", help="The height of generated images. Default: 1024.")
     ] = None,
     split: Annotated[
         str | None,
         Option(metavar="TRAIN/VAL/TEST", help="Default: the source's own splits, or 60/20/20."),
     ] = None,
-    seed: Annotated[int, Option(help="For the split, and for generated images.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="For the split, and for generated images.")] = 0,
     group_by: Annotated[
         str | None,
         Option(metavar="REGEX", help="Keep images in one split if this matches the same text."),
@@ -116,7 +119,7 @@ def prep(
     run("prep", locals())
 
 
-@app.command()
+@command()
 def train(
     task: opt.Task = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
@@ -149,12 +152,13 @@ def train(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
     ] = None,
-    seed: Annotated[int | None, Option(help="Short for --set seed=N.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Short for --set seed=N.")] = None,
     max_minutes: Annotated[
         float | None, Option(metavar="N", help="Squeeze the whole schedule into this time.")
     ] = None,
     trainer: Annotated[
-        str | None, Option(help="Whose loop runs: plantseg (the default) or detectron2.")
+        str | None,
+        Option(metavar="NAME", help="Whose loop runs: plantseg (the default) or detectron2."),
     ] = None,
     track: Annotated[
         list[str] | None,
@@ -177,7 +181,7 @@ def train(
     run("train", locals())
 
 
-@app.command("eval")
+@command("eval")
 def evaluate(
     data: Annotated[Path, Argument(metavar="DATA", help="A dataset, or one split's folder.")],
     model: opt.OneModel = None,
@@ -188,7 +192,9 @@ def evaluate(
         str | None, Option(metavar="MODEL", help="Also score this model, and compare the two.")
     ] = None,
     task: opt.Task = None,
-    split: Annotated[str | None, Option(help="train, val (the default) or test.")] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="train, val (the default) or test.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/eval/DATA.")] = None,
     fail_under: Annotated[
         list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 below this value.")
@@ -224,7 +230,7 @@ def evaluate(
     run("evaluate", locals() | {"model": model[0] if model else None})
 
 
-@app.command()
+@command()
 def predict(
     inputs: opt.Inputs,
     out: Annotated[Path, Option(metavar="DIR", help="Where masks and tables go.")],
@@ -274,7 +280,7 @@ def predict(
     run("predict", locals())
 
 
-@app.command()
+@command()
 def count_leaves(
     inputs: opt.Inputs,
     out: Annotated[
@@ -315,7 +321,7 @@ def count_leaves(
     run("count_leaves", locals())
 
 
-@app.command()
+@command()
 def plots(
     mosaic: Annotated[Path, Argument(metavar="MOSAIC", help="A mosaic that shows the trial.")],
     corners: Annotated[
@@ -381,12 +387,10 @@ def plots(
     run("plots", locals())
 
 
-@app.command()
+@command()
 def review(
     out: Annotated[Path, Argument(metavar="OUT", help="A folder from predict or count-leaves.")],
-    port: Annotated[
-        int, Option(metavar="N", help="Default: any free port.", show_default=False)
-    ] = 0,
+    port: Annotated[int, Option(metavar="N", help="Default: any free port.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     images: Annotated[
         Path | None, Option(metavar="DIR", help="Where the images are, if they have moved.")
@@ -398,7 +402,7 @@ def review(
     run("serve_review", locals() | {"announce": partial(echo, err=json)})
 
 
-@app.command()
+@command()
 def study(
     recipe: Annotated[Path, Argument(metavar="RECIPE", help="A YAML file that lists variants.")],
     data: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
@@ -423,7 +427,7 @@ def study(
     run("study", locals())
 
 
-@app.command()
+@command()
 def export(
     model: Annotated[
         str,

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-COMPUTE, OUTPUT, SCALE, MOSAICS = "Hardware", "Output", "Real units", "Mosaics"
-
 Inputs = Annotated[
     list[Path], Argument(metavar="INPUT", help="Images, or folders to search recursively.")
 ]
@@ -41,22 +39,17 @@ Dpi = Annotated[
     Option(
         metavar="N",
         help="The scans' resolution, column:NAME of --metadata, or `file` to trust their tags.",
-        rich_help_panel=SCALE,
     ),
 ]
 MmPerPixel = Annotated[
     str | None,
     Option(
-        metavar="N",
-        help="The width of one pixel in millimetres, or column:NAME of --metadata.",
-        rich_help_panel=SCALE,
+        metavar="N", help="The width of one pixel in millimetres, or column:NAME of --metadata."
     ),
 ]
 Ruler = Annotated[
     bool,
-    Option(
-        "--ruler/--no-ruler", help="Read each sheet's scale from its ruler.", rich_help_panel=SCALE
-    ),
+    Option("--ruler/--no-ruler", help="Read each sheet's scale from its ruler."),
 ]
 Barcodes = Annotated[
     bool, Option("--barcodes", help="Read each sheet's barcode, which --metadata can join on.")
@@ -69,7 +62,6 @@ AllowCoarse = Annotated[
     Option(
         "--allow-coarse",
         help="Look for plants even in imagery so coarse that it would get only its cover.",
-        rich_help_panel=SCALE,
     ),
 ]
 Plots = Annotated[
@@ -77,19 +69,17 @@ Plots = Annotated[
     Option(
         metavar="FILE",
         help="Plots to sum up in plots.csv: a GeoPackage, GeoJSON or Shapefile, in any CRS.",
-        rich_help_panel=MOSAICS,
     ),
 ]
 PlotsLayer = Annotated[
     str | None,
-    Option(metavar="NAME", help="Its layer, if it has several.", rich_help_panel=MOSAICS),
+    Option(metavar="NAME", help="Its layer, if it has several."),
 ]
 Treatment = Annotated[
     str | None,
     Option(
         metavar="COLUMN,...",
         help="The plots' columns to take means by. Default: those named like treatment or variety.",
-        rich_help_panel=MOSAICS,
     ),
 ]
 SprayThreshold = Annotated[
@@ -97,40 +87,30 @@ SprayThreshold = Annotated[
     Option(
         metavar="SHARE",
         help="Also write spray zones: the cells with more weed cover than this, such as 0.02.",
-        rich_help_panel=MOSAICS,
     ),
 ]
 SprayBuffer = Annotated[
     float,
-    Option(
-        metavar="METRES",
-        help="How far the zones reach beyond those cells.",
-        rich_help_panel=MOSAICS,
-    ),
+    Option(metavar="METRES", help="How far the zones reach beyond those cells."),
 ]
 WeedCell = Annotated[
     float,
-    Option(metavar="METRES", help="The side of a cell of weed cover.", rich_help_panel=MOSAICS),
+    Option(metavar="METRES", help="The side of a cell of weed cover."),
 ]
 Bands = Annotated[
     str | None,
     Option(
         metavar="R,G,B",
         help="The red, green, blue and any infrared bands, by name or by number from 1.",
-        rich_help_panel=MOSAICS,
     ),
 ]
 IgnoreGeoreference = Annotated[
     bool,
-    Option("--ignore-georeference", help="Read GeoTIFFs as plain images.", rich_help_panel=MOSAICS),
+    Option("--ignore-georeference", help="Read GeoTIFFs as plain images."),
 ]
 Tile = Annotated[
     int | None,
-    Option(
-        metavar="PIXELS",
-        help="The longest side of a field image to take in one pass.",
-        rich_help_panel=COMPUTE,
-    ),
+    Option(metavar="PIXELS", help="The longest side of a field image to take in one pass."),
 ]
 PredictSettings = Annotated[
     list[str] | None,
@@ -138,35 +118,23 @@ PredictSettings = Annotated[
 ]
 Device = Annotated[
     str,
-    Option(help="auto, cpu, mps, cuda, cuda:N, or several as cuda:0,1.", rich_help_panel=COMPUTE),
+    Option(metavar="NAME", help="auto, cpu, mps, cuda, cuda:N, or several as cuda:0,1."),
 ]
-Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.", rich_help_panel=COMPUTE)]
+Precision = Annotated[str, Option(metavar="NAME", help="auto, fp32, bf16 or fp16.")]
 BatchSize = Annotated[
     int | None,
-    Option(help="Images per pass of the network. Default: 8 on a GPU.", rich_help_panel=COMPUTE),
+    Option(metavar="N", help="Images per pass of the network. Default: 8 on a GPU."),
 ]
 Compile = Annotated[
     bool,
-    Option(
-        "--compile",
-        help="Use torch.compile: a slow start, then faster. For long jobs.",
-        rich_help_panel=COMPUTE,
-    ),
+    Option("--compile", help="Use torch.compile: a slow start, then faster. For long jobs."),
 ]
 Overwrite = Annotated[
     bool,
-    Option(
-        "--overwrite",
-        help="Start again in --out. Corrections and notes are kept.",
-        rich_help_panel=OUTPUT,
-    ),
+    Option("--overwrite", help="Start again in --out. Corrections and notes are kept."),
 ]
-Json = Annotated[
-    bool, Option("--json", help="Print report.json on standard output.", rich_help_panel=OUTPUT)
-]
-Quiet = Annotated[
-    bool, Option("--quiet", "-q", help="Print only warnings and errors.", rich_help_panel=OUTPUT)
-]
+Json = Annotated[bool, Option("--json", help="Print report.json on standard output.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 MetadataFile = Annotated[
     Path | None,
     Option("--metadata", metavar="FILE.csv", help="Join these columns by file name or barcode."),

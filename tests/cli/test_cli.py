@@ -1,8 +1,10 @@
 import inspect
+import re
 import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
 import plantseg
 from plantseg.cli import app
@@ -19,6 +21,17 @@ def test_help_lists_the_commands_without_importing_torch():
     assert all(name in text for name in ("prep", "train", "eval", "predict", "count-leaves"))
     assert "typer" in modules
     assert not {"torch", "numpy"} & modules
+
+
+def test_help_groups_the_options_and_names_their_values(cli):
+    commands = get_command(app.app).commands
+    for name, command in commands.items():
+        text = cli(name, "--help").out
+        assert not re.search("<[a-z]|None", text)
+        assert all(f" {o}" in text for p in command.params for o in p.opts if o.startswith("-"))
+    hardware = cli("predict", "-h").out.partition("Hardware:")[2].partition("\n\n")[0]
+    assert "--device NAME" in hardware
+    assert "--out" not in hardware
 
 
 def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
