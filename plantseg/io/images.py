@@ -31,6 +31,7 @@ from plantseg.io.progressive import LEAST_REDUCTION, without_fine_scans
 
 MAX_PIXELS = 500_000_000
 MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
+SLOW_TO_RESIZE = 250_000  # pixels; below this, Pillow's own bicubic takes under 3 ms
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below an A3 scan at 1,200 dpi
 TiffImagePlugin.READ_LIBTIFF = True  # its own decoder garbles some files stored band by band
 # Pillow warns of damaged metadata, which is ignored here, and of sizes that are refused here.
@@ -277,7 +278,7 @@ def _resized(
 ) -> Image.Image | np.ndarray:
     """Scale the first `extent` of an image to `target`. Each is a width and a height."""
     ratios = np.divide(extent, target)
-    if ratios.min() <= 1:
+    if ratios.min() <= 1 or image.width * image.height < SLOW_TO_RESIZE:
         return image.resize(target, Image.Resampling.BICUBIC, (0, 0, *extent), reducing_gap=2.0)
     factors = np.ceil(ratios / 2).astype(int)
     ratios /= factors

@@ -29,7 +29,10 @@ def error(first, second):
 
 @pytest.mark.parametrize("side", [800, 700, 550, 410, 333, 130])
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
-def test_a_reduced_image_is_in_register_with_pillows_bicubic(sheet, tmp_path, side, suffix):
+def test_a_reduced_image_is_in_register_with_pillows_bicubic(
+    sheet, tmp_path, monkeypatch, side, suffix
+):
+    monkeypatch.setattr("plantseg.io.images.SLOW_TO_RESIZE", 0)
     sheet.save(path := tmp_path / f"a{suffix}", quality=95)
     pixels = read_image(path, (side, side)).pixels
     wanted = Image.open(path).resize(pixels.shape[1::-1], Image.Resampling.BICUBIC)
