@@ -35,6 +35,7 @@ def timm_pyramid(
         network = create(out_indices=indices, pretrained=pretrained, **options)
     if getattr(network, "output_fmt", None) == "NHWC":
         network.register_forward_hook(_channels_first)
+    network.traceable = name.startswith("mobilenetv3_large")  # see fusing.py
     return network, network.feature_info.channels()
 
 

@@ -14,8 +14,8 @@ from torch import Tensor, fx, nn
 from plantseg.nn.folding import with_norm
 
 ACTIVATIONS = {
-    **dict.fromkeys([nn.ReLU, F.relu, torch.relu, "relu_"], "relu"),
-    F.hardswish: "hardswish",
+    **dict.fromkeys([nn.ReLU, F.relu, "relu_"], "relu"),
+    nn.Hardswish: "hardswish",
 }
 LAYERS = nn.Conv2d | nn.BatchNorm2d | nn.ReLU | nn.Identity
 
@@ -61,9 +61,10 @@ def fuse_convolutions(module: nn.Module) -> None:
 
 
 def _is_traceable(module: nn.Module) -> bool:
-    if type(module) is nn.Sequential:
-        return all(isinstance(x, LAYERS) or _is_traceable(x) for x in module)
-    return getattr(module, "traceable", False)
+    is_plain = type(module) is nn.Sequential and all(
+        isinstance(x, LAYERS) or _is_traceable(x) for x in module
+    )
+    return is_plain or getattr(module, "traceable", False)
 
 
 def _fuse(traced: fx.GraphModule, first: fx.Node) -> None:

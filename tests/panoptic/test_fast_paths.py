@@ -5,7 +5,6 @@ import timm
 import torch
 from torchvision.models.swin_transformer import ShiftedWindowAttention
 
-from plantseg.herbarium.nn.mobilenet import MobileNetV3
 from plantseg.panoptic.nn.network import bilinear
 from plantseg.panoptic.nn.network.bilinear import DeformableSampler, sample_on_grid
 from plantseg.panoptic.nn.network.pixel_decoder import PixelDecoder
@@ -53,20 +52,18 @@ def test_taking_tokens_in_parts_changes_nothing(monkeypatch):
         assert torch.allclose(decoder(decoder.project(maps))[1], whole, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("own", "name", "stages"),
-    [(MobileNetV3, "mobilenetv3_large_100", 5), (ResNet18, "resnet18", 4)],
-)
-def test_written_out_backbones_are_timms(own, name, stages):
+def test_the_short_resnet_takes_timms_weights():
     torch.manual_seed(0)
-    theirs, ours = timm.create_model(name, features_only=True, out_indices=range(stages)), own()
+    theirs, ours = (
+        timm.create_model("resnet18", features_only=True, out_indices=range(4)),
+        ResNet18(),
+    )
     for tensor in theirs.parameters():
         tensor.data += torch.randn_like(tensor) * 0.02
     ours.load_state_dict(theirs.state_dict())
     images = torch.randn(2, 3, 64, 96)
     for got, wanted in zip(ours(images), theirs(images), strict=True):
         assert torch.allclose(got, wanted, atol=1e-4)
-    assert list(dict(ours.named_parameters())) == list(dict(theirs.named_parameters()))
 
 
 @pytest.mark.parametrize("shift", [0, 3])

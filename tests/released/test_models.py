@@ -60,5 +60,5 @@ def test_a_header_builds_the_same_tensors(unpacked, tmp_path, monkeypatch, versi
     header = json.dumps({"format": 1, "task": task, "settings": settings})
     save_file({"none": torch.zeros(1)}, tmp_path / "model.safetensors", {"plantseg": header})
     monkeypatch.setattr(torch.nn.Module, "load_state_dict", stop)
-    with pytest.raises(Built, match=tensors):
-        plantseg.load_model(tmp_path / "model.safetensors", **COMPUTE)
+    with pytest.raises(Built, match=tensors):  # only torch takes batches
+        plantseg.load_model(tmp_path / "model.safetensors", batch_size=2, **COMPUTE)

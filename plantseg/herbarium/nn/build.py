@@ -8,12 +8,12 @@ from torch import nn
 from plantseg.errors import UsageError
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet, SegNetUNet
 from plantseg.herbarium.nn.light import LightUNet
-from plantseg.herbarium.nn.mobilenet import MobileNetV3
 from plantseg.herbarium.nn.multikernel import Bottleneck, MultiKernelNet, unet_block
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.nn.backbones import timm_pyramid
 from plantseg.nn.downloads import fetching_from_hub, fetching_from_timm
 
+STRIDES = (2, 4, 8, 16, 32)
 BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
     "multikernel": MultiKernelNet,
     "bottleneck": partial(MultiKernelNet, block=Bottleneck),
@@ -28,9 +28,7 @@ def build_network(settings: HerbariumSettings, pretrained: bool = False) -> nn.M
     if settings.backbone is None:
         return BY_WIDTH[settings.arch](settings.width)
     if settings.arch == "light":
-        if settings.backbone.partition(".")[0] == MobileNetV3.name and not pretrained:
-            return LightUNet(MobileNetV3(), MobileNetV3.widths)
-        return LightUNet(*timm_pyramid(settings.backbone, MobileNetV3.strides, pretrained))
+        return LightUNet(*timm_pyramid(settings.backbone, STRIDES, pretrained))
     arch = "deeplabv3plus" if settings.arch == "hussein" else settings.arch
     return _from_smp(arch, settings.backbone, pretrained)
 

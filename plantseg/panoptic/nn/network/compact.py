@@ -15,7 +15,7 @@ from plantseg.panoptic.nn.network.outputs import (
     EdgeMaps,
     NetworkOutput,
 )
-from plantseg.panoptic.nn.network.resnet import BasicBlock, ResNet18
+from plantseg.panoptic.nn.network.resnet import ResNet18, halving_stage
 
 STRIDES = (2, 4, 8, 16)
 WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
@@ -26,10 +26,7 @@ class WideContext(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int, channels: int = 128) -> None:
         super().__init__()
-        self.blocks = nn.Sequential(
-            BasicBlock(in_channels, channels, 2, nn.BatchNorm2d),
-            BasicBlock(channels, channels, 1, nn.BatchNorm2d),
-        )
+        self.blocks = halving_stage(in_channels, channels)
         self.project = nn.Conv2d(channels, out_channels, 1, bias=False)
         nn.init.zeros_(self.project.weight)
 

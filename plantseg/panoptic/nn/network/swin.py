@@ -5,6 +5,9 @@ from functools import partial
 
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
+from torchvision.models.swin_transformer import SwinTransformer, SwinTransformerBlock
+
+from plantseg.panoptic.nn.network.windows import FusedWindowAttention
 
 STRIDES = (4, 8, 16, 32)
 
@@ -27,11 +30,6 @@ class Swin(nn.Module):
     """torchvision's Swin, which pads before it shifts, as the original does and timm's does not."""
 
     def __init__(self, shape: SwinShape, checkpoint_activations: bool) -> None:
-        # torchvision is slow to import, and only this needs it.
-        from torchvision.models.swin_transformer import SwinTransformer, SwinTransformerBlock
-
-        from plantseg.panoptic.nn.network.windows import FusedWindowAttention
-
         super().__init__()
         self.widths = [shape.width * 2**stage for stage in range(len(STRIDES))]
         parts = SwinTransformer(
