@@ -9,12 +9,14 @@ import numpy as np
 from plantseg.errors import UsageError
 from plantseg.herbarium import augment
 from plantseg.herbarium.confidence import confidence
+from plantseg.herbarium.edges import refined_mask
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.imaging.photometric import photometric_augment
 from plantseg.io.images import LoadedImage
 from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
 
+FINER = 1.1  # times the network's pixels across; less shows nothing new
 FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentation
 
 
@@ -46,13 +48,27 @@ class SheetProcessor:
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
         probability = arrays["probability"][: image.pixels.shape[0], : image.pixels.shape[1]]
-        # Enlarging before the threshold gives smooth outlines, not the network's pixel steps.
-        plant = _resize(probability, image.size)
         level = int(255 * self.settings.threshold)
-        cv2.threshold(plant, level, 255, cv2.THRESH_BINARY, dst=plant)
+        grey = self._finer_grey(image)
+        if grey is not None:
+            plant = refined_mask(probability, image, grey, level)
+        else:
+            # Enlarging before the threshold gives smooth outlines, not the network's pixel steps.
+            plant = _resize(probability, image.size)
+            cv2.threshold(plant, level, 255, cv2.THRESH_BINARY, dst=plant)
         if image.opaque is not None:
             plant *= image.opaque
         return SheetMask(plant, confidence(probability, image.pixels, level))
+
+    def _finer_grey(self, image: LoadedImage) -> np.ndarray | None:
+        """The image to refine edges on, if it shows more than the network saw.
+
+        Decoding a large JPEG again at full size adds half to a sheet's time, so that is a choice.
+        """
+        if self.settings.edges == "network":
+            return None
+        grey = image.grey(max(image.size) if self.settings.edges == "full" else 0)
+        return grey if len(grey) > FINER * len(image.pixels) else None
 
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         height, width = image.pixels.shape[:2]

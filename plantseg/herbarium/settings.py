@@ -52,8 +52,8 @@ class Loss(MaskLoss):
 
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
-    INHERITED = ("size", "pad_to_size", "patch")
-    PREDICTION = ("threshold",)
+    INHERITED = ("size", "pad_to_size", "patch", "edges")
+    PREDICTION = ("threshold", "edges")
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
     backbone: str | None = Field(None, pattern=NETWORK_NAME)
@@ -64,6 +64,8 @@ class HerbariumSettings(Settings):
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
     threshold: float = Field(0.5, gt=0, lt=1)  # the probability above which a pixel is plant
+    # The outline is the network's, or is refined on the image as decoded, or on all its pixels.
+    edges: Literal["network", "quick", "full"] = "network"
 
     epochs: PositiveInt = 50
     batch_size: PositiveInt = 16
