@@ -73,12 +73,8 @@ class PlotRows:
 
         # A row is on the edge if two of its plants in turn have the plot on one side of them only.
         inner = found.inner
-        aside = (
-            1j
-            * np.exp(1j * np.angle(places[inner + 1] - places[inner]))
-            * ON_EDGE
-            * found.rows.scatter
-        )
+        heading = np.exp(1j * np.angle(places[inner + 1] - places[inner]))
+        aside = 1j * heading * ON_EDGE * found.rows.scatter
         left, right = (
             self._plots.holding(as_points(places[inner] + way)) for way in (aside, -aside)
         )

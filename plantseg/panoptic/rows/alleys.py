@@ -8,6 +8,7 @@ from plantseg.panoptic.rows.groups import components, quantiles, sums
 LOOKS = np.array([-1, 1, -2, 2, -3, 3])  # rows to the side
 OWN_SHARE, SHARE = 0.6, 0.85  # of the looks from one gap, and from all of an alley, that are open
 NARROWEST = 0.7  # of the way between rows
+SHORTEST = 4  # plants, in the usual piece of row between alleys
 SURPRISE = 6.5  # minus the log of the chance that gaps line up so, from which they are an alley
 
 
@@ -51,10 +52,20 @@ def alleys(
     usual = quantiles(group, missing[gaps], 0.25)
     surprise = others * _surprise(usual, missing[gaps][~is_alley[group]], len(row))
     is_alley &= (width > NARROWEST * pitch) & (surprise > SURPRISE)
+    # In a very thin stand, gaps lie side by side everywhere.
+    is_alley &= quantiles(group, _longer_side(row, gaps, is_alley[group]), 0.5) >= SHORTEST
     found[gaps[is_alley[group]]] = True
     # A row that also lacks its last plants has a longer gap, whose middle may be off the alley.
     found[before[in_gap & is_alley[group][source]]] = True
     return found
+
+
+def _longer_side(row: np.ndarray, gaps: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """(G,): the plants in the longer piece of row beside each gap, if the rows are `cut` (G,)."""
+    starts = np.diff(row, prepend=-1) != 0
+    starts[gaps[cut] + 1] = True
+    sizes = np.bincount(piece := starts.cumsum())
+    return np.maximum(sizes[piece[gaps]], sizes[piece[gaps + 1]])
 
 
 def _surprise(missing: np.ndarray, ordinary: np.ndarray, plants: int) -> np.ndarray:

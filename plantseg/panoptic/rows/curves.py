@@ -51,11 +51,8 @@ class Curves:
         knots = (length // step).astype(int) + 2
         first = np.r_[0, knots.cumsum()]
 
-        total, knot, share = (
-            first[-1],
-            first[row] + (along // step).astype(int),
-            along % step / step,
-        )
+        total, knot = first[-1], first[row] + (along // step).astype(int)
+        share = along % step / step  # of a plant that goes to the knot after it
         bands = np.zeros((4, total))  # of the normal equations, the diagonal first
         bands[0] = sums(knot, (1 - share) ** 2, total) + sums(knot + 1, share**2, total)
         bands[1] = sums(knot, share * (1 - share), total)
@@ -64,9 +61,8 @@ class Curves:
             fits = np.flatnonzero(place + len(stencil) <= knots[owner])
             for i, j in zip(*np.triu_indices(len(stencil)), strict=True):
                 bands[j - i, fits + i] += weight * stencil[i] * stencil[j]
-        pull = sums(knot, (1 - share) * local.imag, total) + sums(
-            knot + 1, share * local.imag, total
-        )
+        pull = sums(knot, (1 - share) * local.imag, total)
+        pull += sums(knot + 1, share * local.imag, total)
         heights = solveh_banded(bands[:total], pull, lower=True)
         return cls(origin + start * axis, axis, length, first, heights, step)
 

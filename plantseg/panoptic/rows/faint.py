@@ -17,8 +17,7 @@ NEIGHBOURS = 12
 def with_faint_lines(lines: Lines, members: Members, places: np.ndarray) -> Lines:
     """The lines of the `members`, and any that run beside them through the plants left over."""
     scatter, step, row = lines.scatter, lines.curves.step, members.row.copy()
-    room = 0.7 * lines.pitch.narrow if np.isfinite(lines.pitch.narrow) else step / 3
-    left = np.flatnonzero((row < 0) & (members.odds > LEAST_ODDS) & (members.offset > room))
+    left = np.flatnonzero((row < 0) & (members.odds > LEAST_ODDS) & (members.offset > lines.room))
     if len(left) > 1:
         chain = _chains(places[left], members.direction[left], scatter, FARTHEST * step)
         row[left] = np.where(chain < 0, -1, chain + row.max() + 1)
@@ -29,10 +28,8 @@ def with_faint_lines(lines: Lines, members: Members, places: np.ndarray) -> Line
 
 def _chains(places: np.ndarray, direction: np.ndarray, scatter: float, reach: float) -> np.ndarray:
     """(N,): each plant's chain, or -1. Two plants link if each is the other's best on that side."""
-    nearest, plants = (
-        Neighbours(places).of(places, NEIGHBOURS + 1)[1][:, 1:],
-        np.arange(len(places)),
-    )
+    plants = np.arange(len(places))
+    nearest = Neighbours(places).of(places, NEIGHBOURS + 1)[1][:, 1:]
     offsets = (places[nearest] - places[:, None]) * direction[:, None].conj()
     along, across = np.abs(offsets.real), np.abs(offsets.imag)
     fits = (across < 3 * scatter + 0.05 * along) & (along < reach)

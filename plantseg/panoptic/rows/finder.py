@@ -16,6 +16,7 @@ from plantseg.panoptic.rows.neighbours import as_places, as_points
 from plantseg.panoptic.rows.spacing import intervals, missing_plants, sown_spacing
 
 LIKELY = 0.3  # the probability of crop from which a plant helps to find the lines
+FEWEST = 7  # plants in all the rows together; fewer line up by chance in a patch of weeds
 PASSES = 3  # over the plants; each starts from the rows that the last one found
 
 
@@ -56,13 +57,14 @@ def find_rows(
     `probabilities` (N,) are of being a crop. Exactly 0 or 1 is certain, as a person's label is.
     """
     plants = Plants(as_places(points), diameters, probabilities)
-    lines = _first_lines(plants, area)
+    if not (lines := _first_lines(plants, area)):
+        return Rows.none(len(points))
     for passes_left in range(PASSES, 0, -1):
-        if lines is None or (members := find_members(lines, plants)).row.max() < 0:
+        members = find_members(lines, plants)
+        if np.count_nonzero(members.row >= 0) < FEWEST:
             return Rows.none(len(points))
         if passes_left > 1:
             lines = with_faint_lines(lines, members, plants.places)
-    assert lines
     step, row, direction = lines.curves.step, members.row, members.direction
     return _cut_at_alleys(
         Lines.through(plants.places, row, direction, step, lines.diameter), plants.places

@@ -27,6 +27,11 @@ class Lines:
     scatter: float
     pitch: Pitch
 
+    @property
+    def room(self) -> float:
+        """The least distance from a row at which another may run."""
+        return 0.7 * self.pitch.narrow if np.isfinite(self.pitch.narrow) else self.curves.step / 3
+
     @classmethod
     def through(
         cls,

@@ -44,7 +44,8 @@ def find_members(lines: Lines, plants: Plants) -> Members:
     band = max(4 * scatter, min(0.8 * float(np.median(plants.diameters[sown])), pitch.narrow / 5))
     at = curves.relocate(plants.places, lines.row, 1.5 * scatter, band, REACH * curves.step)
     offset = np.abs(at.across)
-    odds = crop_odds(plants.probabilities, plants.diameters, sown, offset >= band)
+    between = (offset >= band) & (offset < lines.room)  # farther off, a row may yet be found
+    odds = crop_odds(plants.probabilities, plants.diameters, sown, between)
     near = (offset < band) & (curves.beyond(at) < REACH * curves.step) & (plants.probabilities > 0)
     on = np.flatnonzero(near)
     on = on[order_within(at.row[on], at.along[on])]

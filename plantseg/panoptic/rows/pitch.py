@@ -39,9 +39,8 @@ def to_next_rows(
         other = curves.beside(owners[knots.of(places, 32)[1]], places[:, None])
         turn = (curves.axis[other.row] * curves.axis[row[part], None].conj()).real
         level = (curves.beyond(other) < 2 * curves.step) & (np.abs(turn) > PARALLEL)
-        for side, across in enumerate(
-            (other.across * np.sign(turn), -other.across * np.sign(turn))
-        ):
+        left = other.across * np.sign(turn)
+        for side, across in enumerate((left, -left)):
             sides[part, side] = np.where(level & (across > 3 * scatter), across, np.inf).min(1)
     return sides
 

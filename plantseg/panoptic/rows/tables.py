@@ -96,12 +96,11 @@ class RowTables:
         intervals, missing = self.rows.interval[after], self.rows.missing[after]
         number, mean = np.bincount(groups, minlength=count), means(groups, intervals, count)
         variance = sums(groups, (intervals - mean[groups]) ** 2, count) / (number - 1).clip(1)
+        variation = np.sqrt(variance) / mean.clip(1e-9)
         return {
             "length": sums(groups, intervals, count),
             "spacing": np.ma.masked_invalid(quantiles(groups, intervals, 0.5, count)),
-            "spacing_cv": np.ma.masked_where(number < 2, np.sqrt(variance) / mean.clip(1e-9)).round(
-                4
-            ),
+            "spacing_cv": np.ma.masked_where(number < 2, variation.round(4)),
             GAPS: np.bincount(groups[missing > 0], minlength=count),
             "missing_plants": sums(groups, missing, count).astype(int),
         }
@@ -139,9 +138,8 @@ class RowTables:
     def strokes(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The rows and the gaps, each as points (n, 2)."""
         corners, row = self.row_lines()
-        return np.split(corners, np.flatnonzero(np.diff(row)) + 1)[: len(self.rows)], list(
-            self.gap_lines()
-        )
+        lines = np.split(corners, np.flatnonzero(np.diff(row)) + 1)
+        return lines[: len(self.rows)], list(self.gap_lines())
 
     def _with_extent(
         self, table: Columns, name: str, length: np.ndarray, start: np.ndarray, end: np.ndarray

@@ -25,6 +25,7 @@ LAYOUTS = {
     "twin": lambda rng: sow(rng, 8, spacing=30, pitch=76, twin=20),
     "headland": lambda rng: sow(rng, 12, 30) + sow(rng, 4, 30).moved(800, 90),
     "drilled": lambda rng: sow(rng, 6, 45, spacing=5.5, pitch=40, missing=0.5, diameter=6),
+    "thin": lambda rng: sow(rng, 7, 30, spacing=12, pitch=38, missing=0.65, diameter=6),
     "alleys": trial,
     "bare patch": bare_patch,
 }
@@ -97,6 +98,16 @@ def test_scattered_plants_have_no_rows(count):
         stand = scattered(np.random.default_rng(seed), count, 0j, 300 + 200j)
         rows = find_rows(stand.points, stand.diameters, np.full(count, 0.9))
         assert not len(rows) and (rows.row_of_plant == -1).all()
+
+
+@pytest.mark.parametrize("count", [9, 14, 60])
+def test_patches_of_weeds_have_no_rows(count):
+    for seed in range(100, 115):
+        rng = np.random.default_rng(seed)
+        stand = scattered(rng, count, 0j, 300 + 250j)
+        points = stand.points[rng.integers(count // 4 + 1, size=count)]
+        points += rng.normal(0, 12, (count, 2))
+        assert not len(find_rows(points, stand.diameters, rng.uniform(0.02, 0.99, count), 75_000))
 
 
 def test_plants_on_one_spot_or_one_exact_line():
