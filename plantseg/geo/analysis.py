@@ -51,6 +51,10 @@ class MosaicAnalysis(ABC, Generic[R]):
         """A block's `labels`, with whatever is found without the network. Any thread may ask."""
 
     @abstractmethod
+    def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
+        """The part of `add` that decodes the mosaic again. Any thread may call it, in any order."""
+
+    @abstractmethod
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         """Measure a block of the mosaic. `valid` (h, w) is true where it was imaged."""
 

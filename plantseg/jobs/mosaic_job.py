@@ -180,6 +180,7 @@ class MosaicJob:
             labels, valid = analysis.from_pixels(window, labels_in(window)), valid_in(window)
             if not valid.all():
                 labels = {name: array * valid for name, array in labels.items()}
+            analysis.add_pixels(window, labels, valid)
             packed = [to.compress(window, labels[name], valid) for name, to in writers.items()]
             return window, valid, labels, packed
 

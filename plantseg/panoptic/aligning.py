@@ -18,7 +18,8 @@ BORDER = (124, 116, 104)  # the network's mean colour, with which it pads its in
 def aligned(forward: Forward, stride: int, pixels: np.ndarray) -> Arrays:
     """Call `forward` on a padded image, whose size depends only on that of `pixels` (H, W, 3)."""
     pixels = np.ascontiguousarray(pixels)
-    green = cv2.transform(pixels, np.array([[-1.0, 2, -1]]))
+    # Only a square matrix is vectorised, so two channels are made in vain.
+    green = cv2.extractChannel(cv2.transform(pixels, np.array([[-1.0, 2, -1]] * 3)), 0)
     x, y = cv2.minMaxLoc(cv2.boxFilter(green, cv2.CV_16U, (9, 9), normalize=False))[3]
     top, left = -y % stride, -x % stride
     margins = top, stride - top, left, stride - left

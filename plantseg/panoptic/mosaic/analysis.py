@@ -26,7 +26,14 @@ from plantseg.panoptic.mosaic.plot_edges import PlotEdges
 from plantseg.panoptic.mosaic.plot_sums import PlotSums
 from plantseg.panoptic.mosaic.row_maps import add_rows, map_rows
 from plantseg.panoptic.mosaic.weed_grid import WeedGrid
-from plantseg.panoptic.result import LAYER_FIELDS, PARTIAL_WEED, SHARES, WHOLE_CLASS, PanopticResult
+from plantseg.panoptic.result import (
+    LAYER_FIELDS,
+    PARTIAL_WEED,
+    SHARES,
+    WEED,
+    WHOLE_CLASS,
+    PanopticResult,
+)
 from plantseg.panoptic.rows.measurement import COLOURS
 from plantseg.panoptic.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.panoptic.stitching import Stitched
@@ -95,6 +102,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             return {**labels, SHARES: shares_in(window, mosaic.size, mosaic.read)}
         return labels
 
+    def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
+        if self._colours:
+            self._colours.add(window, self._result(labels), valid)
+
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         result, imaged = self._result(labels), int(np.count_nonzero(valid))
         if any(x.min() < 0 for x in labels.values()) or (
@@ -108,11 +119,11 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if result.plants is not None and imaged < valid.size:
             rim = cv2.dilate((~valid).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
             self._cut_off.update(np.unique(result.plants[rim]).tolist())
-        classes = None if result.semantics is None else WHOLE_CLASS[result.semantics]
+        classes = result.semantics
+        if classes is not None and classes.max() > WEED:  # only labels that a person edited
+            classes = WHOLE_CLASS[classes]
         if self._plots:
             self._plots.add(window, classes, result.plants, valid)
-        if self._colours:
-            self._colours.add(window, result, valid)
         if self._edges and result.shares is not None:
             self._edges.add(window, result.shares, valid)
         if self._weeds and classes is not None:

@@ -1,6 +1,5 @@
 """What plots gain from the mosaic's own pixels: colour indices, and cover by shares."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import cv2
@@ -15,6 +14,7 @@ from plantseg.panoptic.result import PanopticResult
 from plantseg.task import PLOT_INDEX
 
 Sums = dict[int, np.ndarray]  # by plot; those of any blocks add up
+ByBlock = dict[tuple[int, int], Sums]  # by the top and left of a block
 
 
 def colour_indices(red: float, green: float, blue: float, infrared: float | None = None) -> Row:
@@ -34,27 +34,39 @@ class PlotColours:
 
     def __init__(self, plots: PlacedPlots, mosaic: Mosaic) -> None:
         self._plots, self._mosaic = plots, mosaic
-        self._bands: Sums = {}  # over the plant pixels
-        self._shares: Sums = defaultdict(lambda: np.zeros(2))  # their sum, and the imaged pixels
+        self._bands: ByBlock = {}  # over the plant pixels
+        self._shares: ByBlock = {}  # their sum, and the imaged pixels
 
     def add(self, window: Window, result: PanopticResult, valid: np.ndarray) -> None:
+        """Any thread may call this, in any order."""
         if not (placed := list(self._plots.in_block(window))):
             return
+        corner = window[0].start, window[1].start
         if result.shares is not None:
+            shares = self._shares[corner] = {}
             for plot, box, inside in placed:
                 seen = inside & valid[box]
-                self._shares[plot] += result.shares[box][seen].sum(dtype=float), seen.sum()
+                shares[plot] = np.array([result.shares[box][seen].sum(dtype=float), seen.sum()])
         if (plant := (result.plant_pixels > 0) & valid).any():
             values, known = self._mosaic.read_values(window)
-            for plot, sums in band_sums(placed, values, plant & known).items():
-                self._bands[plot] = self._bands.get(plot, 0) + sums
+            self._bands[corner] = band_sums(placed, values, plant & known)
 
     def add_to(self, rows: Sequence[Row]) -> None:
+        shares, bands = _totals(self._shares), _totals(self._bands)
         for row in rows:
-            if (plot := row[PLOT_INDEX]) in self._shares:
-                set_cover(row, float(np.divide(*self._shares[plot])))
-            if plot in self._bands:
-                row |= colour_indices(*self._bands[plot].tolist())
+            if (plot := row[PLOT_INDEX]) in shares:
+                set_cover(row, float(np.divide(*shares[plot])))
+            if plot in bands:
+                row |= colour_indices(*bands[plot].tolist())
+
+
+def _totals(blocks: ByBlock) -> Sums:
+    """Always added in one order, so that they round alike."""
+    totals: Sums = {}
+    for corner in sorted(blocks):
+        for plot, sums in blocks[corner].items():
+            totals[plot] = totals.get(plot, 0) + sums
+    return totals
 
 
 def band_sums(

@@ -93,7 +93,7 @@ class PanopticModel(Model):
             for a in (0, 1)
         )
         inputs = (normalised(x[None].permute(0, 3, 1, 2), self.mean, self.std) for x in images)
-        padded = [F.pad(x, (0, width - x.shape[3], 0, height - x.shape[2])) for x in inputs]
+        padded = [_padded(x, height, width) for x in inputs]
         batch = torch.cat(padded) if len(padded) > 1 else padded[0]
         return self.network(batch, downscale, **options), (height, width)
 
@@ -184,6 +184,12 @@ class PanopticModel(Model):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return parameter_groups(self.network, self.settings)
+
+
+def _padded(images: Tensor, height: int, width: int) -> Tensor:
+    if predicts_on_cpu(images) and images.shape[2:] == (height, width):
+        return images  # padding by nothing would still copy them
+    return F.pad(images, (0, width - images.shape[3], 0, height - images.shape[2]))
 
 
 def _is_bare(edges: EdgeMaps) -> bool:
