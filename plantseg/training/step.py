@@ -13,6 +13,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from plantseg.errors import PlantsegError
+from plantseg.nn.depthwise import depthwise_in_fp32
 from plantseg.nn.device import Compute, is_out_of_memory
 from plantseg.nn.model import Model
 from plantseg.runtime.world import World
@@ -42,6 +43,8 @@ class TrainStep:
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if compute.compile:
             model.compile_layers()
+        elif compute.device.type == "cpu" and compute.precision == "bf16":
+            depthwise_in_fp32(model)
         optimizer = _optimizer(model)
         self.top_rates = [group["lr"] for group in optimizer.param_groups]
         self.prepared, self.optimizer = self.accelerator.prepare(_Loss(model), optimizer)
