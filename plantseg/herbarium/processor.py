@@ -16,6 +16,7 @@ from plantseg.imaging.photometric import photometric_augment
 from plantseg.io.images import LoadedImage
 from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
 
+WHITE, MOST_GAIN = 220, 16  # a dim sheet is brightened until its paper has this level
 FINER = 1.1  # times the network's pixels across; less shows nothing new
 FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentation
 
@@ -36,7 +37,8 @@ class SheetProcessor:
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
         tight = [max(2 * STRIDE, side + -side % STRIDE) for side in image.pixels.shape[:2]]
-        return _pad(image.pixels, self.settings.size if self.settings.pad_to_size else tight)
+        size = self.settings.size if self.settings.pad_to_size else tight
+        return _pad(self._exposed(image), size)
 
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
         """Return the probability of plant (H, W), out of 255, averaged over the views."""
@@ -59,6 +61,14 @@ class SheetProcessor:
         if image.opaque is not None:
             plant *= image.opaque
         return SheetMask(plant, confidence(probability, image.pixels, level))
+
+    def _exposed(self, image: LoadedImage) -> np.ndarray:
+        if not self.settings.brighten:
+            return image.pixels
+        white = np.percentile(image.pixels[::8, ::8].max(2), 99)
+        if white >= WHITE:
+            return image.pixels
+        return cv2.convertScaleAbs(image.pixels, alpha=WHITE / max(white, WHITE / MOST_GAIN))
 
     def _finer_grey(self, image: LoadedImage) -> np.ndarray | None:
         """The image to refine edges on, if it shows more than the network saw.
@@ -84,7 +94,7 @@ class SheetProcessor:
         finish: Finish[SheetMask] | None = None,
     ) -> Example:
         settings = self.settings
-        pixels, target = image.pixels, labels.plant
+        pixels, target = self._exposed(image), labels.plant
         if labels.unknown is not None:  # as a second channel, it moves with the first
             target = np.dstack([target, labels.unknown * np.uint8(255)])
         target = _resize(target, pixels.shape[:2])

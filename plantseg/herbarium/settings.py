@@ -52,7 +52,7 @@ class Loss(MaskLoss):
 
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
-    INHERITED = ("size", "pad_to_size", "patch", "edges")
+    INHERITED = ("size", "pad_to_size", "patch", "brighten", "edges")
     PREDICTION = ("threshold", "edges")
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
@@ -60,6 +60,7 @@ class HerbariumSettings(Settings):
     width: int = Field(64, ge=8, le=256, multiple_of=8)  # of a network with no backbone
     size: tuple[Side, Side] = (384, 256)  # the box, height by width, that a sheet is scaled to fit
     pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
+    brighten: bool = False  # bring a dim sheet to the usual exposure before the network sees it
     patch: Side | None = None  # train on squares of this side, rather than whole sheets
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()

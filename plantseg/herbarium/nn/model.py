@@ -86,6 +86,7 @@ class HerbariumModel(Model):
             "normalisation": {"mean": self.mean.tolist(), "std": self.std.tolist()},
             "fit_in": self.settings.size,
             "pad_to_size": self.settings.pad_to_size,
+            "brighten": self.settings.brighten,
             "threshold": self.settings.threshold,
         }
 
