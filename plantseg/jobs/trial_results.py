@@ -1,5 +1,6 @@
 """What --plots adds to a batch: plots.csv, treatments.csv, and a layer for each mosaic."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,9 @@ from plantseg.jobs.plot_table import TREATMENTS, PlotTable
 from plantseg.jobs.tables import Summary
 from plantseg.reports.heat_map import TrialMap
 from plantseg.reports.trial import Flight, Trial
-from plantseg.task import PLOT_INDEX, PLOTS
+from plantseg.task import FLAGS, PLOT_INDEX, PLOTS
+
+log = logging.getLogger(__name__)
 
 # Text that a GIS can hold as a number and give back as it was, unlike `007`.
 WHOLE, DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,17}"), re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -48,6 +51,7 @@ def write_trial(
         [table.own_names[column] for column in table.factors],
         table.treatments,
         TrialMap(rings, table.names) if rings else None,
+        _flagged(rows, table.names),
     )
     name = f"{plan.reports}{TREATMENTS}.csv"
     if means := trial.table():
@@ -56,6 +60,15 @@ def write_trial(
     elif store.wrote(name):
         store.remove(name)
     return rows, trial
+
+
+def _flagged(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[str]]:
+    flagged = defaultdict(list)
+    for flag, plot in sorted({(x, row[PLOT_INDEX]) for row in rows for x in row[FLAGS] or ()}):
+        flagged[flag].append(names[plot - 1])
+    if listed := ", ".join(f"{len(plots):,} {flag}" for flag, plots in flagged.items()):
+        log.warning("Some plots are flagged in plots.csv: %s.", listed)
+    return flagged
 
 
 def _write_layer(path: Path, table: PlotTable, rows: list[Row], types: Mapping[str, str]) -> None:

@@ -59,6 +59,7 @@ class Trial:
     factors: Sequence[str]  # the columns that make a treatment
     treatments: Mapping[int, Treatment]  # by plot, for those that have one
     map: TrialMap | None
+    flagged: Mapping[str, Sequence[str]]  # for each flag, the plots that have it in any flight
 
     @cached_property
     def figures(self) -> list[str]:

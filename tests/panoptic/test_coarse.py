@@ -181,7 +181,8 @@ def test_a_plots_edge_along_a_row_is_flagged_by_its_colour(cli, monkeypatch):
     closed, beyond = (350, 20, 390, 200), (10, 278, 330, 900)
     write_plots(16 * np.array([between, along, square, closed, beyond]))
     monkeypatch.setattr("plantseg.jobs.mosaic_job.BLOCK", 256)
-    assert cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").code == 0
+    assert "1 edge_cuts_row" in cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").err
+    assert "flagged edge_cuts_row: 2.<" in Path("out/report.html").read_text(encoding="utf-8")
     assert [row["flags"] for row in rows("out/plots.csv")] == ["", "edge_cuts_row", "", "", ""]
 
 
