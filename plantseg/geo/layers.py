@@ -1,6 +1,6 @@
 """Rows of a table, each with a shape, as a layer for a GIS."""
 
-import io
+import shutil
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,8 +9,10 @@ from tempfile import TemporaryDirectory
 
 import geopandas
 import numpy as np
-import pandas
 import pyogrio
+import pyogrio.raw
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from plantseg.io.columns import Columns
@@ -18,6 +20,7 @@ from plantseg.io.tables import Row
 
 # With a fixed date the same rows give the same bytes, so the store keeps a layer that was styled.
 DATE_OPTION, DATE = "OGR_CURRENT_DATE", "2000-01-01T00:00:00.000Z"
+POINTS_AT_ONCE = 50_000
 
 
 def write_layer(
@@ -32,27 +35,32 @@ def write_layer(
     """Write a GeoPackage of one layer, which may be empty.
 
     `kind` is Point, LineString, Polygon or MultiPolygon, and `shapes` are shapely's, in `crs`.
+    Points are coordinates (N, 2), which take a tenth of the memory.
     `types` names the columns to write, each with its pandas type: Int64, float64, bool or string.
     """
-    table = pandas.DataFrame()
+    columns: dict[str, np.ma.MaskedArray] = {}
     for name, as_ in types.items():
-        table[_unused(name, table.columns)] = _column(rows, name, as_)
-    key, geometry = (_unused(name, table.columns) for name in ("fid", "geom"))
-    table[geometry] = geopandas.GeoSeries(shapes, crs=crs)
-    content = io.BytesIO()  # GDAL objects to a temporary file's name
-    # pyogrio warns where there is no CRS.
-    with _undated(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        pyogrio.write_dataframe(
-            geopandas.GeoDataFrame(table, geometry=geometry),
-            content,
-            layer,
-            driver="GPKG",
-            geometry_type=kind,
-            promote_to_multi=kind.startswith("Multi"),
-            dataset_options={"VERSION": "1.2"},
-            layer_options={"FID": key, "GEOMETRY_NAME": geometry},
-        )
-    path.write_bytes(content.getbuffer())
+        columns[_unused(name, columns)] = _column(rows, name, as_)
+    key, geometry = (_unused(name, columns) for name in ("fid", "geom"))
+    # GDAL objects to a temporary file's name, and pyogrio warns where there is no CRS.
+    with TemporaryDirectory() as folder, _undated(), warnings.catch_warnings(action="ignore"):
+        try:
+            pyogrio.raw.write(
+                file := str(Path(folder, "layer.gpkg")),
+                _points_as_wkb(np.asarray(shapes)) if kind == "Point" else shapely.to_wkb(shapes),
+                [column.data for column in columns.values()],
+                list(columns),
+                [np.ma.getmaskarray(column) for column in columns.values()],
+                layer,
+                geometry_type=kind,
+                crs=_crs_text(CRS(crs)) if crs else None,
+                promote_to_multi=kind.startswith("Multi"),
+                dataset_options={"VERSION": "1.2"},
+                layer_options={"FID": key, "GEOMETRY_NAME": geometry},
+            )
+        except (DataSourceError, DataLayerError) as error:
+            raise OSError(f"cannot write the layer {layer!r} in {folder}: {error}") from error
+        shutil.copyfile(file, path)
 
 
 def shapefile(polygons: geopandas.GeoSeries, columns: Mapping[str, np.ndarray]) -> dict[str, bytes]:
@@ -74,12 +82,25 @@ def _undated() -> Iterator[None]:
         pyogrio.set_gdal_config_options({DATE_OPTION: before})
 
 
-def _column(rows: Sequence[Row] | Columns, name: str, as_: str) -> pandas.Series:
-    if not isinstance(rows, Columns):
-        return pandas.Series([row.get(name) for row in rows], dtype=as_)
-    values = rows.column(name)
-    column = pandas.Series(values.data).astype(as_)
-    return column.mask(values.mask) if values.mask.any() else column
+def _points_as_wkb(places: np.ndarray) -> np.ndarray:
+    parts = np.array_split(places, len(places) // POINTS_AT_ONCE + 1)
+    return np.concatenate([shapely.to_wkb(shapely.points(part)) for part in parts])
+
+
+def _crs_text(crs: CRS) -> str:
+    """As pyogrio gives GDAL a data frame's."""
+    return f"EPSG:{code}" if (code := crs.to_epsg()) else crs.to_wkt("WKT1_GDAL")
+
+
+def _column(rows: Sequence[Row] | Columns, name: str, as_: str) -> np.ma.MaskedArray:
+    if isinstance(rows, Columns):
+        column = rows.column(name)
+    else:
+        cells = [row.get(name) for row in rows]
+        known = np.array([0 if cell is None else cell for cell in cells], object)
+        column = np.ma.masked_array(known, [cell is None for cell in cells])
+    values = np.ascontiguousarray(column.data, object if as_ == "string" else as_.lower())
+    return np.ma.masked_array(values, column.mask)
 
 
 def _unused(name: str, columns: Collection[str]) -> str:

@@ -32,8 +32,9 @@ class Regions:
 
     def reach_edge(self, size: tuple[int, int]) -> np.ndarray:
         """(N,): whether each touches the border of a map of this height and width."""
-        so_far = np.r_[0, ((self.corners == 0) | (self.corners == size[::-1])).any(1).cumsum()]
-        return so_far[self.firsts + self.counts] > so_far[self.firsts]
+        x, y = self.corners.T
+        on_edge = np.flatnonzero((x == 0) | (y == 0) | (x == size[1]) | (y == size[0]))
+        return on_edge.searchsorted(self.firsts + self.counts) > on_edge.searchsorted(self.firsts)
 
     def lengths_and_widths(self, pixel: np.ndarray | None = None) -> np.ndarray:
         """(2, N), in pixels, or in the units into which `pixel` (2, 2) turns steps in x and y."""

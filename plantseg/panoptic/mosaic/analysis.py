@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import shapely
 
 from plantseg.errors import BadFileError
 from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
@@ -60,9 +59,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._edges = PlotEdges(context.plots) if context.plots and cover_only else None
         self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
+        self._stitched: Stitched | None = None  # or else the labels are saved ones
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
-        self._predicted = False  # or else the labels are saved ones
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged, self._has_plants = 0, False
 
@@ -81,11 +80,12 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             return EncodedResult.from_arrays(arrays)
 
         self._stitched = Stitched(grid, of_tile)
-        self._scores, self._predicted = self._stitched.scores, True
+        self._scores = self._stitched.scores
         if (features := self._stitched.features) is not None:
             self._classes = Classification.of(features, self.context.settings.context)
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
+        assert self._stitched
         result = self._stitched.result(rows, columns)
         if self._classes:
             result = replace(result, values=self._classes.apply(result.values))
@@ -98,7 +98,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             shares = shares_in(window, mosaic.size, mosaic.read)
             result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
             return result.layers | {SHARES: corrected(shares, result)}
-        if resolution is Resolution.COARSE and self._predicted:
+        if resolution is Resolution.COARSE and self._stitched:
             return {**labels, SHARES: shares_in(window, mosaic.size, mosaic.read)}
         return labels
 
@@ -136,7 +136,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         return draw_result(result, picture)
 
     def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
+        # A million plants leave too little memory to keep what is no longer needed.
+        self._stitched = None
         mosaic, tables = self.context.mosaic, self._measures.tables()
+        del self._measures, self._scores
         summary, plants = tables["images"][0], tables["plants"]
         if not self._imaged:
             raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
@@ -163,9 +166,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._edges.flag(tables[PLOTS])
         has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
         if has_plants and (path := place_for(PLANT_MAP)):
-            points = shapely.points(places)
             traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
-            write_layer(path, "plants", "Point", points, mosaic.crs, plants, traits)
+            write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
         return tables
