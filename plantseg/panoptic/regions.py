@@ -126,9 +126,13 @@ def _paint(
     The formats do not say what lies on top. The smaller does here, so that no object is lost
     under a loosely drawn neighbour.
     """
-    ids = np.zeros(size, np.int32)
-    for index in sorted(range(len(regions)), key=lambda i: -int(regions[i].mask.sum())):
-        ids[regions[index].box][regions[index].mask] = index + 1
-    showing = np.bincount(ids.ravel(), minlength=len(regions) + 1) > 0
-    showing[0] = False
-    return np.cumsum(showing, dtype=np.int32)[ids], np.array([0, *classes], np.uint8)[ids]
+    ids, painted = np.zeros(size, np.int32), np.zeros(size, np.uint8)
+    for index in sorted(range(len(regions)), key=lambda i: -np.count_nonzero(regions[i].mask)):
+        box, mask = regions[index].box, regions[index].mask
+        ids[box][mask], painted[box][mask] = index + 1, classes[index]
+    shown = 0  # a region that is wholly covered gets no number
+    for number, region in enumerate(regions, 1):
+        own = ids[region.box] == number
+        shown += own.any()
+        ids[region.box][own] = shown
+    return ids, painted

@@ -12,6 +12,10 @@ import numpy as np
 import pytest
 from helpers import contents, pixels, rows
 from label_files import PLANTS, square, truth
+from pycocotools import mask as rle
+
+from plantseg.datasets.formats.coco import open_coco
+from plantseg.instances.regions import Region
 
 PREP = ("prep", "source", "--out", "data", "--task")
 TO_PLANT = ("--class-map", "crop=plant", "--class-map", "weed=plant")
@@ -353,3 +357,17 @@ def test_spoilt_files_are_read_or_refused(tmp_path, name):
     sources = itertools.islice(fuzz_labels.sources(name, 0, tmp_path), 60)
     usable = {fuzz_labels.usable_images(source, "phenobench") for source in sources}
     assert max(usable) > min(usable)
+
+
+@pytest.mark.parametrize(
+    "box", [np.s_[0:5, 0:6], np.s_[0:5, 2:4], np.s_[1:4, 1:3], np.s_[3:5, 4:6]]
+)
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_exported_run_lengths_are_those_of_the_whole_image(tmp_path, box, share):
+    whole = np.zeros((5, 6), np.uint8, order="F")
+    whole[box] = np.random.default_rng(0).random(whole[box].shape) < share
+    with open_coco(tmp_path / "coco.json", ["crop"]) as add:
+        add("a.png", whole.shape, [Region("crop", box, whole[box] > 0)])
+    (written,) = json.loads((tmp_path / "coco.json").read_text())["annotations"]
+    assert written["segmentation"]["counts"] == rle.encode(whole)["counts"].decode()
+    assert written["area"] == whole.sum()

@@ -151,8 +151,15 @@ def _mask(runs: Entry, size: Size) -> Part:
     if (stored := tuple(runs["size"])) != size:
         raise Misfit(f"its mask is {stored[1]}×{stored[0]}, not {size[1]}×{size[0]}")
     counts = _unpack(runs["counts"]) if isinstance(runs["counts"], str) else runs["counts"]
-    mask = from_run_lengths(counts, size).reshape(size, order="F")
-    return Part(Kind.MASK, points_of([0, 0]), mask)
+    # The empty columns on either side are not decoded, since each object spans the whole image.
+    (height, width), counts = size, list(counts)
+    left = max(0, min(counts[0] // height, width - 1))
+    counts[0] -= left * height
+    right = max(0, min(counts[-1] // height, width - 1 - left)) if len(counts) % 2 else 0
+    counts[-1] -= right * height
+    strip = height, width - left - right
+    mask = from_run_lengths(counts, strip).reshape(strip, order="F")
+    return Part(Kind.MASK, points_of([left, 0]), mask)
 
 
 def _unpack(text: str) -> list[int]:
@@ -203,14 +210,24 @@ def open_coco(
 
 
 def _outline(region: Region, size: Size) -> dict[str, Any]:
-    mask = np.zeros(size, np.uint8, order="F")
-    mask[region.box] = region.mask
-    encoded = rle.encode(mask)
+    runs = {"size": list(size), "counts": _run_lengths(region, size)}
+    encoded = rle.frPyObjects(runs, *size)
     return {
         "segmentation": {"size": list(size), "counts": encoded["counts"].decode()},
         "area": int(rle.area(encoded)),
         "bbox": rle.toBbox(encoded).tolist(),
     }
+
+
+def _run_lengths(region: Region, size: Size) -> list[int]:
+    """Down the whole image's columns. Only the box is looked at, as there may be thousands."""
+    changes = np.diff(region.mask, axis=0, prepend=False, append=False)
+    rows, columns = np.divmod(np.flatnonzero(changes), changes.shape[1])
+    places = (columns + region.box[1].start) * size[0] + rows + region.box[0].start
+    places, times = np.unique(places, return_counts=True)
+    # A run that goes on in the next column both ends and starts at one place.
+    lengths = np.diff(places[times == 1], prepend=0, append=size[0] * size[1])
+    return np.trim_zeros(lengths, "b").tolist()
 
 
 def _place(mark: Mark) -> dict[str, Any]:

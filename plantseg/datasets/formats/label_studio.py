@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import cv2
 import numpy as np
 
 from plantseg.datasets.annotations import (
@@ -84,7 +85,10 @@ def _label(region: Entry) -> str:
 
 def _parts(region: Entry, size: Size) -> list[Part]:
     if "rle" in region:
-        return [Part(Kind.MASK, points_of([0, 0]), _brush(region["rle"], size))]
+        mask = _brush(region["rle"], size)
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        box = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
+        return [Part(Kind.MASK, points_of([left, top]), mask[box])]
     scale = np.array(size[::-1]) / 100
     if "points" in region:
         return [Part(Kind.POLYGON, points_of(region["points"]) * scale)]
@@ -119,10 +123,14 @@ def _brush(packed: Sequence[int], size: Size) -> np.ndarray:
         raise Misfit(f"its brush stroke is not of {size[1]}×{size[0]} pixels")
     word = take(5) + 1
     widths = [take(4) + 1 for _ in range(4)]
-    painted, start = np.zeros(total, bool), 0
+    painted, start = np.zeros(total // 4, bool), 0
     while start < total:
         repeats, length = take(1), take(widths[take(2)]) + 1
-        values = take(word) if repeats else [take(word) for _ in range(length)]
-        painted[start : start + length] = np.greater(values, 127)
+        pixels = slice(start // 4, (start + length) // 4)  # those whose alpha is in this run
+        if not repeats:
+            values = [take(word) for _ in range(length)]
+            painted[pixels] = np.greater(values[3 - start % 4 :: 4], 127)
+        elif take(word) > 127:
+            painted[pixels] = True
         start += length
-    return painted[3::4].reshape(size)
+    return painted.reshape(size)
