@@ -128,17 +128,27 @@ class _Join:
     """The rows that one column gives each image."""
 
     def __init__(self, table: Table, column: str, images: Sequence[str], root: Path | None) -> None:
-        self._rows = NameIndex((plain(row[column]), row) for row in table if row[column])
-        keys = [_Name.of(value) for value in {row[column] for row in table} if value]
+        texts = [plain(row[column]) for row in table]
+        self._rows = NameIndex(pair for pair in zip(texts, table, strict=True) if pair[0])
         names = {image: _Name.of(image) for image in images}
         self._above = _Name.of(f"{root.absolute()}/").folders if root else None
         self._namesakes = Counter(name.stem for name in names.values())
         self._siblings = Counter((name.stem, *name.folders) for name in names.values())
+        # A catalogue may list a million specimens for a box of scans, so the rest are not parsed.
+        keys = [
+            _Name.of(row[column])
+            for text, row in zip(texts, table, strict=True)
+            if (file := text.rpartition("/")[2]) in self._namesakes
+            or file.rpartition(".")[0] in self._namesakes
+        ]
+        keys = list({key.text: key for key in keys}.values())
         self._exactly_in = NameIndex((key.ending(len(key.folders)), key) for key in keys)
         self._ending_in = NameIndex(
             (key.ending(depth), key) for key in keys for depth in range(len(key.folders) + 1)
         )
-        self._known = {tuple(key.folders[:n]) for key in keys for n in range(len(key.folders) + 1)}
+        places = {text.rpartition("/")[0] for text in texts}
+        paths = (_Name.of(f"{place}/").folders for place in places)
+        self._known = {tuple(path[:n]) for path in paths for n in range(len(path) + 1)}
 
         claims = defaultdict(list)
         for image, name in names.items():
