@@ -1,7 +1,7 @@
 """The arithmetic floor: a network's operations, at the speed of the device's best matrix product.
 
-Usage: python arithmetic.py DEVICE PRECISION R50_MODEL TILE SHEET
-It prints JSON: the precision, the GFLOP/s, and each job's GFLOP.
+Usage: python arithmetic.py DEVICE PRECISION MODEL IMAGE
+It prints JSON: the precision, the GFLOP/s, and the GFLOP for that image.
 """
 
 import json
@@ -17,7 +17,7 @@ import plantseg
 from plantseg.inference.models import find_model
 from plantseg.nn.device import DTYPES, choose_compute
 
-device, precision, r50, tile, sheet = sys.argv[1:]
+device, precision, model, image = sys.argv[1:]
 compute = choose_compute(device, precision)
 
 
@@ -34,7 +34,7 @@ def speed() -> float:
     return 2 * side**3 / min(times) / 1e9
 
 
-def operations(model: str, image: str) -> float:
+def operations() -> float:
     """Of convolutions and matrix products. The counter cannot see into fused attention."""
     predictor = plantseg.load_model(model, device=device)
     frame = predictor.processor.preprocess(predictor.read(Path(image)))
@@ -44,10 +44,4 @@ def operations(model: str, image: str) -> float:
     return counter.get_total_flops() / 1e9
 
 
-counts = {
-    "r50": (r50, tile),
-    "compact": ("field-rosettes", tile),
-    "sheets": ("herbarium-sheets", sheet),
-}
-found = {name: operations(*arguments) for name, arguments in counts.items()}
-print(json.dumps({"precision": compute.precision, "speed": speed(), **found}))
+print(json.dumps({"precision": compute.precision, "speed": speed(), "gflop": operations()}))

@@ -17,8 +17,11 @@ from pathlib import Path
 
 from timing import PLANTSEG, Cost, measure
 
+from plantseg.inference.workload import has_bf16
+
 HERE = Path(__file__).parent
 JOBS = ("r50", "compact", "step", "eval", "sheets", "start")
+Command = Callable[[int, Path], list[object]]  # for so many images, in an empty folder
 
 
 class Benchmark:
@@ -28,19 +31,21 @@ class Benchmark:
         self.more = 1 if options.device == "cpu" else 16  # a GPU needs more work to be timed on
         self.tiles = sorted((options.tiles / "images").resolve().iterdir())
         self.scans = sorted(options.sheets.resolve().glob("*.jpg"))
-        self.r50_file = work / "r50.safetensors"
-        measure(sys.executable, HERE / "workloads.py", work)
-        files = (options.r50 or self.r50_file, self.tiles[0], self.scans[0])
-        self.floor = self.script("arithmetic.py", options.device, options.precision, *files)
-        print("{precision} matrix products: {speed:,.0f} GFLOP/s".format(**self.floor))
+
+    @cached_property
+    def r50_file(self) -> Path:
+        measure(sys.executable, HERE / "workloads.py", "r50", self.work)
+        return self.work / "r50.safetensors"
 
     def r50(self) -> None:
-        cost = self.predict(self.tiles, 2, 6, "--model", self.options.r50 or self.r50_file)
-        self.show("predict, r50", cost, self.peer_forward, self.floor["r50"])
+        model = self.options.r50 or self.r50_file
+        cost = self.predict(self.tiles, 2, 6, "--model", model)
+        self.show("predict, r50", cost, self.peer_forward, self.floor(model, self.tiles[0]))
 
     def compact(self) -> None:
         cost = self.predict(self.tiles, 4, 52, "--task", "phenobench")
-        self.show("predict, field-rosettes", cost, self.peer_forward, self.floor["compact"])
+        floor = self.floor("field-rosettes", self.tiles[0])
+        self.show("predict, field-rosettes", cost, self.peer_forward, floor)
 
     def step(self) -> None:
         options, repeats = self.options, 2 * self.more
@@ -57,33 +62,37 @@ class Benchmark:
             saved = ["--predictions", folder / "predictions", "--out", folder / "out"]
             return [*PLANTSEG, "eval", folder / "fields", *saved, "--quiet"]
 
+        measure(sys.executable, HERE / "workloads.py", "fields", self.work)
         theirs = self.script("peers/devkit.py", self.work / "fields", self.work / "predictions")
         theirs["seconds"] /= len(list(self.work.glob("fields/val/images/*")))
-        self.show("eval --predictions", self.per_image(command, 2, 102), theirs)
+        self.show("eval --predictions", self.per_image(command, 2, 202), theirs)
 
     def sheets(self) -> None:
-        def command(count: int, folder: Path) -> list[object]:
-            script, scans = HERE / "peers/usual_script.py", link(self.scans, count, folder / "in")
-            return [sys.executable, script, scans, folder / "out", self.options.device]
-
+        """A long job takes bf16 where the processor has it, so that is timed too."""
         few = len(self.scans)
-        theirs, ours = (
-            self.per_image(command, few, 3 * few),
-            self.predict(self.scans, few, 11 * few),
-        )
-        self.show("predict, sheets", ours, theirs, self.floor["sheets"])
+        theirs = self.per_image(self.usual_script, few, 3 * few)
+        is_default = (self.options.device, self.options.precision) == ("cpu", "auto")
+        for precision in [[], *[["--precision", "bf16"]] * (is_default and has_bf16())]:
+            for flags in (precision, [*precision, "--no-ruler"]):
+                ours = self.predict(self.scans, few, 21 * few, *flags)
+                self.show(" ".join(["predict, sheets", *flags]), ours, theirs)
 
     def start(self) -> None:
-        def first_mask(run: int) -> Cost:
-            out = ["--out", self.work / f"first-{run}", "--quiet"]
-            return measure(*PLANTSEG, "predict", self.scans[0], *out, *self.hardware)
+        def median(command: Command, runs: int) -> dict:
+            costs = [self.run(command, 1) for _ in range(1 + runs)][1:]
+            return statistics.median_low(costs)._asdict()
 
-        for name, run in (
-            ("--help", lambda _: measure(*PLANTSEG, "--help")),
-            ("one sheet", first_mask),
-        ):
-            seconds = statistics.median(run(number).seconds for number in range(5))
-            print(f"{name}, from start to exit: {seconds:.2f} s")
+        ours, theirs = median(self.prediction(self.scans), 5), median(self.usual_script, 3)
+        self.show("one sheet, from start to exit", ours, theirs)
+        print(f"--help: {median(lambda *_: [*PLANTSEG, '--help'], 5)['seconds']:.2f} s")
+
+    def usual_script(self, count: int, folder: Path) -> list[object]:
+        script, scans = HERE / "peers/usual_script.py", link(self.scans, count, folder / "in")
+        return [sys.executable, script, scans, folder / "out", self.options.device]
+
+    def floor(self, model: object, image: Path) -> dict:
+        options = self.options
+        return self.script("arithmetic.py", options.device, options.precision, model, image)
 
     @cached_property
     def peer_forward(self) -> dict:
@@ -91,17 +100,22 @@ class Benchmark:
         arguments = ("forward", options.tiles, options.device, 2 * self.more)
         return self.script("peers/mask2former.py", *arguments)
 
-    def predict(self, images: Sequence[Path], few: int, many: int, *flags: object) -> dict:
+    def prediction(self, images: Sequence[Path], *flags: object) -> Command:
         def command(count: int, folder: Path) -> list[object]:
             files = [link(images, count, folder / "in"), "--out", folder / "out"]
-            return [*PLANTSEG, "predict", *files, *flags, *self.hardware, "--quiet"]
+            return [*PLANTSEG, "predict", *files, *self.hardware, *flags, "--quiet"]
 
-        return self.per_image(command, few * self.more, many * self.more)
+        return command
 
-    def per_image(self, command: Callable[[int, Path], list[object]], few: int, many: int) -> dict:
-        short, long = (
-            measure(*command(count, Path(tempfile.mkdtemp(dir=self.work)))) for count in (few, many)
-        )
+    def predict(self, images: Sequence[Path], few: int, many: int, *flags: object) -> dict:
+        return self.per_image(self.prediction(images, *flags), few * self.more, many * self.more)
+
+    def run(self, command: Command, count: int) -> Cost:
+        return measure(*command(count, Path(tempfile.mkdtemp(dir=self.work))))
+
+    def per_image(self, command: Command, few: int, many: int) -> dict:
+        """The first run fills the disk's cache, which would otherwise shrink the difference."""
+        _, short, long = (self.run(command, count) for count in (1, few, many))
         return {
             "seconds": (long.seconds - short.seconds) / (many - few),
             "megabytes": long.megabytes,
@@ -112,7 +126,7 @@ class Benchmark:
         found = json.loads(cost.printed.splitlines()[-1])
         return found | {"megabytes": cost.megabytes}
 
-    def show(self, work: str, ours: dict, theirs: dict, gflop: float | None = None) -> None:
+    def show(self, work: str, ours: dict, theirs: dict, floor: dict | None = None) -> None:
         line = f"{work}: {ours['seconds']:.3f} s against {theirs['seconds']:.2f} s"
         line += f" ({theirs['seconds'] / ours['seconds']:.1f}×)"
         line += f"; {ours['megabytes']:,.0f} MB against {theirs['megabytes']:,.0f}"
@@ -120,9 +134,10 @@ class Benchmark:
             line += (
                 f"; on the GPU, {ours['gpu_megabytes']:,.0f} against {theirs['gpu_megabytes']:,.0f}"
             )
-        if gflop:
-            share = gflop / self.floor["speed"] / ours["seconds"]
-            line += f"; {gflop:.0f} GFLOP, {share:.0%} of the floor"
+        if floor:
+            share = floor["gflop"] / floor["speed"] / ours["seconds"]
+            line += f"; {share:.0%} of the floor"
+            line += " ({gflop:.0f} GFLOP at {speed:,.0f} a second, in {precision})".format(**floor)
         print(line, flush=True)
 
 

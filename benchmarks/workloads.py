@@ -1,7 +1,7 @@
 """The files that speed.py needs and a clone does not have.
 
-Usage: python workloads.py FOLDER
-It writes r50.safetensors, and two generated fields under fields/ with predictions/ that are a
+Usage: python workloads.py r50|fields FOLDER
+It writes r50.safetensors, or two generated fields under fields/ with predictions/ that are a
 little off.
 """
 
@@ -50,5 +50,8 @@ def write_fields(folder: Path, count: int, size: int = 1024) -> None:
 
 
 if __name__ == "__main__":
-    (Path(sys.argv[1]) / "r50.safetensors").write_bytes(untrained("r50").serialize())
-    write_fields(Path(sys.argv[1]), 2)
+    _, wanted, folder = sys.argv
+    if wanted == "r50":
+        Path(folder, "r50.safetensors").write_bytes(untrained("r50").serialize())
+    else:
+        write_fields(Path(folder), 2)

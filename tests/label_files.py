@@ -133,7 +133,8 @@ def cvat(geometry="polygon"):
 def brush(mask):
     bits = f"{mask.size * 4:032b}{7:05b}" + "".join(f"{width - 1:04b}" for width in (3, 4, 8, 16))
     for index, length in enumerate(runs(np.repeat(mask.ravel(), 4))):
-        bits += f"111{length - 1:016b}{index % 2 * 255:08b}"
+        for start in range(0, length, 2**16):
+            bits += f"111{min(length - start, 2**16) - 1:016b}{index % 2 * 255:08b}"
     return np.packbits([int(bit) for bit in bits]).tolist()
 
 
@@ -163,7 +164,9 @@ def label_studio(geometry="polygon", minimal=False):
 
 def voc(geometry="mask", colour_list=True):
     files = photos("JPEGImages/{}.png")
-    files["ImageSets/Segmentation/train.txt"], files["ImageSets/Segmentation/val.txt"] = "a\nb", "c"
+    for split in ("train", "val"):
+        names = (name for name in PLANTS if SPLITS[name] == split)
+        files[f"ImageSets/Segmentation/{split}.txt"] = "\n".join(names)
     for name, plants in PLANTS.items():
         objects = "".join(
             f"<object><name>{kind}</name><bndbox><xmin>{x}</xmin><ymin>{y}</ymin>"

@@ -16,7 +16,7 @@ LEAST_PIXELS = 250_000  # what any image counts as, so that few headers are ever
 def repays_bf16(images: Iterable[Path], box: Size | None) -> bool:
     """`images` are all of a job's, finished or not, so that its runs and shards choose alike."""
     pixels = (prod(box) if box else _pixels(path) for path in images)
-    return _has_bf16() and any(total >= LONG_JOB for total in accumulate(pixels))
+    return has_bf16() and any(total >= LONG_JOB for total in accumulate(pixels))
 
 
 def _pixels(path: Path) -> int:
@@ -25,7 +25,7 @@ def _pixels(path: Path) -> int:
     return LEAST_PIXELS
 
 
-def _has_bf16() -> bool:
+def has_bf16() -> bool:
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:  # only Linux has it
         return any("avx512_bf16" in line for line in lines)
     return False

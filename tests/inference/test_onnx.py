@@ -105,7 +105,7 @@ def test_torch_serves_what_onnx_runtime_does_not(sheet_model):
 
 @pytest.mark.parametrize(("bf16", "long"), [(True, "pytorch"), (False, "onnxruntime")])
 def test_the_whole_job_chooses_the_back_end(cli, monkeypatch, bf16, long):
-    monkeypatch.setattr(workload, "_has_bf16", lambda: bf16)
+    monkeypatch.setattr(workload, "has_bf16", lambda: bf16)
     monkeypatch.setattr(workload, "LONG_JOB", 3 * workload.LEAST_PIXELS)
     for number in range(3):
         save(f"in/{number}.png", np.full((40, 40, 3), 120, np.uint8))
