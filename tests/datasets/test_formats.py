@@ -359,9 +359,7 @@ def test_spoilt_files_are_read_or_refused(tmp_path, name):
     assert max(usable) > min(usable)
 
 
-@pytest.mark.parametrize(
-    "box", [np.s_[0:5, 0:6], np.s_[0:5, 2:4], np.s_[1:4, 1:3], np.s_[3:5, 4:6]]
-)
+@pytest.mark.parametrize("box", [np.s_[:, :], np.s_[0:5, 2:4], np.s_[1:4, 1:3], np.s_[3:5, 4:6]])
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_exported_run_lengths_are_those_of_the_whole_image(tmp_path, box, share):
     whole = np.zeros((5, 6), np.uint8, order="F")

@@ -223,7 +223,8 @@ def _run_lengths(region: Region, size: Size) -> list[int]:
     """Down the whole image's columns. Only the box is looked at, as there may be thousands."""
     changes = np.diff(region.mask, axis=0, prepend=False, append=False)
     rows, columns = np.divmod(np.flatnonzero(changes), changes.shape[1])
-    places = (columns + region.box[1].start) * size[0] + rows + region.box[0].start
+    top, left = (side.start or 0 for side in region.box)
+    places = (columns + left) * size[0] + rows + top
     places, times = np.unique(places, return_counts=True)
     # A run that goes on in the next column both ends and starts at one place.
     lengths = np.diff(places[times == 1], prepend=0, append=size[0] * size[1])
