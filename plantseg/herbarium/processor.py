@@ -60,7 +60,8 @@ class SheetProcessor:
             cv2.threshold(plant, level, 255, cv2.THRESH_BINARY, dst=plant)
         if image.opaque is not None:
             plant *= image.opaque
-        return SheetMask(plant, confidence(probability, image.pixels, level))
+        trust_edges = self.settings.edges != "network"
+        return SheetMask(plant, confidence(probability, image.pixels, level, trust_edges))
 
     def _exposed(self, image: LoadedImage) -> np.ndarray:
         if not self.settings.brighten:
