@@ -51,7 +51,8 @@ def number_plots(
     if book.by_place:
         indices = _by_place(book, plots, ranges, columns)
     else:
-        indices = list(map({n: index for index, n in by_index.items()}.get, written))
+        index_of: dict[int | None, int] = {n: index for index, n in by_index.items()}
+        indices = [index_of.get(n) for n in written]
     misplaced = sum(
         index is not None and stated not in (None, plots[index]["range"])
         for column in named_like(book.columns, RANGE)[:1] * (not book.by_place)

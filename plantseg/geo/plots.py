@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import geopandas
@@ -93,7 +93,7 @@ class Plots:
             with suppress(ProjError):
                 first = outlines[:1].to_crs(WGS84).get_coordinates().iloc[0]
                 outlines = outlines.to_crs(f"+proj=aeqd +lon_0={first.x} +lat_0={first.y}")
-        return _rings(np.where(np.isfinite(outlines.bounds).all(axis=1), outlines.to_numpy(), None))
+        return _rings(_placeable(outlines))
 
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
         """Where neither has a CRS, they are taken to share their coordinates."""
@@ -107,9 +107,15 @@ class Plots:
                 outlines = outlines.to_crs(mosaic.crs)
         except ProjError as error:
             raise BadFileError(f"cannot bring {self.path} to the CRS of {mosaic.path}") from error
-        shapes = np.where(np.isfinite(outlines.bounds).all(axis=1), outlines.to_numpy(), None)
-        shapes = shapely.transform(shapes, lambda points: to_map(~mosaic.transform, points))
+        shapes = shapely.transform(_placeable(outlines), partial(to_map, ~mosaic.transform))
         return PlacedPlots(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+
+def _placeable(outlines: geopandas.GeoSeries) -> np.ndarray:
+    """The shapes, with None for each that their CRS cannot hold."""
+    shapes: np.ndarray = outlines.to_numpy().copy()
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(1)] = None
+    return shapes
 
 
 def _rings(shapes: np.ndarray) -> list[tuple[int, np.ndarray]]:

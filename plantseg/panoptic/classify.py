@@ -68,9 +68,10 @@ def evidence(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     beliefs, sizes = _sigmoid(features[:, LOOKS]) ** 2, features[:, AREA].copy()
     ranks, usual_area = np.arange(min(NEIGHBOURS, len(likely))) + 1, np.empty(len(table))
     support = np.empty((len(table), len(DIRECTIONS)), np.float32)
-    neighbours = []
-    for first in range(0, len(table), CHUNK):
-        part = np.arange(first, min(first + CHUNK, len(table)))
+    # Whole arrays, as the system does not get the memory of many small ones back.
+    neighbours, their_votes = (np.empty((len(table), len(ranks)), x) for x in ("i4", "f4"))
+    parts = np.split(np.arange(len(table)), range(CHUNK, len(table), CHUNK))
+    for part in parts:
         nearest = likely[tree.query(places[part], ranks)[1]]
         # A plant says nothing about itself, and a doubtful neighbour says little.
         votes, areas = beliefs[nearest] * (nearest != part[:, None]), sizes[nearest]
@@ -85,9 +86,9 @@ def evidence(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         votes = (votes * np.sqrt(np.minimum(areas / usual[:, None], 1))).astype(np.float32)
         widths = 0.45 * np.sqrt(usual[:, None, None]) + 2
         support[part] = _support((places.take(nearest, 0) - places[part, None]) / widths, votes)
-        neighbours.append((part, nearest.astype(np.int32), votes))
-    for part, nearest, votes in neighbours:
-        table[part, 4:] = _rows(support[part], support.take(nearest, 0), votes)
+        neighbours[part], their_votes[part] = nearest, votes
+    for part in parts:
+        table[part, 4:] = _rows(support[part], support.take(neighbours[part], 0), their_votes[part])
     return table, usual_area
 
 

@@ -29,6 +29,12 @@ def reuse_freed_memory() -> None:
         mallopt(M_TOP_PAD, 64 * MEGABYTE)
 
 
+def release_freed_memory() -> None:
+    """Hand back what is kept, before work whose blocks are too large to reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def lasting_objects() -> Iterator[None]:
     """Keep the garbage collector off what the block makes, such as modules, for good.

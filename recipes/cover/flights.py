@@ -42,7 +42,7 @@ def _view(rng: np.random.Generator, scene: Scene) -> np.ndarray:
     top, left = rng.integers(0, np.subtract(layers.shape[:2], (height, width)) + 1)
     part = layers[top : top + height, left : left + width].astype(np.float32)
     parts = [cv2.resize(p, size[::-1], interpolation=cv2.INTER_AREA) for p in np.dsplit(part, [3])]
-    return np.ascontiguousarray(np.rot90(np.dstack(parts), rng.integers(4)))
+    return np.ascontiguousarray(np.rot90(np.dstack(parts), int(rng.integers(4))))
 
 
 def _recoloured(

@@ -37,6 +37,7 @@ from plantseg.panoptic.rows.measurement import COLOURS
 from plantseg.panoptic.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.panoptic.stitching import Stitched
 from plantseg.panoptic.unmixing import shares_in
+from plantseg.runtime.memory import release_freed_memory
 from plantseg.task import PLOT_INDEX, PLOTS, Arrays
 
 MAPPED_TRAITS = {
@@ -82,6 +83,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
         if (features := self._stitched.features) is not None:
+            release_freed_memory()
             self._classes = Classification.of(features, self.context.settings.context)
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
@@ -138,8 +140,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
         # A million plants leave too little memory to keep what is no longer needed.
         self._stitched = None
+        release_freed_memory()
         mosaic, tables = self.context.mosaic, self._measures.tables()
         del self._measures, self._scores
+        release_freed_memory()
         summary, plants = tables["images"][0], tables["plants"]
         if not self._imaged:
             raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
