@@ -135,7 +135,7 @@ class _Surroundings:
 
 def _scatter(offsets: np.ndarray, weights: np.ndarray) -> float:
     """The narrowest width at which neighbours crowd onto a plant's line and thin out beside it."""
-    every = max(1, len(offsets) // 1000)
+    every = max(1, len(offsets) // 300)
     across, weights = np.abs(offsets.imag[::every]).ravel(), weights[::every].ravel()
     widths = np.median(np.abs(offsets[::every])) * np.geomspace(0.004, 0.4, 28) + 1e-9
     on, wide = (_bell(across / (k * widths[:, None]).astype(np.float32)) @ weights for k in (1, 2))
