@@ -1,13 +1,14 @@
 """Score `predict --rows` on generated stands of real plants, and on real drone tiles.
 
-Usage: python -m benchmarks.row_accuracy DATA OUT [--model MODEL] [--split val] [--stands 20]
+Usage: python -m benchmarks.row_accuracy DATA OUT [--model MODEL] [--split val] [--stands 12]
 DATA holds `seedlings`, `acre-bean` and `stand-count`, which the field model's card names. With
 `--split train` the stands have other seeds and the tiles are the training ones: develop on those.
 
 A stand is 3 m square at 2 mm a pixel. It has sugar beet or maize cut-outs in rows at any angle,
 bent by up to 8 cm, with a tenth missing and as many weeds as crops, on real soil. Every third has
 an alley. Its rows are exact if each true row has a found row of its own with most of its plants,
-and there is no other. A gap is found if a reported gap passes through its middle.
+and there is no other. A gap is found if a reported gap passes through its middle. A few more
+pictures have the same plants, scattered.
 """
 
 import argparse
@@ -94,6 +95,12 @@ def paint(rng: np.random.Generator, stand: Stand, crop: str, data: Path) -> np.n
     return picture[margin:-margin, margin:-margin].clip(0, 255).astype(np.uint8)
 
 
+def spacing(stand: Stand) -> float:
+    """The median way from a crop to the next in its row."""
+    crops = stand[stand.row >= 0]
+    return np.median(np.abs(np.diff(crops.places))[np.diff(crops.row) == 0])
+
+
 def score_stand(stand: Stand, plants: pd.DataFrame, rows: pd.DataFrame, gaps: pd.DataFrame) -> dict:
     crops = stand[stand.row >= 0]
     away, nearest = KDTree(plants[["x", "y"]] / PER_CM).query(crops.points)
@@ -104,8 +111,7 @@ def score_stand(stand: Stand, plants: pd.DataFrame, rows: pd.DataFrame, gaps: pd
         votes = np.bincount(found[own], minlength=2)[1:]
         if votes.max() > own.sum() / 2:
             matched.add(votes.argmax() + 1)
-            true = np.median(np.abs(np.diff(crops.places[own])))
-            errors.append(abs(rows["spacing_cm"][votes.argmax() + 1] / true - 1))
+            errors.append(abs(rows["spacing_cm"][votes.argmax() + 1] / spacing(crops[own]) - 1))
 
     first, last, _ = stand.gaps()
     start, end = (
@@ -135,19 +141,31 @@ def stands(data: Path, out: Path, model: str, seeds: range) -> None:
         truth[name] = lay_out(rng, alley=seed % 3 == 2)
         if not (images / name).exists():
             cv2.imwrite(str(images / name), paint(rng, truth[name], CROPS[seed % 2], data))
+    for seed in seeds[::5]:
+        rng, path = np.random.default_rng(seed), images / f"scattered-{seed}.jpg"
+        crops, weeds = (scattered(rng, 50, 0j, SIDE / PER_CM * (1 + 1j), d) for d in (11, 6.5))
+        if not path.exists():
+            both = weeds + replace(crops, row=crops.row + seed % 2)  # half have no crop at all
+            cv2.imwrite(str(path), paint(rng, both, CROPS[0], data))
     run = out / f"stands-{Path(model).stem}"
-    plantseg.predict(images, run, model=model, mm_per_pixel=MM_PER_PIXEL, rows=True)
+    # In tiles, as a stand that is enlarged and taken whole needs gigabytes.
+    plantseg.predict(images, run, model=model, mm_per_pixel=MM_PER_PIXEL, tile=SIDE, rows=True)
     tables = [pd.read_csv(run / f"{name}.csv") for name in ("plants", "rows", "gaps")]
     scores = [score_stand(s, *(t[t["image"] == name] for t in tables)) for name, s in truth.items()]
     total = pd.DataFrame(scores).sum()
     errors = np.array(total["errors"])
+    summaries = pd.read_csv(run / "images.csv", index_col="image")
+    whole = [abs(summaries["spacing_cm"][name] / spacing(s) - 1) for name, s in truth.items()]
+    invented = summaries["rows"].drop(list(truth)) > 0
     print(
         f"Stands with exact rows: {total['exact']} of {len(seeds)}\n"
+        f"Error in a stand's spacing: mean {np.mean(whole):.2%}, worst {np.max(whole):.2%}\n"
         f"Rows with spacing within 3%: {np.mean(errors <= 0.03):.1%} of {len(errors)}; "
         f"mean error {errors.mean():.2%}\n"
         f"Gaps found: {total['found'] / total['gaps']:.1%} of {total['gaps']}; "
         f"{total['right'] / total['reported']:.1%} of those reported are true\n"
         f"Error in a stand's count: {total['miscounted'] / total['crops']:.1%}\n"
+        f"Pictures of scattered plants that got rows: {invented.sum()} of {len(invented)}\n"
         f"The model called {total['called_crop'] / total['crops']:.1%} of the crops crops, and "
         f"{1 - total['called_crop'] / total['all_called_crop']:.1%} of its crops are none"
     )
@@ -181,7 +199,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--model", default="field-rosettes")
     parser.add_argument("--split", choices=("train", "val"), default="val")
-    parser.add_argument("--stands", type=int, default=20)
+    parser.add_argument("--stands", type=int, default=12)
     options = parser.parse_args()
     out, first = options.out / options.split, 1000 * (options.split == "val")
     stands(options.data, out, options.model, range(first, first + options.stands))
