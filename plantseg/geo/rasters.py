@@ -89,7 +89,7 @@ class LabelWriter:
         return path.open("ab")
 
     def _list_blocks(self) -> None:
-        with TiffFile(self._path, mode="r+b") as file:
+        with TiffFile(self._path, mode="r+") as file:
             pages: list[Any] = list(file.pages)
             if len(pages) != len(self._places):
                 raise _disk_full(self._path)
@@ -106,7 +106,8 @@ def _filling_block(values: np.ndarray, kind: str) -> np.ndarray:
 
 
 def _deflate(block: np.ndarray) -> bytes:
-    return bytes(zlibng_encode(block, level=2))  # level 1 is no faster, and gives thrice the bytes
+    # Level 1 is no faster, and gives thrice the bytes.
+    return bytes(zlibng_encode(block.tobytes(), level=2))
 
 
 def write_grid(path: Path, mosaic: Mosaic, values: np.ndarray, cell: tuple[float, float]) -> None:

@@ -20,11 +20,12 @@ class Runs:
     @classmethod
     def of(cls, *maps: np.ndarray) -> Self:
         """A run ends where any of the maps changes."""
-        changes = np.zeros(maps[0].shape, bool)
+        height, width = maps[0].shape
+        changes = np.zeros((height, width), bool)
         changes[:, 0] = True
         for array in maps:
             changes[:, 1:] |= array[:, 1:] != array[:, :-1]
-        return cls((changes.shape[0], changes.shape[1]), np.flatnonzero(changes))
+        return cls((height, width), np.flatnonzero(changes))
 
     @classmethod
     def joined(

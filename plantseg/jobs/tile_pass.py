@@ -15,6 +15,7 @@ from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.images import Source
 from plantseg.store.migrations import format_1_tile_key
+from plantseg.task import Arrays
 
 if TYPE_CHECKING:
     from plantseg.geo.analysis import MosaicAnalysis
@@ -53,7 +54,8 @@ class TilePass:
             self._analysis.context.mosaic,
         )
         pixels, valid = mosaic.read(window, resampled_to=self.grid.size)
-        labels, ground = {}, None
+        labels: Arrays = {}
+        ground = None
         if valid.any():
             opaque, resolution = None if valid.all() else valid, self._analysis.context.resolution
             loaded = LoadedImage(pixels, window_size(window), opaque, resolution=resolution)

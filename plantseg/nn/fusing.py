@@ -57,7 +57,7 @@ def fuse_convolutions(module: nn.Module) -> None:
         if _kind(traced, node) is nn.Conv2d:
             _fuse(traced, node)
     traced.recompile()
-    module.forward = traced.forward  # type: ignore[method-assign]
+    module.forward = traced.forward
 
 
 def _is_traceable(module: nn.Module) -> bool:

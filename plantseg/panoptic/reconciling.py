@@ -21,7 +21,7 @@ def reconcile(result: PanopticResult, opaque: np.ndarray | None) -> PanopticResu
         None if labels is None else labels.take(runs.starts) * shown
         for labels in (result.semantics, result.plants, result.leaves)
     )
-    plant_scores, leaf_scores, kept = {}, {}, np.zeros(0, int)
+    plant_scores, leaf_scores, kept = dict[int, float](), dict[int, float](), np.zeros(0, int)
     if plants is not None:
         plants, plant_scores, kept = _renumber(plants, result.plant_scores)
     if leaves is not None:

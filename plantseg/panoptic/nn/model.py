@@ -1,6 +1,6 @@
 """A plant and leaf network with its normalisation, its loss and its query post-processing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import compress
 from pathlib import Path
@@ -88,8 +88,9 @@ class PanopticModel(Model):
         downscale = self.settings.downscale
         unit = self.network.stride * downscale
         # Sizes are counted in units, so that the exporter sees that each stride divides them.
+        larger: Callable[[Any, Any], Any] = torch.sym_max
         height, width = (
-            unit * reduce(torch.sym_max, ((x.shape[a] + unit - 1) // unit for x in images), 2)
+            unit * reduce(larger, ((x.shape[a] + unit - 1) // unit for x in images), 2)
             for a in (0, 1)
         )
         inputs = (normalised(x[None].permute(0, 3, 1, 2), self.mean, self.std) for x in images)
