@@ -133,6 +133,6 @@ def _paint(
     shown = 0  # a region that is wholly covered gets no number
     for number, region in enumerate(regions, 1):
         own = ids[region.box] == number
-        shown += own.any()
+        shown += bool(own.any())
         ids[region.box][own] = shown
     return ids, painted
