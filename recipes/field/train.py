@@ -1,10 +1,13 @@
-"""The training loop. Workers draw fresh patches for each step, so it needs no dataset on disk."""
+"""The training loop. Workers draw patches as it runs, so it needs no dataset on disk."""
 
 import logging
 import time
+from collections import deque
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -22,10 +25,12 @@ from plantseg.panoptic.settings import PanopticSettings
 from recipes.field.mix import Mix
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 WARMUP_STEPS, DECAY_FROM = 150, 0.45  # the rate falls in a line from that share of the work on
 AVERAGE_EVERY, AVERAGE_RATE = 8, 0.03
 SAVE_EVERY = 500
+ECHO_AFTER = 60  # batches
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,13 @@ class Budget:
 
 @dataclass(frozen=True)
 class Batches(Dataset[tuple[np.ndarray, FieldBatch]]):
-    """Each step's images (B, H, W, 3) and targets, which depend only on the step's number."""
+    """Each batch's images (B, H, W, 3) and targets, which depend only on its number."""
 
     mix: Mix
     settings: PanopticSettings
 
-    def __getitem__(self, step: int) -> tuple[np.ndarray, FieldBatch]:
-        rng, examples = np.random.default_rng([self.settings.seed, step]), []
+    def __getitem__(self, number: int) -> tuple[np.ndarray, FieldBatch]:
+        rng, examples = np.random.default_rng([self.settings.seed, number]), []
         for pixels, labels in (self.mix.draw(rng) for _ in range(self.settings.batch_size)):
             semantics, plants, leaves = cv2.split(labels)
             result = PanopticResult(semantics.astype(np.uint8), plants, leaves)
@@ -87,7 +92,7 @@ class Training:
             pin_memory=self._compute.device.type == "cuda",
         )
         started = time.monotonic() - 60 * self.minutes
-        for images, targets in loader:
+        for images, targets in _echoed(loader):
             loss = self._take_step(images, targets)
             self.step, self.minutes = self.step + 1, (time.monotonic() - started) / 60
             done = self.progress >= until
@@ -129,3 +134,13 @@ class Training:
         partial = self._state.with_suffix(".partial")
         torch.save(saved | {"step": self.step, "minutes": self.minutes}, partial)
         partial.replace(self._state)
+
+
+def _echoed(batches: Iterable[T]) -> Iterator[T]:
+    """Data echoing: each batch comes again later, as drawing one takes longer than a GPU's step."""
+    waiting: deque[T] = deque()
+    for batch in batches:
+        yield batch
+        waiting.append(batch)
+        if len(waiting) > ECHO_AFTER:
+            yield waiting.popleft()
