@@ -19,7 +19,15 @@ def dense_attention(
     with torch.autocast(k.device.type, enabled=False):
         logits = embeddings.detach().float() @ features.float()
     mask = logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)
+    if torch.compiler.is_exporting():
+        return _attend_by_head(q, k, v, torch.where(mask, 0.0, -torch.inf))
     return F.scaled_dot_product_attention(q, k, v, mask[:, None])
+
+
+def _attend_by_head(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+    """An ONNX graph has no fused attention, and all heads' weights at once can take gigabytes."""
+    heads = zip((q * q.shape[-1] ** -0.5).unbind(1), k.unbind(1), v.unbind(1), strict=True)
+    return torch.stack([(q @ k.mT + bias).softmax(-1) @ v for q, k, v in heads], 1)
 
 
 def sparse_attention(
