@@ -52,6 +52,7 @@ class Layer:
     to_bytes: Callable[[np.ndarray], bytes] = encode_png
     partial: bool = False  # training needs it completed first
     optional: bool = False  # predicted only for a measurement that names it
+    drawn_as: Sequence[str] = ()  # the entries of the legend that only this layer needs
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,11 @@ class LabelFormat(Generic[R]):
     @property
     def predicted(self) -> list[Layer]:
         return [layer for layer in self.layers if layer.predicted_in is not None]
+
+    def legend_with(self, optional_layer: str | None) -> Mapping[str, Sequence[int]]:
+        """The legend of predictions that have that optional layer, and no other."""
+        unused = {name for x in self.layers if x.name != optional_layer for name in x.drawn_as}
+        return {name: colour for name, colour in self.legend.items() if name not in unused}
 
     def checked(self, options: LabelOptions) -> LabelOptions:
         """Refuse an option that these labels would ignore."""

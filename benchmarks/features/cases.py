@@ -92,6 +92,7 @@ CASES = {
     "sheets-cutouts": again("sheets", of("sheets/*", "out/*.png"), cutouts=True),
     "sheets-coco": again("sheets", of("out/*.png"), coco=True),
     "sheets-barcodes": again("sheets", partial(find_barcodes, "sheets/*"), barcodes=True),
+    "sheets-leaves": batch("sheets", leaves=True),
     "many": batch("many"),
     "many-rerun": again("many"),
     "many-metadata": again("many", of("metadata/*"), metadata="metadata/all.csv"),

@@ -261,6 +261,7 @@ def predict(
     bands: opt.Bands = None,
     ignore_georeference: opt.IgnoreGeoreference = False,
     tile: opt.Tile = None,
+    leaves: opt.Leaves = False,
     barcodes: opt.Barcodes = False,
     rows: opt.Rows = False,
     metadata: opt.MetadataFile = None,

@@ -51,6 +51,7 @@ Ruler = Annotated[
     bool,
     Option("--ruler/--no-ruler", help="Read each sheet's scale from its ruler."),
 ]
+Leaves = Annotated[bool, Option("--leaves", help="Find and measure each leaf on a sheet.")]
 Barcodes = Annotated[
     bool, Option("--barcodes", help="Read each sheet's barcode, which --metadata can join on.")
 ]

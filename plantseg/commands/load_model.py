@@ -24,6 +24,7 @@ def load_model(
     mm_per_pixel: float | None = None,
     allow_coarse: bool = False,
     settings: Assignments = None,
+    leaves: bool = False,
     probabilities: bool = False,
     device: str = "auto",
     precision: str = "auto",
@@ -35,7 +36,9 @@ def load_model(
     options = PredictOptions.of(arguments)
     found = find_model(model, task, DEFAULT_TASKS["predict"])
     found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
+    offered = found.task.measurements["predict"]
+    layer = next((m.layer for m in offered if leaves and m.option == "leaves"), None)
     hardware = Hardware(device, precision, batch_size, compile)
-    predictor = Predictor.of(found, options, hardware).open()
+    predictor = Predictor.of(found, options, hardware, layer=layer).open()
     predictor.name, predictor.loaded_with = found.identity.name, arguments
     return predictor

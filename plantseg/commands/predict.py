@@ -25,6 +25,7 @@ def predict(
     dpi: float | str | None = None,
     mm_per_pixel: float | str | None = None,
     ruler: bool = True,
+    leaves: bool = False,
     barcodes: bool = False,
     rows: bool = False,
     plots: str | Path | None = None,

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from plantseg.herbarium.labels import LEGEND, MASKS, SheetMask
+from plantseg.herbarium.labels import LEAF_INSTANCES, LEGEND, MASKS, SheetMask
+from plantseg.herbarium.leaf_editing import LEAF_VIEW
+from plantseg.herbarium.leaves import Leaves
 from plantseg.imaging.gestures import Gesture, Missed, piece_at
 from plantseg.reports.overlays import inner_edges
 from plantseg.task import Arrays, Editor, Tool, View
@@ -42,6 +44,11 @@ def paint(layers: Arrays) -> np.ndarray:
     return (mask > 0).view(np.uint8) + inner_edges(mask)
 
 
+def _result(layers: Arrays) -> SheetMask:
+    ids = layers.get(LEAF_INSTANCES.name)
+    return SheetMask(layers[MASKS.name], leaves=None if ids is None else Leaves(ids))
+
+
 TOOLS = (
     Tool("remove", "Remove piece", "X", "click", remove_piece, "Click a piece that is not plant."),
     Tool("brush", "Brush", "B", "brush", brush, "Paint over plant that was missed.", PLANT),
@@ -49,7 +56,5 @@ TOOLS = (
     Tool("fill", "Add area", "F", "loop", fill, "Draw round plant that was missed.", PLANT),
     Tool("clear", "Clear area", "C", "loop", clear, "Draw round what is not plant."),
 )
-EDITOR = Editor[SheetMask](
-    views=[View("mask", MASKS.name, TOOLS, paint, [(*PLANT, 90), (*PLANT, 255)], LEGEND)],
-    result=lambda layers: SheetMask(layers[MASKS.name]),
-)
+MASK_VIEW = View("mask", MASKS.name, TOOLS, paint, [(*PLANT, 90), (*PLANT, 255)], {"plant": PLANT})
+EDITOR = Editor[SheetMask](views=[MASK_VIEW, LEAF_VIEW], result=_result)

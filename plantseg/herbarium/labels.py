@@ -1,4 +1,4 @@
-"""A sheet's mask, and its conversion to and from files, objects and pictures."""
+"""A sheet's mask and leaves, and their conversion to and from files, objects and pictures."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,18 +9,20 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError
-from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region
+from plantseg.herbarium.leaves import Leaves
+from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
 from plantseg.io.images import Size, read_image
 from plantseg.io.labels import (
     VOID,
     distinct,
     peek_ids,
     read_classes,
+    read_ids,
     read_mask,
     read_trimap,
     spread,
 )
-from plantseg.reports.overlays import UNKNOWN_COLOUR, shrunk_like, tint
+from plantseg.reports.overlays import UNKNOWN_COLOUR, outline, shrunk_like, tint
 from plantseg.task import LabelFormat, LabelOptions, Layer, Sample
 
 MASKS = Layer(
@@ -30,9 +32,16 @@ MASKS = Layer(
     column="mask",
 )
 UNKNOWN_MASKS = Layer("unknown_masks")  # a file of its own, so that a mask always has two levels
-PLANT = "plant"
+LEAF_LEGEND = {"whole leaf": (0, 170, 255), "other leaf": (255, 190, 90)}
+LEAF_INSTANCES = Layer(
+    "leaf_instances", predicted_in="leaf_instances", optional=True, drawn_as=tuple(LEAF_LEGEND)
+)
+LEAF_VISIBILITY = Layer("leaf_visibility", optional=True)
+PLANT, LEAF = "plant", "leaf"
+MAX_ID = 2**16 - 1
 VALUES = {BACKGROUND: 0, PLANT: 1, UNKNOWN_CLASS: VOID}
-LEGEND = {PLANT: (204, 60, 200)}
+LEGEND = {PLANT: (204, 60, 200), **LEAF_LEGEND}
+LEAF_OUTLINE = (20, 20, 60)
 PALEST_LEAF = 190  # mean brightness
 
 
@@ -41,9 +50,36 @@ class SheetMask:
     plant: np.ndarray  # (H, W) uint8: 255 for plant, 0 for the rest
     confidence: float | None = None  # None unless a model made the mask
     unknown: np.ndarray | None = None  # (H, W) bool: left out of losses and scores
+    leaves: Leaves | None = None
+    only_leaves: bool = False  # the plant was not labelled, so it is unknown beyond its leaves
 
 
 def read_labels(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
+    if LEAF_INSTANCES.name not in sample.labels:
+        return _read_plant(sample, size, options)
+    path, visibility = sample.labels[LEAF_INSTANCES.name], None
+    if (ids := read_ids(path, size, colours=True)).max() > MAX_ID:
+        raise BadFileError(f"{path} has ids over {MAX_ID:,}; number its leaves from 1")
+    if shown := sample.labels.get(LEAF_VISIBILITY.name):
+        if (visibility := read_ids(shown, size)).max() > 255:
+            raise BadFileError(
+                f"unknown visibility {visibility.max()} in {shown}; expected 0 to 255"
+            )
+        visibility = visibility.astype(np.uint8)
+    leaves = Leaves(ids.astype(np.uint16, copy=False), visibility)
+    if MASKS.name in sample.labels:
+        result = _read_plant(sample, size, options)
+        return replace(result, leaves=replace(leaves, unknown=result.unknown))
+    marked = sample.labels.get(UNKNOWN_MASKS.name)
+    return _only_leaves(replace(leaves, unknown=read_mask(marked, size) if marked else None))
+
+
+def _only_leaves(leaves: Leaves) -> SheetMask:
+    plant = leaves.ids > 0
+    return SheetMask(plant * np.uint8(255), unknown=~plant, leaves=leaves, only_leaves=True)
+
+
+def _read_plant(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     """With `invert_masks` undecided, a mask that looks black on white is an error."""
     if MASKS.name not in sample.labels:
         raise BadFileError(f"no mask found for {sample.image}")
@@ -92,14 +128,43 @@ def _survey(samples: Sequence[Sample], options: LabelOptions) -> list[Sample]:
 
 
 def _encode(result: SheetMask) -> dict[str, np.ndarray]:
-    if result.unknown is None:
-        return {MASKS.name: result.plant}
-    return {MASKS.name: result.plant, UNKNOWN_MASKS.name: result.unknown * np.uint8(255)}
+    leaves, unknown = result.leaves, _marked_unknown(result)
+    arrays = {
+        MASKS: None if result.only_leaves else result.plant,
+        UNKNOWN_MASKS: None if unknown is None else unknown * np.uint8(255),
+        LEAF_INSTANCES: leaves.ids if leaves else None,
+        LEAF_VISIBILITY: leaves.visibility if leaves else None,
+    }
+    return {layer.name: array for layer, array in arrays.items() if array is not None}
+
+
+def _marked_unknown(result: SheetMask) -> np.ndarray | None:
+    return result.leaves.unknown if result.leaves and result.only_leaves else result.unknown
 
 
 def _from_regions(
     objects: Sequence[Region | Mark], size: Size, used: Collection[str], options: LabelOptions
 ) -> SheetMask:
+    """A leaf is part of the plant. Where two overlap, the one that was drawn later is on top."""
+    blades = [item for item in objects if item.category == LEAF]
+    if any(isinstance(blade, Mark) for blade in blades):
+        raise BadFileError(
+            "a leaf has only a box or a point; outline it, or --class-map leaf=plant"
+        )
+    parts = [replace(item, category=PLANT) if item.category == LEAF else item for item in objects]
+    result = _plant_from_regions(parts, size)
+    if not blades and (LEAF not in used or result.plant.any()):
+        return result
+    ids = np.zeros(size, np.uint16)
+    for leaf, blade in enumerate(blades, 1):
+        assert isinstance(blade, Region)
+        ids[blade.box][blade.mask] = leaf
+    leaves = Leaves(ids, unknown=result.unknown)
+    has_plant = not blades or any(item.category == PLANT for item in objects)
+    return replace(result, leaves=leaves) if has_plant else _only_leaves(leaves)
+
+
+def _plant_from_regions(objects: Sequence[Region | Mark], size: Size) -> SheetMask:
     """A plant with no outline lies somewhere in its box, or anywhere around its point."""
     plant, unknown = np.zeros((2, *size), bool)
     marks = [item for item in objects if isinstance(item, Mark)]
@@ -118,23 +183,47 @@ def _from_regions(
     return _partial(plant, unknown & ~plant)
 
 
+def _complete(pixels: np.ndarray, labels: SheetMask, guess: SheetMask | None) -> SheetMask:
+    """Take what was not labelled from the starting model, so that training does not undo it."""
+    if guess is None:
+        return labels
+    plant, leaves = labels.plant, labels.leaves
+    if labels.unknown is not None:
+        plant = np.where(labels.unknown, guess.plant, plant)
+    if guess.leaves and leaves is None:
+        leaves = Leaves(guess.leaves.ids)
+    elif guess.leaves and leaves and leaves.unknown is not None:
+        taken = leaves.unknown & (leaves.ids == 0) & (guess.leaves.ids > 0)
+        leaves = Leaves(np.where(taken, guess.leaves.ids + leaves.ids.max(), leaves.ids))
+    return SheetMask(plant, leaves=leaves)
+
+
 def _to_regions(result: SheetMask) -> Iterator[Region]:
-    if result.plant.any():
+    if result.plant.any() and not result.only_leaves:
         yield Region(PLANT, np.s_[:, :], result.plant > 0)
-    if result.unknown is not None:
-        yield Region(UNKNOWN_CLASS, np.s_[:, :], result.unknown)
+    for _, box, mask in instances(result.leaves.ids) if result.leaves else ():
+        yield Region(LEAF, box, mask)
+    if (unknown := _marked_unknown(result)) is not None:
+        yield Region(UNKNOWN_CLASS, np.s_[:, :], unknown)
 
 
 def _draw(result: SheetMask, picture: np.ndarray) -> np.ndarray:
-    picture = tint(picture, shrunk_like(result.plant, picture) > 0, [LEGEND[PLANT]])
-    if result.unknown is None:
+    kinds = (shrunk_like(result.plant, picture) > 0).astype(int)
+    if leaves := result.leaves:
+        ids = shrunk_like(leaves.ids, picture)
+        whole = np.isin(ids, [leaf for leaf, is_whole in leaves.wholeness().items() if is_whole])
+        kinds = np.select([whole, ids > 0], [2, 3], kinds)
+    picture = tint(picture, kinds, list(LEGEND.values()))
+    if leaves:
+        picture = outline(picture, ids, LEAF_OUTLINE)
+    if (unknown := _marked_unknown(result)) is None:
         return picture
-    return tint(picture, shrunk_like(result.unknown, picture), [UNKNOWN_COLOUR])
+    return tint(picture, shrunk_like(unknown, picture), [UNKNOWN_COLOUR])
 
 
 LABELS = LabelFormat[SheetMask](
-    layers=[MASKS, UNKNOWN_MASKS],
-    classes=[PLANT],
+    layers=[MASKS, UNKNOWN_MASKS, LEAF_INSTANCES, LEAF_VISIBILITY],
+    classes=[PLANT, LEAF],
     legend=LEGEND,
     options=["invert_masks", "class_map"],
     read=read_labels,
@@ -145,4 +234,5 @@ LABELS = LabelFormat[SheetMask](
     foreground=lambda result: result.plant,
     remark=lambda labels: "" if labels.plant.any() else "the mask is empty",
     survey=_survey,
+    complete=_complete,
 )

@@ -1,9 +1,8 @@
-"""What is measured on a sheet: its plant, its leaves, its ruler and its barcodes."""
+"""What is measured on a sheet: its plant, its ruler and its barcodes."""
 
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaves import estimate_leaves
 from plantseg.herbarium.ruler.picture import draw_span
 from plantseg.herbarium.ruler.reading import Span, read_ruler
 from plantseg.herbarium.specks import hull_without_specks
@@ -36,9 +35,8 @@ def _plant_size(image: LoadedImage, result: SheetMask) -> Tables:
     return {"images": [row]}
 
 
-def _leaf_count(image: LoadedImage, result: SheetMask) -> Tables:
-    row = {"leaves_estimated": estimate_leaves(result.plant), "confidence": result.confidence}
-    return {"images": [row]}
+def _confidence(image: LoadedImage, result: SheetMask) -> Tables:
+    return {"images": [{"confidence": result.confidence}]}
 
 
 def _ruler(image: LoadedImage, result: SheetMask) -> Tables:
@@ -55,12 +53,8 @@ def _barcodes(image: LoadedImage, result: SheetMask) -> Tables:
 PLANT_SIZE = Measurement(
     "plant size", {"images": ("plant_fraction", "confidence", *REAL_UNITS)}, _plant_size, REAL_UNITS
 )
-LEAF_COUNT = Measurement(
-    "leaf count",
-    {"images": ("leaves_estimated", "confidence")},
-    _leaf_count,
-    totals=("leaves_estimated",),
-)
+# Folders of `count-leaves` are known by this name.
+CONFIDENCE = Measurement("leaf count", {"images": ("confidence",)}, _confidence)
 RULER = Measurement(
     "ruler",
     {"images": (PX_PER_CM,)},

@@ -1,4 +1,4 @@
-"""The paper's scores: of the plant class only, per image, then averaged."""
+"""The paper's scores: of the plant class only, per image, then averaged. Leaves add two."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,24 +6,57 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.labels import LEAF, SheetMask
+from plantseg.herbarium.leaves import Leaves
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.quality import panoptic_quality, without_hidden, without_void
 from plantseg.task import Evaluator, LabelMaps, Metric, Metrics
+
+LEAF_METRICS = {
+    "pq_leaf": Metric(maximum=100, optional=True),
+    "leaf_count_error": Metric(higher_is_better=False, optional=True),
+}
+
+
+class LeafMatch(NamedTuple):
+    quality: float | None
+    predicted: int
+    true: int
 
 
 class Overlap(NamedTuple):
     shared: int
     predicted: int
     true: int
+    leaves: LeafMatch | None = None
 
 
 def overlap(predicted: np.ndarray, true: np.ndarray) -> Overlap:
     """Pixel counts of two (H, W) masks."""
-    return Overlap(*(int(np.count_nonzero(mask)) for mask in (predicted & true, predicted, true)))
+    shared, one, other = (int(np.count_nonzero(m)) for m in (predicted & true, predicted, true))
+    return Overlap(shared, one, other)
 
 
 def compare(predicted: SheetMask, true: SheetMask) -> Overlap:
     known = predicted.plant if true.unknown is None else predicted.plant * ~true.unknown
-    return overlap(known, true.plant)
+    pixels = Overlap(0, 0, 0) if true.only_leaves else overlap(known, true.plant)
+    if predicted.leaves is None or true.leaves is None:
+        return pixels
+    return pixels._replace(leaves=_match_leaves(predicted.leaves, true.leaves))
+
+
+def _match_leaves(predicted: Leaves, true: Leaves) -> LeafMatch:
+    """Leaves that are at most half visible are left out, as PhenoBench leaves them out."""
+    maps = [predicted.ids, true.ids, true.visibility, true.unknown]
+    table = ContingencyTable.of(*(own for own in maps if own is not None))
+    found, labelled, *rest = table.columns
+    if true.unknown is not None:
+        found, labelled = without_void(table, found, labelled, (rest[-1] > 0) & (labelled == 0))
+    visibility = None if true.visibility is None else rest[0]
+    counted, scored = without_hidden(table, found, labelled, visibility)
+    found, labelled = found * counted, labelled * scored
+    counts = (len(table.areas(ids)) for ids in (found, labelled))
+    return LeafMatch(panoptic_quality(table, found, labelled), *counts)
 
 
 def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
@@ -35,15 +68,29 @@ def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
     }
     # An image whose score would be 0 ÷ 0 is left out of that average.
     defined = {name: [a / b for a, b in pairs if b] for name, pairs in ratios.items()}
-    return {name: fmean(values) if values else None for name, values in defined.items()}
+    scores = {name: fmean(values) if values else None for name, values in defined.items()}
+    if leaves := [o.leaves for o in overlaps if o.leaves]:
+        qualities = [match.quality for match in leaves if match.quality is not None]
+        wrong, total = sum(abs(m.predicted - m.true) for m in leaves), sum(m.true for m in leaves)
+        scores["pq_leaf"] = fmean(qualities) if qualities else None
+        scores["leaf_count_error"] = 100 * wrong / total if total else None
+    return scores
+
+
+def _maps(result: SheetMask) -> LabelMaps:
+    if (leaves := result.leaves) is None:
+        return LabelMaps(result.plant, void=result.unknown)
+    plant, void = (None, leaves.unknown) if result.only_leaves else (result.plant, result.unknown)
+    return LabelMaps(plant, {LEAF: leaves.ids}, {LEAF: leaves.visibility}, void)
 
 
 EVALUATOR = Evaluator[SheetMask](
-    metrics=dict.fromkeys(["miou", "dice", "precision", "recall"], Metric(maximum=1)),
-    ranked_by=["miou"],
+    metrics=dict.fromkeys(["miou", "dice", "precision", "recall"], Metric(maximum=1))
+    | LEAF_METRICS,
+    ranked_by=["pq_leaf", "miou"],
     compare=compare,
     score=mean_scores,
-    maps=lambda result: LabelMaps(result.plant, void=result.unknown),
+    maps=_maps,
     classes=["background", "plant"],
     class_of=np.minimum(np.arange(256), 1),
 )

@@ -25,6 +25,16 @@ LIGHT_PRESET = {
     "best": "miou",
     "augment": {"rotation": 180, "camera": True},
 }
+LEAVES = "leaves"  # the architecture that also finds each blade
+LEAF_SIDE = 704
+LEAF_PRESET = LIGHT_PRESET | {
+    "size": (LEAF_SIDE, LEAF_SIDE),
+    "patch": 352,
+    "brighten": True,
+    "batch_size": 4,
+    "learning_rate": 2e-4,
+    "best": "pq_leaf",
+}
 FEW_SHEETS: dict[str, Any] = {"epoch_size": 100, "batch_size": 4, "learning_rate": 5e-4}
 
 
@@ -84,7 +94,7 @@ class HerbariumSettings(Settings):
             return {}
         if arch == "hussein":  # the paper trains every network from random weights
             return {"backbone": "resnet101"}
-        preset = LIGHT_PRESET if arch == "light" else {"backbone": "resnet34"}
+        preset = {"light": LIGHT_PRESET, LEAVES: LEAF_PRESET}.get(arch, {"backbone": "resnet34"})
         return {"arch": arch, "init": "imagenet", **preset}
 
     @property
@@ -105,7 +115,9 @@ class HerbariumSettings(Settings):
 
     def fine_tuning(self, images: int) -> dict[str, Any]:
         # A few sheets hold many patches, so one draw of each would make an epoch of one step.
-        return FEW_SHEETS if self.patch and images < FEW_SHEETS["epoch_size"] else {}
+        if not self.patch or images >= FEW_SHEETS["epoch_size"]:
+            return {}
+        return {"epoch_size": FEW_SHEETS["epoch_size"]} if self.arch == LEAVES else FEW_SHEETS
 
     def check_init(self) -> None:
         if self.init == "coco":
@@ -119,6 +131,8 @@ class HerbariumSettings(Settings):
         unused = super().unused() | self.loss.unused()
         if self.backbone:
             unused["width"] = "on a network with a backbone"
+        if self.arch == LEAVES:
+            unused |= {f"loss.{key}": "with --arch leaves" for key in Loss.model_fields}
         if self.patch:
             unused["augment.crop_area"] = "with a patch"
         else:

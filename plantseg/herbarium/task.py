@@ -4,18 +4,24 @@ import numpy as np
 
 from plantseg.herbarium.editing import EDITOR
 from plantseg.herbarium.labels import LABELS, SheetMask
-from plantseg.herbarium.measurements import BARCODES, LEAF_COUNT, PLANT_SIZE, RULER
+from plantseg.herbarium.leaf_measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
+from plantseg.herbarium.leaf_processor import LeafProcessor
+from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE, RULER
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.screening import SCREENING
-from plantseg.herbarium.settings import HerbariumSettings
+from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.task import Bundled, Task
+from plantseg.task import Bundled, ModelSpec, PredictOptions, Task
 
 
 def _synthesize(rng: np.random.Generator, height: int) -> tuple[np.ndarray, SheetMask]:
     sheet = generate_sheet(rng, height)
     return sheet.image, SheetMask(sheet.mask * np.uint8(255))
+
+
+def _processor(spec: ModelSpec, options: PredictOptions) -> SheetProcessor:
+    return (LeafProcessor if spec.settings.arch == LEAVES else SheetProcessor)(spec, options)
 
 
 TASK = Task(
@@ -26,10 +32,14 @@ TASK = Task(
     labels=LABELS,
     editor=EDITOR,
     evaluator=EVALUATOR,
-    measurements={"predict": [PLANT_SIZE, RULER, BARCODES], "count-leaves": [LEAF_COUNT, BARCODES]},
-    processor=SheetProcessor,
+    measurements={
+        "predict": [PLANT_SIZE, RULER, LEAF_SIZES, BARCODES],
+        "count-leaves": [CONFIDENCE, LEAF_COUNT, BARCODES],
+    },
+    processor=_processor,
     synthesize=_synthesize,
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "
     "or `plantseg prep --synthetic 100 --task herbarium`",
     usual_cm=(20, 80),  # from a small page of loose leaves to a bound volume that lies open
+    second_model=Bundled("herbarium-leaves", "the leaf blades of pressed plants", LEAF_MODEL),
 )

@@ -18,7 +18,7 @@ from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
 from plantseg.inference.workload import repays_bf16
-from plantseg.io.images import LoadedImage, Size, from_pillow, read_image
+from plantseg.io.images import LoadedImage, Size, from_pillow, read_image, shrunk
 from plantseg.io.in_memory import AnyImage, is_several, to_pillow
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.task import Arrays, Extender, ModelSpec, PredictOptions, Processor, R
@@ -139,7 +139,7 @@ class Predictor(Generic[R]):
             return result
         processor = cast(Extender[R], extender.processor)
         if processor.input.box != self.processor.input.box:
-            image = read(processor.input.box)
+            image = shrunk(image, processor.input.box) or read(processor.input.box)
         return processor.extend(result, image, extender._forward)
 
     def map(

@@ -111,6 +111,15 @@ def from_pillow(image: Image.Image, fit: Size | None = None) -> LoadedImage:
     return _fitted(image, 1, None, fit)
 
 
+def shrunk(image: LoadedImage, box: Size | None) -> LoadedImage | None:
+    """The image fitted to another box, or None if that takes more pixels than it holds."""
+    height, width = fitted_size(image.size, box) if box else image.size
+    if height > len(image.pixels):
+        return None
+    stored = Image.fromarray(image.pixels)
+    return replace(image, pixels=np.asarray(_resized(stored, (width, height), stored.size)))
+
+
 def image_size(path: Path) -> Size:
     """The size that `read_image` would report, without decoding where the format allows."""
     with _open_file(path) as (stream, kind):

@@ -63,6 +63,8 @@ def follow_corrections(
             continue
         if describes(record, root / image):
             wanted = outputs.layers_of(image) if image in waiting else layers
+            if (optional := record.data.get("optional")) in layers:  # it need not be asked for
+                wanted = {optional: layers[optional]} | wanted
             misplaced = any(layers[layer] != wanted.get(layer) for layer in reviewed(record))
         else:
             misplaced = (image in waiting and os.access(root / image, os.R_OK)) or bool(

@@ -94,14 +94,14 @@ def write_reports(
         "Spray zones": zones,
         "Plots": _filled(plots),
     }
-    maps, legend = job.mosaics.cards(list(mosaics)), plan.task.labels.legend
+    maps = job.mosaics.cards(list(mosaics))
     figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
     page = Page(
         "Least confident first",
         cards,
-        legend,
+        plan.task.labels.legend_with(plan.optional_layer),
         figures,
         tables,
         maps=maps,

@@ -18,6 +18,7 @@ SWITCHES = {
     "ruler": (True, "--no-ruler"),
     "barcodes": (False, "--barcodes"),
     "rows": (False, "--rows"),
+    "leaves": (False, "--leaves"),
 }
 
 
@@ -57,6 +58,7 @@ class Request:
     batch_size: int | None
     compile: bool
     ruler: bool = True
+    leaves: bool = False
     cutouts: bool = False
     coco: bool = False
     submission: str | Path | None = None

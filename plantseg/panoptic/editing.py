@@ -7,18 +7,18 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.gestures import Gesture, Missed, piece_at
+from plantseg.instances.editing import commonest, new_id, split_along
 from plantseg.panoptic.result import CROP, LAYER_FIELDS, WEED, WHOLE_CLASS
 from plantseg.task import Arrays
 
 SEMANTICS, PLANTS, LEAVES = LAYER_FIELDS
 NOUNS = {PLANTS: "plant", LEAVES: "leaf"}
-CUT_WIDTH = 2  # pixels; pieces that touch at a corner would pass a thinner line
 REACH = np.ones((7, 7), np.uint8)  # a new leaf belongs to a crop that is this near
 
 
 def switch_class(layers: Arrays, gesture: Gesture) -> None:
     where = _clicked(layers, PLANTS, gesture)
-    was_crop = _commonest(WHOLE_CLASS[layers[SEMANTICS][where]]) == CROP
+    was_crop = commonest(WHOLE_CLASS[layers[SEMANTICS][where]]) == CROP
     _assign(layers, where, {SEMANTICS: WEED, LEAVES: 0} if was_crop else {SEMANTICS: CROP})
 
 
@@ -63,22 +63,10 @@ def merge(level: str, layers: Arrays, gesture: Gesture) -> None:
 
 
 def split(level: str, layers: Arrays, gesture: Gesture) -> None:
-    """Cut the instance that a line crosses most. Each pixel goes to the nearer of the two parts."""
-    ids, cut = layers[level], Gesture(gesture.points, CUT_WIDTH).stroke(_size(layers))
-    whole = ids == (_commonest(ids[cut]) or -1)
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats((whole & ~cut).view(np.uint8))
-    beside = cv2.dilate((whole & cut).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    parts = sorted(set(pieces[beside].tolist()) - {0}, key=lambda i: -stats[i, cv2.CC_STAT_AREA])
-    if len(parts) < 2:
-        raise Missed(f"Draw the line right across one {NOUNS[level]}.")
-    to_larger, to_smaller = (
-        cv2.distanceTransform((pieces != part).view(np.uint8), cv2.DIST_L2, 3) for part in parts[:2]
-    )
-    moved = whole & (to_smaller < to_larger)
-    ids[moved] = _new_id(layers, level)
+    kept, moved = split_along(layers[level], gesture, NOUNS[level])
     if level == PLANTS and LEAVES in layers:  # a leaf that was cut through is now two
         leaves = layers[LEAVES]
-        for leaf in np.intersect1d(leaves[moved], leaves[whole & ~moved]):
+        for leaf in np.intersect1d(leaves[moved], leaves[kept]):
             leaves[moved & (leaves == leaf)] = leaf and _new_id(layers, LEAVES)
 
 
@@ -96,10 +84,10 @@ def _clicked(layers: Arrays, level: str, gesture: Gesture, index: int = 0) -> np
 
 
 def _join(layers: Arrays, level: str, instance: np.ndarray, added: np.ndarray) -> None:
-    own = _commonest(layers[level][instance]) if level in layers else 0
+    own = commonest(layers[level][instance]) if level in layers else 0
     own, where = own or _new_id(layers, level), instance | added
     if level == PLANTS:
-        _paint_plant(layers, where, _commonest(WHOLE_CLASS[layers[SEMANTICS][instance]]), own)
+        _paint_plant(layers, where, commonest(WHOLE_CLASS[layers[SEMANTICS][instance]]), own)
     else:
         plant = _crop_in(layers, instance) or _new_id(layers, PLANTS)
         _assign(layers, where, {SEMANTICS: CROP, PLANTS: plant, LEAVES: own})
@@ -118,20 +106,11 @@ def _crop_in(layers: Arrays, where: np.ndarray) -> int:
     """The id of the crop that covers most of a region, or 0."""
     if PLANTS not in layers:
         return 0
-    return _commonest(layers[PLANTS][where][WHOLE_CLASS[layers[SEMANTICS][where]] == CROP])
-
-
-def _commonest(values: np.ndarray) -> int:
-    """Other than 0, unless there is nothing else."""
-    return int(np.bincount(values[values > 0], minlength=1).argmax())
+    return commonest(layers[PLANTS][where][WHOLE_CLASS[layers[SEMANTICS][where]] == CROP])
 
 
 def _new_id(layers: Arrays, level: str) -> int:
-    if level not in layers:
-        return 0
-    if (highest := int(layers[level].max())) == np.iinfo(layers[level].dtype).max:
-        raise Missed(f"A label file holds no id over {highest:,}.")
-    return highest + 1
+    return new_id(layers[level]) if level in layers else 0
 
 
 def _size(layers: Arrays) -> tuple[int, int]:

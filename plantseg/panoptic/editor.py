@@ -9,31 +9,20 @@ from plantseg.panoptic import editing
 from plantseg.panoptic.drawing import LEGEND
 from plantseg.panoptic.editing import LEAVES, NOUNS, PLANTS, SEMANTICS
 from plantseg.panoptic.result import CROP, WEED, WHOLE_CLASS, PanopticResult
+from plantseg.reports.leaf_shades import LEAF_LEGEND, LEAF_PALETTE, WHITE, shade_leaves
 from plantseg.reports.overlays import inner_edges
 from plantseg.task import Arrays, Editor, Marker, Tables, Tool, View
 
 # Each instance takes a shade by its id, so that one which lies in several parts reads as one.
 CROP_SHADES = [LEGEND["crop"], (0, 190, 255), (130, 90, 255), (0, 60, 215), (110, 160, 255)]
 WEED_SHADES = [LEGEND["weed"], (255, 80, 20), (255, 195, 0), (225, 110, 60), (255, 165, 90)]
-LEAF_SHADES = [
-    *((255, 80, 200), (0, 200, 255), (255, 225, 0), (150, 100, 255), (255, 90, 70)),
-    *(
-        (0, 255, 200),
-        (60, 120, 255),
-        (255, 170, 220),
-        (255, 160, 40),
-        (200, 220, 255),
-        (200, 0, 120),
-    ),
-]
-SHADES, WHITE = len(CROP_SHADES), (255, 255, 255)
+SHADES = len(CROP_SHADES)
 PLANT_PALETTE = [
     *((*shade, 115) for shade in CROP_SHADES + WEED_SHADES),
     (*LEGEND["leaf edge"], 140),
     (*LEGEND["crop outline"], 255),
     (*LEGEND["weed outline"], 255),
 ]
-LEAF_PALETTE = [*((*shade, alpha) for alpha in (105, 255) for shade in LEAF_SHADES), (*WHITE, 110)]
 
 
 def paint_plants(layers: Arrays) -> np.ndarray:
@@ -46,9 +35,7 @@ def paint_plants(layers: Arrays) -> np.ndarray:
 
 
 def paint_leaves(layers: Arrays) -> np.ndarray:
-    leaves, shades = layers[LEAVES], len(LEAF_SHADES)
-    rest = (layers.get(SEMANTICS, leaves) > 0) * len(LEAF_PALETTE)
-    return np.where(leaves > 0, 1 + leaves % shades + inner_edges(leaves) * shades, rest)
+    return shade_leaves(layers[LEAVES], layers.get(SEMANTICS, layers[LEAVES]))
 
 
 def leaf_counts(tables: Tables) -> Iterator[Marker]:
@@ -93,7 +80,6 @@ LEAF_TOOLS = _tools(
     Tool("add-leaf", "Add leaf", "F", "loop", editing.add_leaf, "Draw round a missed leaf.", WHITE),
 )
 PLANT_LEGEND = {name: LEGEND[name] for name in ("crop", "weed")}
-LEAF_LEGEND = {"a colour for each leaf": LEAF_SHADES[0], "other plant": WHITE}
 EDITOR = Editor[PanopticResult](
     views=[
         View("plants", SEMANTICS, PLANT_TOOLS, paint_plants, PLANT_PALETTE, PLANT_LEGEND),

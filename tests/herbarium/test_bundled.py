@@ -15,6 +15,11 @@ def test_it_is_small_and_has_its_card():
     assert (WEIGHTS / "herbarium-sheets.md").is_file()
 
 
+def test_the_two_sheet_models_are_small_together():
+    assert sum(file.stat().st_size for file in WEIGHTS.glob("herbarium-*")) <= 24_000_000
+    assert (WEIGHTS / "herbarium-leaves.md").is_file()
+
+
 def test_it_is_the_default_and_says_so(cli):
     ran = cli("predict", EXAMPLES / "sheets", "--out", "masks", "--json")
     assert (ran.code, ran.report["model"]["name"]) == (0, "herbarium-sheets")

@@ -255,10 +255,10 @@ def test_wrong_usage_is_one_line_and_writes_nothing(predict, options, message):
 
 def test_count_leaves_writes_only_tables(predict, cli, sheet_model):
     ran = cli("count-leaves", "in", "--model", sheet_model, "--quiet")
-    assert (ran.code, ran.out, ran.err) == (0, "", "")
-    assert all(
-        row["leaves_estimated"].isdigit() for row in by_image("runs/count-leaves/in").values()
-    )
+    assert (ran.code, ran.out) == (0, "")
+    assert all(line.startswith("warning: Some images are flagged") for line in ran.err.splitlines())
+    for row in by_image("runs/count-leaves/in").values():
+        assert row["leaves_estimated"].isdigit() != row["flags"].endswith("_leaves")
     assert not contents("runs", "*.png")
 
 

@@ -7,9 +7,10 @@ from torch import nn
 
 from plantseg.errors import UsageError
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet, SegNetUNet
+from plantseg.herbarium.nn.leaf_network import LeafNetwork
 from plantseg.herbarium.nn.light import LightUNet
 from plantseg.herbarium.nn.multikernel import Bottleneck, MultiKernelNet, unet_block
-from plantseg.herbarium.settings import HerbariumSettings
+from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.nn.backbones import timm_pyramid
 from plantseg.nn.downloads import fetching_from_hub, fetching_from_timm
 
@@ -21,14 +22,15 @@ BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
     "shoaib": DeepDecoderUNet,
     "kaur": SegNetUNet,
 }
+ON_A_PYRAMID: dict[str, Callable[..., nn.Module]] = {"light": LightUNet, LEAVES: LeafNetwork}
 
 
 def build_network(settings: HerbariumSettings, pretrained: bool = False) -> nn.Module:
     """Maps (B, 3, H, W) to logits (B, 1, H, W). `pretrained` fetches the backbone's weights."""
     if settings.backbone is None:
         return BY_WIDTH[settings.arch](settings.width)
-    if settings.arch == "light":
-        return LightUNet(*timm_pyramid(settings.backbone, STRIDES, pretrained))
+    if network := ON_A_PYRAMID.get(settings.arch):
+        return network(*timm_pyramid(settings.backbone, STRIDES, pretrained))
     arch = "deeplabv3plus" if settings.arch == "hussein" else settings.arch
     return _from_smp(arch, settings.backbone, pretrained)
 
@@ -38,7 +40,7 @@ def _from_smp(arch: str, backbone: str, pretrained: bool) -> nn.Module:
     import timm
 
     if arch.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
-        choices = ", ".join([*BY_WIDTH, "hussein", "light", *smp.MODEL_ARCHITECTURES_MAPPING])
+        choices = ", ".join([*BY_WIDTH, "hussein", *ON_A_PYRAMID, *smp.MODEL_ARCHITECTURES_MAPPING])
         raise UsageError(f"unknown --arch {arch!r}; choose from {choices}")
     # Where both libraries know a name, timm has the better weights.
     encoder = f"tu-{backbone}" if timm.is_model(backbone) else backbone

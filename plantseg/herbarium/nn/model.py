@@ -8,13 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from plantseg.herbarium.labels import MASKS
+from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS
+from plantseg.herbarium.leaf_masks import LeafTargets
+from plantseg.herbarium.leaves import FOLIAGE
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
+from plantseg.herbarium.nn.leaf_loss import leaf_loss
+from plantseg.herbarium.nn.leaf_network import LeafOutputs
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.nn.multikernel import UnpoolingNet
 from plantseg.herbarium.processor import Example
-from plantseg.herbarium.settings import HerbariumSettings
+from plantseg.herbarium.settings import LEAVES, HerbariumSettings
+from plantseg.io.model_file import TRAINED_LAYERS
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
 from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
@@ -34,6 +39,10 @@ class HerbariumModel(Model):
         mean, std = (IMAGENET_MEAN, IMAGENET_STD) if settings.backbone else ((0.0,), (255.0,))
         self.register_buffer("mean", torch.tensor(mean), persistent=False)
         self.register_buffer("std", torch.tensor(std), persistent=False)
+
+    @classmethod
+    def build(cls, settings: HerbariumSettings) -> Model:
+        return LeafModel(settings) if settings.arch == LEAVES else cls(settings)
 
     @property
     def spec(self) -> ModelSpec:
@@ -95,6 +104,52 @@ class HerbariumModel(Model):
 
     def fuse(self) -> None:
         fold_batch_norm(self.network)
+
+
+class LeafModel(HerbariumModel):
+    """It finds each leaf blade as well as the plant."""
+
+    def __init__(self, settings: HerbariumSettings) -> None:
+        super().__init__(settings)
+        self.register_buffer(TRAINED_LAYERS, torch.ones(2, dtype=torch.bool))
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec("herbarium", self.settings, [MASKS.name, LEAF_INSTANCES.name])
+
+    def heads(self, batch: Tensor) -> LeafOutputs:
+        """Take RGB (B, H, W, 3) from 0 to 255."""
+        return self.network(normalised(batch.permute(0, 3, 1, 2), self.mean, self.std))
+
+    def logits(self, batch: Tensor) -> Tensor:
+        return self.heads(batch).plant[:, 0]
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        heads = self.heads(images.permute(0, 2, 3, 1))._asdict()
+        return {"logits": heads.pop("plant"), **heads}
+
+    def outputs(self, batch: Tensor) -> dict[str, Tensor]:
+        """The `probability` of plant, and the maps that `decode_leaves` reads, in float32."""
+        heads = self.heads(batch)
+        return {
+            "probability": heads.plant[:, 0].float().sigmoid(),
+            "blade": heads.blade[:, 0].float(),
+            "features": heads.features.float(),
+            "kernels": heads.kernels,
+            "quality": heads.quality[:, 0].sigmoid(),
+            "whole": heads.whole[:, 0].sigmoid(),
+            "foliage": heads.foliage.float().softmax(1),
+        }
+
+    def loss(
+        self, examples: Sequence[Any], target_counts: np.ndarray, epoch: float
+    ) -> dict[str, Tensor]:
+        images = to_device(np.stack([example.image for example in examples]), self.device)
+        maps = to_device(np.stack([example.targets for example in examples], 1), self.device)
+        return leaf_loss(self.heads(images), LeafTargets(*maps))
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"classes": {"logits": ["plant"], "foliage": FOLIAGE}}
 
 
 MODEL = HerbariumModel

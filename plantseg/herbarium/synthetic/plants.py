@@ -21,6 +21,8 @@ class Specimen:
         self.layer = np.zeros((height, width, 4), np.uint8)
         self.unit = height / 1000  # sizes below are thousandths of the sheet's height
         self.leaves = 0
+        self.blades = np.zeros((height, width), np.uint16)  # the id of the uppermost, or leaflet
+        self.blade_areas = [0]  # by id, with what is hidden or off the sheet
         self.leaf_colour = rng.choice(LEAF_COLOURS) + rng.normal(0, 6, 3)
         self.stem_colour = (rng.choice(STEM_COLOURS) + self.leaf_colour * 0.5) / 1.5
         # The blade's width along its midrib is a beta curve: ovate, elliptic or obovate.
@@ -106,6 +108,8 @@ class Specimen:
         colour = self._paint(self.leaf_colour)
         outline = ribbon(midrib, widths)
         fill(self.layer, outline, colour)
+        fill(self.blades, outline, [len(self.blade_areas)])
+        self.blade_areas.append(_area(outline))
         vein = np.append(colour[:3] * rng.uniform(0.75, 1.3), 255)
         stroke(self.layer, midrib[:-4], vein, self.unit)
         inner = ribbon(midrib, widths * 0.75)
@@ -118,6 +122,7 @@ class Specimen:
             petal = centre + np.linspace(0, radius, 9)[:, None] * heading(angle)
             widths = radius * 0.5 * np.sin(np.linspace(0.2, 3, 9))
             fill(self.layer, ribbon(petal, widths), self._paint(colour))
+            fill(self.blades, ribbon(petal, widths), [0])
 
     def _paint(self, colour: np.ndarray) -> np.ndarray:
         """An opaque colour near `colour`: no two organs dry alike."""
@@ -127,3 +132,11 @@ class Specimen:
 def _direction(path: np.ndarray, node: int) -> float:
     dx, dy = path[node] - path[node - 1]
     return float(np.arctan2(dy, dx))
+
+
+def _area(outline: np.ndarray) -> int:
+    corners = outline.round()
+    corners -= corners.min(0)
+    canvas = np.zeros(corners.max(0).astype(int)[::-1] + 1, np.uint8)
+    fill(canvas, corners, [1])
+    return int(np.count_nonzero(canvas))

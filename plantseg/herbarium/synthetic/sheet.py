@@ -22,6 +22,8 @@ class Sheet:
     mask: np.ndarray  # (H, W) bool
     leaves: int
     habit: str  # `shoot`, `grass` or `frond`
+    blades: np.ndarray  # (H, W) uint16: the id of each blade or leaflet. Grasses have none.
+    visible: np.ndarray  # by id: the share of the blade that no other blade or flower hides
 
 
 def generate_sheet(rng: np.random.Generator, height: int = 1024) -> Sheet:
@@ -37,11 +39,14 @@ def generate_sheet(rng: np.random.Generator, height: int = 1024) -> Sheet:
     # A pixel that is half covered follows its neighbours.
     mask = cover + 0.1 * cv2.blur(cover, (3, 3)) > 0.54
     image, hidden = tape_down(rng, image.clip(0, 255).astype(np.uint8), mask)
+    shown = np.bincount(specimen.blades.ravel(), minlength=len(specimen.blade_areas))
     return Sheet(
         cv2.GaussianBlur(image, (0, 0), rng.uniform(0.3, 0.7)),
         mask & ~hidden,
         specimen.leaves,
         specimen.habit,
+        specimen.blades[::SUPERSAMPLING, ::SUPERSAMPLING].copy(),
+        np.minimum(shown / np.maximum(specimen.blade_areas, 1), 1),
     )
 
 
