@@ -25,7 +25,8 @@ GROUP_OF = {name: group for group, names in GROUPS.items() for name in names.spl
 class GroupedHelp(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list] = {title: [] for title in ("Arguments", "Options", *GROUPS)}
-        for parameter in self.get_params(ctx):
+        parameters: list[Any] = self.get_params(ctx)  # typer's own, which have more than click's
+        for parameter in parameters:
             if parameter.param_type_name == "argument":
                 groups["Arguments"].append((parameter.metavar, parameter.help))
             else:

@@ -295,7 +295,9 @@ def _resized(
     # This blur makes OpenCV's bicubic agree with Pillow's, in a fifth of the time.
     across, down = (np.array([side, 1 - 2 * side, side]) for side in (ratios - 1) / 4)
     smooth = cv2.sepFilter2D(pixels, -1, across, down, borderType=cv2.BORDER_REPLICATE)
-    small = cv2.resize(smooth, None, None, *(1 / ratios), interpolation=cv2.INTER_CUBIC)
+    small = cv2.resize(
+        smooth, None, fx=1 / ratios[0], fy=1 / ratios[1], interpolation=cv2.INTER_CUBIC
+    )
     return np.ascontiguousarray(small[: target[1], : target[0]])
 
 

@@ -20,7 +20,7 @@ def encode_labels(labels: np.ndarray) -> bytes:
     filtered[:, 0], filtered[0, 1:] = UP, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = struct.pack(">IIB4x", labels.shape[1], labels.shape[0], 8 * labels.itemsize)
-    packed = bytes(imagecodecs.zlibng_encode(filtered, LEVEL))
+    packed = bytes(imagecodecs.zlibng_encode(filtered, LEVEL))  # type: ignore[arg-type]
     return SIGNATURE + _chunk(b"IHDR", header) + _chunk(b"IDAT", packed) + _chunk(b"IEND", b"")
 
 

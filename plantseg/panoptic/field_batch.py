@@ -58,8 +58,9 @@ class FieldBatch(NamedTuple):
 
     def map(self, convert: Callable[[Any], Any]) -> Self:
         """Convert every array, as for another device."""
-        levels = (level and InstanceBatch(*map(convert, level)) for level in self[3:])
-        return self._make([*map(convert, self[:3]), *levels])
+        plants, leaves = (level and InstanceBatch(*map(convert, level)) for level in self[3:])
+        pixels, values, areas = map(convert, self[:3])
+        return type(self)(pixels, values, areas, plants, leaves)
 
 
 def _stack(arrays: Sequence[np.ndarray], mode: Literal["constant", "edge"]) -> np.ndarray:

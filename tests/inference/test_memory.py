@@ -10,7 +10,7 @@ from helpers import save, sets
     autouse=True, params=[torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")]
 )
 def full_device(monkeypatch, request):
-    def fail(*_):
+    def fail(*_, **__):
         raise request.param
 
     monkeypatch.setattr("plantseg.panoptic.nn.model.PanopticModel.run_network", fail)

@@ -87,7 +87,7 @@ def _candidates(probabilities: np.ndarray) -> Iterator[np.ndarray]:
     tried = 0
     for least in (LIKELY, LIKELY / 10, 0):
         likely = probabilities > least
-        if (count := np.count_nonzero(likely)) > 1.2 * tried:
+        if (count := int(likely.sum())) > 1.2 * tried:
             tried = count
             yield likely
 
