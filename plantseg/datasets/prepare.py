@@ -86,7 +86,8 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
             stopped_by=stop.signal,
         )
         if report.stopped_by:  # half a dataset is of no use, and any earlier one is still whole
-            return report
+            log.warning("Stopped by %s, so no dataset was written to %s.", report.stopped_by, out)
+            return report.model_copy(update={"out": ""})
         for item, name in zip(usable, splits, strict=True):
             rows[item.index]["split"] = name
         _note_copies(usable, rows)

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 import zipfile
 from collections import Counter
@@ -15,6 +16,7 @@ import pytest
 from helpers import contents, pixels, rows, save
 
 import plantseg
+from plantseg.datasets import prepare
 from plantseg.datasets.dataset import open_dataset
 from plantseg.io.discovery import find_inputs
 from plantseg.tasks import get_task
@@ -56,6 +58,21 @@ def test_a_full_disk_leaves_the_old_dataset(cli, monkeypatch, method):
             break
         assert (visible() == before, ran.err.rstrip().endswith(": data")) == (True, True)
     assert failing > 3
+
+
+def test_a_stopped_prep_says_that_it_wrote_nothing(cli, monkeypatch):
+    cli(*SET)
+    before, stage = visible(), prepare._stage
+
+    def stop_then_stage(*arguments):
+        signal.raise_signal(signal.SIGTERM)
+        return stage(*arguments)
+
+    monkeypatch.setattr(prepare, "_stage", stop_then_stage)
+    ran = cli(*SET, "--seed", 1, "--overwrite")
+    assert (ran.code, visible() == before) == (143, True)
+    assert "no dataset was written to data" in ran.err
+    assert "See data" not in ran.err
 
 
 def test_a_kill_at_any_step_of_the_swap_leaves_one_whole_dataset(cli, monkeypatch):
