@@ -78,7 +78,7 @@ def prep(
         Option(metavar="REGEX", help="Keep images in one split if this matches the same text."),
     ] = None,
     split_from: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Take splits from columns image and split.")
+        Path | None, Option(metavar="FILE", help="A table with the columns image and split.")
     ] = None,
     invert_masks: opt.InvertMasks = None,
     class_map: Annotated[
@@ -128,8 +128,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="For phenobench: mask2former (the paper's, and the default) or compact. "
-            "For herbarium: multikernel (the paper's, and the default), light, the paper's "
+            help="For phenobench: mask2former (the paper's, and the default), compact or field. "
+            "For herbarium: multikernel (the paper's, and the default), light, leaves, the paper's "
             "comparisons (bottleneck, unet-block, shoaib, kaur, hussein), or a "
             "segmentation-models-pytorch architecture such as unetplusplus.",
         ),
@@ -138,8 +138,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="For phenobench: r50 (the default), swinl, or a timm model; compact is short for "
-            "--arch compact. "
+            help="For phenobench: r50 (the default), swinl, or a timm model; compact and field are "
+            "short for that --arch. "
             "For herbarium: the encoder of --arch.",
         ),
     ] = None,
@@ -435,7 +435,9 @@ def export(
         Argument(metavar="MODEL", help="A run folder, model file, bundled name or hf:OWNER/REPO."),
     ],
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
-    overwrite: opt.Overwrite = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace any file at --out. An edited one is set aside.")
+    ] = False,
     json: opt.Json = False,
     quiet: opt.Quiet = False,
 ) -> None:

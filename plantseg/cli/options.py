@@ -74,7 +74,7 @@ Plots = Annotated[
 ]
 PlotsLayer = Annotated[
     str | None,
-    Option(metavar="NAME", help="Its layer, if it has several."),
+    Option(metavar="NAME", help="The layer of the plots' file, if it has several."),
 ]
 Treatment = Annotated[
     str | None,
@@ -92,11 +92,11 @@ SprayThreshold = Annotated[
 ]
 SprayBuffer = Annotated[
     float,
-    Option(metavar="METRES", help="How far the zones reach beyond those cells."),
+    Option(metavar="METRES", help="How far the spray zones reach beyond the weedy cells."),
 ]
 WeedCell = Annotated[
     float,
-    Option(metavar="METRES", help="The side of a cell of weed cover."),
+    Option(metavar="METRES", help="The side of a cell of the weed map."),
 ]
 Bands = Annotated[
     str | None,
@@ -138,7 +138,11 @@ Json = Annotated[bool, Option("--json", help="Print report.json on standard outp
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 MetadataFile = Annotated[
     Path | None,
-    Option("--metadata", metavar="FILE.csv", help="Join these columns by file name or barcode."),
+    Option(
+        "--metadata",
+        metavar="FILE",
+        help="A CSV file, workbook or Darwin Core Archive, joined by file name or barcode.",
+    ),
 ]
 MetadataKey = Annotated[
     str | None,
