@@ -212,8 +212,13 @@ def evaluate(
     invert_masks: opt.InvertMasks = None,
     tta: opt.Tta = False,
     settings: opt.PredictSettings = None,
-    dpi: opt.Dpi = None,
-    mm_per_pixel: opt.MmPerPixel = None,
+    dpi: Annotated[
+        str | None,
+        Option(metavar="N", help="The scans' resolution, or `file` to trust their tags."),
+    ] = None,
+    mm_per_pixel: Annotated[
+        str | None, Option(metavar="N", help="The width of one pixel in millimetres.")
+    ] = None,
     allow_coarse: opt.AllowCoarse = False,
     tile: opt.Tile = None,
     device: opt.Device = "auto",

@@ -32,6 +32,7 @@ def test_help_groups_the_options_and_names_their_values(cli):
     hardware = cli("predict", "-h").out.partition("Hardware:")[2].partition("\n\n")[0]
     assert "--device NAME" in hardware
     assert "--out" not in hardware
+    assert "column:" not in cli("eval", "-h").out  # it refuses a scale from a column
 
 
 def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
