@@ -1,1 +1,1 @@
-"""The training data of `herbarium-sheets`."""
+"""The recipe of `herbarium-sheets`."""

@@ -38,4 +38,4 @@ def test_a_blank_sheet_is_a_row_of_zeros(cli, colour):
 def test_its_score_on_sheets_it_never_saw(real_data, tmp_path):
     report = plantseg.evaluate(real_data / "data/herbarium/milleville", out=tmp_path)
     assert report.counts.ok == 8
-    assert report.metrics["miou"] >= 0.93
+    assert report.metrics["miou"] >= 0.95
