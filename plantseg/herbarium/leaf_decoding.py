@@ -6,45 +6,53 @@ import cv2
 import numpy as np
 
 from plantseg.herbarium.leaf_masks import FEATURE_STRIDE
-from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves, touches_edge
+from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves, contacts
+from plantseg.imaging.resampling import resized_labels
 from plantseg.io.images import Size
 from plantseg.task import Arrays
 
-LEAST_SCORE, LEAST_WHOLE = 0.4, 0.5
-SMALLEST = 25  # pixels of the network's input
+LEAST_SCORE = 0.4
+# A blade is whole from this probability, raised by the share of its outline that touches others.
+LEAST_WHOLE, TOUCHING_COST = 0.45, 1.5
+SMALLEST = 30  # pixels of the network's input
 REACH = 3  # a blade takes the unclaimed blade pixels at which its logit is this near to zero
-NOT_SIMPLE = 0.7  # the probability from which a sheet's foliage counts as compound or narrow
+NOT_SIMPLE = 0.65  # the probability from which a sheet's foliage counts as compound or narrow
+DOUBT = 1.5  # where the logit of any blade is this near to zero, the finer mask decides
 LEVELS = 16  # to one unit of a logit, in the byte that is enlarged
+
+Box = tuple[slice, slice]
 
 
 def decode_leaves(arrays: Arrays, shape: Size, plant: np.ndarray) -> Leaves:
     """`shape` is that of the network's input before padding, and `plant` (H, W) the mask."""
     blade = arrays["blade"][: shape[0], : shape[1]]
-    on_plant = cv2.resize(plant, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    sure = np.flatnonzero(arrays["scores"] > LEAST_SCORE)
+    on_plant = resized_labels(plant, shape) > 0
+    sure = np.flatnonzero(arrays["scores"] > LEAST_SCORE).tolist()
     ids = np.zeros(plant.shape, np.uint16)
-    scores, whole = dict[int, float](), dict[int, bool]()
-    for found, (box, margin) in zip(sure, _outlines(arrays["logits"][sure], blade), strict=True):
-        inside, score = margin > 0, float(arrays["scores"][found])
+    kept = list[int]()
+    for found, (box, margins) in zip(sure, _outlines(arrays["logits"][sure], blade), strict=True):
+        inside = margins.min(2) > 0
         # The surer the blade, the more of it the mask may have missed.
-        if inside.sum() < SMALLEST or on_plant[box][inside].mean() <= 1 - score:
+        if inside.sum() < SMALLEST or on_plant[box][inside].mean() <= 1 - arrays["scores"][found]:
             continue
-        leaf = len(scores) + 1
-        if drawn := _draw(ids, leaf, margin, box, shape):
-            scores[leaf] = round(score, 3)
-            whole[leaf] = bool(arrays["whole"][found] > LEAST_WHOLE) and not touches_edge(
-                drawn, ids.shape
-            )
+        window, mask = _enlarged(margins, box, shape, plant)
+        if (mask := mask & (ids[window] == 0)).any():
+            kept.append(found)
+            np.copyto(ids[window], len(kept), where=mask)
+    touching = contacts(resized_labels(ids, shape))
+    scores = {leaf: round(float(arrays["scores"][found]), 3) for leaf, found in enumerate(kept, 1)}
+    whole = {
+        leaf: bool(arrays["whole"][found] > LEAST_WHOLE + TOUCHING_COST * touching.get(leaf, 1))
+        for leaf, found in enumerate(kept, 1)
+    }
     return Leaves(ids, scores=scores, whole=whole, foliage=_foliage(arrays["foliage"], on_plant))
 
 
-def _outlines(
-    blades: np.ndarray, blade: np.ndarray
-) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Yield the box of each of `blades` in `blade` (h, w), and a map that is positive on it.
+def _outlines(blades: np.ndarray, blade: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
+    """Yield the box of each of `blades` in `blade` (h, w), and two maps that are positive on it.
 
-    Against paper, the outline is that of `blade`, which is finer. Between two blades it runs
-    where their logits are equal.
+    By the first, the outline between two blades runs where their logits are equal. The second is
+    `blade`, which is finer, for the outline against paper.
     """
     best, second = np.full((2, *blade.shape), -REACH, np.float32)
     enlarged = []
@@ -61,43 +69,46 @@ def _outlines(
         enlarged.append((box, logits))
     for box, logits in enlarged:
         rival = np.where(logits == best[box], second[box], best[box])
-        yield box, _without_scraps(np.minimum(logits - rival, blade[box]))
+        yield box, _without_scraps(np.dstack([logits - rival, blade[box]]))
 
 
-def _without_scraps(margin: np.ndarray) -> np.ndarray:
+def _without_scraps(margins: np.ndarray) -> np.ndarray:
     """Another leaf may cut a blade in two, but a far smaller piece is a stray."""
-    if not margin.size:  # it lies in the padding
-        return margin
-    count, pieces, stats, _ = cv2.connectedComponentsWithStats((margin > 0).view(np.uint8))
-    if count > 2:
-        areas = stats[1:, cv2.CC_STAT_AREA]
-        margin[np.r_[False, areas < 0.15 * areas.max()][pieces]] = -1
-    return margin
+    possible = _possible(margins)
+    if not possible.any():
+        return margins
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(possible)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    margins[np.r_[False, areas < 0.15 * areas.max()][pieces], 0] = -1
+    return margins
 
 
-def _draw(
-    ids: np.ndarray, leaf: int, margin: np.ndarray, box: tuple[slice, slice], shape: Size
-) -> tuple[slice, slice] | None:
-    """Enlarge `margin` before its threshold, for a smooth outline. Return the box that it fills."""
-    scale, corner = np.divide(ids.shape, shape), np.array([span.start for span in box])
-    x, y, width, height = cv2.boundingRect((margin > 0).view(np.uint8))
-    low = np.maximum(np.add(corner, (y - 1, x - 1)) * scale, 0).astype(int)
-    high = np.minimum(np.ceil(np.add(corner, (y + height + 1, x + width + 1)) * scale), ids.shape)
+def _possible(margins: np.ndarray) -> np.ndarray:
+    return ((margins[..., 0] > 0) & (margins[..., 1] > -DOUBT)).view(np.uint8)
+
+
+def _enlarged(
+    margins: np.ndarray, box: Box, shape: Size, plant: np.ndarray
+) -> tuple[Box, np.ndarray]:
+    """Return a blade's box and mask on the sheet. The threshold comes last, for a smooth edge."""
+    scale, corner = np.divide(plant.shape, shape), np.array([span.start for span in box])
+    x, y, width, height = cv2.boundingRect(_possible(margins))
+    low = np.maximum((corner + np.array([y, x]) - 1) * scale, 0).astype(int)
+    high = np.ceil((corner + np.array([y + height, x + width]) + 1) * scale).astype(int)
+    window = np.s_[low[0] : high[0], low[1] : high[1]]
     top, left = (low + 0.5) / scale - 0.5 - corner
-    levels = cv2.warpAffine(
-        (margin * LEVELS + 128).clip(0, 255).astype(np.uint8),
-        np.array([[1 / scale[1], 0, left], [0, 1 / scale[0], top]]),
-        (high - low).astype(int)[::-1].tolist(),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    window = ids[low[0] :, low[1] :][: levels.shape[0], : levels.shape[1]]
-    mask = (levels > 127) & (window == 0)
-    np.copyto(window, leaf, where=mask)
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return (
-        np.s_[low[0] + y : low[0] + y + height, low[1] + x : low[1] + x + width] if width else None
-    )
+
+    def levels(doubt: float) -> np.ndarray:
+        margin = np.minimum(margins[..., 0], margins[..., 1] + doubt)
+        return cv2.warpAffine(
+            (margin * LEVELS + 128).clip(0, 255).astype(np.uint8),
+            np.array([[1 / scale[1], 0, left], [0, 1 / scale[0], top]]),
+            plant[window].shape[::-1],
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+    return window, cv2.copyTo(levels(DOUBT), plant[window], levels(-DOUBT)) > 127
 
 
 def _foliage(probabilities: np.ndarray, plant: np.ndarray) -> str:

@@ -28,7 +28,7 @@ class LeafExample(NamedTuple):
 
 class LeafProcessor(SheetProcessor):
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
-        return super().run(pixels, forward) | search(pixels, forward)
+        return {**super().run(pixels, forward), **search(pixels, forward)}
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
         return _with_leaves(super().postprocess(arrays, image), arrays, image)

@@ -12,11 +12,12 @@ from plantseg.task import Arrays, Forward
 
 # Each view's scale, and the axes that it flips. A blade may be 1 cm long or 30, which is more than
 # the network takes in at one scale.
-VIEWS = ((1.0, ()), (0.68, (0, 1)), (0.45, (1,)))
+VIEWS = ((1.0, ()), (0.68, (0, 1)), (0.43, (1,)))
 LEAST_QUALITY = 0.3
 LEAST_NEW = 0.55  # the share of a blade's mask that no better one may have taken
 ALIKE = 0.6  # the IoU from which two views' masks are of one blade
 VOTERS = 6  # the points whose masks are averaged for one blade
+LONE = 0.8  # times the score of a blade that only one view has
 MOST_TRIES = 1500
 AGREEMENT = 0.2  # how much a like mask from any view adds to a blade's rank
 
@@ -48,7 +49,7 @@ def search(pixels: np.ndarray, forward: Forward) -> Arrays:
         ]
         pixel_maps.append(restored(arrays["blade"], 1))
         foliages.append(restored(np.moveaxis(arrays["foliage"], 0, 2), 16))
-    blade = np.average(pixel_maps, 0, np.float32([scale**2 for scale, _ in VIEWS]))
+    blade = np.average(pixel_maps, 0, np.array([scale**2 for scale, _ in VIEWS], np.float32))
     is_blade = _pooled(blade, FEATURE_STRIDE) > 0
     blades = list(_agreed(blades, is_blade))
     return {
@@ -109,21 +110,21 @@ def _agreed(blades: Sequence[Blade], is_blade: np.ndarray) -> Iterator[Blade]:
     merits = scores + AGREEMENT * ((iou > ALIKE) * iou * scores).sum(1)
     free = is_blade.copy()
     for index in np.argsort(-merits, kind="stable"):
-        if not len(group := np.flatnonzero(groups[index])):
+        if not (group := np.flatnonzero(groups[index]).tolist()):
             continue
         members = zip(*(blades[member] for member in group), strict=True)
         weights = np.float32(scores[group] ** 4)
-        mean = Blade(*(np.average(values, 0, weights) for values in members))
-        if _claim((mean.logits > 0) & is_blade, free):
+        logits, score, whole = (np.average(values, 0, weights) for values in members)
+        if _claim((logits > 0) & is_blade, free):
             groups[:, group] = 0
-            yield mean
+            yield Blade(logits, float(score) * (LONE if len(group) == 1 else 1), float(whole))
 
 
 def _claim(mask: np.ndarray, free: np.ndarray) -> bool:
     """Take a mask out of `free`, if enough of it is still there."""
     if is_new := np.count_nonzero(mask & free) > LEAST_NEW * np.count_nonzero(mask):
         free &= ~mask
-    return is_new
+    return bool(is_new)
 
 
 def _pooled(values: np.ndarray, stride: int) -> np.ndarray:

@@ -35,13 +35,9 @@ def contacts(ids: np.ndarray) -> dict[int, float]:
     shares = {}
     for leaf, (rows, columns), _ in instances(ids):
         around = ids[rows.start - 1 : rows.stop + 1, columns.start - 1 : columns.stop + 1]
-        if touches_edge((rows, columns), ids.shape):
+        if 0 in (rows.start, columns.start, len(ids) - rows.stop, ids.shape[1] - columns.stop):
             shares[leaf] = 1.0
             continue
         own = (around == leaf).view(np.uint8)
         shares[leaf] = float(np.mean(around[cv2.dilate(own, np.ones((3, 3))) > own] > 0))
     return shares
-
-
-def touches_edge(box: tuple[slice, slice], size: tuple[int, ...]) -> bool:
-    return any(span.start == 0 or span.stop == side for span, side in zip(box, size, strict=True))

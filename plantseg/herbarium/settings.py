@@ -26,10 +26,9 @@ LIGHT_PRESET = {
     "augment": {"rotation": 180, "camera": True},
 }
 LEAVES = "leaves"  # the architecture that also finds each blade
-LEAF_SIDE = 704
 LEAF_PRESET = LIGHT_PRESET | {
-    "size": (LEAF_SIDE, LEAF_SIDE),
-    "patch": 352,
+    "size": (896, 896),
+    "patch": 416,
     "brighten": True,
     "batch_size": 4,
     "learning_rate": 2e-4,

@@ -5,12 +5,15 @@ DATA holds the sheets under the paths in review.yaml.
 
 import argparse
 import logging
+import time
 from pathlib import Path
+
+import torch
 
 from recipes.leaves.dataset import read_review, write_dataset
 from recipes.leaves.stock import INDEX
 from recipes.leaves.teacher import ask_teacher
-from recipes.leaves.train import train
+from recipes.leaves.train import ON_GPU, Effort, train
 
 parser = argparse.ArgumentParser(prog="python -m recipes.leaves", description=__doc__)
 parser.add_argument("data", type=Path)
@@ -24,4 +27,6 @@ if not (sheets / "train" / INDEX).exists():
     outlined = {name: review.get("outlined", False) for name, review in read_review().items()}
     ask_teacher(options.data, outlined, options.out / "proposals")
     write_dataset(options.out / "proposals", sheets)
-train(sheets / "train", options.out / "herbarium-leaves.safetensors", 60 * options.minutes)
+effort = ON_GPU if torch.cuda.is_available() else Effort()
+deadline = time.monotonic() + 60 * options.minutes
+train(sheets / "train", options.out / "herbarium-leaves.safetensors", effort, deadline)

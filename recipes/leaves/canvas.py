@@ -158,4 +158,6 @@ class Canvas:
             np.column_stack([mirror, start - mirror @ start]),
             size.tolist(),
         )
-        return np.where(flap[..., 3:] > 127, np.maximum(flap, kept * np.uint8([0, 0, 0, 1])), kept)
+        return np.where(
+            flap[..., 3:] > 127, np.maximum(flap, kept * np.array([0, 0, 0, 1], np.uint8)), kept
+        )

@@ -4,17 +4,23 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from plantseg.herbarium.leaf_processor import LeafExample
+from plantseg.herbarium.leaf_masks import LeafTargets
+from plantseg.herbarium.nn.leaf_loss import leaf_loss
 from plantseg.herbarium.nn.model import LeafModel
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
-from plantseg.nn.device import find_device
+from plantseg.nn.device import choose_compute
+from plantseg.runtime.files import write_atomically
 from recipes.leaves.composites import compose
 from recipes.leaves.stock import Stock
 from recipes.leaves.views import Scene
@@ -23,30 +29,48 @@ log = logging.getLogger(__name__)
 
 RATE, ENCODER_RATE, WARMUP_STEPS = 2.5e-3, 1.2e-3, 60
 DECAY_FROM = 0.25  # the rate falls in a line from that share of the time on
-REAL, COMPOSED, SIDE = 2, 4, 320  # the views of each kind in a batch, and their side
-COMPOSITES_KEPT = 150  # each step makes one, and forgets the oldest
-SAVE_EVERY = 120  # seconds
+SAVE_EVERY = 60  # seconds
 
 
-def train(sheets: Path, out: Path, seconds: float) -> None:
-    """Write the model to `out`, or go on from it."""
+@dataclass(frozen=True)
+class Effort:
+    """The defaults suit one CPU core."""
+
+    real: int = 2  # views in a batch
+    composed: int = 4
+    side: int = 320  # of a view
+    composites: int = 150  # each batch makes one, and forgets the oldest
+    workers: int = 0
+
+
+ON_GPU = Effort(real=8, composed=16, side=384, composites=100, workers=4)
+
+
+def train(sheets: Path, out: Path, effort: Effort, deadline: float) -> None:
+    """Train until `deadline`, by `time.monotonic`. Write the model to `out`, or go on from it."""
+    cv2.setNumThreads(0)  # its threads do not survive a fork
+    stock, compute = Stock(sheets), choose_compute()
     torch.manual_seed(0)
     model = LeafModel(HerbariumSettings.resolve({"arch": LEAVES, "half_weights": True}))
     if out.exists():
         model.load_weights(out)
     else:
         model.load_pretrained("imagenet")
-    model.to(find_device("auto"), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    _freeze(model.network.get_submodule("encoder"))
+    model.to(compute.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    if compute.device.type == "cpu":
+        _freeze(model.network.get_submodule("encoder"))
     optimiser = Optimiser(model)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
 
-    batches, losses = _batches(Stock(sheets)), list[Tensor]()
+    pin = compute.device.type == "cuda"
+    batches = DataLoader(Batches(stock, effort), None, num_workers=effort.workers, pin_memory=pin)
     start = saved = time.monotonic()
-    for step, examples in enumerate(batches, 1):
-        left = 1 - (time.monotonic() - start) / seconds
-        with torch.autocast(model.device.type, torch.bfloat16):
-            terms = model.loss(examples, np.ones(1), 0)
+    losses = list[Tensor]()
+    for step, batch in enumerate(batches, 1):
+        left = (deadline - time.monotonic()) / max(deadline - start, 1e-9)
+        images, maps = (part.to(compute.device, non_blocking=True) for part in batch)
+        with compute.autocast():
+            terms = leaf_loss(model.heads(images), LeafTargets(*maps))
         (values := torch.stack(list(terms.values()))).sum().backward()
         optimiser.step(max(min(1, step / WARMUP_STEPS, left / (1 - DECAY_FROM)), 0))
         average.update_parameters(model)
@@ -54,22 +78,32 @@ def train(sheets: Path, out: Path, seconds: float) -> None:
         if left <= 0 or time.monotonic() - saved > SAVE_EVERY:
             means = zip(terms, torch.stack(losses).mean(0).tolist(), strict=True)
             log.info("Step %d: %s", step, ", ".join(f"{name} {x:.3f}" for name, x in means))
-            (partial := out.with_suffix(".partial")).write_bytes(average.module.serialize())
-            partial.replace(out)
+            write_atomically(out, cast(LeafModel, average.module).serialize())
             saved, losses = time.monotonic(), []
         if left <= 0:
             return
 
 
-def _batches(stock: Stock) -> Iterator[list[LeafExample]]:
-    rng, real = np.random.default_rng(0), [Scene(scene) for scene in stock.scenes]
-    chances = np.array([1.5 + scene.blades for scene in real]) ** 0.6
-    made = deque((Scene(compose(rng, stock)) for _ in range(30)), COMPOSITES_KEPT)
-    while True:
-        made.append(Scene(compose(rng, stock)))
-        scenes = [real[index] for index in rng.choice(len(real), REAL, p=chances / chances.sum())]
-        scenes += [made[index] for index in rng.choice(len(made), COMPOSED, replace=False)]
-        yield [scene.view(rng, SIDE) for scene in scenes]
+class Batches(IterableDataset[tuple[np.ndarray, np.ndarray]]):
+    """Endless images (B, S, S, 3) and their `LeafTargets` (4, B, S, S)."""
+
+    def __init__(self, stock: Stock, effort: Effort) -> None:
+        self._stock, self._effort = stock, effort
+        self._real = [Scene(scene) for scene in stock.scenes]
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        worker, effort, real = get_worker_info(), self._effort, self._real
+        rng = np.random.default_rng(worker.seed if worker else 0)
+        chances = np.array([1.5 + scene.blades for scene in real]) ** 0.6
+        chances /= chances.sum()
+        first = (Scene(compose(rng, self._stock)) for _ in range(effort.composed))
+        made = deque(first, effort.composites)
+        while True:
+            made.append(Scene(compose(rng, self._stock)))
+            scenes = [real[index] for index in rng.choice(len(real), effort.real, p=chances)]
+            scenes += [made[index] for index in rng.permutation(len(made))[: effort.composed]]
+            views = [scene.view(rng, effort.side) for scene in scenes]
+            yield np.stack([v.image for v in views]), np.stack([v.targets for v in views], 1)
 
 
 def _freeze(encoder: nn.Module) -> None:

@@ -1,20 +1,20 @@
-"""Turned, scaled and recoloured views of scenes, at the size at which the model sees a sheet."""
+"""Turned, scaled and recoloured views of scenes."""
 
 import cv2
 import numpy as np
 
 from plantseg.herbarium.leaf_masks import UNKNOWN
 from plantseg.herbarium.leaf_processor import LeafExample
-from plantseg.herbarium.settings import LEAF_SIDE
 from plantseg.imaging.photometric import photometric_augment
-from recipes.leaves.stock import LONG_SIDE, resized
+from recipes.leaves.stock import resized
 
+SCALE = 11 / 16  # smaller blades cost less, and more of them fit in a view
 ZOOMS = (0.7, 1.45)
 
 
 class Scene:
     def __init__(self, scene: np.ndarray) -> None:
-        scene = resized(scene, LEAF_SIDE / LONG_SIDE)
+        scene = resized(scene, SCALE)
         self._image, self._labels = scene[..., :3].copy(), scene[..., 3:].copy()
         self._paper = np.percentile(self._image[::16, ::16], 75, (0, 1)).tolist()
         plant, leaves = np.moveaxis(self._labels[::8, ::8, :2], 2, 0)
