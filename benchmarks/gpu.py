@@ -107,7 +107,7 @@ class Parts:
         batch = predictor.backend.info.batch_size
         self._show(f"{name}, prediction", (time.perf_counter() - started) / frames, batch)
         pixels = predictor.processor.preprocess(self.image)
-        self._profile(lambda: predictor.backend.forward(np.stack([pixels] * batch)))
+        self._profile(lambda: predictor.backend.forward_on_this_thread(np.stack([pixels] * batch)))
 
     def _show(self, work: str, seconds: float, batch: int) -> None:
         line = f"{work}: {seconds * 1000:.1f} ms an image, in batches of up to {batch}"

@@ -2,11 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from queue import SimpleQueue
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +18,7 @@ from plantseg.errors import UsageError
 from plantseg.runtime.world import World
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # MPS, cuBLAS, cuDNN and the CPU raise a plain RuntimeError.
@@ -47,19 +50,22 @@ class StreamPool:
         for stream in _streams(device):
             stream.wait_stream(torch.cuda.current_stream(device))  # for the weights to arrive
             self._free.put(stream)
+        # torch keeps cuDNN's plans for each thread, and they take seconds to make.
+        self._threads = ThreadPoolExecutor(len(self))
 
     def __len__(self) -> int:
         return len(_streams(self._device)) or 1
 
-    @contextmanager
-    def take(self) -> Iterator[None]:
+    def run(self, work: Callable[[], T]) -> T:
         if self._device.type != "cuda":
-            yield
-            return
+            return work()
+        return self._threads.submit(self._on_a_stream, work).result()
+
+    def _on_a_stream(self, work: Callable[[], T]) -> T:
         stream = self._free.get()
         try:
             with torch.cuda.device(self._device), torch.cuda.stream(stream):
-                yield
+                return work()
         finally:
             self._free.put(stream)
 

@@ -1,5 +1,6 @@
 """These run on a CUDA device where there is one, and otherwise on a pretend one."""
 
+import threading
 from contextlib import nullcontext
 
 import numpy as np
@@ -12,9 +13,10 @@ import plantseg
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.images import LoadedImage
-from plantseg.nn.device import choose_compute
+from plantseg.nn.device import StreamPool, choose_compute
 from plantseg.panoptic.nn.network.bilinear import DeformableSampler
 from plantseg.panoptic.synthetic import generate_field
+from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
@@ -132,6 +134,13 @@ def test_many_threads_find_the_instances_that_one_does(fields, precision):
         assert np.mean(found.semantics == expected[image].semantics) > 0.999
         assert agreement(found.plants, expected[image].plants) > 0.998
         assert agreement(found.leaves, expected[image].leaves) > 0.998
+
+
+def test_the_same_two_threads_use_the_gpu_whoever_asks():
+    streams, used = StreamPool(torch.device("cuda:0")), set()
+    for _ in range(3):
+        used.update(prefetch_map(lambda _: streams.run(threading.current_thread), range(16), 8))
+    assert len(used) <= 2
 
 
 def test_gathering_on_the_gpu_gives_the_cpus_samples_and_gradients():

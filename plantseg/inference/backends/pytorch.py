@@ -55,8 +55,7 @@ class TorchBackend:
         if self._cores_each and torch.get_num_threads() != self._cores_each:
             torch.set_num_threads(self._cores_each)
         try:
-            with torch.inference_mode(), self._compute.autocast(), self._streams.take():
-                return self.model.predict(to_device(batch, self._compute.device))
+            return self._streams.run(lambda: self.forward_on_this_thread(batch))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -64,6 +63,10 @@ class TorchBackend:
             if size == 1:
                 raise BadFileError(f"{problem}; {self.model.memory_advice}") from error
             raise PlantsegError(f"{problem}; lower --batch-size ({size})") from error
+
+    def forward_on_this_thread(self, batch: np.ndarray) -> list[Arrays]:
+        with torch.inference_mode(), self._compute.autocast():
+            return self.model.predict(to_device(batch, self._compute.device))
 
     @contextmanager
     def shared_by(self, threads: int) -> Iterator[None]:
