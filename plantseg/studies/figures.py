@@ -73,9 +73,7 @@ class _Figures:
         examples, errors = self._side_by_side(names, groups)
         # The third example is the one on which the first variant gains most.
         figures = {EXAMPLES: examples, ERRORS: errors, FEATURE_MAPS: self._maps(names[:3][-1])}
-        if len(task.editor.views) > 1:
-            figures[INSTANCES] = self._instances(typical(scores), str(scores.mean().idxmax()))
-        return figures
+        return figures | {INSTANCES: self._instances(typical(scores), str(scores.mean().idxmax()))}
 
     def _read(self, name: str, box: tuple[int, int]) -> tuple[np.ndarray, Any]:
         """A picture of the image, and its labels."""
@@ -111,6 +109,8 @@ class _Figures:
     def _instances(self, name: str, variant: str) -> Rows:
         task, outcome = get_task(self.runs.recipe.task), self.outcomes[variant]
         picture, true = self._read(name, LARGE)
+        if len(task.editor.views_of(task.labels.encode(true))) < 2:
+            return []  # the examples show all that there is
         predicted = self.runs.predictor(outcome.model, outcome.tta)(self.samples[name].image)
         box = busiest_square(task.labels.foreground(true), picture)
         results = (("Labels", true), (variant, predicted))
