@@ -130,7 +130,9 @@ def test_a_field_image_is_redone_only_when_its_own_scale_changes(cli, monkeypatc
     plants = {row["image"]: row for row in rows("out/plants.csv")}
     per_pixel = [float(row["area_cm2"]) / int(row["area_px"]) for row in plants.values()]
     assert per_pixel == pytest.approx([0.01, 0.09])
-    assert run(1, 50)["failed"] == 1  # too coarse for the model
+    assert run(1, 50)["reused"] == 1
+    fine, coarse = rows("out/images.csv")
+    assert fine["crops"] and coarse["plant_cover"] and not coarse["crops"]
 
 
 def test_metadata_joins_on_barcodes_and_a_name_that_disagrees_is_flagged(run):
