@@ -20,6 +20,7 @@ CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
 SMALL_PLANT = 40  # pixels: the side of a square with its area
 MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
+MOST_WITHOUT_CROP = 0.1  # cover; over so many weeds and no crop, the crop may have been missed
 MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
 # In coarse imagery, the network may miss this much of the cover, and this much of the ground.
 MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
@@ -66,10 +67,11 @@ class Doubt:
         closed = (
             crop_cover > (TANGLED_CROP_COVER if tangled else CLOSED_CROP_COVER) and len(crops) > 2
         )
+        no_crop = not len(crops) and MOST_WITHOUT_CROP < plant_cover <= CLOSED_PLANT_COVER
         sizes = ((crops, MIN_CROP_AREA), (self.leaf_areas, MIN_LEAF_AREA))
         found = {
             CLOSED_CANOPY: closed or plant_cover > CLOSED_PLANT_COVER,
-            DOUBTFUL_CLASSES: self.areas @ wrong > MAX_MISCLASSIFIED * self.areas.sum(),
+            DOUBTFUL_CLASSES: no_crop or self.areas @ wrong > MAX_MISCLASSIFIED * self.areas.sum(),
             SMALL_LEAVES: any(len(areas) and np.median(areas) < least for areas, least in sizes),
         }
         return [flag for flag, raised in found.items() if raised]

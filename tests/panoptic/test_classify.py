@@ -89,6 +89,8 @@ def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600, leaf_sc
         (doubt(areas=[5000]), (0.7, 0.7), []),
         (doubt(probability=0.1), (0, 0.95), ["closed_canopy"]),
         (doubt(probability=0.55), (0.2, 0.3), ["doubtful_classes"]),
+        (doubt(probability=0.1), (0, 0.3), ["doubtful_classes"]),
+        (doubt(probability=0.1), (0, 0.05), []),
         (doubt(leaf_area=20), (0.2, 0.3), ["small_leaves"]),
     ],
 )
