@@ -60,6 +60,12 @@ def write_results(
         notes.append(
             f"Of {total:,} values of {by}, each is won by the variant with the best {first}."
         )
+    if unchanged := [o.variant for o in outcomes if o.facts.get("saved_epoch") == 0]:
+        notes.append(
+            f"No epoch beat the starting model in {len(unchanged)} of {len(outcomes)} runs "
+            f"({', '.join(dict.fromkeys(unchanged))}), so their scores are that model's. "
+            "With `best: last`, they would be the trained one's."
+        )
     if recipe.paper:
         notes.append(f"Published figures: {recipe.paper}")
     table = comparison_table(recipe, summary, metrics, wins)

@@ -68,7 +68,7 @@ class Runs:
         run = self._run(training, repeat)
         trained = run.finished_report() or run.run(resume=not self.overwrite, stop=self.stop)
         facts = {"seed": trained.settings["seed"]}
-        facts |= {key: trained.details[key] for key in ("parameters", "steps")}
+        facts |= {key: trained.details[key] for key in ("parameters", "steps", "saved_epoch")}
         for variant in training.variants:
             if self.stop:
                 return

@@ -28,6 +28,15 @@ def study(cli, sheets, tiny):
     return run
 
 
+def test_it_says_when_the_scores_are_the_starting_models(study):
+    settings = {"init": "herbarium-sheets", "epochs": 1, "epoch_size": 2, "batch_size": 2}
+    settings |= {"size": [128, 128], "patch": 64, "learning_rate": 1}
+    ran = study(repeats=1, variants={"Ruined": {}}, settings=settings)
+    assert rows("out/runs.csv")[0]["saved_epoch"] == "0"
+    for text in (ran.err, Path("out/report.html").read_text()):
+        assert "No epoch beat the starting model in 1 of 1 runs" in text
+
+
 def test_a_study_is_the_same_whole_in_shards_or_stopped(study, sheets, monkeypatch):
     images = sorted(path.name for path in sheets.glob("*/images/*"))
     Path("meta.csv").write_text("image,species\n" + "".join(f"{n},$x_$\n" for n in images))
