@@ -213,4 +213,7 @@ def _barcodes(image: str) -> Iterator[str]:
     stem = without_extension(image.rpartition("/")[2])
     cuts = sorted({0, len(stem), *(match.start() for match in BOUNDARY.finditer(stem))})
     parts = [stem[a:b] for a in cuts for b in cuts if b - a >= SHORTEST_BARCODE]
-    return map(plain, sorted(parts, key=len, reverse=True))
+    for part in sorted(parts, key=len, reverse=True):
+        yield plain(part)
+        if len(bare := code_key(part)) >= SHORTEST_BARCODE:
+            yield bare

@@ -61,6 +61,11 @@ def test_a_barcode_joins_its_images_in_every_folder(tmp_path):
     assert join(tmp_path, "barcode,species\nNY0077,Piper\n", images) == ["Piper"] * 3
 
 
+def test_a_barcode_joins_a_name_that_parts_its_letters_from_its_digits(tmp_path):
+    images = ["NY_0077.jpg", "NY 0077_b.jpg", "NY00_77.jpg"]
+    assert join(tmp_path, "barcode,species\nNY0077,Piper\n", images) == ["Piper", "Piper", None]
+
+
 def test_a_catalogue_of_paths_on_another_machine(tmp_path):
     text = "file,species\nD:\\scans\\a\\1.tif,Viola\nD:\\scans\\b\\1.tif,Piper\nD:\\2.jpg,Poa\n"
     images = ["a/1.jpg", "b/1.jpg", "c/1.jpg", "2.jpg"]
