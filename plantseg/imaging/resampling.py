@@ -37,12 +37,16 @@ class Resampling:
         return Resolution.COARSE if mm > max(COARSE_MM, COARSE_TIMES * known) else Resolution.FINE
 
     def explain(self, subject: str, pixel: tuple[float, float] | None) -> None:
-        """Say why imagery that is too coarse gets so little."""
-        if pixel and self.resolution(pixel) is Resolution.TOO_COARSE:
-            log.info(
-                "Measuring only cover, as %s has %.3g mm to a pixel and the model needs %.3g mm.",
-                *(subject, max(pixel), self._coarsest),
-            )
+        """Say why imagery that is too coarse gets so little, or so little that can be trusted."""
+        unforced = replace(self, allow_coarse=False).resolution(pixel)
+        if not pixel or unforced is not Resolution.TOO_COARSE:
+            return
+        cause = f"{subject} has {max(pixel):.3g} mm to a pixel and the model needs"
+        cause += f" {self._coarsest:.3g} mm"
+        if self.allow_coarse:
+            log.warning("Counts, rows, weeds and spray zones may be far off, as %s.", cause)
+        else:
+            log.info("Measuring only cover, and no plants, rows or weeds, as %s.", cause)
 
     def size_for(self, size: Size, pixel: tuple[float, float] | None) -> Size:
         """The size that the model is to see. `pixel` is millimetres across and down, if known."""

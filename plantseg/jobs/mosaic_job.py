@@ -78,10 +78,10 @@ class MosaicJob:
             overview, tile_pass = Overview(mosaic.size, mosaic.millimetres), None
             kept = {k: name for k, name in data["layers"].items() if name in draft.kept}
             data["resolution"] = analysis.context.resolution
+            if mosaic.scale_source:
+                plan.predictor.resampling.explain(image, mosaic.millimetres)
             if analysis.context.resolution is Resolution.TOO_COARSE:
                 data["model"] = plan.made_by(Resolution.TOO_COARSE)
-                if mosaic.scale_source:
-                    plan.predictor.resampling.explain(image, mosaic.millimetres)
             elif not (corrected and len(kept) == len(data["layers"])):
                 tile_pass = TilePass(plan, image, data["source"], analysis)
                 tile_pass.run(tile_pass.grid.tiles, self._stop)

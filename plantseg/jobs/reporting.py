@@ -159,7 +159,7 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
             written = prefix + name in plan.report_files and name != COCO_NAME
             if stale and not written:
                 store.remove(prefix + name)
-                log.warning("The earlier %s is out of date, and is removed.", prefix + name)
+                log.warning("This run does not renew %s, so it is removed.", prefix + name)
 
 
 def _settings(plan: Plan) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
             log.warning("The earlier spray zones of %s are out of date, and are removed.", image)
             store.discard(unit)
         if request.spray_threshold is not None:
-            log.warning("%s gets no spray zones, as its weeds could not be mapped.", image)
+            log.warning("%s gets no spray zones, as it has no weed map; see its flags.", image)
             rows.append({"image": image})
 
     for row in rows if request.spray_threshold is not None else ():

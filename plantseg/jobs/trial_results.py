@@ -57,6 +57,11 @@ def write_trial(
     if means := trial.table():
         with store.replacing(name, key) as path:
             write_table(path, list(means[0]), means)
+        log.info("The means are by %s; --treatment names other columns.", ", ".join(trial.factors))
+        if trial.left_out:
+            log.warning(
+                "%d plots are only partly imaged, and are left out of them.", trial.left_out
+            )
     elif store.wrote(name):
         store.remove(name)
     return rows, trial

@@ -79,6 +79,12 @@ class Trial:
     def colours(self) -> list[list[int]]:
         return PALETTE[: SHADES : (SHADES - 1) // 9]
 
+    @property
+    def left_out(self) -> int:
+        """How often a plot with a treatment is not whole in a flight, and so is in no mean."""
+        plots = (plot for flight in self.flights for plot in flight.plots)
+        return sum(plot[PLOT_INDEX] in self.treatments and not _is_whole(plot) for plot in plots)
+
     def table(self) -> list[Row]:
         """A row for each treatment in each flight."""
         rows = []

@@ -261,7 +261,7 @@ def _compare_with_start(loop: Trainer) -> None:
     if state.saved_epoch == 0:
         log.warning(
             "No epoch had a better %s than the starting model, so the saved model is that one. "
-            "Correct more images, or train for longer.",
+            "Label more images, or train for longer.",
             name,
         )
     elif before is not None and after is not None:

@@ -125,7 +125,8 @@ def test_allow_coarse_looks_for_plants_in_the_same_folder_and_keeps_the_cover(cl
     arguments = "predict", "a.png", "--out", "out", "--mm-per-pixel", 10
     cli(*arguments)
     alone = summary()
-    assert cli(*arguments, "--allow-coarse").code == 0
+    forced = cli(*arguments, "--allow-coarse")
+    assert (forced.code, "may be far off" in forced.err) == (0, True)
     assert (summary()["plant_cover"], len(rows("out/plants.csv")) > 10) == (
         alone["plant_cover"],
         True,
