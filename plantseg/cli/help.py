@@ -28,7 +28,7 @@ class GroupedHelp(TyperCommand):
         parameters: list[Any] = self.get_params(ctx)  # typer's own, which have more than click's
         for parameter in parameters:
             if parameter.param_type_name == "argument":
-                groups["Arguments"].append((parameter.metavar, parameter.help))
+                groups["Arguments"].append((parameter.metavar, parameter.help or ""))
             else:
                 groups[GROUP_OF.get(parameter.name, "Options")].append(_describe(parameter))
         for title, rows in groups.items():
