@@ -260,6 +260,7 @@ class PredictOptions:
     allow_coarse: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
     of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
+    anchor: tuple[int, int] | None = None  # the mosaic's greenest spot, from the tile's corner
     enlarged: bool = False  # they were enlarged as they were read
     resolution: Resolution = Resolution.FINE  # theirs
 

@@ -1,9 +1,11 @@
 """The first pass over a mosaic, which any number of workers may share: predict its tiles."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from plantseg.imaging.greenest import greenest_spot
 from plantseg.imaging.tiling import Grid, Tile, window_size, within
 from plantseg.io.geotiff import sidecars
 from plantseg.io.images import LoadedImage
@@ -19,6 +21,8 @@ from plantseg.task import Arrays
 
 if TYPE_CHECKING:
     from plantseg.geo.analysis import MosaicAnalysis
+
+SEARCHED = 4096  # the side of the square at a mosaic's middle in which its anchor is sought
 
 
 class TilePass:
@@ -41,13 +45,22 @@ class TilePass:
         if not (todo := self.tiles.missing(wanted)):
             return
         total, meter = len(wanted), Meter(1 - len(todo) / len(wanted))
-        done = self._predictor.map(self._predict, takewhile(lambda _: not stop, todo), len(todo))
+        predict = partial(self._predict, self._anchor())
+        done = self._predictor.map(predict, takewhile(lambda _: not stop, todo), len(todo))
         for count, _ in enumerate(done, total - len(todo) + 1):
             meter.report(f"{self._image}: segmented {count:,} of {total:,} tiles", count / total)
         if stop:
             raise Stopped
 
-    def _predict(self, tile: Tile) -> None:
+    def _anchor(self) -> tuple[int, int]:
+        """A spot on which every tile can lay its network's strides, so that seams matter less."""
+        top, left = (max(side - SEARCHED, 0) // 2 for side in self.grid.size)
+        middle = slice(top, self.grid.size[0] - top), slice(left, self.grid.size[1] - left)
+        pixels, _ = self._analysis.context.mosaic.read(middle, resampled_to=self.grid.size)
+        row, column = greenest_spot(pixels)
+        return top + row, left + column
+
+    def _predict(self, anchor: tuple[int, int], tile: Tile) -> None:
         window, core, mosaic = (
             self.grid.window(tile),
             self.grid.core(tile),
@@ -59,7 +72,8 @@ class TilePass:
         if valid.any():
             opaque, resolution = None if valid.all() else valid, self._analysis.context.resolution
             loaded = LoadedImage(pixels, window_size(window), opaque, resolution=resolution)
-            labels = self._analysis.pack(self._predictor.predict(loaded, of_mosaic=True))
+            anchor = anchor[0] - window[0].start, anchor[1] - window[1].start
+            labels = self._analysis.pack(self._predictor.predict(loaded, True, anchor))
         if self.grid.size == mosaic.size:
             own = within(window, core)
             ground = Ground(self._overview.shrunk(core, pixels[own]), valid[own])

@@ -9,18 +9,22 @@ sampling (Chaman and Dokmanić 2021).
 import cv2
 import numpy as np
 
+from plantseg.imaging.greenest import greenest_spot
 from plantseg.panoptic.result import FEATURES, LAYER_FIELDS, PLACE
 from plantseg.task import Arrays, Forward
 
 BORDER = (124, 116, 104)  # the network's mean colour, with which it pads its inputs itself
 
 
-def aligned(forward: Forward, stride: int, pixels: np.ndarray) -> Arrays:
-    """Call `forward` on a padded image, whose size depends only on that of `pixels` (H, W, 3)."""
+def aligned(
+    forward: Forward, stride: int, pixels: np.ndarray, anchor: tuple[int, int] | None = None
+) -> Arrays:
+    """Call `forward` on a padded image, whose size depends only on that of `pixels` (H, W, 3).
+
+    The tiles of a mosaic share one `anchor`, a row and a column that may lie outside them.
+    """
     pixels = np.ascontiguousarray(pixels)
-    # Only a square matrix is vectorised, so two channels are made in vain.
-    green = cv2.extractChannel(cv2.transform(pixels, np.array([[-1.0, 2, -1]] * 3)), 0)
-    x, y = cv2.minMaxLoc(cv2.boxFilter(green, cv2.CV_16U, (9, 9), normalize=False))[3]
+    y, x = anchor or greenest_spot(pixels)
     top, left = -y % stride, -x % stride
     margins = top, stride - top, left, stride - left
     arrays = dict(forward(cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=BORDER)))

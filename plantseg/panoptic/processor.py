@@ -51,7 +51,7 @@ class PanopticProcessor:
         self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
         finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
         self._zooms = self.settings.arch == "field" and self._whole and not options.enlarged
-        self._resolution = options.resolution
+        self._resolution, self._anchor = options.resolution, options.anchor
         self.input = InputSpec(None, coarsest, finest, self._tile, self.settings.mm_per_pixel)
 
     def preprocess(self, image: LoadedImage) -> np.ndarray:
@@ -62,7 +62,7 @@ class PanopticProcessor:
             return {}
         if self.settings.arch == "field":
             forward = partial(label_foliage, self.settings, self._trained, forward)
-            forward = partial(aligned, forward, FIELD_STRIDE * self.settings.downscale)
+            forward = partial(self._aligned, forward, pixels.shape)
         predict = partial(self._predict, forward)
         result, zooms = predict(pixels), MAX_ZOOMS if self._zooms else 0
         while zooms and (features := result.plant_features) is not None:
@@ -140,6 +140,10 @@ class PanopticProcessor:
         table = ContingencyTable.of(labels.plants, WHOLE_CLASS[labels.known_semantics])
         ids, classes = table.columns
         return choose_zoom(table.pixels * (ids > 0), classes == CROP, labels.size)
+
+    def _aligned(self, forward: Forward, whole: tuple[int, ...], pixels: np.ndarray) -> Arrays:
+        anchor = self._anchor if pixels.shape == whole else None  # a half has another corner
+        return aligned(forward, FIELD_STRIDE * self.settings.downscale, pixels, anchor)
 
     def _predict(self, forward: Forward, pixels: np.ndarray) -> PanopticResult:
         """Halve an image that has nearly as many instances as the network has queries."""

@@ -7,6 +7,7 @@ from helpers import pixels, rows, save
 
 import plantseg
 from plantseg.inference.models import WEIGHTS
+from plantseg.inference.predictor import Predictor
 from plantseg.io.images import LoadedImage
 from plantseg.panoptic.aligning import BORDER
 from plantseg.panoptic.boxes import encode_boxes
@@ -56,7 +57,7 @@ def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(rea
     image, truth = (pixels(folder / kind / LEFT_OUT_TILE) for kind in ("images", "semantics"))
     predictor = plantseg.load_model(task="phenobench")
     found = predictor.predict(LoadedImage(image, truth.shape)).semantics == 1
-    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.87
+    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.86
 
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
     half = predictor.predict(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
@@ -103,6 +104,25 @@ def test_fine_tuning_on_points_keeps_its_scales_and_its_leaves(tmp_path):
     found = (model.predict(LoadedImage(image, truth.size)) for model in (before, after))
     counts = [len(np.unique(result.leaves[truth.semantics == 1])) for result in found]
     assert counts[1] == pytest.approx(counts[0], rel=0.2)
+
+
+def test_the_tiles_of_a_mosaic_lay_their_strides_on_one_grid(tmp_path, monkeypatch):
+    """Red and blue give the row and the column, so each input tells where it lies."""
+    image = np.zeros((3, 700, 700), np.uint8)
+    image[0], image[2] = np.indices((700, 700)) % 64 + 1
+    image[1, 326:335, 407:416] = 255
+    grid = {"crs": "EPSG:32632", "transform": rasterio.Affine(0.001, 0, 5e5, 0, -0.001, 5e6)}
+    shape = {"width": 700, "height": 700, "count": 3, "dtype": "uint8"}
+    with rasterio.open(tmp_path / "mosaic.tif", "w", **shape, **grid) as file:
+        file.write(image)
+    places, forward = [], Predictor._forward
+    monkeypatch.setattr(
+        Predictor, "_forward", lambda self, x: places.append(x[64, 64]) or forward(self, x)
+    )
+    options = {"model": "field-rosettes", "tile": 384, "force": True}
+    plantseg.predict(tmp_path / "mosaic.tif", out=tmp_path / "out", **options)
+    assert len(places) > 4
+    assert {(red - 1, blue - 1) for red, _, blue in places} == {(330 % 64, 411 % 64)}
 
 
 def test_moving_a_field_by_a_few_pixels_changes_no_label():
