@@ -46,7 +46,7 @@ def write_inputs(folder: Path, side: int) -> None:
     (folder / "book.csv").write_text("plot,variety\n" + "".join(lines))
 
 
-def by_threshold(_, image, *_tile):
+def by_threshold(_, image, **_tile):
     """What the bundled network would answer, with all that decides crop or weed."""
     import cv2
     import numpy as np
