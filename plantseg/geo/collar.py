@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from plantseg.imaging.tiling import Window
+from plantseg.imaging.tiling import Grid, Window
 from plantseg.io.images import Size
 
 OVERVIEW = 2048  # pixels on the long side of the copy that the collar is traced in
+PIECE = 64  # pixels of that copy that are read at a time, across and down
 LEAST_BORDER = 0.01  # of the perimeter; a shadow or a glint on the border touches less of it
 SIDE_PROBES = 16  # a striped file is decoded whole to read a column, so the sides are sampled
 # JPEG leaves a flat collar within a few levels, but rings for a block's width at its edge.
@@ -41,7 +42,7 @@ class Collar:
         return collar
 
 
-def find_collar(read: Reader, size: Size, lossy: bool) -> Collar | None:
+def find_collar(read: Reader, size: Size, lossy: bool, tiled: bool) -> Collar | None:
     """Only a mosaic with black or white on its border is read any further."""
     flat = JPEG_FLAT if lossy else 0
     height, width = size
@@ -62,15 +63,31 @@ def find_collar(read: Reader, size: Size, lossy: bool) -> Collar | None:
 
     step = math.ceil(max(size) / OVERVIEW)
     small = math.ceil(height / step), math.ceil(width / step)
-    pixels, valid = read(np.s_[0 : small[0], 0 : small[1]], small)
+    pieces = Grid.blocks(small, PIECE if tiled and step > 1 else OVERVIEW)
     reach = math.ceil(JPEG_BLOCK / step) if lossy else 2 * (step > 1)
     regions = {}
     for level in levels:
-        region = _touching_border(_is_flat(pixels, level, flat) & valid)
+        region = _traced(read, pieces, level, flat)
         if step > 1:  # the overview misses a collar that is thinner than its pixels
             region[[0, -1]] = region[:, [0, -1]] = True
         regions[level] = cv2.dilate(region.view(np.uint8), np.ones((2 * reach + 1,) * 2)).view(bool)
     return Collar(regions, JPEG_RINGING if lossy else 0)
+
+
+def _traced(read: Reader, pieces: Grid, level: int, tolerance: int) -> np.ndarray:
+    """Follow the collar inwards from the border, so that the ground within is never decoded."""
+    flat, unread = np.zeros(pieces.size, bool), set(pieces.tiles)
+    reached = np.ones(pieces.size, np.uint8)
+    reached[1:-1, 1:-1] = 0
+    region = flat
+    while due := sorted(tile for tile in unread if reached[pieces.core(tile)].any()):
+        for window in map(pieces.core, due):
+            pixels, valid = read(window, pieces.size)
+            flat[window] = _is_flat(pixels, level, tolerance) & valid
+        unread.difference_update(due)
+        region = _touching_border(flat)
+        reached = cv2.dilate(region.view(np.uint8), np.ones((3, 3)))
+    return region
 
 
 def _is_flat(pixels: np.ndarray, level: int, tolerance: int) -> np.ndarray:

@@ -68,8 +68,9 @@ class Mosaic:
         flags = file.mask_flag_enums[bands.colours[0] - 1]
         self._masked = not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags)
         lossy = LOSSY.search(file.driver + file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
+        tiled = file.block_shapes[0][1] < file.width
         self._collar = find_collar(
-            partial(self._read, kernel=Kernel.nearest), self.size, bool(lossy)
+            partial(self._read, kernel=Kernel.nearest), self.size, bool(lossy), tiled
         )
 
     @property

@@ -7,6 +7,7 @@ from pyproj import CRS
 from user_files import encoded, tiff, tiff_with_preview
 
 from plantseg.errors import BadFileError
+from plantseg.geo.collar import find_collar
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
@@ -60,6 +61,23 @@ def test_a_collar_does_not_set_the_brightness(read, kind, white, level):
     pixels, valid, _ = read(tiff(in_collar((FIELD * (white / 255)).astype(kind), level)))
     assert np.array_equal(valid, FOOTPRINT)
     assert np.array_equal(pixels, in_collar(FIELD, 0))
+
+
+def test_a_collar_is_followed_inwards_without_reading_the_rest(monkeypatch):
+    monkeypatch.setattr("plantseg.geo.collar.OVERVIEW", 320)
+    monkeypatch.setattr("plantseg.geo.collar.PIECE", 20)
+    field = np.full((640, 640, 3), 90, np.uint8)
+    field[:10] = field[:400, 100:110] = field[390:400, 100:300] = field[500:520, 400:420] = 0
+    seen = np.zeros((320, 320), bool)
+
+    def read(window, size):
+        pixels = field[:: 640 // size[0], :: 640 // size[1]][window]
+        seen[window] |= size == seen.shape
+        return pixels, np.ones(pixels.shape[:2], bool)
+
+    by_pieces = find_collar(read, (640, 640), False, tiled=True).levels[0]
+    assert by_pieces[197, 145] and not by_pieces[255, 205] and seen.mean() < 0.4
+    assert np.array_equal(by_pieces, find_collar(read, (640, 640), False, tiled=False).levels[0])
 
 
 def test_a_glint_on_the_border_is_no_collar(read):
