@@ -56,7 +56,7 @@ def review_steps(review: tuple[str, ...], inputs: Inputs) -> Iterator[tuple[str,
     ):
         paths = [f"{first}/{kind}/{zoom}/0/0" for kind in ("picture", f"overlay/{view}")]
         yield step(name, lambda paths=paths: list(map(request, paths)), image, labels, side=side)
-    points = [(width * x, height * y) for x, y in ((0.3, 0.3), (0.7, 0.3), (0.5, 0.7))]
-    edit = {"kind": "edit", "view": view, "tool": tool, "points": points, "width": width / 20}
+    points = [(width * x // 10, height * y // 10) for x, y in ((3, 3), (7, 3), (5, 7))]
+    edit = {"kind": "edit", "view": view, "tool": tool, "points": points, "width": width // 20 + 1}
     yield step("edit, measure and save", lambda: act(edit), labels)
     yield step("accept", lambda: act({"kind": "verdict", "verdict": "accepted"}), *records)

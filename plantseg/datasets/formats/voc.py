@@ -20,7 +20,7 @@ from plantseg.datasets.annotations import (
 from plantseg.datasets.listings import lines_of, listed_stems
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS
+from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, instances
 from plantseg.io.images import Size, open_image
 from plantseg.io.labels import VOID, read_colours, read_ids
 from plantseg.io.names import plain
@@ -93,10 +93,13 @@ def _read_masks(path: Path, folder: Path) -> Annotated:
             names, by_colour = {_colour(index): name for index, name in names.items()}, True
     load = partial(_maps, path, objects, by_colour, str([stamp(path), stamp(objects)]))
     classes, ids = load()
+    boxes = {number: box for number, box, _ in instances(ids)}
 
     def parts(value: int, number: int, _: Size) -> list[Part]:
         classes, ids = load()
-        return [Part(Kind.MASK, points_of([0, 0]), (classes == value) & (ids == number))]
+        rows, columns = box = boxes.get(number, np.s_[0:, 0:])
+        mask = (classes[box] == value) & (ids[box] == number)
+        return [Part(Kind.MASK, points_of([columns.start, rows.start]), mask)]
 
     shapes = []
     columns = ContingencyTable.of(ids, classes).columns
