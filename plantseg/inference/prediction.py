@@ -11,7 +11,7 @@ from PIL import Image
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
 from plantseg.io.images import LoadedImage, Size
-from plantseg.task import PX_PER_CM, Derived, Measurement, R, Tables, Task
+from plantseg.task import FLAGS, PX_PER_CM, Derived, Measurement, R, Tables, Task
 
 if TYPE_CHECKING:
     import pandas
@@ -67,6 +67,8 @@ class Prediction(Generic[R]):
         measurements, tables = self._measurements(rows), self._tables(rows)
         columns = dict.fromkeys(c for m in measurements for c in m.columns.get(name, ()))
         table = pandas.DataFrame(tables[name], columns=list(columns))
+        if name == "images":  # they say why a figure is empty
+            table[FLAGS] = ";".join(tables[name][0].get(FLAGS, ())) or None
         ruler = tables["images"][0].get(PX_PER_CM)
         units = self.scale.units(self.image.size, self.image.dpi, ruler, self.task.usual_cm)
         for column, unit in (pair for m in measurements for pair in m.real_units.items()):

@@ -125,6 +125,12 @@ def test_the_tiles_of_a_mosaic_lay_their_strides_on_one_grid(tmp_path, monkeypat
     assert {(red - 1, blue - 1) for red, _, blue in places} == {(330 % 64, 411 % 64)}
 
 
+def test_a_table_in_python_says_why_its_figures_are_empty():
+    field = generate_field(np.random.default_rng(1), 256)[0]
+    row = plantseg.load_model("field-rosettes", mm_per_pixel=20)(field).table().iloc[0]
+    assert (row["flags"], row.isna()["crops"]) == ("cover_only", True)
+
+
 def test_moving_a_field_by_a_few_pixels_changes_no_label():
     field = generate_field(np.random.default_rng(1), 384)[0]
     predictor, found = plantseg.load_model("field-rosettes"), []
