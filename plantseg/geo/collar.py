@@ -77,7 +77,7 @@ def find_collar(read: Reader, size: Size, lossy: bool, tiled: bool) -> Collar | 
 def _traced(read: Reader, pieces: Grid, level: int, tolerance: int) -> np.ndarray:
     """Follow the collar inwards from the border, so that the ground within is never decoded."""
     flat, unread = np.zeros(pieces.size, bool), set(pieces.tiles)
-    reached = np.ones(pieces.size, np.uint8)
+    reached: np.ndarray = np.ones(pieces.size, np.uint8)
     reached[1:-1, 1:-1] = 0
     region = flat
     while due := sorted(tile for tile in unread if reached[pieces.core(tile)].any()):
