@@ -15,6 +15,7 @@ from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.images import LoadedImage
 from plantseg.nn.device import StreamPool, choose_compute
 from plantseg.panoptic.nn.network.bilinear import DeformableSampler
+from plantseg.panoptic.nn.network.masked_attention import dense_attention
 from plantseg.panoptic.synthetic import generate_field
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.world import World
@@ -141,6 +142,16 @@ def test_the_same_two_threads_use_the_gpu_whoever_asks():
     for _ in range(3):
         used.update(prefetch_map(lambda _: streams.run(threading.current_thread), range(16), 8))
     assert len(used) <= 2
+
+
+def test_masked_attention_trains_in_fp32_under_fp16():
+    torch.manual_seed(0)
+    masks = [torch.randn(shape, device="cuda") for shape in ((1, 3, 4), (1, 4, 9))]
+    qkv = [torch.randn(1, 2, n, 8, device="cuda").half().requires_grad_() for n in (3, 9, 9)]
+    with torch.autocast("cuda", torch.float16):
+        attended = dense_attention(*masks, *qkv)
+    assert torch.equal(attended, dense_attention(*masks, *(x.float() for x in qkv)))
+    assert all(grad.isfinite().all() for grad in torch.autograd.grad(attended.sum(), qkv))
 
 
 def test_gathering_on_the_gpu_gives_the_cpus_samples_and_gradients():
