@@ -109,7 +109,9 @@ class _Figures:
     def _instances(self, name: str, variant: str) -> Rows:
         task, outcome = get_task(self.runs.recipe.task), self.outcomes[variant]
         picture, true = self._read(name, LARGE)
-        if len(task.editor.views_of(task.labels.encode(true))) < 2:
+        optional = {layer.name for layer in task.labels.layers if layer.optional}
+        absent = optional - task.labels.encode(true).keys()
+        if sum(view.needs not in absent for view in task.editor.views) < 2:
             return []  # the examples show all that there is
         predicted = self.runs.predictor(outcome.model, outcome.tta)(self.samples[name].image)
         box = busiest_square(task.labels.foreground(true), picture)

@@ -1,3 +1,4 @@
+import shutil
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -180,3 +181,11 @@ def test_recipes_pass_a_dry_run(cli, recipe):
     assert (ran.code, contents(".")) == (0, {})
     assert listed == list(yaml.safe_load(recipe.read_text())["variants"])
     assert set(ran.report["settings"]["published"]) <= set(listed)
+
+
+def test_fields_whose_leaves_are_not_labelled_still_get_their_plants_drawn(cli, fields, compact):
+    shutil.copytree(fields, "labels", ignore=shutil.ignore_patterns("leaf_*", ".plantseg", "*.*sv"))
+    recipe = {"task": "phenobench", "repeats": 1, "score_on": "val", "settings": compact}
+    Path("recipe.yaml").write_text(yaml.safe_dump(recipe | {"variants": {"Ours": {}}}))
+    assert cli("study", "recipe.yaml", "--data", "labels", "--out", "out").code == 0
+    assert Path("out/instances.png").exists()
