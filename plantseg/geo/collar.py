@@ -66,28 +66,28 @@ def find_collar(read: Reader, size: Size, lossy: bool, tiled: bool) -> Collar | 
     pieces = Grid.blocks(small, PIECE if tiled and step > 1 else OVERVIEW)
     reach = math.ceil(JPEG_BLOCK / step) if lossy else 2 * (step > 1)
     regions = {}
-    for level in levels:
-        region = _traced(read, pieces, level, flat)
+    for level, region in _traced(read, pieces, levels, flat).items():
         if step > 1:  # the overview misses a collar that is thinner than its pixels
             region[[0, -1]] = region[:, [0, -1]] = True
         regions[level] = cv2.dilate(region.view(np.uint8), np.ones((2 * reach + 1,) * 2)).view(bool)
     return Collar(regions, JPEG_RINGING if lossy else 0)
 
 
-def _traced(read: Reader, pieces: Grid, level: int, tolerance: int) -> np.ndarray:
-    """Follow the collar inwards from the border, so that the ground within is never decoded."""
-    flat, unread = np.zeros(pieces.size, bool), set(pieces.tiles)
+def _traced(read: Reader, pieces: Grid, levels: list[int], tolerance: int) -> dict[int, np.ndarray]:
+    """Follow each level inwards from the border, so that the ground within is never decoded."""
+    flats, unread = {level: np.zeros(pieces.size, bool) for level in levels}, set(pieces.tiles)
     reached: np.ndarray = np.ones(pieces.size, np.uint8)
     reached[1:-1, 1:-1] = 0
-    region = flat
+    regions = flats
     while due := sorted(tile for tile in unread if reached[pieces.core(tile)].any()):
         for window in map(pieces.core, due):
             pixels, valid = read(window, pieces.size)
-            flat[window] = _is_flat(pixels, level, tolerance) & valid
+            for level, flat in flats.items():
+                flat[window] = _is_flat(pixels, level, tolerance) & valid
         unread.difference_update(due)
-        region = _touching_border(flat)
-        reached = cv2.dilate(region.view(np.uint8), np.ones((3, 3)))
-    return region
+        regions = {level: _touching_border(flat) for level, flat in flats.items()}
+        reached = cv2.dilate(np.any([*regions.values()], 0).astype(np.uint8), np.ones((3, 3)))
+    return regions
 
 
 def _is_flat(pixels: np.ndarray, level: int, tolerance: int) -> np.ndarray:

@@ -80,6 +80,19 @@ def test_a_collar_is_followed_inwards_without_reading_the_rest(monkeypatch):
     assert np.array_equal(by_pieces, find_collar(read, (640, 640), False, tiled=False).levels[0])
 
 
+def test_a_collar_of_black_and_white_is_read_once():
+    field, windows = np.full((40, 40, 3), 90, np.uint8), []
+    field[:5], field[-5:] = 0, 255
+
+    def read(window, _):
+        windows.append(window)
+        return field[window], np.ones(field[window].shape[:2], bool)
+
+    levels = find_collar(read, (40, 40), False, tiled=False).levels
+    assert all(np.array_equal(levels[level], field[..., 0] == level) for level in (0, 255))
+    assert windows.count(np.s_[0:40, 0:40]) == 1
+
+
 def test_a_glint_on_the_border_is_no_collar(read):
     field = FIELD.copy()
     field[:9, 50:55] = 255
