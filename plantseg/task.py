@@ -259,8 +259,9 @@ class PredictOptions:
     scale: Scale = field(default_factory=Scale)
     allow_coarse: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # thresholds, from `--set`
-    of_mosaic: bool = False  # the images are tiles, which a `MosaicAnalysis` will stitch
-    anchor: tuple[int, int] | None = None  # the mosaic's greenest spot, from the tile's corner
+    # Only for a tile that a `MosaicAnalysis` will stitch: the mosaic's greenest spot, from the
+    # tile's corner.
+    anchor: tuple[int, int] | None = None
     enlarged: bool = False  # they were enlarged as they were read
     resolution: Resolution = Resolution.FINE  # theirs
 

@@ -121,16 +121,10 @@ class Predictor(Generic[R]):
         """Read an image at the size that the model wants. It may have a scale of its own."""
         return (resampling or self.resampling).apply(read_image(path, self.processor.input.box))
 
-    def predict(
-        self, image: LoadedImage, of_mosaic: bool = False, anchor: tuple[int, int] | None = None
-    ) -> R:
+    def predict(self, image: LoadedImage, anchor: tuple[int, int] | None = None) -> R:
         enlarged = len(image.pixels) > image.size[0]
         options = replace(
-            self._options,
-            of_mosaic=of_mosaic,
-            anchor=anchor,
-            enlarged=enlarged,
-            resolution=image.resolution,
+            self._options, anchor=anchor, enlarged=enlarged, resolution=image.resolution
         )
         processor: Processor[R] = self._new_processor(options)
         return processor.postprocess(

@@ -73,8 +73,7 @@ class TilePass:
             opaque, resolution = None if valid.all() else valid, self._analysis.context.resolution
             loaded = LoadedImage(pixels, window_size(window), opaque, resolution=resolution)
             anchor = anchor[0] - window[0].start, anchor[1] - window[1].start
-            result = self._predictor.predict(loaded, of_mosaic=True, anchor=anchor)
-            labels = self._analysis.pack(result)
+            labels = self._analysis.pack(self._predictor.predict(loaded, anchor=anchor))
         if self.grid.size == mosaic.size:
             own = within(window, core)
             ground = Ground(self._overview.shrunk(core, pixels[own]), valid[own])

@@ -48,7 +48,7 @@ class PanopticProcessor:
         self.settings: PanopticSettings = spec.settings
         self._tile = options.tile or self.settings.tile * self.settings.downscale
         self._trained, self._tta = spec.trained_layers, options.tta
-        self._whole = not options.of_mosaic  # a mosaic's plants are classified after stitching
+        self._whole = options.anchor is None  # a mosaic's plants are classified after stitching
         finest, coarsest = self.settings.scale_range or (None, self.settings.mm_per_pixel)
         self._zooms = self.settings.arch == "field" and self._whole and not options.enlarged
         self._resolution, self._anchor = options.resolution, options.anchor
