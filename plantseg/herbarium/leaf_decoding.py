@@ -8,6 +8,7 @@ import numpy as np
 from plantseg.herbarium.leaf_masks import FEATURE_STRIDE
 from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves, contacts
 from plantseg.imaging.resampling import resized_labels
+from plantseg.imaging.tiling import Window
 from plantseg.io.images import Size
 from plantseg.task import Arrays
 
@@ -19,8 +20,6 @@ REACH = 3  # a blade takes the unclaimed blade pixels at which its logit is this
 NOT_SIMPLE = 0.65  # the probability from which a sheet's foliage counts as compound or narrow
 DOUBT = 1.5  # where the logit of any blade is this near to zero, the finer mask decides
 LEVELS = 16  # to one unit of a logit, in the byte that is enlarged
-
-Box = tuple[slice, slice]
 
 
 def decode_leaves(arrays: Arrays, shape: Size, plant: np.ndarray) -> Leaves:
@@ -48,7 +47,7 @@ def decode_leaves(arrays: Arrays, shape: Size, plant: np.ndarray) -> Leaves:
     return Leaves(ids, scores=scores, whole=whole, foliage=_foliage(arrays["foliage"], on_plant))
 
 
-def _outlines(blades: np.ndarray, blade: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
+def _outlines(blades: np.ndarray, blade: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
     """Yield the box of each of `blades` in `blade` (h, w), and two maps that are positive on it.
 
     By the first, the outline between two blades runs where their logits are equal. The second is
@@ -88,8 +87,8 @@ def _possible(margins: np.ndarray) -> np.ndarray:
 
 
 def _enlarged(
-    margins: np.ndarray, box: Box, shape: Size, plant: np.ndarray
-) -> tuple[Box, np.ndarray]:
+    margins: np.ndarray, box: Window, shape: Size, plant: np.ndarray
+) -> tuple[Window, np.ndarray]:
     """Return a blade's box and mask on the sheet. The threshold comes last, for a smooth edge."""
     scale, corner = np.divide(plant.shape, shape), np.array([span.start for span in box])
     x, y, width, height = cv2.boundingRect(_possible(margins))

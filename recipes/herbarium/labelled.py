@@ -28,12 +28,6 @@ class Labelled:
             cv2.resize(self.unknown, (width, height), interpolation=smooth),
         )
 
-    def fitted(self, side: int) -> "Labelled":
-        """Resized to `side` pixels on its longer side."""
-        height, width = self.mask.shape
-        scale = side / max(height, width)
-        return self if scale == 1 else self.resized(round(height * scale), round(width * scale))
-
     @cached_property
     def paper(self) -> np.ndarray:
         """The sheet (H, W, 3) with its plant, and the shadow around it, painted out."""
