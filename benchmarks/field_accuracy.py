@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 import plantseg
-from plantseg.panoptic.labels import LABELS
-from plantseg.panoptic.result import NOT_CROP
+from plantseg.field.labels.files import LABELS
+from plantseg.field.result import NOT_CROP
 from recipes.field.sources import Photo, read_photos
 
 SCALES = {"bean": 1, "phenobench": 1, "stand-count": 4}  # mm a pixel, where it is known

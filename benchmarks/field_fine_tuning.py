@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 
 import plantseg
-from plantseg.panoptic.boxes import encode_boxes
-from plantseg.panoptic.counting import patches
-from plantseg.panoptic.result import CROP
+from plantseg.field.labels.boxes import encode_boxes
+from plantseg.field.labels.counting import patches
+from plantseg.field.result import CROP
 
 
 def write_dataset(source: Path, data: Path) -> None:

@@ -26,14 +26,14 @@ from workloads import untrained, write_fields
 
 import plantseg
 from plantseg.datasets.pairing import pair_folder
+from plantseg.field.task import TASK
 from plantseg.inference.backends.pytorch import for_prediction
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.nn.device import choose_compute
-from plantseg.panoptic.task import TASK
 from plantseg.runtime.pipeline import cpu_count
 from plantseg.runtime.world import World
-from plantseg.task import PredictOptions
+from plantseg.task.predict import PredictOptions
 from plantseg.training.dataset import ExampleDataset
 from plantseg.training.step import TrainStep
 

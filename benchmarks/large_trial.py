@@ -51,7 +51,7 @@ def by_threshold(_, image, **_tile):
     import cv2
     import numpy as np
 
-    from plantseg.panoptic.result import PanopticResult
+    from plantseg.field.result import PanopticResult
 
     green = (image.pixels[..., 1] > 120).view(np.uint8)
     count, plants, boxes, centres = cv2.connectedComponentsWithStats(green, connectivity=4)
@@ -72,7 +72,7 @@ def prepare(folder: Path, side: int) -> None:
     write_inputs(folder, side)
     with (
         patch("plantseg.inference.predictor.Predictor.predict", by_threshold),
-        patch("plantseg.panoptic.mosaic.analysis.FieldAnalysis.stitch", side_effect=SystemExit),
+        patch("plantseg.field.mosaic.analysis.FieldAnalysis.stitch", side_effect=SystemExit),
     ):
         plantseg.predict(folder / "m.tif", folder / "out")
 

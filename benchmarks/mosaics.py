@@ -28,7 +28,7 @@ def write_inputs(folder: Path, images: Sequence[Path], height: int, width: int) 
     import rasterio
     import shapely
 
-    from plantseg.io.images import read_image
+    from plantseg.io.images.read import read_image
 
     tiles = [np.moveaxis(read_image(path).pixels, -1, 0) for path in images]
     east, north, crs = 500_000, 5_600_000, "EPSG:32632"

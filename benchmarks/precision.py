@@ -10,8 +10,8 @@ import numpy as np
 
 import plantseg
 from plantseg.datasets.pairing import pair_folder
-from plantseg.io.images import image_size
-from plantseg.task import AS_WRITTEN
+from plantseg.io.images.read import image_size
+from plantseg.task.labels import AS_WRITTEN
 from plantseg.tasks import get_task, task_of_data
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -18,7 +18,7 @@ import numpy as np
 from timing import PLANTSEG, measure
 
 import plantseg
-from plantseg.io.labels import read_ids
+from plantseg.io.images.labels import read_ids
 from plantseg.review.actions import MAX_ACTIONS
 from plantseg.review.routes import create_app
 from plantseg.review.session import Session

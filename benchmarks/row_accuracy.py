@@ -21,8 +21,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import plantseg
-from plantseg.panoptic.rows.finder import find_rows
-from plantseg.panoptic.rows.neighbours import as_places, as_points
+from plantseg.field.measure.rows.finder import find_rows
+from plantseg.field.measure.rows.neighbours import as_places, as_points
 from tests.stands import Stand, scattered, sow
 
 SIDE, MM_PER_PIXEL = 1500, 2

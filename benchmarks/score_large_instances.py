@@ -11,9 +11,9 @@ import numpy as np
 
 import plantseg
 from plantseg.datasets.pairing import pair_folder
-from plantseg.panoptic.result import PanopticResult
-from plantseg.panoptic.task import TASK
-from plantseg.task import AS_WRITTEN
+from plantseg.field.result import PanopticResult
+from plantseg.field.task import TASK
+from plantseg.task.labels import AS_WRITTEN
 
 
 def large_only(scene: PanopticResult) -> PanopticResult:

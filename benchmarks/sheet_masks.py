@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 import plantseg
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.io.labels import read_mask
+from plantseg.io.images.labels import read_mask
 
 
 def blurred(image: Image.Image, pixels: float) -> Image.Image:

@@ -16,7 +16,7 @@ import numpy as np
 import rasterio
 
 import plantseg
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 
 SHIFTS = {
     "seams": ((224, 96), (384, 448), (64, 608)),

@@ -16,12 +16,12 @@ import numpy as np
 import torch
 
 from plantseg.datasets.pairing import pair_folder
+from plantseg.field.nn.layers.outputs import DecoderOutput, LayerOutput, NetworkOutput
+from plantseg.field.nn.mask2former.loss import SetCriterion
 from plantseg.nn.device import choose_compute
-from plantseg.panoptic.nn.loss.criterion import SetCriterion
-from plantseg.panoptic.nn.network.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.world import World
-from plantseg.task import PredictOptions
+from plantseg.task.predict import PredictOptions
 from plantseg.training.dataset import ExampleDataset
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep

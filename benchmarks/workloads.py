@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from plantseg.io.images import encode_png
-from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.task import TASK
+from plantseg.field.nn.model import PanopticModel
+from plantseg.field.settings import PanopticSettings
+from plantseg.field.task import TASK
+from plantseg.io.images.read import encode_png
 
 LEAVES = range(140, 161)
 

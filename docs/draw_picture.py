@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import plantseg
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.reports.overlays import encode_jpeg
 from plantseg.tasks import get_task
 

@@ -13,7 +13,7 @@ import rasterio
 import shapely
 
 import plantseg
-from plantseg.panoptic.synthetic import generate_field
+from plantseg.field.labels.synthetic import generate_field
 
 SIDE, METRES_PER_PIXEL = 1600, 0.001
 EAST, NORTH, UTM = 357_000, 5_610_000, "EPSG:32632"

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from plantseg.errors import UsageError
-from plantseg.task import SPLITS, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import SPLITS
 
 if TYPE_CHECKING:
     from plantseg.geo.analysis import MosaicAnalysis
     from plantseg.nn.model import Model
 
-PACKAGES = {"herbarium": "plantseg.herbarium", "phenobench": "plantseg.panoptic"}
+PACKAGES = {"herbarium": "plantseg.herbarium", "phenobench": "plantseg.field"}
 DEFAULT_TASKS = {"predict": "herbarium", "count-leaves": "phenobench"}  # by command
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.herbarium.leaf_masks import ELLIPSE, FEATURES
+from plantseg.herbarium.organs.masks import ELLIPSE, FEATURES
 
 # Each leaf's centre and two radii, in a picture of 512 by 384 pixels, and its angle.
 LOOSE = [(100, 110, 70, 36, 30), (280, 130, 60, 30, 100), (190, 380, 100, 44, 160)]

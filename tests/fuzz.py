@@ -26,10 +26,10 @@ from PIL import Image
 
 from plantseg.errors import PlantsegError
 from plantseg.io.documents import read_yaml
-from plantseg.io.geotiff import read_headers
-from plantseg.io.images import image_size, read_image
-from plantseg.io.metadata import Metadata
-from plantseg.io.tables import write_table
+from plantseg.io.images.geotiff import read_headers
+from plantseg.io.images.read import image_size, read_image
+from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.write import write_table
 from plantseg.settings import merge
 
 SLOW, HUNG = 2, 120  # seconds

@@ -24,7 +24,7 @@ from fuzz import HUNG, SLOW, mutate
 
 from plantseg.datasets.opening import open_source
 from plantseg.errors import PlantsegError
-from plantseg.task import LabelOptions
+from plantseg.task.labels import LabelOptions
 from plantseg.tasks import get_task
 
 WRITERS = {writer.__name__: writer for writer in files.GEOMETRIES}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from plantseg.io.images import LoadedImage
-from plantseg.task import PredictOptions
+from plantseg.io.images.read import LoadedImage
+from plantseg.task.predict import PredictOptions
 from plantseg.tasks import get_task
 
 

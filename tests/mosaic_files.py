@@ -10,7 +10,7 @@ import rasterio
 import shapely
 from affine import Affine
 
-from plantseg.panoptic.synthetic import generate_field
+from plantseg.field.labels.synthetic import generate_field
 
 UTM, EAST, NORTH = "EPSG:32632", 500_000, 5_600_000
 MILLIMETRE = 0.001 * 0.9996  # on the ground, at a UTM zone's middle

@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.nn.mask2former.postprocess import QueryPostProcessor
+from plantseg.field.nn.model import PanopticModel
+from plantseg.field.result import WHOLE_CLASS, PanopticResult
+from plantseg.field.settings import PanopticSettings
 from plantseg.inference.models import WEIGHTS
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.nn.postprocess import QueryPostProcessor
-from plantseg.panoptic.result import WHOLE_CLASS, PanopticResult
-from plantseg.panoptic.settings import PanopticSettings
-from plantseg.panoptic.synthetic import generate_field
 
 
 @cache
@@ -48,7 +48,7 @@ def answer_from_paint(monkeypatch, queries=None):
         scores = (dict.fromkeys(range(1, x.max() + 1), 1.0) for x in (plants, leaves))
         return PanopticResult(semantics.copy(), plants, leaves, None, None, *scores).to_arrays()
 
-    monkeypatch.setattr("plantseg.jobs.image_job.screen", lambda *_: [])  # the paint is black
+    monkeypatch.setattr("plantseg.batch.image_job.screen", lambda *_: [])  # the paint is black
     monkeypatch.setattr("plantseg.inference.models.WEIGHTS", Path(_weights().name))
     monkeypatch.setattr(PanopticModel, "run_network", lambda _, frames: (frames, (1, 1)))
     monkeypatch.setattr(QueryPostProcessor, "__call__", postprocess)

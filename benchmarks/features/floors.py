@@ -25,7 +25,7 @@ import rasterio
 import zxingcpp
 from PIL import Image
 
-from plantseg.io.images import encode_png
+from plantseg.io.images.read import encode_png
 
 ALWAYS_IMPORTED = ("numpy", "cv2", "PIL.Image", "typer", "pydantic.main", "jinja2")
 PARSERS: dict[str, Callable[[bytes], object]] = {

@@ -12,10 +12,10 @@ from drawn_sheets import RULERS, lay, with_barcode
 from mosaic_files import write_mosaic, write_plots
 
 import plantseg
+from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.task import TASK
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.io.images import encode_png
-from plantseg.panoptic.synthetic import generate_field
-from plantseg.panoptic.task import TASK
+from plantseg.io.images.read import encode_png
 
 # Each is a writer of `label_files`, and the kind of shape that it is to write.
 FORMATS = {

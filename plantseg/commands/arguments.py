@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from plantseg.errors import UsageError
 from plantseg.inference.predictor import Predictor
-from plantseg.io.in_memory import is_several, to_pillow
+from plantseg.io.images.in_memory import is_several, to_pillow
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from plantseg.batch.request import DEFAULT_WEED_CELL, Inputs, Request
+from plantseg.batch.runner import run_batch
 from plantseg.commands.arguments import command
-from plantseg.jobs.request import DEFAULT_WEED_CELL, Inputs, Request
-from plantseg.jobs.runner import run_batch
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments
 

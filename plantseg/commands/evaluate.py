@@ -13,14 +13,15 @@ from plantseg.evaluation.split import open_split
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
-from plantseg.io.metadata import Metadata
+from plantseg.io.tables.metadata import Metadata
 from plantseg.reports.report import Report
 from plantseg.runtime.stopping import StopRequest
 from plantseg.settings import Assignments
 from plantseg.store.folder import Owner, Store
 from plantseg.store.job import describe_inputs, difference
 from plantseg.store.paths import default_out, refuse_inputs
-from plantseg.task import LabelOptions, PredictOptions
+from plantseg.task.labels import LabelOptions
+from plantseg.task.predict import PredictOptions
 from plantseg.tasks import get_task, task_of_data
 
 
@@ -114,7 +115,7 @@ def evaluate(
         for name in SCORE_FILES if difference(earlier, job) else ():
             if store.owner(name) is not Owner.ABSENT:
                 store.set_aside(name, "describes another model, split or dataset")
-        report = card.score(source, dataset.vouch(samples), label_options, stop, reference)
+        report = card.score(source, dataset.mark_verified(samples), label_options, stop, reference)
         if found:
             report = report.model_copy(update={"model": found.identity, **predictor.hardware})
         report.settings = options.describe() | {

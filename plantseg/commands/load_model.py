@@ -9,7 +9,7 @@ from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.settings import Assignments
-from plantseg.task import PredictOptions
+from plantseg.task.predict import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS
 
 

@@ -31,7 +31,7 @@ def plots(
     """Write `out/plots.gpkg`, which `predict` takes as `plots`, and a picture to check it by."""
     arguments = dict(locals())
     try:
-        from plantseg.jobs.layout import Layout, lay_out
+        from plantseg.batch.layout import Layout, lay_out
     except ImportError as error:
         raise UsageError(
             f"plots needs the geo extra ({error}).\n"

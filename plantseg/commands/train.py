@@ -88,7 +88,7 @@ def train(
             if key in changes or not (changes and start.is_default(key)):
                 raise UsageError(problem)
     if dry_run:
-        return run.rehearse(resume)
+        return run.dry_run(resume)
     return run.run(resume, loop, callback=callback, config=Path(config) if config else None)
 
 

@@ -11,14 +11,15 @@ from typing import Any
 from plantseg.datasets.pairing import pair_folder
 from plantseg.datasets.replacing import TABLE_NAME, recover
 from plantseg.errors import BadFileError, UsageError
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.runtime.files import JOB_RECORD, absolute, digest, file_hash, stamp
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.store import migrations
 from plantseg.store.folder import Store
 from plantseg.store.journal import Unit
-from plantseg.task import IMAGES, SPLITS, LabelOptions, Sample, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import IMAGES, SPLITS, LabelOptions, Sample
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Dataset:
     def split(self, name: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]
 
-    def vouch(self, samples: Sequence[Sample]) -> list[Sample]:
+    def mark_verified(self, samples: Sequence[Sample]) -> list[Sample]:
         """Mark as checked the samples whose files are all as `prep` wrote them."""
         top = _top(self.root)
         if not (top / JOB_RECORD).exists():

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plantseg.datasets.annotations import Annotated, forget_documents
-from plantseg.datasets.formats import CONVERTED, FORMATS, Format
+from plantseg.datasets.formats import CONVERTED, FORMATS, AnnotationFormat
 from plantseg.datasets.locating import Locator, likeness
 from plantseg.datasets.pairing import pair_folder, split_in
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.io.images import is_image_name
-from plantseg.task import Layer, Sample
+from plantseg.io.images.read import is_image_name
+from plantseg.task.labels import Layer, Sample
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def import_annotations(
     return Imported(list(map(labelled, samples)), by_image, leftovers)
 
 
-def _read(file: Path) -> list[tuple[Format | None, Annotated]]:
+def _read(file: Path) -> list[tuple[AnnotationFormat | None, Annotated]]:
     """A file that cannot be read gives one record, which fails the image of the same name."""
     try:
         kind = next((kind for kind in FORMATS if kind.detect(file)), None)
@@ -88,7 +88,7 @@ def _read(file: Path) -> list[tuple[Format | None, Annotated]]:
 
 
 def _pair(
-    found: Sequence[tuple[Format | None, Annotated]], images: Sequence[Path]
+    found: Sequence[tuple[AnnotationFormat | None, Annotated]], images: Sequence[Path]
 ) -> tuple[dict[Path, Annotated], list[Annotated]]:
     """The record of each image that has one, and the records whose image is not there."""
     locator, claims, missing = Locator(images), defaultdict(list), []
@@ -126,7 +126,7 @@ def _pair(
     return by_image, missing
 
 
-def _rank(kind: Format | None) -> int:
+def _rank(kind: AnnotationFormat | None) -> int:
     return 1 + CONVERTED.index(kind) if kind and kind in CONVERTED else 0
 
 

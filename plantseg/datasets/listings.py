@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
-from plantseg.io.images import is_image_name
+from plantseg.io.images.read import is_image_name
 from plantseg.io.names import plain, without_extension
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import stamp

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from plantseg.datasets.annotations import Annotated
-from plantseg.io.images import is_image_name
+from plantseg.io.images.read import is_image_name
 from plantseg.io.names import NameIndex, plain, without_extension
-from plantseg.task import IMAGES
+from plantseg.task.labels import IMAGES
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts one before each name
 

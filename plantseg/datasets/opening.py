@@ -17,8 +17,9 @@ from plantseg.datasets.predictions import (
 from plantseg.datasets.sources import Annotations, LabelImages, Source
 from plantseg.errors import UsageError
 from plantseg.io.discovery import walk_files
-from plantseg.io.labels import is_value
-from plantseg.task import LabelOptions, Task
+from plantseg.io.images.labels import is_value
+from plantseg.task.base import Task
+from plantseg.task.labels import LabelOptions
 
 
 def open_source(

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from plantseg.io.discovery import walk_files
-from plantseg.io.images import is_image_name
+from plantseg.io.images.read import is_image_name
 from plantseg.io.names import NameIndex, without_extension
-from plantseg.task import IMAGES, Layer, Sample
+from plantseg.task.labels import IMAGES, Layer, Sample
 
 IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets", "jpegimages")
 SHEET_NAME = "contact_sheet.jpg"  # beside the splits, and no sample

@@ -20,7 +20,7 @@ from plantseg.datasets.sources import Generated, Source
 from plantseg.datasets.splits import SplitPlan
 from plantseg.datasets.staging import Staged, Staging
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, failures, write_table
+from plantseg.io.tables.write import IMAGE_COLUMNS, Row, failed_row, failures, write_table
 from plantseg.reports.gallery import GALLERY_SIZE, Card
 from plantseg.reports.overlays import contact_sheet, encode_jpeg
 from plantseg.reports.page import Page
@@ -30,7 +30,8 @@ from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
 from plantseg.store.folder import Store
 from plantseg.store.paths import refuse_inputs, refuse_non_folder
-from plantseg.task import SPLITS, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import SPLITS
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from pycocotools import mask as rle
 
 from plantseg.datasets.annotations import Kind, Misfit, NoArea, Part
 from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 OVERSHOOT = 0.1  # of the image's side; people click beyond the edge to be sure of reaching it
 LINE_WIDTH = 0.01  # of the image's longer side; the band around a line is unknown

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from plantseg.datasets.pairing import SHEET_NAME
-from plantseg.io.images import is_image_name
+from plantseg.io.images.read import is_image_name
 from plantseg.io.names import plain
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, move
@@ -21,7 +21,7 @@ from plantseg.store.folder import Owner, Store
 from plantseg.store.journal import JOURNALS
 from plantseg.store.locks import lock_folder
 from plantseg.store.migrations import PREP_MARKERS
-from plantseg.task import IMAGES, SPLITS
+from plantseg.task.labels import IMAGES, SPLITS
 
 log = logging.getLogger(__name__)
 

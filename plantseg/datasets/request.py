@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from plantseg.errors import UsageError
-from plantseg.task import LabelOptions
+from plantseg.task.labels import LabelOptions
 
 DEFAULT_HEIGHT, HEIGHTS = 1024, range(128, 4097)  # of generated images
 IMPORT_OPTIONS = ("images", "bare", *vars(LabelOptions()))

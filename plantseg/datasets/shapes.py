@@ -11,9 +11,9 @@ from plantseg.datasets.importer import MALFORMED
 from plantseg.datasets.rasterising import cropped, rasterise
 from plantseg.errors import BadFileError, UsageError
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 from plantseg.io.names import plain
-from plantseg.task import LabelFormat
+from plantseg.task.labels import LabelCodec
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class ClassMap:
     """The task's class for each of the user's."""
 
     def __init__(
-        self, labels: LabelFormat[Any], records: Collection[Annotated], renames: Mapping[str, str]
+        self, labels: LabelCodec[Any], records: Collection[Annotated], renames: Mapping[str, str]
     ) -> None:
         choices = [*labels.classes, *labels.partial_classes, BACKGROUND, IGNORE]
         for name, target in renames.items():

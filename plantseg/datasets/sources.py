@@ -14,9 +14,10 @@ from plantseg.datasets.annotations import Annotated
 from plantseg.datasets.importer import MALFORMED, Imported
 from plantseg.datasets.shapes import ClassMap, draw_shapes
 from plantseg.errors import BadFileError, UsageError
-from plantseg.io.images import LoadedImage, read_image
+from plantseg.io.images.read import LoadedImage, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, thumbnail
-from plantseg.task import LabelOptions, Sample, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import LabelOptions, Sample
 
 THUMBNAIL = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 

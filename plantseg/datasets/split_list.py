@@ -6,7 +6,7 @@ from pathlib import Path
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.errors import UsageError
 from plantseg.io.names import NameIndex, name_keys, plain
-from plantseg.io.user_table import find_column, read_user_table
+from plantseg.io.tables.user_table import find_column, read_user_table
 
 
 def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:

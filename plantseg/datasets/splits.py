@@ -13,7 +13,7 @@ from plantseg.datasets.pairing import NO_LABEL
 from plantseg.datasets.split_list import listed_splits
 from plantseg.errors import UsageError
 from plantseg.io.names import without_extension
-from plantseg.task import SPLITS, Sample
+from plantseg.task.labels import SPLITS, Sample
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from plantseg.io.tables import Row
-from plantseg.task import Evaluator
+from plantseg.io.tables.write import Row
+from plantseg.task.evaluate import Evaluator
 
 RESAMPLES = 400
 MOST_CHANGED = 10

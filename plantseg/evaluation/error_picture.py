@@ -7,7 +7,7 @@ import numpy as np
 from plantseg.evaluation.errors import ImageErrors
 from plantseg.instances import matching
 from plantseg.reports.overlays import outline, shrunk_like, tint
-from plantseg.task import Task
+from plantseg.task.base import Task
 
 # The colours of the third panel, unlike those of the other two. What is right stays grey.
 COLOURS = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from plantseg.evaluation.errors import ImageErrors
 from plantseg.instances import matching
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 
 SIZES = {"small": 32**2, "medium": 96**2, "large": np.inf}  # areas in pixels, as COCO has them
 MEANINGS = {

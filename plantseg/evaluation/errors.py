@@ -8,8 +8,8 @@ import numpy as np
 
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.matching import FOUND, SWAPPED, match_instances
-from plantseg.io.tables import Row
-from plantseg.task import Evaluator, LabelMaps
+from plantseg.io.tables.write import Row
+from plantseg.task.evaluate import Evaluator, LabelMaps
 
 MATCH_COLUMNS = (
     *("image", "level", "outcome", "true_id", "true_class", "predicted_id", "predicted_class"),

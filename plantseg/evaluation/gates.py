@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.reports.report import GateResult
 from plantseg.settings import Assignments
-from plantseg.task import Metric, Metrics
+from plantseg.task.evaluate import Metric
+from plantseg.task.types import Metrics
 
 UNDER, OVER, REGRESSION = "fail-under", "fail-over", "fail-on-regression"
 

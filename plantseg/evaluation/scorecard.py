@@ -12,9 +12,9 @@ from plantseg.evaluation.error_tables import ErrorTables
 from plantseg.evaluation.errors import MATCH_COLUMNS, ImageErrors, find_errors
 from plantseg.evaluation.scoring import Compared, compare_samples
 from plantseg.evaluation.sources import PredictionSource
-from plantseg.io.images import read_image
-from plantseg.io.metadata import Metadata
-from plantseg.io.tables import IMAGE_COLUMNS, Row, failed_row, failures, ok_row, write_table
+from plantseg.io.images.read import read_image
+from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.write import IMAGE_COLUMNS, Row, failed_row, failures, ok_row, write_table
 from plantseg.reports.count_plot import plot_counts
 from plantseg.reports.gallery import Card, Worst
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
@@ -22,7 +22,8 @@ from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.runtime.stopping import StopRequest
 from plantseg.store.folder import Store
-from plantseg.task import LabelOptions, Sample, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import LabelOptions, Sample
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from plantseg.errors import BadFileError
 from plantseg.evaluation.sources import PredictionSource
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
-from plantseg.task import LabelOptions, Sample, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import LabelOptions, Sample
 
 
 class Compared(NamedTuple):

@@ -12,12 +12,12 @@ from plantseg.datasets.pairing import match_names, words_for_kinds
 from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.predictor import Predictor
 from plantseg.io.discovery import walk_images
-from plantseg.io.images import Size, image_size, read_image
+from plantseg.io.images.read import Size, image_size, read_image
 from plantseg.runtime.files import JOB_RECORD, absolute, relative
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes, is_current
-from plantseg.task import AS_WRITTEN, LabelFormat, Sample
+from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample
 
 log = logging.getLogger(__name__)
 Output = TypeVar("Output")
@@ -51,7 +51,7 @@ class RunningModel:
 class SavedPredictions:
     """Laid out as `predict` writes them, and paired with images by name as labels are."""
 
-    def __init__(self, labels: LabelFormat[Any], folder: Path, samples: Sequence[Sample]) -> None:
+    def __init__(self, labels: LabelCodec[Any], folder: Path, samples: Sequence[Sample]) -> None:
         if not folder.is_dir():
             raise UsageError(f"--predictions {folder} is not a folder")
         above = (folder, *absolute(folder).parents)

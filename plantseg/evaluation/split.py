@@ -5,7 +5,8 @@ from typing import Any
 
 from plantseg.datasets.dataset import Dataset, open_dataset
 from plantseg.errors import UsageError
-from plantseg.task import SPLITS, Sample, Task
+from plantseg.task.base import Task
+from plantseg.task.labels import SPLITS, Sample
 
 
 def open_split(

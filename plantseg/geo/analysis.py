@@ -11,8 +11,8 @@ import numpy as np
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
-from plantseg.io.images import Resolution
-from plantseg.task import Arrays, R
+from plantseg.io.images.read import Resolution
+from plantseg.task.types import Arrays, R
 
 
 @dataclass(frozen=True)

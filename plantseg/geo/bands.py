@@ -11,9 +11,16 @@ from rasterio import DatasetReader
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
-from plantseg.io.bands import COLOURS, BandError, band_kinds, find_alpha, find_colours, parse_bands
-from plantseg.io.bit_depth import to_8_bits, white_level
-from plantseg.io.spectra import balance, find_colours_by_spectra, find_infrared
+from plantseg.io.images.bands import (
+    COLOURS,
+    BandError,
+    band_kinds,
+    find_alpha,
+    find_colours,
+    parse_bands,
+)
+from plantseg.io.images.bit_depth import to_8_bits, white_level
+from plantseg.io.images.spectra import balance, find_colours_by_spectra, find_infrared
 
 log = logging.getLogger(__name__)
 

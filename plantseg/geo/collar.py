@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.tiling import Grid, Window
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 OVERVIEW = 2048  # pixels on the long side of the copy that the collar is traced in
 PIECE = 64  # pixels of that copy that are read at a time, across and down

@@ -4,7 +4,7 @@ import numpy as np
 from affine import Affine
 from pyproj import CRS, Transformer
 
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 STEP = 100  # pixels; one alone would be lost in the rounding of a longitude
 

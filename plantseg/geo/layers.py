@@ -15,8 +15,8 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
-from plantseg.io.columns import Columns
-from plantseg.io.tables import Row
+from plantseg.io.tables.columns import Columns
+from plantseg.io.tables.write import Row
 
 # With a fixed date the same rows give the same bytes, so the store keeps a layer that was styled.
 DATE_OPTION, DATE = "OGR_CURRENT_DATE", "2000-01-01T00:00:00.000Z"

@@ -27,11 +27,11 @@ from plantseg.geo.collar import find_collar
 from plantseg.geo.ground import pixel_on_ground
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.tiling import Window, window_size
-from plantseg.io import tiff
-from plantseg.io.bands import BandError
-from plantseg.io.geotiff import sidecars
-from plantseg.io.image_formats import HEAD, sniff
-from plantseg.io.images import Size
+from plantseg.io.images import tiff
+from plantseg.io.images.bands import BandError
+from plantseg.io.images.formats import HEAD, sniff
+from plantseg.io.images.geotiff import sidecars
+from plantseg.io.images.read import Size
 
 log = logging.getLogger(__name__)
 

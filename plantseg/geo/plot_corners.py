@@ -16,9 +16,9 @@ from plantseg.geo.geojson import WGS84
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plot_file import GEOJSON, SIGNATURES, read_features
-from plantseg.io.field_book import named_like
+from plantseg.io.tables.field_book import named_like
+from plantseg.io.tables.user_table import read_user_table
 from plantseg.io.text import read_bytes
-from plantseg.io.user_table import read_user_table
 
 NUMBER = r"\d+(?:\.\d*)?"
 # Such as -96.25, 96.25°W or 96°15'00"W.

@@ -18,7 +18,7 @@ from tifffile import TiffFile
 from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic, as_bad_file, open_raster
 from plantseg.imaging.tiling import Window
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 BLOCK = 512  # pixels on a side
 LAYOUT = {

@@ -10,7 +10,7 @@ import zxingcpp
 from zxingcpp import BarcodeFormat as Format
 from zxingcpp import BarcodeFormats
 
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 
 SEARCH_SIDE = 1600  # pixels on the sheet's longer side; about 36 to a centimetre
 READING_SIDE = 4000  # enough for the narrowest bars in use, of 0.17 mm

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 
 CELL = 16  # in the network's pixels
 PULL = 2.0  # of the grey levels on the outline, where the network's own is 1

@@ -3,11 +3,12 @@
 import numpy as np
 
 from plantseg.herbarium.labels import LEAF_INSTANCES, LEGEND, MASKS, SheetMask
-from plantseg.herbarium.leaf_editing import LEAF_VIEW
 from plantseg.herbarium.leaves import Leaves
-from plantseg.imaging.gestures import Gesture, Missed, piece_at
+from plantseg.herbarium.organs.editing import LEAF_VIEW
+from plantseg.imaging.gestures import EditError, Gesture, piece_at
 from plantseg.reports.overlays import inner_edges
-from plantseg.task import Arrays, Editor, Tool, View
+from plantseg.task.edit import Editor, Tool, View
+from plantseg.task.types import Arrays
 
 PLANT = LEGEND["plant"]
 
@@ -35,7 +36,7 @@ def clear(layers: Arrays, gesture: Gesture) -> None:
 def remove_piece(layers: Arrays, gesture: Gesture) -> None:
     mask = layers[MASKS.name]
     if not (place := gesture.hit(mask)):
-        raise Missed("Click on a piece of the mask.")
+        raise EditError("Click on a piece of the mask.")
     np.putmask(mask, piece_at(mask > 0, place), 0)
 
 

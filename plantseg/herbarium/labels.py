@@ -11,8 +11,7 @@ import numpy as np
 from plantseg.errors import BadFileError
 from plantseg.herbarium.leaves import Leaves
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
-from plantseg.io.images import Size, read_image
-from plantseg.io.labels import (
+from plantseg.io.images.labels import (
     VOID,
     distinct,
     peek_ids,
@@ -22,8 +21,9 @@ from plantseg.io.labels import (
     read_trimap,
     spread,
 )
+from plantseg.io.images.read import Size, read_image
 from plantseg.reports.overlays import UNKNOWN_COLOUR, outline, shrunk_like, tint
-from plantseg.task import LabelFormat, LabelOptions, Layer, Sample
+from plantseg.task.labels import LabelCodec, LabelOptions, Layer, Sample
 
 MASKS = Layer(
     "masks",
@@ -221,7 +221,7 @@ def _draw(result: SheetMask, picture: np.ndarray) -> np.ndarray:
     return tint(picture, shrunk_like(unknown, picture), [UNKNOWN_COLOUR])
 
 
-LABELS = LabelFormat[SheetMask](
+LABELS = LabelCodec[SheetMask](
     layers=[MASKS, UNKNOWN_MASKS, LEAF_INSTANCES, LEAF_VISIBILITY],
     classes=[PLANT, LEAF],
     legend=LEGEND,

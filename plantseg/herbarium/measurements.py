@@ -7,8 +7,9 @@ from plantseg.herbarium.ruler.picture import draw_span
 from plantseg.herbarium.ruler.reading import Span, read_ruler
 from plantseg.herbarium.specks import hull_without_specks
 from plantseg.instances.hulls import hull_area
-from plantseg.io.images import LoadedImage
-from plantseg.task import BARCODE, PX_PER_CM, Illustration, Measurement, RealUnit, Tables
+from plantseg.io.images.read import LoadedImage
+from plantseg.task.measure import BARCODE, PX_PER_CM, Gallery, Measurement, RealUnit
+from plantseg.task.types import Tables
 
 SPAN = "ruler_span"  # kept in an image's record for the report, but not a column
 REAL_UNITS = {
@@ -61,7 +62,7 @@ RULER = Measurement(
     _ruler,
     reads_labels=False,
     option="ruler",
-    illustration=Illustration(
+    illustration=Gallery(
         "Rulers: those of flagged sheets, then the shortest spans",
         rank=lambda row: Span(*row[SPAN]).cm if SPAN in row else None,
         draw=lambda image, row: draw_span(image, Span(*row[SPAN])),

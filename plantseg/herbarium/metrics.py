@@ -10,7 +10,8 @@ from plantseg.herbarium.labels import LEAF, SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.quality import panoptic_quality, without_hidden, without_void
-from plantseg.task import Evaluator, LabelMaps, Metric, Metrics
+from plantseg.task.evaluate import Evaluator, LabelMaps, Metric
+from plantseg.task.types import Metrics
 
 LEAF_METRICS = {
     "pq_leaf": Metric(maximum=100, optional=True),

@@ -13,8 +13,9 @@ from plantseg.herbarium.edges import refined_mask
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.imaging.photometric import photometric_augment
-from plantseg.io.images import LoadedImage
-from plantseg.task import Arrays, Finish, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.io.images.read import LoadedImage
+from plantseg.task.predict import Finish, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.task.types import Arrays
 
 WHITE, MOST_GAIN = 220, 16  # a dim sheet is brightened until its paper has this level
 FINER = 1.1  # times the network's pixels across; less shows nothing new

@@ -4,15 +4,16 @@ import numpy as np
 
 from plantseg.herbarium.editing import EDITOR
 from plantseg.herbarium.labels import LABELS, SheetMask
-from plantseg.herbarium.leaf_measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
-from plantseg.herbarium.leaf_processor import LeafProcessor
 from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE, RULER
 from plantseg.herbarium.metrics import EVALUATOR
+from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
+from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.screening import SCREENING
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.task import Bundled, ModelSpec, PredictOptions, Task
+from plantseg.task.base import Bundled, Task
+from plantseg.task.predict import ModelSpec, PredictOptions
 
 
 def _synthesize(rng: np.random.Generator, height: int) -> tuple[np.ndarray, SheetMask]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 
 SIDE = 512  # the longer side at which an image is judged; the lengths below are at this size
 FINE, COARSE = 1.0, 3.0  # the two scales at which the steepness of edges is compared

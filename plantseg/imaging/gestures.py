@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 
-class Missed(Exception):
+class EditError(Exception):
     """A gesture found nothing to act on. The message says what to do instead."""
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.scale import Scale
-from plantseg.io.images import MAX_ENLARGEMENT, LoadedImage, Resolution, Size
+from plantseg.io.images.read import MAX_ENLARGEMENT, LoadedImage, Resolution, Size
 
 log = logging.getLogger(__name__)
 

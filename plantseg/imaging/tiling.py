@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import product
 
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 MARGIN = 128  # pixels of context that a tile has beyond its core
 LARGEST_TILE = 1280  # a larger one would cost more in memory than its overlap saves in time

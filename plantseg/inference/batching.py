@@ -6,7 +6,7 @@ from concurrent.futures import Future
 import numpy as np
 
 from plantseg.inference.backends.base import Backend
-from plantseg.task import Arrays
+from plantseg.task.types import Arrays
 
 
 class Batcher:

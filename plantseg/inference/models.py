@@ -10,7 +10,8 @@ from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME, read_model_header
 from plantseg.reports.report import ModelIdentity
 from plantseg.runtime.files import file_hash
-from plantseg.task import ModelSpec, Task
+from plantseg.task.base import Task
+from plantseg.task.predict import ModelSpec
 from plantseg.tasks import all_tasks, get_task, model_class
 
 if TYPE_CHECKING:

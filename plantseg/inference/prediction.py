@@ -10,8 +10,10 @@ from PIL import Image
 
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
-from plantseg.io.images import LoadedImage, Size
-from plantseg.task import FLAGS, PX_PER_CM, Derived, Measurement, R, Tables, Task
+from plantseg.io.images.read import LoadedImage, Size
+from plantseg.task.base import Task
+from plantseg.task.measure import FLAGS, PX_PER_CM, Measurement, TableMeasurement
+from plantseg.task.types import R, Tables
 
 if TYPE_CHECKING:
     import pandas
@@ -45,7 +47,7 @@ class Prediction(Generic[R]):
         side = min(LARGEST_PLOT, max(self.image.size))
         picture = self.task.labels.draw(self.result, self.read_again((side, side)).pixels)
         for measurement in self._measurements(rows):
-            if isinstance(measurement.measure, Derived):
+            if isinstance(measurement.measure, TableMeasurement):
                 summary = self._tables(rows)["images"][0]
                 picture = measurement.measure.draw(picture, self.image.size, summary)
         return Image.fromarray(picture)

@@ -18,10 +18,11 @@ from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
 from plantseg.inference.workload import repays_bf16
-from plantseg.io.images import LoadedImage, Size, from_pillow, read_image, shrunk
-from plantseg.io.in_memory import AnyImage, is_several, to_pillow
+from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
+from plantseg.io.images.read import LoadedImage, Size, from_pillow, read_image, shrunk
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.task import Arrays, Extender, ModelSpec, PredictOptions, Processor, R
+from plantseg.task.predict import Extender, ModelSpec, PredictOptions, Processor
+from plantseg.task.types import Arrays, R
 from plantseg.tasks import get_task
 
 Item = TypeVar("Item")

@@ -9,9 +9,10 @@ from typing import Any
 from plantseg.errors import BadFileError
 from plantseg.imaging.appearance import SIDE, Appearance
 from plantseg.inference.models import FoundModel
-from plantseg.io.images import LoadedImage, Resolution, read_image
+from plantseg.io.images.read import LoadedImage, Resolution, read_image
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.task import Likeness, Task
+from plantseg.task.base import Task
+from plantseg.task.predict import DomainScore
 from plantseg.tasks import all_tasks
 
 log = logging.getLogger(__name__)
@@ -59,12 +60,12 @@ def screen(model: FoundModel, image: LoadedImage, path: Path, force: bool) -> li
         if likeness and other is not model.task:
             flags.append(WRONG_KIND)
             kind = f"does not look like {model.task.bundled.purpose}; try --task {other.name}"
-            reasons += [kind] * (likeness is Likeness.SURE)
+            reasons += [kind] * (likeness is DomainScore.SURE)
     if reasons and not force:
         raise BadFileError(f"{path} {reasons[0]} (--force takes it as it is)")
     return flags
 
 
-def _likeliest(appearance: Appearance) -> tuple[Task[Any], Likeness]:
+def _likeliest(appearance: Appearance) -> tuple[Task[Any], DomainScore]:
     judged = [(task, task.screening.likeness(appearance)) for task in all_tasks()]
     return max(judged, key=lambda pair: pair[1])

@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 
 from plantseg.errors import BadFileError
-from plantseg.io.images import Size, image_size
+from plantseg.io.images.read import Size, image_size
 
 LONG_JOB = 150_000_000  # pixels of the network's input
 LEAST_PIXELS = 250_000  # what any image counts as, so that few headers are ever read

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.imaging.gestures import Gesture, Missed
+from plantseg.imaging.gestures import EditError, Gesture
 
 CUT_WIDTH = 2  # pixels; pieces that touch at a corner would pass a thinner line
 
@@ -19,7 +19,7 @@ def split_along(ids: np.ndarray, line: Gesture, noun: str) -> tuple[np.ndarray, 
     beside = cv2.dilate((whole & cut).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     parts = sorted(set(pieces[beside].tolist()) - {0}, key=lambda i: -stats[i, cv2.CC_STAT_AREA])
     if len(parts) < 2:
-        raise Missed(f"Draw the line right across one {noun}.")
+        raise EditError(f"Draw the line right across one {noun}.")
     to_larger, to_smaller = (
         cv2.distanceTransform((pieces != part).view(np.uint8), cv2.DIST_L2, 3) for part in parts[:2]
     )
@@ -35,5 +35,5 @@ def commonest(values: np.ndarray) -> int:
 
 def new_id(ids: np.ndarray) -> int:
     if (highest := int(ids.max())) == np.iinfo(ids.dtype).max:
-        raise Missed(f"A label file holds no id over {highest:,}.")
+        raise EditError(f"A label file holds no id over {highest:,}.")
     return highest + 1

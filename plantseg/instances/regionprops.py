@@ -12,7 +12,7 @@ CHORDS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
-class Regions:
+class RegionTable:
     """N instances. Their hulls lie in one array, as there may be millions."""
 
     ids: np.ndarray  # (N,)
@@ -73,7 +73,7 @@ class RegionProps:
         hulls = _hulls(corners.astype(np.int32).reshape(-1, 2), 4 * firsts)
         self._blocks.append((numbers.astype(np.int64), np.add.reduceat(moments, firsts), *hulls))
 
-    def regions(self) -> Regions:
+    def regions(self) -> RegionTable:
         """In order of id, with the pieces that an instance has in several blocks joined."""
         ids, sums, corners, counts = map(np.concatenate, zip(*self._blocks, strict=True))
         self._blocks = [(ids, sums, corners, counts)]
@@ -81,7 +81,7 @@ class RegionProps:
         firsts, sums, counts = (counts.cumsum() - counts)[order], sums[order], counts[order]
         ids, heads, pieces = np.unique(ids[order], return_index=True, return_counts=True)
         if not (split := pieces > 1).any():
-            return Regions(ids, sums, corners, firsts, counts)
+            return RegionTable(ids, sums, corners, firsts, counts)
 
         of_split = np.repeat(split, pieces)
         points = corners[_ranges(firsts[of_split], counts[of_split])]
@@ -91,7 +91,7 @@ class RegionProps:
         firsts[split] = len(corners) + joined_counts.cumsum() - joined_counts
         counts[split] = joined_counts
         sums = np.add.reduceat(sums, heads)
-        return Regions(ids, sums, np.concatenate([corners, joined]), firsts, counts)
+        return RegionTable(ids, sums, np.concatenate([corners, joined]), firsts, counts)
 
 
 def _hulls(points: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

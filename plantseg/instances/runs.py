@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 
 @dataclass(frozen=True)
-class Runs:
+class RunLengths:
     """Where the N runs of some maps (H, W) lie. Their values are arrays (N,) that others hold."""
 
     size: Size
@@ -29,7 +29,7 @@ class Runs:
 
     @classmethod
     def joined(
-        cls, size: Size, parts: Sequence[tuple["Runs", int, int]]
+        cls, size: Size, parts: Sequence[tuple["RunLengths", int, int]]
     ) -> tuple[Self, np.ndarray]:
         """Fill `size` with parts, each with its top and left.
 
@@ -50,7 +50,7 @@ class Runs:
         """(N,) -> (H, W)."""
         return np.repeat(values, self.lengths).reshape(self.size)
 
-    def pick(self, rows: np.ndarray, columns: np.ndarray) -> tuple["Runs", np.ndarray]:
+    def pick(self, rows: np.ndarray, columns: np.ndarray) -> tuple["RunLengths", np.ndarray]:
         """The runs of `map[np.ix_(rows, columns)]`, and for each the run that it comes from.
 
         `columns` must not fall. Both may skip or repeat pixels, as resampling does.
@@ -66,11 +66,11 @@ class Runs:
         new_columns = np.searchsorted(columns, np.arange(width))
         starts = new_columns[self.starts[source] - rows[new_rows] * width] + new_rows * len(columns)
         shown = np.diff(starts, append=len(rows) * len(columns)) > 0
-        return Runs((len(rows), len(columns)), starts[shown]), source[shown]
+        return RunLengths((len(rows), len(columns)), starts[shown]), source[shown]
 
-    def meet(self, other: "Runs") -> tuple["Runs", np.ndarray, np.ndarray]:
+    def meet(self, other: "RunLengths") -> tuple["RunLengths", np.ndarray, np.ndarray]:
         """The runs of both sets of maps together, and the run that holds each on either side."""
         starts = np.sort(np.concatenate([self.starts, other.starts]), kind="stable")
         starts = starts[np.diff(starts, prepend=-1) > 0]
         ours, theirs = (np.searchsorted(x.starts, starts, "right") - 1 for x in (self, other))
-        return Runs(self.size, starts), ours, theirs
+        return RunLengths(self.size, starts), ours, theirs

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
-from plantseg.io.images import is_image_file, is_image_name
+from plantseg.io.images.read import is_image_file, is_image_name
 from plantseg.io.names import without_extension
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, relative, stamp
 from plantseg.store.folder import Store

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from plantseg.errors import UsageError
-from plantseg.io.delimited import split_rows
-from plantseg.io.tables import Row, write_table
+from plantseg.io.tables.delimited import split_rows
+from plantseg.io.tables.write import Row, write_table
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import json_digest, partial_path, stamp, sync
 from plantseg.store.folder import Store

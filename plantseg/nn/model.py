@@ -14,7 +14,8 @@ from plantseg.errors import UsageError
 from plantseg.io.model_file import header_metadata
 from plantseg.nn.device import to_host
 from plantseg.settings import Settings
-from plantseg.task import Arrays, ModelSpec
+from plantseg.task.predict import ModelSpec
+from plantseg.task.types import Arrays
 
 
 class Model(nn.Module, ABC):

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 
 COLOURS = 10  # after which matplotlib uses them again
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 
 MAX_GROUPS = 100  # more could not be read; groups.csv has them all
 

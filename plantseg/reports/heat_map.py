@@ -25,13 +25,13 @@ LETTER = 0.6  # of the text's size, on average
 LONGEST_NAME = 14
 
 
-class Scale(NamedTuple):
+class ColourScale(NamedTuple):
     low: float
     high: float
     decimals: int  # of the values as they are written
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Scale":
+    def of(cls, values: Sequence[float]) -> "ColourScale":
         """The largest value gets three significant figures, unless all are whole numbers."""
         low, high = min(values), max(values)
         if all(value % 1 == 0 for value in values):
@@ -82,7 +82,9 @@ class TrialMap:
         self._names = [name[-LONGEST_NAME:] for name in names]
         self._stripes = np.add.outer(np.arange(self.height), np.arange(self.width)) % 12 < 2
 
-    def draw(self, values: Mapping[int, float], partial: Sequence[int], scale: Scale) -> Panel:
+    def draw(
+        self, values: Mapping[int, float], partial: Sequence[int], scale: ColourScale
+    ) -> Panel:
         """`values` are by plot. Those in `partial` are striped, and plots with none are grey."""
         shades = np.full(len(self._names) + 1, EMPTY, np.uint8)
         low, high, decimals = scale

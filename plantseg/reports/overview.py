@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.tiling import Window
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 from plantseg.reports.overlays import draw_lines, encode_jpeg
 
 SIDE = 1400

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from plantseg.io.names import natural_key
-from plantseg.io.tables import Row
-from plantseg.reports.heat_map import PALETTE, SHADES, Panel, Scale, TrialMap, spelt
-from plantseg.task import PLOT_INDEX
+from plantseg.io.tables.write import Row
+from plantseg.reports.heat_map import PALETTE, SHADES, ColourScale, Panel, TrialMap, spelt
+from plantseg.task.measure import PLOT_INDEX
 
 WHOLE = 0.95  # of a plot; where less is imaged, its counts would pull a mean down
 MAX_FLIGHTS, MAX_TREATMENTS = 12, 100  # on the page
@@ -116,7 +116,7 @@ class Trial:
                 for n, x in own.items()
                 if n not in cut
             ]
-            scale = Scale.of(whole or every)
+            scale = ColourScale.of(whole or every)
             panels = [
                 self.map.draw(own, list(cut), scale)
                 for own, cut in zip(values, partial, strict=True)

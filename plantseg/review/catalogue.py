@@ -13,7 +13,7 @@ from plantseg.review.tables import cells, read_lines, table_folders
 from plantseg.runtime.files import stamp
 from plantseg.store.images import IMAGE
 from plantseg.store.journal import Unit
-from plantseg.task import FLAGS
+from plantseg.task.measure import FLAGS
 
 UNREVIEWED, FAILED = "unreviewed", "failed"  # an image's state, if it is not a verdict
 ANY_FLAG = "*"

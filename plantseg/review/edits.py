@@ -13,12 +13,12 @@ from typing import Any, cast
 import cv2
 import numpy as np
 
+from plantseg.batch.measuring import forget, measure
 from plantseg.errors import BadFileError, UsageError
-from plantseg.imaging.gestures import Gesture, Missed
+from plantseg.imaging.gestures import EditError, Gesture
 from plantseg.inference.screening import IMAGE_FLAGS
-from plantseg.io.images import encode_png
+from plantseg.io.images.read import encode_png
 from plantseg.io.verdicts import ACCEPTED, CORRECTED
-from plantseg.jobs.measuring import forget, measure
 from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
@@ -26,7 +26,8 @@ from plantseg.review.labels import Labels, size_of
 from plantseg.review.pictures import Pictures
 from plantseg.store.images import ImageData, identify, same_content
 from plantseg.store.journal import Record
-from plantseg.task import FLAGS, Arrays
+from plantseg.task.measure import FLAGS
+from plantseg.task.types import Arrays
 
 MAX_STEPS = 100  # of undo, for each image
 HISTORIES = 30  # images
@@ -77,7 +78,7 @@ class Edits:
                         self._judge(record := self.measured(image), action)
                     case SetScale():
                         self._folder.verdicts.set_scale(record, action.mm_per_pixel)
-            except Missed as missed:
+            except EditError as missed:
                 outcome.notices.append(str(missed))
         self.measured(image)
         return outcome
@@ -128,7 +129,7 @@ class Edits:
         tool.apply(after, Gesture(np.array(edit.points, np.int32), edit.width))
         changes = {layer: after[layer] != before[layer] for layer in after}
         if not (changes := {layer: where for layer, where in changes.items() if where.any()}):
-            raise Missed("That changed nothing.")
+            raise EditError("That changed nothing.")
         contents = {record.data["layers"][layer]: encode_png(after[layer]) for layer in changes}
         if history.position == 0:
             history.verdict = self._folder.verdicts.of(record)
@@ -139,7 +140,7 @@ class Edits:
 
     def _step(self, record: Record, back: bool) -> Box:
         if not self.steps(record)[0 if back else 1]:
-            raise Missed(f"There is nothing to {'undo' if back else 'redo'}.")
+            raise EditError(f"There is nothing to {'undo' if back else 'redo'}.")
         history = self._history(record)
         position = history.position + (-1 if back else 1)
         self._write(record, history.states[position], history, None)

@@ -6,20 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from plantseg.batch.arguments import read_arguments
+from plantseg.batch.outputs import Outputs, cutout_name
+from plantseg.batch.request import switched_on
+from plantseg.batch.tables import image_rows, table_columns
 from plantseg.datasets.predictions import image_root
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.scale import Scale
-from plantseg.io.columns import plain_rows
+from plantseg.io.tables.columns import plain_rows
 from plantseg.io.verdicts import Verdicts
-from plantseg.jobs.arguments import read_arguments
-from plantseg.jobs.outputs import Outputs, cutout_name
-from plantseg.jobs.request import switched_on
-from plantseg.jobs.tables import image_rows, table_columns
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE
 from plantseg.store.job import Job
 from plantseg.store.journal import Record, Unit, Watcher
-from plantseg.task import Tables, Task
+from plantseg.task.base import Task
+from plantseg.task.types import Tables
 from plantseg.tasks import DEFAULT_TASKS, get_task
 
 

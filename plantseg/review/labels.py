@@ -1,11 +1,12 @@
 """An image's labels as arrays, by layer."""
 
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.journal import Record
-from plantseg.task import AS_WRITTEN, Arrays, Sample
+from plantseg.task.labels import AS_WRITTEN, Sample
+from plantseg.task.types import Arrays
 
 IN_MEMORY = 5  # the image on show, those on either side of it, and a second tab's
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from plantseg.jobs.request import DEFAULT_WEED_CELL, Request
+from plantseg.batch.request import DEFAULT_WEED_CELL, Request
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import absolute, relative
 

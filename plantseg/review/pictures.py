@@ -12,18 +12,19 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from plantseg.batch.tiles import overview_name
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
-from plantseg.io.images import LoadedImage, Resolution, Size, read_image
-from plantseg.jobs.tiles import overview_name
+from plantseg.io.images.read import LoadedImage, Resolution, Size, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
 from plantseg.review.labels import IN_MEMORY, Labels, size_of
 from plantseg.runtime.files import stamp
 from plantseg.store.journal import Record
-from plantseg.task import Arrays, View
+from plantseg.task.edit import View
+from plantseg.task.types import Arrays
 
 TILE = 512
 LARGEST_PREVIEW = 2048

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from plantseg.batch.measuring import cutout
 from plantseg.errors import BadFileError, PlantsegError, UsageError
-from plantseg.io.images import read_image
-from plantseg.jobs.measuring import cutout
+from plantseg.io.images.read import read_image
 from plantseg.review.actions import Actions
 from plantseg.review.catalogue import Catalogue, Entry
 from plantseg.review.edits import Edits
@@ -22,7 +22,7 @@ from plantseg.review.tables import table_folders, update_tables
 from plantseg.runtime.files import absolute, json_digest, stamp
 from plantseg.store.journal import Record, Unit
 from plantseg.store.locks import is_running
-from plantseg.task import View
+from plantseg.task.edit import View
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from plantseg.errors import BadFileError
-from plantseg.io.tables import Row, row_formatter
+from plantseg.io.tables.write import Row, row_formatter
 from plantseg.io.verdicts import VERDICT
 from plantseg.runtime.files import partial_path
 from plantseg.store.folder import Owner, Store
-from plantseg.task import Tables
+from plantseg.task.types import Tables
 
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 

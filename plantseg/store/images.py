@@ -15,7 +15,7 @@ IMAGE = "image"  # the kind of unit
 UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".ppm", ".pgm")
 
 
-class Source(TypedDict):
+class FileIdentity(TypedDict):
     digest: str | None  # None in a folder of format 1
     stamp: list[int]  # size and modification time first; while it holds, nothing is hashed
 
@@ -23,7 +23,7 @@ class Source(TypedDict):
 class ImageData(TypedDict):
     """The `data` of an image's record."""
 
-    source: Source
+    source: FileIdentity
     layers: dict[str, str]  # the name of each layer's file
     # Its `name`, `hash`, `backend`, `device` and `precision`, and any model that ran `instead`.
     model: dict[str, Any]
@@ -47,19 +47,19 @@ def source_stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def identify(path: Path, known: Source | None = None) -> Source:
+def identify(path: Path, known: FileIdentity | None = None) -> FileIdentity:
     try:
         now = source_stamp(path)
         return (
             known
             if known and known["stamp"] == now
-            else Source(digest=file_digest(path), stamp=now)
+            else FileIdentity(digest=file_digest(path), stamp=now)
         )
     except OSError as error:
         raise BadFileError(f"cannot read {path}: {error.strerror}") from error
 
 
-def same_content(known: Source, now: Source, path: Path) -> bool:
+def same_content(known: FileIdentity, now: FileIdentity, path: Path) -> bool:
     if known["digest"]:
         return known["digest"] == now["digest"]
     # Format 1 kept only the size and the time, and a plain copy changes the time.
@@ -67,12 +67,12 @@ def same_content(known: Source, now: Source, path: Path) -> bool:
     return known["stamp"][:compared] == now["stamp"][:compared]
 
 
-def content_keys(source: Source) -> list[str]:
+def content_keys(source: FileIdentity) -> list[str]:
     """What to look an image up by under another name: its digest, or format 1's size and time."""
     return [*filter(None, [source["digest"]]), str(source["stamp"][:2])]
 
 
-def changed_alone(record: Record, now: Source, folder: Path) -> bool:
+def changed_alone(record: Record, now: FileIdentity, folder: Path) -> bool:
     """Whether an image of format 1 has a new time that no copy of the whole project explains."""
     known = record.data["source"]
     if known["digest"] or known["stamp"][:2] == now["stamp"][:2]:

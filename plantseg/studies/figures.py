@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from plantseg.inference.models import find_model
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.reports.gallery import Card
 from plantseg.reports.picture_grid import Panel, plot_grid
 from plantseg.studies.examples import choose_examples, typical
 from plantseg.studies.panels import busiest_square, instance_panels, pixel_outcomes
 from plantseg.studies.runs import Outcome, Runs
-from plantseg.task import LabelOptions, Sample
+from plantseg.task.labels import LabelOptions, Sample
 from plantseg.tasks import get_task
 
 CAPTIONS = {
@@ -57,7 +57,7 @@ class _Figures:
     def of(cls, runs: Runs, repeat: int, outcomes: dict[str, Outcome]) -> "_Figures | None":
         """None unless some image has a score from every variant."""
         dataset = runs.datasets[repeat]
-        samples = {s.name: s for s in dataset.vouch(dataset.split(runs.recipe.score_on))}
+        samples = {s.name: s for s in dataset.mark_verified(dataset.split(runs.recipe.score_on))}
         tables = {variant: runs.image_scores(outcome) for variant, outcome in outcomes.items()}
         for metric in get_task(runs.recipe.task).evaluator.ranked_by:
             scores = pd.DataFrame({v: table.get(metric) for v, table in tables.items()}, [*samples])

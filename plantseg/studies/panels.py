@@ -7,7 +7,7 @@ import numpy as np
 
 from plantseg.reports.overlays import shrunk_like
 from plantseg.reports.picture_grid import Panel
-from plantseg.task import Task
+from plantseg.task.base import Task
 
 # True negative, false positive, false negative and true positive, as the herbarium paper has them.
 OUTCOME_COLOURS = np.array([(0, 0, 0), (0, 255, 0), (255, 0, 0), (255, 255, 255)], np.uint8)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from plantseg.io.tables import Row, write_table
+from plantseg.io.tables.write import Row, write_table
 from plantseg.reports.gallery import Card
 from plantseg.reports.group_plot import plot_groups
 from plantseg.reports.page import Page

@@ -14,8 +14,8 @@ from plantseg.evaluation.sources import RunningModel
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
-from plantseg.io.metadata import Metadata
-from plantseg.io.tables import Row
+from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
 from plantseg.reports.report import REPORT_NAME, Report
 from plantseg.runtime.files import json_digest
@@ -24,7 +24,9 @@ from plantseg.store.folder import FILE, Store
 from plantseg.store.job import difference
 from plantseg.store.journal import Unit
 from plantseg.studies.recipe import Recipe, Training, Variant
-from plantseg.task import LabelOptions, Metrics, PredictOptions
+from plantseg.task.labels import LabelOptions
+from plantseg.task.predict import PredictOptions
+from plantseg.task.types import Metrics
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 
@@ -121,7 +123,7 @@ class Runs:
         predictor = self.predictor(run.folder.path, variant.tta).open()
         card = Scorecard(found.task, self.metadata, self.by)
         report = card.score(
-            RunningModel(predictor), run.dataset.vouch(samples), LabelOptions(), self.stop
+            RunningModel(predictor), run.dataset.mark_verified(samples), LabelOptions(), self.stop
         )
         facts = {"model": found.identity, "settings": settings, **predictor.hardware}
         return card.save(report.model_copy(update=facts), self.store, prefix, key), False

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.studies.runs import Outcome
-from plantseg.task import Metric
+from plantseg.task.evaluate import Metric
 
 LEVELS = (0.1, 0.05)
 SUMMARY_COLUMNS = (

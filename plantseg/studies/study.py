@@ -8,8 +8,8 @@ from pathlib import Path
 
 from plantseg.datasets.dataset import open_dataset
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.io.metadata import Metadata
-from plantseg.io.tables import Row
+from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.runtime.stopping import StopRequest

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.studies.recipe import Recipe
 from plantseg.studies.statistics import LEVELS
-from plantseg.task import Metric
+from plantseg.task.evaluate import Metric
 
 TITLE = "Mean ± standard deviation (average rank)"
 MARKS = (

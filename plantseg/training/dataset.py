@@ -9,8 +9,10 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.io.images import read_image
-from plantseg.task import AS_WRITTEN, Finish, Processor, Sample, Task
+from plantseg.io.images.read import read_image
+from plantseg.task.base import Task
+from plantseg.task.labels import AS_WRITTEN, Sample
+from plantseg.task.predict import Finish, Processor
 from plantseg.training.hooks import Transform
 
 ORDER, AUGMENTATION, NETWORK, TRANSFORM = range(4)  # independent random streams from the one seed

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.nn.model import Model
 
 # An augmented image (H, W, 3) uint8, its labels and a generator -> the image, or image and labels.

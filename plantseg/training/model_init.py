@@ -39,7 +39,7 @@ class ModelInit:
     def is_trained(self) -> bool:
         return bool(self.parent and self.parent.spec.trained_layers)
 
-    def suit_dataset(self, images: int) -> None:
+    def apply_finetune_defaults(self, images: int) -> None:
         """Take the defaults for fine-tuning, unless the user has set the length of the run."""
         has_length = self._is_recorded or {"epochs", "epoch_size"} & self.chosen.keys()
         if self.parent and self.is_trained and not has_length:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from plantseg.evaluation.scoring import Compared
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, contact_sheet, encode_jpeg, thumbnail
-from plantseg.task import LabelFormat, Sample
+from plantseg.task.labels import LabelCodec, Sample
 from plantseg.training.dataset import ExampleDataset
 
 BATCH_IMAGES, VALIDATION_IMAGES = 6, 4
@@ -25,7 +25,7 @@ def draw_batch(dataset: ExampleDataset) -> bytes:
 class ValidationPreview:
     """Draws a few of the predictions that validation makes anyway."""
 
-    def __init__(self, labels: LabelFormat[Any], samples: Sequence[Sample]) -> None:
+    def __init__(self, labels: LabelCodec[Any], samples: Sequence[Sample]) -> None:
         spread = samples[:: max(1, len(samples) // VALIDATION_IMAGES)][:VALIDATION_IMAGES]
         self._draw, self._names = labels.draw, [sample.name for sample in spread]
         self._pictures: dict[str, np.ndarray] = {}

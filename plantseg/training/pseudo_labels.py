@@ -10,16 +10,17 @@ from typing import Any
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import FoundModel
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.nn.device import Compute
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
-from plantseg.task import AS_WRITTEN, LabelFormat, PredictOptions, Sample
+from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample
+from plantseg.task.predict import PredictOptions
 
 
 @contextmanager
 def completed(
-    samples: Sequence[Sample], labels: LabelFormat[Any], parent: FoundModel | None, compute: Compute
+    samples: Sequence[Sample], labels: LabelCodec[Any], parent: FoundModel | None, compute: Compute
 ) -> Iterator[list[Sample]]:
     """The samples, of which the partly labelled point to completed labels in a temporary folder."""
     known = set(parent.spec.trained_layers) if parent else set()

@@ -19,7 +19,7 @@ from plantseg.runtime.world import World
 from plantseg.settings import Settings, flatten, merge
 from plantseg.store.job import Job
 from plantseg.store.paths import refuse_inputs
-from plantseg.task import Sample
+from plantseg.task.labels import Sample
 from plantseg.tasks import get_task
 from plantseg.training.arguments import FREE_ON_RESUME, save_arguments
 from plantseg.training.config import CONFIG_NAME, config_lines
@@ -53,7 +53,7 @@ class TrainingRun:
         self.folder = RunFolder(path, start.task)
         self.start, self.dataset, self.compute, self.overwrite = start, dataset, compute, overwrite
         self.options, self.transform = options, transform
-        start.suit_dataset(len(dataset.split("train")))
+        start.apply_finetune_defaults(len(dataset.split("train")))
         store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
         if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
             start.resume_from(recorded, store.format_1_job)
@@ -103,7 +103,7 @@ class TrainingRun:
             log.info("%s is already finished.", folder.path)
             return report
         if not resuming:
-            check_files(task, self.dataset.vouch([*train, *val]))
+            check_files(task, self.dataset.mark_verified([*train, *val]))
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)
@@ -149,13 +149,13 @@ class TrainingRun:
             report = self._report(loop, len(train) + len(val), time.monotonic() - started)
             return world.gather(folder.save_report(report) if world.is_main else report)[0]
 
-    def rehearse(self, resume: bool) -> Report:
+    def dry_run(self, resume: bool) -> Report:
         """List the settings and make the checks that `run` would. Write and fetch nothing."""
         for line in self._config():
             log.info("%s", line)
         train, val = training_splits(self.dataset, self.start.task)
         self._check(resume, World.from_environment())
-        check_files(self.start.task, self.dataset.vouch([*train, *val]))
+        check_files(self.start.task, self.dataset.mark_verified([*train, *val]))
         parameters = self.start.build(load_weights=False).parameter_count
         log.info(
             f"Ready to train {self.start.settings.network_name} ({parameters:,} parameters) on "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.io.model_file import MODEL_NAME
-from plantseg.io.tables import write_table
+from plantseg.io.tables.write import write_table
 from plantseg.reports.curves import plot_curves
 from plantseg.reports.gallery import Card
 from plantseg.reports.page import Page
@@ -16,7 +16,7 @@ from plantseg.reports.report import REPORT_FILES, REPORT_NAME, Report
 from plantseg.runtime.files import file_hash, move
 from plantseg.store.folder import FILE, Owner, Store
 from plantseg.store.journal import Unit
-from plantseg.task import Task
+from plantseg.task.base import Task
 from plantseg.training.config import CONFIG_NAME, SPARE_NAME
 from plantseg.training.state import STATE_NAME, TrainerState
 from plantseg.training.trackers import TRACKERS_NAME

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from plantseg.errors import UsageError
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 
 FORMAT = 1
 STATE_NAME = "state.pt"

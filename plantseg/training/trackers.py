@@ -8,7 +8,7 @@ from typing import Any
 from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
 
 from plantseg.errors import UsageError
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.runtime.files import absolute
 from plantseg.settings import flatten
 from plantseg.training.hooks import Callback

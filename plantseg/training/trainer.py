@@ -14,13 +14,15 @@ import torch
 
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME
-from plantseg.io.tables import Row
+from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
 from plantseg.nn.model import Model
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
-from plantseg.task import Metrics, PredictOptions, Sample
+from plantseg.task.labels import Sample
+from plantseg.task.predict import PredictOptions
+from plantseg.task.types import Metrics
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset, network_seed
 from plantseg.training.hooks import Callback, Transform

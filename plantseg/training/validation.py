@@ -16,7 +16,9 @@ from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
-from plantseg.task import AS_WRITTEN, Metrics, PredictOptions, Sample
+from plantseg.task.labels import AS_WRITTEN, Sample
+from plantseg.task.predict import PredictOptions
+from plantseg.task.types import Metrics
 from plantseg.training.dataset import ExampleDataset
 from plantseg.training.previews import ValidationPreview
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from plantseg.panoptic.result import NOT_CROP
-from plantseg.panoptic.unmixing import Weights, plant_shares
+from plantseg.field.measure.unmixing import Weights, plant_shares
+from plantseg.field.result import NOT_CROP
 from recipes.field.sources import Photo
 
 REDUCTIONS = (8, 16, 30)

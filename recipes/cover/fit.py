@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from plantseg.panoptic.unmixing import CELL, describe
+from plantseg.field.measure.unmixing import CELL, describe
 from recipes.cover.flights import fly
 from recipes.cover.scenes import BARE, CANOPY, COMPOSITE, Scene
 from recipes.field.patches import pick

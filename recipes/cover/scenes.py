@@ -8,8 +8,8 @@ from typing import Self
 import cv2
 import numpy as np
 
+from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.imaging.drawing import clouds, heading
-from plantseg.panoptic.result import CROP, SOIL, WEED
 from recipes.field.composites import compose
 from recipes.field.patches import log_uniform, pick
 from recipes.field.refine import greenness

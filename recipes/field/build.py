@@ -10,9 +10,9 @@ from safetensors.torch import load, load_file
 from torch import Tensor
 
 import plantseg
+from plantseg.field.nn.model import PanopticModel
+from plantseg.field.settings import PanopticSettings
 from plantseg.nn.device import choose_compute
-from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.settings import PanopticSettings
 from plantseg.runtime.files import write_atomically
 from recipes.field.context import examples, find_plants, fit_context
 from recipes.field.mix import Mix

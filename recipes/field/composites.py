@@ -11,8 +11,8 @@ from typing import Self
 import cv2
 import numpy as np
 
+from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.imaging.drawing import clouds, heading
-from plantseg.panoptic.result import CROP, SOIL, WEED
 from recipes.field.patches import SIDE, Patch, log_uniform, pick, view
 from recipes.field.stock import Species, Stamp, Stock
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from plantseg.field.predict.classify import evidence
+from plantseg.field.result import AREA, CROP, NOT_CROP, WEED
+from plantseg.field.settings import Context
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import LoadedImage
-from plantseg.panoptic.classify import evidence
-from plantseg.panoptic.result import AREA, CROP, NOT_CROP, WEED
-from plantseg.panoptic.settings import Context
+from plantseg.io.images.read import LoadedImage
 from recipes.field.camera import recolour
 from recipes.field.composites import compose
 from recipes.field.sources import Photo

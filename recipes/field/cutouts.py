@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from plantseg.field.result import CROP, WEED
 from plantseg.instances.regions import instances
-from plantseg.panoptic.result import CROP, WEED
 from recipes.field.refine import greenness, grown
 from recipes.field.sources import Photo
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from plantseg.field.result import CROP, NOT_CROP, SOIL, UNKNOWN, WEED
 from plantseg.instances.regions import instances
-from plantseg.panoptic.result import CROP, NOT_CROP, SOIL, UNKNOWN, WEED
 from recipes.field.sources import Photo
 
 LARGEST_WEED = 1500  # pixels; a larger patch is usually several plants

@@ -7,7 +7,7 @@ heart. Here the plants keep their real shapes, overlaps and rows, and all around
 import cv2
 import numpy as np
 
-from plantseg.panoptic.result import CROP, SOIL, UNKNOWN
+from plantseg.field.result import CROP, SOIL, UNKNOWN
 from recipes.field.composites import Canvas, Light, ground, weeds
 from recipes.field.cutouts import COARSELY_OUTLINED
 from recipes.field.patches import Patch, pick

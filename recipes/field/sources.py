@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from plantseg.panoptic.result import (
+from plantseg.field.result import (
     CROP,
     NOT_CROP,
     UNKNOWN,

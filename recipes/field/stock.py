@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from plantseg.panoptic.result import CROP, SOIL, WEED
+from plantseg.field.result import CROP, SOIL, WEED
 from recipes.field.cutouts import (
     Cutout,
     lone_plants,

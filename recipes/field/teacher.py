@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from plantseg.panoptic.result import CROP
+from plantseg.field.result import CROP
 from plantseg.runtime.files import write_atomically
 from recipes.field.cutouts import solidity
 from recipes.field.refine import grown, refine

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from plantseg.field.nn.anchored.batch import FieldBatch
+from plantseg.field.nn.anchored.loss import field_loss
+from plantseg.field.nn.anchored.targets import make_field_example
+from plantseg.field.nn.model import PanopticModel
+from plantseg.field.result import PanopticResult
+from plantseg.field.settings import PanopticSettings
 from plantseg.nn.device import Compute
-from plantseg.panoptic.field_batch import FieldBatch
-from plantseg.panoptic.field_targets import make_field_example
-from plantseg.panoptic.nn.loss.field import field_loss
-from plantseg.panoptic.nn.model import PanopticModel
-from plantseg.panoptic.result import PanopticResult
-from plantseg.panoptic.settings import PanopticSettings
 from recipes.field.mix import Mix
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.metrics import compare, mean_scores
 from plantseg.herbarium.nn.model import HerbariumModel
 from plantseg.herbarium.settings import HerbariumSettings
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.nn.device import Compute, choose_compute
 from plantseg.runtime.files import write_atomically
 from recipes.herbarium.labelled import Labelled

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from plantseg.io.images import read_image
-from plantseg.io.labels import read_mask
+from plantseg.io.images.labels import read_mask
+from plantseg.io.images.read import read_image
 from recipes.herbarium.labelled import Labelled
 from recipes.herbarium.model_labels import box_slices, model_labelled
 

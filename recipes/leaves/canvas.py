@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.herbarium.leaf_masks import UNKNOWN
+from plantseg.herbarium.organs.masks import UNKNOWN
 from plantseg.herbarium.synthetic.tape import TAPES
 from plantseg.imaging.drawing import fill, heading, ribbon, stroke
 from recipes.leaves.sprites import Sprite

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plantseg.herbarium.leaf_masks import UNKNOWN
 from plantseg.herbarium.leaves import FOLIAGE
+from plantseg.herbarium.organs.masks import UNKNOWN
 from plantseg.herbarium.synthetic.plants import LEAF_COLOURS, STEM_COLOURS
 from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.imaging.drawing import curve, heading

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import yaml
 
-from plantseg.herbarium.leaf_masks import UNKNOWN
 from plantseg.herbarium.leaves import FOLIAGE
+from plantseg.herbarium.organs.masks import UNKNOWN
 from recipes.leaves.blades import choose_blades, disc
 from recipes.leaves.stock import INDEX, LONG_SIDE
 

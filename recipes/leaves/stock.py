@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from plantseg.herbarium.leaf_masks import UNKNOWN
+from plantseg.herbarium.organs.masks import UNKNOWN
 from recipes.leaves.blades import disc
 from recipes.leaves.sprites import Sprite, cut_out
 

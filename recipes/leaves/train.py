@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from plantseg.herbarium.leaf_masks import LeafTargets
 from plantseg.herbarium.nn.leaf_loss import leaf_loss
 from plantseg.herbarium.nn.model import LeafModel
+from plantseg.herbarium.organs.masks import LeafTargets
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.nn.device import choose_compute
 from plantseg.runtime.files import write_atomically

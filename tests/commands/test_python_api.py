@@ -8,7 +8,7 @@ from helpers import by_image, pixels, rows
 from PIL import Image
 
 import plantseg
-from plantseg.panoptic.synthetic import generate_field
+from plantseg.field.labels.synthetic import generate_field
 
 SHEET = Path(__file__).parents[2] / "examples/sheets/generated_grass.jpg"
 

@@ -14,7 +14,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.metrics import compare
 from plantseg.herbarium.nn.model import HerbariumModel
 from plantseg.herbarium.settings import HerbariumSettings
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 
 PREP = ("prep", "source", "--out", "data", "--split", "100/0", "--task")
 RADII = np.hypot(*np.ogrid[-20:20, -25:25])

@@ -95,7 +95,7 @@ def test_a_kill_at_any_step_of_the_swap_leaves_one_whole_dataset(cli, monkeypatc
         dataset = open_dataset(Path(folder), TASK)
         assert visible(folder) in (old, new)
         assert edited in contents(folder).values()
-        assert sum(not s.checked for s in dataset.vouch(dataset.samples)) == (
+        assert sum(not s.checked for s in dataset.mark_verified(dataset.samples)) == (
             visible(folder) == old
         )
         found[visible(folder) == old] += 1
@@ -138,7 +138,7 @@ def test_a_label_that_changed_is_checked_again(cli, data):
     cli(*SET)
     shutil.copytree("data/val/masks", "found")
     dataset = open_dataset(Path(data), TASK)
-    assert all(sample.checked for sample in dataset.vouch(dataset.samples))
+    assert all(sample.checked for sample in dataset.mark_verified(dataset.samples))
     mask = next(Path("data/val/masks").iterdir())
     save(mask, ~pixels(mask))
     assert "black on white" in cli("eval", data, "--predictions", "found").err

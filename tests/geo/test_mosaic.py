@@ -11,7 +11,7 @@ from plantseg.geo.collar import find_collar
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
-from plantseg.io.geotiff import read_headers
+from plantseg.io.images.geotiff import read_headers
 
 COARSE = np.random.default_rng(0).integers(50, 210, (9, 12, 3), np.uint8)
 FIELD = cv2.resize(COARSE, (240, 180))

@@ -4,7 +4,7 @@ import zxingcpp
 from drawn_sheets import ruled_sheet, with_barcode
 
 from plantseg.herbarium.barcodes import read_barcodes
-from plantseg.io.images import LoadedImage, read_image
+from plantseg.io.images.read import LoadedImage, read_image
 from plantseg.io.names import names_another_code
 
 

@@ -5,8 +5,8 @@ from PIL import Image
 
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.settings import HerbariumSettings
-from plantseg.io.images import read_image
-from plantseg.task import ModelSpec, PredictOptions
+from plantseg.io.images.read import read_image
+from plantseg.task.predict import ModelSpec, PredictOptions
 
 
 def toothed_leaf(height, width):

@@ -4,8 +4,8 @@ import pytest
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.settings import HerbariumSettings
-from plantseg.io.images import LoadedImage
-from plantseg.task import ModelSpec, PredictOptions
+from plantseg.io.images.read import LoadedImage
+from plantseg.task.predict import ModelSpec, PredictOptions
 
 
 @pytest.mark.parametrize(

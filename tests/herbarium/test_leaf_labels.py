@@ -10,11 +10,11 @@ from drawn_leaves import LOOSE, leaf_ids, perfect_network, scan, silhouettes
 from helpers import pixels, rows, save
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaf_masks import UNKNOWN, LeafTargets
 from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.metrics import compare, mean_scores
 from plantseg.herbarium.nn.leaf_loss import leaf_loss
 from plantseg.herbarium.nn.leaf_network import LeafOutputs
+from plantseg.herbarium.organs.masks import UNKNOWN, LeafTargets
 from plantseg.tasks import task_of_data
 
 QUICK = [

@@ -8,11 +8,11 @@ import pytest
 from drawn_leaves import LOOSE, leaf_ids, perfect_network, silhouettes
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaf_decoding import decode_leaves
-from plantseg.herbarium.leaf_editing import LEAF_VIEW
-from plantseg.herbarium.leaf_measurements import LEAF_COUNT, LEAF_SIZES, leaf_rows
-from plantseg.herbarium.leaf_search import search
 from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.organs.decode import decode_leaves
+from plantseg.herbarium.organs.editing import LEAF_VIEW
+from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_SIZES, leaf_rows
+from plantseg.herbarium.organs.search import search
 from plantseg.imaging.gestures import Gesture
 
 SIZE = 512, 384

@@ -13,7 +13,7 @@ def full_device(monkeypatch, request):
     def fail(*_, **__):
         raise request.param
 
-    monkeypatch.setattr("plantseg.panoptic.nn.model.PanopticModel.run_network", fail)
+    monkeypatch.setattr("plantseg.field.nn.model.PanopticModel.run_network", fail)
 
 
 @pytest.mark.parametrize(("size", "advice"), [(4, "lower --batch-size"), (1, "lower --tile")])

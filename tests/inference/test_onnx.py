@@ -15,9 +15,9 @@ from plantseg.inference.backends import onnx, pytorch
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import WEIGHTS, find_model
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 from plantseg.io.model_file import header_metadata
-from plantseg.task import PredictOptions
+from plantseg.task.predict import PredictOptions
 from plantseg.tasks import all_tasks
 
 BUNDLED = sorted(name for task in all_tasks() for name in task.bundled_names)
@@ -40,7 +40,9 @@ def test_each_bundled_network_has_one_small_graph_with_no_paths():
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_the_graph_computes_what_a_fine_tuned_copy_does(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("plantseg.panoptic.foliage.MIN_AREA", 0)  # or torch would skip bare soil
+    monkeypatch.setattr(
+        "plantseg.field.predict.decode.MIN_AREA", 0
+    )  # or torch would skip bare soil
     found = find_model(name)
     model, generator = found.load(), torch.Generator().manual_seed(0)
     for parameter in model.requires_grad_(False).parameters():

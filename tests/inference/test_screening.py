@@ -10,7 +10,7 @@ from helpers import by_image, contents, pixels, save
 
 from plantseg.inference.models import find_model
 from plantseg.inference.screening import choose_task, screen
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.tasks import get_task
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

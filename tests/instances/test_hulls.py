@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from helpers import measured
 
+from plantseg.field.result import PanopticResult
 from plantseg.herbarium.labels import SheetMask
 from plantseg.imaging.scale import Scale
-from plantseg.panoptic.result import PanopticResult
 
 
 def test_a_sheets_extent_and_hull():

@@ -1,7 +1,7 @@
 import numpy as np
 
-from plantseg.io.columns import Columns
-from plantseg.io.tables import open_table
+from plantseg.io.tables.columns import Columns
+from plantseg.io.tables.write import open_table
 
 
 def example():
@@ -15,7 +15,7 @@ def example():
 
 
 def test_columns_are_written_as_their_rows_would_be(tmp_path, monkeypatch):
-    monkeypatch.setattr("plantseg.io.tables.ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("plantseg.io.tables.write.ROWS_AT_ONCE", 2)
     example().save(tmp_path / "saved")
     names = ["site", *example().names, "absent"]
     for name, rows in {"quick": Columns.load(tmp_path / "saved"), "slow": example().rows()}.items():

@@ -8,7 +8,7 @@ from helpers import save
 from PIL import Image, ImageOps
 
 from plantseg.errors import BadFileError
-from plantseg.io.images import image_size, read_image
+from plantseg.io.images.read import image_size, read_image
 
 
 @pytest.fixture

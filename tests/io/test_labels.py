@@ -5,7 +5,7 @@ from helpers import save
 from PIL import Image
 
 from plantseg.errors import BadFileError
-from plantseg.io.labels import read_ids, read_mask
+from plantseg.io.images.labels import read_ids, read_mask
 
 Y, X = np.mgrid[:64, :80]
 DISC = (X - 30) ** 2 + (Y - 30) ** 2 < 400

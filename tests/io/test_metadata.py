@@ -4,7 +4,7 @@ import pytest
 from helpers import rows
 
 from plantseg import UsageError
-from plantseg.io.metadata import Metadata
+from plantseg.io.tables.metadata import Metadata
 
 IMAGES = ["a/0012345.jpg", "b/0012345x.jpg", "piperNY0077_2.tif"]
 
@@ -42,7 +42,7 @@ def test_a_row_never_joins_another_folders_image(
 ):
     text = f"image,species\n{prefix}siteA/IMG_001.jpg,Viola\n{prefix}siteB/IMG_002.jpg,Piper\n"
     images = [f"{folder}IMG_001.jpg", f"{folder}IMG_002.jpg"]
-    monkeypatch.setattr("plantseg.io.metadata.log.handlers", [caplog.handler])
+    monkeypatch.setattr("plantseg.io.tables.metadata.log.handlers", [caplog.handler])
     assert join(tmp_path, text, images, root=tmp_path / root) == [None, "Piper"]
     assert f"no row for 1 images, such as {images[0]}" in caplog.text
 

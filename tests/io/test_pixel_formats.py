@@ -15,7 +15,7 @@ from user_files import encoded, tiff, tiff_with_preview, with_chunk, with_segmen
 
 from plantseg.errors import BadFileError
 from plantseg.io.discovery import find_inputs
-from plantseg.io.images import image_size, is_image_file, open_image, read_image
+from plantseg.io.images.read import image_size, is_image_file, open_image, read_image
 
 COARSE = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8)
 PICTURE = cv2.resize(COARSE, (80, 48), interpolation=cv2.INTER_CUBIC)
@@ -128,7 +128,7 @@ def test_any_tiff_compression(read, compression):
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"])
 def test_tifffile_converts_colour_modes_as_pillow_does(tmp_path, monkeypatch, mode):
-    monkeypatch.setattr("plantseg.io.tiff.PILLOW_COMPRESSIONS", ())
+    monkeypatch.setattr("plantseg.io.images.tiff.PILLOW_COMPRESSIONS", ())
     image = Image.fromarray(PICTURE).convert(mode)
     image.save(tmp_path / "a.tif", compression="tiff_lzw")
     expected = np.asarray(image.convert("RGB"))
@@ -256,7 +256,7 @@ def test_images_are_known_by_extension_or_else_by_content(tmp_path):
 def test_an_ordinary_image_imports_no_other_decoder(tmp_path):
     (tmp_path / "a.jpg").write_bytes(encoded(PICTURE, "JPEG"))
     script = (
-        "import pathlib, sys, plantseg.io.metadata, plantseg.io.images as images;"
+        "import pathlib, sys, plantseg.io.tables.metadata, plantseg.io.images.read as images;"
         "images.read_image(pathlib.Path(sys.argv[1]));"
         "print({'tifffile', 'imagecodecs', 'charset_normalizer', 'python_calamine'}"
         " & set(sys.modules))"

@@ -9,8 +9,8 @@ from PIL import Image
 
 from plantseg.errors import BadFileError
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.io.images import encode_png, read_image
-from plantseg.io.progressive import without_fine_scans
+from plantseg.io.images.progressive import without_fine_scans
+from plantseg.io.images.read import encode_png, read_image
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def error(first, second):
 def test_a_reduced_image_is_in_register_with_pillows_bicubic(
     sheet, tmp_path, monkeypatch, side, suffix
 ):
-    monkeypatch.setattr("plantseg.io.images.SLOW_TO_RESIZE", 0)
+    monkeypatch.setattr("plantseg.io.images.read.SLOW_TO_RESIZE", 0)
     sheet.save(path := tmp_path / f"a{suffix}", quality=95)
     pixels = read_image(path, (side, side)).pixels
     wanted = Image.open(path).resize(pixels.shape[1::-1], Image.Resampling.BICUBIC)

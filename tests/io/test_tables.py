@@ -1,6 +1,6 @@
 from helpers import rows
 
-from plantseg.io.tables import write_table
+from plantseg.io.tables.write import write_table
 
 
 def test_control_characters_stay_in_their_cell(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 from user_files import DATE, SEVEN_DIGITS, darwin_core_members, workbook_members, zipped
 
 from plantseg.errors import UsageError
-from plantseg.io.user_table import read_user_table
+from plantseg.io.tables.user_table import read_user_table
 
 TEXT = "barcode;locality\r\n0012345;Forêt de l’Étang\r\nNY0077;€5, Höhe\r\n"  # noqa: RUF001
 ROWS = [line.split(";") for line in TEXT.splitlines()]

@@ -9,8 +9,8 @@ import torch
 from helpers import pixels, sets
 
 import plantseg
-from plantseg.panoptic.nn.network.pixel_decoder import EncoderLayer
-from plantseg.panoptic.nn.network.positions import cell_centres
+from plantseg.field.nn.layers.positions import cell_centres
+from plantseg.field.nn.mask2former.pixel_decoder import EncoderLayer
 
 
 @pytest.fixture(autouse=True)

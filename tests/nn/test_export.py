@@ -10,10 +10,10 @@ import torch
 from helpers import pixels
 
 import plantseg
+from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.nn.layers.outputs import mask_logits
 from plantseg.inference.models import find_model
 from plantseg.nn.onnx_file import convert
-from plantseg.panoptic.nn.network.outputs import mask_logits
-from plantseg.panoptic.synthetic import generate_field
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,13 +4,13 @@ import pytest
 import torch
 from torch import nn
 
+from plantseg.field.nn.layers.resnet import ResNet50, halving_stage
 from plantseg.herbarium.nn.build import STRIDES
 from plantseg.herbarium.nn.light import LightUNet
 from plantseg.nn.backbones import timm_pyramid
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.fusing import fuse_convolutions, has_bf16_kernels
 from plantseg.nn.layers import conv_norm_relu
-from plantseg.panoptic.nn.network.resnet import ResNet50, halving_stage
 
 pytestmark = pytest.mark.skipif(not has_bf16_kernels(), reason="needs a processor with bf16")
 

@@ -10,13 +10,13 @@ from helpers import processor_of, rows
 from pretend_cuda import pretend_cuda
 
 import plantseg
+from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.nn.layers.masked_attention import dense_attention
+from plantseg.field.nn.mask2former.bilinear import DeformableSampler
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 from plantseg.nn.device import StreamPool, choose_compute
-from plantseg.panoptic.nn.network.bilinear import DeformableSampler
-from plantseg.panoptic.nn.network.masked_attention import dense_attention
-from plantseg.panoptic.synthetic import generate_field
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit

@@ -115,8 +115,9 @@ def stopped_at(*messages):
 
 
 def generate_inputs():
-    from plantseg.herbarium.synthetic.sheet import generate_sheet
     from plantseg.panoptic.synthetic import generate_field
+
+    from plantseg.herbarium.synthetic.sheet import generate_sheet
 
     rng = np.random.default_rng(7)
     for name in ("sheets/a.jpg", "sheets/b.jpg", "sheets/box/c.jpg"):

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 
 import plantseg
 from plantseg.datasets.dataset import open_dataset
+from plantseg.field.settings import PanopticSettings
 from plantseg.io.discovery import walk_images
 from plantseg.nn.device import choose_compute
-from plantseg.panoptic.settings import PanopticSettings
 from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
@@ -80,7 +80,7 @@ def test_a_dataset_is_no_input_and_its_changed_labels_are_checked(open_case, ver
     dataset = open_dataset(Path("data/sheets"), get_task("herbarium"))
     Path("data/sheets/.plantseg/prepared").touch()
     os.utime(dataset.samples[0].labels["masks"], (2**32, 2**32))
-    assert [s.name for s in dataset.vouch(dataset.samples) if not s.checked] == [
+    assert [s.name for s in dataset.mark_verified(dataset.samples) if not s.checked] == [
         dataset.samples[0].name
     ]
 

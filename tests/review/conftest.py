@@ -9,9 +9,9 @@ import pytest
 from helpers import save
 
 import plantseg
+from plantseg.field.result import CROP, WEED, PanopticResult
 from plantseg.herbarium.labels import SheetMask
 from plantseg.inference.predictor import Predictor
-from plantseg.panoptic.result import CROP, WEED, PanopticResult
 from plantseg.review.routes import create_app
 from plantseg.review.session import Session
 
@@ -41,7 +41,7 @@ def run(command, task, **options):
     with pytest.MonkeyPatch.context() as patch:
         answer = sheet if task == "herbarium" else field
         patch.setattr(Predictor, "predict", lambda _, image, **__: answer(image))
-        patch.setattr("plantseg.jobs.image_job.screen", lambda *given: _flags(given[2]))
+        patch.setattr("plantseg.batch.image_job.screen", lambda *given: _flags(given[2]))
         return command("in", "out", task=task, **options)
 
 

@@ -16,8 +16,8 @@ from helpers import by_image, contents, correct, pixels, rows, save
 from PIL import Image
 
 import plantseg
+from plantseg.batch.image_job import ImageJob
 from plantseg.inference.predictor import Predictor
-from plantseg.jobs.image_job import ImageJob
 
 SMALL_PIECE = "mask", "remove", (95, 75)
 

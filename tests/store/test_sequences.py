@@ -15,7 +15,7 @@ from helpers import by_image, contents, pixels, save
 import plantseg
 from plantseg.herbarium.labels import SheetMask
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images import read_image
+from plantseg.io.images.read import read_image
 from plantseg.store.journal import Journal
 
 SIDE, NAMES = 24, [f"{stem}.{kind}" for stem in ("a", "b", "x/a") for kind in ("tif", "bmp")]

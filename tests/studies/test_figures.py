@@ -7,7 +7,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.studies.examples import choose_examples
 from plantseg.studies.panels import busiest_square, instance_panels, pixel_outcomes
 from plantseg.studies.statistics import groups_won
-from plantseg.task import Metric
+from plantseg.task.evaluate import Metric
 from plantseg.tasks import get_task
 
 

@@ -11,7 +11,8 @@ from plantseg.datasets.dataset import Dataset
 from plantseg.studies.recipe import Recipe
 from plantseg.studies.runs import Outcome
 from plantseg.studies.statistics import by_group, summarise
-from plantseg.task import Metric, Sample
+from plantseg.task.evaluate import Metric
+from plantseg.task.labels import Sample
 from plantseg.training.step import TrainStep
 
 RECIPES = sorted((Path(__file__).parents[2] / "configs/studies").glob("*.yaml"))

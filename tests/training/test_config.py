@@ -53,7 +53,7 @@ def test_a_run_repeats_from_its_config(cli, sheets, tiny):
 def test_a_config_gives_back_the_same_settings(tmp_path, chosen, has_val):
     def settled(task, **values):
         start = ModelInit(task, values)
-        start.suit_dataset(images=8)
+        start.apply_finetune_defaults(images=8)
         return start
 
     first = settled(**chosen)

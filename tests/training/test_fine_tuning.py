@@ -45,7 +45,7 @@ def test_the_last_epoch_must_beat_the_start_unless_it_is_asked_for(tune, monkeyp
 def test_a_few_sheets_get_longer_epochs_unless_the_user_sets_their_length():
     def epoch_size(images, **chosen):
         start = ModelInit(None, {"init": "herbarium-sheets", **chosen})
-        start.suit_dataset(images)
+        start.apply_finetune_defaults(images)
         return start.settings.epoch_size
 
     assert (epoch_size(8), epoch_size(500), epoch_size(8, epochs=2)) == (100, None, None)

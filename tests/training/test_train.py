@@ -15,10 +15,10 @@ from safetensors.torch import load_file
 
 import plantseg
 from plantseg.datasets.dataset import open_dataset
+from plantseg.field.settings import PanopticSettings
 from plantseg.herbarium.nn.model import HerbariumModel
 from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.io.documents import read_yaml
-from plantseg.panoptic.settings import PanopticSettings
 from plantseg.runtime.world import World
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset

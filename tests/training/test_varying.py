@@ -11,7 +11,7 @@ from torchvision.ops import sigmoid_focal_loss
 import plantseg
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.settings import Loss
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 from plantseg.nn.device import choose_compute
 from plantseg.nn.focal import focal_loss
 from plantseg.runtime.world import World

@@ -8,7 +8,7 @@ from plantseg.datasets.annotations import Annotated
 from plantseg.datasets.formats import coco, cvat, label_studio, labelme, points, voc, yolo
 
 
-class Format(Protocol):
+class AnnotationFormat(Protocol):
     NAME: str
 
     def detect(self, path: Path) -> bool:
@@ -18,7 +18,7 @@ class Format(Protocol):
         """One record for each image that the file labels."""
 
 
-FORMATS: list[Format] = [
+FORMATS: list[AnnotationFormat] = [
     coco,
     labelme,
     cvat,
@@ -28,4 +28,4 @@ FORMATS: list[Format] = [
     points,
 ]
 # These are often made from another format and left beside it, so they yield to any earlier one.
-CONVERTED: list[Format] = [voc, yolo, points]
+CONVERTED: list[AnnotationFormat] = [voc, yolo, points]

@@ -27,7 +27,7 @@ from plantseg.datasets.annotations import (
 )
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.instances.regions import Mark, Region
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 NAME = "COCO"
 COCO_NAME = "coco.json"

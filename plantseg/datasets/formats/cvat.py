@@ -21,7 +21,7 @@ from plantseg.datasets.annotations import (
     xml_of,
 )
 from plantseg.datasets.pairing import SPLIT_WORDS
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 NAME = "CVAT"
 POINT_LISTS = {"polygon": Kind.POLYGON, "polyline": Kind.LINE}

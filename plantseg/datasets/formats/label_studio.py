@@ -23,7 +23,7 @@ from plantseg.datasets.annotations import (
     rotated,
     stated_size,
 )
-from plantseg.io.images import Size, is_image_name
+from plantseg.io.images.read import Size, is_image_name
 
 NAME = "Label Studio"
 GEOMETRY = {"points", "rle", "x"}

@@ -22,7 +22,7 @@ from plantseg.datasets.annotations import (
     stated_size,
 )
 from plantseg.io.documents import read_json
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 
 NAME = "LabelMe"
 KINDS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from plantseg.datasets.annotations import Annotated, Kind, Part, Shape, points_of
 from plantseg.errors import UsageError
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
+from plantseg.io.tables.user_table import read_user_table
 from plantseg.io.text import read_bytes
-from plantseg.io.user_table import read_user_table
 
 NAME = "a table of points"
 SUFFIXES = (".csv", ".tsv", ".xlsx")

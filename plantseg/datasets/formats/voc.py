@@ -21,8 +21,8 @@ from plantseg.datasets.listings import lines_of, listed_stems
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, instances
-from plantseg.io.images import Size, open_image
-from plantseg.io.labels import VOID, read_colours, read_ids
+from plantseg.io.images.labels import VOID, read_colours, read_ids
+from plantseg.io.images.read import Size, open_image
 from plantseg.io.names import plain
 from plantseg.runtime.files import stamp
 

@@ -15,7 +15,7 @@ from plantseg.datasets.listings import lines_of, listed_stems
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.errors import UsageError
 from plantseg.io.documents import read_yaml
-from plantseg.io.images import Size
+from plantseg.io.images.read import Size
 from plantseg.io.names import plain
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import absolute, stamp

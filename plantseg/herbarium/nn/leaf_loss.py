@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from plantseg.herbarium.leaf_masks import (
+from plantseg.herbarium.nn.leaf_network import LeafOutputs
+from plantseg.herbarium.organs.masks import (
     FEATURE_STRIDE,
     POINT_STRIDE,
     UNKNOWN,
     LeafTargets,
     mask_logits,
 )
-from plantseg.herbarium.nn.leaf_network import LeafOutputs
 
 POINTS = 32  # whose masks are drawn, in each image
 

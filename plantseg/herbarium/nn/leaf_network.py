@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.herbarium.leaf_masks import ELLIPSE, FEATURES
 from plantseg.herbarium.leaves import FOLIAGE
+from plantseg.herbarium.organs.masks import ELLIPSE, FEATURES
 from plantseg.nn.layers import conv_norm_relu
 
 DECODER_WIDTHS = (16, 48, 80, 112, 128)  # at strides 2, 4, 8, 16 and 32

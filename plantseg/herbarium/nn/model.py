@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS
-from plantseg.herbarium.leaf_masks import LeafTargets
 from plantseg.herbarium.leaves import FOLIAGE
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
@@ -17,6 +16,7 @@ from plantseg.herbarium.nn.leaf_loss import leaf_loss
 from plantseg.herbarium.nn.leaf_network import LeafOutputs
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.nn.multikernel import UnpoolingNet
+from plantseg.herbarium.organs.masks import LeafTargets
 from plantseg.herbarium.processor import Example
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.io.model_file import TRAINED_LAYERS
@@ -25,7 +25,7 @@ from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.layers import normalised
 from plantseg.nn.model import Model
-from plantseg.task import ModelSpec
+from plantseg.task.predict import ModelSpec
 
 
 class HerbariumModel(Model):

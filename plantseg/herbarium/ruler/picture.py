@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from plantseg.herbarium.ruler.reading import SIDE, Span
-from plantseg.io.images import LoadedImage
+from plantseg.io.images.read import LoadedImage
 
 WIDTH, HEIGHT = 544, 128
 COLOUR = (230, 80, 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.inference.models import FoundModel
-from plantseg.task import Arrays
+from plantseg.task.types import Arrays
 
 # Modules of this package, the preferred first. Each has `open_backend(model, hardware)`, which
 # returns None for a model or a device that it does not serve.

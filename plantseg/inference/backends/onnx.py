@@ -20,7 +20,8 @@ from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, H
 from plantseg.inference.models import WEIGHTS, FoundModel
 from plantseg.runtime.files import json_digest
 from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
-from plantseg.task import Arrays, ModelSpec
+from plantseg.task.predict import ModelSpec
+from plantseg.task.types import Arrays
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

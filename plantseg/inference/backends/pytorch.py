@@ -20,7 +20,7 @@ from plantseg.nn.device import (
 from plantseg.nn.fusing import fuse_convolutions, has_bf16_kernels
 from plantseg.nn.model import Model
 from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
-from plantseg.task import Arrays
+from plantseg.task.types import Arrays
 
 GPU_BATCH = 8
 HEAVY_CPU_CONCURRENCY = 2  # each call of r50 holds half a gigabyte

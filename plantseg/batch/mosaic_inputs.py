@@ -1,0 +1,81 @@
+"""Which of a batch's inputs are mosaics, and whether it can take them."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from plantseg.batch.request import DEFAULT_WEED_CELL, Request
+from plantseg.errors import UsageError
+from plantseg.imaging.resampling import COARSE_MM
+from plantseg.imaging.scale import Scale
+from plantseg.io.images.geotiff import RasterHeader, read_headers
+from plantseg.io.images.read import MAX_PIXELS
+from plantseg.task.base import Task
+from plantseg.tasks import all_tasks, mosaic_analysis
+
+log = logging.getLogger(__name__)
+
+
+class MosaicInputs:
+    def __init__(self, request: Request, root: Path, images: Sequence[str]) -> None:
+        self._request, self._root, self._images = request, root, images
+
+    def implied_task(self, scales: Iterable[Scale]) -> str | None:
+        """Images that are all coarse were taken from the air. They may be too small to judge."""
+        aerial = all((scale.mm_per_pixel or 0) > COARSE_MM for scale in scales)
+        if aerial or self._request.plots or self._request.bands or self._georeferenced:
+            return next(task.name for task in all_tasks() if task.mosaics)
+        return None
+
+    def for_task(self, task: Task[Any]) -> set[str]:
+        """The georeferenced images, and the TIFFs that the plain reader would not do for."""
+        request = self._request
+        if request.spray_threshold is not None and not (task.mosaics and self._georeferenced):
+            raise UsageError("--spray-threshold needs a field's mosaic, with a georeference")
+        if task.mosaics is None:
+            if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
+                raise UsageError(
+                    f"--plots, --bands and --weed-cell are for field images, not {task.name}"
+                )
+            return set()
+        mosaics = self._georeferenced | {
+            image
+            for image, header in self._headers.items()
+            if request.bands or header.pixels > MAX_PIXELS
+        }
+        if request.plots and not self._georeferenced:
+            raise UsageError("--plots needs a mosaic, and no input has a georeference")
+        if request.bands and not mosaics:
+            raise UsageError("--bands is for TIFF files and mosaics, and no input is one")
+        if request.plots and (others := len(self._images) - len(self._georeferenced)):
+            log.warning("%d images have no georeference, and so count towards no plot.", others)
+        if mosaics:
+            self._check(task, min(mosaics))
+        return mosaics
+
+    def _check(self, task: Task[Any], example: str) -> None:
+        request = self._request
+        plainly = "pass --ignore-georeference to read it as a plain image"
+        if request.cutouts or request.coco or request.submission:
+            raise UsageError(
+                f"{example} is a mosaic, which gets no --cutouts, --coco or --submission; {plainly}"
+            )
+        try:
+            mosaic_analysis(task)
+        except ImportError as error:
+            raise UsageError(
+                f"{example} is a mosaic, which needs the geo extra ({error}).\n"
+                f"Run `pip install 'plantseg[geo]'` (in a clone, `'.[geo]'`), or {plainly}."
+            ) from error
+
+    @cached_property
+    def _georeferenced(self) -> set[str]:
+        if self._request.ignore_georeference:
+            return set()
+        return {image for image, header in self._headers.items() if header.georeferenced}
+
+    @cached_property
+    def _headers(self) -> dict[str, RasterHeader]:
+        return read_headers(self._root, self._images)

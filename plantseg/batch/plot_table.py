@@ -1,0 +1,118 @@
+"""plots.csv: a row for each plot in each mosaic that shows it, or one if none does."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from plantseg.batch.flights import FLIGHT_DATE
+from plantseg.batch.outputs import Outputs
+from plantseg.batch.request import Request
+from plantseg.errors import BadFileError, UsageError
+from plantseg.io.tables.columns import Columns
+from plantseg.io.tables.field_book import PLOT_NAME, TREATMENT, named_like
+from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.user_table import find_column
+from plantseg.io.tables.write import Row
+from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
+
+log = logging.getLogger(__name__)
+
+TREATMENTS, LAYER = "treatments", "plots.gpkg"  # a table, and the ending of each mosaic's layer
+PLOT_COLUMN = "plot"  # of plants.csv
+NO_FIGURES = ("imaged_", FLAGS)  # they say how far a plot's figures can be trusted
+
+
+class PlotTable:
+    def __init__(self, request: Request, root: Path, outputs: Outputs) -> None:
+        from plantseg.geo.mosaic import crs_of, open_raster  # these need the geo extra
+        from plantseg.geo.plot_file import read_plots
+
+        self.plots = read_plots(Path(str(request.plots)), request.plots_layer)
+        self._outputs = outputs
+        if self.plots.outlines.crs is None:
+            with suppress(BadFileError), open_raster(first := root / min(outputs.mosaics)) as file:
+                if crs_of(first, file):
+                    raise UsageError(f"{request.plots} has no CRS; is its .prj missing?")
+        self.factors = self._factors(request.treatment)  # the columns that make a treatment
+        self.layers = {image: outputs.map_name(image, LAYER) for image in sorted(outputs.mosaics)}
+        measured = outputs.for_mosaics.columns[PLOTS]
+        self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE]
+        self.figures = [name for name in measured if not name.startswith(NO_FIGURES)]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """What the plots are called: by a column named so, or by one in which they all differ."""
+        rows = self.plots.columns
+        cells = {name: [row[name] for row in rows] for name in rows[0]}
+        named = [name for name in named_like(cells, *PLOT_NAME) if any(cells[name])]
+        if PLOT_COLUMN in named:  # as `plantseg plots` writes it
+            return cells[PLOT_COLUMN]
+        distinct = [name for name, own in cells.items() if len(set(own) - {""}) == len(rows)]
+        distinct = [name for name in distinct if not any("." in cell for cell in cells[name])]
+        chosen = next(iter([name for name in named if name in distinct] or named or distinct), None)
+        return cells[chosen] if chosen else [str(index + 1) for index in range(len(rows))]
+
+    @property
+    def treatments(self) -> dict[int, tuple[str, ...]]:
+        """By plot, for those that have one."""
+        found = (tuple(row[name] for name in self.factors) for row in self.plots.columns)
+        return {index: own for index, own in enumerate(found, 1) if any(own)}
+
+    @cached_property
+    def own_names(self) -> dict[str, str]:
+        """The name in plots.csv of each of the file's columns."""
+        own = {name: name for name in self.plots.columns[0]}
+        for name in own:
+            while own[name].casefold() in self._ours or (own[name] != name and own[name] in own):
+                own[name] = f"plot_{own[name]}"
+        return own
+
+    def name_plants(self, plants: Iterable[Row] | Columns) -> None:
+        """Give each plant the name of its plot."""
+        names = np.array([None, *self.names], object)
+        if isinstance(plants, Columns):
+            plants.set(PLOT_COLUMN, names[plants.column(PLOT_INDEX).filled(0)])
+        else:  # as an earlier version recorded them
+            for plant in plants:
+                plant[PLOT_COLUMN] = names[plant.get(PLOT_INDEX) or 0]
+
+    def rows(
+        self, measured: list[Row], dates: Mapping[str, str | None], metadata: Metadata
+    ) -> list[Row]:
+        """`dates` has the finished mosaics. While another is not, any plot might yet be in it."""
+        place = {image: index for index, image in enumerate(dates)}
+        rows: list[Row] = [
+            row | {"status": "ok", FLIGHT_DATE: dates[row["image"]]}
+            for row in sorted(measured, key=lambda row: place[row["image"]])
+        ]
+        seen = {row[PLOT_INDEX] for row in rows}
+        missing = [index for index in range(1, len(self.plots.columns) + 1) if index not in seen]
+        if set(self._outputs.mosaics) - set(dates):
+            rows += [{PLOT_INDEX: index, "status": "unknown"} for index in missing]
+        elif missing:
+            log.warning(
+                "%d of %d plots are not imaged; plots.csv leaves their figures empty.",
+                len(missing),
+                len(self.plots.columns),
+            )
+            rows += [{PLOT_INDEX: i, "status": "not_imaged", "imaged_fraction": 0} for i in missing]
+
+        ours, own = self._ours, self.own_names
+        joined = metadata.names_beside([*ours, *map(str.casefold, self.plots.columns[0])])
+        return [
+            {own[name]: value for name, value in self.plots.columns[row[PLOT_INDEX] - 1].items()}
+            | {name: row.get(name) for name in ours}
+            | {name: metadata.of(row.get("image", "")).get(key) for key, name in joined.items()}
+            for row in sorted(rows, key=lambda row: row[PLOT_INDEX])
+        ]
+
+    def _factors(self, named: str | None) -> list[str]:
+        rows = self.plots.columns
+        if not named:
+            return [x for x in named_like(rows[0], TREATMENT) if any(row[x] for row in rows)]
+        names = [named] if named in rows[0] else [name.strip() for name in named.split(",")]
+        return list(dict.fromkeys(find_column(rows, name, self.plots.path) for name in names))

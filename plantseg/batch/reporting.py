@@ -1,0 +1,178 @@
+"""The files that describe a whole batch: its tables, its exports and its report."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from plantseg.batch.exports import write_coco, write_submission
+from plantseg.batch.flights import FLIGHT_DATE, flight_dates
+from plantseg.batch.image_job import ImageJob, Outcome
+from plantseg.batch.plan import Plan
+from plantseg.batch.plot_table import LAYER, TREATMENTS
+from plantseg.batch.request import SWITCHES
+from plantseg.batch.spraying import write_spray_zones
+from plantseg.batch.tables import Summary, write_tables
+from plantseg.batch.trial_results import write_trial
+from plantseg.datasets.formats.coco import COCO_NAME
+from plantseg.io.tables.write import Row
+from plantseg.reports.page import MAX_ROWS, Page
+from plantseg.reports.report import Report
+from plantseg.runtime.progress import track
+from plantseg.store.folder import FILE
+from plantseg.store.images import IMAGE
+from plantseg.store.journal import Record, Unit
+from plantseg.task.measure import PLOTS
+from plantseg.task.types import Metrics
+from plantseg.tasks import all_tasks
+
+log = logging.getLogger(__name__)
+
+
+def write_reports(
+    job: ImageJob,
+    pending: Sequence[str],
+    outcomes: Sequence[Outcome],
+    stopped_by: str | None,
+    processes: int,
+    started: float,
+) -> Report:
+    plan, store = job.plan, job.plan.store
+    errors = plan.unreadable | {o.image: o.error for o in outcomes if o.error}
+    unreached = set(pending) - {outcome.image for outcome in outcomes}
+
+    def rows() -> Iterator[tuple[str, Record | str]]:
+        for image in sorted({*plan.images, *plan.unreadable, *(o.image for o in outcomes)}):
+            if image not in unreached:
+                yield (
+                    image,
+                    errors.get(image) or store.get(Unit(IMAGE, image)) or "it has no record",
+                )
+
+    plan.verdicts.refresh()
+    summary = write_tables(plan, rows())
+    summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
+    if summary.corrected:
+        log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
+    if summary.flags:
+        listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
+        log.warning("Some images are flagged in images.csv: %s.", listed)
+    dates = flight_dates(summary.mosaics, plan.metadata)
+    mosaics, table = {image: summary.mosaics[image] for image in dates}, plan.plot_table
+    plots, trial = write_trial(plan, table, summary, dates) if table else ([], None)
+    zones = [] if plan.request.shard else write_spray_zones(plan, mosaics)
+    if not unreached:
+        _export(plan, summary, [image for image in plan.images if image not in errors])
+    changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
+    _remove_stale_files(plan, summary.state.hexdigest(), changed)
+
+    total = max(summary.counts.ok + summary.counts.failed, 1)
+    shares: Metrics = {"flagged": summary.flagged / total, "failed": summary.counts.failed / total}
+    hardware = plan.predictor.hardware or summary.model
+    report = Report(
+        command=plan.request.command,
+        task=plan.task.name,
+        out=str(store.folder / plan.reports),
+        model=plan.model.identity,
+        backend=hardware.get("backend"),
+        device=hardware.get("device"),
+        precision=hardware.get("precision"),
+        settings=_settings(plan) | {"processes": processes},
+        counts=summary.counts,
+        metrics=shares,
+        gates=[gate.apply(shares) for gate in plan.gates],
+        details={"corrected": summary.corrected, "unfinished": len(unreached)}
+        | ({"spray": zones} if zones else {}),
+        stopped_by=stopped_by,
+    )
+    cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
+    # Mosaics may show the same ground on several days, so their plants are never added up.
+    apart = _each_mosaic(plan, mosaics, dates) if len(mosaics) > 1 else []
+    tables = {
+        "Failed": summary.failed,
+        "Mosaics": apart,
+        "Spray zones": zones,
+        "Plots": _filled(plots),
+    }
+    maps = job.mosaics.cards(list(mosaics))
+    figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
+    galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
+    report.seconds = time.monotonic() - started
+    page = Page(
+        "Least confident first",
+        cards,
+        plan.task.labels.legend_with(plan.optional_layer),
+        figures,
+        tables,
+        maps=maps,
+        scores=False,
+        galleries=galleries,
+        trial=trial,
+    )
+    return report.save(page, store, plan.reports)
+
+
+def _each_mosaic(
+    plan: Plan, mosaics: Mapping[str, Row], dates: Mapping[str, str | None]
+) -> list[Row]:
+    rows = [row | {"image": image, FLIGHT_DATE: dates[image]} for image, row in mosaics.items()]
+    columns = ["image", FLIGHT_DATE, *plan.outputs.tables["images"], "imaged_m2"]
+    return _filled([{name: row.get(name) for name in columns} for row in rows])
+
+
+def _filled(rows: Sequence[Row]) -> list[Row]:
+    """As many rows as the page shows and one more, without the columns that are empty in all."""
+    known = [
+        name for name in (rows[0] if rows else ()) if any(row[name] is not None for row in rows)
+    ]
+    return [{name: row[name] for name in known} for row in rows[: MAX_ROWS + 1]]
+
+
+def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
+    request, store, key = plan.request, plan.store, summary.state.hexdigest()
+    if request.submission and summary.counts.failed:
+        log.warning("%s is not written, since some images have no labels.", request.submission)
+    elif request.submission:
+        with store.replacing(plan.report_files[-1], key) as path:
+            write_submission(path, store.folder, plan.outputs, images)
+    if request.coco:
+        records = filter(None, (store.get(Unit(IMAGE, image)) for image in images))
+        with store.replacing(COCO_NAME, key) as path:
+            counted = track(records, len(images), "Exported")
+            write_coco(path, plan.root, store.folder, plan.task.labels, counted)
+
+
+def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
+    """An earlier run's tables and exports stay only as long as they describe the same labels."""
+    store, prefix = plan.store, plan.reports
+    every = (m for task in all_tasks() for own in task.measurements.values() for m in own)
+    tables = {table for measurement in every for table in measurement.columns}
+    for unit in store.units(FILE) if not prefix else ():
+        if unit.name.endswith(".zip") and store.wrote(unit.name) and not store.is_done(unit, state):
+            log.warning("%s holds earlier labels; --submission renews it.", Path(unit.name).name)
+    layers = [unit.name for unit in store.units(FILE) if unit.name.endswith(f".{LAYER}")]
+    csv_files = [f"{table}.csv" for table in (PLOTS, TREATMENTS, *sorted(tables))]
+    for name in (COCO_NAME, *csv_files, *layers):
+        record = store.get(Unit(FILE, prefix + name))
+        if store.wrote(prefix + name):
+            stale = record.key != state if record else changed
+            written = prefix + name in plan.report_files and name != COCO_NAME
+            if stale and not written:
+                store.remove(prefix + name)
+                log.warning("This run does not renew %s, so it is removed.", prefix + name)
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    request = plan.request
+    given = ("cutouts", "batch_size", "shard", "force", *SWITCHES)
+    asked = ["treatment"] * bool(request.treatment)
+    asked += ["spray_threshold", "spray_buffer"] * (request.spray_threshold is not None)
+    for_mosaics = ("weed_cell", "bands", *asked) if plan.outputs.mosaics else ()
+    return {
+        "input_root": str(plan.root),
+        **plan.options.describe(),
+        **{name: getattr(request, name) for name in (*given, *for_mosaics)},
+        "metadata": request.metadata and str(request.metadata),
+        "plots": request.plots and str(request.plots),
+    }

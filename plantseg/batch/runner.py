@@ -1,0 +1,89 @@
+"""Run a batch: open the folder, finish what is missing, and report."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from plantseg.batch.arguments import save_arguments
+from plantseg.batch.corrections import follow_corrections
+from plantseg.batch.illustrations import Illustrations
+from plantseg.batch.image_job import ImageJob
+from plantseg.batch.mosaic_job import MosaicJob
+from plantseg.batch.plan import Plan
+from plantseg.batch.renames import renamed_records
+from plantseg.batch.reporting import write_reports
+from plantseg.batch.request import Request
+from plantseg.batch.shards import SharedWork
+from plantseg.batch.thumbnails import Thumbnails
+from plantseg.batch.tiles import discard_tiles
+from plantseg.reports.report import Report
+from plantseg.runtime.stopping import StopRequest
+from plantseg.runtime.world import Survivors, World
+
+log = logging.getLogger(__name__)
+
+
+def run_batch(request: Request) -> Report:
+    started, world = time.monotonic(), World.from_environment()
+    plan, stop, overwrite = Plan(request, world), StopRequest(), request.overwrite
+    store = plan.store
+    job = ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan), Illustrations(plan))
+    pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
+    work = SharedWork(job, stop)
+    touched = list(dict.fromkeys([*pending, *work.common]))
+    renamed = renamed_records(store, plan.root, plan.outputs, touched)
+    adopted = {name for record in renamed for name in record.files}
+    names = [n for image in touched for n in plan.outputs.of(image).values() if n not in adopted]
+    # A shard checks the names of the merged reports too, so that the last run is not refused.
+    merged = [name.removeprefix(plan.reports) for name in plan.report_files]
+    store.refresh()  # another shard may have merged a mosaic by now
+    store.check(plan.job, [*names, *plan.report_files, *merged], overwrite, plan.update)
+    if any(map(job.needs_network, touched)) or {request.device, request.precision} - {
+        "auto",
+        "cpu",
+    }:
+        plan.predictor.open()
+
+    with ExitStack() as held:
+        held.enter_context(world.assembled(on_gpu=False))  # the ranks exchange no tensors
+        # Every rank has seen the folder as it was, but for what other shards did meanwhile.
+        work.common = world.gather(work.common)[0]
+        if world.is_main:
+            held.enter_context(
+                store.open(
+                    plan.job,
+                    plan.report_files,
+                    overwrite,
+                    update=plan.update,
+                    shard=plan.shard,
+                    discard=overwrite,
+                )
+            )
+            store.adopt(renamed)
+            _prepare(job, pending, work.common)
+        world.gather(None)
+        store.refresh()
+        held.enter_context(stop)
+        for error in plan.unreadable.values() if world.is_main else ():
+            log.warning("%s", error)
+        work.run(pending, ranks := Survivors(world))
+        report = None
+        if world.is_main:
+            outcomes = list(work.outcomes.values())
+            report = write_reports(job, pending, outcomes, work.stopped_by, world.size, started)
+        return next(filter(None, ranks.gather(report)))
+
+
+def _prepare(job: ImageJob, pending: Sequence[str], common: Sequence[str]) -> None:
+    """Put corrections where they belong. With --overwrite, keep only what was reviewed."""
+    plan, store = job.plan, job.plan.store
+    with store.locked():
+        save_arguments(plan.request, store.folder)
+        if touched := list(dict.fromkeys([*pending, *common])):
+            follow_corrections(store, plan.verdicts, plan.root, plan.outputs, touched)
+    for image in pending if plan.request.overwrite else ():
+        if image not in common:
+            job.start_afresh(image)
+            if image in plan.outputs.mosaics:
+                discard_tiles(store, image)

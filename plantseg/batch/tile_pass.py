@@ -1,0 +1,80 @@
+"""The first pass over a mosaic, which any number of workers may share: predict its tiles."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from plantseg.batch.plan import Plan
+from plantseg.batch.tiles import Ground, Tiles
+from plantseg.imaging.greenest import greenest_spot
+from plantseg.imaging.tiling import Grid, Tile, window_size, within
+from plantseg.io.images.geotiff import sidecars
+from plantseg.io.images.read import LoadedImage
+from plantseg.reports.overview import Overview
+from plantseg.runtime.files import file_digest, json_digest
+from plantseg.runtime.progress import Meter
+from plantseg.runtime.stopping import Stopped, StopRequest
+from plantseg.store.images import FileIdentity
+from plantseg.store.migrations import format_1_tile_key
+from plantseg.task.types import Arrays
+
+if TYPE_CHECKING:
+    from plantseg.geo.analysis import MosaicAnalysis
+
+SEARCHED = 4096  # the side of the square at a mosaic's middle in which its anchor is sought
+
+
+class TilePass:
+    def __init__(
+        self, plan: Plan, image: str, source: FileIdentity, analysis: "MosaicAnalysis[Any]"
+    ) -> None:
+        self._image, self._analysis, self._predictor = image, analysis, plan.predictor
+        mosaic, model = analysis.context.mosaic, plan.model.identity.hash
+        size = plan.predictor.resampling.size_for(mosaic.size, mosaic.millimetres)
+        self.grid = grid = Grid.for_network(size, plan.predictor.processor.input.tile or max(size))
+        masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
+        key = json_digest([source["digest"], *map(file_digest, masks), plan.key, model, grid.cuts])
+        old = format_1_tile_key(plan.store.format_1_job, model, mosaic.path, masks, grid.cuts)
+        self.tiles = Tiles(plan.store, image, grid, key, old)
+        self._overview = Overview(mosaic.size, mosaic.millimetres)
+
+    def run(self, wanted: Sequence[Tile], stop: StopRequest) -> None:
+        """Predict those of the `wanted` tiles that no run has finished."""
+        self.tiles.take_over(wanted)
+        if not (todo := self.tiles.missing(wanted)):
+            return
+        total, meter = len(wanted), Meter(1 - len(todo) / len(wanted))
+        predict = partial(self._predict, self._anchor())
+        done = self._predictor.map(predict, takewhile(lambda _: not stop, todo), len(todo))
+        for count, _ in enumerate(done, total - len(todo) + 1):
+            meter.report(f"{self._image}: segmented {count:,} of {total:,} tiles", count / total)
+        if stop:
+            raise Stopped
+
+    def _anchor(self) -> tuple[int, int]:
+        """A spot on which every tile can lay its network's strides, so that seams matter less."""
+        top, left = (max(side - SEARCHED, 0) // 2 for side in self.grid.size)
+        middle = slice(top, self.grid.size[0] - top), slice(left, self.grid.size[1] - left)
+        pixels, _ = self._analysis.context.mosaic.read(middle, resampled_to=self.grid.size)
+        row, column = greenest_spot(pixels)
+        return top + row, left + column
+
+    def _predict(self, anchor: tuple[int, int], tile: Tile) -> None:
+        window, core, mosaic = (
+            self.grid.window(tile),
+            self.grid.core(tile),
+            self._analysis.context.mosaic,
+        )
+        pixels, valid = mosaic.read(window, resampled_to=self.grid.size)
+        labels: Arrays = {}
+        ground = None
+        if valid.any():
+            opaque, resolution = None if valid.all() else valid, self._analysis.context.resolution
+            loaded = LoadedImage(pixels, window_size(window), opaque, resolution=resolution)
+            anchor = anchor[0] - window[0].start, anchor[1] - window[1].start
+            labels = self._analysis.pack(self._predictor.predict(loaded, anchor=anchor))
+        if self.grid.size == mosaic.size:
+            own = within(window, core)
+            ground = Ground(self._overview.shrunk(core, pixels[own]), valid[own])
+        self.tiles.save(tile, labels, ground)

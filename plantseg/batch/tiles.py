@@ -1,0 +1,122 @@
+"""The predicted tiles of one mosaic. Each is a unit of work, so a stopped run goes on from them."""
+
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from plantseg.errors import BadFileError
+from plantseg.imaging.tiling import Grid, Tile, Window, window_size, within
+from plantseg.runtime.files import BOOKKEEPING, digest
+from plantseg.store.folder import Store
+from plantseg.store.journal import Unit
+from plantseg.task.types import Arrays
+
+TILE = "tile"  # the kind of unit, which is named after its file
+TILES_IN_MEMORY = 64  # two rows of most mosaics
+THUMBNAIL, VALID = "ground_thumbnail", "ground_valid"
+
+
+def mosaic_folder(image: str) -> str:
+    return f"{BOOKKEEPING}/mosaics/{digest(os.fsencode(image))}"
+
+
+def overview_name(image: str) -> str:
+    return f"{mosaic_folder(image)}/overview.jpg"
+
+
+def discard_tiles(store: Store, image: str, but: str | None = None) -> None:
+    """Discard a mosaic's tiles, but for those that were made under one key."""
+    folder = mosaic_folder(image)
+    for path in (store.folder / folder).glob("*.npz"):
+        if not store.is_done(unit := Unit(TILE, f"{folder}/{path.name}"), but or ""):
+            store.discard(unit)
+            path.unlink(missing_ok=True)
+    for old in (store.folder / mosaic_folder(image)).glob("*/"):
+        shutil.rmtree(old, ignore_errors=True)
+
+
+class Ground(NamedTuple):
+    """What the merge needs of a tile's core, so that it need not decode the mosaic again."""
+
+    thumbnail: np.ndarray  # (h, w, 3), for the overview
+    valid: np.ndarray  # (H, W) bool
+
+
+class Tiles:
+    def __init__(
+        self, store: Store, image: str, grid: Grid, key: str, format_1_key: str | None
+    ) -> None:
+        self._store, self._image, self._grid = store, image, grid
+        self._key, self._format_1_key = key, format_1_key
+        self._read = lru_cache(TILES_IN_MEMORY)(self._read_file)
+
+    def missing(self, among: Iterable[Tile] | None = None) -> list[Tile]:
+        tiles = self._grid.tiles if among is None else among
+        return [tile for tile in tiles if not self._store.is_done(self._unit(tile), self._key)]
+
+    def take_over(self, tiles: Iterable[Tile]) -> None:
+        """Format 1 kept its tiles in a folder named after their key."""
+        for tile in tiles if self._format_1_key else ():
+            path = self._store.folder / self._unit(tile).name
+            if (old := path.parent / str(self._format_1_key) / path.name).exists():
+                with self._store.write(self._unit(tile), self._key) as draft:
+                    shutil.copyfile(old, draft.path(self._unit(tile).name))
+
+    def discard(self, tiles: Iterable[Tile]) -> None:
+        for tile in tiles:
+            self._store.discard(self._unit(tile))
+
+    def discard_others(self) -> None:
+        """Those of another model or grid, once no other worker is writing any."""
+        discard_tiles(self._store, self._image, but=self._key)
+
+    def save(self, tile: Tile, labels: Arrays, ground: Ground | None) -> None:
+        unit, arrays = self._unit(tile), dict(labels)
+        if ground:
+            arrays[THUMBNAIL] = ground.thumbnail
+            if not ground.valid.all():
+                arrays[VALID] = np.packbits(ground.valid, 1)
+        with self._store.write(unit, self._key) as draft, draft.path(unit.name).open("wb") as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+    def labels(self, tile: Tile) -> Arrays:
+        return {name: x for name, x in self._read(tile).items() if name != VALID}
+
+    def thumbnail(self, tile: Tile) -> np.ndarray | None:
+        """None for a tile that was saved without its `Ground`."""
+        with self._opened(tile) as file:
+            return file.get(THUMBNAIL)
+
+    def valid(self, window: Window) -> np.ndarray:
+        """(h, w): what was imaged, if every tile has its `Ground`."""
+        valid = np.ones(window_size(window), bool)
+        for tile in self._grid.under(window):
+            if (bits := self._read(tile).get(VALID)) is not None:
+                core = self._grid.core(tile)
+                rows, columns = within(core, window)
+                valid[within(window, core)] = np.unpackbits(bits[rows], 1)[:, columns]
+        return valid
+
+    def _read_file(self, tile: Tile) -> Arrays:
+        with self._opened(tile) as file:
+            return {name: file[name] for name in file if name not in ("allow_pickle", THUMBNAIL)}
+
+    @contextmanager
+    def _opened(self, tile: Tile) -> Iterator[Arrays]:
+        path = self._store.folder / self._unit(tile).name
+        try:
+            with np.load(path) as file:
+                yield file
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:  # after a power cut
+            path.unlink(missing_ok=True)
+            raise BadFileError(f"{path} was damaged; run again to redo it") from error
+
+    def _unit(self, tile: Tile) -> Unit:
+        return Unit(TILE, "{}/{}-{}.npz".format(mosaic_folder(self._image), *tile))

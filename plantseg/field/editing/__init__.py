@@ -1,0 +1,1 @@
+"""The views and tools with which `review` corrects plants and leaves."""

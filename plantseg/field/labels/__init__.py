@@ -1,0 +1,1 @@
+"""The field task's labels: their files, their objects, and generated ones."""

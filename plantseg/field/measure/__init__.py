@@ -1,0 +1,1 @@
+"""What is measured of a result: plants, leaves, cover and rows."""

@@ -1,0 +1,33 @@
+"""Cover in coarse imagery, where a pixel counts by the share of it that is plant."""
+
+import numpy as np
+
+from plantseg.field.result import CROP, PanopticResult
+from plantseg.io.tables.write import Row
+
+MOSTLY = 0.5
+
+
+def cover_alone(shares: np.ndarray) -> PanopticResult:
+    """From shares (H, W): a pixel that is mostly plant is labelled as crop, of no instance."""
+    blank = np.zeros(shares.shape, np.uint8)
+    return PanopticResult((shares >= MOSTLY) * np.uint8(CROP), blank, blank, shares=shares)
+
+
+def corrected(shares: np.ndarray, saved: PanopticResult) -> np.ndarray:
+    """A pixel whose label a person changed, since `cover_alone`, counts wholly as they said."""
+    if saved.semantics is None:
+        return shares
+    labelled = saved.plant_pixels
+    return np.where(labelled == (shares >= MOSTLY), shares, labelled)
+
+
+def set_cover(row: Row, cover: float) -> None:
+    """Replace `plant_cover`, and divide it between crop and weed as the labels do.
+
+    Where they have neither, whatever is green is too small to be the crop.
+    """
+    if "crop_cover" in row:
+        row["crop_cover"] = cover * row["crop_cover"] / (row["plant_cover"] or 1)
+        row["weed_cover"] = max(cover - row["crop_cover"], 0.0)
+    row["plant_cover"] = cover

@@ -1,0 +1,77 @@
+"""How far an image's figures can be trusted: one confidence, and flags that empty some of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantseg.io.images.read import Resolution
+
+CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
+SMALL_PLANTS, COVER_ONLY = "small_plants", "cover_only"
+# The columns of images.csv and plants.csv that each flag leaves empty.
+SUPPRESSED_BY = {
+    CLOSED_CANOPY: ("crops", "weeds", "leaves", "leaf_count"),
+    DOUBTFUL_CLASSES: ("crops", "weeds", "leaves", "crop_cover", "weed_cover"),
+    SMALL_LEAVES: ("leaves", "leaf_count"),
+    SMALL_PLANTS: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
+    COVER_ONLY: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
+}
+CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
+TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
+SMALL_PLANT = 40  # pixels: the side of a square with its area
+MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
+MOST_WITHOUT_CROP = 0.1  # cover; over so many weeds and no crop, the crop may have been missed
+MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
+# In coarse imagery, the network may miss this much of the cover, and this much of the ground.
+MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
+
+
+def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:
+    """`labelled` is the cover by the labels, and `cover` by the shares of the pixels."""
+    if resolution is Resolution.COARSE:
+        missed = cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
+        return [SMALL_LEAVES] + [SMALL_PLANTS] * missed
+    return [COVER_ONLY] * (resolution is Resolution.TOO_COARSE)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Judges a prediction from its N plants and L leaves."""
+
+    areas: np.ndarray  # (N,)
+    scores: np.ndarray  # (N,)
+    crop_probabilities: np.ndarray  # (N,)
+    leaf_areas: np.ndarray  # (L,)
+    leaf_scores: np.ndarray  # (L,)
+
+    def confidence(self) -> float | None:
+        """The expected IoU of the crop, lowered for doubtful leaves and for small plants."""
+        if not len(self.areas):
+            return None
+        # Where there is no crop, the weeds are all there is to be right about.
+        right = self.crop_probabilities
+        right = right if (right > 0.5).any() else 1 - right
+        chosen = right >= 0.5
+        iou = (self.areas * right)[chosen].sum() / (self.areas * np.where(chosen, 1, right)).sum()
+        leaves = (self.leaf_scores if len(self.leaf_scores) else self.scores[chosen]).mean()
+        # Much of a small plant is outline, where most wrong pixels are.
+        size = self.areas[chosen].sum() / np.sqrt(self.areas[chosen]).sum()
+        return float(iou * leaves**0.25 * min(size / SMALL_PLANT, 1) ** 0.15)
+
+    def flags(self, crop_cover: float, plant_cover: float) -> list[str]:
+        is_crop = self.crop_probabilities > 0.5
+        crops = self.areas[is_crop]
+        tangled = crops @ self.scores[is_crop] < TANGLED_SCORE * crops.sum()
+        wrong = np.minimum(self.crop_probabilities, 1 - self.crop_probabilities)
+        # One plant that fills a close-up is no canopy.
+        closed = (
+            crop_cover > (TANGLED_CROP_COVER if tangled else CLOSED_CROP_COVER) and len(crops) > 2
+        )
+        no_crop = not len(crops) and MOST_WITHOUT_CROP < plant_cover <= CLOSED_PLANT_COVER
+        sizes = ((crops, MIN_CROP_AREA), (self.leaf_areas, MIN_LEAF_AREA))
+        found = {
+            CLOSED_CANOPY: closed or plant_cover > CLOSED_PLANT_COVER,
+            DOUBTFUL_CLASSES: no_crop or self.areas @ wrong > MAX_MISCLASSIFIED * self.areas.sum(),
+            SMALL_LEAVES: any(len(areas) and np.median(areas) < least for areas, least in sizes),
+        }
+        return [flag for flag, raised in found.items() if raised]

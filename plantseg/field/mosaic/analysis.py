@@ -1,0 +1,204 @@
+"""A mosaic's plants and leaves: stitched, measured, and placed on the map."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from plantseg.errors import BadFileError
+from plantseg.field.labels.drawing import draw_result
+from plantseg.field.measure.cover import corrected, cover_alone
+from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures
+from plantseg.field.measure.rows.measurement import COLOURS
+from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
+from plantseg.field.measure.unmixing import shares_in
+from plantseg.field.mosaic.plot_colours import PlotColours
+from plantseg.field.mosaic.plot_edges import PlotEdges
+from plantseg.field.mosaic.plot_sums import PlotSums
+from plantseg.field.mosaic.row_maps import add_rows, map_rows
+from plantseg.field.mosaic.weed_grid import WeedGrid
+from plantseg.field.predict.classify import Classification
+from plantseg.field.predict.rle import EncodedResult
+from plantseg.field.predict.stitching import Stitched
+from plantseg.field.result import (
+    LAYER_FIELDS,
+    PARTIAL_WEED,
+    SHARES,
+    WEED,
+    WHOLE_CLASS,
+    PanopticResult,
+)
+from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
+from plantseg.geo.ground import to_map
+from plantseg.geo.layers import write_layer
+from plantseg.imaging.tiling import Grid, Tile, Window, window_size
+from plantseg.io.images.read import Resolution
+from plantseg.io.tables.write import Row
+from plantseg.runtime.memory import release_freed_memory
+from plantseg.task.measure import PLOT_INDEX, PLOTS
+from plantseg.task.types import Arrays
+
+MAPPED_TRAITS = {
+    **dict.fromkeys(["plant_id", PLOT_INDEX, "leaf_count", "area_px"], "Int64"),
+    **dict.fromkeys(["score", "area_cm2", "diameter_cm"], "float64"),
+    "class": "string",
+    "touches_edge": "bool",
+}
+SMALLEST_DRAWN_EDGES = 0.5  # of full size; below it, outlines would hide the plants
+
+
+class FieldAnalysis(MosaicAnalysis[PanopticResult]):
+    def __init__(self, context: MosaicContext) -> None:
+        super().__init__(context)
+        mosaic = context.mosaic
+        self._measures = Measures(mosaic.size, context.tables, mosaic.pixel, context.resolution)
+        self._plots = PlotSums(context.plots, mosaic) if context.plots else None
+        self._colours = PlotColours(context.plots, mosaic) if context.plots else None
+        cover_only = context.resolution is Resolution.TOO_COARSE
+        self._edges = PlotEdges(context.plots) if context.plots and cover_only else None
+        self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
+        self._scores: list[dict[int, float]] = [{}, {}]
+        self._stitched: Stitched | None = None  # or else the labels are saved ones
+        self._classes: Classification | None = None
+        self._rows: RowTables | None = None
+        self._cut_off: set[int] = set()  # plants beside ground that was not imaged
+        self._imaged, self._has_plants = 0, False
+
+    def pack(self, result: PanopticResult) -> Arrays:
+        return EncodedResult.of(result).to_arrays()
+
+    def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
+        """A tile that was not imaged has no arrays, and is bare."""
+        known = next(filter(None, map(load, grid.tiles)), None)
+        if known is None:
+            raise BadFileError(f"all of {self.context.mosaic.path} is nodata or transparent")
+
+        def of_tile(tile: Tile) -> EncodedResult:
+            bare = np.broadcast_to(np.uint8(0), window_size(grid.window(tile)))
+            arrays = load(tile) or {name: bare for name in LAYER_FIELDS if name in known}
+            return EncodedResult.from_arrays(arrays)
+
+        self._stitched = Stitched(grid, of_tile)
+        self._scores = self._stitched.scores
+        if (features := self._stitched.features) is not None:
+            release_freed_memory()
+            self._classes = Classification.of(features, self.context.settings.context)
+
+    def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
+        assert self._stitched
+        result = self._stitched.result(rows, columns)
+        if self._classes:
+            result = replace(result, values=self._classes.apply(result.values))
+        return result.decode().layers
+
+    def from_pixels(self, window: Window, labels: Arrays) -> Arrays:
+        """The shares of a coarse mosaic. A person's outlines outrank them."""
+        mosaic, resolution = self.context.mosaic, self.context.resolution
+        if resolution is Resolution.TOO_COARSE:
+            shares = shares_in(window, mosaic.size, mosaic.read)
+            result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
+            return result.layers | {SHARES: corrected(shares, result)}
+        if resolution is Resolution.COARSE and self._stitched:
+            return {**labels, SHARES: shares_in(window, mosaic.size, mosaic.read)}
+        return labels
+
+    def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
+        if self._colours:
+            self._colours.add(window, self._result(labels), valid)
+
+    def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
+        result, imaged = self._result(labels), int(np.count_nonzero(valid))
+        if any(x.min() < 0 for x in labels.values()) or (
+            result.semantics is not None and result.semantics.max() > PARTIAL_WEED
+        ):
+            raise BadFileError(
+                f"the edited labels of {self.context.mosaic.path} have unknown values"
+            )
+        self._measures.add(result, imaged, window[0].start, window[1].start)
+        self._imaged, self._has_plants = self._imaged + imaged, result.plants is not None
+        if result.plants is not None and imaged < valid.size:
+            rim = cv2.dilate((~valid).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & valid
+            self._cut_off.update(np.unique(result.plants[rim]).tolist())
+        classes = result.semantics
+        if classes is not None and classes.max() > WEED:  # only labels that a person edited
+            classes = WHOLE_CLASS[classes]
+        if self._plots:
+            self._plots.add(window, classes, result.plants, valid)
+        if self._edges and result.shares is not None:
+            self._edges.add(window, result.shares, valid)
+        if self._weeds and classes is not None:
+            self._weeds.add(window, classes, valid)
+
+    def draw(self, labels: Arrays, picture: np.ndarray) -> np.ndarray:
+        result = self._result(labels)
+        if len(picture) < SMALLEST_DRAWN_EDGES * result.size[0] and result.semantics is not None:
+            result = PanopticResult(result.semantics)
+        return draw_result(result, picture)
+
+    def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:
+        # A million plants leave too little memory to keep what is no longer needed.
+        self._stitched = None
+        release_freed_memory()
+        mosaic, tables = self.context.mosaic, self._measures.tables()
+        del self._measures, self._scores
+        release_freed_memory()
+        summary, plants = tables["images"][0], tables["plants"]
+        if not self._imaged:
+            raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
+        summary |= self._ground()
+        cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
+        plants.set("touches_edge", plants.column("touches_edge") | cut_off)
+        self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
+        if not mosaic.georeferenced:
+            return tables
+
+        # x and y count from the centre of the first pixel, and a georeference from its corner.
+        centres = np.column_stack([plants.column(name).data for name in "xy"]) + 0.5
+        places = to_map(mosaic.transform, centres)
+        digits = 9 if mosaic.crs and mosaic.crs.is_geographic else 4
+        for name, values in zip(("map_x", "map_y"), places.T, strict=True):
+            plants.set(name, values, digits)
+        if self._plots:
+            tables[PLOTS] = self._plots.rows(plants, centres, summary)
+        if self._rows:
+            map_rows(self.context, self._rows, tables, place_for)
+        if self._colours:
+            self._colours.add_to(tables[PLOTS])
+        if self._edges:
+            self._edges.flag(tables[PLOTS])
+        has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
+        if has_plants and (path := place_for(PLANT_MAP)):
+            traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
+            write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
+        if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
+            self._weeds.write(path)
+        return tables
+
+    def lines(self) -> Iterator[tuple[list[np.ndarray], tuple[int, ...], float]]:
+        if self._rows:
+            for strokes, colour in zip(self._rows.strokes(), COLOURS, strict=True):
+                yield strokes, colour, self._rows.rows.pitch
+
+    def _result(self, labels: Arrays) -> PanopticResult:
+        plants, leaves = self._scores
+        return replace(
+            PanopticResult.from_arrays(labels),
+            plant_scores=plants,
+            leaf_scores=leaves,
+            crop_probabilities=self._classes.probabilities if self._classes else None,
+        )
+
+    def _ground(self) -> Row:
+        mosaic = self.context.mosaic
+        code = mosaic.crs and mosaic.crs.to_authority()
+        row: Row = {"crs": ":".join(code) if code else mosaic.crs and mosaic.crs.name}
+        if mosaic.pixel_m2:
+            row["mm_per_pixel"] = 1000 * mosaic.pixel_m2**0.5
+            row["imaged_m2"] = self._imaged * mosaic.pixel_m2
+        return row | ({"scale_source": mosaic.scale_source} if mosaic.scale_source else {})
+
+
+ANALYSIS = FieldAnalysis

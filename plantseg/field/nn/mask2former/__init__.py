@@ -1,0 +1,1 @@
+"""The paper's network, with its targets, its loss and its decoding."""

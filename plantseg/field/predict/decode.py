@@ -1,0 +1,243 @@
+"""From the field network's output to label maps.
+
+The semantic head decides which pixels are foliage, and the queries only share those out. Masks are
+therefore computed on foliage alone, which is a small part of most fields.
+"""
+
+from collections.abc import Collection, Iterator
+
+import cv2
+import numpy as np
+
+from plantseg.field.result import CROP, FEATURES, LAYER_FIELDS, SCORE_FIELDS, WEED
+from plantseg.field.settings import PanopticSettings
+from plantseg.task.predict import Forward
+from plantseg.task.types import Arrays
+
+MIN_MASK_SCORE = 0.02  # enough for foliage that no other query wants, such as a stalk
+FAINT_LOGIT = -4.0  # a lower mask logit cannot reach that score
+SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outweigh soil together
+MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
+MAX_LOGIT = 6.0  # so that a few very sure pixels do not decide a plant's class
+# BLAS starts threads of its own for a larger product, and they would spin on other images' cores.
+QUERIES_AT_ONCE, POINTS_AT_ONCE = 16, 512
+
+
+class Foliage:
+    """The N pixels of foliage, and the K points of the mask features around them.
+
+    Between four neighbouring points lies a square of pixels, here called a cell.
+    """
+
+    def __init__(self, logits: np.ndarray, size: tuple[int, int], side: int) -> None:
+        """Crop and weed `logits` (2, H', W') cover the padded image, which has `size` (H, W)."""
+        self.size, self.side = size, side
+        mask = np.maximum(*logits) > SOIL_LOGIT
+        mask[size[0] :], mask[:, size[1] :] = False, False
+        near = np.flatnonzero(mask)
+        crop, weed = (np.take(each, near) for each in logits)
+        odds = np.exp(np.minimum(crop, 30)) + np.exp(np.minimum(weed, 30))
+        is_foliage = odds > 1
+        mask.ravel()[near[~is_foliage]] = False
+        index = near[is_foliage]
+        self.certainty, self.looks = (odds / (1 + odds))[is_foliage], (crop - weed)[is_foliage]
+        self.y = index // mask.shape[1]
+        self.x = index - self.y * mask.shape[1]
+        self.index = self.y * size[1] + self.x
+
+        far = (np.arange(side, dtype=np.float32) - side // 2 + 0.5) / side + 0.5
+        along = np.stack([1 - far, far])
+        self.weights = np.kron(along, along)  # (4, side²): of each corner in each pixel of a cell
+        # Each pixel gives its bilinear weights to the points around it.
+        tent, anchor = np.r_[far, 1 - far], (side // 2, side // 2)
+        areas = cv2.sepFilter2D(
+            mask.view(np.uint8), cv2.CV_32F, tent, tent, None, anchor, 0, cv2.BORDER_REFLECT
+        )[::side, ::side]
+        self.shape = areas.shape
+        self.points = np.nonzero(areas)
+        self.areas = areas[self.points]  # (K,): the pixels of foliage at each point
+
+        rows, columns = (np.divmod(np.arange(length) + side // 2, side) for length in size)
+        cell = (rows[0] * (self.shape[1] + 1)).take(self.y) + columns[0].take(self.x)
+        has_foliage = np.zeros((self.shape[0] + 1) * (self.shape[1] + 1), bool)
+        has_foliage[cell] = True
+        self.corners = self._corners(np.flatnonzero(has_foliage))  # (M, 4), of the M such cells
+        within = (rows[1] * side).take(self.y) + columns[1].take(self.x)
+        self.in_cells = (has_foliage.cumsum() - 1).take(cell) * side**2 + within  # into (M, side²)
+
+    def as_image(self, values: np.ndarray) -> np.ndarray:
+        """(N,) -> (H, W), with 0 on soil."""
+        image = np.zeros(self.size, values.dtype)
+        image.ravel()[self.index] = values
+        return image
+
+    def _corners(self, cells: np.ndarray) -> np.ndarray:
+        number = np.zeros(self.shape, np.intp)
+        number[self.points] = np.arange(len(self.areas))
+        below = self.shape[1] + 2
+        first = cells + cells // (below - 1)
+        return np.pad(number, 1, "edge").take(first[:, None] + [0, 1, below, below + 1])
+
+
+def label_foliage(
+    settings: PanopticSettings, trained: Collection[str], forward: Forward, pixels: np.ndarray
+) -> Arrays:
+    """RGB `pixels` (H, W, 3) -> the arrays of a `PanopticResult`, and the queries' `capacity`.
+
+    Each pixel has its own class here, and weeds have leaves. `classify` settles both.
+    """
+    output = forward(pixels)
+    side = output["semantic_logits"].shape[1] // output["plant_features"].shape[1]
+    foliage = Foliage(output["semantic_logits"], (pixels.shape[0], pixels.shape[1]), side)
+
+    def assign(level: str, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+        min_score = min_score if f"{level}_instances" in trained else 1  # untrained, it is noise
+        return _assign(output, level, foliage, min_score, settings.min_won)
+
+    plants, plant_scores = assign("plant", settings.min_score)
+    leaves, leaf_scores = assign("leaf", settings.min_leaf_score)
+    runs = Runs(plants, leaves)
+    plants, leaves = plants[runs.starts], leaves[runs.starts]
+    plants = _following_leaves(plants, leaves, runs.lengths, len(plant_scores), len(leaf_scores))
+
+    looks, certainty = foliage.looks, foliage.certainty
+    of_leaves = runs.means(leaves, len(leaf_scores), looks, certainty)[1]
+    # A leaf that has no plant still has one class.
+    is_crop = np.where(runs.spread(leaves > 0), runs.spread(of_leaves[leaves - 1, 0]), looks) > 0
+    semantics = np.where(is_crop, np.uint8(CROP), np.uint8(WEED))
+
+    colours = pixels.reshape(-1, 3).take(foliage.index, 0).T
+    values = (foliage.x, foliage.y, looks.clip(-MAX_LOGIT, MAX_LOGIT), *colours, certainty)
+    areas, means = runs.means(plants, len(plant_scores), *values)
+    class_logits = output["plant_class_logits"]
+    means[:, 2] = (means[:, 2] + class_logits[:, CROP] - class_logits[:, WEED]) / 2
+    arrays = (
+        *map(foliage.as_image, (semantics, runs.spread(plants), runs.spread(leaves))),
+        plant_scores * means[:, -1],
+        leaf_scores * of_leaves[:, 1],
+        np.column_stack([areas, means[:, :-1]]),
+        output["capacity"],
+    )
+    return dict(zip([*LAYER_FIELDS, *SCORE_FIELDS, FEATURES, "capacity"], arrays, strict=True))
+
+
+def may_hold_instances(logits: np.ndarray) -> bool:
+    """False if the logits of crop and weed leave too little foliage for any plant or leaf."""
+    return bool(np.count_nonzero(logits > SOIL_LOGIT) >= MIN_AREA)
+
+
+def class_probabilities(output: Arrays, size: tuple[int, ...]) -> np.ndarray:
+    """(H, W, 3): of soil, crop and weed."""
+    crop, weed = output["semantic_logits"][:, : size[0], : size[1]]
+    return _softmax(np.dstack([np.zeros_like(crop), crop, weed]))
+
+
+class Runs:
+    """Stretches of foliage with one plant and one leaf. They are far fewer than the pixels."""
+
+    def __init__(self, plants: np.ndarray, leaves: np.ndarray) -> None:
+        starts = np.ones(len(plants), bool)
+        starts[1:] = (plants[1:] != plants[:-1]) | (leaves[1:] != leaves[:-1])
+        self.starts = np.flatnonzero(starts)
+        self.lengths = np.diff(self.starts, append=len(plants))
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each run to one for each pixel."""
+        return values.repeat(self.lengths)
+
+    def means(self, ids: np.ndarray, count: int, *values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For the runs' ids from 1 to `count`: areas (count,), and means (count, len(values))."""
+        of_runs = (np.add.reduceat(value, self.starts, dtype=float) for value in values)
+        areas, *sums = (np.bincount(ids, x, count + 1)[1:] for x in (self.lengths, *of_runs))
+        means = np.stack(sums, 1) / areas.clip(1)[:, None]
+        return areas.astype(np.float32), means.astype(np.float32)
+
+
+def _assign(
+    output: Arrays, level: str, foliage: Foliage, min_score: float, min_won: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ids (N,), in which query q has the id q + 1, and the queries' scores (Q,)."""
+    # Doubt between crop and weed is no doubt that there is a plant.
+    scores = _softmax(output[f"{level}_class_logits"])[:, 1:-1].sum(1)
+    queries = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > min_score)]
+    if not len(queries) or not len(foliage.index):
+        return np.zeros(len(foliage.index), np.int32), scores
+    embeddings = output[f"{level}_embeddings"]
+    features = np.moveaxis(output[f"{level}_features"], 0, 2)[foliage.points]
+    masks = zip(queries, _mask_logits(embeddings[queries], features), strict=True)
+    rivals = _suppress(masks, scores, foliage.areas, min_score, min_won)[foliage.corners]
+
+    # Within a cell, only the queries that won its corners compete. Most cells have just one.
+    ids = (rivals[:, :1] + 1).repeat(foliage.side**2, 1)
+    contested = np.flatnonzero((rivals[:, 1:] != rivals[:, :1]).any(1))
+    rivals, corners = rivals[contested].T, features[foliage.corners[contested]]
+    best, winners = np.full(ids[contested].shape, MIN_MASK_SCORE, np.float32), 0 * ids[contested]
+    for rival in rivals:
+        logits = np.einsum("md,mcd->mc", embeddings[rival], corners)
+        logits = np.einsum("mc,cp->mp", logits, foliage.weights)
+        mask_scores = _sigmoid(logits) * (scores[rival] * (rival >= 0))[:, None]
+        np.copyto(winners, rival[:, None] + 1, where=mask_scores > best)
+        np.maximum(best, mask_scores, out=best)
+    ids[contested] = winners
+    return ids.take(foliage.in_cells), scores
+
+
+def _mask_logits(embeddings: np.ndarray, features: np.ndarray) -> Iterator[np.ndarray]:
+    """(Q, D) and (K, D) -> each query's logits (K,)."""
+    points, channels = features.shape
+    blocks = np.pad(features, ((0, -points % POINTS_AT_ONCE), (0, 0)))
+    blocks = blocks.reshape(-1, POINTS_AT_ONCE, channels).transpose(0, 2, 1).copy()
+    for first in range(0, len(embeddings), QUERIES_AT_ONCE):
+        some = embeddings[first : first + QUERIES_AT_ONCE]
+        logits = np.empty((len(some), len(blocks), POINTS_AT_ONCE), np.float32)
+        np.matmul(some, blocks, out=logits.transpose(1, 0, 2))
+        yield from logits.reshape(len(some), -1)[:, :points]
+
+
+def _suppress(
+    masks: Iterator[tuple[int, np.ndarray]],
+    scores: np.ndarray,
+    areas: np.ndarray,
+    min_score: float,
+    min_won: float,
+) -> np.ndarray:
+    """Greedy mask suppression: the query that wins each point (K,), or -1.
+
+    `masks` has each query and its logits (K,), the surest first. A query is kept if enough of its
+    mask is still free, so a doubtful one counts only where no surer one does.
+    """
+    free, best = areas.copy(), np.full(len(areas), MIN_MASK_SCORE, np.float32)
+    winners = np.full(len(areas), -1, np.int32)
+    for query, logits in masks:
+        own = (logits > FAINT_LOGIT).nonzero()[0]
+        logits = logits[own]
+        mask = own[logits > 0]
+        won, needed = free[mask].sum(), max(min_won, min_score / scores[query]) * areas[mask].sum()
+        if won >= max(needed, MIN_AREA):
+            free[mask], mask_scores = 0, _sigmoid(logits) * scores[query]
+            higher = mask_scores > best[own]
+            best[own[higher]], winners[own[higher]] = mask_scores[higher], query
+    return winners
+
+
+def _following_leaves(
+    plants: np.ndarray, leaves: np.ndarray, lengths: np.ndarray, count: int, leaf_count: int
+) -> np.ndarray:
+    """Give each leaf whole to the plant that has most of it, and drop plants left with scraps.
+
+    The first three arguments have a value for each run.
+    """
+    table = np.bincount(leaves * (count + 1) + plants, lengths, (leaf_count + 1) * (count + 1))
+    table = table.reshape(-1, count + 1)
+    moved = np.where(leaves > 0, table.argmax(1)[leaves], plants).astype(np.int32)
+    areas = np.bincount(moved, lengths, count + 1)
+    return moved * ((areas >= MIN_AREA) & (4 * areas >= table.sum(0)))[moved]
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(logits, -30)))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)

@@ -1,0 +1,51 @@
+"""The hierarchical panoptic task: crops, weeds and leaves, seen from above."""
+
+from plantseg.field.editing.views import EDITOR
+from plantseg.field.labels.files import LABELS
+from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.measure.plants import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES, WEED_MAP
+from plantseg.field.measure.rows.measurement import CROP_ROWS
+from plantseg.field.measure.unmixing import WEIGHTS
+from plantseg.field.metrics import METRICS, compare, score
+from plantseg.field.processor import PanopticProcessor
+from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
+from plantseg.field.screening import SCREENING
+from plantseg.field.settings import PanopticSettings
+from plantseg.task.base import Bundled, Task
+from plantseg.task.evaluate import Evaluator, LabelMaps
+from plantseg.task.measure import MosaicOutputs
+
+
+def _maps(result: PanopticResult) -> LabelMaps:
+    levels = {"plant": result.plants, "leaf": result.leaves}
+    visibility = {"plant": result.plant_visibility, "leaf": result.leaf_visibility}
+    known = {level: ids for level, ids in levels.items() if ids is not None}
+    return LabelMaps(result.semantics, known, visibility)
+
+
+TASK = Task(
+    name="phenobench",
+    settings=PanopticSettings,
+    bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
+    coarse_model=WEIGHTS.stem,
+    screening=SCREENING,
+    labels=LABELS,
+    editor=EDITOR,
+    evaluator=Evaluator(
+        metrics=METRICS,
+        ranked_by=["pq", "pq_crop", "pq_leaf", "iou_crop", "iou_soil", "count_error"],
+        overall="pq_dagger",
+        compare=compare,
+        score=score,
+        maps=_maps,
+        classes=CLASS_NAMES,
+        class_of=WHOLE_CLASS,
+        classified="plant",
+    ),
+    measurements={"predict": [PLANTS_AND_LEAVES, CROP_ROWS], "count-leaves": [PLANTS, CROP_ROWS]},
+    processor=PanopticProcessor,
+    synthesize=generate_field,
+    data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
+    "`plantseg prep PhenoBench-v110.zip --task phenobench`",
+    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP),
+)

@@ -1,0 +1,1 @@
+"""The leaves on a sheet: finding, measuring and correcting them."""

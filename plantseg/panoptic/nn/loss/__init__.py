@@ -1,1 +1,0 @@
-"""The training loss: Hungarian matching, point sampling, and each term."""

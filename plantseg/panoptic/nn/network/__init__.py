@@ -1,1 +1,0 @@
-"""Networks that predict one set of queries for plants, and another for leaves."""

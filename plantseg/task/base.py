@@ -1,0 +1,56 @@
+"""`Task`, which holds one task's parts."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from plantseg.settings import Settings
+from plantseg.task.edit import Editor
+from plantseg.task.evaluate import Evaluator
+from plantseg.task.labels import LabelCodec
+from plantseg.task.measure import Measurement, MosaicOutputs
+from plantseg.task.predict import (
+    ModelSpec,
+    PredictOptions,
+    Processor,
+    Screening,
+)
+from plantseg.task.types import R
+
+
+@dataclass(frozen=True)
+class Bundled:
+    name: str
+    purpose: str
+    column: str | None = None  # the column of images.csv that names it, if it is a second model
+
+
+@dataclass(frozen=True)
+class Task(Generic[R]):
+    """Each caller takes only the part that it needs."""
+
+    name: str
+    settings: type[Settings]
+    bundled: Bundled
+    screening: Screening
+    labels: LabelCodec[R]
+    evaluator: Evaluator[R]
+    editor: Editor[R]
+    measurements: Mapping[str, Sequence[Measurement[R]]]  # by command
+    processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
+    synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
+    data_advice: str  # how to come by a dataset, for the error that there is none
+    mosaics: MosaicOutputs | None = None
+    usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
+    second_model: Bundled | None = None  # predicts the optional layer for models that do not
+    coarse_model: str | None = None  # bundled weights, for imagery too coarse for any model
+
+    @property
+    def bundled_names(self) -> list[str]:
+        return [model.name for model in (self.bundled, self.second_model) if model]
+
+    def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:
+        added = (measurement.mosaics for measurement in measurements if measurement.mosaics)
+        return sum(added, self.mosaics or MosaicOutputs({}, []))

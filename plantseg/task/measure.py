@@ -1,0 +1,98 @@
+"""How a task turns a result into rows of tables."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from plantseg.io.images.read import LoadedImage, Size
+from plantseg.io.tables.write import Row
+from plantseg.task.types import R, Tables
+
+PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
+FLAGS = "flags"  # the column of lesser doubts
+PX_PER_CM = "px_per_cm"  # the column of a ruler's scale, from which real units follow
+BARCODE = "barcode"  # the column that metadata can be joined on; a list in a measurement's row
+
+
+class RealUnit(NamedTuple):
+    """The column that gives a size in centimetres, once the scale is known."""
+
+    column: str
+    dimensions: int
+    per_cm: float = 1  # for a column in another unit, such as 0.01 for metres
+
+    def of(self, pixels: Any, factors: Mapping[int, float]) -> Any:
+        """`factors` are the centimetres to a pixel, by dimension."""
+        return pixels * (factors[self.dimensions] * self.per_cm)
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Pictures in report.html of what a measurement saw. Each part takes a row of images.csv."""
+
+    heading: str
+    rank: Callable[[Row], float | None]  # the lowest are shown; None where nothing was seen
+    draw: Callable[[LoadedImage, Row], np.ndarray]  # (h, w, 3) uint8
+    caption: Callable[[Row], str]
+
+
+@dataclass(frozen=True)
+class MosaicOutputs:
+    """What a task adds for georeferenced rasters, by its `MosaicAnalysis`."""
+
+    columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
+    maps: Sequence[str]  # the endings of the files that it makes for a GIS
+    weed_map: str = ""  # the one from which spray zones are drawn
+
+    def __add__(self, other: "MosaicOutputs") -> "MosaicOutputs":
+        tables = {**self.columns, **other.columns}
+        columns = {t: [*self.columns.get(t, ()), *other.columns.get(t, ())] for t in tables}
+        return MosaicOutputs(columns, [*self.maps, *other.maps], self.weed_map)
+
+
+@dataclass(frozen=True)
+class TableMeasurement:
+    """Measures from the tables of earlier measurements, so it needs no pixels and no labels."""
+
+    derive: Callable[[Size, Tables], Tables]
+    # Over a small copy (h, w, 3) of an image of that size, from its row of images.csv.
+    draw: Callable[[np.ndarray, Size, Row], np.ndarray]
+    flags: Collection[str]  # that it may raise
+
+    def add_to(self, tables: Tables, size: Size) -> None:
+        _join(tables, self.derive(size, tables))
+
+
+def _join(tables: Tables, new: Tables) -> None:
+    row, added = tables["images"][0], new.get("images", [{}])[0]
+    flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
+    tables |= new | {"images": [row | added | {FLAGS: flags}]}
+
+
+@dataclass(frozen=True)
+class Measurement(Generic[R]):
+    """Adds columns to images.csv, or tables of its own, from one image and its result.
+
+    Its row of images.csv may have FLAGS, a list of words, which joins the image's other flags.
+    """
+
+    name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
+    columns: Mapping[str, Sequence[str]]  # by table name
+    measure: Callable[[LoadedImage, R], Tables] | TableMeasurement
+    real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
+    totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
+    reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
+    option: str | None = None  # the argument of the command that switches it on or off
+    by_default: bool = True
+    illustration: Gallery | None = None
+    mosaics: MosaicOutputs | None = None  # what it adds to the task's own
+    layer: str | None = None  # the optional layer that it needs, and the only one that it reads
+    flags: Collection[str] = ()  # those that hold for as long as that layer does
+
+    def add_to(self, tables: Tables, image: LoadedImage, result: R) -> None:
+        if isinstance(self.measure, TableMeasurement):
+            self.measure.add_to(tables, image.size)
+        else:
+            _join(tables, self.measure(image, result))

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+
+from plantseg.field.measure.quality import Doubt
+from plantseg.field.predict import classify
+from plantseg.field.predict.classify import Classification, evidence
+from plantseg.field.predict.zooming import choose_zoom
+from plantseg.field.result import COLOUR, PLACE, PanopticResult
+from plantseg.field.settings import Context
+
+WEIGHTS = Context(looks=0.8, bias=0.2, larger=-0.9, colour=-0.7, in_row=0.9, clear_rows=1.3)
+
+
+def crop_probabilities(features, weights):
+    return Classification.of(features, weights).probabilities
+
+
+def plant(x, y, looks=2.0, area=900, colour=(80, 130, 50)):
+    return [area, x, y, looks, *colour]
+
+
+def field(*others):
+    """Three rows of crops, and then `others`."""
+    rows = [plant(x, y) for y in (0, 200, 400) for x in range(0, 600, 60)]
+    return np.array([*rows, *others], float)
+
+
+def test_a_doubtful_plant_is_a_crop_in_the_row_and_a_weed_between_rows():
+    found = crop_probabilities(field(plant(330, 200, -0.5), plant(330, 300, 0.5)), WEIGHTS)
+    assert (found[:-1] > 0.5).all()
+    assert found[-1] < 0.5
+
+
+@pytest.mark.parametrize("odd", [{"area": 15_000}, {"colour": (140, 110, 90)}])
+def test_a_plant_unlike_the_crop_is_less_likely_to_be_one(odd):
+    usual, unusual = (
+        crop_probabilities(field(plant(330, 200, 0, **traits)), WEIGHTS)[-1] for traits in ({}, odd)
+    )
+    assert unusual < 0.5 < usual
+
+
+def test_a_lone_plant_goes_by_its_looks():
+    for looks in (-3, 3):
+        (row,), _ = evidence(np.array([plant(5, 5, looks)], float))
+        assert row == pytest.approx([looks, 1, 0, 0, 0, 0])
+
+
+def test_the_answer_follows_a_shift_a_quarter_turn_and_any_order(monkeypatch):
+    rng = np.random.default_rng(0)
+    features = field(*(plant(*rng.uniform(0, 500, 2), rng.normal()) for _ in range(20)))
+    features[:, PLACE] += rng.normal(0, 3, (50, 2))
+    features[:, COLOUR] += rng.normal(0, 4, (50, 3))
+    expected, order = crop_probabilities(features, WEIGHTS), rng.permutation(50)
+    features[:, PLACE] = features[:, PLACE] @ [[0, 1], [-1, 0]] + 100_000
+    monkeypatch.setattr(classify, "CHUNK", 7)
+    assert crop_probabilities(features[order], WEIGHTS) == pytest.approx(expected[order], abs=1e-4)
+
+
+def test_unused_ids_are_left_out():
+    assert crop_probabilities(np.zeros((2, 7)), WEIGHTS).tolist() == [0, 0]
+
+
+def test_a_plant_takes_one_class_and_a_weed_loses_its_leaves():
+    maps = np.array([[[1, 2, 1, 1, 1]], [[1, 1, 2, 2, 0]], [[1, 2, 3, 3, 4]]])
+    result = Classification(np.array([0.9, 0.1]), np.zeros(2, bool)).apply(PanopticResult(*maps))
+    assert result.semantics.tolist() == [[1, 1, 2, 2, 1]]
+    assert result.leaves.tolist() == [[1, 2, 0, 0, 4]]
+
+
+def test_a_scrap_of_crop_is_cover_but_no_plant():
+    found = Classification.of(field(plant(330, 200, area=20), plant(90, 200, area=200)), WEIGHTS)
+    result = found.apply(PanopticResult(*np.array([[[1, 1]], [[31, 32]], [[1, 2]]])))
+    assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
+
+
+def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600, leaf_score=0.9):
+    count = len(areas)
+    plants = np.array(areas), np.full(count, score), np.full(count, probability)
+    return Doubt(*plants, np.full(8, leaf_area), np.full(8, leaf_score))
+
+
+@pytest.mark.parametrize(
+    ("judged", "covers", "flags"),
+    [
+        (doubt(), (0.2, 0.3), []),
+        (doubt(), (0.7, 0.7), ["closed_canopy"]),
+        (doubt(), (0.4, 0.4), []),
+        (doubt(score=0.6), (0.4, 0.4), ["closed_canopy"]),
+        (doubt(areas=[5000]), (0.7, 0.7), []),
+        (doubt(probability=0.1), (0, 0.95), ["closed_canopy"]),
+        (doubt(probability=0.55), (0.2, 0.3), ["doubtful_classes"]),
+        (doubt(probability=0.1), (0, 0.3), ["doubtful_classes"]),
+        (doubt(probability=0.1), (0, 0.05), []),
+        (doubt(leaf_area=20), (0.2, 0.3), ["small_leaves"]),
+    ],
+)
+def test_flags(judged, covers, flags):
+    assert judged.flags(*covers) == flags
+
+
+def test_confidence_falls_with_doubt_about_classes_or_leaves_and_for_small_plants():
+    sure = doubt().confidence()
+    for worse in (doubt(probability=0.6), doubt(leaf_score=0.5), doubt(areas=[200] * 4)):
+        assert worse.confidence() < sure <= 1
+
+
+@pytest.mark.parametrize(
+    ("crops", "weeds", "side", "zoom"),
+    [
+        ([], [], 1000, 1),
+        ([], [100] * 9, 1000, 2),
+        ([100] * 30 + [10_000], [100] * 500, 1000, 1),
+        ([2500], [], 1000, 1),
+        ([2500], [], 500, 1.5),
+        ([100], [], 4000, 1),
+        ([300_000], [], 4000, 0.5),
+    ],
+)
+def test_the_zoom_follows_the_crops_that_hold_most_foliage(crops, weeds, side, zoom):
+    areas = np.array(crops + weeds)
+    assert choose_zoom(areas, np.arange(len(areas)) < len(crops), (side, side)) == zoom

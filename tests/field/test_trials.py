@@ -1,0 +1,160 @@
+"""A trial's results: layers, heat maps, treatments, flights and spray zones."""
+
+import base64
+import io
+import re
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from helpers import contents, rows
+from mosaic_files import AT_1_MM, UTM, write_mosaic, write_plots
+from PIL import Image
+from stand_in import answer_from_paint
+
+from plantseg.batch.flights import flight_dates
+from plantseg.io.tables.metadata import Metadata
+from plantseg.reports.heat_map import EMPTY, SHADES, STRIPE, Scale, TrialMap
+
+# The fifth hangs over the mosaic's edge, and the sixth misses it.
+BOXES = [(x, 0, x + 100, 100) for x in range(0, 600, 100)]
+BOOK = {
+    "Plot": ["007", "008", "<b>9", "10", "11", "12"],
+    "Variety": ["N120", "N80", "N120", "N80", "N80", "N80"],
+    "rep": ["1", "1", "2", "2", "3", "4"],
+}
+TRIAL = ("predict", "in", "--out", "out", "--plots", "plots.gpkg")
+
+
+def sow(name, stands):
+    paint, number = np.zeros((100, 450, 3), np.uint8), 0
+    for plot, stand in enumerate(stands):
+        for row in range(stand):
+            number += 1
+            paint[10 + 20 * row : 20 + 20 * row, 100 * plot + 10 :][:, :10] = 1, number, number
+    Path("in").mkdir(exist_ok=True)
+    write_mosaic(paint, f"in/{name}")
+
+
+@pytest.fixture
+def passes(cli, monkeypatch):
+    write_plots(BOXES, **BOOK)
+    return answer_from_paint(monkeypatch)
+
+
+def test_plots_come_as_a_layer_and_plants_know_their_plot(cli, passes):
+    sow("m.tif", [1, 2, 3, 4, 1])
+    assert cli(*TRIAL).code == 0
+    layer = geopandas.read_file("out/maps/m.plots.gpkg")
+    assert layer.geom_equals(geopandas.read_file("plots.gpkg")).all()
+    assert (layer["Plot"].tolist(), layer["rep"].tolist()) == (BOOK["Plot"], [1, 1, 2, 2, 3, 4])
+    assert layer["stand_count"].fillna(-1).tolist() == [1, 2, 3, 4, 1, -1]
+    assert layer["crop_cover"][1] == pytest.approx(0.02)
+    for plant in rows("out/plants.csv"):
+        assert plant["plot"] == BOOK["Plot"][int(float(plant["x"]) // 100)]
+
+
+def test_flights_stand_side_by_side_and_are_never_summed(cli, passes):
+    sow("a_2026-06-02.tif", [2, 4, 4, 4, 1])
+    sow("b_20260515.tif", [1, 2, 3, 4, 1])
+    assert cli(*TRIAL).code == 0
+    keys = ("Variety", "flight_date", "plots", "stand_count", "stand_count_se")
+    assert [[row[key] for key in keys] for row in rows("out/treatments.csv")] == [
+        ["N80", "2026-05-15", "2", "3", "1"],
+        ["N80", "2026-06-02", "2", "4", "0"],
+        ["N120", "2026-05-15", "2", "2", "1"],
+        ["N120", "2026-06-02", "2", "3", "1"],
+    ]
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert ("<dt>crops</dt>" in page, "<b>" in page, "3.0 ± 1.0" in page) == (False, False, True)
+    assert "<td>11</td>" in page.partition("<h2>Mosaics</h2>")[2].partition("<td>15</td>")[0]
+    maps = re.findall(r'<image href="data:image/png;base64,(.*?)"', page)
+    for picture, stands in zip(maps, ([1, 2, 3, 4], [2, 4, 4, 4]), strict=False):
+        shades = np.asarray(Image.open(io.BytesIO(base64.b64decode(picture))))
+        assert shades[100, 100:800:200].tolist() == [(n - 1) * (SHADES - 1) // 3 for n in stands]
+        assert (STRIPE in shades[100, 850:950], shades[100, 1100]) == (True, EMPTY)
+    assert len(maps) == 2 * page.count('type="radio"') > 0
+
+
+def test_a_changed_book_redoes_nothing_and_leaves_nothing_stale(cli, passes):
+    sow("m.tif", [1, 2, 3, 4])
+    cli(*TRIAL)
+    write_plots(BOXES, name=list("abcdef"), rate=list("112233"))
+    assert cli(*TRIAL, "--json").report["counts"]["reused"] == 1
+    assert rows("out/plants.csv")[0]["plot"] == "a"
+    assert 'top: 50.0%">b</span>' in Path("out/report.html").read_text(encoding="utf-8")
+    assert not Path("out/treatments.csv").exists()
+    assert cli(*TRIAL, "--treatment", "RATE").code == 0
+    assert [row["stand_count"] for row in rows("out/treatments.csv")] == ["1.5", "3.5", ""]
+    assert "its columns are name, rate" in cli(*TRIAL, "--treatment", "dose").err
+    sow("m.tif", [1])
+    assert cli(*TRIAL[:4]).code == 0
+    assert contents("out", "treatments.csv") | contents("out", "*.plots.gpkg") == {}
+
+
+def test_a_lost_table_of_plants_is_made_again_from_the_tiles(cli, passes):
+    sow("m.tif", [1, 2])
+    cli(*TRIAL)
+    before = len(passes), rows("out/plants.csv")
+    for path in Path("out/.plantseg/tables").iterdir():
+        path.unlink()
+    assert (cli(*TRIAL).code, len(passes), rows("out/plants.csv")) == (0, *before)
+
+
+@pytest.mark.parametrize("degrees", [0, 20, -35])
+def test_a_heat_map_is_squared_with_the_page_and_not_mirrored(degrees):
+    boxes = [shapely.box(x, y, x + 1, y + 1) for y in (0, 1) for x in (0, 1)]
+    turned = [shapely.affinity.rotate(box, degrees, (0, 0)) for box in boxes]
+    drawn = TrialMap(list(enumerate(map(shapely.get_coordinates, turned), 1)), list("abcd"))
+    panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], Scale(0, 3, 0))
+    shades = np.asarray(Image.open(io.BytesIO(panel.picture)))[[[30], [-30]], [30, -30]]
+    assert (shades.tolist(), drawn.north) == ([[42, EMPTY], [0, 21]], degrees)
+    assert sorted(label.lines for label in panel.labels)[2:] == [["c", "2"], ["d", "—"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2026-06-02 10:30", "2026/5/15"], {"b": "2026-05-15", "a": "2026-06-02"}),
+        (["02/06/2026", "15/05/2026"], {"b": "2026-05-15", "a": "2026-06-02"}),
+        (["6/2/2026", "5/15/2026"], {"b": "2026-05-15", "a": "2026-06-02"}),
+        (["02.06.2026", ""], {"a": "2026-06-02", "b": None}),
+        (["02/06/2026", "03/05/2026"], {"a": None, "b": None}),
+    ],
+)
+def test_dates_are_read_only_where_they_can_mean_one_day(tmp_path, cells, expected):
+    (path := tmp_path / "flights.csv").write_text("image,Date\na,{}\nb,{}\n".format(*cells))
+    found = flight_dates("ab", Metadata(path, None, ["a", "b"]))
+    assert list(found.items()) == list(expected.items())
+
+
+@pytest.mark.parametrize(("threshold", "buffer"), [(0, 0), (0.04, 0.03), (0.04, 0.25), (0.5, 1)])
+def test_spray_zones_are_the_weedy_cells_and_their_buffer(cli, passes, threshold, buffer):
+    paint = np.zeros((450, 600, 4), np.uint8)
+    paint[:, :500, 3] = 255
+    weeds = {(0, 0): 30, (1, 1): 30, (4, 4): 30, (3, 0): 20}  # by cell; the last is just 4%
+    for number, ((x, y), side) in enumerate(weeds.items(), 1):
+        paint[100 * y + 5 :, 100 * x + 5 :][:side, :side, :2] = 2, number
+    write_mosaic(paint, alpha="YES")
+    predict = ("predict", "m.tif", "--out", "out", "--weed-cell", 0.1, "--json")
+    cli(*predict, "--spray-threshold", 0.01)
+    ran = cli(*predict, "--spray-threshold", threshold, "--spray-buffer", buffer)
+    assert (ran.code, ran.report["counts"]["reused"]) == (0, 1)
+
+    cells = [
+        shapely.box(x, y, x + 1, y + 1) for (x, y), n in weeds.items() if n**2 > threshold * 1e4
+    ]
+    true = shapely.union_all(shapely.buffer(cells, 10 * buffer, join_style="mitre"))
+    true = shapely.intersection(true, shapely.box(0, 0, 5, 4.5)) if cells else shapely.Polygon()
+    zones = geopandas.read_file("out/maps/m.spray.shp")
+    found = zones.to_crs(UTM).affine_transform((~AT_1_MM).to_shapely()).scale(0.01, 0.01, 1, (0, 0))
+    assert (zones.crs, zones.is_valid.all()) == ("EPSG:4326", True)
+    assert shapely.symmetric_difference(found.union_all(), true).area < 1e-3
+    assert zones["area_m2"].sum() == pytest.approx(true.area / 100, abs=1e-3)
+    saved = float(rows("out/spray.csv")[0]["saved_fraction"])
+    assert saved == pytest.approx(1 - true.area / 22.5, abs=1e-4)
+
+    assert (cli(*predict).code, len(contents("out", "*spray*"))) == (0, 6)
+    assert (cli(*predict, "--weed-cell", 0.2).code, contents("out", "*spray*")) == (0, {})
