@@ -134,7 +134,7 @@ def plot_seeds(folder):
 
 
 def read_plot_file(path):
-    from plantseg.geo.plot_file import read_plots
+    from plantseg.trials.plot_file import read_plots
 
     plots = read_plots(path, None)
     assert plots.digest and len(plots.columns) == len(plots.outlines)

@@ -9,9 +9,10 @@ from plantseg.io.discovery import MAPS_FOLDER
 from plantseg.store.journal import Record
 from plantseg.task.labels import Layer
 from plantseg.task.measure import Measurement, MosaicOutputs
+from plantseg.trials.plot_table import LAYER
+from plantseg.trials.spray import SHAPEFILE
 
 CUTOUT = "cutout"  # stands beside the task's layers among the kinds of file
-SPRAY_TABLE, SHAPEFILE = "spray.csv", (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 
 def cutout_name(stem: str) -> str:
@@ -44,6 +45,10 @@ class Outputs:
 
     def weed_map(self, image: str) -> str:
         return self.map_name(image, self.for_mosaics.weed_map)
+
+    def plot_layers(self) -> dict[str, str]:
+        """The GIS file of each mosaic's plots."""
+        return {image: self.map_name(image, LAYER) for image in sorted(self.mosaics)}
 
     def spray_files(self, image: str) -> dict[str, str]:
         """The files of a mosaic's Shapefile, by suffix."""

@@ -7,8 +7,7 @@ from typing import Any
 
 from plantseg.batch.exports import export_names
 from plantseg.batch.mosaic_inputs import MosaicInputs
-from plantseg.batch.outputs import SPRAY_TABLE, Outputs
-from plantseg.batch.plot_table import TREATMENTS, PlotTable
+from plantseg.batch.outputs import Outputs
 from plantseg.batch.request import SWITCHES, Request, switched_on
 from plantseg.batch.scales import Scales
 from plantseg.errors import UsageError
@@ -35,6 +34,8 @@ from plantseg.task.evaluate import Metric
 from plantseg.task.measure import PLOTS, Measurement, MosaicOutputs
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS, all_tasks
+from plantseg.trials.plot_table import TREATMENTS, PlotTable
+from plantseg.trials.spray import SPRAY_TABLE
 
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
@@ -76,7 +77,7 @@ class Plan:
         self.outputs = self._outputs(mosaic_inputs.for_task(self.task))
         self.job = self._job(paths)
         self.key = job_key(self.job)
-        self.plot_table = PlotTable(request, self.root, self.outputs) if request.plots else None
+        self.plot_table = self._plot_table(Path(request.plots)) if request.plots else None
 
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
         tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
@@ -130,6 +131,11 @@ class Plan:
             "precision": "fp32",
             "instead": instead,
         }
+
+    def _plot_table(self, path: Path) -> PlotTable:
+        mosaics = {image: self.root / image for image in self.outputs.mosaics}
+        measured = self.outputs.for_mosaics.columns[PLOTS]
+        return PlotTable(path, self.request.plots_layer, self.request.treatment, mosaics, measured)
 
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""
@@ -190,7 +196,7 @@ class Plan:
 
     def _merged_maps(self) -> list[str]:
         """The maps that come with the reports, and so from the run that has no --shard."""
-        names = list(self.plot_table.layers.values()) if self.plot_table else []
+        names = list(self.outputs.plot_layers().values()) if self.plot_table else []
         if self.request.spray_threshold is not None:
             files = map(self.outputs.spray_files, sorted(self.outputs.mosaics))
             names += [SPRAY_TABLE, *(name for own in files for name in own.values())]

@@ -7,14 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.batch.exports import write_coco, write_submission
-from plantseg.batch.flights import FLIGHT_DATE, flight_dates
 from plantseg.batch.image_job import ImageJob, Outcome
 from plantseg.batch.plan import Plan
-from plantseg.batch.plot_table import LAYER, TREATMENTS
 from plantseg.batch.request import SWITCHES
-from plantseg.batch.spraying import write_spray_zones
 from plantseg.batch.tables import Summary, write_tables
-from plantseg.batch.trial_results import write_trial
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.write import Row
 from plantseg.reports.page import MAX_ROWS, Page
@@ -26,6 +22,11 @@ from plantseg.store.journal import Record, Unit
 from plantseg.task.measure import PLOTS
 from plantseg.task.types import Metrics
 from plantseg.tasks import all_tasks
+from plantseg.trials.flights import FLIGHT_DATE, flight_dates
+from plantseg.trials.page import render_trial
+from plantseg.trials.plot_table import LAYER, TREATMENTS
+from plantseg.trials.results import write_trial
+from plantseg.trials.spray import WeedMap, write_spray_zones
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +60,9 @@ def write_reports(
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
     dates = flight_dates(summary.mosaics, plan.metadata)
-    mosaics, table = {image: summary.mosaics[image] for image in dates}, plan.plot_table
-    plots, trial = write_trial(plan, table, summary, dates) if table else ([], None)
-    zones = [] if plan.request.shard else write_spray_zones(plan, mosaics)
+    mosaics = {image: summary.mosaics[image] for image in dates}
+    plots, trial = _write_trial(plan, summary, dates)
+    zones = [] if plan.request.shard else _write_spray_zones(plan, mosaics)
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
@@ -108,9 +109,36 @@ def write_reports(
         maps=maps,
         scores=False,
         galleries=galleries,
-        trial=trial,
+        section=trial,
     )
     return report.save(page, store, plan.reports)
+
+
+def _write_trial(
+    plan: Plan, summary: Summary, dates: Mapping[str, str | None]
+) -> tuple[list[Row], str]:
+    """Returns the rows of plots.csv, and the trial's section of the page."""
+    if not plan.plot_table:
+        return [], ""
+    rows = plan.plot_table.rows(summary.plots, dates, plan.metadata)
+    layers = {} if plan.request.shard else plan.outputs.plot_layers()
+    key = summary.state.hexdigest()
+    trial = write_trial(plan.store, plan.plot_table, rows, dates, layers, plan.reports, key)
+    return rows, render_trial(trial)
+
+
+def _write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
+    outputs, request = plan.outputs, plan.request
+    maps = {
+        image: WeedMap(
+            plan.root / image,
+            row["mm_per_pixel"],
+            outputs.weed_map(image),
+            outputs.spray_files(image),
+        )
+        for image, row in mosaics.items()
+    }
+    return write_spray_zones(plan.store, maps, request.spray_threshold, request.spray_buffer)
 
 
 def _each_mosaic(

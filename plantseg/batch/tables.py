@@ -12,7 +12,6 @@ from typing import Any, cast
 from plantseg.batch.long_tables import load_long_tables
 from plantseg.batch.outputs import Outputs
 from plantseg.batch.plan import Plan
-from plantseg.batch.plot_table import PLOT_COLUMN
 from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables.write import IMAGE_COLUMNS, Row, failed_row, open_table
@@ -32,6 +31,7 @@ from plantseg.task.measure import (
     RealUnit,
     TableMeasurement,
 )
+from plantseg.trials.plot_table import PLOT_COLUMN
 
 HASH_DIGITS = 12  # of a model's, in each row
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from plantseg.commands.arguments import command
 from plantseg.errors import UsageError
 from plantseg.reports.report import Report
+from plantseg.tasks import all_tasks
 
 
 @command
@@ -31,10 +32,11 @@ def plots(
     """Write `out/plots.gpkg`, which `predict` takes as `plots`, and a picture to check it by."""
     arguments = dict(locals())
     try:
-        from plantseg.batch.layout import Layout, lay_out
+        from plantseg.trials.make_plots import Layout, make_plots
     except ImportError as error:
         raise UsageError(
             f"plots needs the geo extra ({error}).\n"
             "Run `pip install 'plantseg[geo]'` (in a clone, `'.[geo]'`)."
         ) from error
-    return lay_out(Layout(**arguments))
+    task = next(task.name for task in all_tasks() if task.mosaics)
+    return make_plots(Layout(**arguments), task)

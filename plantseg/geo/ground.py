@@ -6,6 +6,7 @@ from pyproj import CRS, Transformer
 
 from plantseg.io.images.read import Size
 
+WGS84 = "EPSG:4326"  # with the longitude first, as geopandas always has it
 STEP = 100  # pixels; one alone would be lost in the rounding of a longitude
 
 

@@ -13,8 +13,7 @@ import shapely
 from pyproj.exceptions import ProjError
 
 from plantseg.errors import BadFileError
-from plantseg.geo.geojson import WGS84
-from plantseg.geo.ground import to_map
+from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import Mosaic
 from plantseg.imaging.polygons import centres_inside
 from plantseg.imaging.tiling import Window

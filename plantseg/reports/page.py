@@ -9,7 +9,6 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from plantseg.reports.gallery import Card
-from plantseg.reports.trial import Trial
 
 MAX_ROWS = 50  # of any table; the CSV files have them all
 
@@ -28,20 +27,27 @@ class Page:
     findings: Sequence[str] = ()  # sentences, above the figures
     plots: Sequence[Card] = ()  # under the tables
     galleries: Mapping[str, Sequence[Card]] = field(default_factory=dict)  # last, by heading
-    trial: Trial | None = None  # above the maps
+    section: str = ""  # HTML from `render_template`, above the maps
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row
 
     def render(self, report: Mapping[str, Any]) -> bytes:
-        loader = FileSystemLoader(Path(__file__).parent)
-        environment = Environment(
-            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
-        )
-        environment.filters |= {"figure": _figure, "data_url": _data_url}
-        template = environment.get_template("report.html.jinja")
-        html = template.render(report=report, page=self, trial=self.trial, max_rows=MAX_ROWS)
+        template = Path(__file__).with_name("report.html.jinja")
+        html = render_template(template, report=report, page=self, max_rows=MAX_ROWS)
         return html.encode(errors="backslashreplace")
+
+
+def render_template(path: Path, **values: object) -> str:
+    """Fill a Jinja template. Every value is escaped."""
+    environment = Environment(
+        loader=FileSystemLoader(path.parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {"figure": _figure, "data_url": _data_url}
+    return environment.get_template(path.name).render(values)
 
 
 def _figure(value: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantseg.errors import UsageError
-from plantseg.geo.plot_corners import compass_point, side_lengths
+from plantseg.trials.corners import compass_point, side_lengths
 
 
 @dataclass(frozen=True)

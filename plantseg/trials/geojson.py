@@ -10,9 +10,8 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from plantseg.errors import UsageError
+from plantseg.geo.ground import WGS84
 from plantseg.io.documents import read_json
-
-WGS84 = "EPSG:4326"  # with the longitude first, as geopandas always has it
 
 
 def read_geojson(path: Path) -> tuple[geopandas.GeoSeries, list[dict[str, Any]]]:

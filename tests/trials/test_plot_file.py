@@ -9,8 +9,8 @@ from rasterio.features import geometry_mask
 from user_files import zipped
 
 from plantseg.errors import UsageError
-from plantseg.geo.plot_file import read_plots
 from plantseg.geo.plots import PlacedPlots
+from plantseg.trials.plot_file import read_plots
 
 BOX = shapely.geometry.mapping(shapely.box(9, 50, 9.1, 50.1))
 

@@ -8,8 +8,7 @@ import numpy as np
 import shapely
 from rasterio.features import shapes
 
-from plantseg.geo.geojson import WGS84
-from plantseg.geo.ground import to_map
+from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import as_bad_file, crs_of, open_raster
 
 

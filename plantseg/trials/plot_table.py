@@ -1,23 +1,21 @@
 """plots.csv: a row for each plot in each mosaic that shows it, or one if none does."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from plantseg.batch.flights import FLIGHT_DATE
-from plantseg.batch.outputs import Outputs
-from plantseg.batch.request import Request
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.tables.columns import Columns
-from plantseg.io.tables.field_book import PLOT_NAME, TREATMENT, named_like
 from plantseg.io.tables.metadata import Metadata
 from plantseg.io.tables.user_table import find_column
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
+from plantseg.task.measure import FLAGS, PLOT_INDEX
+from plantseg.trials.field_book import PLOT_NAME, TREATMENT, named_like
+from plantseg.trials.flights import FLIGHT_DATE
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +25,26 @@ NO_FIGURES = ("imaged_", FLAGS)  # they say how far a plot's figures can be trus
 
 
 class PlotTable:
-    def __init__(self, request: Request, root: Path, outputs: Outputs) -> None:
+    def __init__(
+        self,
+        path: Path,
+        layer: str | None,
+        treatment: str | None,
+        mosaics: Mapping[str, Path],
+        measured: Sequence[str],
+    ) -> None:
+        """`mosaics` are by name, and `measured` are the columns that the task gives each plot."""
         from plantseg.geo.mosaic import crs_of, open_raster  # these need the geo extra
-        from plantseg.geo.plot_file import read_plots
+        from plantseg.trials.plot_file import read_plots
 
-        self.plots = read_plots(Path(str(request.plots)), request.plots_layer)
-        self._outputs = outputs
+        self.plots = read_plots(path, layer)
+        self._mosaics = mosaics
         if self.plots.outlines.crs is None:
-            with suppress(BadFileError), open_raster(first := root / min(outputs.mosaics)) as file:
+            first = mosaics[min(mosaics)]
+            with suppress(BadFileError), open_raster(first) as file:
                 if crs_of(first, file):
-                    raise UsageError(f"{request.plots} has no CRS; is its .prj missing?")
-        self.factors = self._factors(request.treatment)  # the columns that make a treatment
-        self.layers = {image: outputs.map_name(image, LAYER) for image in sorted(outputs.mosaics)}
-        measured = outputs.for_mosaics.columns[PLOTS]
+                    raise UsageError(f"{path} has no CRS; is its .prj missing?")
+        self.factors = self._factors(treatment)  # the columns that make a treatment
         self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE]
         self.figures = [name for name in measured if not name.startswith(NO_FIGURES)]
 
@@ -91,7 +96,7 @@ class PlotTable:
         ]
         seen = {row[PLOT_INDEX] for row in rows}
         missing = [index for index in range(1, len(self.plots.columns) + 1) if index not in seen]
-        if set(self._outputs.mosaics) - set(dates):
+        if set(self._mosaics) - set(dates):
             rows += [{PLOT_INDEX: index, "status": "unknown"} for index in missing]
         elif missing:
             log.warning(

@@ -12,13 +12,12 @@ from pyproj import Transformer
 from pyproj.exceptions import ProjError
 
 from plantseg.errors import UsageError
-from plantseg.geo.geojson import WGS84
-from plantseg.geo.ground import to_map
+from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import Mosaic
-from plantseg.geo.plot_file import GEOJSON, SIGNATURES, read_features
-from plantseg.io.tables.field_book import named_like
 from plantseg.io.tables.user_table import read_user_table
 from plantseg.io.text import read_bytes
+from plantseg.trials.field_book import named_like
+from plantseg.trials.plot_file import GEOJSON, SIGNATURES, read_features
 
 NUMBER = r"\d+(?:\.\d*)?"
 # Such as -96.25, 96.25°W or 96°15'00"W.

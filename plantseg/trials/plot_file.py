@@ -12,10 +12,10 @@ import pyogrio
 import shapely
 
 from plantseg.errors import UsageError
-from plantseg.geo.geojson import read_geojson
 from plantseg.geo.plots import Plots
 from plantseg.io.archives import member_names, open_zip
 from plantseg.io.text import read_bytes
+from plantseg.trials.geojson import read_geojson
 
 GEOJSON = (".geojson", ".json")
 # GDAL picks a driver by content, and some of its formats name other files, or servers.

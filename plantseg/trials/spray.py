@@ -3,41 +3,49 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from plantseg.batch.outputs import SPRAY_TABLE
-from plantseg.batch.plan import Plan
 from plantseg.io.tables.write import Row, write_table
 from plantseg.runtime.files import file_digest, json_digest
-from plantseg.store.folder import Draft
+from plantseg.store.folder import Draft, Store
 from plantseg.store.journal import Unit
 
 log = logging.getLogger(__name__)
 
 SPRAY = "spray"  # the kind of unit, which is named after its mosaic
+SPRAY_TABLE, SHAPEFILE = "spray.csv", (".shp", ".shx", ".dbf", ".prj", ".cpg")
 COLUMNS = ("image", "threshold", "buffer_m", "zones", "field_m2", "sprayed_m2", "saved_fraction")
 
 
-def write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
-    """`mosaics` are the finished ones' rows of images.csv. Returns the rows of spray.csv.
+class WeedMap(NamedTuple):
+    mosaic: Path
+    mm_per_pixel: float  # of the mosaic
+    name: str  # in the output folder, where it may be absent
+    spray_files: Mapping[str, str]  # the names for its Shapefile, by suffix
+
+
+def write_spray_zones(
+    store: Store, mosaics: Mapping[str, WeedMap], threshold: float | None, buffer: float
+) -> list[Row]:
+    """`mosaics` are the finished ones, by name. Returns the rows of spray.csv.
 
     Without --spray-threshold, earlier zones stay for as long as their weed map does.
     """
-    store, request, rows = plan.store, plan.request, []
+    rows = []
     for unit in store.units(SPRAY):
         if unit.name not in mosaics:
             store.discard(unit)
-    for image, summary in mosaics.items():
+    for image, weed_map in mosaics.items():
         unit = Unit(SPRAY, image)
-        if request.spray_threshold is None and not store.get(unit):
+        if threshold is None and not store.get(unit):
             continue
-        weed_map = store.folder / plan.outputs.weed_map(image)
-        source = file_digest(weed_map) if store.wrote(plan.outputs.weed_map(image)) else None
-        key = json_digest([source, request.spray_threshold, request.spray_buffer])
-        if source and request.spray_threshold is not None and not store.is_done(unit, key):
+        source = file_digest(store.folder / weed_map.name) if store.wrote(weed_map.name) else None
+        key = json_digest([source, threshold, buffer])
+        if source and threshold is not None and not store.is_done(unit, key):
             with store.write(unit, key) as draft:
-                row = _write(plan, image, weed_map, summary["mm_per_pixel"], draft)
+                row = _write(store.folder, image, weed_map, threshold, buffer, draft)
                 draft.data = {"source": source, "row": row}
         record = store.get(unit)
         if source and record and record.data.get("source") == source:
@@ -46,12 +54,12 @@ def write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
         if record and record.files:
             log.warning("The earlier spray zones of %s are out of date, and are removed.", image)
             store.discard(unit)
-        if request.spray_threshold is not None:
+        if threshold is not None:
             log.warning("%s gets no spray zones, as it has no weed map; see its flags.", image)
             rows.append({"image": image})
 
-    for row in rows if request.spray_threshold is not None else ():
-        if "zones" in row:
+    for row in rows:
+        if threshold is not None and "zones" in row:
             log.info(
                 "Spraying only the zones of {image} saves {saved_fraction:.1%} of it.".format(**row)
             )
@@ -64,17 +72,18 @@ def write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
     return rows
 
 
-def _write(plan: Plan, image: str, weed_map: Path, mm_per_pixel: float, draft: Draft) -> Row:
+def _write(
+    folder: Path, image: str, weed_map: WeedMap, threshold: float, buffer: float, draft: Draft
+) -> Row:
     from plantseg.geo.layers import shapefile  # these need the geo extra
-    from plantseg.geo.spray_zones import spray_zones
+    from plantseg.trials.spray_zones import spray_zones
 
-    threshold, buffer = plan.request.spray_threshold or 0, plan.request.spray_buffer
-    zones = spray_zones(weed_map, plan.root / image, mm_per_pixel, threshold, buffer)
+    path = folder / weed_map.name
+    zones = spray_zones(path, weed_map.mosaic, weed_map.mm_per_pixel, threshold, buffer)
     numbers = np.arange(len(zones.areas), dtype=np.int32) + 1
     columns = {"zone": numbers, "spray": np.ones_like(numbers), "area_m2": zones.areas.round(4)}
-    names = plan.outputs.spray_files(image)
     for suffix, content in shapefile(zones.outlines, columns).items():
-        draft.path(names[suffix]).write_bytes(content)
+        draft.path(weed_map.spray_files[suffix]).write_bytes(content)
     sprayed = float(zones.areas.sum())
     saved = max(round(1 - sprayed / zones.field_area, 6), 0.0)
     values = image, threshold, buffer, len(numbers), zones.field_area, sprayed, saved

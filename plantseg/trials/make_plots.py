@@ -13,21 +13,20 @@ from plantseg.errors import UsageError
 from plantseg.geo.ground import to_map
 from plantseg.geo.layers import write_layer
 from plantseg.geo.mosaic import Mosaic, open_mosaic
-from plantseg.geo.plot_corners import Corners, corners_file, in_order, read_corners
-from plantseg.geo.plot_grid import PlotGrid
-from plantseg.geo.plot_numbers import NO_PLOT, NO_ROW, NUMBERINGS, OWN, Numbered, number_plots
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
-from plantseg.io.tables.field_book import FieldBook
 from plantseg.io.tables.write import write_table
 from plantseg.reports.gallery import Card
-from plantseg.reports.grid_picture import MATCHED, UNMATCHED, draw_grid
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.store.folder import Store
 from plantseg.store.job import describe_inputs
 from plantseg.store.paths import default_out, refuse_inputs
-from plantseg.tasks import all_tasks
+from plantseg.trials.corners import Corners, corners_file, in_order, read_corners
+from plantseg.trials.field_book import FieldBook
+from plantseg.trials.grid import PlotGrid
+from plantseg.trials.grid_picture import MATCHED, UNMATCHED, draw_grid
+from plantseg.trials.numbering import NO_PLOT, NO_ROW, NUMBERINGS, OWN, Numbered, number_plots
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +78,8 @@ class Layout:
             raise UsageError("--corners-layer needs a file as --corners")
 
 
-def lay_out(asked: Layout) -> Report:
+def make_plots(asked: Layout, task: str) -> Report:
+    """`task` names the task that can measure the plots, for the report."""
     started, path = time.monotonic(), Path(asked.mosaic)
     store = Store(Path(asked.out) if asked.out else default_out(COMMAND, path))
     # Only the mosaic makes it another job, so that a grid can be adjusted until it fits.
@@ -100,7 +100,7 @@ def lay_out(asked: Layout) -> Report:
     types = {name: "Int64" if name in OWN[1:] else "string" for name in plots[0]}
     report = Report(
         command=COMMAND,
-        task=next(task.name for task in all_tasks() if task.mosaics),
+        task=task,
         settings={k: v for k, v in asdict(asked).items() if k not in ("out", "overwrite")},
         counts=Counts(ok=len(plots)),
         details={

@@ -14,9 +14,9 @@ from user_files import workbook_members, zipped
 
 import plantseg
 from plantseg.geo.ground import to_map
-from plantseg.geo.plot_corners import in_order
-from plantseg.geo.plot_numbers import number_plots
-from plantseg.io.tables.field_book import FieldBook
+from plantseg.trials.corners import in_order
+from plantseg.trials.field_book import FieldBook
+from plantseg.trials.numbering import number_plots
 
 UTM, EAST, NORTH = "EPSG:32614", 500_000, 4_488_000
 # Two ranges of 4 m with an alley of 1 m, and three columns of 2 m with 0.5 m between, turned 20°.

@@ -14,9 +14,9 @@ from mosaic_files import AT_1_MM, UTM, write_mosaic, write_plots
 from PIL import Image
 from stand_in import answer_from_paint
 
-from plantseg.batch.flights import flight_dates
 from plantseg.io.tables.metadata import Metadata
-from plantseg.reports.heat_map import EMPTY, SHADES, STRIPE, Scale, TrialMap
+from plantseg.trials.flights import flight_dates
+from plantseg.trials.heat_map import EMPTY, SHADES, STRIPE, ColourScale, TrialMap
 
 # The fifth hangs over the mosaic's edge, and the sixth misses it.
 BOXES = [(x, 0, x + 100, 100) for x in range(0, 600, 100)]
@@ -108,7 +108,7 @@ def test_a_heat_map_is_squared_with_the_page_and_not_mirrored(degrees):
     boxes = [shapely.box(x, y, x + 1, y + 1) for y in (0, 1) for x in (0, 1)]
     turned = [shapely.affinity.rotate(box, degrees, (0, 0)) for box in boxes]
     drawn = TrialMap(list(enumerate(map(shapely.get_coordinates, turned), 1)), list("abcd"))
-    panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], Scale(0, 3, 0))
+    panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], ColourScale(0, 3, 0))
     shades = np.asarray(Image.open(io.BytesIO(panel.picture)))[[[30], [-30]], [30, -30]]
     assert (shades.tolist(), drawn.north) == ([[42, EMPTY], [0, 21]], degrees)
     assert sorted(label.lines for label in panel.labels)[2:] == [["c", "2"], ["d", "—"]]

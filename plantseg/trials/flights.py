@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from plantseg.io.names import natural_key
-from plantseg.io.tables.field_book import named_like
 from plantseg.io.tables.metadata import Metadata
+from plantseg.trials.field_book import named_like
 
 log = logging.getLogger(__name__)
 

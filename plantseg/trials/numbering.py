@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantseg.errors import UsageError
-from plantseg.io.tables.field_book import RANGE, FieldBook, named_like
 from plantseg.io.tables.write import Row
+from plantseg.trials.field_book import RANGE, FieldBook, named_like
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from plantseg.io.names import natural_key
 from plantseg.io.tables.write import Row
-from plantseg.reports.heat_map import PALETTE, SHADES, ColourScale, Panel, TrialMap, spelt
 from plantseg.task.measure import PLOT_INDEX
+from plantseg.trials.heat_map import PALETTE, SHADES, ColourScale, Panel, TrialMap, spelt
 
 WHOLE = 0.95  # of a plot; where less is imaged, its counts would pull a mean down
 MAX_FLIGHTS, MAX_TREATMENTS = 12, 100  # on the page

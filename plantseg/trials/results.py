@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from plantseg.batch.plan import Plan
-from plantseg.batch.plot_table import TREATMENTS, PlotTable
-from plantseg.batch.tables import Summary
 from plantseg.io.tables.write import Row, write_table
-from plantseg.reports.heat_map import TrialMap
-from plantseg.reports.trial import Flight, Trial
+from plantseg.store.folder import Store
 from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
+from plantseg.trials.heat_map import TrialMap
+from plantseg.trials.plot_table import TREATMENTS, PlotTable
+from plantseg.trials.treatments import Flight, Trial
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +22,20 @@ EXACT_DIGITS = 15
 
 
 def write_trial(
-    plan: Plan, table: PlotTable, summary: Summary, dates: Mapping[str, str | None]
-) -> tuple[list[Row], Trial]:
-    """`dates` are by mosaic, in order. Returns the rows of plots.csv, and what the page shows."""
-    store, key = plan.store, summary.state.hexdigest()
-    rows = table.rows(summary.plots, dates, plan.metadata)
-    with store.replacing(f"{plan.reports}{PLOTS}.csv", key) as path:
+    store: Store,
+    table: PlotTable,
+    rows: Sequence[Row],
+    dates: Mapping[str, str | None],
+    layers: Mapping[str, str],
+    prefix: str,
+    key: str,
+) -> Trial:
+    """Write `rows`, which are `table.rows`, and their means. Returns what the page shows.
+
+    `dates` has the finished mosaics in order, and `layers` names the GIS file of each mosaic that
+    gets one. The tables' names start with `prefix`, and every file is stored under `key`.
+    """
+    with store.replacing(f"{prefix}{PLOTS}.csv", key) as path:
         write_table(path, list(rows[0]), rows)
 
     by_image = defaultdict(list)
@@ -36,7 +43,7 @@ def write_trial(
         by_image[row["image"]].append(row)
     types = {name: _type([row[name] for row in rows]) for name in rows[0]}
     types |= {name: "float64" for name in table.figures if all(r[name] is None for r in rows)}
-    for image, name in table.layers.items() if not plan.request.shard else ():
+    for image, name in layers.items():
         if image in dates:
             with store.replacing(name, key) as path:
                 _write_layer(path, table, by_image[image] + by_image[None], types)
@@ -53,7 +60,7 @@ def write_trial(
         TrialMap(rings, table.names) if rings else None,
         _flagged(rows, table.names),
     )
-    name = f"{plan.reports}{TREATMENTS}.csv"
+    name = f"{prefix}{TREATMENTS}.csv"
     if means := trial.table():
         with store.replacing(name, key) as path:
             write_table(path, list(means[0]), means)
@@ -64,7 +71,7 @@ def write_trial(
             )
     elif store.wrote(name):
         store.remove(name)
-    return rows, trial
+    return trial
 
 
 def _flagged(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[str]]:

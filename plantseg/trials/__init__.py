@@ -1,0 +1,1 @@
+"""Field trials: plots, their field book, results by treatment, and spray zones."""
