@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from plantseg.herbarium.leaves import FOLIAGE
+from plantseg.herbarium.nn.pyramid import PyramidUNet
 from plantseg.herbarium.organs.masks import ELLIPSE, FEATURES
 from plantseg.nn.layers import conv_norm_relu
 
@@ -40,29 +41,13 @@ class Context(nn.Module):
         return x + F.relu(self.norm(self.conv(x)))
 
 
-class LeafNetwork(nn.Module):
+class LeafNetwork(PyramidUNet):
     def __init__(self, encoder: nn.Module, encoder_widths: Sequence[int]) -> None:
-        super().__init__()
-        self.encoder = encoder
+        super().__init__(encoder, encoder_widths, DECODER_WIDTHS)
         by2, by4, by8, by16, by32 = DECODER_WIDTHS
-        fine, coarse = DECODER_WIDTHS[:-1], DECODER_WIDTHS[1:]
-        self.skips = nn.ModuleList(
-            nn.Conv2d(source, width, 1, bias=False)
-            for source, width in zip(encoder_widths, DECODER_WIDTHS, strict=True)
-        )
         self.context = nn.Sequential(*(Context(by32, dilation) for dilation in (1, 2, 4)))
-        self.narrow = nn.ModuleList(
-            nn.Conv2d(source, width, 1, bias=False)
-            for source, width in zip(coarse, fine, strict=True)
-        )
-        merge = [
-            nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(), conv_norm_relu(width, width))
-            for width in fine
-        ]
-        merge[2].append(Context(by8, 2))
-        merge[3].extend(nn.Sequential(Context(by16, 2), Context(by16, 4)))
-        self.merge = nn.ModuleList(merge)
-        self.detail = nn.Conv2d(3, by2, 4, stride=2, padding=1, bias=False)
+        self.merge[2] = nn.Sequential(*self.merge[2].children(), Context(by8, 2))
+        self.merge[3] = nn.Sequential(*self.merge[3].children(), Context(by16, 2), Context(by16, 4))
         self.pixel_head = nn.Conv2d(by2, 9, 3, padding=1)
         self.feature_head = nn.Conv2d(by4, FEATURES, 1)
         self.point_neck = conv_norm_relu(by8, 96)
@@ -73,16 +58,15 @@ class LeafNetwork(nn.Module):
         nn.init.zeros_(self.foliage_head.weight)
         self.foliage_head.bias = nn.Parameter(torch.eye(len(FOLIAGE))[0].clone())
 
+    def enlarge(self, x: Tensor) -> Tensor:
+        # Autocast would enlarge in 32 bits on a GPU, and double the largest maps.
+        with torch.autocast("cuda", enabled=False):
+            return super().enlarge(x)
+
     def forward(self, images: Tensor) -> LeafOutputs:
         """Take normalised images (B, 3, H, W), with sides in multiples of 32."""
-        maps = [skip(x) for skip, x in zip(self.skips, self.encoder(images), strict=True)]
-        maps[0], maps[-1] = maps[0] + self.detail(images), self.context(maps[-1])
-        for level in reversed(range(len(self.merge))):
-            coarse = self.narrow[level](maps[level + 1])
-            # Autocast would enlarge in 32 bits on a GPU, and double the largest maps.
-            with torch.autocast("cuda", enabled=False):
-                enlarged = F.interpolate(coarse, scale_factor=2.0, mode="bilinear")
-            maps[level] = self.merge[level](maps[level] + enlarged)
+        *finer, coarsest = self.encode(images)
+        maps = self.decode([*finer, self.context(coarsest)])
         plant, blade, edge = self.pixel_head(maps[0]).split([4, 4, 1], 1)
         points = self.point_head(self.point_neck(maps[2])).float()
         size, stretch, shear, rest, quality, whole = points.split([1, 1, 1, 2 + FEATURES, 1, 1], 1)
