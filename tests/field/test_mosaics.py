@@ -14,13 +14,21 @@ from affine import Affine
 from helpers import contents, rows, save
 from mosaic_files import AT_1_MM, EAST, NORTH, UTM, band, write_mosaic, write_plots
 from pyproj import CRS, Transformer
-from stand_in import answer_from_paint, painted_field, same_instances
+from stand_in import (
+    PaintBackend,
+    answer_from_paint,
+    field_labels,
+    one_plant,
+    paint,
+    painted_field,
+    same_instances,
+)
 
-from plantseg.field.nn.mask2former.postprocess import QueryPostProcessor
 from plantseg.field.result import PanopticResult
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
+from plantseg.inference.predictor import Predictor
 from plantseg.io.images.read import read_image
 
 LAYERS = ("semantics", "plant_instances", "leaf_instances")
@@ -34,17 +42,17 @@ def passes(monkeypatch):
 
 
 @pytest.fixture
-def paint(cli, passes):
+def truth(cli, passes):
     write_mosaic(painted_field())
-    return painted_field()
+    return field_labels()
 
 
-def test_a_mosaic_gives_the_truth_on_its_own_grid(cli, paint):
+def test_a_mosaic_gives_the_truth_on_its_own_grid(cli, truth):
     assert cli(*PREDICT, "--json").report["task"] == "phenobench"
     semantics, plants, leaves = (band(f"out/{layer}/m.tif") for layer in LAYERS)
-    assert np.array_equal(semantics, paint[..., 0])
-    assert same_instances(plants, paint[..., 1])
-    assert same_instances(leaves, paint[..., 2])
+    assert np.array_equal(semantics, truth[..., 0])
+    assert same_instances(plants, truth[..., 1])
+    assert same_instances(leaves, truth[..., 2])
     with rasterio.open("out/leaf_instances/m.tif") as file:
         assert (file.crs, file.transform, file.dtypes) == (UTM, AT_1_MM, ("uint32",))
         assert (file.profile["tiled"], file.profile["compress"]) == (True, "deflate")
@@ -60,9 +68,9 @@ def test_a_mosaic_gives_the_truth_on_its_own_grid(cli, paint):
     assert "<h2>Map</h2>" in Path("out/report.html").read_text()
 
 
-def test_the_weed_grid_is_each_cells_share(cli, paint):
+def test_the_weed_grid_is_each_cells_share(cli, truth):
     cli(*PREDICT, "--weed-cell", 0.25)
-    expected = (paint[..., 0] == 2).reshape(4, 250, 4, 250).mean((1, 3))
+    expected = (truth[..., 0] == 2).reshape(4, 250, 4, 250).mean((1, 3))
     with rasterio.open("out/maps/m.weed_cover.tif") as file:
         assert np.allclose(file.read(1), expected) and expected.any()
         assert file.xy(3, 3) == pytest.approx((EAST + 0.875, NORTH - 0.875), abs=1e-3)
@@ -71,7 +79,7 @@ def test_the_weed_grid_is_each_cells_share(cli, paint):
 @pytest.mark.parametrize(
     ("name", "crs"), [("p.gpkg", "EPSG:3857"), ("p.geojson", "EPSG:4326"), ("p.shp", UTM)]
 )
-def test_plots_in_any_format_and_crs(cli, paint, name, crs):
+def test_plots_in_any_format_and_crs(cli, truth, name, crs):
     # The third overlaps the first two and hangs over the edge; the fourth misses the mosaic.
     boxes = [(0, 0, 400, 600), (400, 0, 1000, 600), (0, 500, 1000, 1500), (2000, 0, 3000, 900)]
     own = {
@@ -99,7 +107,7 @@ def test_plots_in_any_format_and_crs(cli, paint, name, crs):
     for plot, (left, top, right, bottom) in zip(plots[:3], boxes, strict=False):
         inside = [p for p in plants if left < float(p["x"]) + 0.5 < right]
         crops = [p for p in inside if top < float(p["y"]) + 0.5 < bottom and p["class"] == "crop"]
-        leaves, ground = [int(p["leaf_count"]) for p in crops], paint[top:bottom, left:right, 0]
+        leaves, ground = [int(p["leaf_count"]) for p in crops], truth[top:bottom, left:right, 0]
         expected = {
             "stand_count": len(crops),
             "plants_per_m2": len(crops) / ground.size * 1e6,
@@ -112,16 +120,16 @@ def test_plots_in_any_format_and_crs(cli, paint, name, crs):
 
 
 def test_a_plot_whose_edge_cuts_a_crop_is_flagged(cli, passes):
-    paint = np.zeros((100, 300, 3), np.uint8)
-    paint[40:60, 85:125], paint[40:60, 199:240] = 1, (1, 2, 2)  # the second crosses by a pixel
-    write_mosaic(paint)
+    truth = np.zeros((100, 300, 3), np.uint8)
+    truth[40:60, 85:125], truth[40:60, 199:240] = 1, (1, 2, 2)  # the second crosses by a pixel
+    write_mosaic(paint(truth))
     write_plots([(0, 0, 100, 100), (100, 0, 200, 100), (200, 0, 300, 100)])
     assert cli(*PREDICT, "--plots", "plots.gpkg").code == 0
     found = [(row["stand_count"], row["flags"]) for row in rows("out/plots.csv")]
     assert found == [("0", "edge_cuts_plants"), ("1", "edge_cuts_plants"), ("1", "")]
 
 
-def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, paint, passes):
+def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, truth, passes):
     cli(*PREDICT)
     before, labels = len(passes), contents("out/leaf_instances")
     write_plots([(0, 0, 500, 500)])
@@ -133,11 +141,11 @@ def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, paint, pas
         assert rows("out/plots.csv")[0]["status"] == "ok"
     assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, True)
     assert (len(passes), contents("out/leaf_instances")) == (before, labels)
-    write_mosaic(paint * 0)
+    write_mosaic(paint(truth * 0))
     assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, False)
 
 
-def test_plots_keep_their_own_values_through_a_zipped_folder(cli, paint):
+def test_plots_keep_their_own_values_through_a_zipped_folder(cli, truth):
     Path("trial").mkdir()
     ids = pandas.array([123456789012345678, None], "Int64")
     write_plots([(0, 0, 9, 9)] * 2, "trial/p.shp", barcode=ids, name=["Weiß", None])
@@ -152,7 +160,7 @@ def test_plots_keep_their_own_values_through_a_zipped_folder(cli, paint):
 
 
 @pytest.mark.parametrize("outline", [None, shapely.Polygon()])
-def test_a_plot_with_no_outline_is_named(cli, paint, outline):
+def test_a_plot_with_no_outline_is_named(cli, truth, outline):
     geopandas.GeoSeries([shapely.box(0, 0, 1, 1), outline], crs=UTM).to_file("plots.gpkg")
     ran = cli(*PREDICT, "--plots", "plots.gpkg")
     assert (ran.code, "plot 2 of plots.gpkg has no outline" in ran.err) == (2, True)
@@ -160,22 +168,22 @@ def test_a_plot_with_no_outline_is_named(cli, paint, outline):
 
 @pytest.mark.parametrize("bigtiff", ["yes", "no"])
 def test_a_big_endian_tiff_is_a_mosaic_too(cli, passes, bigtiff):
-    paint = painted_field()[:300, :300]
-    write_mosaic(paint, endianness="big", bigtiff=bigtiff)
+    truth = field_labels()[:300, :300]
+    write_mosaic(paint(truth), endianness="big", bigtiff=bigtiff)
     assert cli(*PREDICT).code == 0
-    assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
+    assert np.array_equal(band("out/semantics/m.tif"), truth[..., 0])
 
 
 @pytest.mark.parametrize(("image", "world"), [("m.tif", "m.TFW"), ("m.jpg", "m.jgw")])
 def test_a_world_file_and_its_prj_are_a_georeference(cli, passes, image, world):
-    save(image, np.ones((30, 30, 3), np.uint8))
+    save(image, one_plant(30, 30))
     Path(world).write_text(f"0.002\n0\n0\n-0.002\n{EAST}\n{NORTH}\n")
     Path("m.prj").write_text(CRS(UTM).to_wkt("WKT1_ESRI"))
     ran = cli("predict", image, "--out", "out")
     assert (ran.code, passes, rows("out/images.csv")[0]["crs"]) == (0, [(60, 60)], UTM)
 
 
-def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, paint):
+def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, truth):
     cli(*PREDICT)
     geopandas.GeoSeries([shapely.Point(0, 0)], crs=UTM).to_file("out/maps/m.plants.gpkg", layer="x")
     styled = contents("out/maps", "*.gpkg")
@@ -187,16 +195,16 @@ def test_a_styled_map_is_kept_until_it_is_out_of_date_and_then_set_aside(cli, pa
     assert [*contents("out/.plantseg", "*.gpkg").values()] == [*styled.values()]
 
 
-def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch):
+def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, truth, passes, monkeypatch):
     cli("predict", "m.tif", "--out", "whole", "--tile", 256)
-    total, answer = len(passes), QueryPostProcessor.__call__
+    total, answer = len(passes), PaintBackend.forward
 
     def answer_then_stop(*arguments):
         if len(passes) == total + 5:
             os.kill(os.getpid(), signal.SIGTERM)
         return answer(*arguments)
 
-    monkeypatch.setattr(QueryPostProcessor, "__call__", answer_then_stop)
+    monkeypatch.setattr(PaintBackend, "forward", answer_then_stop)
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 143
     assert (total < len(passes) < 2 * total, contents("out/semantics")) == (True, {})
     assert cli("predict", "m.tif", "--out", "out", "--tile", 256).code == 0
@@ -206,7 +214,7 @@ def test_a_stopped_mosaic_goes_on_from_its_tiles(cli, paint, passes, monkeypatch
     )
 
 
-def test_a_corrected_raster_is_kept_and_measured(cli, paint):
+def test_a_corrected_raster_is_kept_and_measured(cli, truth):
     cli(*PREDICT)
     count = len(rows("out/plants.csv"))
     with rasterio.open("out/plant_instances/m.tif", "r+") as file:
@@ -223,25 +231,25 @@ def test_a_corrected_raster_is_kept_and_measured(cli, paint):
     )
 
     edited = Path("out/plant_instances/m.tif").read_bytes()
-    write_mosaic(paint * 0)
+    write_mosaic(paint(truth * 0))
     assert (cli(*PREDICT).code, rows("out/plants.csv")) == (0, [])
     assert edited in contents("out/.plantseg/set-aside").values()
 
 
 @pytest.mark.parametrize("kind", ["nodata", "alpha", "untagged alpha"])
 def test_what_was_not_imaged_has_no_labels_and_no_area(cli, passes, kind):
-    paint, seen = painted_field().copy(), np.full((1000, 1000), 255, np.uint8)
+    image, seen = painted_field().copy(), np.full((1000, 1000), 255, np.uint8)
     seen[:, 300:] = 0
     if kind == "nodata":
-        paint[seen == 0] = 255
-        write_mosaic(paint, nodata=255)
+        image[seen == 0] = 255
+        write_mosaic(image, nodata=255)
     else:
-        write_mosaic(np.dstack([paint, seen]), alpha="YES" if kind == "alpha" else "UNSPECIFIED")
+        write_mosaic(np.dstack([image, seen]), alpha="YES" if kind == "alpha" else "UNSPECIFIED")
     write_plots([(0, 0, 600, 1000), (700, 0, 900, 1000)])
     assert cli(*PREDICT, "--plots", "plots.gpkg").code == 0
     semantics = band("out/semantics/m.tif", masked=True)
     assert np.array_equal(semantics.mask, seen == 0)
-    assert np.array_equal(semantics.data, paint[..., 0] * (seen > 0))
+    assert np.array_equal(semantics.data, field_labels()[..., 0] * (seen > 0))
     assert float(rows("out/images.csv")[0]["crop_cover"]) == pytest.approx((semantics == 1).mean())
     assert [float(row["imaged_fraction"]) for row in rows("out/plots.csv")] == [0.5, 0]
     assert np.isnan(band("out/maps/m.weed_cover.tif")[:, 1]).all()
@@ -256,7 +264,7 @@ def test_sizes_are_in_true_metres_whatever_the_crs(cli, passes, crs):
     x, y = Transformer.from_crs(local, crs, always_xy=True).transform([0, 2, 0], [0, 0, -1])
     steps = [(axis[1] - axis[0]) / 1000 for axis in (x, y)], [(a[2] - a[0]) / 1000 for a in (x, y)]
     transform = Affine(steps[0][0], steps[1][0], x[0], steps[0][1], steps[1][1], y[0])
-    write_mosaic(np.ones((300, 200, 3), np.uint8), crs=crs, transform=transform)
+    write_mosaic(one_plant(300, 200), crs=crs, transform=transform)
     assert cli(*PREDICT).code == 0
     (plant,) = rows("out/plants.csv")
     assert (float(plant["area_cm2"]), float(plant["diameter_cm"])) == pytest.approx(
@@ -266,33 +274,29 @@ def test_sizes_are_in_true_metres_whatever_the_crs(cli, passes, crs):
 
 
 def test_ids_pass_16_bits(cli, passes, monkeypatch):
-    def specks(_, frames, image):
-        shape = frames[image].shape[:2]
-        ids = np.zeros(shape, np.int32)
+    def specks(_, image, **__):  # far more, and far smaller, than the decoder would give
+        ids = np.zeros(image.size, np.int32)
         ids[::2, ::2].flat = np.arange(1, ids[::2, ::2].size + 1)
         scores = dict.fromkeys(range(1, ids.max() + 1), 1.0)
-        return PanopticResult(
-            (ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores
-        ).to_arrays()
+        return PanopticResult((ids > 0).view(np.uint8), ids * 0, ids, None, None, {}, scores)
 
-    monkeypatch.setattr(QueryPostProcessor, "__call__", specks)
-    monkeypatch.setattr("plantseg.field.processor.CROWDED", np.inf)
-    write_mosaic(np.ones((500, 530, 3), np.uint8))
+    monkeypatch.setattr(Predictor, "predict", specks)
+    write_mosaic(one_plant(500, 530))
     assert cli(*PREDICT).code == 0
     assert band("out/leaf_instances/m.tif").max() == 250 * 265 == len(rows("out/leaves.csv"))
 
 
 def test_bands_are_named_or_refused(cli, passes):
-    paint = painted_field()[:300, :300]
-    write_mosaic(np.dstack([paint[..., ::-1], paint[..., :2]]))
+    truth = field_labels()[:300, :300]
+    write_mosaic(np.dstack([paint(truth)[..., ::-1], truth[..., :2]]))
     ran = cli(*PREDICT)
     assert (ran.code, "has 5 bands" in ran.err, "--bands" in ran.err) == (1, True, True)
     assert cli(*PREDICT, "--bands", "3,2,1", "--overwrite").code == 0
-    assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
+    assert np.array_equal(band("out/semantics/m.tif"), truth[..., 0])
     with rasterio.open("m.tif", "r+") as file:
         file.descriptions = ("Blue", "Green", "Red", "Red edge", "NIR")
     assert cli(*PREDICT, "--overwrite").code == 0
-    assert np.array_equal(band("out/semantics/m.tif"), paint[..., 0])
+    assert np.array_equal(band("out/semantics/m.tif"), truth[..., 0])
 
 
 @pytest.mark.parametrize(
@@ -313,7 +317,7 @@ def test_the_plain_reader_takes_16_bits_stored_band_by_band(tmp_path, compress):
     assert np.array_equal(read_image(path).pixels, pixels)
 
 
-def test_a_bad_mosaic_gets_a_failed_row_and_leaves_its_plots_unknown(cli, paint):
+def test_a_bad_mosaic_gets_a_failed_row_and_leaves_its_plots_unknown(cli, truth):
     Path("m.tif").write_bytes(Path("m.tif").read_bytes()[:1_500_000])
     write_plots([(0, 0, 500, 500)])
     assert cli(*PREDICT, "--plots", "plots.gpkg").code == 1
@@ -322,7 +326,7 @@ def test_a_bad_mosaic_gets_a_failed_row_and_leaves_its_plots_unknown(cli, paint)
 
 
 def test_a_coarse_mosaic_skips_the_network_and_names_both_resolutions(cli, passes):
-    write_mosaic(np.ones((30, 30, 3), np.uint8), transform=Affine(0.02, 0, EAST, 0, -0.02, NORTH))
+    write_mosaic(one_plant(30, 30), transform=Affine(0.02, 0, EAST, 0, -0.02, NORTH))
     ran = cli(*PREDICT)
     assert (ran.code, "20 mm" in ran.err, " 3 mm" in ran.err, passes) == (0, True, True, [])
     assert cli(*PREDICT, "--allow-coarse").code == 0
@@ -343,8 +347,8 @@ def test_a_coarse_mosaic_skips_the_network_and_names_both_resolutions(cli, passe
     ],
 )
 def test_wrong_usage_writes_nothing(cli, arguments, message):
-    write_mosaic(np.ones((30, 30, 3), np.uint8))
-    save("a.png", np.ones((30, 30, 3), np.uint8))
+    write_mosaic(one_plant(30, 30))
+    save("a.png", one_plant(30, 30))
     box = geopandas.GeoSeries([shapely.box(EAST, NORTH, EAST + 1, NORTH + 1)], crs=UTM)
     box.centroid.to_file("points.geojson")
     Path("metres.geojson").write_text(shapely.to_geojson(box[0]))
@@ -354,7 +358,7 @@ def test_wrong_usage_writes_nothing(cli, arguments, message):
     assert (ran.code, message in ran.err, Path("out").exists()) == (2, True, False)
 
 
-def test_without_the_extra_the_error_says_how_to_install_it(cli, paint, monkeypatch):
+def test_without_the_extra_the_error_says_how_to_install_it(cli, truth, monkeypatch):
     monkeypatch.setitem(sys.modules, "plantseg.field.mosaic.analysis", None)
     ran = cli(*PREDICT)
     assert (ran.code, "pip install 'plantseg[geo]'" in ran.err) == (2, True)
@@ -369,7 +373,7 @@ def test_real_rasters_line_up(cli, real_data, name):
         with rasterio.open(path) as file:
             corner = np.moveaxis(file.read()[:, :200, :200], 0, -1)
             path = write_mosaic(corner, f"{name}.tif", file.crs, file.transform, nodata=255)
-    bands = ["--bands", "3,2,1"] * (name == "rows-multispectral")
+    bands = ["--bands", "3,2,1"] if name == "rows-multispectral" else []
     assert cli("predict", path, "--out", "out", "--allow-coarse", *bands).code == 0
     with rasterio.open(path) as source, rasterio.open(f"out/semantics/{name}.tif") as labels:
         assert (labels.crs, labels.bounds, labels.shape) == (

@@ -12,7 +12,7 @@ import shapely
 from helpers import contents, rows
 from mosaic_files import AT_1_MM, UTM, write_mosaic, write_plots
 from PIL import Image
-from stand_in import answer_from_paint
+from stand_in import answer_from_paint, paint
 
 from plantseg.io.tables.metadata import Metadata
 from plantseg.trials.flights import flight_dates
@@ -29,13 +29,13 @@ TRIAL = ("predict", "in", "--out", "out", "--plots", "plots.gpkg")
 
 
 def sow(name, stands):
-    paint, number = np.zeros((100, 450, 3), np.uint8), 0
+    labels, number = np.zeros((100, 450, 3), np.uint8), 0
     for plot, stand in enumerate(stands):
         for row in range(stand):
             number += 1
-            paint[10 + 20 * row : 20 + 20 * row, 100 * plot + 10 :][:, :10] = 1, number, number
+            labels[10 + 20 * row : 20 + 20 * row, 100 * plot + 10 :][:, :10] = 1, number, number
     Path("in").mkdir(exist_ok=True)
-    write_mosaic(paint, f"in/{name}")
+    write_mosaic(paint(labels), f"in/{name}")
 
 
 @pytest.fixture
@@ -132,12 +132,12 @@ def test_dates_are_read_only_where_they_can_mean_one_day(tmp_path, cells, expect
 
 @pytest.mark.parametrize(("threshold", "buffer"), [(0, 0), (0.04, 0.03), (0.04, 0.25), (0.5, 1)])
 def test_spray_zones_are_the_weedy_cells_and_their_buffer(cli, passes, threshold, buffer):
-    paint = np.zeros((450, 600, 4), np.uint8)
-    paint[:, :500, 3] = 255
+    labels, alpha = np.zeros((450, 600, 3), np.uint8), np.zeros((450, 600), np.uint8)
+    alpha[:, :500] = 255
     weeds = {(0, 0): 30, (1, 1): 30, (4, 4): 30, (3, 0): 20}  # by cell; the last is just 4%
     for number, ((x, y), side) in enumerate(weeds.items(), 1):
-        paint[100 * y + 5 :, 100 * x + 5 :][:side, :side, :2] = 2, number
-    write_mosaic(paint, alpha="YES")
+        labels[100 * y + 5 :, 100 * x + 5 :][:side, :side, :2] = 2, number
+    write_mosaic(np.dstack([paint(labels), alpha]), alpha="YES")
     predict = ("predict", "m.tif", "--out", "out", "--weed-cell", 0.1, "--json")
     cli(*predict, "--spray-threshold", 0.01)
     ran = cli(*predict, "--spray-threshold", threshold, "--spray-buffer", buffer)

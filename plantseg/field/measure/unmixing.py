@@ -17,7 +17,7 @@ from safetensors.numpy import load_file
 from plantseg.imaging.tiling import Grid, Window, grown, window_size, within
 from plantseg.io.images.read import Size
 
-WEIGHTS = Path(__file__).parents[1] / "weights" / "field-cover.safetensors"
+WEIGHTS = Path(__file__).parents[2] / "weights" / "field-cover.safetensors"
 
 CELL = 8  # pixels
 SURROUNDINGS = (3, 15)  # the sides of the squares whose colours describe a cell, in cells
