@@ -12,6 +12,12 @@ from PIL import Image
 SHEET = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 PACKAGE = "http://schemas.openxmlformats.org/package/2006/relationships"
+EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml"
+CONTENT_TYPES = (
+    '<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">'
+    f'<Override PartName="/xl/workbook.xml" ContentType="{EXCEL}.sheet.main+xml"/>'
+    f'<Override PartName="/xl/sharedStrings.xml" ContentType="{EXCEL}.sharedStrings+xml"/></Types>'
+)
 DATE, SEVEN_DIGITS = 1, 2  # cell styles
 STYLES = (
     f'<styleSheet xmlns="{SHEET}"><numFmts><numFmt numFmtId="164" formatCode="0000000"/></numFmts>'
@@ -58,6 +64,7 @@ def workbook_members(sheets, extra_rows="", after=""):
     shared = "".join(f"<si><t>{escape(text)}</t></si>" for text in strings)
     return members | {
         "xl/sharedStrings.xml": f'<sst xmlns="{SHEET}" uniqueCount="{len(strings)}">{shared}</sst>',
+        "[Content_Types].xml": CONTENT_TYPES,
         "_rels/.rels": f'<Relationships xmlns="{PACKAGE}"><Relationship Id="r" '
         f'Type="{OFFICE}/officeDocument" Target="xl/workbook.xml"/></Relationships>',
         "xl/workbook.xml": f'<workbook xmlns="{SHEET}" xmlns:r="{OFFICE}">'
@@ -93,7 +100,8 @@ def tiff(pixels, descriptions=(), tags=(), **options):
         f'<Item name="DESCRIPTION" sample="{band}" role="description">{text}</Item>'
         for band, text in enumerate(descriptions)
     )
-    tags = [*tags, *[(42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>")] * bool(items)]
+    if items:
+        tags = [*tags, (42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>")]
     options.setdefault("photometric", "rgb" if pixels.ndim == 3 else "minisblack")
     content = io.BytesIO()
     tifffile.imwrite(content, pixels, extratags=tags, metadata=None, **options)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from plantseg.commands.arguments import command
 from plantseg.errors import UsageError
+from plantseg.io.text import UTF8
 from plantseg.reports.report import Report
 from plantseg.tasks import all_tasks
 
@@ -26,6 +27,7 @@ def plots(
     first_plot: int | None = None,
     field_book: str | Path | None = None,
     field_book_key: str | None = None,
+    encoding: str = UTF8,
     bands: str | None = None,
     overwrite: bool = False,
 ) -> Report:

@@ -10,9 +10,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from plantseg.io.documents import read_json
+from plantseg.io.documents import read_json, read_xml
 from plantseg.io.images.read import Size
-from plantseg.io.xml_file import read_xml
 from plantseg.runtime.files import stamp
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from plantseg.errors import UsageError
+from plantseg.io.text import MAX_BYTES
 
-MAX_UNPACKED = 2 * 10**9  # for a file that is read into memory
 MAX_RATIO = 200  # tables pack to between a third and a fiftieth of their size
 ANY_RATIO_BELOW = 2 * 10**6
 DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
 
 @contextmanager
-def open_zip(path: Path, limit: int = MAX_UNPACKED) -> Iterator[ZipFile]:
+def open_zip(path: Path, limit: int = MAX_BYTES) -> Iterator[ZipFile]:
     """Refuse a zip bomb before unpacking it. Damage that reading finds is a `UsageError` too."""
     try:
         with ZipFile(path) as archive:

@@ -1,26 +1,47 @@
-"""Decode a text file as editors and spreadsheets save it."""
+"""Read a user's file, and decode its text. No encoding is ever guessed."""
 
+import codecs
 from pathlib import Path
 
 from plantseg.errors import UsageError
 
-# Given every code page to choose from, the detector takes short French for Polish or Chinese.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-MAX_CHAOS = 0.2  # charset-normalizer's measure of how garbled a decoding looks
+UTF8 = "utf-8"
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 SIGNATURE = 12  # characters; binary formats have a NUL among them
+MAX_BYTES = 2 * 10**9  # for a file that is read into memory
 
 
-def decode(content: bytes, path: Path) -> str:
-    from charset_normalizer import from_bytes  # slow to import, and most runs read no text file
+def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
+    """By the byte order mark, or else by `encoding`, which is the value of `--encoding`.
 
-    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=float("inf"))
-    # Valid UTF-8 is no accident, so it outranks a Windows-1252 reading that scores better.
-    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    garbled = best is None or (best.encoding == "cp1252" and best.chaos > MAX_CHAOS)
-    if garbled or "\0" in str(best)[:SIGNATURE]:
-        raise UsageError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    A file to which that option does not apply has None, and must be UTF-8.
+    """
+    marked = (name for mark, name in BYTE_ORDER_MARKS.items() if content.startswith(mark))
+    codec = next(marked, encoding or UTF8)
+    advice = "save it as UTF-8"
+    if encoding:
+        advice += ", or give its --encoding, such as cp1252 for Excel's CSV in Western Europe"
+    try:
+        text = content.decode(codec)
+    except LookupError:
+        raise UsageError(f"{codec!r} is not an encoding; {path} cannot be read with it") from None
+    except UnicodeError as error:
+        raise UsageError(f"{path} is not text in {codec.upper()}; {advice}") from error
+    if "\0" in text[:SIGNATURE]:
+        raise UsageError(f"{path} is not text in {codec.upper()}; {advice}")
     # Databases pad fields with NUL, and text pasted from the web brings no-break spaces.
-    return str(best).replace("\0", "").replace("\xa0", " ")
+    return text.replace("\0", "").replace("\xa0", " ")
+
+
+def read_whole(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """The file's bytes. One of over `limit` bytes is refused unread."""
+    if path.is_file() and path.stat().st_size > limit:
+        raise UsageError(f"{path} is over the limit of {limit // 10**6:,} MB")
+    return read_bytes(path)
 
 
 def read_bytes(path: Path, limit: int = -1) -> bytes:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree import ElementTree
 
 import geopandas
 import numpy as np
@@ -14,8 +13,8 @@ from pyproj.exceptions import ProjError
 from plantseg.errors import UsageError
 from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import Mosaic
+from plantseg.io.documents import read_xml
 from plantseg.io.tables.user_table import read_user_table
-from plantseg.io.text import read_bytes
 from plantseg.trials.field_book import named_like
 from plantseg.trials.plot_file import GEOJSON, SIGNATURES, read_features
 
@@ -47,7 +46,9 @@ def corners_file(corners: Corners) -> Path | None:
     return corners if isinstance(corners, Path) else None
 
 
-def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> tuple[np.ndarray, bool]:
+def read_corners(
+    corners: Corners, layer: str | None, mosaic: Mosaic, encoding: str
+) -> tuple[np.ndarray, bool]:
     """(4, 2) in the mosaic's pixels, in the order given, and whether they are a polygon's."""
     path, is_polygon = corners_file(corners), False
     if path and path.suffix.lower() not in TABLES:
@@ -57,7 +58,7 @@ def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic) -> tuple[n
         readings, is_polygon = [_from_shapes(shapes, path, mosaic)], len(shapes) == 1
     else:
         if path:
-            corners = _from_table(path)
+            corners = _from_table(path, encoding)
         elif not isinstance(corners, str | Path):
             corners = " ".join(f"{x:.10f},{y:.10f}" for x, y in corners)
         pairs = _typed(str(corners))
@@ -126,9 +127,9 @@ def _typed(text: str) -> np.ndarray:
     return np.reshape(values, (4, 2))
 
 
-def _from_table(path: Path) -> str:
+def _from_table(path: Path, encoding: str) -> str:
     """As a receiver exports its points, and as they would be typed."""
-    rows = read_user_table(path, re.compile("^(lat|north)", re.IGNORECASE))
+    rows = read_user_table(path, re.compile("^(lat|north)", re.IGNORECASE), encoding)
     named = [[named_like(rows[0], x)[:1] for x in pair] for pair in zip(*AXES, strict=True)]
     columns = next((x + y for x, y in named if x and y), None)
     if not columns or len(rows) != 4:
@@ -140,13 +141,13 @@ def _from_table(path: Path) -> str:
 
 def _kml(path: Path) -> geopandas.GeoSeries:
     """Not by GDAL, which would follow the file's links."""
+    found = read_xml(path).iterfind(".//{*}coordinates")
     try:
-        found = ElementTree.fromstring(read_bytes(path)).iterfind(".//{*}coordinates")
         points = ([x.split(",")[:2] for x in (own.text or "").split()] for own in found)
         return geopandas.GeoSeries(
             [shapely.MultiPoint(np.array(x, float)) for x in points], crs=WGS84
         )
-    except (ElementTree.ParseError, ValueError, TypeError) as error:
+    except (ValueError, TypeError) as error:
         raise UsageError(f"cannot read {path} as KML: {error}") from error
 
 

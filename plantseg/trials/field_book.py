@@ -39,11 +39,11 @@ def named_like(columns: Iterable[str], *patterns: str) -> list[str]:
 
 
 class FieldBook:
-    def __init__(self, path: Path, key: str | None) -> None:
+    def __init__(self, path: Path, key: str | None, encoding: str | None = None) -> None:
         """`key` names the column of plot numbers, or those of range and column, with a comma."""
         named = [re.escape(name.strip()) for name in (key, *key.split(","))] if key else []
         headings = re.compile(f"^({'|'.join(named) or HEADINGS})$", re.IGNORECASE)
-        self.path, self.rows = path, read_user_table(path, headings)
+        self.path, self.rows = path, read_user_table(path, headings, encoding)
         self.columns = list(self.rows[0])
         filled = [name for name in self.columns if any(row[name] for row in self.rows)]
         names = named_like(filled, *PLOT_NAME[: len(PLOT_NUMBER) + 1])

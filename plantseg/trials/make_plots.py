@@ -16,6 +16,7 @@ from plantseg.geo.mosaic import Mosaic, open_mosaic
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.io.tables.write import write_table
+from plantseg.io.text import UTF8
 from plantseg.reports.gallery import Card
 from plantseg.reports.page import Page
 from plantseg.reports.report import REPORT_FILES, Counts, Report
@@ -58,6 +59,7 @@ class Layout:
     first_plot: int | None
     field_book: str | Path | None
     field_book_key: str | None
+    encoding: str
     bands: str | None
     overwrite: bool
 
@@ -74,6 +76,8 @@ class Layout:
             raise UsageError("--first-plot takes a number from 0 up, of 15 digits at most")
         if self.field_book_key and not self.field_book:
             raise UsageError("--field-book-key needs --field-book")
+        if self.encoding != UTF8 and not (self.field_book or corners_file(self.corners)):
+            raise UsageError("--encoding needs --field-book, or a table as --corners")
         if self.corners_layer and not corners_file(self.corners):
             raise UsageError("--corners-layer needs a file as --corners")
 
@@ -86,7 +90,9 @@ def make_plots(asked: Layout, task: str) -> Report:
     job = {"command": COMMAND, "inputs": describe_inputs([path], store.folder)}
     written = [store.folder / name for name in (*FILES, *REPORT_FILES)]
     refuse_inputs(written, path, asked.field_book, corners_file(asked.corners))
-    book = FieldBook(Path(asked.field_book), asked.field_book_key) if asked.field_book else None
+    book = None
+    if asked.field_book:
+        book = FieldBook(Path(asked.field_book), asked.field_book_key, asked.encoding)
     numbered = number_plots(asked.ranges, asked.columns, asked.numbering, asked.first_plot, book)
     with open_mosaic(path, asked.bands, Resampling(None, Scale())) as mosaic:
         grid, view = _grid(asked, mosaic)
@@ -162,7 +168,7 @@ class _View:
 def _grid(asked: Layout, mosaic: Mosaic) -> tuple[PlotGrid, _View]:
     if mosaic.crs is None or mosaic.pixel is None:
         raise UsageError(f"{mosaic.path} has no map grid with a CRS to lay plots on")
-    corners, is_polygon = read_corners(asked.corners, asked.corners_layer, mosaic)
+    corners, is_polygon = read_corners(asked.corners, asked.corners_layer, mosaic, asked.encoding)
     corners = in_order(corners, mosaic.pixel, asked.first_range, asked.first_column)
     gaps = asked.alley, asked.column_alley, asked.buffer
     grid = PlotGrid(corners, mosaic.pixel, asked.ranges, asked.columns, *gaps)

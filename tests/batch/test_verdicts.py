@@ -72,6 +72,8 @@ def test_the_table_may_be_edited_in_a_spreadsheet(predict):
     header, row = Path("out/review.csv").read_text().replace(",", ";").splitlines()
     edited = f"{header};note\r\n{row.replace('rejected', 'Accepted')};déchirée\r\n"
     Path("out/review.csv").write_bytes(edited.encode("cp1252"))
+    assert "review.csv is not text in UTF-8; save it as UTF-8" in predict().err
+    Path("out/review.csv").write_bytes(edited.encode("utf-8-sig"))
     judge("b.jpg", "rejected")
     predict()
     assert verdicts() == {"a.jpg": "accepted", "b.jpg": "rejected"}

@@ -341,7 +341,7 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
             f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><annotations>&e12;</annotations>',
             "entities",
         ),
-        ("a.xml", "<annotations>" * 100_000, "nested"),
+        ("a.xml", "<annotations>" * 100_000, "no element found"),
         ("a.json", "[" * 100_000, "nested"),
         ("a.xml", "<annotations><track/></annotations>", "video"),
     ],

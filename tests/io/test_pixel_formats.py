@@ -258,7 +258,7 @@ def test_an_ordinary_image_imports_no_other_decoder(tmp_path):
     script = (
         "import pathlib, sys, plantseg.io.tables.metadata, plantseg.io.images.read as images;"
         "images.read_image(pathlib.Path(sys.argv[1]));"
-        "print({'tifffile', 'imagecodecs', 'charset_normalizer', 'python_calamine'}"
+        "print({'tifffile', 'imagecodecs', 'openpyxl'}"
         " & set(sys.modules))"
     )
     assert (

@@ -11,15 +11,15 @@ TABLE = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, encoding="utf-8"):
         content = zipped(content) if isinstance(content, dict) else content
         (tmp_path / "table").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_user_table(tmp_path / "table")
+        return read_user_table(tmp_path / "table", encoding=encoding)
 
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("delimiter", ";\t|")
 def test_excels_encodings(read, encoding, delimiter):
     assert read(TEXT.replace(";", delimiter).encode(encoding)) == TABLE
@@ -29,8 +29,22 @@ def test_padding_and_no_break_spaces_are_dropped(read):
     assert read(TEXT.replace("NY0077", "NY0077\0\0").replace(" ", "\xa0")) == TABLE
 
 
-def test_utf_8_is_never_taken_for_windows_1252(read):
-    assert read("barcode;locality\r\nXH0000000;€5\r\n")[0]["locality"] == "€5"
+@pytest.mark.parametrize(("place", "encoding"), [("Łódź", "cp1250"), ("Forêt", "cp1252")])
+def test_a_code_page_is_never_guessed(read, place, encoding):
+    content = f"barcode;locality\r\nXH0000000;{place}\r\n".encode(encoding)
+    with pytest.raises(UsageError, match=r"not text in UTF-8.*--encoding"):
+        read(content)
+    assert read(content, encoding)[0]["locality"] == place
+
+
+def test_a_byte_order_mark_outranks_the_option(read):
+    assert read(TEXT.encode("utf-8-sig"), "cp1252") == TABLE
+
+
+@pytest.mark.parametrize("encoding", ["polish", "base64"])
+def test_an_unknown_encoding_is_named(read, encoding):
+    with pytest.raises(UsageError, match=f"'{encoding}' is not an encoding"):
+        read(TEXT, encoding)
 
 
 @pytest.mark.parametrize(
@@ -61,11 +75,12 @@ def test_a_very_long_cell(read):
     assert read(f'barcode,outline\nNY0077,"{"1 2," * 100_000}"\n')[0]["outline"] == "1 2," * 100_000
 
 
-@pytest.mark.parametrize("first", ["gbifID", "id"])
-def test_unquoted_tabs(read, first):
+def test_only_gbifs_tabs_are_unquoted(read):
     places = ['"Long Acre', "meadow", 'ditch of 12"', '"Old Mill"']
-    text = f"{first}\tlocality\n" + "".join(f"{i}\t{place}\n" for i, place in enumerate(places))
-    assert [row["locality"] for row in read(text)] == places
+    rows = "".join(f"{i}\t{place}\n" for i, place in enumerate(places))
+    assert [row["locality"] for row in read(f"gbifID\tlocality\n{rows}")] == places
+    with pytest.raises(UsageError, match=r"line 2 .* stray quotation mark"):
+        read(f"id\tlocality\n{rows}")
 
 
 @pytest.mark.parametrize("place", ['the "Old Mill"', "two\nlines", "a\ttab"])
@@ -100,6 +115,13 @@ def test_a_darwin_core_archive(read, folder):
     assert len(table) == 2
 
 
+def test_an_archive_is_read_in_the_encoding_and_lines_that_it_states(read):
+    members = darwin_core_members([("1", "007", "Třeboň\rpond")])
+    members["meta.xml"] = members["meta.xml"].replace("<core ", '<core encoding="ISO-8859-2" ')
+    members["records.txt"] = members["records.txt"].encode("iso-8859-2")
+    assert [row["locality"] for row in read(members)] == ["Třeboň\rpond"]
+
+
 def test_a_zip_of_one_table(read):
     assert read({"0001.csv": TEXT, "__MACOSX/._0001.csv": "x"}) == TABLE
 
@@ -109,8 +131,11 @@ def test_a_zip_of_one_table(read):
     [
         ({"a.csv": "0" * 5_000_000}, "200 times"),
         (workbook_members({"A": ROWS}, after=" " * 5_000_000), "200 times"),
-        (workbook_members({"A": ROWS}, after="<a>" * 100), "64 levels"),
-        (workbook_members({"A": ROWS}, '<row><c r="XFD1048576"><v>1</v></c></row>'), "stray cell"),
+        (workbook_members({"A": ROWS}, after="<a>" * 100), "as a workbook: mismatched tag"),
+        (
+            workbook_members({"A": ROWS}, '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>'),
+            "stray cell",
+        ),
         (workbook_members({"A": [["x" * 500_000] * 20] * 101}), "characters"),
         ("a," * 10_000 + "\n1,2" * 5001, "50,000,000 cells"),
         ({"content.xml": ""}, "save the table as .xlsx or CSV"),

@@ -62,7 +62,7 @@ def test_no_plot_is_dropped_unsaid(read, second):
 
 def test_deep_nesting_is_refused(tmp_path):
     (tmp_path / "p.geojson").write_text("[" * 100_000)
-    with pytest.raises(UsageError, match="64 levels"):
+    with pytest.raises(UsageError, match="nested too deeply"):
         read_plots(tmp_path / "p.geojson", None)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from plantseg.errors import UsageError
 from plantseg.io.names import NameIndex, code_key, plain, without_extension
 from plantseg.io.tables.user_table import KEY_COLUMNS, Table, find_column, read_user_table
+from plantseg.io.text import UTF8
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Metadata:
         images: Sequence[str],
         root: Path | None = None,
         by_barcode: bool = False,
+        encoding: str | None = None,
     ) -> None:
         """With `by_barcode`, an image whose name has no row may yet find one by its barcode."""
         self.by_barcode = by_barcode and path is not None
@@ -44,9 +46,11 @@ class Metadata:
         if path is None:
             if key:
                 raise UsageError("--metadata-key needs --metadata")
+            if encoding not in (None, UTF8):
+                raise UsageError("--encoding needs --metadata")
             return
         self.path = path = Path(path)
-        self._table = table = read_user_table(path)
+        self._table = table = read_user_table(path, encoding=encoding)
         self.columns = list(table[0])
         keys = [find_column(table, key, path)] if key else _likely_keys(self.columns)
         joins = (_Join(table, name, images, root) for name in keys)

@@ -11,7 +11,7 @@ from plantseg.io.archives import open_zip
 from plantseg.io.tables.darwin_core import read_archive
 from plantseg.io.tables.delimited import HEAD, Lines, check_cells, split_rows
 from plantseg.io.tables.workbook import WORKBOOK, read_sheets
-from plantseg.io.text import decode, read_bytes
+from plantseg.io.text import decode, read_whole
 
 log = logging.getLogger(__name__)
 
@@ -24,20 +24,24 @@ LONGEST_NAME = 40
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_user_table(path: Path, keys: re.Pattern[str] = KEY_COLUMNS) -> Table:
+def read_user_table(
+    path: Path, keys: re.Pattern[str] = KEY_COLUMNS, encoding: str | None = None
+) -> Table:
     """Rows by column name, without the empty ones. Every value is text, so `007` stays `007`.
 
     `keys` finds the names of likely key columns, which show the header and the sheet to read.
+    `encoding` is the value of `--encoding`, where that option applies to the file.
     """
-    content = read_bytes(path)
+    content = read_whole(path)
     if content.startswith(OLD_EXCEL):
         raise UsageError(f"{path} is an .xls workbook, or has a password; save it as plain .xlsx")
     if not content.startswith(ZIP):
-        return _table(_without_title(_filled(split_rows(decode(content, path), path)), keys), path)
+        lines = split_rows(decode(content, path, encoding), path)
+        return _table(_without_title(_filled(lines), keys), path)
     with open_zip(path) as archive:
         if WORKBOOK not in archive.namelist():
-            return _table(_filled(read_archive(archive, path)), path)
-        sheets = {k: _without_title(_filled(rows), keys) for k, rows in read_sheets(archive, path)}
+            return _table(_filled(read_archive(archive, path, encoding)), path)
+    sheets = {k: _without_title(_filled(x), keys) for k, x in read_sheets(content, path).items()}
     tables = [name for name, lines in sheets.items() if len(lines) > 1]
     name = max(tables, key=lambda name: _sheet_rank(sheets[name][0][1], keys), default="")
     if len(tables) > 1:
