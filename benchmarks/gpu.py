@@ -35,6 +35,7 @@ from plantseg.runtime.pipeline import cpu_count
 from plantseg.runtime.world import World
 from plantseg.task.predict import PredictOptions
 from plantseg.training.dataset import ExampleDataset
+from plantseg.training.mixture import Mixture
 from plantseg.training.step import TrainStep
 
 TESTS = Path(__file__).parents[1] / "tests"
@@ -62,8 +63,7 @@ class Parts:
     def ours(self, backbone: str, compiled: bool = False) -> None:
         model = untrained(backbone)
         backbone += " with --compile" if compiled else ""
-        processor = TASK.processor(model.spec, PredictOptions())
-        example = ExampleDataset(TASK, processor, [self.sample], seed=0).load(self.sample)
+        example = ExampleDataset(model, Mixture.of([self.sample])).plain(self.sample)
         batch = [example] * min(self.options.frames, model.settings.batch_size)
         self.turn.wait()
         compute = choose_compute("cuda", compile=compiled)

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from plantseg.datasets.pairing import pair_folder
@@ -21,8 +20,8 @@ from plantseg.field.nn.mask2former.loss import SetCriterion
 from plantseg.nn.device import choose_compute
 from plantseg.runtime.memory import reuse_freed_memory
 from plantseg.runtime.world import World
-from plantseg.task.predict import PredictOptions
 from plantseg.training.dataset import ExampleDataset
+from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
 
@@ -32,10 +31,8 @@ compute, start = choose_compute(device, precision), ModelInit("phenobench", {"in
 model = start.build(load_weights=True)
 samples = pair_folder(Path(split), start.task.labels.layers).samples
 sample = next(sample for sample in samples if "leaf_instances" in sample.labels)
-processor = start.task.processor(model.spec, PredictOptions())
-dataset = ExampleDataset(start.task, processor, [sample], seed=0)
+dataset = ExampleDataset(model, Mixture.of([sample]))
 train_step = TrainStep(model, compute, World())
-rng = np.random.default_rng(0)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -49,12 +46,12 @@ def seconds_of(work: Callable[[], object]) -> float:
     return statistics.median(times[1:])
 
 
-step = seconds_of(lambda: train_step([dataset.load(sample, rng)], 0))
+step = seconds_of(lambda: train_step([dataset[0]], 0))
 on_gpu = torch.cuda.max_memory_allocated() / 2**20 if compute.device.type == "cuda" else None
 
 with torch.no_grad(), compute.autocast():
     output, size = model.run_network(
-        [torch.tensor(dataset.load(sample).image, device=compute.device)]
+        [torch.tensor(dataset.plain(sample).image, device=compute.device)]
     )
 
 
@@ -69,7 +66,7 @@ def loss_alone() -> None:
         ]
         return replace(decoded, layers=layers, features=features)
 
-    example = dataset.load(sample, rng)
+    example = dataset[0]
     criterion = SetCriterion(model.settings.loss, 0, size, example.target_counts)
     loose = NetworkOutput(cut_loose(output.plants), cut_loose(output.leaves))
     sum(criterion(loose, [example]).values()).backward()

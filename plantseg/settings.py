@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -47,6 +47,7 @@ SYNONYMS = {
     "loss.class_weights": ("pos_weight",),
 }
 
+Schedule = Literal["cosine", "steps", "wsd"]
 Assignments = Mapping[str, Any] | Sequence[str] | str | None
 
 
@@ -89,6 +90,27 @@ class MaskLoss(Section):
         return unused
 
 
+class Augmentation(Section):
+    """What either task can vary. Each adds the settings of its `Geometry`."""
+
+    zoom: tuple[PositiveFloat, PositiveFloat]  # of a patch
+    camera: bool = False  # vary colour, exposure, focus, noise and compression
+    harsh_light: float = Field(0, ge=0, le=1)  # the chance of shadows, dusk or coloured lamps
+    copy_paste: float = Field(0, ge=0, le=1)  # the chance that another image's plants are added
+
+
+class Geometry(NamedTuple):
+    """How a task's settings cut and turn the images that it trains on."""
+
+    patch: int | None  # the side of a square; None takes whole images
+    on_plant: float  # the chance that a patch is centred on a plant
+    margin: float  # the share of a patch's half side that must lie within the image
+    rotation: float = 180  # degrees either way
+    chance: float = 1  # of a rotation and of a crop; a flip has it too, but 1 means every other
+    crop_area: tuple[float, float] | None = None  # of a whole image; None turns it by quarters
+    greyscale: float = 0  # the chance that `camera` removes all colour
+
+
 class Settings(Section):
     """Each task extends these, and gives them its paper's defaults."""
 
@@ -110,14 +132,19 @@ class Settings(Section):
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     momentum: float = Field(0.9, ge=0, lt=1)  # SGD's, or Adam's β₁
     learning_rate: PositiveFloat
-    final_learning_rate: NonNegativeFloat = 0.0  # where the cosine schedule ends
-    schedule: Literal["cosine", "steps"]
+    backbone_rate: NonNegativeFloat = 1.0  # times learning_rate
+    final_learning_rate: NonNegativeFloat = 0.0  # where `cosine` and `wsd` end
+    schedule: Schedule
+    cooldown: float = Field(0.4, gt=0, le=1)  # the share of `wsd` in which the rate falls
     warmup: float = Field(0.0, ge=0, lt=1)  # share of the schedule
     weight_decay: NonNegativeFloat
     clip_norm: PositiveFloat | None = None
+    freeze_norm: bool = False  # keep the batch norm statistics of the starting weights
+    ema: float | None = Field(None, gt=0, lt=1)  # the decay of a moving average of the weights
     val_interval: PositiveInt = 1  # epochs; the last is always validated
     best: str  # what picks the saved epoch: `val_loss`, `last`, or a metric
     patience: PositiveInt | None = None  # epochs without improvement before stopping
+    augment: Augmentation
     half_weights: bool = False  # save the model in 16 bits
 
     @classmethod
@@ -133,6 +160,15 @@ class Settings(Section):
     @property
     def network_name(self) -> str:
         raise NotImplementedError
+
+    @property
+    def geometry(self) -> Geometry:
+        raise NotImplementedError
+
+    @property
+    def training_scale(self) -> float | None:
+        """The millimetres to a pixel of those training images that state none."""
+        return None
 
     @property
     def memory_advice(self) -> str:
@@ -168,6 +204,10 @@ class Settings(Section):
             unused["patience"] = "with best=last"
         if self.schedule == "steps":
             unused["final_learning_rate"] = "with schedule=steps"
+        if self.schedule != "wsd":
+            unused["cooldown"] = "without schedule=wsd"
+        if not self.geometry.patch:
+            unused["augment.zoom"] = unused["augment.copy_paste"] = "without a patch"
         return unused
 
 
@@ -206,3 +246,6 @@ def _keys(section: type[BaseModel]) -> Iterator[str]:
             yield from (f"{name}.{key}" for key in _keys(type(info.default)))
         else:
             yield name
+            for entry in get_args(info.annotation):  # a list of sections
+                if isinstance(entry, type) and issubclass(entry, Section):
+                    yield from (f"{name}.0.{key}" for key in _keys(entry))

@@ -39,12 +39,12 @@ def mosaic_analysis(task: Task[Any]) -> "type[MosaicAnalysis[Any]]":
     return import_module(f"{PACKAGES[task.name]}.mosaic.analysis").ANALYSIS
 
 
-def task_of_data(root: Path) -> str | None:
-    """The task whose label folders `root` has, if it has exactly one's.
+def task_of_data(*roots: Path) -> str | None:
+    """The task whose label folders the datasets have, if they have exactly one's.
 
     One task's optional layer may be another's usual one, and so decides nothing alone.
     """
-    folders = [root, *(root / split for split in SPLITS)]
+    folders = [root / split for root in roots for split in ("", *SPLITS)]
     layers = {task.name: task.labels.layers for task in all_tasks()}
     found = {
         x.name

@@ -68,3 +68,12 @@ def correct(path, side=10):
     drawn = np.zeros_like(pixels(path))
     drawn[:side, :side] = 255 if drawn.dtype == np.uint8 else 1
     return save(path, drawn).read_bytes()
+
+
+def example_of(model, pixels, labels):
+    """The training example of a whole image, without augmentation."""
+    from plantseg.training.dataset import ExampleDataset  # it imports torch
+    from plantseg.training.mixture import Mixture
+
+    image = LoadedImage(pixels, pixels.shape[:2])
+    return ExampleDataset(model, Mixture([])).example(image, labels)

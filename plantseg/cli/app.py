@@ -80,6 +80,9 @@ def prep(
     split_from: Annotated[
         Path | None, Option(metavar="FILE", help="A table with the columns image and split.")
     ] = None,
+    mm_per_pixel: Annotated[
+        float | None, Option(metavar="N", help="The images' scale, for training and scoring.")
+    ] = None,
     invert_masks: opt.InvertMasks = None,
     class_map: Annotated[
         list[str] | None,
@@ -122,7 +125,9 @@ def prep(
 @command()
 def train(
     task: opt.Task = None,
-    data: Annotated[Path | None, Option(metavar="DIR", help="Default: data/TASK.")] = None,
+    data: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Default: data/TASK. May be repeated.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/TASK-NETWORK.")] = None,
     arch: Annotated[
         str | None,
@@ -183,7 +188,9 @@ def train(
 
 @command("eval")
 def evaluate(
-    data: Annotated[Path, Argument(metavar="DATA", help="A dataset, or one split's folder.")],
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Datasets, or the folders of single splits.")
+    ],
     model: opt.OneModel = None,
     predictions: Annotated[
         Path | None, Option(metavar="DIR", help="Score these files instead of a model.")

@@ -1,6 +1,7 @@
 """`plantseg eval`: score a model, or a folder of predictions, against labels."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from plantseg.commands.arguments import command
@@ -9,12 +10,14 @@ from plantseg.errors import UsageError
 from plantseg.evaluation.gates import OVER, REGRESSION, UNDER, parse_gates, regressions
 from plantseg.evaluation.scorecard import SCORE_FILES, Scorecard
 from plantseg.evaluation.sources import PredictionSource, RunningModel, SavedPredictions
-from plantseg.evaluation.split import open_split
+from plantseg.evaluation.split import folder_names, open_split
+from plantseg.evaluation.summary import SUMMARY_FILES, save_summary, summarise
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.io.tables.metadata import Metadata
 from plantseg.reports.report import Report
+from plantseg.runtime.files import listed
 from plantseg.runtime.stopping import StopRequest
 from plantseg.settings import Assignments
 from plantseg.store.folder import Owner, Store
@@ -27,7 +30,7 @@ from plantseg.tasks import get_task, task_of_data
 
 @command
 def evaluate(
-    data: str | Path,
+    data: str | Path | Sequence[str | Path],
     *,
     model: str | Path | None = None,
     predictions: str | Path | None = None,
@@ -54,10 +57,14 @@ def evaluate(
     batch_size: int | None = None,
     compile: bool = False,
 ) -> Report:
-    """Score one split of `data`: `val` unless named, or all of a folder that has no splits."""
+    """Score one split of `data`: `val` unless named, or all of a folder that has no splits.
+
+    Several datasets are each scored on their own, and the report has their means.
+    """
     options = PredictOptions.of(locals())
     hardware = Hardware(device, precision, batch_size, compile)
-    started, data, saved = time.monotonic(), Path(data), Path(predictions) if predictions else None
+    started, roots = time.monotonic(), listed(data)
+    saved = Path(predictions) if predictions else None
     limits = {UNDER: fail_under, OVER: fail_over, REGRESSION: fail_on_regression}
     gates = [gate for kind, given in limits.items() for gate in parse_gates(kind, given)]
     if fail_on_regression and not baseline:
@@ -68,18 +75,23 @@ def evaluate(
         raise UsageError(f"{given[0]} has no effect with --predictions, since no model runs")
     if gates and not (model or saved):
         raise UsageError("a gate needs --model or --predictions, to say what it guards")
-    restore(data)
-    if not data.is_dir():
-        raise UsageError(f"{data} is not a folder")
+    if saved and len(roots) > 1:
+        raise UsageError("--predictions are those of one dataset, so give only that one")
+    names = folder_names(roots)
+    for root in roots:
+        restore(root)
+        if not root.is_dir():
+            raise UsageError(f"{root} is not a folder")
 
-    found = None if saved else find_model(model, task or task_of_data(data))
-    chosen = found.task if found else get_task(task or task_of_data(data))
+    found = None if saved else find_model(model, task or task_of_data(*roots))
+    chosen = found.task if found else get_task(task or task_of_data(*roots))
     for gate in gates:
         gate.validate(chosen.evaluator.metrics)
     label_options = chosen.labels.checked(LabelOptions(invert_masks))
-    dataset, split, samples = open_split(data, chosen, split, saved)
+    opened = [open_split(root, chosen, split, saved) for root in roots]
+    samples = [sample for own in opened for sample in own.samples]
     catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
-    card = Scorecard(chosen, catalogue, by := by and catalogue.column(by))
+    by = by and catalogue.column(by)
     # A model that is named is scored on what it predicts itself.
     optional = (x.name for x in chosen.labels.predicted if x.optional and not (model or saved))
     layer = next((name for name in optional if any(name in s.labels for s in samples)), None)
@@ -98,37 +110,46 @@ def evaluate(
         RunningModel(Predictor.of(other, options, hardware, images).open()) if other else None
     )
 
-    out = Path(out) if out else default_out("eval", data)
-    refuse_inputs(
-        [out, *(out / name for name in SCORE_FILES)], data, model, baseline, saved, metadata
-    )
+    several = len(roots) > 1
+    out = Path(out) if out else default_out("eval", roots[0].parent if several else roots[0])
+    files = [*SCORE_FILES]
+    if several:
+        files = [*SUMMARY_FILES, *(f"{name}/{file}" for name in names for file in SCORE_FILES)]
+    outputs = [out, *(out / name for name in (*files, *(names if several else ())))]
+    refuse_inputs(outputs, *roots, model, baseline, saved, metadata)
     # Scores of other data are another job's. Those of another split or model are set aside.
-    scored = [split, found.identity.name if found else str(saved)]
-    job = {"command": "eval", "inputs": describe_inputs([data], out), "scored": scored}
+    scored = [opened[0].name, found.identity.name if found else str(saved)]
+    job = {"command": "eval", "inputs": describe_inputs(roots, out), "scored": scored}
     store = Store(out)
     earlier = store.job or job
     same = {"scored": scored} | ({} if "inputs" in earlier else {"inputs": job["inputs"]})
-    with (
-        store.open(job, SCORE_FILES, overwrite, update=lambda j: {**j, **same}),
-        StopRequest() as stop,
-    ):
-        for name in SCORE_FILES if difference(earlier, job) else ():
+    described = options.describe() | {
+        "baseline": other and other.identity.name,
+        "predictions": saved and str(saved),
+        "metadata": metadata and str(metadata),
+        "by": by,
+    }
+    with store.open(job, files, overwrite, update=lambda j: {**j, **same}), StopRequest() as stop:
+        for name in files if difference(earlier, job) else ():
             if store.owner(name) is not Owner.ABSENT:
                 store.set_aside(name, "describes another model, split or dataset")
-        report = card.score(source, dataset.mark_verified(samples), label_options, stop, reference)
-        if found:
-            report = report.model_copy(update={"model": found.identity, **predictor.hardware})
-        report.settings = options.describe() | {
-            "data": str(data),
-            "split": split,
-            "baseline": other and other.identity.name,
-            "predictions": saved and str(saved),
-            "metadata": metadata and str(metadata),
-            "by": by,
-        }
+        reports = {}
+        for name, root, own in zip(names, roots, opened, strict=True):
+            card = Scorecard(chosen, catalogue, by)
+            report = card.score(source, own.samples, label_options, stop, reference)
+            if found:
+                report = report.model_copy(update={"model": found.identity, **predictor.hardware})
+            report.settings = described | {"data": str(root), "split": own.name}
+            report.data = [{"path": str(root), "split": own.name, "images": len(own.samples)}]
+            reports[name] = card.save(report, store, f"{name}/") if several else report
+            if stop:
+                break
+        if several:
+            report = summarise(reports)
+            report.settings = described | {"data": list(map(str, roots)), "split": split}
         worse = regressions(chosen.evaluator.metrics, report.details.get("baseline", ()))
         report.gates = [
             g.apply(worse if g.kind == REGRESSION else report.metrics or {}) for g in gates
         ]
         report.seconds = time.monotonic() - started
-        return card.save(report, store)
+        return save_summary(report, store) if several else card.save(report, store)

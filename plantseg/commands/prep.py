@@ -23,6 +23,7 @@ def prep(
     seed: int = 0,
     group_by: str | None = None,
     split_from: str | Path | None = None,
+    mm_per_pixel: float | None = None,
     invert_masks: bool | None = None,
     class_map: Mapping[str, str] | Sequence[str] | None = None,
     images: str | Path | None = None,

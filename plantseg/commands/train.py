@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.commands.arguments import command
-from plantseg.datasets.dataset import open_dataset, restore
+from plantseg.datasets.dataset import restore
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
+from plantseg.runtime.files import listed
 from plantseg.settings import Assignments, Settings, flatten, merge
 from plantseg.store.folder import Store
 from plantseg.tasks import task_of_data
 from plantseg.training.arguments import FREE_ON_RESUME, read_arguments
+from plantseg.training.data import TrainingData
 from plantseg.training.hooks import Callback, Transform
+from plantseg.training.mixture import DataSource
 from plantseg.training.model_init import ModelInit
 from plantseg.training.options import RunOptions
 from plantseg.training.run import TrainingRun, recorded_settings, trainer_class
@@ -25,7 +28,7 @@ from plantseg.training.trackers import check_trackers
 def train(
     task: str | None = None,
     *,
-    data: str | Path | None = None,
+    data: str | Path | Sequence[str | Path] | None = None,
     out: str | Path | None = None,
     config: str | Path | None = None,
     settings: Assignments = None,
@@ -54,7 +57,7 @@ def train(
     if resume and overwrite:
         raise UsageError("--resume goes on with a run and --overwrite starts anew; pass only one")
     flags: dict[str, Any] = {"arch": arch, "backbone": backbone, "seed": seed}
-    flags |= {"init": init and str(init), "data": data and str(data)}
+    flags |= {"init": init and str(init), "data": [str(path) for path in listed(data)] or None}
     flags |= {"max_minutes": max_minutes, "trainer": trainer}
     flags |= {"precision": None if precision == "auto" else precision}
     flags |= {"track": [track] if isinstance(track, str) else track or None}
@@ -71,13 +74,15 @@ def train(
     loop = trainer_class(options.trainer or "plantseg", options.max_minutes)
     check_trackers(options.track)
 
-    if options.data:
-        restore(Path(options.data))
-    task = task or recipe_task or (task_of_data(Path(options.data)) if options.data else None)
+    roots = [Path(source.path) for source in options.data]
+    for root in roots:
+        restore(root)
+    task = task or recipe_task or task_of_data(*roots)
     start = ModelInit(task, chosen, recorded)
     compute, task = choose_compute(device, options.precision or "auto", compile), start.task.name
-    options = options.model_copy(update={"data": options.data or f"data/{task}"})
-    dataset = open_dataset(Path(str(options.data)), start.task)
+    sources = options.data or (DataSource(path=f"data/{task}"),)
+    options = options.model_copy(update={"data": sources})
+    dataset = TrainingData.open(sources, start.task)
     path = Path(out or f"runs/{task}-{start.settings.network_name}")
     run = TrainingRun(start, dataset, path, compute, overwrite, options, transform)
     # A run that an earlier release began goes on with the command that began it.
@@ -99,6 +104,15 @@ def _recall(out: Path, chosen: dict[str, Any]) -> tuple[dict[str, Any], Settings
         return chosen, None
     own = {"task": job["task"], "init": recorded.init, "max_minutes": job.get("max_minutes")}
     recalled = merge(own, read_arguments(out), chosen)
-    if "data" in recalled and "data" not in chosen and not Path(recalled["data"]).exists():
-        raise UsageError(f"the data of {out} is no longer in {recalled['data']}; pass --data")
+    sources = RunOptions(data=read_arguments(out).get("data", ())).data
+    if "data" not in chosen:
+        for source in sources:
+            if not Path(source.path).exists():
+                raise UsageError(f"the data of {out} is no longer in {source.path}; pass --data")
+    elif len(moved := RunOptions.take({"data": chosen["data"]}).data) == len(sources):
+        # `--data` can say only where the datasets lie now, so each keeps its weight and zoom.
+        recalled["data"] = [
+            old.model_dump() | new.model_dump(exclude_none=True)
+            for old, new in zip(sources, moved, strict=True)
+        ]
     return recalled, recorded

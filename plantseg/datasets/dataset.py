@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from plantseg.datasets.facts import with_facts
 from plantseg.datasets.pairing import pair_folder
 from plantseg.datasets.replacing import TABLE_NAME, recover
 from plantseg.errors import BadFileError, UsageError
@@ -88,20 +89,10 @@ def open_dataset(root: Path, task: Task[Any], skip: Path | None = None) -> Datas
     if (top / JOB_RECORD).exists() and (top / TABLE_NAME).exists():
         # People keep pictures of their own in a split, beside its folders.
         samples = [s for s in samples if s.labels or IMAGES in s.image.relative_to(root).parts]
-        return Dataset(root, samples)
-    return Dataset(root, task.labels.survey(samples, LabelOptions()))
-
-
-def training_splits(dataset: Dataset, task: Task[Any]) -> tuple[list[Sample], list[Sample]]:
-    train_samples, val_samples = dataset.split("train"), dataset.split("val")
-    if not train_samples:
-        raise UsageError(f"{dataset.root} has no train/ split; {task.data_advice}")
-    for sample in [*train_samples, *val_samples]:
-        if sample.problem:
-            raise UsageError(f"{sample.problem}; `plantseg prep` lists such images and omits them")
-    if not val_samples:
-        log.warning("%s has no val/ split, so the last epoch is the one saved.", dataset.root)
-    return train_samples, val_samples
+    else:
+        samples = task.labels.survey(samples, LabelOptions())
+    split = None if top == root else absolute(root).name
+    return Dataset(root, with_facts(samples, top / TABLE_NAME, split))
 
 
 def check_files(task: Task[Any], samples: Sequence[Sample]) -> None:
@@ -126,4 +117,5 @@ def fingerprint(samples: Sequence[Sample]) -> str:
         (s.split, s.name, s.image.stat().st_size, [file_hash(p) for p in sorted(s.labels.values())])
         for s in samples
     ]
-    return digest(json.dumps(facts).encode())
+    scales = [(s.name, s.mm_per_pixel) for s in samples if s.mm_per_pixel]
+    return digest(json.dumps([*facts, *scales]).encode())

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from plantseg.datasets.facts import with_facts
 from plantseg.datasets.formats import FORMATS
 from plantseg.datasets.importer import import_annotations
 from plantseg.datasets.pairing import pair_folder
@@ -14,6 +15,7 @@ from plantseg.datasets.predictions import (
     predictions_in,
     refuse_stale_export,
 )
+from plantseg.datasets.replacing import TABLE_NAME
 from plantseg.datasets.sources import Annotations, LabelImages, Source
 from plantseg.errors import UsageError
 from plantseg.io.discovery import walk_files
@@ -43,6 +45,7 @@ def open_source(
             _refuse_idle("label images", bare=bare)
             leftovers = [(path, f"no image found for the label {path}") for path in pairing.orphans]
             samples = task.labels.survey(pairing.samples, options)
+            samples = with_facts(samples, source / TABLE_NAME)
             return LabelImages(task, options, source, samples, leftovers)
         found = f" among {len(pairing.samples)} images and {len(pairing.orphans)} labels"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.archives import unpacked
+from plantseg.datasets.facts import SCALE_COLUMN
 from plantseg.datasets.opening import open_source
 from plantseg.datasets.pairing import SHEET_NAME
 from plantseg.datasets.replacing import DATASET_FILES, JOB, TABLE_NAME, recover, replacing
@@ -91,6 +92,7 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
             return report.model_copy(update={"out": ""})
         for item, name in zip(usable, splits, strict=True):
             rows[item.index]["split"] = name
+            rows[item.index][SCALE_COLUMN] = request.mm_per_pixel or item.sample.mm_per_pixel
         _note_copies(usable, rows)
         for name in set(splits):
             staging.lay_out(
@@ -183,7 +185,8 @@ def _save(
     store: Store,
 ) -> None:
     with store.replacing(TABLE_NAME) as path:
-        write_table(path, [*IMAGE_COLUMNS, "split", "problem", "source"], rows)
+        scale = [SCALE_COLUMN] if any(row.get(SCALE_COLUMN) for row in rows) else []
+        write_table(path, [*IMAGE_COLUMNS, "split", "problem", "source", *scale], rows)
     drawn = {item.sample.name: item.overlay for item in usable if item.overlay is not None}
     if drawn:
         store.write_bytes(SHEET_NAME, encode_jpeg(contact_sheet(list(drawn.values()))))

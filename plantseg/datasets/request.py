@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from plantseg.errors import UsageError
+from plantseg.imaging.scale import Scale
 from plantseg.task.labels import LabelOptions
 
 DEFAULT_HEIGHT, HEIGHTS = 1024, range(128, 4097)  # of generated images
@@ -24,6 +25,7 @@ class Request:
     seed: int
     group_by: str | None
     split_from: str | Path | None
+    mm_per_pixel: float | None
     coco: bool
     overwrite: bool
 
@@ -44,6 +46,7 @@ class Request:
             images,
             LabelOptions(**options),
             _listed(arguments["bare"]),
+            mm_per_pixel=Scale.from_options(None, arguments["mm_per_pixel"]).mm_per_pixel,
             height=arguments["size"] or DEFAULT_HEIGHT,
             **{name: arguments[name] for name in same},
         )

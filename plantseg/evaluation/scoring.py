@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from plantseg.errors import BadFileError
@@ -11,6 +12,7 @@ from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import StopRequest
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
+from plantseg.task.types import Metrics
 
 
 class Compared(NamedTuple):
@@ -48,3 +50,12 @@ def compare_samples(
 
     results = source.map(compare, takewhile(lambda _: not stop, samples), len(samples))
     return track(results, len(samples), "Scored")
+
+
+def mean_metrics(sources: Sequence[Metrics]) -> Metrics:
+    """Each metric's mean over the sources that define it."""
+    means: Metrics = {}
+    for name in dict.fromkeys(name for source in sources for name in source):
+        values = [value for source in sources if (value := source.get(name)) is not None]
+        means[name] = fmean(values) if values else None
+    return means

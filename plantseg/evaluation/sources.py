@@ -38,7 +38,7 @@ class RunningModel:
     predictor: Predictor[Any]
 
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
-        image = self.predictor.read(sample.image)
+        image = self.predictor.read_sample(sample)
         result = self.predictor.predict(image)
         return self.predictor.extend(result, image, partial(read_image, sample.image)), image.size
 

@@ -7,11 +7,8 @@ from functools import partial
 import cv2
 import numpy as np
 
-from plantseg.field.augment import augment
 from plantseg.field.measure.cover import cover_alone
 from plantseg.field.measure.unmixing import plant_shares
-from plantseg.field.nn.anchored.targets import FieldExample, make_field_example
-from plantseg.field.nn.mask2former.targets import Example, make_example
 from plantseg.field.predict.aligning import aligned
 from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
@@ -22,18 +19,15 @@ from plantseg.field.predict.zooming import choose_zoom, zoomed
 from plantseg.field.result import (
     AREA,
     CLASS_NAMES,
-    CROP,
     CROP_LOGIT,
     LAYER_FIELDS,
-    WHOLE_CLASS,
     PanopticResult,
 )
 from plantseg.field.settings import PanopticSettings
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Grid, within
-from plantseg.instances.contingency import ContingencyTable
-from plantseg.io.images.read import MAX_ENLARGEMENT, LoadedImage, Resolution
-from plantseg.task.predict import Finish, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.io.images.read import LoadedImage, Resolution
+from plantseg.task.predict import Forward, InputSpec, ModelSpec, PredictOptions
 from plantseg.task.types import Arrays
 
 log = logging.getLogger(__name__)
@@ -113,34 +107,6 @@ class PanopticProcessor:
             own = class_probabilities(output, pixels.shape) if is_field else output["probabilities"]
             whole[core] = own[within(window, core)]
         return np.moveaxis(cv2.resize(whole, image.size[::-1]), 2, 0)
-
-    def make_example(
-        self,
-        image: LoadedImage,
-        labels: PanopticResult,
-        rng: np.random.Generator | None,
-        finish: Finish[PanopticResult] | None = None,
-    ) -> Example | FieldExample:
-        pixels, settings = image.pixels, self.settings
-        if rng is not None:
-            zoom = self._training_zoom(labels)
-            pixels, labels = augment(rng, pixels, labels, settings.augment, self._tile, zoom)
-        pixels, labels = finish(pixels, labels) if finish else (pixels, labels)
-        if settings.arch == "field":
-            rng = rng or np.random.default_rng(0)
-            return make_field_example(rng, pixels, labels, settings.downscale)
-        return make_example(pixels, labels, background=settings.arch == "mask2former")
-
-    def _training_zoom(self, labels: PanopticResult) -> float:
-        """The enlargement that prediction would give this image."""
-        scale, span = self.settings.mm_per_pixel, self.settings.scale_range
-        if scale and span and not span[0] <= scale <= span[1]:
-            return min(scale / min(max(scale, span[0]), span[1]), MAX_ENLARGEMENT)
-        if not self._zooms or labels.plants is None:
-            return 1.0
-        table = ContingencyTable.of(labels.plants, WHOLE_CLASS[labels.known_semantics])
-        ids, classes = table.columns
-        return choose_zoom(table.pixels * (ids > 0), classes == CROP, labels.size)
 
     def _aligned(self, forward: Forward, whole: tuple[int, ...], pixels: np.ndarray) -> Arrays:
         anchor = self._anchor if pixels.shape == whole else None  # a half has another corner

@@ -6,7 +6,16 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from plantseg.errors import UsageError
-from plantseg.settings import NETWORK_NAME, MaskLoss, Section, Settings
+from plantseg.settings import (
+    NETWORK_NAME,
+    PUBLISHED_WEIGHTS,
+    Augmentation,
+    Geometry,
+    MaskLoss,
+    Schedule,
+    Section,
+    Settings,
+)
 
 COMPACT_NETWORKS = ("compact", "field")
 SHORTHANDS = {arch: {"arch": arch, "backbone": "resnet18"} for arch in COMPACT_NETWORKS}
@@ -72,12 +81,12 @@ PRESETS["field"] = PRESETS["compact"] | {
 }
 
 
-class Augmentation(Section):
+class FieldAugmentation(Augmentation):
     """Whole images are flipped and turned by quarters; patches are zoomed and turned freely."""
 
     patch: int | None = Field(None, ge=64)
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.7, 1.3)
-    camera: bool = False  # vary colour, exposure, focus, noise and compression
+    margin: float = Field(0, ge=0, le=1)  # of a patch's half side must lie within the image
 
 
 class Loss(MaskLoss):
@@ -96,6 +105,7 @@ class Loss(MaskLoss):
     semantic_weight: NonNegativeFloat = 5.0
     centre_weight: NonNegativeFloat = 2.0  # of the heatmap that places a compact network's queries
     offset_weight: NonNegativeFloat = 2.0  # of each pixel's vote for its instance's centre
+    contrastive_weight: NonNegativeFloat = 1.0  # draws the embeddings of an image's crops together
     # Of soil, crop and weed, in the cross-entropy of pixels and of plants.
     class_weights: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
 
@@ -122,10 +132,11 @@ class Context(Section):
 
 class PanopticSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "queries")
-    FORWARD = ("downscale", "fine_edges")
+    FORWARD = ("downscale", "fine_edges", "embedding")
     INHERITED = (
         "downscale",
         "fine_edges",
+        "embedding",
         "freeze_backbone",
         "mm_per_pixel",
         "scale_range",
@@ -139,10 +150,11 @@ class PanopticSettings(Settings):
     queries: int = Field(100, ge=16, le=2000)
     downscale: int = Field(1, ge=1, le=8)  # the network sees images this many times smaller
     fine_edges: bool = False  # `compact` traces plants' outlines in the unreduced image
+    embedding: int = Field(0, ge=0, le=256)  # the length of the vector that describes each plant
     mm_per_pixel: PositiveFloat | None = None  # of the training images, on the ground
     scale_range: tuple[PositiveFloat, PositiveFloat] | None = None  # mm a pixel, taken as it is
     checkpoint_activations: bool = False  # recompute them in the backward pass, to save memory
-    augment: Augmentation = Augmentation()
+    augment: FieldAugmentation = FieldAugmentation()
     loss: Loss = Loss()
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
@@ -156,7 +168,7 @@ class PanopticSettings(Settings):
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 1e-4
     backbone_rate: NonNegativeFloat = 0.1  # times learning_rate
-    schedule: Literal["cosine", "steps"] = "steps"
+    schedule: Schedule = "steps"
     weight_decay: NonNegativeFloat = 0.05
     clip_norm: PositiveFloat | None = 0.01
     best: str = "last"
@@ -171,6 +183,10 @@ class PanopticSettings(Settings):
 
     @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        if chosen.get("arch") == "field":
+            # A trained model's statistics suit many fields, and a few images would spoil them.
+            is_trained = chosen.get("init", "none") not in ("none", *PUBLISHED_WEIGHTS)
+            return PRESETS["field"] | {"freeze_norm": is_trained}
         if chosen.get("arch") in COMPACT_NETWORKS:
             return PRESETS[chosen["arch"]]
         backbone = str(chosen.get("backbone", "r50"))
@@ -196,6 +212,15 @@ class PanopticSettings(Settings):
         return "compact" if self.is_compact else self.backbone
 
     @property
+    def geometry(self) -> Geometry:
+        # No patch loses its colour, or anything dark would pass for a leaf.
+        return Geometry(self.augment.patch, on_plant=0.8, margin=self.augment.margin)
+
+    @property
+    def training_scale(self) -> float | None:
+        return self.mm_per_pixel
+
+    @property
     def memory_advice(self) -> str:
         useless = self.checkpoint_activations or "checkpoint_activations" in self.unused()
         other = "" if useless else ", or set checkpoint_activations=true"
@@ -203,12 +228,14 @@ class PanopticSettings(Settings):
 
     @model_validator(mode="after")
     def _network_has_its_parts(self) -> Self:
-        if self.is_compact and self.backbone != "resnet18":
-            raise ValueError(f"the {self.arch} network's only backbone is resnet18")
+        if self.is_compact and self.backbone in WITH_COCO_WEIGHTS:
+            raise ValueError(f"the {self.arch} network takes a timm backbone, such as resnet18")
         if self.fine_edges and not self.is_compact:
             raise ValueError("only the compact network has fine_edges")
         if self.arch == "field" and not self.fine_edges:
             raise ValueError("the field network always has fine_edges")
+        if self.embedding and self.arch != "field":
+            raise ValueError("only the field network has an embedding")
         if self.scale_range and self.scale_range[0] > self.scale_range[1]:
             raise ValueError("scale_range is the finest scale, then the coarsest")
         if self.freeze_backbone and self.backbone != "r50":
@@ -229,11 +256,14 @@ class PanopticSettings(Settings):
             unused["checkpoint_activations"] = f"on the {self.arch} network"
         else:
             unused["loss.centre_weight"] = unused["loss.offset_weight"] = "with arch=mask2former"
+        if not self.embedding:
+            unused["loss.contrastive_weight"] = "with embedding=0"
         if self.arch == "field":
             unused |= {f"loss.{key}": "on the field network" for key in NOT_IN_FIELD_LOSS}
         else:
             keys = ["min_leaf_score", *(f"context.{key}" for key in Context.model_fields)]
             unused |= dict.fromkeys(keys, "without arch=field")
         if not self.augment.patch:
-            unused["augment.zoom"] = "without augment.patch"
+            keys = ["augment.zoom", "augment.margin", "augment.copy_paste"]
+            unused |= dict.fromkeys(keys, "without augment.patch")
         return unused

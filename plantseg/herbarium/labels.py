@@ -10,6 +10,8 @@ import numpy as np
 
 from plantseg.errors import BadFileError
 from plantseg.herbarium.leaves import Leaves
+from plantseg.imaging.warp import Warp
+from plantseg.instances.pasting import pasted_ids
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
 from plantseg.io.images.labels import (
     VOID,
@@ -221,6 +223,34 @@ def _draw(result: SheetMask, picture: np.ndarray) -> np.ndarray:
     return tint(picture, shrunk_like(unknown, picture), [UNKNOWN_COLOUR])
 
 
+def _warp(labels: SheetMask, warp: Warp) -> SheetMask:
+    """`plant` becomes the share of each pixel that is plant, out of 255."""
+    unknown = None if labels.unknown is None else warp.shares(labels.unknown * np.uint8(255)) > 0
+    if leaves := labels.leaves:
+        maps = (leaves.visibility, leaves.unknown)
+        shown, unlabelled = (None if own is None else warp.ids(own) for own in maps)
+        leaves = Leaves(warp.ids(leaves.ids), shown, unlabelled, foliage=leaves.foliage)
+    return replace(labels, plant=warp.shares(labels.plant), unknown=unknown, leaves=leaves)
+
+
+def _paste(under: SheetMask, over: SheetMask, mask: np.ndarray) -> SheetMask:
+    def unknown(below: np.ndarray | None, above: np.ndarray | None) -> np.ndarray:
+        return np.where(mask, False if above is None else above, False if below is None else below)
+
+    leaves = None
+    if (below := under.leaves) and (above := over.leaves):
+        shown = None
+        if below.visibility is not None and above.visibility is not None:
+            covered = np.isin(below.ids, np.unique(below.ids[mask]))
+            shown = np.where(mask, above.visibility, below.visibility * ~covered)
+        ids = pasted_ids(below.ids, above.ids, mask)
+        leaves = replace(
+            below, ids=ids, visibility=shown, unknown=unknown(below.unknown, above.unknown)
+        )
+    plant = np.where(mask, over.plant, under.plant)
+    return replace(under, plant=plant, unknown=unknown(under.unknown, over.unknown), leaves=leaves)
+
+
 LABELS = LabelCodec[SheetMask](
     layers=[MASKS, UNKNOWN_MASKS, LEAF_INSTANCES, LEAF_VISIBILITY],
     classes=[PLANT, LEAF],
@@ -234,5 +264,7 @@ LABELS = LabelCodec[SheetMask](
     foreground=lambda result: result.plant,
     remark=lambda labels: "" if labels.plant.any() else "the mask is empty",
     survey=_survey,
+    warp=_warp,
+    paste=_paste,
     complete=_complete,
 )

@@ -1,31 +1,22 @@
 """Fit a sheet to the network's input, and bring its mask back to full size."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from plantseg.errors import UsageError
-from plantseg.herbarium import augment
 from plantseg.herbarium.confidence import confidence
 from plantseg.herbarium.edges import refined_mask
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.settings import STRIDE, HerbariumSettings
-from plantseg.imaging.photometric import photometric_augment
 from plantseg.io.images.read import LoadedImage
-from plantseg.task.predict import Finish, Forward, InputSpec, ModelSpec, PredictOptions
+from plantseg.task.predict import Forward, InputSpec, ModelSpec, PredictOptions
 from plantseg.task.types import Arrays
 
 WHITE, MOST_GAIN = 220, 16  # a dim sheet is brightened until its paper has this level
 FINER = 1.1  # times the network's pixels across; less shows nothing new
 FLIPS = ((), (1,), (0,), (0, 1))  # the axes of each view in test-time augmentation
-
-
-class Example(NamedTuple):
-    image: np.ndarray  # (H, W, 3) uint8
-    target: np.ndarray  # (H, W) uint8: the share of each pixel that is plant, out of 255
-    unknown: np.ndarray | None = None  # (H, W) bool: where the target is not known
 
 
 class SheetProcessor:
@@ -87,31 +78,6 @@ class SheetProcessor:
         levels = self.run(self.preprocess(image), forward)["probability"][:height, :width]
         plant = _resize(levels, image.size) / np.float32(255)
         return np.stack([1 - plant, plant])
-
-    def make_example(
-        self,
-        image: LoadedImage,
-        labels: SheetMask,
-        rng: np.random.Generator | None,
-        finish: Finish[SheetMask] | None = None,
-    ) -> Example:
-        settings = self.settings
-        pixels, target = self._exposed(image), labels.plant
-        if labels.unknown is not None:  # as a second channel, it moves with the first
-            target = np.dstack([target, labels.unknown * np.uint8(255)])
-        target = _resize(target, pixels.shape[:2])
-        if rng is not None and settings.patch:
-            pixels, target = augment.patch(rng, pixels, target, settings.patch, settings.augment)
-        else:
-            pixels, target = _pad(pixels, settings.size), _pad(target, settings.size)
-            if rng is not None:
-                pixels, target = augment.whole_sheet(rng, pixels, target, settings.augment)
-        if rng is not None and settings.augment.camera:
-            pixels = photometric_augment(rng, pixels, greyscale=0.08)
-        plant, *unknown = cv2.split(target)
-        labels = SheetMask(plant, unknown=unknown[0] > 0 if unknown else None)
-        pixels, labels = finish(pixels, labels) if finish else (pixels, labels)
-        return Example(pixels, labels.plant, labels.unknown)
 
 
 def _resize(array: np.ndarray, size: Sequence[int]) -> np.ndarray:

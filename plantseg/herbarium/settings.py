@@ -6,7 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from plantseg.errors import UsageError
-from plantseg.settings import NETWORK_NAME, MaskLoss, Section, Settings
+from plantseg.settings import (
+    NETWORK_NAME,
+    Augmentation,
+    Geometry,
+    MaskLoss,
+    Schedule,
+    Settings,
+)
 
 STRIDE = 32  # every network here takes sides in multiples of this
 Side = Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)]
@@ -37,12 +44,11 @@ LEAF_PRESET = LIGHT_PRESET | {
 FEW_SHEETS: dict[str, Any] = {"epoch_size": 100, "batch_size": 4, "learning_rate": 5e-4}
 
 
-class Augmentation(Section):
+class SheetAugmentation(Augmentation):
     chance: float = Field(0.5, ge=0, le=1)  # of each of crop, flip and rotation
     crop_area: tuple[Share, Share] = (0.7, 1.0)  # of a whole sheet
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.35)  # of a patch
     rotation: float = Field(30, ge=0, le=180)  # degrees either way
-    camera: bool = False  # vary colour, exposure, focus, noise and compression
 
 
 class Loss(MaskLoss):
@@ -71,7 +77,7 @@ class HerbariumSettings(Settings):
     pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
     brighten: bool = False  # bring a dim sheet to the usual exposure before the network sees it
     patch: Side | None = None  # train on squares of this side, rather than whole sheets
-    augment: Augmentation = Augmentation()
+    augment: SheetAugmentation = SheetAugmentation()
     loss: Loss = Loss()
     threshold: float = Field(0.5, gt=0, lt=1)  # the probability above which a pixel is plant
     # The outline is the network's, or is refined on the image as decoded, or on all its pixels.
@@ -81,7 +87,7 @@ class HerbariumSettings(Settings):
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 1e-3
     final_learning_rate: NonNegativeFloat = 1e-6
-    schedule: Literal["cosine", "steps"] = "cosine"
+    schedule: Schedule = "cosine"
     weight_decay: NonNegativeFloat = 1e-4
     best: str = "val_loss"
     patience: PositiveInt | None = 25
@@ -99,6 +105,19 @@ class HerbariumSettings(Settings):
     @property
     def network_name(self) -> str:
         return f"{self.arch}-{self.backbone}" if self.backbone else self.arch
+
+    @property
+    def geometry(self) -> Geometry:
+        own = self.augment
+        return Geometry(
+            self.patch,
+            on_plant=0.6,  # most of a sheet is bare paper, which teaches little
+            margin=0.8,
+            rotation=own.rotation,
+            chance=own.chance,
+            crop_area=own.crop_area,
+            greyscale=0.08,
+        )
 
     @property
     def memory_advice(self) -> str:
@@ -134,8 +153,6 @@ class HerbariumSettings(Settings):
             unused |= {f"loss.{key}": "with --arch leaves" for key in Loss.model_fields}
         if self.patch:
             unused["augment.crop_area"] = "with a patch"
-        else:
-            unused["augment.zoom"] = "without a patch"
         if not self.augment.chance:
             unused["augment.crop_area"] = unused["augment.rotation"] = "with augment.chance=0"
         return unused

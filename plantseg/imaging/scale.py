@@ -32,6 +32,10 @@ class Scale:
     column: str | None = None  # of the metadata, which gives each image's value of `source`
 
     @classmethod
+    def of(cls, mm_per_pixel: float | None) -> "Scale":
+        return cls("mm-per-pixel", mm_per_pixel) if mm_per_pixel else cls()
+
+    @classmethod
     def from_options(cls, dpi: float | str | None, mm_per_pixel: float | str | None) -> "Scale":
         if dpi is not None and mm_per_pixel is not None:
             raise UsageError("--dpi and --mm-per-pixel say the same thing; pass only one")

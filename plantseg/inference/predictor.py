@@ -13,6 +13,7 @@ import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel, find_model
@@ -21,6 +22,7 @@ from plantseg.inference.workload import repays_bf16
 from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 from plantseg.io.images.read import LoadedImage, Size, from_pillow, read_image, shrunk
 from plantseg.runtime.pipeline import prefetch_map
+from plantseg.task.labels import Sample
 from plantseg.task.predict import Extender, ModelSpec, PredictOptions, Processor
 from plantseg.task.types import Arrays, R
 from plantseg.tasks import get_task
@@ -50,12 +52,9 @@ class Predictor(Generic[R]):
         self._batcher: Batcher | None = None
         self._options, self._new_processor = options, partial(get_task(spec.task).processor, spec)
         self.processor: Processor[R] = self._new_processor(options)
-        wanted, finest = self.processor.input.mm_per_pixel, self.processor.input.finest
-        if options.allow_coarse and not wanted:
+        if options.allow_coarse and not self.processor.input.mm_per_pixel:
             raise UsageError("--allow-coarse has no effect, as this model takes any resolution")
-        self.resampling = Resampling(
-            wanted, options.scale, options.allow_coarse, finest, self.processor.input.trained_at
-        )
+        self.resampling = self.processor.input.resampling(options.scale, options.allow_coarse)
         self.resampling.explain("the imagery", options.scale.pixel(None))
 
     @classmethod
@@ -121,6 +120,11 @@ class Predictor(Generic[R]):
     def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
         return (resampling or self.resampling).apply(read_image(path, self.processor.input.box))
+
+    def read_sample(self, sample: Sample) -> LoadedImage:
+        """Read a dataset's image at its own scale, unless the user gave one."""
+        own = replace(self.resampling, scale=Scale.of(sample.mm_per_pixel))
+        return self.read(sample.image, None if self.resampling.scale.source else own)
 
     def predict(self, image: LoadedImage, anchor: tuple[int, int] | None = None) -> R:
         enlarged = len(image.pixels) > image.size[0]

@@ -1,6 +1,7 @@
 """The header of a model file, which is safetensors with the task and settings in its metadata."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from plantseg.errors import UsageError
 
-FORMAT = 2  # added the settings `arch` and `freeze_backbone` to field models
+FORMAT = 3  # added `training`, and settings that an earlier release would refuse
 MODEL_NAME = "model.safetensors"
 TRAINED_LAYERS = "taught"  # a tensor with a flag for each layer that the task predicts
 
@@ -19,10 +20,14 @@ class ModelHeader:
     task: str
     settings: dict[str, Any]
     trained_layers: list[bool] | None  # None if the model has them all
+    training: dict[str, Any]  # the datasets and steps that made it, where they are recorded
 
 
-def header_metadata(task: str, settings: dict[str, Any]) -> dict[str, str]:
-    return {"plantseg": json.dumps({"format": FORMAT, "task": task, "settings": settings})}
+def header_metadata(
+    task: str, settings: Mapping[str, Any], training: Mapping[str, Any]
+) -> dict[str, str]:
+    header = {"format": FORMAT, "task": task, "settings": settings, "training": training}
+    return {"plantseg": json.dumps(header)}
 
 
 def read_model_header(path: Path) -> ModelHeader | None:
@@ -34,6 +39,8 @@ def read_model_header(path: Path) -> ModelHeader | None:
                 raise UsageError(f"{path} was written by a newer plantseg; upgrade to use it")
             partial = TRAINED_LAYERS in file.keys()  # noqa: SIM118
             flags = file.get_tensor(TRAINED_LAYERS).tolist() if partial else None
-            return ModelHeader(header["task"], header["settings"], flags)
+            return ModelHeader(
+                header["task"], header["settings"], flags, header.get("training", {})
+            )
     except (SafetensorError, ValueError, KeyError):
         return None

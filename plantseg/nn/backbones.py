@@ -15,9 +15,12 @@ IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
 def timm_pyramid(
-    name: str, strides: Sequence[int], pretrained: bool = False
+    name: str, strides: Sequence[int], pretrained: bool = False, optional: Sequence[int] = ()
 ) -> tuple[nn.Module, list[int]]:
-    """A network that returns one map (B, C, h, w) for each of `strides`, and their widths."""
+    """A network that returns one map (B, C, h, w) for each of `strides`, and their widths.
+
+    An `optional` stride is left out if the network has no such map.
+    """
     import timm
 
     if not timm.is_model(name):
@@ -27,7 +30,7 @@ def timm_pyramid(
     create: Callable[..., Any] = partial(timm.create_model, name, features_only=True)
     try:
         offered = create(**options).feature_info.reduction()
-        indices = [offered.index(stride) for stride in strides]
+        indices = [offered.index(x) for x in strides if x in offered or x not in optional]
     except (RuntimeError, ValueError) as error:
         wanted = ", ".join(map(str, strides))
         raise UsageError(f"--backbone {name} gives no pyramid at strides {wanted}") from error

@@ -1,7 +1,7 @@
 """The base class of a task's network. Only the torch back end, training and export see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +38,14 @@ class Model(nn.Module, ABC):
         """Load another program's file, or return None if its layout is not one of this task's."""
         return None
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.settings.freeze_norm:
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
+        return self
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
@@ -63,6 +71,17 @@ class Model(nn.Module, ABC):
         outputs = self.outputs(batch)
         each = zip(*to_host(*outputs.values()), strict=True)
         return [dict(zip(outputs, arrays, strict=True)) for arrays in each]
+
+    @abstractmethod
+    def make_example(self, pixels: np.ndarray, labels: Any, rng: np.random.Generator) -> Any:
+        """An input (H, W, 3) uint8 and its labels, of the same size, as `loss` takes them.
+
+        It uses NumPy only, since it runs in the loader's workers.
+        """
+
+    def usual_zoom(self, labels: Any) -> float:
+        """How much prediction would enlarge an image with these labels, of unknown scale."""
+        return 1.0
 
     @abstractmethod
     def loss(
@@ -113,8 +132,11 @@ class Model(nn.Module, ABC):
             detail = str(error).splitlines()[1].strip()[:200]
             raise UsageError(f"the weights in {path} do not fit its network: {detail}") from error
 
-    def serialize(self) -> bytes:
-        """The bytes of a model file. Batch-norm statistics stay in 32 bits under `half_weights`."""
+    def serialize(self, training: Mapping[str, Any] | None = None) -> bytes:
+        """The bytes of a model file. Batch-norm statistics stay in 32 bits under `half_weights`.
+
+        `training` holds what else made the weights, such as the datasets.
+        """
         half = self.settings.half_weights
         tensors = {
             name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
@@ -124,4 +146,4 @@ class Model(nn.Module, ABC):
         init = Path(self.settings.init)
         hidden = f"./{init.name}" if init.name != self.settings.init else init.name
         settings = self.settings.model_dump(mode="json") | {"init": hidden}
-        return save(tensors, header_metadata(self.spec.task, settings))
+        return save(tensors, header_metadata(self.spec.task, settings, training or {}))

@@ -50,6 +50,7 @@ class Report(BaseModel):
     device: str | None = None
     precision: str | None = None
     settings: dict[str, Any] = {}
+    data: list[dict[str, Any]] = []  # the datasets that were trained on or scored
     counts: Counts = Counts()
     seconds: float = 0.0
     metrics: dict[str, float | None] | None = None

@@ -99,3 +99,8 @@ def stamp(path: Path) -> list[int] | None:
     except OSError:
         return None
     return [status.st_size, status.st_mtime_ns, status.st_ino]
+
+
+def listed(paths: str | Path | Sequence[str | Path] | None) -> list[Path]:
+    """One path, several or none, as a list."""
+    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths or ()]

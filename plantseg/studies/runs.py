@@ -27,6 +27,7 @@ from plantseg.studies.recipe import Recipe, Training, Variant
 from plantseg.task.labels import LabelOptions
 from plantseg.task.predict import PredictOptions
 from plantseg.task.types import Metrics
+from plantseg.training.data import TrainingData
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 
@@ -104,11 +105,12 @@ class Runs:
             self.recipe.task, training.start.chosen | {"seed": self.recipe.seed + repeat - 1}
         )
         path = self.store.folder / "models" / training.variants[0].folder / str(repeat)
-        return TrainingRun(start, self.datasets[repeat], path, self.compute, self.overwrite)
+        data = TrainingData.of(self.datasets[repeat])
+        return TrainingRun(start, data, path, self.compute, self.overwrite)
 
     def _scores(self, variant: Variant, run: TrainingRun, prefix: str) -> tuple[Report, bool]:
         """Also return whether they are an earlier run's."""
-        samples = run.dataset.split(self.recipe.score_on)
+        samples = run.data.split(self.recipe.score_on)
         settings = {
             "split": self.recipe.score_on,
             "tta": variant.tta,
@@ -123,7 +125,10 @@ class Runs:
         predictor = self.predictor(run.folder.path, variant.tta).open()
         card = Scorecard(found.task, self.metadata, self.by)
         report = card.score(
-            RunningModel(predictor), run.dataset.mark_verified(samples), LabelOptions(), self.stop
+            RunningModel(predictor),
+            run.data.datasets[0].mark_verified(samples),
+            LabelOptions(),
+            self.stop,
         )
         facts = {"model": found.identity, "settings": settings, **predictor.hardware}
         return card.save(report.model_copy(update=facts), self.store, prefix, key), False

@@ -8,6 +8,7 @@ from typing import Generic
 import numpy as np
 
 from plantseg.errors import UsageError
+from plantseg.imaging.warp import Warp
 from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
 from plantseg.io.images.read import Size, encode_png
 from plantseg.task.types import R
@@ -43,6 +44,14 @@ class Sample:
     checked: bool = False  # `prep` wrote its labels, and they have not changed since
     as_predicted: bool = False  # its labels are a model's own, so they cannot judge that model
     usual_levels: Sequence[int] = ()  # the grey levels that most masks of its dataset have
+    source: str = ""  # its dataset, among the several of a run
+    facts: Mapping[str, str] = field(default_factory=dict)  # its row of the dataset's images.csv
+    mm_per_pixel: float | None = None
+
+    @property
+    def group(self) -> str:
+        """What it shares with its near copies, such as a video's name. It may be empty."""
+        return self.facts.get("group", "")
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,8 @@ class LabelCodec(Generic[R]):
     remark: Callable[[R], str]  # anything odd about usable labels, for `prep` to list
     # Settles, from some of a dataset's label images, what no one of them can show.
     survey: Callable[[Sequence[Sample], LabelOptions], list[Sample]]
+    warp: Callable[[R, Warp], R]  # for training; boxes and scores are dropped
+    paste: Callable[[R, R, np.ndarray], R]  # the first, under the second where a mask is true
     crowds: Mapping[str, str] = field(default_factory=dict)  # the class of many of a class at once
     partial_classes: Sequence[str] = (UNKNOWN_CLASS,)  # labels may have these; predictions never
     # For training: an image's pixels, its partial labels and any prediction -> fuller labels.

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import compress
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.imaging.appearance import Appearance
+from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.io.documents import parse_assignments
 from plantseg.io.images.read import LoadedImage, Resolution, Size
@@ -17,8 +18,9 @@ from plantseg.settings import Settings
 from plantseg.task.types import Arrays, R
 
 Forward = Callable[[np.ndarray], Arrays]  # one image (H, W, 3) uint8 -> the network's outputs
-Finish = Callable[[np.ndarray, R], tuple[np.ndarray, R]]  # the last step of augmentation
+
 SMALLEST_TILE = 256
+Made = TypeVar("Made", covariant=True)  # the result type, where it is only returned
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,12 @@ class InputSpec:
     tile: int | None = None  # the longest side that goes through the network whole
     trained_at: float | None = None  # the mm to a pixel of its training images, if recorded
 
+    def resampling(self, scale: Scale, allow_coarse: bool) -> Resampling:
+        """What brings an image of that scale to the model's."""
+        return Resampling(self.mm_per_pixel, scale, allow_coarse, self.finest, self.trained_at)
 
-class Processor(Protocol[R]):
+
+class Processor(Protocol[Made]):
     """Everything around the network. It uses NumPy only, and is safe on any thread."""
 
     input: InputSpec
@@ -100,23 +106,14 @@ class Processor(Protocol[R]):
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
         """Call `forward` as often as tiling and test-time augmentation need, and merge."""
 
-    def postprocess(self, arrays: Arrays, image: LoadedImage) -> R:
+    def postprocess(self, arrays: Arrays, image: LoadedImage) -> Made:
         """The result at the image's full size."""
 
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         """Each class's probability (classes, H, W) at the image's full size."""
 
-    def make_example(
-        self,
-        image: LoadedImage,
-        labels: R,
-        rng: np.random.Generator | None,
-        finish: Finish[R] | None = None,
-    ) -> Any:
-        """Input and target for `Model.loss`: augmented with `rng`, or plain without it."""
 
-
-class Extender(Processor[R], Protocol):
+class Extender(Processor[R], Protocol[R]):
     """The processor of a model that predicts its task's optional layer."""
 
     def extend(self, result: R, image: LoadedImage, forward: Forward) -> R:

@@ -18,10 +18,13 @@ FREE_ON_RESUME = {"micro_batch", "checkpoint_activations"}
 def save_arguments(folder: Path, start: ModelInit, options: RunOptions) -> None:
     """Paths are saved as typed and also from the folder, so that either or both can move."""
     keys = {"init", *FREE_ON_RESUME, *({"best"} & start.chosen.keys())}
-    values = options.model_dump(exclude_none=True) | start.settings.model_dump(include=keys)
-    paths = ["data", "init"] if start.parent and Path(values["init"]).exists() else ["data"]
-    from_folder = {key: relative(Path(values[key]), folder) for key in paths if key in values}
-    content = json.dumps(values | {"from_folder": from_folder}, indent=2)
+    values = options.given() | start.settings.model_dump(include=keys)
+    places: dict[str, Any] = {}
+    if options.data:
+        places["data"] = [relative(Path(source.path), folder) for source in options.data]
+    if start.parent and Path(values["init"]).exists():
+        places["init"] = relative(Path(values["init"]), folder)
+    content = json.dumps(values | {"from_folder": places}, indent=2)
     write_atomically(folder / ARGUMENTS, content.encode())
 
 
@@ -30,11 +33,21 @@ def read_arguments(folder: Path) -> dict[str, Any]:
     if not (folder / ARGUMENTS).exists():
         return _reported(folder)
     values = read_json(folder / ARGUMENTS)
-    for key, way in values.pop("from_folder").items():
-        place = absolute(folder / way)
-        if place.exists() and place != absolute(Path(values[key])):
-            values[key] = relative(place, Path())
+    places = values.pop("from_folder")
+    if "init" in places:
+        values["init"] = _followed(values["init"], folder / places["init"])
+    if ways := places.get("data"):
+        sources = RunOptions(data=values["data"]).data
+        values["data"] = [
+            source.model_dump() | {"path": _followed(source.path, folder / way)}
+            for source, way in zip(sources, [ways] if isinstance(ways, str) else ways, strict=True)
+        ]
     return values
+
+
+def _followed(typed: str, beside_run: Path) -> str:
+    place = absolute(beside_run)
+    return relative(place, Path()) if place.exists() and place != absolute(Path(typed)) else typed
 
 
 def _reported(folder: Path) -> dict[str, Any]:

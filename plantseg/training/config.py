@@ -20,7 +20,8 @@ def config_lines(start: ModelInit, options: RunOptions, has_val: bool) -> list[s
         remarks.pop("best", None)
     elif start.is_trained and start.settings.best == "last":
         remarks.setdefault("best", "of the epochs that beat the starting model")
-    given = options.model_dump(exclude_none=True, exclude={"track"})  # a copy must report to nobody
+    given = options.given()
+    del given["track"]  # a copy must report to nobody
     values = {"task": start.task.name, **given, **flatten(start.settings.model_dump(mode="json"))}
     return [
         f"# {key}: {_inline(value)} ({remarks[key]})"

@@ -22,7 +22,7 @@ PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
 
 class BatchLoader:
     def __init__(self, dataset: ExampleDataset, settings: Settings, world: World) -> None:
-        epoch_size = settings.epoch_size or len(dataset.samples)
+        epoch_size = settings.epoch_size or len(dataset.mixture.samples)
         self.dataset, self.size = dataset, max(min(settings.batch_size, epoch_size), world.size)
         self.per_epoch = math.ceil(epoch_size / self.size)
         self._steps = settings.epochs * self.per_epoch

@@ -15,7 +15,7 @@ from plantseg.nn.device import Compute
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample
-from plantseg.task.predict import PredictOptions
+from plantseg.training.validation import any_resolution
 
 
 @contextmanager
@@ -31,13 +31,15 @@ def completed(
         yield list(samples)
         return
     hardware = Hardware(str(compute.device), compute.precision)
-    predictor = Predictor.of(parent, PredictOptions(), hardware) if parent and known else None
+    predictor = None
+    if parent and known:
+        predictor = Predictor.of(parent, any_resolution(parent.spec), hardware)
 
     def write(number: int) -> Sample:
         sample = samples[number]
         files = {name: path for name, path in sample.labels.items() if name in optional}
         image = read_image(sample.image)
-        guess = predictor.predict(image) if predictor else None
+        guess = predictor.predict(predictor.read_sample(sample)) if predictor else None
         arrays = labels.encode(
             complete(image.pixels, labels.read(sample, image.size, AS_WRITTEN), guess)
         )

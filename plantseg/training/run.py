@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from plantseg.datasets.dataset import Dataset, check_files, fingerprint, training_splits
 from plantseg.errors import UsageError
 from plantseg.io.model_file import MODEL_NAME
 from plantseg.nn.device import Compute
@@ -23,7 +23,9 @@ from plantseg.task.labels import Sample
 from plantseg.tasks import get_task
 from plantseg.training.arguments import FREE_ON_RESUME, save_arguments
 from plantseg.training.config import CONFIG_NAME, config_lines
+from plantseg.training.data import TrainingData
 from plantseg.training.hooks import Callback, Transform
+from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
 from plantseg.training.options import RunOptions
 from plantseg.training.pseudo_labels import completed
@@ -41,7 +43,7 @@ class TrainingRun:
     def __init__(
         self,
         start: ModelInit,
-        dataset: Dataset,
+        data: TrainingData,
         path: Path,
         compute: Compute,
         overwrite: bool,
@@ -51,9 +53,9 @@ class TrainingRun:
         if (compute.device.type, compute.precision) == ("cpu", "fp16"):
             raise UsageError("a CPU cannot train in fp16; pass --precision bf16 or fp32")
         self.folder = RunFolder(path, start.task)
-        self.start, self.dataset, self.compute, self.overwrite = start, dataset, compute, overwrite
+        self.start, self.data, self.compute, self.overwrite = start, data, compute, overwrite
         self.options, self.transform = options, transform
-        start.apply_finetune_defaults(len(dataset.split("train")))
+        start.apply_finetune_defaults(len(data.split("train")))
         store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
         if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
             start.resume_from(recorded, store.format_1_job)
@@ -62,7 +64,7 @@ class TrainingRun:
             "task": start.task.name,
             **start.settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
             "max_minutes": options.max_minutes,
-            "data": fingerprint([*dataset.split("train"), *dataset.split("val")]),
+            "data": data.fingerprint(),
             "starting_model": start.parent_hash,
             "transform": getattr(transform, "__name__", type(transform).__name__)
             if transform
@@ -73,7 +75,7 @@ class TrainingRun:
         """Restate a recorded run in today's terms, so that only a real change stops a resume."""
         if not (settings := self._settings_of(recorded)):
             return recorded
-        ignored = set(self.start.unused(bool(self.dataset.split("val"))))
+        ignored = set(self.start.unused(bool(self.data.split("val"))))
         if recorded.get("starting_model"):  # its content counts, and not where it lies
             ignored.add("init")
         return merge(
@@ -96,14 +98,14 @@ class TrainingRun:
         """
         started, world = time.monotonic(), World.from_environment()
         folder, task, settings = self.folder, self.start.task, self.start.settings
-        train, val = training_splits(self.dataset, task)
+        train, val = self._splits()
         self._check(resume, world)
         resuming = resume and (folder.path / STATE_NAME).exists()
         if resume and not resuming and (report := self.finished_report()):
             log.info("%s is already finished.", folder.path)
             return report
         if not resuming:
-            check_files(task, self.dataset.mark_verified([*train, *val]))
+            self.data.check_files(task)
 
         torch.manual_seed(settings.seed)
         model = self.start.build(load_weights=not resuming)
@@ -116,7 +118,7 @@ class TrainingRun:
             loop = trainer(
                 folder,
                 model,
-                train,
+                Mixture.of(train, self.data.sources),
                 val,
                 self.compute,
                 self.options.max_minutes,
@@ -153,9 +155,9 @@ class TrainingRun:
         """List the settings and make the checks that `run` would. Write and fetch nothing."""
         for line in self._config():
             log.info("%s", line)
-        train, val = training_splits(self.dataset, self.start.task)
+        train, val = self._splits()
         self._check(resume, World.from_environment())
-        check_files(self.start.task, self.dataset.mark_verified([*train, *val]))
+        self.data.check_files(self.start.task)
         parameters = self.start.build(load_weights=False).parameter_count
         log.info(
             f"Ready to train {self.start.settings.network_name} ({parameters:,} parameters) on "
@@ -173,11 +175,21 @@ class TrainingRun:
                 pass
         return Report.load(folder.path)
 
+    def _splits(self) -> tuple[list[Sample], list[Sample]]:
+        """An image whose dataset gives it no scale has that of the settings."""
+        self.data.check_pairs(self.start.task)
+        usual = self.start.settings.training_scale
+        train, val = (
+            [replace(s, mm_per_pixel=s.mm_per_pixel or usual) for s in self.data.split(name)]
+            for name in ("train", "val")
+        )
+        return train, val
+
     def _settings_of(self, job: Job) -> Settings | None:
         return recorded_settings(job) if job.get("task") == self.start.task.name else None
 
     def _config(self) -> list[str]:
-        lines = config_lines(self.start, self.options, bool(self.dataset.split("val")))
+        lines = config_lines(self.start, self.options, bool(self.data.split("val")))
         if name := self.job["transform"]:
             lines.append(f"# The run was also given the transform {name}, from Python.")
         return lines
@@ -191,7 +203,7 @@ class TrainingRun:
                 log.warning("This network does not learn from %s/; %s does.", name, advice)
             if not labelled and name in predicted:
                 raise UsageError(
-                    f"this network learns from {name}/, which {self.dataset.root} lacks"
+                    f"this network learns from {name}/, which {self.data.sources[0].path} lacks"
                 )
 
     def _check(self, resume: bool, world: World) -> None:
@@ -200,7 +212,9 @@ class TrainingRun:
             raise UsageError(
                 f"batch_size is the total over {world.size} ranks, so it cannot be less"
             )
-        refuse_inputs([path, path / MODEL_NAME], self.dataset.root, self.start.file)
+        refuse_inputs(
+            [path, path / MODEL_NAME], *(x.root for x in self.data.datasets), self.start.file
+        )
         names = RUN_FILES if store.job else (*RUN_FILES, EVENTS_NAME)
         store.check(self.job, names, self.overwrite, self.update)
         if store.job and not (resume or self.overwrite):
@@ -209,7 +223,9 @@ class TrainingRun:
             )
 
     def _bare_report(self, images: int, **fields: Any) -> Report:
-        options = {"data": str(self.dataset.root), "max_minutes": self.options.max_minutes}
+        paths = [str(dataset.root) for dataset in self.data.datasets]
+        options: dict[str, Any] = {"data": paths[0] if len(paths) == 1 else paths}
+        options["max_minutes"] = self.options.max_minutes
         options["trainer"] = self.options.trainer or Trainer.name
         return Report(
             command="train",
@@ -217,6 +233,7 @@ class TrainingRun:
             device=str(self.compute.device),
             precision=self.compute.precision,
             settings=self.start.settings.model_dump(mode="json") | options,
+            data=self.data.describe(),
             counts=Counts(ok=images),
             **fields,
         )
@@ -236,6 +253,7 @@ class TrainingRun:
                 "epochs": len(state.history),
                 "saved_epoch": state.saved_epoch,
                 "starting_metrics": state.start_scores,
+                "sources": [row for row in state.by_source if row["epoch"] == state.saved_epoch],
                 "steps": state.step,
                 "processes": loop.world.size,
                 "skipped_steps": state.skipped_steps,

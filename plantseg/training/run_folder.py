@@ -23,7 +23,7 @@ from plantseg.training.trackers import TRACKERS_NAME
 
 log = logging.getLogger(__name__)
 
-HISTORY_NAME, CURVES_NAME = "history.csv", "curves.png"
+HISTORY_NAME, SOURCES_NAME, CURVES_NAME = "history.csv", "sources.csv", "curves.png"
 EVENTS_NAME = "metrics.json"  # detectron2 appends to it, so the store has no record of it
 BATCH_NAME, PREDICTIONS_NAME = "train_batch.jpg", "val_predictions.jpg"
 CAPTIONS = {
@@ -31,7 +31,7 @@ CAPTIONS = {
     PREDICTIONS_NAME: "Validation images: their labels, above the saved model's predictions.",
     BATCH_NAME: "The first training examples after augmentation, above their labels.",
 }
-RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, *CAPTIONS, *REPORT_FILES)
+RUN_FILES = (STATE_NAME, MODEL_NAME, HISTORY_NAME, SOURCES_NAME, *CAPTIONS, *REPORT_FILES)
 BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 
 
@@ -84,6 +84,10 @@ class RunFolder:
         columns.sort(key=lambda column: column in BOOKKEEPING_COLUMNS[1:])
         with self._optional(HISTORY_NAME), self.store.replacing(HISTORY_NAME) as path:
             write_table(path, columns, history)
+        if state.by_source:
+            names = list(dict.fromkeys(name for row in state.by_source for name in row))
+            with self._optional(SOURCES_NAME), self.store.replacing(SOURCES_NAME) as path:
+                write_table(path, names, state.by_source)
 
         panels = defaultdict(list)
         panels["Loss"] = [c for c in columns if c not in metrics and c not in BOOKKEEPING_COLUMNS]
@@ -105,7 +109,10 @@ class RunFolder:
             for name, value in saved.items()
             if start.get(name) is not None
         ]
-        tables = {"On the validation images": compared}
+        tables = {
+            "On the validation images": compared,
+            "By dataset": report.details.get("sources", []),
+        }
         page = Page("Training", cards, self._legend, tables=tables, wide=True)
         return report.save(page, self.store, key=self.model_hash())
 
@@ -120,7 +127,7 @@ class RunFolder:
         try:
             yield
         except OSError as error:
-            if name not in (HISTORY_NAME, *CAPTIONS):
+            if name not in (HISTORY_NAME, SOURCES_NAME, *CAPTIONS):
                 raise
             if name not in self._warned:
                 self._warned.add(name)

@@ -12,8 +12,12 @@ def rate_factor(settings: Settings, progress: float) -> float:
     if settings.schedule == "steps":
         factor = 0.1 ** sum(progress >= point for point in STEP_POINTS)
     else:
+        if settings.schedule == "wsd":  # warm-up, stable, decay
+            height = min(1, (1 - progress) / settings.cooldown)
+        else:
+            height = (1 + math.cos(math.pi * progress)) / 2
         floor = settings.final_learning_rate / settings.learning_rate
-        factor = floor + (1 - floor) * (1 + math.cos(math.pi * progress)) / 2
+        factor = floor + (1 - floor) * height
     if progress < settings.warmup:
         factor *= 0.02 + 0.98 * progress / settings.warmup
     return factor

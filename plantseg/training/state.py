@@ -22,6 +22,7 @@ class TrainerState:
     finished: bool = False
     skipped_steps: int = 0
     history: list[Row] = field(default_factory=list)
+    by_source: list[Row] = field(default_factory=list)  # each validation, for each dataset
     saved_epoch: int | None = None  # the one that the model file holds; 0 is the starting model
     start_scores: Row | None = None  # of a trained starting model, on the validation split
     must_improve: bool = False  # whether an epoch is saved only if it is no worse than that model

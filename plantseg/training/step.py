@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from plantseg.nn.depthwise import depthwise_in_fp32
 from plantseg.nn.device import Compute, is_out_of_memory
 from plantseg.nn.model import Model
 from plantseg.runtime.world import World
+from plantseg.training.ema import moving_average
 from plantseg.training.schedule import rate_factor
 
 # accelerate would take these for a request to join other processes, or to use another device.
@@ -41,6 +42,7 @@ class TrainStep:
         self.settings = model.settings
         self.accelerator = _accelerator(compute, world)
         model.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = moving_average(model, self.settings.ema) if self.settings.ema else None
         if compute.compile:
             model.compile_layers()
         elif compute.device.type == "cpu" and compute.precision == "bf16":
@@ -68,6 +70,8 @@ class TrainStep:
             if finite_loss and norm.isfinite():
                 self.optimizer.step()
                 self.optimizer.zero_grad()
+                if self.average:
+                    self.average.update_parameters(self.model)
                 return terms
             # Batch norm has already taken this pass into its running statistics.
             for buffer, before in zip(self.model.buffers(), buffers, strict=True):
@@ -81,24 +85,32 @@ class TrainStep:
                 scaler.load_state_dict(scaler_state)
                 return None
 
+    @property
+    def result(self) -> Model:
+        """The model that is validated and saved: the moving average, if there is one."""
+        return cast(Model, self.average.module) if self.average else self.model
+
     def state_dicts(self) -> dict[str, Any]:
         scaler = self.accelerator.scaler
         return {
             "model": self.model.state_dict(),
             "optimiser": self.optimizer.state_dict(),
+            "average": self.average.state_dict() if self.average else None,
             "scaler": scaler.state_dict() if scaler else None,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
         self.optimizer.load_state_dict(state["optimiser"])
+        if self.average:
+            self.average.load_state_dict(state["average"])
         if self.accelerator.scaler and state["scaler"]:
             self.accelerator.scaler.load_state_dict(state["scaler"])
 
     def share_statistics(self) -> None:
         """Each rank's batch norm has seen its own images; the main rank's are the ones saved."""
         if self.world.size > 1:
-            for buffer in self.model.buffers():
+            for buffer in self.result.buffers():
                 torch.distributed.broadcast(buffer, src=0)
 
     def _backpropagate(self, batch: Sequence[Any], epoch: float) -> dict[str, float]:

@@ -5,8 +5,8 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -17,21 +17,22 @@ from plantseg.io.model_file import MODEL_NAME
 from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
 from plantseg.nn.model import Model
+from plantseg.runtime.files import absolute
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
 from plantseg.task.labels import Sample
-from plantseg.task.predict import PredictOptions
 from plantseg.task.types import Metrics
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset, network_seed
 from plantseg.training.hooks import Callback, Transform
 from plantseg.training.loader import BatchLoader
+from plantseg.training.mixture import Mixture
 from plantseg.training.previews import ValidationPreview, draw_batch
 from plantseg.training.run_folder import BATCH_NAME, PREDICTIONS_NAME, RunFolder
 from plantseg.training.state import STATE_NAME, TrainerState, read_state
 from plantseg.training.step import TrainStep
-from plantseg.training.validation import validate
+from plantseg.training.validation import Scores, validate
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class Trainer:
         self,
         folder: RunFolder,
         model: Model,
-        train: Sequence[Sample],
+        train: Mixture,
         val: Sequence[Sample],
         compute: Compute,
         max_minutes: float | None,
@@ -56,10 +57,8 @@ class Trainer:
     ) -> None:
         self.folder, self.model, self.compute, self.world = folder, model, compute, world
         self.task, self.settings = get_task(model.spec.task), model.settings
-        processor = self.task.processor(model.spec, PredictOptions())
-        dataset = ExampleDataset(self.task, processor, train, self.settings.seed, transform)
-        self.loader = BatchLoader(dataset, self.settings, world)
-        self.val = replace(dataset, samples=val)
+        self.loader = BatchLoader(ExampleDataset(model, train, transform), self.settings, world)
+        self.val = val
         self.preview = ValidationPreview(self.task.labels, val[world.rank :: world.size])
         self.callbacks: list[Callback] = []  # only the main rank calls them
         self.train_step = TrainStep(model, compute, world)
@@ -86,11 +85,12 @@ class Trainer:
         scores = self._validate(stop)
         if any(self.world.gather(stop.signal)):  # the scores are incomplete
             return
-        state.start_scores, state.must_improve = scores, must_improve
+        state.start_scores, state.must_improve = scores.mean, must_improve
+        self._record_sources(0, scores)
         state.saved_epoch = 0 if must_improve else None
         self._origin = began
         self._save_state()
-        log.info("Starting model: %s", _figures(scores))
+        log.info("Starting model: %s", _figures(scores.mean))
 
     def fit(self, stop: StopRequest) -> None:
         state = self.state
@@ -161,16 +161,17 @@ class Trainer:
 
     def _close_epoch(self, stop: StopRequest) -> None:
         began, last = time.monotonic(), self.progress >= 1
-        scores = {}
+        scores = Scores({}, {})
         self.preview.clear()
         due = last or (len(self.state.history) + 1) % self.settings.val_interval == 0
-        if self.val.samples and due and not self.stopped_by:
+        if self.val and due and not self.stopped_by:
             self.train_step.share_statistics()
             scores = self._validate(stop)
         self._synchronise(stop)
         # After a stop the epoch stays open, and is validated in full on resuming.
         if not self.stopped_by:
-            self._record_epoch(scores, last)
+            self._record_epoch(scores.mean, last)
+            self._record_sources(len(self.state.history), scores)
         self._save_state()
         self._save_outputs()
         if due:
@@ -178,13 +179,15 @@ class Trainer:
         if not self.stopped_by:
             self._call_back()
 
-    def _validate(self, stop: StopRequest) -> Metrics:
-        return validate(self.model, self.val, self.compute, self.world, stop, self.preview)
+    def _validate(self, stop: StopRequest) -> Scores:
+        model = self.train_step.result
+        return validate(model, self.val, self.compute, self.world, stop, self.preview)
 
     def _call_back(self) -> None:
         """The epoch is saved by now, so a callback that raises loses nothing."""
         callbacks = self.callbacks if self.world.is_main else []
-        answers = [callback(dict(self.state.history[-1]), self.model) for callback in callbacks]
+        row, model = self.state.history[-1], self.train_step.result
+        answers = [callback(dict(row), model) for callback in callbacks]
         if any(self.world.gather(any(answers))) and not self.state.finished:
             self.state.finished = True
             self._save_state()
@@ -208,7 +211,7 @@ class Trainer:
         diverging = self._bad_steps >= min(3, self.loader.per_epoch)
         # An epoch between validations cannot displace one that was chosen by its score.
         by_score = self.settings.best != "last" or state.must_improve
-        unjudged = bool(self.val.samples and not scores and by_score and state.saved_row)
+        unjudged = bool(self.val and not scores and by_score and state.saved_row)
         if not (diverging or unjudged) and self._improves(row):
             state.saved_epoch = epoch
         stale = 0 if state.saved_epoch is None or unjudged else epoch - state.saved_epoch
@@ -216,6 +219,11 @@ class Trainer:
         figures = _figures({"train_loss": row["train_loss"], **scores})
         saved = " (saved)" if state.saved_epoch == epoch else ""
         log.info("Epoch %d of %d: %s%s", epoch, self.settings.epochs, figures, saved)
+
+    def _record_sources(self, epoch: int, scores: Scores) -> None:
+        if len(scores.by_source) > 1:
+            for source, metrics in scores.by_source.items():
+                self.state.by_source.append({"epoch": epoch, "source": source, **metrics})
 
     def _improves(self, row: Row) -> bool:
         """Where there is nothing to judge by, the later epoch is taken to be the better."""
@@ -247,11 +255,22 @@ class Trainer:
         """The model and history follow from the state, so a resumed run can make them again."""
         if self.world.is_main:
             if model and self._holds_best():
-                self.folder.store.write_bytes(MODEL_NAME, self.model.serialize(), durable=True)
+                content = self.train_step.result.serialize(self._provenance())
+                self.folder.store.write_bytes(MODEL_NAME, content, durable=True)
                 if picture := self.preview.picture():
                     self.folder.save_picture(PREDICTIONS_NAME, picture)
             if self.state.history:
                 self.folder.save_history(self.state)
+
+    def _provenance(self) -> Row:
+        """For the model file. That is made to be shared, so it has only each folder's name."""
+        data = [
+            part.source.model_dump(mode="json", exclude_none=True)
+            | {"path": absolute(Path(part.source.path)).name, "images": len(part.samples)}
+            for part in self.loader.dataset.mixture.parts
+        ]
+        minutes = None if self.budget == math.inf else self.budget / 60
+        return {"data": data, "steps": self.state.step, "max_minutes": minutes}
 
     def _save_state(self) -> None:
         self.state.seconds = time.monotonic() - self._origin

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import islice, takewhile
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from plantseg.errors import BadFileError
-from plantseg.evaluation.scoring import compare_samples
+from plantseg.evaluation.scoring import compare_samples, mean_metrics
 from plantseg.evaluation.sources import RunningModel
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.inference.predictor import Predictor
@@ -17,47 +18,60 @@ from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
 from plantseg.task.labels import AS_WRITTEN, Sample
-from plantseg.task.predict import PredictOptions
+from plantseg.task.predict import ModelSpec, PredictOptions
 from plantseg.task.types import Metrics
+from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset
+from plantseg.training.mixture import Mixture
 from plantseg.training.previews import ValidationPreview
+
+
+class Scores(NamedTuple):
+    mean: Metrics  # over the sources, each of which counts the same
+    by_source: dict[str, Metrics]
+
+
+def any_resolution(spec: ModelSpec) -> PredictOptions:
+    """A model that is taught coarse imagery must be run on it, and not only measure its cover."""
+    wanted = get_task(spec.task).processor(spec, PredictOptions()).input.mm_per_pixel
+    return PredictOptions(allow_coarse=bool(wanted))
 
 
 def validate(
     model: Model,
-    dataset: ExampleDataset,
+    every_sample: Sequence[Sample],
     compute: Compute,
     world: World,
     stop: StopRequest,
     preview: ValidationPreview,
-) -> Metrics:
+) -> Scores:
     """The task's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
-    task, settings = dataset.task, model.settings
-    samples = dataset.samples[world.rank :: world.size]
+    task, settings = get_task(model.spec.task), model.settings
+    samples = every_sample[world.rank :: world.size]
     # What can be trained on at once can be predicted, and the user knows which setting that is.
     at_once = settings.micro_batch or max(1, settings.batch_size // world.size)
     backend = TorchBackend(model, compute, 1 if compute.device.type == "cpu" else at_once)
-    source = RunningModel(Predictor(model.spec, PredictOptions(), lambda: backend))
+    source = RunningModel(Predictor(model.spec, any_resolution(model.spec), lambda: backend))
     own = list(compare_samples(task, source, samples, AS_WRITTEN, stop, preview.inspect))
     compared = [item for of_rank in world.gather(own) for item in of_rank]
     if error := next((item.error for item in compared if item.error), None):
         raise BadFileError(error)
-    scores = task.evaluator.score([item.comparison for item in compared])
+    by_source = {
+        name: task.evaluator.score([x.comparison for x in compared if x.sample.source == name])
+        for name in dict.fromkeys(sample.source for sample in every_sample)
+    }
+    mean = mean_metrics(list(by_source.values()))
     if settings.best == "val_loss":
-        totals = world.gather(_total_loss(model, dataset, samples, compute, stop))
-        return {"val_loss": sum(totals) / len(dataset.samples), **scores}
-    return scores
+        totals = world.gather(_total_loss(model, samples, compute, stop))
+        mean = {"val_loss": sum(totals) / len(every_sample), **mean}
+    return Scores(mean, by_source)
 
 
 def _total_loss(
-    model: Model,
-    dataset: ExampleDataset,
-    samples: Sequence[Sample],
-    compute: Compute,
-    stop: StopRequest,
+    model: Model, samples: Sequence[Sample], compute: Compute, stop: StopRequest
 ) -> float:
-    settings = model.settings
-    examples = prefetch_map(dataset.load, takewhile(lambda _: not stop, samples))
+    settings, dataset = model.settings, ExampleDataset(model, Mixture.of(samples))
+    examples = prefetch_map(dataset.plain, takewhile(lambda _: not stop, samples))
     total = 0.0
     with torch.no_grad(), compute.autocast():
         torch.manual_seed(settings.seed)  # a loss that samples points samples the same each epoch

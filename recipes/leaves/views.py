@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from plantseg.herbarium.nn.targets import LeafExample
 from plantseg.herbarium.organs.masks import UNKNOWN
-from plantseg.herbarium.organs.processor import LeafExample
 from plantseg.imaging.photometric import photometric_augment
 from recipes.leaves.stock import resized
 

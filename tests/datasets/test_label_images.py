@@ -6,7 +6,7 @@ import label_files as files
 import numpy as np
 import pytest
 import torch
-from helpers import pixels, processor_of, rows, save
+from helpers import example_of, pixels, rows, save
 from label_files import PLANTS, truth
 
 import plantseg
@@ -106,7 +106,7 @@ def test_unknown_pixels_of_a_sheet_teach_and_score_nothing():
 
     model = HerbariumModel(HerbariumSettings.resolve({"width": 8, "size": [64, 64]}))
     image = LoadedImage(np.dstack([RIM * np.uint8(255)] * 3), RIM.shape)
-    example = processor_of(model).make_example(image, true, np.random.default_rng(1))
+    example = example_of(model, image.pixels, true)
     logits = torch.zeros((1, 64, 64), requires_grad=True)
     model.logits = lambda _: logits
     sum(model.loss([example], np.zeros(1), 0).values()).backward()

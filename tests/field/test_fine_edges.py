@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import processor_of
+from helpers import example_of
 
 import plantseg
 from plantseg.errors import UsageError
@@ -16,7 +16,6 @@ from plantseg.field.nn.mask2former.upsampling import Cells
 from plantseg.field.nn.model import PanopticModel
 from plantseg.field.result import PanopticResult
 from plantseg.field.settings import PanopticSettings
-from plantseg.io.images.read import LoadedImage
 from plantseg.training.model_init import ModelInit
 
 SETTINGS = PanopticSettings.resolve({"backbone": "compact", "init": "none", "fine_edges": True})
@@ -86,9 +85,7 @@ def test_leaves_alone_teach_the_outlines():
     torch.manual_seed(0)
     model = PanopticModel(SETTINGS)
     image, scene = generate_field(np.random.default_rng(1), 96)
-    example = processor_of(model).make_example(
-        LoadedImage(image, (96, 96)), replace(scene, semantics=None, plants=None), None
-    )
+    example = example_of(model, image, replace(scene, semantics=None, plants=None))
     optimiser, losses = torch.optim.Adam(model.network.semantics.parameters(), 0.03), []
     for _ in range(12):
         optimiser.zero_grad()

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import processor_of
 from scipy import ndimage
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.labels.warping import warp_labels
 from plantseg.field.nn.layers.anchoring import anchor_terms
 from plantseg.field.nn.layers.outputs import DecoderOutput, LayerOutput, NetworkOutput
 from plantseg.field.nn.layers.sampling import PointSampler, coverage, sample_bilinear
@@ -21,7 +21,7 @@ from plantseg.field.nn.mask2former.targets import make_example
 from plantseg.field.nn.model import PanopticModel
 from plantseg.field.result import PanopticResult
 from plantseg.field.settings import Loss, PanopticSettings
-from plantseg.io.images.read import LoadedImage
+from plantseg.training.augment import random_patch
 
 LOGITS = torch.tensor([[math.log(3), 0.0, -math.log(3)]])  # probabilities 3/4, 1/2, 1/4
 TARGETS = torch.tensor([[1.0, 1.0, 0.0]])
@@ -181,9 +181,7 @@ def small_model(backbone, **settings):
 
 def example_of(model, seed=1, **changes):
     image, scene = generate_field(np.random.default_rng(seed), 96)
-    return processor_of(model).make_example(
-        LoadedImage(image, (96, 96)), replace(scene, **changes), None
-    )
+    return model.make_example(image, replace(scene, **changes), np.random.default_rng(0))
 
 
 def gradients(model, parts, batch):
@@ -268,9 +266,7 @@ def test_an_instance_that_a_patch_misses_is_no_target():
     model = small_model("compact", augment={"patch": 64})
     image, scene = generate_field(np.random.default_rng(0), 400)
     for seed in range(5):
-        leaves = (
-            processor_of(model)
-            .make_example(LoadedImage(image, scene.size), scene, np.random.default_rng(seed))
-            .leaves
-        )
+        rng = np.random.default_rng(seed)
+        warp = random_patch(rng, scene.plant_pixels, model.settings.geometry, (0.7, 1.3))
+        leaves = model.make_example(image, warp_labels(scene, warp), rng).leaves
         assert len(leaves.classes) == len(np.unique(leaves.index)) - 1 < scene.leaves.max()

@@ -16,7 +16,7 @@ def test_backbone_compact_is_short_for_the_arch():
     ("chosen", "message"),
     [
         ({"arch": "mask2former", "backbone": "compact"}, "short for"),
-        ({"arch": "compact", "backbone": "r50"}, "only backbone"),
+        ({"arch": "compact", "backbone": "r50"}, "takes a timm backbone"),
         ({"backbone": "swinl", "freeze_backbone": True}, "only for --backbone r50"),
         ({"init": "none", "freeze_backbone": True}, "random weights"),
         ({"backbone": "compact", "init": "coco"}, "COCO"),

@@ -1,14 +1,12 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 
 import plantseg
-from plantseg.herbarium import augment
 from plantseg.herbarium.nn.build import build_network
 from plantseg.herbarium.nn.loss import sheet_loss
-from plantseg.herbarium.settings import Augmentation, HerbariumSettings, Loss
+from plantseg.herbarium.settings import HerbariumSettings, Loss
 
 
 def test_the_default_is_the_papers_network():
@@ -40,17 +38,3 @@ def test_the_loss_by_hand():
     terms = sheet_loss(Loss(), logits, torch.tensor([[[1.0, 1]], [[0, 0]]]))
     assert float(terms["cross_entropy"]) == pytest.approx(-(math.log(0.75) + math.log(0.5)) / 2)
     assert float(terms["dice"]) == pytest.approx(1 - (2 * 1.25 + 1) / (2 + 2 + 1))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_augmentation_moves_image_and_mask_together(seed):
-    mask = np.zeros((96, 64), np.uint8)
-    mask[20:50, 10:30] = 255
-    image, rng = np.dstack([mask] * 3), np.random.default_rng(seed)
-    always = Augmentation(chance=1)
-    for seen, target in (
-        augment.whole_sheet(rng, image, mask, always),
-        augment.patch(rng, image, mask, 64, always),
-    ):
-        assert not np.array_equal(target, mask)
-        assert np.mean((seen[..., 0] > 127) != (target > 127)) < 0.005

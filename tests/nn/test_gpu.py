@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
-from helpers import processor_of, rows
+from helpers import example_of, rows
 from pretend_cuda import pretend_cuda
 
 import plantseg
@@ -66,7 +66,7 @@ def test_each_network_takes_a_step_and_predicts(network, precision):
     model = start.build(load_weights=False)
     pixels, labels = start.task.synthesize(np.random.default_rng(0), 128)
     pixels = pixels if task == "phenobench" else pixels[::2, ::2].copy()
-    example = processor_of(model).make_example(LoadedImage(pixels, pixels.shape[:2]), labels, None)
+    example = example_of(model, pixels, labels)
     before = [parameter.detach().cpu().clone() for parameter in model.parameters()]
 
     assert TrainStep(model, compute, World())([example] * 2, 0.5)

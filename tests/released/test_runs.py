@@ -16,6 +16,7 @@ from plantseg.field.settings import PanopticSettings
 from plantseg.io.discovery import walk_images
 from plantseg.nn.device import choose_compute
 from plantseg.tasks import get_task
+from plantseg.training.data import TrainingData
 from plantseg.training.model_init import ModelInit
 from plantseg.training.run import TrainingRun
 
@@ -124,7 +125,11 @@ def test_a_run_keeps_the_defaults_and_bundled_network_of_its_day(
 
     def run():
         return TrainingRun(
-            ModelInit("phenobench", chosen), dataset, tmp_path, choose_compute(), False
+            ModelInit("phenobench", chosen),
+            TrainingData.of(dataset),
+            tmp_path,
+            choose_compute(),
+            False,
         )
 
     job = run().job

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 import plantseg
 from plantseg.training.model_init import ModelInit
+from plantseg.training.validation import Scores
 
 
 @pytest.fixture
@@ -33,7 +34,9 @@ def test_a_run_that_does_harm_hands_back_the_starting_model(tune, sheets, sheet_
 @pytest.mark.parametrize(("given", "saved"), [([], 2), (["best=last"], 3)])
 def test_the_last_epoch_must_beat_the_start_unless_it_is_asked_for(tune, monkeypatch, given, saved):
     scores = iter([0.5, 0.9, 0.6, 0.4])
-    monkeypatch.setattr("plantseg.training.trainer.validate", lambda *_: {"miou": next(scores)})
+    monkeypatch.setattr(
+        "plantseg.training.trainer.validate", lambda *_: Scores({"miou": next(scores)}, {})
+    )
     preset = classmethod(lambda *_: {"best": "last"})
     monkeypatch.setattr("plantseg.herbarium.settings.HerbariumSettings.preset", preset)
     ran = tune("epochs=3", *given)

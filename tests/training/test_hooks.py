@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 from accelerate import tracking
-from helpers import processor_of
 
 import plantseg
 from plantseg.datasets.dataset import open_dataset
 from plantseg.training.dataset import ExampleDataset
+from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
 
 
@@ -20,18 +20,19 @@ def train(sheets, tiny, tmp_path):
 
 def test_a_transform_changes_what_the_network_is_fed(sheets, tiny):
     start = ModelInit("herbarium", tiny)
-    processor = processor_of(start.build(load_weights=False))
-    plain = ExampleDataset(start.task, processor, open_dataset(sheets, start.task).samples, 0)
+    samples = open_dataset(sheets, start.task).samples
+    dataset = partial(ExampleDataset, start.build(load_weights=False), Mixture.of(samples))
+    plain = dataset()
 
     def flip(image, labels, _):
         return image[::-1], replace(labels, plant=labels.plant[::-1])
 
-    flipped = replace(plain, transform=flip)[4]
+    flipped = dataset(transform=flip)[4]
     assert (flipped.image == plain[4].image[::-1]).all()
     assert (flipped.target == plain[4].target[::-1]).all()
-    noisy = replace(plain, transform=lambda image, _, rng: rng.permutation(image))
+    noisy = dataset(transform=lambda image, _, rng: rng.permutation(image))
     assert (noisy[4].image == noisy[4].image).all()
-    assert "uint8" in str(replace(plain, transform=lambda image, *_: image / 255)[4])
+    assert "uint8" in str(dataset(transform=lambda image, *_: image / 255)[4])
 
 
 def test_a_callback_ends_a_run_which_remembers_its_transform(train):

@@ -5,12 +5,13 @@ import multiprocessing
 import os
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import contents, interrupted, processor_of, rows, save, sets
+from helpers import contents, interrupted, rows, save, sets
 from safetensors.torch import load_file
 
 import plantseg
@@ -23,8 +24,10 @@ from plantseg.runtime.world import World
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset
 from plantseg.training.loader import BatchLoader
+from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
 from plantseg.training.schedule import rate_factor
+from plantseg.training.validation import Scores
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 RUN = Path("runs/herbarium-multikernel")
@@ -96,7 +99,9 @@ def test_max_minutes_takes_a_step_and_says_so(train):
 
 def test_early_stopping(train, monkeypatch):
     losses = iter([3.0, 2.0, 2.5, 2.1, 1.0])
-    monkeypatch.setattr("plantseg.training.trainer.validate", lambda *_: {"val_loss": next(losses)})
+    monkeypatch.setattr(
+        "plantseg.training.trainer.validate", lambda *_: Scores({"val_loss": next(losses)}, {})
+    )
     details = train("--set", "epochs=9", "--set", "patience=2").report["details"]
     assert (details["epochs"], details["saved_epoch"]) == (4, 2)
 
@@ -202,8 +207,9 @@ def test_other_networks_wrong_settings(cli, request, data, settings, message):
     assert (ran.code, message in ran.err, Path("runs").exists()) == (2, True, False)
 
 
-def test_choosing_an_epoch_needs_a_val_split(train, sheets):
+def test_choosing_an_epoch_needs_a_val_split(cli, sheets, tiny):
     shutil.copytree(sheets / "train", "mine/train")
+    train = partial(cli, "train", *sets(tiny))
     for setting in ("patience=2", "best=miou"):
         assert "without a val/ split" in train("--data", "mine", "--set", setting).err
     assert train("--data", "mine", "--set", "best=last", "--set", "patience=null").code == 0
@@ -229,7 +235,9 @@ def test_a_finished_model_survives_resume_and_overwrite(train):
 
 def test_a_missing_best_model_is_not_replaced_by_a_worse(train, monkeypatch):
     losses = iter([1.0, 2.0])
-    monkeypatch.setattr("plantseg.training.trainer.validate", lambda *_: {"val_loss": next(losses)})
+    monkeypatch.setattr(
+        "plantseg.training.trainer.validate", lambda *_: Scores({"val_loss": next(losses)}, {})
+    )
     train()
     (RUN / "model.safetensors").unlink()
     assert "put it back" in train("--resume").err
@@ -290,8 +298,8 @@ def test_a_file_that_goes_bad_is_a_plain_error(train, sheets):
 
 def test_workers_outlast_signals_and_give_the_draws_of_one_thread(sheets, tiny):
     start = ModelInit("herbarium", tiny | {"epochs": 6})
-    processor = processor_of(start.build(load_weights=False))
-    dataset = ExampleDataset(start.task, processor, open_dataset(sheets, start.task).samples, 0)
+    mixture = Mixture.of(open_dataset(sheets, start.task).samples)
+    dataset = ExampleDataset(start.build(load_weights=False), mixture)
     loader = BatchLoader(dataset, start.settings, World(rank=1, size=2))
     for step, batch in enumerate(loader.batches(first_step=2), 2):
         np.testing.assert_equal(batch, [dataset[3 * step + 1]])

@@ -5,18 +5,18 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import processor_of, rows
+from helpers import example_of, rows
 from torchvision.ops import sigmoid_focal_loss
 
 import plantseg
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.settings import Loss
-from plantseg.io.images.read import LoadedImage
 from plantseg.nn.device import choose_compute
 from plantseg.nn.focal import focal_loss
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
+from plantseg.training.validation import Scores
 
 
 def test_the_sheet_loss_by_hand():
@@ -44,7 +44,7 @@ def test_a_loss_key_changes_the_loss_unless_it_is_unused(network):
     torch.manual_seed(0)
     model, settings = start.build(load_weights=False), start.settings
     image, labels = start.task.synthesize(np.random.default_rng(0), 128)
-    example = processor_of(model).make_example(LoadedImage(image, labels.size), labels, None)
+    example = example_of(model, image, labels)
     output = model.run_network([torch.tensor(example.image)])
     model.run_network = lambda _: output
 
@@ -74,7 +74,9 @@ def test_the_optimizer_is_a_setting(tiny, name):
 @pytest.mark.parametrize(("patience", "validated"), [(9, ["2", "4", "5"]), (1, ["2", "4"])])
 def test_only_a_validated_epoch_is_judged(sheets, tiny, tmp_path, monkeypatch, patience, validated):
     losses = iter([1.0, 2.0, 3.0])
-    monkeypatch.setattr("plantseg.training.trainer.validate", lambda *_: {"val_loss": next(losses)})
+    monkeypatch.setattr(
+        "plantseg.training.trainer.validate", lambda *_: Scores({"val_loss": next(losses)}, {})
+    )
     monkeypatch.setattr("plantseg.training.run_folder.plot_curves", lambda path, *_: path.touch())
     settings = tiny | {"epochs": 5, "epoch_size": 2, "val_interval": 2, "patience": patience}
     report = plantseg.train(data=sheets, out=tmp_path, settings=settings | {"optimizer": "sgd"})

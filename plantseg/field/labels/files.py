@@ -11,6 +11,7 @@ from plantseg.field.labels.drawing import LEGEND, draw_result
 from plantseg.field.labels.infer_layout import UNNAMED, survey
 from plantseg.field.labels.pseudo_labels import complete
 from plantseg.field.labels.regions import AREA_CLASSES, CLASSES, CROWDS, from_regions, to_regions
+from plantseg.field.labels.warping import paste_labels, warp_labels
 from plantseg.field.result import (
     CROP,
     NOT_CROP,
@@ -157,6 +158,8 @@ LABELS = LabelCodec[PanopticResult](
     foreground=lambda result: result.plant_pixels,
     remark=_remark,
     survey=survey,
+    warp=warp_labels,
+    paste=paste_labels,
     crowds=CROWDS,
     partial_classes=[name for name in AREA_CLASSES if name not in CLASSES],
     complete=complete,

@@ -14,23 +14,24 @@ from torch import Tensor
 from plantseg.field.nn import export
 from plantseg.field.nn.anchored.batch import FieldBatch
 from plantseg.field.nn.anchored.loss import field_loss
-from plantseg.field.nn.anchored.network import CompactNet
-from plantseg.field.nn.anchored.targets import FieldExample
+from plantseg.field.nn.anchored.network import AnchoredNet
+from plantseg.field.nn.anchored.targets import FieldExample, make_field_example
 from plantseg.field.nn.build import build_network, normalisation
 from plantseg.field.nn.layers.outputs import EdgeMaps, NetworkOutput, class_probabilities
 from plantseg.field.nn.mask2former.loss import SetCriterion
 from plantseg.field.nn.mask2former.postprocess import QueryPostProcessor
-from plantseg.field.nn.mask2former.targets import Example, TargetCounts
+from plantseg.field.nn.mask2former.targets import Example, TargetCounts, make_example
 from plantseg.field.nn.parameter_groups import parameter_groups
 from plantseg.field.nn.weights.published import load_checkpoint, load_published, read_checkpoint
 from plantseg.field.predict.decode import may_hold_instances
-from plantseg.field.result import LAYER_FIELDS
+from plantseg.field.predict.zooming import choose_zoom
+from plantseg.field.result import CROP, LAYER_FIELDS, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
+from plantseg.instances.contingency import ContingencyTable
 from plantseg.nn.device import to_device, to_host
 from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.layers import normalised, predicts_on_cpu
 from plantseg.nn.model import Model
-from plantseg.settings import PUBLISHED_WEIGHTS
 from plantseg.task.predict import ModelSpec
 from plantseg.task.types import Arrays
 
@@ -69,15 +70,6 @@ class PanopticModel(Model):
         trained = list(compress(LAYER_FIELDS, self.taught.tolist()))
         return ModelSpec("phenobench", self.settings, trained)
 
-    def train(self, mode: bool = True) -> Self:
-        """Fine-tuning the field network keeps its batch norm statistics, which suit many fields."""
-        super().train(mode)
-        if self.settings.arch == "field" and self.settings.init not in ("none", *PUBLISHED_WEIGHTS):
-            for module in self.modules():
-                if isinstance(module, torch.nn.BatchNorm2d):
-                    module.eval()
-        return self
-
     def eval(self) -> Self:
         self._trained = self.taught.tolist()  # read once, so that `predict` need not synchronise
         return super().eval()
@@ -107,7 +99,8 @@ class PanopticModel(Model):
         """The field network's logits of crop and weed (B, 2, H', W'), for the padded images.
 
         Each level adds class logits (B, Q, classes + 1), embeddings (B, Q, D) and mask features
-        (B, D, h, w). `foliage.py` makes label maps of them.
+        (B, D, h, w), and an embedding adds `appearance` (B, E, h / 2, w / 2). `decode.py` makes
+        label maps of them.
         """
         is_bare = _is_bare if predicts_on_cpu(batch) else None  # a GPU would have to be waited for
         output, padded = self.run_network(list(batch), is_bare=is_bare)
@@ -117,6 +110,8 @@ class PanopticModel(Model):
             tensors[f"{level}_class_logits"] = decoded.layers[-1].class_logits.float()
             tensors[f"{level}_embeddings"] = decoded.layers[-1].embeddings.float()
             tensors[f"{level}_features"] = decoded.features.float()
+        if output.embeddings is not None:
+            tensors["appearance"] = output.embeddings.float()
         capacity = torch.full(batch.shape[:1], self._capacity(padded), device=batch.device)
         return tensors | {"capacity": capacity}
 
@@ -138,6 +133,20 @@ class PanopticModel(Model):
 
     def _capacity(self, padded: tuple[int, int]) -> int:
         return self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
+
+    def make_example(
+        self, pixels: np.ndarray, labels: PanopticResult, rng: np.random.Generator
+    ) -> Example | FieldExample:
+        if self.settings.arch == "field":
+            return make_field_example(rng, pixels, labels, self.settings.downscale)
+        return make_example(pixels, labels, background=self.settings.arch == "mask2former")
+
+    def usual_zoom(self, labels: PanopticResult) -> float:
+        if self.settings.arch != "field" or labels.plants is None:
+            return 1.0
+        table = ContingencyTable.of(labels.plants, WHOLE_CLASS[labels.known_semantics])
+        ids, classes = table.columns
+        return choose_zoom(table.pixels * (ids > 0), classes == CROP, labels.size)
 
     def target_counts(self, example: Example | FieldExample) -> np.ndarray:
         return np.array(example.target_counts)
@@ -172,14 +181,14 @@ class PanopticModel(Model):
         fold_batch_norm(self.network.backbone)
 
     def cast_weights(self, dtype: torch.dtype) -> None:
-        if not isinstance(self.network, CompactNet):
+        if not isinstance(self.network, AnchoredNet):
             for layer in (*self.network.backbone.modules(), *self.network.pixel_decoder.modules()):
                 if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
                     layer.weight.data = layer.weight.data.to(dtype)
 
     def compile_layers(self) -> None:
         """Not the decoders, which are a small part and whose shapes depend on the image."""
-        if isinstance(self.network, CompactNet):
+        if isinstance(self.network, AnchoredNet):
             return self.network.backbone.compile()
         for layer in self.network.pixel_decoder.layers:
             layer.compile()

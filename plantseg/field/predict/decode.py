@@ -111,11 +111,15 @@ def label_foliage(
     areas, means = runs.means(plants, len(plant_scores), *values)
     class_logits = output["plant_class_logits"]
     means[:, 2] = (means[:, 2] + class_logits[:, CROP] - class_logits[:, WEED]) / 2
+    features = np.column_stack([areas, means[:, :-1]])
+    if "appearance" in output:
+        described = _embeddings(output["appearance"], foliage, runs, plants, len(plant_scores))
+        features = np.hstack([features, described])
     arrays = (
         *map(foliage.as_image, (semantics, runs.spread(plants), runs.spread(leaves))),
         plant_scores * means[:, -1],
         leaf_scores * of_leaves[:, 1],
-        np.column_stack([areas, means[:, :-1]]),
+        features,
         output["capacity"],
     )
     return dict(zip([*LAYER_FIELDS, *SCORE_FIELDS, FEATURES, "capacity"], arrays, strict=True))
@@ -151,6 +155,22 @@ class Runs:
         areas, *sums = (np.bincount(ids, x, count + 1)[1:] for x in (self.lengths, *of_runs))
         means = np.stack(sums, 1) / areas.clip(1)[:, None]
         return areas.astype(np.float32), means.astype(np.float32)
+
+
+def _embeddings(
+    maps: np.ndarray, foliage: Foliage, runs: Runs, plants: np.ndarray, count: int
+) -> np.ndarray:
+    """(count, E): the mean of `maps` (E, h, w) over each plant, as a unit vector.
+
+    `plants` has an id for each run. A cell holds many pixels, so a sample of them is enough.
+    """
+    sample = np.union1d(runs.starts, np.arange(0, len(foliage.index), 7))
+    owners = plants[np.searchsorted(runs.starts, sample, "right") - 1]
+    values = maps[
+        :, foliage.y[sample] // (2 * foliage.side), foliage.x[sample] // (2 * foliage.side)
+    ]
+    sums = np.stack([np.bincount(owners, row, count + 1)[1:] for row in values], 1)
+    return (sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)).astype(np.float32)
 
 
 def _assign(

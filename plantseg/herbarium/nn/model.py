@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS
+from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, SheetMask
 from plantseg.herbarium.leaves import FOLIAGE
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
@@ -16,8 +16,8 @@ from plantseg.herbarium.nn.leaf_loss import leaf_loss
 from plantseg.herbarium.nn.leaf_network import LeafOutputs
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.nn.multikernel import UnpoolingNet
+from plantseg.herbarium.nn.targets import Example, LeafExample, leaf_targets
 from plantseg.herbarium.organs.masks import LeafTargets
-from plantseg.herbarium.processor import Example
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.io.model_file import TRAINED_LAYERS
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
@@ -58,6 +58,9 @@ class HerbariumModel(Model):
     def outputs(self, batch: Tensor) -> dict[str, Tensor]:
         """The `probability` of plant, (B, H, W) float32."""
         return {"probability": self.logits(batch).float().sigmoid()}
+
+    def make_example(self, pixels: np.ndarray, labels: SheetMask, rng: np.random.Generator) -> Any:
+        return Example(pixels, labels.plant, labels.unknown)
 
     def loss(
         self, examples: Sequence[Example], target_counts: np.ndarray, epoch: float
@@ -140,6 +143,9 @@ class LeafModel(HerbariumModel):
             "whole": heads.whole[:, 0].sigmoid(),
             "foliage": heads.foliage.float().softmax(1),
         }
+
+    def make_example(self, pixels: np.ndarray, labels: SheetMask, rng: np.random.Generator) -> Any:
+        return LeafExample(pixels, leaf_targets(labels))
 
     def loss(
         self, examples: Sequence[Any], target_counts: np.ndarray, epoch: float

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from plantseg.field.rows import chains, odds
 from stands import opinions, rows_are_exact, scattered, sow, weedy
 
+from plantseg.field.measure.rows import chains, odds
 from plantseg.field.measure.rows.finder import find_rows
 
 

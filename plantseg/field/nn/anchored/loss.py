@@ -12,9 +12,11 @@ from torch import Tensor
 
 from plantseg.field.nn.anchored.batch import FieldBatch, InstanceBatch
 from plantseg.field.nn.anchored.decoder import UNIT, VOTES
+from plantseg.field.nn.anchored.embedding import contrastive_loss
 from plantseg.field.nn.layers.anchoring import centre_loss
 from plantseg.field.nn.layers.outputs import DecoderOutput, EdgeMaps, NetworkOutput
 from plantseg.field.nn.layers.partial import PIXEL_CLASSES, set_cross_entropy, unmatched_classes
+from plantseg.field.nn.layers.positions import ANCHOR_STRIDE
 from plantseg.field.nn.layers.sampling import DENSE_LOGIT_LIMIT, sample_maps
 from plantseg.field.nn.layers.weighting import class_weights, level_weight
 from plantseg.field.nn.mask2former.loss import SOIL_SHARE
@@ -47,6 +49,11 @@ def field_loss(
         shares = targets.labelled * level_weight(settings, level) / (count * USUAL_INSTANCES).sqrt()
         for name, values in _instance_terms(settings, level, decoded, targets).items():
             totals[f"{level}_{name}"] = weights[name] * values @ shares
+    if output.embeddings is not None and batch.plants is not None:
+        height, width = output.embeddings.shape[2:]
+        extent = height * ANCHOR_STRIDE, width * ANCHOR_STRIDE
+        contrast = contrastive_loss(output.embeddings, batch.plants, extent)
+        totals["contrastive"] = settings.contrastive_weight * contrast
     return {name: total / len(batch.values) for name, total in totals.items()}
 
 

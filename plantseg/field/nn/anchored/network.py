@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from plantseg.field.nn.anchored.decoder import ANCHOR_STRIDE, AnchoredDecoder
 from plantseg.field.nn.anchored.edges import EdgeHead
+from plantseg.field.nn.anchored.embedding import EmbeddingHead
 from plantseg.field.nn.layers.outputs import (
     LEAF_CLASSES,
     PLANT_CLASSES,
@@ -15,9 +16,11 @@ from plantseg.field.nn.layers.outputs import (
     NetworkOutput,
 )
 from plantseg.field.nn.layers.resnet import ResNet18, halving_stage
+from plantseg.nn.backbones import timm_pyramid
 from plantseg.nn.layers import conv_norm_relu, reduced
 
 STRIDES = (2, 4, 8, 16)
+RESNET18 = "resnet18.a1_in1k"
 WIDTHS = (16, 48, 96, 96)  # of the feature pyramid at those strides
 
 
@@ -38,13 +41,24 @@ class WideContext(nn.Module):
         return F.pad(wide, (0, x.shape[3] - wide.shape[3], 0, x.shape[2] - wide.shape[2]))
 
 
-class CompactNet(nn.Module):
+class AnchoredNet(nn.Module):
     stride = STRIDES[-1]
     background_query = False  # a head of its own gives the semantics
 
-    def __init__(self, queries: int, fine_edges: bool, wide_context: bool = False) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        queries: int,
+        fine_edges: bool,
+        wide_context: bool = False,
+        embedding: int = 0,
+    ) -> None:
         super().__init__()
-        self.backbone, widths = ResNet18(), ResNet18.widths
+        self.backbone, widths = build_backbone(backbone)
+        self.stem = None
+        if len(widths) < len(STRIDES):  # its finest map is at stride 4
+            self.stem = nn.Sequential(nn.PixelUnshuffle(2), conv_norm_relu(12, WIDTHS[0]))
+            widths = [WIDTHS[0], *widths]
         self.laterals = nn.ModuleList(
             conv_norm_relu(in_channels, out_channels, 1)
             for in_channels, out_channels in zip(widths, WIDTHS, strict=True)
@@ -64,6 +78,7 @@ class CompactNet(nn.Module):
             for classes in (PLANT_CLASSES, LEAF_CLASSES)
         )
         self.context = WideContext(widths[-1], WIDTHS[-1]) if wide_context else None
+        self.embed = EmbeddingHead(widths[1:], embedding) if embedding else None
 
     def capacity(self, pixels: int) -> int:
         """The most instances of either level that it can find in an input of that area."""
@@ -76,7 +91,10 @@ class CompactNet(nn.Module):
 
         If `is_bare` finds only soil in the semantics, the decoders are skipped and give no queries.
         """
-        stages = self.backbone(reduced(images, downscale))
+        small = reduced(images, downscale)
+        stages = self.backbone(small)
+        if self.stem:
+            stages = [self.stem(small), *stages]
         maps = [lateral(x) for lateral, x in zip(self.laterals, stages, strict=True)]
         if self.context:
             maps[-1] = maps[-1] + self.context(stages[-1])
@@ -94,4 +112,13 @@ class CompactNet(nn.Module):
             decoder.no_queries(pixels) if skip else decoder(coarse, fine, pixels)
             for decoder in (self.plant_decoder, self.leaf_decoder)
         )
-        return NetworkOutput(plants, leaves, None if edges else self.semantics(pixels), edges)
+        semantics = None if edges else self.semantics(pixels)
+        embeddings = self.embed(stages[1:]) if self.embed else None
+        return NetworkOutput(plants, leaves, semantics, edges, embeddings)
+
+
+def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, list[int]]:
+    """A pyramid at the `STRIDES`, or at all but the first, and its widths."""
+    if name == "resnet18" and not pretrained:  # timm's has the same tensors, but is slow to import
+        return ResNet18(), list(ResNet18.widths)
+    return timm_pyramid(RESNET18 if name == "resnet18" else name, STRIDES, pretrained, optional=[2])

@@ -66,6 +66,7 @@ class NetworkOutput:
     leaves: DecoderOutput
     coarse_semantics: Tensor | None = None  # (B, 3, h, w) logits, from a plain semantic head
     edges: EdgeMaps | None = None  # from an `EdgeHead`
+    embeddings: Tensor | None = None  # (B, E, h', w'), from an `EmbeddingHead`
 
     @property
     def traced(self) -> bool:

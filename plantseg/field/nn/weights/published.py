@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from plantseg.errors import UsageError
-from plantseg.field.nn.anchored import network as compact
+from plantseg.field.nn.anchored.network import build_backbone
 from plantseg.field.nn.build import Network
 from plantseg.field.nn.mask2former.swin import STRIDES, SWINS
 from plantseg.field.nn.weights import layouts
@@ -23,7 +23,7 @@ R50_COCO_URL = (
     "maskformer2_R50_bs16_50ep/model_final_94dc52.pkl"
 )
 SWINL_COCO_REPOSITORY = "facebook/mask2former-swin-large-coco-panoptic"
-R50_IMAGENET, COMPACT_IMAGENET = "resnet50.a1_in1k", "resnet18.a1_in1k"
+R50_IMAGENET = "resnet50.a1_in1k"
 
 # Mask2Former has nine decoder layers to this network's three, and COCO's classes are not plants'.
 NOT_CARRIED_OVER = re.compile(r"^decoder\.(classify\.|layers\.([3-9]|\d\d)\.)")
@@ -87,10 +87,10 @@ def load_published(network: Network, settings: PanopticSettings, name: str) -> N
         fresh = r"^(?!backbone\.)|^backbone\.norms\.[012]\."
         _load_exactly(network, layouts.rename(tensors, layouts.TIMM), source, fresh)
     else:
-        source, strides = (
-            (COMPACT_IMAGENET, compact.STRIDES) if settings.is_compact else (backbone, STRIDES)
-        )
-        fetched, _ = timm_pyramid(source, strides, pretrained=True)
+        if settings.is_compact:
+            fetched, _ = build_backbone(backbone, pretrained=True)
+        else:
+            fetched, _ = timm_pyramid(backbone, STRIDES, pretrained=True)
         network.backbone.load_state_dict(fetched.state_dict())
 
 
