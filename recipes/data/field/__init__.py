@@ -1,0 +1,122 @@
+"""The datasets of the field model, in the order in which they are built."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from recipes.data.field import sources
+from recipes.data.field.composites import compose
+from recipes.data.field.leaves import WINDOWS, with_leaves
+from recipes.data.field.patches import tiled
+from recipes.data.field.photo import Photo, training_photos
+from recipes.data.field.refine import refine
+from recipes.data.field.remix import remixes
+from recipes.data.field.stock import gather
+from recipes.data.writing import Example
+
+Builder = Callable[[Path, Path, int | None], Iterable[Example]]
+
+COMPOSITES, VAL_COMPOSITES, REMIXES, SPECIES = 4000, 24, 1000, 320
+# Of each dataset, so many training photos give their plants and ground to the composites.
+STOCK = {
+    "maize-beet": 110,
+    "bean": 52,
+    "cauliflower": 90,
+    "soy": 72,
+    "stand-count": 12,
+    "komatsuna": 70,
+    "phenobench": 2,
+    "rice": 48,
+    "potato": 60,
+    "wheat-young": 40,
+    "sesame": 270,
+    "plug-trays": 8,
+    "potted": 10,
+    "strawberry": 12,
+    "arabidopsis": 23,
+    "maize-straw": 5,
+    "stony": 9,
+}
+
+
+def _imported(importer: sources.Importer, across: int = 1) -> Builder:
+    """Training photos that are smaller than a patch are joined, so many `across` and down."""
+
+    def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
+        seen: Counter[str] = Counter()
+        small = defaultdict(list)
+        for photo in islice(importer(root), limit):
+            if photo.split != "train":
+                yield photo.example()
+                continue
+            photo = refine(photo)
+            if photo.field in WINDOWS and seen[photo.field] % WINDOWS[photo.field][1] == 0:
+                photo = with_leaves(photo)
+            seen[photo.field] += 1
+            if across == 1:
+                yield photo.example()
+            else:
+                small[photo.field].append(photo)
+        rng = np.random.default_rng(0)
+        for photos in small.values():
+            groups = np.resize(
+                rng.permutation(len(photos)), (-(-len(photos) // across**2), across**2)
+            )
+            for group in groups:
+                pixels, labels = tiled([(photos[i].pixels, photos[i].labels) for i in group])
+                yield replace(photos[group[0]], pixels=pixels, labels=labels, file=None).example()
+
+    return build
+
+
+def _stock_photos(out: Path) -> list[Photo]:
+    return [photo for name, most in STOCK.items() for photo in training_photos(out / name, most)]
+
+
+def _composites(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
+    photos = _stock_photos(out)
+    stock = gather(photos, root / "field/seedlings", min(SPECIES, limit or SPECIES))
+    for number in range(limit or COMPOSITES):
+        split = "val" if number < min(VAL_COMPOSITES, (limit or COMPOSITES) // 4) else "train"
+        pixels, labels = compose(np.random.default_rng([1, number]), stock)
+        yield Photo("composites", f"composite_{number:05}", split, pixels, labels).example()
+    made = remixes(np.random.default_rng(2), photos, stock)
+    for number, (pixels, labels) in enumerate(islice(made, limit or REMIXES)):
+        yield Photo("remixes", f"remix_{number:05}", "train", pixels, labels).example()
+
+
+DATASETS: dict[str, Builder] = {
+    "maize-beet": _imported(sources.maize_beet),
+    "bean": _imported(sources.beans),
+    "cauliflower": _imported(sources.cauliflower),
+    "soy": _imported(sources.soy),
+    "stand-count": _imported(sources.stand_count),
+    "komatsuna": _imported(sources.komatsuna),
+    "phenobench": _imported(sources.phenobench),
+    "rice": _imported(sources.rice),
+    "potato": _imported(sources.potato, across=4),
+    "wheat-young": _imported(sources.young_wheat, across=2),
+    "wheat-canopy": _imported(sources.wheat_canopy),
+    "sesame": _imported(sources.sesame),
+    "plug-trays": _imported(sources.plug_trays),
+    "potted": _imported(sources.leaves_alone("potted-leaves")),
+    "strawberry": _imported(sources.leaves_alone("strawberry-leaflets")),
+    "arabidopsis": _imported(sources.unlabelled("arabidopsis", "field/arabidopsis-rosette")),
+    "maize-straw": _imported(
+        sources.unlabelled("maize-straw", "field/unlabelled", "maize-straw_*")
+    ),
+    "stony": _imported(sources.unlabelled("stony", "field/unlabelled", "stony_*")),
+    "ewis": _imported(sources.unlabelled("ewis", "field/unlabelled", "ewis_202106*")),
+    "field-composites": _composites,
+    # Whole sources for testing. Nothing is trained or chosen on them.
+    "beet-tan": _imported(sources.unseen_group("beet-tan")),
+    "maize-dark": _imported(sources.unseen_group("maize-dark")),
+    "peanut": _imported(sources.peanut),
+    "maize-red-soil": _imported(sources.maize_on_red_soil),
+    "tobacco": _imported(sources.boxed_for_testing("leaves/tobacco")),
+    "basil-tray": _imported(sources.boxed_for_testing("field/basil-tray")),
+}

@@ -1,0 +1,44 @@
+# python -m recipes.data DATA data/
+# plantseg train --config recipes/field-rosettes.yaml --out runs/field-rosettes
+task: phenobench
+arch: field
+backbone: resnet18
+init: imagenet
+embedding: 16
+
+data:
+  - {path: data/field-composites, weight: 40, zoom: [0.75, 1.35]}
+  - {path: data/maize-beet, weight: 10, zoom: [0.4, 1.8]}
+  - {path: data/bean, weight: 6, zoom: [0.5, 1.9]}
+  - {path: data/cauliflower, weight: 2, zoom: [0.6, 1.4]}
+  - {path: data/soy, weight: 3.5, zoom: [0.6, 1.8]}
+  - {path: data/stand-count, weight: 3, zoom: [0.6, 1.5]}
+  - {path: data/komatsuna, weight: 10, zoom: [0.6, 2]}
+  - {path: data/phenobench, weight: 2, zoom: [0.5, 1.6]}
+  - {path: data/rice, weight: 3.5, zoom: [0.35, 1.1]}
+  - {path: data/potato, weight: 4, zoom: [0.8, 2]}
+  - {path: data/wheat-young, weight: 3, zoom: [0.6, 1.6]}
+  - {path: data/wheat-canopy, weight: 0.7, zoom: [0.7, 1.4]}
+  - {path: data/sesame, weight: 4, zoom: [0.5, 1.2]}
+  - {path: data/plug-trays, weight: 2.5, zoom: [0.7, 2.2]}
+  - {path: data/strawberry, weight: 2, zoom: [0.5, 1.3]}
+  - {path: data/potted, weight: 0.7, zoom: [0.7, 1.6]}
+  - {path: data/arabidopsis, weight: 0.7, zoom: [0.7, 1.8]}
+  - {path: data/maize-straw, weight: 1, zoom: [0.7, 2]}
+  - {path: data/stony, weight: 0.7, zoom: [0.4, 1.4]}
+  - {path: data/ewis, weight: 0.7, zoom: [0.8, 1.8]}
+
+augment: {patch: 416, margin: 0.95, camera: true, harsh_light: 0.7, copy_paste: 0.12}
+epochs: 20
+epoch_size: 25600
+batch_size: 32
+learning_rate: 0.002
+backbone_rate: 0.3
+schedule: wsd
+cooldown: 0.55
+warmup: 0.02
+ema: 0.998
+freeze_norm: false
+best: last
+half_weights: true
+seed: 7
