@@ -1,10 +1,8 @@
 """Choose a mosaic's RGB bands, any alpha and infrared bands, and its white level."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from rasterio import DatasetReader
@@ -20,12 +18,13 @@ from plantseg.io.images.bands import (
     parse_bands,
 )
 from plantseg.io.images.bit_depth import to_8_bits, white_level
-from plantseg.io.images.spectra import balance, find_colours_by_spectra, find_infrared
-
-log = logging.getLogger(__name__)
 
 PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
 GAMMA = 1 / 2.2
+BAREST_NDVI = 0.35  # of soil
+LEAST_SOIL, FEWEST_SOIL_PIXELS = 0.05, 10  # of the sample, to balance the colours by
+GREENEST_SOIL = 1.1  # green over red; no soil is greener, so the bands are out of balance
+USUAL_SOIL = np.array([1.0, 0.88, 0.74])
 
 
 @dataclass(frozen=True)
@@ -54,38 +53,27 @@ class Bands:
         tags = list(file.colorinterp)
         tagged = tags.index(ColorInterp.alpha) if ColorInterp.alpha in tags else None
         alpha = find_alpha(descriptions, tagged, sample)
-        kinds, spectra = band_kinds(descriptions), _imaged(sample, alpha, file.nodata)
-        unknown = [band for band, kind in enumerate(kinds) if not kind and band != alpha]
         if named:
             chosen = parse_bands(descriptions, named)
-        elif unknown[:5] == [0, 1, 2, 3, 4] and (
-            found := find_colours_by_spectra(spectra, unknown[3:])
-        ):
-            chosen = found
         else:
             chosen = _detect_rgb(descriptions, tags, {alpha, tagged})
-        colours, others = chosen[:3], [band for band in unknown if band not in chosen]
-        infrared = next(iter(chosen[3:]), None)
-        if infrared is None and "infrared" in kinds:
-            # Where --bands makes it one of the colours, the red band is not known.
-            infrared = None if (band := kinds.index("infrared")) in colours else band
-        elif infrared is None and others:
-            infrared = find_infrared(spectra, colours[0], colours[1], others)
-            if infrared is not None:
-                log.info(
-                    "%s: taking bands %d, %d, %d and %d as red, green, blue and infrared; "
-                    "--bands would name others.",
-                    Path(file.name).name,
-                    *(band + 1 for band in (*colours, infrared)),
-                )
+        colours, infrared = chosen[:3], next(iter(chosen[3:]), None)
+        kinds = band_kinds(descriptions)
+        # Where --bands makes infrared one of the colours, the red band is not known.
+        if infrared is None and "infrared" in kinds and kinds.index("infrared") not in colours:
+            infrared = kinds.index("infrared")
         alpha = None if alpha in chosen else alpha
         values = sample[colours][:, sample[alpha] > 0] if alpha is not None else sample[colours]
         white = 255 if values.dtype == np.uint8 else _white(values, file.nodata, stated_bits)
         bands = cls([band + 1 for band in colours], None if alpha is None else alpha + 1, white)
-        if infrared is None:
-            return bands
-        gains = bands.gains if values.dtype == np.uint8 else balance(spectra, colours, infrared)
-        return replace(bands, infrared=infrared + 1, gains=gains, linear=white < 1)
+        if file.count - (alpha is not None) > 3:  # a multispectral camera's
+            bands = replace(bands, linear=white < 1)
+        if infrared is not None:
+            bands = replace(bands, infrared=infrared + 1)
+        if infrared is not None and values.dtype != np.uint8:
+            spectra = _imaged(sample, alpha, file.nodata)
+            bands = replace(bands, gains=_balance(spectra, colours, infrared))
+        return bands
 
     def to_8_bits(self, values: np.ndarray) -> np.ndarray:
         """The colours (3, h, w), as the models take them."""
@@ -93,6 +81,21 @@ class Bands:
         if self.linear:
             values, whites = values.clip(0) ** GAMMA, [white**GAMMA for white in whites]
         return np.stack(list(map(to_8_bits, values, whites)))
+
+
+def _balance(sample: np.ndarray, colours: list[int], infrared: int) -> list[float]:
+    """The gains of red, green and blue: 1, unless what infrared shows to be soil is green.
+
+    Such a camera has a lens for each band, and calibrates each by itself. `sample` is (bands, N).
+    """
+    red = sample[colours[0]]
+    is_soil = sample[infrared] - red < BAREST_NDVI * (sample[infrared] + red)
+    if is_soil.sum() < max(LEAST_SOIL * len(red), FEWEST_SOIL_PIXELS):
+        return [1, 1, 1]
+    soil = np.median(sample[colours][:, is_soil], axis=1)
+    if soil.min() <= 0 or soil[1] < GREENEST_SOIL * soil[0]:
+        return [1, 1, 1]
+    return (USUAL_SOIL * soil[0] / soil).tolist()
 
 
 def _imaged(sample: np.ndarray, alpha: int | None, nodata: float | None) -> np.ndarray:

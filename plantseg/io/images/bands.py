@@ -76,7 +76,10 @@ def find_colours(descriptions: Sequence[str], candidates: Sequence[int]) -> list
             "to use other bands as red, green and blue, name them, as --bands 1,2,3"
         )
     if len(unnamed) > len(missing):
-        raise BandError(f"{has}; say which are red, green and blue, as --bands 3,2,1")
+        raise BandError(
+            f"{has}; say which are red, green and blue, as --bands 3,2,1, "
+            "or with infrared last, as --bands 3,2,1,5"
+        )
     return [kinds.index(colour) if colour in kinds else unnamed.pop(0) for colour in COLOURS]
 
 
@@ -93,4 +96,5 @@ def parse_bands(descriptions: Sequence[str], named: str) -> list[int]:
 
 def list_bands(descriptions: Sequence[str]) -> str:
     names, count = ", ".join(filter(None, descriptions)), len(descriptions)
-    return f"{count} band{'s' * (count > 1)}" + (f" ({names})" if names else "")
+    bands = "1 band" if count == 1 else f"{count} bands"
+    return f"{bands} ({names})" if names else bands
