@@ -13,6 +13,7 @@ mean absolute error of its images.
 import argparse
 import logging
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,8 +23,23 @@ import pandas as pd
 
 import plantseg
 from benchmarks.field_accuracy import thresholded
-from recipes.cover.calibrate import reduced, with_cover
-from recipes.field.sources import read_photos
+from plantseg.field.result import NOT_CROP
+from recipes.field.sources import Photo, read_photos
+
+MAX_UNKNOWN = 0.1  # of an image; sets that leave their weeds unlabelled have no true cover
+
+
+def with_cover(photos: Iterable[Photo]) -> Iterator[tuple[Photo, float]]:
+    """The outdoor photographs whose labels give their cover, each with that cover."""
+    for photo in photos:
+        known = (semantics := photo.labels[..., 0]) < NOT_CROP
+        if photo.field != "komatsuna" and known.mean() > 1 - MAX_UNKNOWN:
+            yield photo, float((semantics[known] > 0).mean())
+
+
+def reduced(pixels: np.ndarray, times: float) -> np.ndarray:
+    size = [round(side / times) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def as_from_a_drone(pixels: np.ndarray) -> np.ndarray:

@@ -125,8 +125,7 @@ def _weights():
     settings = spec.settings.model_dump(mode="json") | {"mm_per_pixel": 1, "scale_range": None}
     file = Path(folder.name, "field-rosettes.safetensors")
     save_file({}, file, header_metadata(spec.task, settings))
-    for name in ("herbarium-sheets", "field-cover"):
-        shutil.copy(WEIGHTS / f"{name}.safetensors", folder.name)
+    shutil.copy(WEIGHTS / "herbarium-sheets.safetensors", folder.name)
     return folder
 
 

@@ -14,7 +14,7 @@ from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Hardware
-from plantseg.inference.models import WEIGHTS, find_model
+from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.discovery import find_inputs, output_stems
@@ -22,7 +22,6 @@ from plantseg.io.images.read import Resolution
 from plantseg.io.tables.metadata import Metadata
 from plantseg.io.verdicts import Verdicts
 from plantseg.reports.report import REPORT_FILES
-from plantseg.runtime.files import file_hash
 from plantseg.runtime.world import World
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes
@@ -124,7 +123,7 @@ class Plan:
         model = self.model.identity.model_dump()
         if resolution is not Resolution.TOO_COARSE or not (name := self.task.coarse_model):
             return model | self.predictor.hardware | {"instead": None}
-        instead = {"name": name, "hash": file_hash(WEIGHTS / f"{name}.safetensors")}
+        instead = {"name": name, "hash": ""}
         return model | {
             "backend": "numpy",
             "device": "cpu",

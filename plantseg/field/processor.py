@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from plantseg.field.measure.cover import cover_alone
-from plantseg.field.measure.unmixing import plant_shares
+from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.predict.aligning import aligned
 from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
@@ -76,7 +76,7 @@ class PanopticProcessor:
         """A mosaic's tiles have no original pixels: its shares are found block by block."""
         if image.original is None:
             return self._labels(arrays, image)
-        shares = plant_shares(image.original, image.opaque)
+        shares = cover_fractions(image.original, image.opaque)
         if self._resolution is Resolution.TOO_COARSE:
             return cover_alone(shares)
         return replace(self._labels(arrays, image), shares=shares)
@@ -96,7 +96,7 @@ class PanopticProcessor:
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         """The network's own, pixel by pixel, before each plant is given one class."""
         if image.resolution is Resolution.TOO_COARSE:
-            shares = plant_shares(image.pixels, image.opaque)
+            shares = cover_fractions(image.pixels, image.opaque)
             return np.stack([1 - shares, shares, np.zeros_like(shares)])
         grid = Grid.for_network((image.pixels.shape[0], image.pixels.shape[1]), self._tile)
         whole = np.empty((*grid.size, len(CLASS_NAMES)), np.float32)

@@ -5,7 +5,7 @@ from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.measure.plants import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES, WEED_MAP
 from plantseg.field.measure.rows.measurement import CROP_ROWS
-from plantseg.field.measure.unmixing import WEIGHTS
+from plantseg.field.measure.unmixing import METHOD
 from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
@@ -27,7 +27,7 @@ TASK = Task(
     name="phenobench",
     settings=PanopticSettings,
     bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
-    coarse_model=WEIGHTS.stem,
+    coarse_model=METHOD,
     screening=SCREENING,
     labels=LABELS,
     editor=EDITOR,

@@ -70,7 +70,7 @@ def test_cover_alone_loads_no_network(cli):
         "sys.exit(bool({'torch', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-    assert (float(summary()["plant_cover"]) > 0, summary()["model"]) == (True, "field-cover")
+    assert (float(summary()["plant_cover"]) > 0, summary()["model"]) == (True, "linear-unmixing")
 
 
 def test_between_the_two_limits_plants_are_counted_and_leaves_are_not(cli):
@@ -210,9 +210,8 @@ def multispectral(order, names=None, gains=1):
     [
         ([0, 1, 2, 3, 4], ("Blue", "Green", "Red", "Red edge", "NIR"), []),
         ([4, 2, 1, 0], None, ["--bands", "2,3,4,1"]),
-        ([0, 1, 2, 3, 4], None, ["--bands", "3,2,1"]),
-        ([0, 1, 2, 3, 4], None, []),
-        ([2, 1, 0, 4, 3], None, []),
+        ([0, 1, 2, 3, 4], None, ["--bands", "3,2,1,5"]),
+        ([0, 1, 2, 3, 4], ("", "", "", "", "NIR"), ["--bands", "3,2,1"]),
     ],
 )
 def test_an_infrared_band_gives_the_plants_ndvi(cli, order, names, options):
@@ -222,19 +221,25 @@ def test_an_infrared_band_gives_the_plants_ndvi(cli, order, names, options):
     assert float(summary()["plant_cover"]) == pytest.approx(0.3, abs=0.03)
 
 
-def test_a_band_of_heights_is_not_taken_for_infrared(cli):
-    multispectral([0, 1, 2, 4], gains=np.array([1, 1, 1, 1, 900]))
+def test_bands_without_names_are_never_guessed(cli):
+    multispectral([0, 1, 2, 3, 4])
+    ran = cli("predict", "m.tif", "--out", "refused")
+    assert ran.code == 1
+    assert "--bands 3,2,1,5" in ran.err
     cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg", "--bands", "3,2,1")
     assert [(bool(row["exg"]), row["ndvi"]) for row in rows("out/plots.csv")] == [(True, "")] * 2
 
 
 def test_soil_that_bands_out_of_balance_make_green_is_no_cover(cli):
     multispectral([0, 1, 2, 3, 4], gains=np.array([1, 1.7, 1, 1, 1]))
-    assert cli("predict", "m.tif", "--out", "out").code == 0
+    assert cli("predict", "m.tif", "--out", "out", "--bands", "3,2,1,5").code == 0
     assert float(summary()["plant_cover"]) == pytest.approx(0.3, abs=0.03)
 
 
-def test_real_rasters_need_no_option(cli, real_data):
-    assert cli("predict", real_data / "data/field/ortho", "--out", "out").code == 0
-    covers = [float(row["plant_cover"]) for row in by_image().values()]
-    assert [0.1 < cover < 0.35 for cover in covers] == [True] * 4
+def test_real_rasters_have_a_likely_cover(cli, real_data):
+    paths = sorted((real_data / "data/field/ortho").glob("*.tif"))
+    assert len(paths) == 4
+    for path in paths:
+        bands = ["--bands", "3,2,1,5"] if "multispectral" in path.name else []
+        assert cli("predict", path, "--out", path.stem, "--task", "phenobench", *bands).code == 0
+        assert 0.1 < float(summary(path.stem)["plant_cover"]) < 0.35

@@ -5,19 +5,13 @@ import json
 import numpy as np
 import pytest
 from helpers import save
-from mosaic_files import coarse_field
 
 import plantseg
 from plantseg.field.labels.synthetic import generate_field
-from plantseg.field.measure.unmixing import plant_shares
 from plantseg.field.result import CROP, WEED
-from recipes.cover.calibrate import calibrated
-from recipes.cover.fit import draw_examples, fit
-from recipes.cover.scenes import gather_scenes
 from recipes.field import sources
 from recipes.field.build import Effort, build
 from recipes.field.refine import refine
-from recipes.field.stock import Stock
 from recipes.field.train import Budget
 
 
@@ -76,11 +70,3 @@ def test_the_recipe_builds_a_model_and_resumes(data, tmp_path):
     assert (spec.settings.arch, len(spec.trained_layers)) == ("field", 3)
     assert built != (tmp_path / "first-stage.safetensors").read_bytes()
     assert build(*arguments).read_bytes() == built
-
-
-def test_the_cover_recipe_fits_weights_that_unmix_another_field(data):
-    photos = [x for x in sources.read_photos(data, "train") if x.field == "beet-clods"]
-    examples = draw_examples(gather_scenes(photos, Stock({}, {}, [], []), 0), 100)
-    image, truth = coarse_field(8, seed=1)
-    shares = plant_shares(image, weights=calibrated(fit(examples, 100), photos))
-    assert np.abs(shares - truth).mean() < 0.5 * truth.mean()

@@ -11,7 +11,7 @@ import numpy as np
 from plantseg.errors import BadFileError
 from plantseg.field.measure.cover import corrected, set_cover
 from plantseg.field.measure.quality import SUPPRESSED_BY, Doubt, resolution_flags
-from plantseg.field.measure.unmixing import plant_shares
+from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regionprops import RegionProps, RegionTable
@@ -66,7 +66,9 @@ PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
 def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
     if image.resolution is Resolution.TOO_COARSE and result.shares is None:
-        result = replace(result, shares=corrected(plant_shares(image.pixels, image.opaque), result))
+        result = replace(
+            result, shares=corrected(cover_fractions(image.pixels, image.opaque), result)
+        )
     measures = Measures(result.size, tables, resolution=image.resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())

@@ -14,7 +14,7 @@ from plantseg.field.measure.cover import corrected, cover_alone
 from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures
 from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
-from plantseg.field.measure.unmixing import shares_in
+from plantseg.field.measure.unmixing import cover_fractions_in
 from plantseg.field.mosaic.plot_colours import PlotColours
 from plantseg.field.mosaic.plot_edges import PlotEdges
 from plantseg.field.mosaic.plot_sums import PlotSums
@@ -98,11 +98,11 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         """The shares of a coarse mosaic. A person's outlines outrank them."""
         mosaic, resolution = self.context.mosaic, self.context.resolution
         if resolution is Resolution.TOO_COARSE:
-            shares = shares_in(window, mosaic.size, mosaic.read)
+            shares = cover_fractions_in(window, mosaic.size, mosaic.read)
             result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
             return result.layers | {SHARES: corrected(shares, result)}
         if resolution is Resolution.COARSE and self._stitched:
-            return {**labels, SHARES: shares_in(window, mosaic.size, mosaic.read)}
+            return {**labels, SHARES: cover_fractions_in(window, mosaic.size, mosaic.read)}
         return labels
 
     def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:

@@ -1,1 +1,0 @@
-"""The recipe of `field-cover`, which gives each coarse pixel its share of plant."""
