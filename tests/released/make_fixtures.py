@@ -2,6 +2,8 @@
 
 Usage: python tests/released/make_fixtures.py CHECKOUT
 
+It calls the latest release. The commit that added an older archive has the script that made it.
+
 The archive holds:
 
     project/         the project as the release left it: inputs/, data/, models/ and out/CASE
@@ -26,16 +28,17 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-HERE = Path(__file__).resolve().parent
-sys.path[:0] = [str(Path(sys.argv[1]).resolve()), str(HERE.parent)]
+HERE, CHECKOUT = Path(__file__).resolve().parent, Path(sys.argv[1]).resolve()
+sys.path[:0] = map(str, [CHECKOUT, HERE, CHECKOUT / "tests"])
 plantseg = import_module("plantseg")
-projects = import_module("released.projects")
+projects = import_module("projects")
 
 VERSION, COMPUTE = plantseg.__version__, projects.COMPUTE
-FIRST = VERSION == "0.1.0"  # which had no bundled field model, mosaics or studies
 SHEET_MODEL, FIELD_MODEL = "models/sheets.safetensors", "models/fields.safetensors"
+ANCHORED_MODEL = "models/anchored.safetensors"  # of the `field` network; the other is `compact`
 SHEET_SETTINGS = {"width": 8, "size": [64, 64], "batch_size": 3}
 FIELD_SETTINGS = {
     "backbone": "compact",
@@ -52,14 +55,13 @@ NETWORKS = {
     "r50": ("phenobench", {}),
     "r50 from nothing": ("phenobench", {"init": "none"}),
     "swint": ("phenobench", {"backbone": "swint"}),
-}
-LATER_NETWORKS = {
     **{
         arch: ("herbarium", {"arch": arch, "width": 8})
         for arch in ("bottleneck", "unet-block", "shoaib", "kaur")
     },
     "hussein": ("herbarium", {"arch": "hussein", "backbone": "resnet18"}),
     "fine edges": ("phenobench", {"backbone": "compact", "fine_edges": True}),
+    "field": ("phenobench", {"backbone": "field"}),
 }
 
 calls = {}
@@ -115,6 +117,7 @@ def stopped_at(*messages):
 
 
 def generate_inputs():
+    from drawn_leaves import scan
     from plantseg.panoptic.synthetic import generate_field
 
     from plantseg.herbarium.synthetic.sheet import generate_sheet
@@ -124,8 +127,14 @@ def generate_inputs():
         save(name, generate_sheet(rng, 256).image)
     for name in ("fields/a.jpg", "fields/b.jpg"):
         save(name, generate_field(rng, 256)[0])
-    if not FIRST:
-        write_mosaic(generate_field(rng, projects.MOSAIC_CUTS[-1])[0])
+    write_mosaic(generate_field(rng, projects.MOSAIC_CUTS[-1])[0])
+    for name in "abcd":
+        save(f"beds/{name}.jpg", generate_field(rng, 384)[0])
+    for name, image in {"a": scan(), "b": scan()[::-1], "c": scan()[:, ::-1]}.items():
+        save(f"scans/{name}.jpg", image)
+    catalogue = "file,species\na.jpg,Salix alba\nb.jpg,Salix caprea\nc.jpg,Populus nigra\n"
+    Path("inputs/catalogue.csv").write_text(catalogue)
+    Path("inputs/book.csv").write_text("Plot,Variety\n1,Early\n2,Late\n3,Late\n4,Early\n")
 
 
 def save(name, image):
@@ -157,7 +166,7 @@ def make_runs():
     settings = SHEET_SETTINGS | {"epochs": 8, "epoch_size": 90, "learning_rate": 0.02}
     with pruned(4):
         train("run-sheets", data="data/sheets", settings=settings)
-        with stopped_at("Epoch 8, step 225"):
+        with stopped_at("step 225"):
             train("run-sheets-stopped", data="data/sheets", settings=settings)
     shutil.copytree("out/run-sheets", "../whole/run-sheets-stopped")
     shutil.copy("out/run-sheets/model.safetensors", SHEET_MODEL)
@@ -171,8 +180,21 @@ def make_runs():
     plantseg.train(
         data="data/fields", out="../whole/run-fields-stopped", settings=settings, **COMPUTE
     )
-    with stopped_at("Epoch 2, step 5"):
+    with stopped_at("step 5"):
         train("run-fields-stopped", data="data/fields", settings=settings)
+
+    settings = FIELD_SETTINGS | {"backbone": "field", "init": "none", "queries": 50}
+    settings |= {"epochs": 1, "epoch_size": 1200, "backbone_rate": 1, "learning_rate": 0.005}
+    with pruned(12):
+        plantseg.train(data="data/fields", out="../anchored", settings=settings, **COMPUTE)
+    shutil.copy("../anchored/model.safetensors", ANCHORED_MODEL)
+    settings = {"init": ANCHORED_MODEL, "epochs": 2, "epoch_size": 8, "batch_size": 2}
+    settings |= {"augment.patch": 128, "augment.camera": False, "half_weights": True}
+    plantseg.train(
+        data="data/fields", out="../whole/run-anchored-stopped", settings=settings, **COMPUTE
+    )
+    with stopped_at("step 5"):
+        train("run-anchored-stopped", data="data/fields", settings=settings)
 
 
 def make_batches():
@@ -192,8 +214,8 @@ def make_batches():
     run("counts", "count_leaves", **fields)
     run("eval-sheets", "evaluate", data="data/sheets", model=SHEET_MODEL)
     run("eval-fields", "evaluate", data="data/fields", model=FIELD_MODEL)
-    if FIRST:
-        return
+    run("eval-anchored", "evaluate", data="data/fields", model=ANCHORED_MODEL)
+    run("anchored", "predict", inputs="inputs/fields", model=ANCHORED_MODEL)
 
     run("fields-bundled", "predict", inputs="inputs/fields", task="phenobench")
     mosaic = {"inputs": "inputs/mosaic.tif", "plots": "inputs/plots.geojson"}
@@ -203,6 +225,72 @@ def make_batches():
         run("mosaic-stopped", "predict", **mosaic, model=FIELD_MODEL)
     with stopped_at("segmented 2 of"):
         run("mosaic-bundled-stopped", "predict", **mosaic)
+
+
+def review(case, actions):
+    """Do on the review page what `actions` lists for each image."""
+    from plantseg.review.actions import Actions
+    from plantseg.review.session import Session
+
+    session = Session(Path("out", case))
+    for entry in session.catalogue.entries:
+        if entry.image in actions:
+            request = Actions(
+                result=session.describe(entry)["result"], actions=actions[entry.image]
+            )
+            assert not session.act(entry, request)["notices"]
+    session.poll(finish=True)
+
+
+def edit(view, tool, *points, width=1):
+    return {"kind": "edit", "view": view, "tool": tool, "points": points, "width": width}
+
+
+def verdict(word):
+    return {"kind": "verdict", "verdict": word}
+
+
+def add_notes(table):
+    header, first, *rest = table.read_text().splitlines()
+    lines = [f"{header},note", f"{first},look again", *(f"{line}," for line in rest)]
+    table.write_text("\n".join(lines) + "\n")
+
+
+def inside_largest(path):
+    ids = np.asarray(Image.open(path))
+    largest = ids == np.bincount(ids[ids > 0]).argmax()
+    y, x = np.unravel_index(distance_transform_edt(largest).argmax(), ids.shape)
+    return int(x), int(y)
+
+
+def make_reviewed():
+    """Folders of the bundled models, with a person's corrections, verdicts, scales and notes."""
+    scale = {"kind": "scale", "mm_per_pixel": 0.25}
+    run("beds", "predict", inputs="inputs/beds", task="phenobench", mm_per_pixel=1, rows=True)
+    plant = inside_largest("out/beds/plant_instances/a.png")
+    weed = edit("plants", "add-weed", (2, 2), (22, 2), (22, 22), (2, 22))
+    corrections = [edit("plants", "switch", plant), weed]
+    verdicts = {"b.jpg": [verdict("accepted"), scale], "c.jpg": [verdict("rejected")]}
+    review("beds", {"a.jpg": corrections} | verdicts)
+
+    options = {"leaves": True, "barcodes": True, "cutouts": True, "dpi": 100}
+    options |= {"metadata": "inputs/catalogue.csv", "task": "herbarium"}
+    run("scans", "predict", inputs="inputs/scans", **options)
+    corrections = [edit("leaves", "delete", inside_largest("out/scans/leaf_instances/a.png"))]
+    review("scans", {"a.jpg": corrections, "b.jpg": [verdict("accepted"), scale]})
+    for case in ("beds", "scans"):
+        add_notes(Path("out", case, "review.csv"))
+        add_notes(Path("out", case, "images.csv"))
+
+
+def make_trial():
+    west, east, south, north = 357_000.004, 357_000.444, 5_609_999.556, 5_609_999.996
+    corners = [(west, south), (east, south), (east, north), (west, north)]
+    book = {"field_book": "inputs/book.csv", "numbering": "serpentine"}
+    plantseg.plots("inputs/mosaic.tif", corners, 2, 2, out="inputs/grid", **book)
+    options = {"plots": "inputs/grid/plots.gpkg", "rows": True, "treatment": "Variety"}
+    options |= {"weed_cell": 0.1, "spray_threshold": 0.01}
+    run("trial", "predict", inputs="inputs/mosaic.tif", task="phenobench", **options)
 
 
 def make_study():
@@ -215,17 +303,16 @@ def make_study():
     Path("inputs/study.yaml").write_text(json.dumps(recipe, indent=2))
     study = {"recipe": "inputs/study.yaml", "data": "data/sheets"}
     run("study", "study", **study)
-    with stopped_at("Training 2 of 2", "Epoch 1, step 1"):
+    with stopped_at("Training 2 of 2", "step 1"):
         run("study-stopped", "study", **study)
 
 
 def describe_networks():
-    from plantseg.engine import get_engine
+    from plantseg.tasks import get_task, model_class
 
-    for name, (task, chosen) in (NETWORKS | ({} if FIRST else LATER_NETWORKS)).items():
-        engine = get_engine(task)
-        settings = engine.settings_type.resolve(chosen)
-        tensors = projects.fingerprint(engine.build_model(settings))
+    for name, (task, chosen) in NETWORKS.items():
+        settings = get_task(task).settings.resolve(chosen)
+        tensors = projects.fingerprint(model_class(get_task(task)).build(settings))
         yield name, {"task": task, "settings": settings.model_dump(mode="json"), "tensors": tensors}
 
 
@@ -248,8 +335,9 @@ def pack(folder, archive):
         return member
 
     with lzma.open(archive, "wb", preset=9) as file, tarfile.open(fileobj=file, mode="w") as tar:
-        for path in sorted(folder.iterdir()):
-            tar.add(path, path.name, filter=describe)
+        # Like goes beside like, as xz finds a copy only of what is near.
+        for path in sorted(folder.rglob("*"), key=lambda path: (path.suffix, path.name, path)):
+            tar.add(path, path.relative_to(folder), recursive=False, filter=describe)
 
 
 def main():
@@ -262,8 +350,9 @@ def main():
         generate_inputs()
         make_runs()
         make_batches()
-        if not FIRST:
-            make_study()
+        make_reviewed()
+        make_trial()
+        make_study()
         packed = Path(tempfile.mkdtemp(dir=top))
         shutil.copytree(".", packed / "project")
         record_expected(packed / "expected")

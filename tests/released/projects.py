@@ -15,10 +15,10 @@ from helpers import pixels, rows
 
 import plantseg
 
-RELEASES = ("0.1.0", "0.2.0")
+RELEASES = ("0.1.0", "0.2.0", "0.3.0")
 COMPUTE = {"device": "cpu", "precision": "fp32"}
 CORRECTED = ("a.png", "box/c.png")  # masks in out/sheets
-MOSAIC_CUTS = [0, 192, 320, 448]  # where 0.2.0 divides the mosaic, both down and across
+MOSAIC_CUTS = [0, 192, 320, 448]  # where the releases divide the mosaic, both down and across
 
 
 def origin(version):
@@ -31,7 +31,7 @@ def call(case, function, arguments):
 
 
 def digest(value):
-    """The digest with which both releases name JSON values."""
+    """The digest with which the releases name JSON values."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -85,6 +85,8 @@ class Case:
             path.write_text(path.read_text().replace(old.as_posix(), new.as_posix()))
         path, inputs = self.out / ".plantseg/job.json", self.call["arguments"]["inputs"]
         record = read_json(path)
+        if record["format"] > 1:  # its paths are relative
+            return
         before = record["job"]
         assert before["inputs"] == digest([(old / inputs).as_posix()])
         after = before | {"inputs": digest([str(new / inputs)])}

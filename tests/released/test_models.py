@@ -1,6 +1,7 @@
 """Model files of each release load, and predict and score as they did then."""
 
 import json
+from itertools import product
 
 import pytest
 import torch
@@ -21,17 +22,21 @@ def test_a_sheet_model_gives_the_same_mask(open_case, version):
     assert_pixels(result.plant, pixels(case.expected / "b.png"))
 
 
-@pytest.mark.parametrize("version", RELEASES)
-def test_a_field_model_gives_the_same_labels(open_case, version):
-    case = open_case(version, "fields")
-    result = plantseg.load_model("models/fields.safetensors", **COMPUTE)("inputs/fields/b.jpg")
+@pytest.mark.parametrize(
+    ("version", "name"), [*((version, "fields") for version in RELEASES), ("0.3.0", "anchored")]
+)
+def test_a_field_model_gives_the_same_labels(open_case, version, name):
+    case = open_case(version, name)
+    result = plantseg.load_model(f"models/{name}.safetensors", **COMPUTE)("inputs/fields/b.jpg")
     assert_pixels(result.semantics, pixels(case.expected / "semantics/b.png"))
     assert_pixels(result.plants, pixels(case.expected / "plant_instances/b.png"))
     assert_pixels(result.leaves, pixels(case.expected / "leaf_instances/b.png"))
 
 
-@pytest.mark.parametrize("version", RELEASES)
-@pytest.mark.parametrize("name", ["eval-sheets", "eval-fields"])
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [*product(RELEASES, ["eval-sheets", "eval-fields"]), ("0.3.0", "eval-anchored")],
+)
 def test_a_model_scores_the_same_on_a_dataset_in_the_same_folder(open_case, version, name):
     case = open_case(version, name)
     metrics = case.resume()["metrics"]
@@ -45,7 +50,8 @@ def test_a_model_scores_the_same_on_a_dataset_in_the_same_folder(open_case, vers
 @pytest.mark.parametrize(
     ("version", "name"),
     [("0.1.0", name) for name in NETWORKS]
-    + [("0.2.0", name) for name in (*NETWORKS, *LATER_NETWORKS)],
+    + [("0.2.0", name) for name in (*NETWORKS, *LATER_NETWORKS)]
+    + [("0.3.0", name) for name in (*NETWORKS, *LATER_NETWORKS, "field")],
 )
 def test_a_header_builds_the_same_tensors(unpacked, tmp_path, monkeypatch, version, name):
     """Most networks are too large to store, so loading is stopped where it needs the weights."""

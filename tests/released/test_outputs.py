@@ -7,6 +7,7 @@ compared.
 import os
 import shutil
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from released.projects import CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, rea
 
 FIELD_TABLES = ("images.csv", "plants.csv", "leaves.csv")
 MOSAIC_TABLES = (*FIELD_TABLES, "plots.csv")
-BUNDLED = [("0.1.0", "sheets"), ("0.2.0", "sheets"), ("0.2.0", "fields")]
+BUNDLED = [("0.1.0", "sheets"), *product(RELEASES[1:], ["sheets", "fields"])]
 
 pytestmark = pytest.mark.parametrize("moved", [False, True], ids=["in place", "moved"])
 
@@ -96,16 +97,18 @@ def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, versio
     assert_rows(rows(case.out / "images.csv")[:-1], before)
 
 
-def test_a_finished_mosaic_is_reused(open_case, moved):
-    case = open_case("0.2.0", "mosaic", moved)
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_finished_mosaic_is_reused(open_case, version, moved):
+    case = open_case(version, "mosaic", moved)
     maps = contents(case.out, "mosaic.*")
     assert case.resume()["counts"]["reused"] == 1
     assert contents(case.out, "mosaic.*").items() >= maps.items()
     case.assert_tables(*MOSAIC_TABLES)
 
 
-def test_a_stopped_mosaic_ends_with_the_same_tables(open_case, moved):
-    case = open_case("0.2.0", "mosaic-stopped", moved)
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_stopped_mosaic_ends_with_the_same_tables(open_case, version, moved):
+    case = open_case(version, "mosaic-stopped", moved)
     case.resume()
     case.assert_tables(*MOSAIC_TABLES, rel=0.01)
     for layer in ("semantics", "plant_instances", "leaf_instances"):
@@ -125,8 +128,40 @@ def test_a_stopped_mosaic_goes_on_from_its_saved_tiles(open_case, moved):
     assert (whole[saved].any(), found[saved].any(), found[missing].any()) == (True, False, True)
 
 
-def test_a_bundled_models_stopped_mosaic_is_finished(open_case, moved):
-    case = open_case("0.2.0", "mosaic-bundled-stopped", moved)
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_bundled_models_stopped_mosaic_is_finished(open_case, version, moved):
+    case = open_case(version, "mosaic-bundled-stopped", moved)
     assert case.resume()["counts"]["ok"] == 1
     assert [row["status"] for row in rows(case.out / "plots.csv")] == ["ok", "ok", "not_imaged"]
     assert rows(case.out / "plants.csv")
+
+
+def test_a_stopped_mosaic_predicts_only_its_missing_tiles(open_case, moved):
+    case = open_case("0.3.0", "mosaic-stopped", moved)
+    saved = {path: path.stat().st_mtime_ns for path in case.out.rglob("*.npz")}
+    case.resume()
+    assert {path: path.stat().st_mtime_ns for path in saved} == saved != {}
+
+
+@pytest.mark.parametrize(
+    ("name", "tables"), [("beds", FIELD_TABLES), ("scans", ("images.csv", "leaves.csv"))]
+)
+def test_a_reviewed_folder_keeps_its_corrections_verdicts_and_scales(
+    open_case, name, tables, moved
+):
+    case = open_case("0.3.0", name, moved)
+    labels, verdicts = contents(case.out, "*.png"), rows(case.out / "review.csv")
+    report = case.resume()
+    assert report["counts"]["reused"] == report["counts"]["ok"]
+    assert report["details"]["corrected"] == ["a.jpg"]
+    assert contents(case.out, "*.png") == labels
+    assert rows(case.out / "review.csv") == verdicts
+    case.assert_tables(*tables)
+
+
+def test_a_trial_is_reused(open_case, moved):
+    case = open_case("0.3.0", "trial", moved)
+    rasters = contents(case.out, "*.tif")
+    assert case.resume()["counts"]["reused"] == 1
+    assert contents(case.out, "*.tif") == rasters
+    case.assert_tables(*MOSAIC_TABLES, "treatments.csv", "spray.csv")

@@ -2,11 +2,12 @@
 
 import json
 import os
+from itertools import product
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import contents, rows
+from helpers import contents, correct, rows
 from released.projects import COMPUTE, RELEASES, assert_rows, read_json
 from safetensors.torch import load_file
 
@@ -33,8 +34,13 @@ def test_a_finished_run_keeps_its_model_and_history(open_case, version):
     case.assert_tables("history.csv")
 
 
-@pytest.mark.parametrize("version", RELEASES)
-@pytest.mark.parametrize("name", ["run-sheets-stopped", "run-fields-stopped"])
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *product(RELEASES, ["run-sheets-stopped", "run-fields-stopped"]),
+        ("0.3.0", "run-anchored-stopped"),
+    ],
+)
 def test_a_stopped_run_ends_like_one_that_was_never_stopped(open_case, version, name):
     case = open_case(version, name)
     before = rows(case.out / "history.csv")
@@ -49,8 +55,9 @@ def test_a_stopped_run_ends_like_one_that_was_never_stopped(open_case, version, 
     assert_rows([last], whole[-1:], rel=0.01)
 
 
-def test_a_stopped_run_needs_only_its_folder(open_case):
-    case = open_case("0.2.0", "run-sheets-stopped")
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_stopped_run_needs_only_its_folder(open_case, version):
+    case = open_case(version, "run-sheets-stopped")
     plantseg.train(out=case.out, resume=True, **COMPUTE)
     case.assert_tables("history.csv", rel=0.01)
 
@@ -62,7 +69,7 @@ def test_a_run_refuses_other_settings(open_case, version):
         case.resume(settings=case.call["arguments"]["settings"] | {"learning_rate": 0.5})
 
 
-@pytest.mark.parametrize("version", RELEASES)
+@pytest.mark.parametrize("version", RELEASES[:2])  # these recorded no dataset's files
 def test_a_dataset_is_replaced_only_with_overwrite(open_case, version):
     open_case(version, "eval-sheets")
     before, options = contents("data/sheets/train"), {"synthetic": 5, "size": 128, "seed": 1}
@@ -74,7 +81,15 @@ def test_a_dataset_is_replaced_only_with_overwrite(open_case, version):
     assert set(before.values()) <= set(contents("data/sheets/.plantseg/set-aside").values())
 
 
-@pytest.mark.parametrize("version", RELEASES)
+def test_a_recorded_dataset_is_no_input_and_its_changed_labels_are_checked(open_case):
+    open_case("0.3.0", "eval-sheets")
+    assert not list(walk_images(Path("data")))
+    dataset = open_dataset(Path("data/sheets"), get_task("herbarium"))
+    correct((first := dataset.samples[0]).labels["masks"])
+    assert [s.name for s in dataset.mark_verified(dataset.samples) if not s.checked] == [first.name]
+
+
+@pytest.mark.parametrize("version", RELEASES[:2])
 def test_a_dataset_is_no_input_and_its_changed_labels_are_checked(open_case, version):
     open_case(version, "eval-sheets")
     assert not list(walk_images(Path("data")))
@@ -86,16 +101,18 @@ def test_a_dataset_is_no_input_and_its_changed_labels_are_checked(open_case, ver
     ]
 
 
-def test_a_finished_study_is_reused(open_case):
-    case = open_case("0.2.0", "study")
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_finished_study_is_reused(open_case, version):
+    case = open_case(version, "study")
     models = contents(case.out, "*.safetensors")
     assert case.resume()["counts"]["reused"] == 4
     assert contents(case.out, "*.safetensors") == models
     case.assert_tables(*STUDY_TABLES, "summary.csv")
 
 
-def test_a_stopped_study_finishes_its_second_repeat(open_case):
-    case = open_case("0.2.0", "study-stopped")
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_stopped_study_finishes_its_second_repeat(open_case, version):
+    case = open_case(version, "study-stopped")
     assert read_json(case.out / "report.json")["stopped_by"] == "SIGTERM"
     counts = case.resume()["counts"]
     assert (counts["ok"], counts["reused"]) == (4, 2)
