@@ -1,19 +1,19 @@
 """Score `plant_cover` on labelled fields that no model was trained on, reduced to coarse pixels.
 
-Usage: python -m benchmarks.coarse_cover DATA [--split val] [--mm 8 16 30] [--drone]
-DATA holds the folders that the field model's card names. Each photograph is taken to have 1 mm to a
-pixel, is reduced by averaging, and goes through `predict` with no option but its scale. The truth
-is the cover of its published labels at full size. The threshold is Otsu's, for each image, on
-excess green: the better of its plain and its normalised form for that field.
+Usage: python -m benchmarks.coarse_cover DATA [--split val] [--sets NAME...] [--mm N...] [--drone]
+DATA holds the datasets that `python -m recipes.data` makes. Each photograph is taken to have 1 mm
+to a pixel, is reduced by averaging, and goes through `predict` with no option but its scale. The
+truth is the cover of its labels at full size. The threshold is Otsu's, for each image, on excess
+green: the better of its plain and its normalised form for that set.
 
-Errors are in per cent of the true cover. `field` is that of the field's mean, and `image` is the
+Errors are in per cent of the true cover. `field` is that of the set's mean, and `image` is the
 mean absolute error of its images.
 """
 
 import argparse
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,19 +22,30 @@ import numpy as np
 import pandas as pd
 
 import plantseg
-from benchmarks.field_accuracy import thresholded
-from plantseg.field.result import NOT_CROP
-from recipes.field.sources import Photo, read_photos
+from plantseg.datasets.dataset import open_dataset
+from plantseg.field.result import NOT_CROP, WHOLE_CLASS
+from plantseg.field.task import TASK
+from plantseg.io.images.read import read_image
+from plantseg.task.labels import LabelOptions
 
-MAX_UNKNOWN = 0.1  # of an image; sets that leave their weeds unlabelled have no true cover
+SETS = ("beet-tan", "maize-dark", "bean", "soy", "phenobench", "maize-beet")
+MAX_UNKNOWN = 0.1  # of an image; one that leaves its weeds unlabelled has no true cover
 
 
-def with_cover(photos: Iterable[Photo]) -> Iterator[tuple[Photo, float]]:
-    """The outdoor photographs whose labels give their cover, each with that cover."""
-    for photo in photos:
-        known = (semantics := photo.labels[..., 0]) < NOT_CROP
-        if photo.field != "komatsuna" and known.mean() > 1 - MAX_UNKNOWN:
-            yield photo, float((semantics[known] > 0).mean())
+def with_cover(dataset: Path, split: str) -> Iterator[tuple[np.ndarray, float]]:
+    """The pixels (H, W, 3) and the cover of each photograph whose labels give it."""
+    for sample in open_dataset(dataset, TASK).split(split):
+        image = read_image(sample.image)
+        classes = WHOLE_CLASS[TASK.labels.read(sample, image.size, LabelOptions()).semantics]
+        known = classes < NOT_CROP
+        if known.mean() > 1 - MAX_UNKNOWN:
+            yield image.pixels, float((classes[known] > 0).mean())
+
+
+def thresholded(pixels: np.ndarray, normalised: bool) -> np.ndarray:
+    excess = pixels @ np.array([-1.0, 2, -1]) / (pixels.sum(-1) + 1 if normalised else 1)
+    levels = cv2.normalize(excess, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[1] > 0
 
 
 def reduced(pixels: np.ndarray, times: float) -> np.ndarray:
@@ -68,18 +79,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test")
+    parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--mm", type=float, nargs="+", default=[8, 16, 30])
     parser.add_argument("--drone", action="store_true", help="blur, sharpen and compress too")
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # that the images are coarse
 
     sets = defaultdict(list)
-    for photo, cover in with_cover(read_photos(options.data, options.split)):
-        for mm in options.mm:
-            pixels = reduced(photo.pixels, mm)
-            sets[photo.field, mm].append(
-                (as_from_a_drone(pixels) if options.drone else pixels, cover)
-            )
+    for name in options.sets:
+        for photo, cover in with_cover(options.data / name, options.split):
+            for mm in options.mm:
+                pixels = reduced(photo, mm)
+                if options.drone:
+                    pixels = as_from_a_drone(pixels)
+                sets[name, mm].append((pixels, cover))
     rows = []
     for (field, mm), pairs in sets.items():
         images, truth = [image for image, _ in pairs], np.array([cover for _, cover in pairs])

@@ -80,6 +80,7 @@ def prep(
     split_from: Annotated[
         Path | None, Option(metavar="FILE", help="A table with the columns image and split.")
     ] = None,
+    encoding: opt.Encoding = "utf-8",
     mm_per_pixel: Annotated[
         float | None, Option(metavar="N", help="The images' scale, for training and scoring.")
     ] = None,
@@ -213,6 +214,7 @@ def evaluate(
     ] = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
+    encoding: opt.Encoding = "utf-8",
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Also score each value of this metadata column.")
     ] = None,
@@ -391,6 +393,7 @@ def plots(
             metavar="PLOT|RANGE,COLUMN", help="Its columns to join by, if their names are unusual."
         ),
     ] = None,
+    encoding: opt.Encoding = "utf-8",
     bands: opt.Bands = None,
     overwrite: opt.Overwrite = False,
     json: opt.Json = False,
@@ -426,6 +429,7 @@ def study(
     ] = None,
     metadata: opt.MetadataFile = None,
     metadata_key: opt.MetadataKey = None,
+    encoding: opt.Encoding = "utf-8",
     shard: opt.Shard = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check the recipe and list its trainings; write nothing.")

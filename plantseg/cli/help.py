@@ -14,7 +14,7 @@ GROUPS = {
     "ignore_georeference",
     "Grid": "ranges columns first_range first_column alley column_alley buffer",
     "Plot numbers": "numbering first_plot field_book field_book_key",
-    "Your own columns": "metadata metadata_key by",
+    "Your own columns": "metadata metadata_key by encoding",
     "Checks": "force fail_under fail_over fail_on_regression",
     "Hardware": "device precision batch_size tile compile shard",
     "Output": "overwrite json quiet help",

@@ -148,6 +148,10 @@ MetadataKey = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The column to join by. Default: the one that fits most images."),
 ]
+Encoding = Annotated[
+    str,
+    Option(metavar="NAME", help="The encoding of your CSV files, such as cp1252 or cp1250."),
+]
 Shard = Annotated[
     str | None,
     Option(

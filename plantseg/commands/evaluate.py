@@ -16,6 +16,7 @@ from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.io.tables.metadata import Metadata
+from plantseg.io.text import UTF8
 from plantseg.reports.report import Report
 from plantseg.runtime.files import listed
 from plantseg.runtime.stopping import StopRequest
@@ -43,6 +44,7 @@ def evaluate(
     fail_on_regression: Assignments = None,
     metadata: str | Path | None = None,
     metadata_key: str | None = None,
+    encoding: str = UTF8,
     by: str | None = None,
     invert_masks: bool | None = None,
     tta: bool = False,
@@ -90,7 +92,9 @@ def evaluate(
     label_options = chosen.labels.checked(LabelOptions(invert_masks))
     opened = [open_split(root, chosen, split, saved) for root in roots]
     samples = [sample for own in opened for sample in own.samples]
-    catalogue = Metadata(metadata, metadata_key, [sample.name for sample in samples])
+    catalogue = Metadata(
+        metadata, metadata_key, [sample.name for sample in samples], encoding=encoding
+    )
     by = by and catalogue.column(by)
     # A model that is named is scored on what it predicts itself.
     optional = (x.name for x in chosen.labels.predicted if x.optional and not (model or saved))

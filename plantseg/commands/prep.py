@@ -7,6 +7,7 @@ from plantseg.commands.arguments import command
 from plantseg.datasets.predictions import predictions_in
 from plantseg.datasets.prepare import prepare
 from plantseg.datasets.request import Request
+from plantseg.io.text import UTF8
 from plantseg.reports.report import Report
 from plantseg.tasks import get_task, task_of_data
 
@@ -23,6 +24,7 @@ def prep(
     seed: int = 0,
     group_by: str | None = None,
     split_from: str | Path | None = None,
+    encoding: str = UTF8,
     mm_per_pixel: float | None = None,
     invert_masks: bool | None = None,
     class_map: Mapping[str, str] | Sequence[str] | None = None,

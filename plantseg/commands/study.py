@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from plantseg.commands.arguments import command
+from plantseg.io.text import UTF8
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
 from plantseg.settings import Assignments
@@ -23,6 +24,7 @@ def study(
     settings: Assignments = None,
     metadata: str | Path | None = None,
     metadata_key: str | None = None,
+    encoding: str = UTF8,
     shard: str | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
@@ -37,5 +39,5 @@ def study(
         log.info("There is no data in %s yet; %s.", root, planned.task.data_advice)
         return planned.report
     refuse_inputs([out / name for name in STUDY_FILES], recipe)
-    runs = planned.check(out, metadata, metadata_key, overwrite)
+    runs = planned.check(out, metadata, metadata_key, encoding, overwrite)
     return planned.report if dry_run else planned.run(runs)

@@ -52,7 +52,14 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
             origin = open_source(contents, request.images, task, options, request.bare, out)
             _refuse_overlap([sample.image for sample in origin.samples], out)
         shares = request.split or (None if request.split_from else origin.shares)
-        plan = SplitPlan(origin.samples, shares, request.seed, request.group_by, request.split_from)
+        plan = SplitPlan(
+            origin.samples,
+            shares,
+            request.seed,
+            request.group_by,
+            request.split_from,
+            request.encoding,
+        )
         replacement = held.enter_context(replacing(store))
         staging, stop = Staging(replacement, task), held.enter_context(StopRequest())
         staged = _stage(staging, plan, origin, stop)

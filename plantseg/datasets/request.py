@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
+from plantseg.io.text import UTF8
 from plantseg.task.labels import LabelOptions
 
 DEFAULT_HEIGHT, HEIGHTS = 1024, range(128, 4097)  # of generated images
@@ -26,6 +27,7 @@ class Request:
     group_by: str | None
     split_from: str | Path | None
     mm_per_pixel: float | None
+    encoding: str  # of that table
     coco: bool
     overwrite: bool
 
@@ -48,6 +50,7 @@ class Request:
             _listed(arguments["bare"]),
             mm_per_pixel=Scale.from_options(None, arguments["mm_per_pixel"]).mm_per_pixel,
             height=arguments["size"] or DEFAULT_HEIGHT,
+            encoding=arguments["encoding"],
             **{name: arguments[name] for name in same},
         )
 
@@ -66,6 +69,8 @@ def _check(arguments: Mapping[str, Any]) -> None:
             raise UsageError("--synthetic must be at least 1")
     if size is not None and size not in HEIGHTS:
         raise UsageError(f"--size must be from {HEIGHTS[0]} to {HEIGHTS[-1]}")
+    if arguments["encoding"] != UTF8 and not arguments["split_from"]:
+        raise UsageError("--encoding needs --split-from; label files must be UTF-8")
     if arguments["seed"] < 0:
         raise UsageError("--seed must be 0 or more")
 

@@ -9,9 +9,9 @@ from plantseg.io.names import NameIndex, name_keys, plain
 from plantseg.io.tables.user_table import find_column, read_user_table
 
 
-def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
+def listed_splits(path: Path, names: Sequence[str], encoding: str) -> list[str | None]:
     """The split that a CSV gives each name, by its path, its file name, or either's stem."""
-    listed = NameIndex(_read_list(path))
+    listed = NameIndex(_read_list(path, encoding))
     result = []
     for name in names:
         exact, *looser = name_keys(name)
@@ -24,8 +24,8 @@ def listed_splits(path: Path, names: Sequence[str]) -> list[str | None]:
     return result
 
 
-def _read_list(path: Path) -> Iterator[tuple[str, str]]:
-    table = read_user_table(path)
+def _read_list(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
+    table = read_user_table(path, encoding=encoding)
     columns = [find_column(table, name, path) for name in ("image", "split")]
     for image, split in ([row[column] for column in columns] for row in table):
         if word := split.casefold():

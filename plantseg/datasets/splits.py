@@ -32,6 +32,7 @@ class SplitPlan:
         seed: int,
         group_by: str | None,
         listing: str | Path | None,
+        encoding: str,
     ) -> None:
         if listing and (shares or group_by):
             raise UsageError("--split-from decides every split, so drop --split and --group-by")
@@ -52,7 +53,7 @@ class SplitPlan:
         ]
         if listing:
             self.description = str(listing)
-            splits = listed_splits(Path(listing), [sample.name for sample in samples])
+            splits = listed_splits(Path(listing), [sample.name for sample in samples], encoding)
             self.samples = [
                 _placed(sample, split, f"has no split in {listing}")
                 for sample, split in zip(self.samples, splits, strict=True)

@@ -49,14 +49,20 @@ class Study:
         )
 
     def check(
-        self, out: Path, metadata: str | Path | None, metadata_key: str | None, overwrite: bool
+        self,
+        out: Path,
+        metadata: str | Path | None,
+        metadata_key: str | None,
+        encoding: str,
+        overwrite: bool,
     ) -> Runs:
         """Refuse, writing nothing, whatever would stop the study later."""
         recipe, store = self.recipe, Store(out, self.shard)
         datasets = recipe.datasets(open_dataset(self.data, self.task))
         if not datasets[1].split("val"):
             trainings(recipe, has_val=False)
-        catalogue = Metadata(metadata, metadata_key, [s.name for s in datasets[1].samples])
+        names = [sample.name for sample in datasets[1].samples]
+        catalogue = Metadata(metadata, metadata_key, names, encoding=encoding)
         by = catalogue.column(recipe.by) if recipe.by and metadata else None
         if recipe.by and not by:
             log.warning("Without --metadata there are no scores by %s.", recipe.by)

@@ -157,6 +157,15 @@ def test_split_from_a_list_as_spreadsheets_save_it(cli, text):
     assert splits() == {"000.jpg": "train", "001.jpg": "val"}
 
 
+def test_split_from_a_list_in_a_code_page(cli):
+    for i, name in enumerate(("Łódź", "Brno")):
+        pair(f"images/{name}.jpg", f"masks/{name}.png", i)
+    Path("list.csv").write_text("image;split\nŁódź;train\nBrno;val\n", encoding="cp1250")
+    assert "--encoding" in cli(*PREP, "--split-from", "list.csv").err
+    assert cli(*PREP, "--split-from", "list.csv", "--encoding", "cp1250").code == 0
+    assert splits() == {"Łódź.jpg": "train", "Brno.jpg": "val"}
+
+
 @pytest.mark.parametrize(
     "options", [("--split", "50/20"), ("--group-by", "("), ("--group-by", "z"), ("--synthetic", 3)]
 )

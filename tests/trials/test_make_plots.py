@@ -176,6 +176,14 @@ def test_a_range_that_is_the_same_throughout_gives_way_to_row_and_column(tmp_pat
     assert [plot["v"] for plot in found.plots] == ["11", "12", "13", "21", "22", "23"]
 
 
+def test_a_field_book_in_a_code_page(lay):
+    Path("book.csv").write_text("plot;variety\n1;Żyto\n", encoding="cp1250")
+    options = "--field-book", "book.csv", "--numbering", "row-wise"
+    assert "--encoding" in lay(*options).err
+    assert lay(*options, "--encoding", "cp1250").code == 0
+    assert rows("grid/plots.csv")[0]["variety"] == "Żyto"
+
+
 def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(lay):
     def run(last):
         book = [["Trial"], ["Plot", "Entry"], *([n, f"=<b>{n}"] for n in (1, 2, 3, 4, 5, last))]
@@ -218,5 +226,7 @@ def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(l
 )
 def test_wrong_usage_writes_nothing(lay, corners, more, book, message):
     Path("book.csv").write_text(book or "")
-    ran = lay(*more, *["--field-book", "book.csv"] * bool(book), corners=corners)
+    if book:
+        more = [*more, "--field-book", "book.csv"]
+    ran = lay(*more, corners=corners)
     assert (ran.code, message in ran.err, Path("grid").exists()) == (2, True, False), ran.err
