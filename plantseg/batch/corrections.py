@@ -13,11 +13,11 @@ from pathlib import Path
 
 from plantseg.batch.outputs import Outputs
 from plantseg.errors import BadFileError
-from plantseg.io.verdicts import ACCEPTED, Verdicts
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, content_keys, corrected_layers, describes, identify
 from plantseg.store.journal import Record, Unit
+from plantseg.store.verdicts import ACCEPTED, Verdicts
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,6 @@ from plantseg.errors import BadFileError, PlantsegError
 from plantseg.inference.screening import screen
 from plantseg.io.images.read import encode_png, read_image
 from plantseg.io.tables.write import ok_row
-from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.runtime.files import stamp
 from plantseg.runtime.stopping import Stopped
 from plantseg.store.folder import Draft, Owner
@@ -33,6 +32,7 @@ from plantseg.store.images import (
     source_stamp,
 )
 from plantseg.store.journal import Record, Unit, Written
+from plantseg.store.verdicts import ACCEPTED, CORRECTED
 from plantseg.task.labels import AS_WRITTEN, Sample
 from plantseg.task.measure import FLAGS
 

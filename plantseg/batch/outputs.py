@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from plantseg.io.discovery import MAPS_FOLDER
+from plantseg.store.discovery import MAPS_FOLDER
 from plantseg.store.journal import Record
 from plantseg.task.labels import Layer
 from plantseg.task.measure import Measurement, MosaicOutputs

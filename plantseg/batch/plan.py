@@ -17,18 +17,18 @@ from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
-from plantseg.io.discovery import find_inputs, output_stems
 from plantseg.io.images.read import Resolution
 from plantseg.io.tables.metadata import Metadata
-from plantseg.io.verdicts import Verdicts
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.world import World
+from plantseg.store.discovery import find_inputs, output_stems
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes
 from plantseg.store.job import Job, describe_inputs, inputs_are_gone, job_key
 from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.shard import Shard
+from plantseg.store.verdicts import Verdicts
 from plantseg.task.evaluate import Metric
 from plantseg.task.measure import PLOTS, Measurement, MosaicOutputs
 from plantseg.task.predict import PredictOptions

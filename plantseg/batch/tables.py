@@ -15,12 +15,12 @@ from plantseg.batch.plan import Plan
 from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables.write import IMAGE_COLUMNS, Row, failed_row, open_table
-from plantseg.io.verdicts import VERDICT, Verdicts, result_digest
 from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
 from plantseg.store.images import ImageData
 from plantseg.store.journal import Record
+from plantseg.store.verdicts import VERDICT, Verdicts, result_digest
 from plantseg.task.base import Task
 from plantseg.task.measure import (
     BARCODE,

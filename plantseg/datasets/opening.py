@@ -18,8 +18,8 @@ from plantseg.datasets.predictions import (
 from plantseg.datasets.replacing import TABLE_NAME
 from plantseg.datasets.sources import Annotations, LabelImages, Source
 from plantseg.errors import UsageError
-from plantseg.io.discovery import walk_files
 from plantseg.io.images.labels import is_value
+from plantseg.store.discovery import walk_files
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions
 

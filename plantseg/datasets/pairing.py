@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from plantseg.io.discovery import walk_files
 from plantseg.io.images.read import is_image_name
 from plantseg.io.names import NameIndex, without_extension
+from plantseg.store.discovery import walk_files
 from plantseg.task.labels import IMAGES, Layer, Sample
 
 IMAGE_WORDS = (IMAGES, "image", "imgs", "img", "rgb", "photos", "scans", "sheets", "jpegimages")

@@ -14,12 +14,12 @@ from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.datasets.sources import LabelImages
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.labels import read_ids
-from plantseg.io.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.runtime.files import absolute, file_digest, relative
 from plantseg.store.folder import Owner, Store
 from plantseg.store.images import IMAGE, corrected_layers, describes, is_current
 from plantseg.store.journal import Record
 from plantseg.store.migrations import format_1_input_root
+from plantseg.store.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
 

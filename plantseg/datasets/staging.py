@@ -13,9 +13,9 @@ from plantseg.datasets.formats.coco import COCO_NAME, open_coco
 from plantseg.datasets.replacing import Replacement
 from plantseg.datasets.sources import Source
 from plantseg.errors import BadFileError
-from plantseg.io.discovery import output_stems
 from plantseg.io.tables.write import Row, failed_row, ok_row
 from plantseg.runtime.files import file_hash
+from plantseg.store.discovery import output_stems
 from plantseg.store.journal import Unit
 from plantseg.task.base import Task
 from plantseg.task.labels import AS_WRITTEN, IMAGES, Sample

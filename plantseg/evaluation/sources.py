@@ -11,10 +11,10 @@ from typing import Any, Protocol, TypeVar
 from plantseg.datasets.pairing import match_names, words_for_kinds
 from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.predictor import Predictor
-from plantseg.io.discovery import walk_images
 from plantseg.io.images.read import Size, image_size, read_image
 from plantseg.runtime.files import JOB_RECORD, absolute, relative
 from plantseg.runtime.pipeline import prefetch_map
+from plantseg.store.discovery import walk_images
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE, describes, is_current
 from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample

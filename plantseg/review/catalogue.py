@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plantseg.errors import UsageError
-from plantseg.io.verdicts import CORRECTED, result_digest
 from plantseg.review.folder import Folder
 from plantseg.review.tables import cells, read_lines, table_folders
 from plantseg.runtime.files import stamp
 from plantseg.store.images import IMAGE
 from plantseg.store.journal import Unit
+from plantseg.store.verdicts import CORRECTED, result_digest
 from plantseg.task.measure import FLAGS
 
 UNREVIEWED, FAILED = "unreviewed", "failed"  # an image's state, if it is not a verdict

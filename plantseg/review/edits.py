@@ -18,7 +18,6 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.gestures import EditError, Gesture
 from plantseg.inference.screening import IMAGE_FLAGS
 from plantseg.io.images.read import encode_png
-from plantseg.io.verdicts import ACCEPTED, CORRECTED
 from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
@@ -26,6 +25,7 @@ from plantseg.review.labels import Labels, size_of
 from plantseg.review.pictures import Pictures
 from plantseg.store.images import ImageData, identify, same_content
 from plantseg.store.journal import Record
+from plantseg.store.verdicts import ACCEPTED, CORRECTED
 from plantseg.task.measure import FLAGS
 from plantseg.task.types import Arrays
 

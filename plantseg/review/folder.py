@@ -14,11 +14,11 @@ from plantseg.datasets.predictions import image_root
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.scale import Scale
 from plantseg.io.tables.columns import plain_rows
-from plantseg.io.verdicts import Verdicts
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE
 from plantseg.store.job import Job
 from plantseg.store.journal import Record, Unit, Watcher
+from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.types import Tables
 from plantseg.tasks import DEFAULT_TASKS, get_task

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from plantseg.errors import BadFileError
 from plantseg.io.tables.write import Row, row_formatter
-from plantseg.io.verdicts import VERDICT
 from plantseg.runtime.files import partial_path
 from plantseg.store.folder import Owner, Store
+from plantseg.store.verdicts import VERDICT
 from plantseg.task.types import Tables
 
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}

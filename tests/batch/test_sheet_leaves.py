@@ -11,10 +11,10 @@ from helpers import by_image, pixels, rows, save
 import plantseg
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.inference.predictor import Predictor
-from plantseg.io.verdicts import ACCEPTED, Verdicts
 from plantseg.store.folder import Store
 from plantseg.store.images import IMAGE
 from plantseg.store.journal import Unit
+from plantseg.store.verdicts import ACCEPTED, Verdicts
 
 IDS = Path("out/leaf_instances/a.png")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from helpers import by_image, contents, correct, rows
 
-from plantseg.io.verdicts import Verdicts
 from plantseg.store.folder import Store
 from plantseg.store.journal import Unit
+from plantseg.store.verdicts import Verdicts
 
 NEW_MODEL = ("--model", "herbarium-sheets", "--overwrite", "--force")
 

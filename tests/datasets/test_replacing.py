@@ -18,7 +18,7 @@ from helpers import contents, pixels, rows, save
 import plantseg
 from plantseg.datasets import prepare
 from plantseg.datasets.dataset import open_dataset
-from plantseg.io.discovery import find_inputs
+from plantseg.store.discovery import find_inputs
 from plantseg.tasks import get_task
 
 SET = ("prep", "--synthetic", 5, "--size", 128, "--task", "herbarium", "--out", "data")

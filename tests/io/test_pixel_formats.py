@@ -14,8 +14,8 @@ from PIL import Image
 from user_files import encoded, tiff, tiff_with_preview, with_chunk, with_segment
 
 from plantseg.errors import BadFileError
-from plantseg.io.discovery import find_inputs
 from plantseg.io.images.read import image_size, is_image_file, open_image, read_image
+from plantseg.store.discovery import find_inputs
 
 COARSE = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8)
 PICTURE = cv2.resize(COARSE, (80, 48), interpolation=cv2.INTER_CUBIC)

@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 import plantseg
 from plantseg.datasets.dataset import open_dataset
 from plantseg.field.settings import PanopticSettings
-from plantseg.io.discovery import walk_images
 from plantseg.nn.device import choose_compute
+from plantseg.store.discovery import walk_images
 from plantseg.tasks import get_task
 from plantseg.training.data import TrainingData
 from plantseg.training.model_init import ModelInit
