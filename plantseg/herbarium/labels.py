@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError
-from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.leaves import FOLIAGE, Leaves
 from plantseg.imaging.warp import Warp
 from plantseg.instances.pasting import pasted_ids
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
@@ -54,9 +55,25 @@ class SheetMask:
     unknown: np.ndarray | None = None  # (H, W) bool: left out of losses and scores
     leaves: Leaves | None = None
     only_leaves: bool = False  # the plant was not labelled, so it is unknown beyond its leaves
+    foliage: str | None = None  # one of FOLIAGE, where a dataset's images.csv gives it
+
+    @classmethod
+    def of(
+        cls, plant: np.ndarray, unknown: np.ndarray | None = None, leaves: Leaves | None = None
+    ) -> Self:
+        """From boolean maps (H, W). A pixel that is unknown is not plant."""
+        if unknown is None or not unknown.any():
+            return cls(plant * np.uint8(255), leaves=leaves)
+        return cls((plant & ~unknown) * np.uint8(255), unknown=unknown, leaves=leaves)
 
 
 def read_labels(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
+    labels, foliage = _read_maps(sample, size, options), sample.facts.get("foliage")
+    # A catalogue may have a column of that name with other meanings.
+    return replace(labels, foliage=foliage) if foliage in FOLIAGE else labels
+
+
+def _read_maps(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     if LEAF_INSTANCES.name not in sample.labels:
         return _read_plant(sample, size, options)
     path, visibility = sample.labels[LEAF_INSTANCES.name], None
@@ -89,7 +106,7 @@ def _read_plant(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     if options.class_map:
         usual = {0: 0, VOID: VOID} if PLANT in options.class_map.values() else {0: 0}
         classes = read_classes(path, size, options.class_map, VALUES, usual)
-        return _partial(classes == VALUES[PLANT], classes == VOID)
+        return SheetMask.of(classes == VALUES[PLANT], classes == VOID)
     plant, unknown = read_trimap(path, size, sample.usual_levels)
     if invert:
         plant = ~plant
@@ -101,13 +118,7 @@ def _read_plant(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     if UNKNOWN_MASKS.name in sample.labels:
         marked = read_mask(sample.labels[UNKNOWN_MASKS.name], size)
         unknown = marked if unknown is None else unknown | marked
-    return _partial(plant, unknown)
-
-
-def _partial(plant: np.ndarray, unknown: np.ndarray | None) -> SheetMask:
-    if unknown is None or not unknown.any():
-        return SheetMask(plant * np.uint8(255))
-    return SheetMask((plant & ~unknown) * np.uint8(255), unknown=unknown)
+    return SheetMask.of(plant, unknown)
 
 
 def _marks_the_paper(marked: np.ndarray, image: Path) -> bool:
@@ -182,7 +193,7 @@ def _plant_from_regions(objects: Sequence[Region | Mark], size: Size) -> SheetMa
             unknown[mark.box] = True
         elif not plant[mark.box].any():
             unknown[:] = True
-    return _partial(plant, unknown & ~plant)
+    return SheetMask.of(plant, unknown & ~plant)
 
 
 def _complete(pixels: np.ndarray, labels: SheetMask, guess: SheetMask | None) -> SheetMask:
@@ -197,14 +208,15 @@ def _complete(pixels: np.ndarray, labels: SheetMask, guess: SheetMask | None) ->
     elif guess.leaves and leaves and leaves.unknown is not None:
         taken = leaves.unknown & (leaves.ids == 0) & (guess.leaves.ids > 0)
         leaves = Leaves(np.where(taken, guess.leaves.ids + leaves.ids.max(), leaves.ids))
-    return SheetMask(plant, leaves=leaves)
+    return SheetMask(plant, leaves=leaves, foliage=labels.foliage)
 
 
 def _to_regions(result: SheetMask) -> Iterator[Region]:
     if result.plant.any() and not result.only_leaves:
         yield Region(PLANT, np.s_[:, :], result.plant > 0)
-    for _, box, mask in instances(result.leaves.ids) if result.leaves else ():
-        yield Region(LEAF, box, mask)
+    if result.leaves:
+        for _, box, mask in instances(result.leaves.ids):
+            yield Region(LEAF, box, mask)
     if (unknown := _marked_unknown(result)) is not None:
         yield Region(UNKNOWN_CLASS, np.s_[:, :], unknown)
 

@@ -52,6 +52,7 @@ class SheetAugmentation(Augmentation):
 
 
 class Loss(MaskLoss):
+    dice: Literal["batch", "image"] = "batch"  # pooled over a batch, or the mean of its images'
     class_weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # of background and plant
 
     @model_validator(mode="after")
@@ -61,8 +62,12 @@ class Loss(MaskLoss):
         return self
 
     def unused(self) -> dict[str, str]:
-        idle = {} if self.pixel_weight else {"loss.class_weights": "with loss.pixel_weight=0"}
-        return super().unused() | idle
+        unused = super().unused()
+        if not self.pixel_weight:
+            unused["loss.class_weights"] = "with loss.pixel_weight=0"
+        if not self.dice_weight:
+            unused["loss.dice"] = "with loss.dice_weight=0"
+        return unused
 
 
 class HerbariumSettings(Settings):
@@ -149,6 +154,8 @@ class HerbariumSettings(Settings):
         unused = super().unused() | self.loss.unused()
         if self.backbone:
             unused["width"] = "on a network with a backbone"
+        else:
+            unused["backbone_rate"] = "on a network with no backbone"
         if self.arch == LEAVES:
             unused |= {f"loss.{key}": "with --arch leaves" for key in Loss.model_fields}
         if self.patch:

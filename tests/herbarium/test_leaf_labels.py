@@ -9,12 +9,17 @@ import torch
 from drawn_leaves import LOOSE, leaf_ids, perfect_network, scan, silhouettes
 from helpers import pixels, rows, save
 
+from plantseg.datasets.dataset import open_dataset
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.metrics import compare, mean_scores
-from plantseg.herbarium.nn.leaf_loss import leaf_loss
-from plantseg.herbarium.nn.leaf_network import LeafOutputs
+from plantseg.herbarium.nn.leaves.loss import leaf_loss
+from plantseg.herbarium.nn.leaves.network import LeafOutputs
+from plantseg.herbarium.nn.leaves.targets import leaf_targets
 from plantseg.herbarium.organs.masks import UNKNOWN, LeafTargets
+from plantseg.herbarium.task import TASK
+from plantseg.imaging.warp import Warp
+from plantseg.task.labels import AS_WRITTEN
 from plantseg.tasks import task_of_data
 
 QUICK = [
@@ -109,3 +114,24 @@ def test_the_leaf_network_needs_leaf_labels(cli):
     write_dataset("masks")
     ran = cli("train", "--data", "data", "--init", "herbarium-leaves", *QUICK)
     assert (ran.code, "learns from leaf_instances/" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(("cell", "expected"), [("narrow", 2), ("", UNKNOWN), ("green", UNKNOWN)])
+def test_the_foliage_is_taught_by_a_column_of_the_dataset(cli, cell, expected):
+    write_dataset("masks", "leaf_instances")
+    Path("data/images.csv").write_text(f"image,split,foliage\na.png,train,{cell}\n")
+    (sample,) = open_dataset(Path("data"), TASK).split("train")
+    labels = TASK.labels.read(sample, (512, 384), AS_WRITTEN)
+    moved = TASK.labels.warp(labels, Warp.plain((512, 384), (512, 384)))
+    foliage = LeafTargets(*leaf_targets(moved)).foliage
+    assert (foliage[leaf_ids() > 0] == expected).all()
+    assert (foliage[leaf_ids() == 0] == UNKNOWN).all()
+
+
+def test_a_blade_beside_what_is_unknown_may_or_may_not_be_whole():
+    ids, unknown = leaf_ids(), np.zeros((512, 384), bool)
+    unknown[:110, :180] = True
+    labels = SheetMask.of(ids > 0, leaves=Leaves(ids, unknown=unknown))
+    whole = LeafTargets(*leaf_targets(labels)).whole
+    assert (whole[ids == 1] == UNKNOWN).all()
+    assert (whole[ids > 1] == 1).all()

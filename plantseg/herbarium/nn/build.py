@@ -7,7 +7,7 @@ from torch import nn
 
 from plantseg.errors import UsageError
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet, SegNetUNet
-from plantseg.herbarium.nn.leaf_network import LeafNetwork
+from plantseg.herbarium.nn.leaves.network import LeafNetwork
 from plantseg.herbarium.nn.light import LightUNet
 from plantseg.herbarium.nn.multikernel import Bottleneck, MultiKernelNet, unet_block
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings

@@ -18,11 +18,11 @@ class LightUNet(PyramidUNet):
     """
 
     def __init__(self, encoder: nn.Module, encoder_widths: Sequence[int]) -> None:
-        super().__init__(encoder, encoder_widths, DECODER_WIDTHS)
+        super().__init__(encoder, encoder_widths, DECODER_WIDTHS, context=nn.Identity())
         self.traceable = getattr(encoder, "traceable", False)
         self.head = nn.Conv2d(DECODER_WIDTHS[0], 4, 3, padding=1)
 
     def forward(self, images: Tensor) -> Tensor:
         """(B, 3, H, W) with sides in multiples of 32 -> logits (B, 1, H, W)."""
-        finest = self.decode(self.encode(images))[0]
+        finest = self.pyramid(images)[0]
         return F.pixel_shuffle(self.head(finest), 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,11 +12,11 @@ from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, SheetMask
 from plantseg.herbarium.leaves import FOLIAGE
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
-from plantseg.herbarium.nn.leaf_loss import leaf_loss
-from plantseg.herbarium.nn.leaf_network import LeafOutputs
+from plantseg.herbarium.nn.leaves.loss import leaf_loss
+from plantseg.herbarium.nn.leaves.network import LeafOutputs
+from plantseg.herbarium.nn.leaves.targets import leaf_targets
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.nn.multikernel import UnpoolingNet
-from plantseg.herbarium.nn.targets import Example, LeafExample, leaf_targets
 from plantseg.herbarium.organs.masks import LeafTargets
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.io.model_file import TRAINED_LAYERS
@@ -26,6 +26,17 @@ from plantseg.nn.folding import fold_batch_norm
 from plantseg.nn.layers import normalised
 from plantseg.nn.model import Model
 from plantseg.task.predict import ModelSpec
+
+
+class Example(NamedTuple):
+    image: np.ndarray  # (H, W, 3) uint8
+    target: np.ndarray  # (H, W) uint8: the share of each pixel that is plant, out of 255
+    unknown: np.ndarray | None = None  # (H, W) bool: where the target is not known
+
+
+class LeafExample(NamedTuple):
+    image: np.ndarray  # (H, W, 3) uint8
+    targets: np.ndarray  # (4, H, W) uint8: the maps of `LeafTargets`
 
 
 class HerbariumModel(Model):
@@ -104,6 +115,19 @@ class HerbariumModel(Model):
 
     def load_pretrained(self, name: str) -> None:
         self.network.load_state_dict(build_network(self.settings, pretrained=True).state_dict())
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        settings = self.settings
+        if settings.backbone_rate == 1 or not settings.backbone:
+            return super().parameter_groups()
+        backbone, rest = [], []
+        for name, parameter in self.network.named_parameters():
+            if name.startswith("encoder."):
+                backbone.append(parameter)
+            else:
+                rest.append(parameter)
+        rate = settings.backbone_rate * settings.learning_rate
+        return [{"params": rest}, {"params": backbone, "lr": rate}]
 
     def fuse(self) -> None:
         fold_batch_norm(self.network)

@@ -12,11 +12,15 @@ from plantseg.nn.layers import conv_norm_relu
 class PyramidUNet(nn.Module):
     """A pretrained encoder under a decoder that adds its skips. A subclass adds the heads.
 
-    Both lists of widths are at strides 2, 4, 8, 16 and 32.
+    Both lists of widths are at strides 2, 4, 8, 16 and 32. `context` works on the coarsest map.
     """
 
     def __init__(
-        self, encoder: nn.Module, encoder_widths: Sequence[int], widths: Sequence[int]
+        self,
+        encoder: nn.Module,
+        encoder_widths: Sequence[int],
+        widths: Sequence[int],
+        context: nn.Module,
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -24,6 +28,7 @@ class PyramidUNet(nn.Module):
             nn.Conv2d(source, width, 1, bias=False)
             for source, width in zip(encoder_widths, widths, strict=True)
         )
+        self.context = context
         self.narrow = nn.ModuleList(
             nn.Conv2d(coarse, fine, 1, bias=False) for fine, coarse in pairwise(widths)
         )
@@ -35,19 +40,15 @@ class PyramidUNet(nn.Module):
         )
         self.detail = nn.Conv2d(3, widths[0], 4, stride=2, padding=1, bias=False)
 
-    def encode(self, images: Tensor) -> list[Tensor]:
+    def pyramid(self, images: Tensor) -> list[Tensor]:
         """(B, 3, H, W) -> a map (B, C, h, w) at each stride. The finest also sees the image."""
         maps = [skip(x) for skip, x in zip(self.skips, self.encoder(images), strict=True)]
         maps[0] = maps[0] + self.detail(images)
-        return maps
-
-    def decode(self, maps: Sequence[Tensor]) -> list[Tensor]:
-        """Merge each of the maps of `encode` with the coarser ones. Their shapes stay the same."""
-        merged = list(maps)
+        maps[-1] = self.context(maps[-1])
         for level in reversed(range(len(self.merge))):
-            coarse = self.enlarge(self.narrow[level](merged[level + 1]))
-            merged[level] = self.merge[level](coarse + maps[level])
-        return merged
+            coarse = self.enlarge(self.narrow[level](maps[level + 1]))
+            maps[level] = self.merge[level](coarse + maps[level])
+        return maps
 
     def enlarge(self, x: Tensor) -> Tensor:
         return F.interpolate(x, scale_factor=2.0, mode="bilinear")

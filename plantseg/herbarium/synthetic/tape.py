@@ -17,7 +17,9 @@ def tape_down(
     stems = np.argwhere(plant & (crowding < 0.5))[:, ::-1]
     strips = np.zeros(np.array(plant.shape) * 2, np.uint8)
     width = rng.uniform(4, 14) * unit
-    for point in rng.choice(stems, rng.integers(0, 14)) if len(stems) else ():
+    if len(stems):
+        stems = rng.choice(stems, rng.integers(0, 14))
+    for point in stems:
         reach = heading(rng.normal(0, 0.8)) * rng.uniform(14, 45) * unit
         fill(strips, 2 * ribbon(np.array([point - reach, point + reach]), np.full(2, width)), [255])
     cover = cv2.resize(strips, plant.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
