@@ -139,6 +139,7 @@ class Settings(Section):
     warmup: float = Field(0.0, ge=0, lt=1)  # share of the schedule
     weight_decay: NonNegativeFloat
     clip_norm: PositiveFloat | None = None
+    freeze: tuple[str, ...] = ()  # the parts of the network that keep their weights, by name
     freeze_norm: bool = False  # keep the batch norm statistics of the starting weights
     ema: float | None = Field(None, gt=0, lt=1)  # the decay of a moving average of the weights
     val_interval: PositiveInt = 1  # epochs; the last is always validated

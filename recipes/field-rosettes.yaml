@@ -38,6 +38,7 @@ schedule: wsd
 cooldown: 0.55
 warmup: 0.02
 ema: 0.998
+freeze: [semantics.contrasts]  # it sees the most pixels, and has the least to learn
 freeze_norm: false
 best: last
 half_weights: true

@@ -5,6 +5,8 @@ import numpy as np
 
 from plantseg.imaging.drawing import clouds
 
+DARKEST = 36  # mean level; labels on plants that cannot be seen would teach guessing
+
 
 def harsh_light(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """The same view (H, W, 3) uint8 with some of the changes below, each by chance."""
@@ -18,7 +20,9 @@ def harsh_light(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
         (_underexpose, 0.14),
     ):
         if rng.random() < chance:
-            image = change(rng, image)
+            changed = change(rng, image)
+            if changed[::8, ::8].mean() > DARKEST:
+                image = changed
     return image
 
 

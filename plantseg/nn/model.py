@@ -121,6 +121,17 @@ class Model(nn.Module, ABC):
         """An input (H, W, 3) uint8 -> any maps (H, W), from 0 to 1, that show how it is read."""
         return {}
 
+    def freeze(self, parts: Sequence[str]) -> None:
+        """Take no gradients in these modules of the network, such as `backbone.layer1`."""
+        modules = dict(self.get_submodule("network").named_modules())
+        for part in parts:
+            if not part or part not in modules:
+                choices = ", ".join(name for name in modules if name and "." not in name)
+                raise UsageError(f"setting freeze: the network has no {part!r}; it has {choices}")
+            modules[part].requires_grad_(False)
+        if not any(parameter.requires_grad for parameter in self.parameters()):
+            raise UsageError("setting freeze leaves nothing to train")
+
     def parameter_groups(self) -> list[dict[str, Any]]:
         """The optimiser's groups. A group's `lr` is its rate at the top of the schedule."""
         return [{"params": list(self.parameters())}]

@@ -87,6 +87,7 @@ class ModelInit:
 
     def build(self, load_weights: bool) -> Model:
         model = model_class(self.task).build(self.settings)
+        model.freeze(self.settings.freeze)
         init = self.settings.init
         if load_weights and self.parent:
             _inherit(self.parent, self.settings.model_dump(mode="json"))  # checks the architecture

@@ -122,3 +122,16 @@ def test_wsd_is_flat_and_then_falls_in_a_line():
     settings = ModelInit("herbarium", chosen).settings
     factors = [rate_factor(settings, progress) for progress in (0.05, 0.1, 0.6, 0.8, 1)]
     assert factors == pytest.approx([0.51, 1, 1, 0.5, 0])
+
+
+def test_a_frozen_part_keeps_its_weights(cli, fields, compact):
+    settings = sets(compact | {"freeze": "[backbone.layer1]"})
+    assert cli("train", "--data", fields, "--out", "run", *settings).code == 0
+    torch.manual_seed(0)
+    before = ModelInit("phenobench", compact).build(load_weights=False).state_dict()
+    after = load_file("run/model.safetensors")
+    for layer, kept in (("layer1", True), ("layer2", False)):
+        name = f"network.backbone.{layer}.0.conv1.weight"
+        assert torch.equal(before[name], after[name]) == kept
+    ran = cli("train", "--data", fields, *sets(compact | {"freeze": "[head]"}))
+    assert "it has backbone" in ran.err

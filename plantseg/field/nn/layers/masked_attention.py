@@ -21,7 +21,8 @@ def dense_attention(
     mask = logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)
     if torch.compiler.is_exporting():
         return _attend_by_head(q, k, v, torch.where(mask, 0.0, -torch.inf))
-    if k.dtype == torch.float16 and k.requires_grad:  # CUDA's masked kernel can give NaN gradients
+    # In 16 bits, CUDA's masked kernel can give NaN gradients, and a CPU's is slower than in 32.
+    if k.requires_grad and (k.dtype == torch.float16 or k.is_cpu):
         with torch.autocast(k.device.type, enabled=False):
             return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask[:, None])
     return F.scaled_dot_product_attention(q, k, v, mask[:, None])
