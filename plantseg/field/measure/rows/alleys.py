@@ -5,7 +5,7 @@ import numpy as np
 from plantseg.field.measure.rows.curves import Curves
 from plantseg.field.measure.rows.groups import components, quantiles, sums
 
-CROP_LOGIT = np.array([-1, 1, -2, 2, -3, 3])  # rows to the side
+SIDEWAYS = np.array([-1, 1, -2, 2, -3, 3])  # rows to the side
 OWN_SHARE, SHARE = 0.6, 0.85  # of the looks from one gap, and from all of an alley, that are open
 NARROWEST = 0.7  # of the way between rows
 SHORTEST = 4  # plants, in the usual piece of row between alleys
@@ -24,10 +24,10 @@ def alleys(
     if not len(gaps) or np.isinf(pitch):
         return found
     middle = (along[gaps] + along[gaps + 1]) / 2
-    aside = 1j * pitch * curves.tangent(row[gaps], middle)[:, None] * CROP_LOGIT
+    aside = 1j * pitch * curves.tangent(row[gaps], middle)[:, None] * SIDEWAYS
     spots = curves.point(row[gaps], middle)[:, None] + aside
     at = curves.locate(spots.ravel(), pitch / 2, 2 * curves.step)
-    source = np.repeat(np.arange(len(gaps)), len(CROP_LOGIT))
+    source = np.repeat(np.arange(len(gaps)), len(SIDEWAYS))
     seen = (np.abs(at.across) < pitch / 2) & (curves.beyond(at) < 2 * curves.step)
     seen &= at.row != row[gaps][source]
 

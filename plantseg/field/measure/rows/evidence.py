@@ -9,7 +9,6 @@ import numpy as np
 from plantseg.field.measure.rows.curves import PARALLEL, Curves, Located
 from plantseg.field.measure.rows.groups import means, order_within, quantiles, sums
 from plantseg.field.measure.rows.neighbours import Neighbours
-from plantseg.field.measure.rows.pitch import pitch_of, to_next_rows
 
 COST, TOGETHER = 1.5, 7.0  # the evidence that each of some neighbouring lines, and all, must have
 GROUP = 12  # lines
@@ -35,23 +34,12 @@ def line_evidence(curves: Curves, on: Located, density: np.ndarray, scatter: flo
     return gains * (1 - 2 / counts.clip(2))  # any two plants are in line
 
 
-def likely_rows(curves: Curves, on: Located, evidence: np.ndarray, scatter: float) -> np.ndarray:
-    """(R,) bool: the lines that show together with their neighbours that there are rows.
-
-    A thin line that is squeezed in between stronger ones is left out.
-    """
+def likely_rows(curves: Curves, on: Located, evidence: np.ndarray) -> np.ndarray:
+    """(R,) bool: the lines that show together with their neighbours that there are rows."""
     group = Neighbours(curves.centres).of(curves.centres, GROUP)[1]
     parallel = np.abs((curves.axis[group] * curves.axis[:, None].conj()).real) > PARALLEL
     together = ((evidence + _evenness(curves, on))[group] - COST).clip(-COST) * parallel
-    likely = together.sum(1) > TOGETHER + np.log(len(curves))
-    strong = likely & strong_lines(evidence)
-    if not strong.any():
-        return strong
-    per_length = np.bincount(on.row, minlength=len(curves)) / (curves.length + curves.step / 3)
-    thin = np.flatnonzero(likely & (~strong | (per_length < 0.6 * np.median(per_length[strong]))))
-    away = to_next_rows(curves, strong, thin, curves.length[thin] / 2, scatter).min(1)
-    likely[thin] = away >= 0.75 * pitch_of(curves, strong, scatter).narrow
-    return likely
+    return together.sum(1) > TOGETHER + np.log(len(curves))
 
 
 def _evenness(curves: Curves, on: Located) -> np.ndarray:

@@ -71,7 +71,7 @@ def find_lines(
             row = np.r_[joined(curves, scatter, pitch.narrow), -1][row]
             curves = Curves.fit(places, row, direction, step)
             row, direction, scatter = _gathered(curves, places, row, scatter, diameter)
-    likely = likely_rows(curves, on, evidence, scatter)
+    likely = likely_rows(curves, on, evidence)
     row = renumbered(np.where(likely[row], row, -1), LEAST_PLANTS)
     return Lines.through(places, row, direction, step, diameter) if likely.any() else None
 
