@@ -183,10 +183,13 @@ def tiles(folder: Path, out: Path, model: str) -> None:
             boxes[:, :2], boxes[:, 2:].max(1), np.ones(len(boxes)), image.width * image.height
         )
         matched, found = set(), plants[plants["image"] == image.image].groupby("row_id")
-        for _, own in found if len(true) else ():
+        for _, own in found:
+            if not len(true):
+                break
             away, nearest = KDTree(as_points(true.place)).query(own[["x", "y"]])
             votes = np.bincount(true.row[nearest[away < TILE_NEAR]], minlength=1)
-            matched |= {votes.argmax()} if votes.max() > len(own) / 2 else set()
+            if votes.max() > len(own) / 2:
+                matched.add(votes.argmax())
         agreed.append(len(matched) == len(found) == len(true) > 0)
         if not agreed[-1]:
             print(f"{image.image}: {len(found)} rows, and {len(true)} from the true boxes")
@@ -201,7 +204,7 @@ def main() -> None:
     parser.add_argument("--split", choices=("train", "val"), default="val")
     parser.add_argument("--stands", type=int, default=12)
     options = parser.parse_args()
-    out, first = options.out / options.split, 1000 * (options.split == "val")
+    out, first = options.out / options.split, 1000 if options.split == "val" else 0
     stands(options.data, out, options.model, range(first, first + options.stands))
     tiles(options.data / "stand-count" / options.split, out, options.model)
 

@@ -124,7 +124,7 @@ def _weights():
     folder, spec = TemporaryDirectory(), find_model("field-rosettes").spec
     settings = spec.settings.model_dump(mode="json") | {"mm_per_pixel": 1, "scale_range": None}
     file = Path(folder.name, "field-rosettes.safetensors")
-    save_file({}, file, header_metadata(spec.task, settings))
+    save_file({}, file, header_metadata(spec.task, settings, training={}))
     shutil.copy(WEIGHTS / "herbarium-sheets.safetensors", folder.name)
     return folder
 

@@ -124,7 +124,7 @@ def _detect_rgb(names: list[str], tags: list[ColorInterp], alphas: set[int | Non
 
 
 def _white(values: np.ndarray, nodata: float | None, stated_bits: int | None) -> float:
-    """The white level of values (3, N), leaving out nodata, any untagged collar, and glints."""
+    """The white level of values (3, N), leaving out nodata, any untagged border, and glints."""
     values = values[:, np.isfinite(values).all(0)]
     if values.size:
         values = values[:, (values != values.max()).any(0) & (values > 0).any(0)]

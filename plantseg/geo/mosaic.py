@@ -23,8 +23,8 @@ from rasterio.windows import Window as GdalWindow
 
 from plantseg.errors import BadFileError
 from plantseg.geo.bands import Bands
-from plantseg.geo.collar import find_collar
 from plantseg.geo.ground import pixel_on_ground
+from plantseg.geo.nodata_border import find_nodata_border
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.tiling import Window, window_size
 from plantseg.io.images import tiff
@@ -69,7 +69,7 @@ class Mosaic:
         self._masked = not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags)
         lossy = LOSSY.search(file.driver + file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
         tiled = file.block_shapes[0][1] < file.width
-        self._collar = find_collar(
+        self._border = find_nodata_border(
             partial(self._read, kernel=Kernel.nearest), self.size, bool(lossy), tiled
         )
 
@@ -92,8 +92,8 @@ class Mosaic:
         size = resampled_to or self.size
         enlarged = size[0] > self.size[0] and size[1] > self.size[1]
         pixels, valid = self._read(window, size, Kernel.cubic if enlarged else Kernel.bilinear)
-        if self._collar:
-            valid &= ~self._collar.mask(pixels, window, size)
+        if self._border:
+            valid &= ~self._border.mask(pixels, window, size)
             pixels *= valid[..., None]
         return pixels, valid
 
@@ -105,7 +105,9 @@ class Mosaic:
         bands, known = self._bands, np.ones(window_size(window), bool)
         if bands.palette is not None:
             return self.read(window)[0], known
-        numbers = bands.colours + ([bands.infrared] if bands.infrared else [])
+        numbers = list(bands.colours)
+        if bands.infrared:
+            numbers.append(bands.infrared)
         with self._lock, as_bad_file(self.path):
             values = self._file.read(numbers, window=GdalWindow.from_slices(*window))
         if bands.infrared:

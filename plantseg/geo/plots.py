@@ -83,7 +83,10 @@ class Plots:
         overlap = tree.query(valid, "intersects").size > tree.query(
             valid, "touches"
         ).size + 2 * len(valid)
-        return digest(shapes + str(self.outlines.crs).encode() + b"overlap" * overlap)
+        content = shapes + str(self.outlines.crs).encode()
+        if overlap:
+            content += b"overlap"
+        return digest(content)
 
     def rings_in_metres(self) -> list[tuple[int, np.ndarray]]:
         """Each outer ring (N, 2) with its plot's number, east and north, true enough to draw."""

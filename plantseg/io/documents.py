@@ -71,8 +71,10 @@ def parse_assignments(assignments: Assignments) -> list[tuple[str, Any]]:
     """Keys and values from a mapping, or from `KEY=VALUE` texts whose values are read as YAML."""
     if isinstance(assignments, Mapping):
         return list(assignments.items())
+    if isinstance(assignments, str):
+        assignments = [assignments]
     values = []
-    for assignment in [assignments] if isinstance(assignments, str) else assignments or ():
+    for assignment in assignments or ():
         key, equals, text = assignment.partition("=")
         if not equals or key.count(".") > MAX_DOTS:
             raise UsageError(f"expected KEY=VALUE, not {assignment[:80]!r}")

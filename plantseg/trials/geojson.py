@@ -25,9 +25,9 @@ def read_geojson(path: Path) -> tuple[geopandas.GeoSeries, list[dict[str, Any]]]
         features = [document]
     else:
         geometries = document.get("geometries", [document])
-        features = isinstance(geometries, list) and [
-            {"type": "Feature", "geometry": geometry} for geometry in geometries
-        ]
+        features = None
+        if isinstance(geometries, list):
+            features = [{"type": "Feature", "geometry": geometry} for geometry in geometries]
     if not isinstance(features, list):
         raise UsageError(f"{path} holds no list of features")
     outlines, attributes = [], []

@@ -130,8 +130,11 @@ def make_plots(asked: Layout, task: str) -> Report:
         for doubt in doubts:
             log.warning("%s", doubt)
         left = [{name: x.get(name) for name in ("problem", *types)} for x in numbered.unmatched]
+        legend = {"plot": MATCHED}
+        if lacking:
+            legend[NO_ROW] = UNMATCHED
         page = Page(
-            legend={"plot": MATCHED} | ({NO_ROW: UNMATCHED} if lacking else {}),
+            legend=legend,
             findings=doubts,
             maps=[Card(path.name, summary, picture)],
             tables={"Not matched": left, "Plots": plots},

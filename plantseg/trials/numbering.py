@@ -68,8 +68,10 @@ def _sequence(written: set[int], count: int, columns: int, first: int | None) ->
     """
     lowest, steps = min(written, default=1), np.arange(count)
     firsts = [1, (lowest - 1) // 100 * 100 + 1, lowest] if first is None else [first]
+    if not written:
+        return list(range(firsts[0], firsts[0] + count))
     known, runs = np.array(list(written), int), [steps]
-    for step in STEPS if written else ():
+    for step in STEPS:
         fullest = np.unique(known // step, return_counts=True)[1].max()
         sizes = np.arange(2, min(count, step))
         sizes = sizes[(sizes % columns == 0) | (count % sizes == 0)]

@@ -69,7 +69,9 @@ def _read_with_gdal(path: Path, layer: str | None, option: str) -> Features:
     except UsageError:
         raise
     except Exception as error:  # pyogrio trips over a damaged file in many ways
-        advice = "; a Shapefile needs its .shx, .dbf and .prj" * (path.suffix.lower() != ".gpkg")
+        advice = ""
+        if path.suffix.lower() != ".gpkg":
+            advice = "; a Shapefile needs its .shx, .dbf and .prj"
         raise UsageError(f"cannot read {path}{advice}: {error}") from error
 
 

@@ -7,8 +7,8 @@ from pyproj import CRS
 from user_files import encoded, tiff, tiff_with_preview
 
 from plantseg.errors import BadFileError
-from plantseg.geo.collar import find_collar
 from plantseg.geo.mosaic import open_mosaic
+from plantseg.geo.nodata_border import find_nodata_border
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.io.images.geotiff import read_headers
@@ -33,39 +33,41 @@ def read(tmp_path):
     return read
 
 
-def in_collar(pixels, level):
+def in_border(pixels, level):
     return np.where(FOOTPRINT[..., None], pixels, pixels.dtype.type(level))
 
 
 @pytest.mark.parametrize("overview", [2048, 50])
 @pytest.mark.parametrize("level", [0, 255])
-def test_an_untagged_collar_was_not_imaged_but_a_shadow_was(read, monkeypatch, level, overview):
-    monkeypatch.setattr("plantseg.geo.collar.OVERVIEW", overview)
+def test_an_untagged_nodata_border_was_not_imaged_but_a_shadow_was(
+    read, monkeypatch, level, overview
+):
+    monkeypatch.setattr("plantseg.geo.nodata_border.OVERVIEW", overview)
     field = FIELD.copy()
     field[80:100, 100:130] = level
-    pixels, valid, _ = read(tiff(in_collar(field, level)))
+    pixels, valid, _ = read(tiff(in_border(field, level)))
     assert np.array_equal(valid, FOOTPRINT)
-    assert np.array_equal(pixels, in_collar(field, 0))
+    assert np.array_equal(pixels, in_border(field, 0))
 
 
 @pytest.mark.parametrize("level", [0, 255])
-def test_a_collar_survives_jpeg(read, level):
-    _, valid, _ = read(encoded(in_collar(FIELD, level), "JPEG", quality=85), name="m.jpg")
+def test_a_nodata_border_survives_jpeg(read, level):
+    _, valid, _ = read(encoded(in_border(FIELD, level), "JPEG", quality=85), name="m.jpg")
     assert np.mean(valid != FOOTPRINT) < 0.005
 
 
 @pytest.mark.parametrize(
     ("kind", "white", "level"), [("u2", 4095, 65535), ("u2", 4095, 0), ("f4", 1, -9999)]
 )
-def test_a_collar_does_not_set_the_brightness(read, kind, white, level):
-    pixels, valid, _ = read(tiff(in_collar((FIELD * (white / 255)).astype(kind), level)))
+def test_a_nodata_border_does_not_set_the_brightness(read, kind, white, level):
+    pixels, valid, _ = read(tiff(in_border((FIELD * (white / 255)).astype(kind), level)))
     assert np.array_equal(valid, FOOTPRINT)
-    assert np.array_equal(pixels, in_collar(FIELD, 0))
+    assert np.array_equal(pixels, in_border(FIELD, 0))
 
 
-def test_a_collar_is_followed_inwards_without_reading_the_rest(monkeypatch):
-    monkeypatch.setattr("plantseg.geo.collar.OVERVIEW", 320)
-    monkeypatch.setattr("plantseg.geo.collar.PIECE", 20)
+def test_a_nodata_border_is_followed_inwards_without_reading_the_rest(monkeypatch):
+    monkeypatch.setattr("plantseg.geo.nodata_border.OVERVIEW", 320)
+    monkeypatch.setattr("plantseg.geo.nodata_border.PIECE", 20)
     field = np.full((640, 640, 3), 90, np.uint8)
     field[:10] = field[:400, 100:110] = field[390:400, 100:300] = field[500:520, 400:420] = 0
     seen = np.zeros((320, 320), bool)
@@ -75,12 +77,14 @@ def test_a_collar_is_followed_inwards_without_reading_the_rest(monkeypatch):
         seen[window] |= size == seen.shape
         return pixels, np.ones(pixels.shape[:2], bool)
 
-    by_pieces = find_collar(read, (640, 640), False, tiled=True).levels[0]
+    by_pieces = find_nodata_border(read, (640, 640), False, tiled=True).levels[0]
     assert by_pieces[197, 145] and not by_pieces[255, 205] and seen.mean() < 0.4
-    assert np.array_equal(by_pieces, find_collar(read, (640, 640), False, tiled=False).levels[0])
+    assert np.array_equal(
+        by_pieces, find_nodata_border(read, (640, 640), False, tiled=False).levels[0]
+    )
 
 
-def test_a_collar_of_black_and_white_is_read_once():
+def test_a_nodata_border_of_black_and_white_is_read_once():
     field, windows = np.full((40, 40, 3), 90, np.uint8), []
     field[:5], field[-5:] = 0, 255
 
@@ -88,12 +92,12 @@ def test_a_collar_of_black_and_white_is_read_once():
         windows.append(window)
         return field[window], np.ones(field[window].shape[:2], bool)
 
-    levels = find_collar(read, (40, 40), False, tiled=False).levels
+    levels = find_nodata_border(read, (40, 40), False, tiled=False).levels
     assert all(np.array_equal(levels[level], field[..., 0] == level) for level in (0, 255))
     assert windows.count(np.s_[0:40, 0:40]) == 1
 
 
-def test_a_glint_on_the_border_is_no_collar(read):
+def test_a_glint_on_the_edge_is_no_nodata_border(read):
     field = FIELD.copy()
     field[:9, 50:55] = 255
     assert read(tiff(field))[1].all()

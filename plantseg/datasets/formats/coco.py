@@ -70,6 +70,8 @@ def read(path: Path) -> Iterator[Annotated]:
             problem = f"{' and '.join(list(by_name)[:4])} share the image id {number} in {path}"
         elif lost := next((a for a in own if _id(a["category_id"]) not in names), None):
             problem = f"{_name(lost)} in {path} has the unlisted category {lost['category_id']}"
+        if problem:
+            own = []
         shapes = [
             Shape(
                 _name(a),
@@ -77,7 +79,7 @@ def read(path: Path) -> Iterator[Annotated]:
                 partial(_parts, a, has_singles),
                 _is_crowd(a, has_singles),
             )
-            for a in ([] if problem else own)
+            for a in own
         ]
         for name, image in by_name.items():
             size, bare = stated_size(image.get("height"), image.get("width")), image.get("bare")
@@ -196,10 +198,14 @@ def open_coco(
             count += 1
             ids = {"id": count, "image_id": number, "category_id": classes.index(item.category) + 1}
             geometry = _outline(item, size) if isinstance(item, Region) else _place(item)
-            file.write(",\n" * (count > 1) + json.dumps(ids | geometry | {"iscrowd": 0}))
+            if count > 1:
+                file.write(",\n")
+            file.write(json.dumps(ids | geometry | {"iscrowd": 0}))
         entry = {"id": number, "file_name": name, "height": size[0], "width": size[1]}
         # COCO itself cannot tell an image without plants from one that nobody has labelled.
-        images.append(json.dumps(entry | ({"bare": True} if count == before else {})))
+        if count == before:
+            entry["bare"] = True
+        images.append(json.dumps(entry))
 
     with path.open("w", encoding="utf-8", newline="") as file:
         categories = [{"id": index, "name": name} for index, name in enumerate(classes, 1)]

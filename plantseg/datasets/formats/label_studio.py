@@ -53,7 +53,9 @@ def read(path: Path) -> Iterator[Annotated]:
 
 def _tasks(path: Path) -> list[Any]:
     content = json_of(path)
-    return content if isinstance(content, list) else [content] * isinstance(content, dict)
+    if isinstance(content, dict):
+        return [content]
+    return content if isinstance(content, list) else []
 
 
 def _image(task: Entry) -> str | None:
@@ -72,8 +74,10 @@ def _regions(task: Entry) -> dict[str, dict[str, Any]]:
     made = task.get("annotations") or task.get("completions") or []
     kept = [annotation for annotation in made if not annotation.get("was_cancelled")]
     chosen = [annotation for annotation in kept if annotation.get("ground_truth")] or kept
+    if not chosen:
+        return {}
     regions: dict[str, dict[str, Any]] = defaultdict(dict)
-    for number, result in enumerate(chosen[-1]["result"] if chosen else [], 1):
+    for number, result in enumerate(chosen[-1]["result"], 1):
         regions[str(result.get("id", number))] |= result | result.get("value", {})
     return {name: region for name, region in regions.items() if GEOMETRY & set(region)}
 

@@ -1,4 +1,4 @@
-"""Cover in coarse imagery, where a pixel counts by the share of it that is plant."""
+"""Cover in coarse imagery, where a pixel counts by the fraction of it that is plant."""
 
 import numpy as np
 
@@ -8,18 +8,20 @@ from plantseg.io.tables.write import Row
 MOSTLY = 0.5
 
 
-def cover_alone(shares: np.ndarray) -> PanopticResult:
-    """From shares (H, W): a pixel that is mostly plant is labelled as crop, of no instance."""
-    blank = np.zeros(shares.shape, np.uint8)
-    return PanopticResult((shares >= MOSTLY) * np.uint8(CROP), blank, blank, shares=shares)
+def cover_alone(cover_fraction: np.ndarray) -> PanopticResult:
+    """From fractions (H, W): a pixel that is mostly plant is labelled as crop, of no instance."""
+    blank = np.zeros(cover_fraction.shape, np.uint8)
+    return PanopticResult(
+        (cover_fraction >= MOSTLY) * np.uint8(CROP), blank, blank, shares=cover_fraction
+    )
 
 
-def corrected(shares: np.ndarray, saved: PanopticResult) -> np.ndarray:
+def corrected(cover_fraction: np.ndarray, saved: PanopticResult) -> np.ndarray:
     """A pixel whose label a person changed, since `cover_alone`, counts wholly as they said."""
     if saved.semantics is None:
-        return shares
+        return cover_fraction
     labelled = saved.plant_pixels
-    return np.where(labelled == (shares >= MOSTLY), shares, labelled)
+    return np.where(labelled == (cover_fraction >= MOSTLY), cover_fraction, labelled)
 
 
 def set_cover(row: Row, cover: float) -> None:

@@ -1,4 +1,4 @@
-"""What plots gain from the mosaic's own pixels: colour indices, and cover by shares."""
+"""What plots gain from the mosaic's own pixels: colour indices, and cover from mixed pixels."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,8 @@ def colour_indices(red: float, green: float, blue: float, infrared: float | None
         "ngrdi": (green - red, green + red),
         "vari": (green - red, green + red - blue),
     }
-    ratios |= {} if infrared is None else {"ndvi": (infrared - red, infrared + red)}
+    if infrared is not None:
+        ratios["ndvi"] = infrared - red, infrared + red
     return {name: above / below if below > 0 else None for name, (above, below) in ratios.items()}
 
 
@@ -35,7 +36,7 @@ class PlotColours:
     def __init__(self, plots: PlacedPlots, mosaic: Mosaic) -> None:
         self._plots, self._mosaic = plots, mosaic
         self._bands: ByBlock = {}  # over the plant pixels
-        self._shares: ByBlock = {}  # their sum, and the imaged pixels
+        self._cover: ByBlock = {}  # the sum of the cover fractions, and the imaged pixels
 
     def add(self, window: Window, result: PanopticResult, valid: np.ndarray) -> None:
         """Any thread may call this, in any order."""
@@ -43,19 +44,19 @@ class PlotColours:
             return
         corner = window[0].start, window[1].start
         if result.shares is not None:
-            shares = self._shares[corner] = {}
+            cover = self._cover[corner] = {}
             for plot, box, inside in placed:
                 seen = inside & valid[box]
-                shares[plot] = np.array([result.shares[box][seen].sum(dtype=float), seen.sum()])
+                cover[plot] = np.array([result.shares[box][seen].sum(dtype=float), seen.sum()])
         if (plant := (result.plant_pixels > 0) & valid).any():
             values, known = self._mosaic.read_values(window)
             self._bands[corner] = band_sums(placed, values, plant & known)
 
     def add_to(self, rows: Sequence[Row]) -> None:
-        shares, bands = _totals(self._shares), _totals(self._bands)
+        cover, bands = _totals(self._cover), _totals(self._bands)
         for row in rows:
-            if (plot := row[PLOT_INDEX]) in shares:
-                set_cover(row, float(np.divide(*shares[plot])))
+            if (plot := row[PLOT_INDEX]) in cover:
+                set_cover(row, float(np.divide(*cover[plot])))
             if plot in bands:
                 row |= colour_indices(*bands[plot].tolist())
 

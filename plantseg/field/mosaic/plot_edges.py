@@ -27,8 +27,8 @@ class PlotEdges:
         self._sides = PlacedPlots(shapely.simplify(plots.shapes, 1)).edges
         self._sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((2, 1)))
 
-    def add(self, window: Window, shares: np.ndarray, valid: np.ndarray) -> None:
-        """Add up, for each long side, its shares of plant and its imaged samples."""
+    def add(self, window: Window, cover_fraction: np.ndarray, valid: np.ndarray) -> None:
+        """Add up, for each long side, its cover fractions and its imaged samples."""
         along = (np.arange(SAMPLES)[:, None, None] + 0.5) / SAMPLES
         for index in self._plots.meeting(window):
             start, end = self._sides[index].swapaxes(0, 1)
@@ -38,11 +38,12 @@ class PlotEdges:
             within = ((places >= 0) & (places < valid.shape)).all(-1)
             y, x = np.moveaxis(places * within[..., None], -1, 0)
             seen = within & valid[y, x]
-            sums = np.stack([shares[y, x] * seen, seen]).sum(1)
+            sums = np.stack([cover_fraction[y, x] * seen, seen]).sum(1)
             self._sums[index + 1] = self._sums[index + 1] + sums
 
     def flag(self, rows: Sequence[Row]) -> None:
         for row in rows:
             cover, (green, seen) = row["plant_cover"], self._sums[row[PLOT_INDEX]]
             cut = (green > seen * (cover + np.clip(cover, *GREENER))) & (seen >= SAMPLES / 2)
-            row[FLAGS] += [EDGE_CUTS_ROW] * bool(cut.any())
+            if cut.any():
+                row[FLAGS].append(EDGE_CUTS_ROW)

@@ -65,7 +65,9 @@ class PlotSums:
             area = seen * pixel_m2 if pixel_m2 else None
             row: Row = {PLOT_INDEX: plot, "imaged_m2": area}
             row["imaged_fraction"] = round(seen / (within + beyond), 6)
-            row[FLAGS] = [EDGE_CUTS_PLANTS] * (plot in cutting)
+            row[FLAGS] = []
+            if plot in cutting:
+                row[FLAGS].append(EDGE_CUTS_PLANTS)
             if "plant_cover" in summary:
                 row["plant_cover"] = (crop + weed) / seen
             if "crop_cover" in summary:

@@ -59,7 +59,8 @@ def map_rows(
         for row in tables[PLOTS]:
             own = sums[row[PLOT_INDEX]]
             row |= own if own[ROWS] else {ROWS: 0}
-            row[FLAGS] += [EDGE_CUTS_ROW] * (row[PLOT_INDEX] in cut)
+            if row[PLOT_INDEX] in cut:
+                row[FLAGS].append(EDGE_CUTS_ROW)
     if path := place_for(ROW_MAP):
         corners, owners = found.row_lines()
         places = to_map(mosaic.transform, corners + 0.5)

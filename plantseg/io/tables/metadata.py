@@ -70,7 +70,8 @@ class Metadata:
                 raise UsageError(f"{path} has {len(rows)} different rows for {image}; keep one")
             self._rows[image] = rows[0]
         self._advice = f"; {advice}" if join.ambiguous or not join.matches else ""
-        self.warn_of([] if by_barcode else [name for name in images if name not in join.matches])
+        if not by_barcode:
+            self.warn_of([name for name in images if name not in join.matches])
 
     def warn_of(self, missing: Sequence[str]) -> None:
         if missing:
@@ -165,7 +166,8 @@ class _Join:
             if len(folders) > 1 and _names_a_file(key, column):
                 whole = _Name.of(key).folders
                 rivals = [image for image in rivals if names[image].folders == whole]
-                self.ambiguous += [] if rivals else [key]
+                if not rivals:
+                    self.ambiguous.append(key)
             for image in rivals:
                 self.matches.setdefault(image, []).extend(self._rows.find([key]))
 

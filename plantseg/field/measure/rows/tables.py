@@ -88,8 +88,12 @@ class RowTables:
         for name, length in (("spacing", spacing), ("row_spacing", rows.pitch)):
             if np.isfinite(length):
                 row[f"{name}_px"] = round(length, 2)
-                row |= {f"{name}_cm": length * self.cm} if self.cm else {}
-        return row | {FLAGS: [SQUARE_GRID] * (spacing > SQUARE * rows.pitch)}
+                if self.cm:
+                    row[f"{name}_cm"] = length * self.cm
+        row[FLAGS] = []
+        if spacing > SQUARE * rows.pitch:
+            row[FLAGS].append(SQUARE_GRID)
+        return row
 
     def figures(self, groups: np.ndarray, after: np.ndarray, count: int) -> dict[str, np.ndarray]:
         """Sums (count,) of the intervals `after` these points, which belong to these `groups`."""
