@@ -167,6 +167,11 @@ class Settings(Section):
         raise NotImplementedError
 
     @property
+    def has_graph(self) -> bool:
+        """Whether the network's outputs can be computed by an ONNX graph, at any size."""
+        return False
+
+    @property
     def training_scale(self) -> float | None:
         """The millimetres to a pixel of those training images that state none."""
         return None

@@ -13,6 +13,7 @@ from plantseg.field.result import (
     CLASS_NAMES,
     CROP,
     NOT_CROP,
+    SOIL,
     UNKNOWN,
     WEED,
     WHOLE_CLASS,
@@ -33,6 +34,7 @@ PERCENT = (
     "pq",
     "pq_dagger",
     "sbd",
+    "iou_vegetation",
 )
 METRICS = {
     **dict.fromkeys(PERCENT, Metric(maximum=100)),
@@ -94,6 +96,10 @@ def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison
         one, other = (guessed == value) & (classes != UNKNOWN), classes == value
         shared, either = table.pixels[one & other].sum(), table.pixels[one | other].sum()
         comparison.parts[f"iou_{CLASS_NAMES[value]}"] = (100 * int(shared), int(either))
+    if SOIL in scorable:
+        one, other = (guessed != SOIL) & (classes != UNKNOWN), (classes == CROP) | (classes == WEED)
+        shared, either = table.pixels[one & other].sum(), table.pixels[one | other].sum()
+        comparison.parts["iou_vegetation"] = (100 * int(shared), int(either))
     if guess.plants is None or truth.plants is None:
         return comparison
 

@@ -217,6 +217,10 @@ class PanopticSettings(Settings):
         return Geometry(self.augment.patch, on_plant=0.8, margin=self.augment.margin)
 
     @property
+    def has_graph(self) -> bool:
+        return self.arch == "field"
+
+    @property
     def training_scale(self) -> float | None:
         return self.mm_per_pixel
 

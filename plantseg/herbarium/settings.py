@@ -112,6 +112,10 @@ class HerbariumSettings(Settings):
         return f"{self.arch}-{self.backbone}" if self.backbone else self.arch
 
     @property
+    def has_graph(self) -> bool:
+        return self.arch in ("light", LEAVES)
+
+    @property
     def geometry(self) -> Geometry:
         own = self.augment
         return Geometry(

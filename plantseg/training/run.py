@@ -24,6 +24,7 @@ from plantseg.tasks import get_task
 from plantseg.training.arguments import FREE_ON_RESUME, save_arguments
 from plantseg.training.config import CONFIG_NAME, config_lines
 from plantseg.training.data import TrainingData
+from plantseg.training.graph import save_graph
 from plantseg.training.hooks import Callback, Transform
 from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
@@ -148,6 +149,8 @@ class TrainingRun:
                 loop.score_start(stop, must_improve=self.start.chosen.get("best") != "last")
             loop.fit(stop)
             _compare_with_start(loop)
+            if world.is_main and loop.state.finished:
+                save_graph(folder.store)
             report = self._report(loop, len(train) + len(val), time.monotonic() - started)
             return world.gather(folder.save_report(report) if world.is_main else report)[0]
 

@@ -62,7 +62,8 @@ def test_unused_ids_are_left_out():
 
 def test_a_plant_takes_one_class_and_a_weed_loses_its_leaves():
     maps = np.array([[[1, 2, 1, 1, 1]], [[1, 1, 2, 2, 0]], [[1, 2, 3, 3, 4]]])
-    result = Classification(np.array([0.9, 0.1]), np.zeros(2, bool)).apply(PanopticResult(*maps))
+    found = Classification.of(np.array([plant(0, 0, 3), plant(90, 0, -3)], float), Context())
+    result = found.apply(PanopticResult(*maps))
     assert result.semantics.tolist() == [[1, 1, 2, 2, 1]]
     assert result.leaves.tolist() == [[1, 2, 0, 0, 4]]
 

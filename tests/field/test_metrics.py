@@ -90,4 +90,8 @@ def test_leaf_counts_by_hand():
 def test_scores_that_need_a_missing_layer_are_null():
     scene = strip("1100", "1200")
     scores = score([compare(scene, replace(scene, plants=None, leaves=None))])
-    assert {name for name, value in scores.items() if value is not None} == {"iou_soil", "iou_crop"}
+    assert {name for name, value in scores.items() if value is not None} == {
+        "iou_soil",
+        "iou_crop",
+        "iou_vegetation",
+    }

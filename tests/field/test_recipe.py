@@ -1,72 +1,122 @@
-"""The field recipes at their smallest, on generated stand-ins for the public data."""
+"""The field model's recipe at its smallest, on generated stand-ins for the public data."""
 
-import json
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import save
+import yaml
+from helpers import rows, save
 
 import plantseg
+from plantseg.datasets.dataset import open_dataset
 from plantseg.field.labels.synthetic import generate_field
-from plantseg.field.result import CROP, WEED
-from recipes.field import sources
-from recipes.field.build import Effort, build
-from recipes.field.refine import refine
-from recipes.field.train import Budget
+from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
+from plantseg.field.task import TASK
+from recipes.data.field import DATASETS, STOCK, sources
+from recipes.data.field.composites import compose
+from recipes.data.field.patches import tiled
+from recipes.data.field.photo import Photo, stack, training_photos
+from recipes.data.field.refine import refine
+from recipes.data.field.stock import gather
+from recipes.data.writing import write_dataset
+
+CONFIG = Path(__file__).parents[2] / "recipes/field-rosettes.yaml"
+HELD_OUT = ("peanut", "maize-red-soil", "tobacco", "basil-tray", "beet-tan", "maize-dark")
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    root, rng = tmp_path_factory.mktemp("field-data"), np.random.default_rng(0)
+def root(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("public"), np.random.default_rng(0)
     image, labels = generate_field(rng, 512)
     maps = {name: array.astype(np.uint8) for name, array in labels.layers.items()}
     maps["semantics"] = np.uint8([0, CROP, WEED, CROP, WEED])[maps["semantics"]]
-    maps["crop_masks"] = (maps["semantics"] == CROP) * np.uint8(255)
     for folder, names, layers in (
         ("maize-beet", ["beet-clods_01", "weeds-only_02", "maize-dark_01"], ["semantics"]),
         ("acre-bean", "abcde", ["semantics", "plant_instances"]),
-        ("cauliflower", "a", ["crop_masks"]),
         ("phenobench/train", ["a", sources.TEST_TILE], list(labels.layers)),
     ):
         for name in names:
-            save(root / folder / f"images/{name}.png", image)
+            save(root / "field" / folder / f"images/{name}.png", image)
             for layer in layers:
-                save(root / folder / layer / f"{name}.png", maps[layer])
+                save(root / "field" / folder / layer / f"{name}.png", maps[layer])
     discs = np.stack([np.hypot(*np.ogrid[-48:48, -x : 96 - x]) < 16 for x in (28, 68)], -1)
     leaves = np.pad(discs * np.uint8(255), ((0, 0), (0, 0), (0, 1)))
     plant = np.where(discs.any(-1)[..., None], (40, 90, 30), 250).astype(np.uint8)
     for number in range(7):
         name = f"00_0{3 * (number == 6)}_00{number}_00"
-        save(root / f"komatsuna/images/rgb_{name}.png", plant)
-        save(root / f"komatsuna/labels/label_{name}.png", leaves)
+        save(root / f"field/komatsuna/images/rgb_{name}.png", plant)
+        save(root / f"field/komatsuna/labels/label_{name}.png", leaves)
         for species in ("sugar-beet", "fat-hen"):
-            save(root / f"seedlings/{species}/{number}.png", np.dstack([plant, leaves.max(-1)]))
-    save(root / "stand-count/train/images/train_01.png", image)
-    (root / "stand-count/train/labels").mkdir()
-    (root / "stand-count/train/labels/train_01.txt").write_text("0 0.5 0.5 0.1 0.1\n")
-    save(root / "growingsoy/1-GX010015_frame0.png", image)
-    coco = {
-        "categories": [{"id": 3, "name": "soy_plant"}],
-        "images": [{"id": 0, "file_name": "1-GX010015_frame0.png"}],
-        "annotations": [{"image_id": 0, "category_id": 3, "segmentation": [[0, 0, 90, 0, 0, 90]]}],
-    }
-    (root / "growingsoy/_annotations.coco.json").write_text(json.dumps(coco))
+            cutout = np.dstack([plant, leaves.max(-1)])
+            save(root / f"field/seedlings/{species}/{number}.png", cutout)
     return root
 
 
-def test_the_test_images_are_set_aside(data):
-    train, test = (
-        {photo.name for photo in sources.read_photos(data, split)} for split in ("train", "test")
-    )
-    assert test == {"maize-dark_01", "e", sources.TEST_TILE, "rgb_00_03_006_00"}
-    assert train.isdisjoint(test)
+@pytest.fixture(scope="module")
+def built(root, tmp_path_factory):
+    out = tmp_path_factory.mktemp("data")
+    for name in ("maize-beet", "komatsuna", "phenobench"):
+        write_dataset(out / name, TASK, DATASETS[name](root, out, None))
+    return out
 
 
-def test_the_recipe_builds_a_model_and_resumes(data, tmp_path):
-    train = [refine(photo) for photo in sources.read_photos(data, "train")]
-    arguments = train, [], data / "seedlings", tmp_path, "none", Effort(Budget(2), 2, 2, 0)
-    built = build(*arguments).read_bytes()
-    spec = plantseg.load_model(tmp_path / "field-rosettes.safetensors").spec
-    assert (spec.settings.arch, len(spec.trained_layers)) == ("field", 3)
-    assert built != (tmp_path / "first-stage.safetensors").read_bytes()
-    assert build(*arguments).read_bytes() == built
+def test_the_test_images_are_set_aside(root):
+    importers = sources.beans, sources.maize_beet, sources.komatsuna, sources.phenobench
+    splits = {photo.name: photo.split for read in importers for photo in read(root)}
+    tested = {name for name, split in splits.items() if split == "test"}
+    assert tested == {"e", sources.TEST_TILE, "rgb_00_03_006_00"}
+    assert "maize-dark_01" not in splits
+
+
+def test_no_held_out_source_is_trained_on_or_pasted():
+    trained = {Path(entry["path"]).name for entry in yaml.safe_load(CONFIG.read_text())["data"]}
+    assert trained | set(HELD_OUT) == set(DATASETS)
+    assert set(HELD_OUT).isdisjoint(trained | STOCK.keys())
+
+
+def test_a_dataset_keeps_each_images_scale_and_group(built):
+    samples = open_dataset(built / "phenobench", TASK).samples
+    assert {(sample.mm_per_pixel, sample.group) for sample in samples} == {(1, "phenobench")}
+
+
+def test_a_marked_cell_of_a_tray_is_one_plant_and_algae_are_soil():
+    pixels = np.full((76, 152, 3), (40, 50, 25), np.uint8)
+    pixels[20:30, 20:30] = pixels[40:50, 40:50] = (120, 190, 100)
+    points = np.array([[CROP, 38, 38, np.nan, np.nan]], np.float32)
+    labels = stack(np.full((76, 152), UNKNOWN))
+    semantics, plants, _ = refine(Photo("plug-trays", "", "train", pixels, labels, points)).labels.T
+    assert plants[25, 25] == plants[45, 45] == 1
+    assert (semantics[76:] == SOIL).all()
+
+
+def test_tiled_patches_share_no_id():
+    part = np.zeros((4, 4, 3), np.uint8), stack(*np.ones((3, 4, 4)))
+    _, labels = tiled([part] * 4)
+    assert labels[::4, ::4].reshape(4, 3).tolist() == [[CROP, n, n] for n in (1, 2, 3, 4)]
+
+
+def test_composites_have_labels_that_agree(root, built):
+    photos = [photo for folder in built.iterdir() for photo in training_photos(folder, 9)]
+    stock, classes = gather(photos * 3, root / "field/seedlings", species=2), set()
+    stock.weedy.append(photos[0])
+    for seed in range(25):
+        pixels, labels = compose(np.random.default_rng(seed), stock, 192)
+        semantics, plants, leaves = labels.T
+        assert pixels.shape == labels.shape
+        assert not (plants | leaves)[semantics == SOIL].any()
+        classes |= set(np.unique(semantics[plants > 0]))
+    assert classes == {CROP, WEED}
+
+
+def test_the_config_trains_with_a_falling_loss(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pixels, labels = generate_field(np.random.default_rng(1), 256)
+    photo = Photo("generated", "a", "train", pixels, stack(*labels.layers.values()))
+    for entry in yaml.safe_load(CONFIG.read_text())["data"]:
+        write_dataset(Path(entry["path"]), TASK, [photo.example()])
+    monkeypatch.setattr("plantseg.training.run.save_graph", lambda _: None)
+    small = {"epochs": 2, "epoch_size": 48, "batch_size": 4, "augment.patch": 128}
+    plantseg.train(config=CONFIG, init="none", out="run", settings=small)
+    first, last = rows("run/history.csv")
+    assert float(last["train_loss"]) < 0.9 * float(first["train_loss"])
+    assert float(last["contrastive_loss"]) > 0

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from plantseg.field.predict.examples import Head
 from plantseg.field.result import AREA, COLOUR, CROP, CROP_LOGIT, PLACE, WEED, PanopticResult
 from plantseg.field.settings import Context
 
@@ -25,15 +26,31 @@ class Classification:
 
     probabilities: np.ndarray  # (N,): of being a crop
     scraps: np.ndarray  # (N,) bool: crops that are too small beside their neighbours to count
+    logits: np.ndarray  # (N,): the default's, which `Head.fit` takes as its prior
+    soil: np.ndarray  # (N,) bool: what the examples show to be no plant
+    kinds: np.ndarray  # (N,) str: the name of a weed, where the examples give one
 
     @classmethod
-    def of(cls, features: np.ndarray, weights: Context) -> Self:
+    def of(
+        cls,
+        features: np.ndarray,
+        weights: Context,
+        head: Head | None = None,
+        no_weeds: bool = False,
+    ) -> Self:
         """From plant features (N, F). An id that is not in use has no area, and gets 0."""
         used = features[:, AREA] > 0
-        probabilities, usual_areas = np.zeros((2, len(features)))
+        default, usual_areas = np.zeros((2, len(features)))
         table, usual_areas[used] = evidence(features[used])
-        probabilities[used] = _sigmoid(table @ np.array(list(weights.model_dump().values())))
-        return cls(probabilities, (probabilities > 0.5) & (features[:, AREA] < SCRAP * usual_areas))
+        default[used] = table @ np.array(list(weights.model_dump().values()))
+        probabilities = _sigmoid(head.logits(features, default) if head else default) * used
+        if no_weeds:
+            probabilities = used.astype(float)
+        soil = head.is_soil(features) & used if head else np.zeros_like(used)
+        is_crop = probabilities > 0.5
+        kinds = np.where(is_crop, "", head.kind(features) if head else "")
+        scraps = is_crop & (features[:, AREA] < SCRAP * usual_areas)
+        return cls(probabilities, scraps, default, soil, kinds)
 
     def apply(self, result: PanopticResult) -> PanopticResult:
         """Give each plant its class. A weed loses its leaves, and a scrap counts as cover only."""
@@ -41,8 +58,10 @@ class Classification:
         if plants is not None:
             classes = np.r_[0, np.where(self.probabilities > 0.5, CROP, WEED)].astype(np.uint8)
             semantics = np.where(plants > 0, classes.take(plants), semantics)
-            if self.scraps.any():
-                counted = np.r_[True, ~self.scraps].take(plants)
+            if self.soil.any():
+                semantics = semantics * np.r_[True, ~self.soil].take(plants)
+            if (dropped := self.scraps | self.soil).any():
+                counted = np.r_[True, ~dropped].take(plants)
                 plants, leaves = plants * counted, None if leaves is None else leaves * counted
         return replace(
             result,

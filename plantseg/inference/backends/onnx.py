@@ -1,4 +1,4 @@
-"""The ONNX Runtime back end, which runs the bundled models' networks on a CPU without torch.
+"""The ONNX Runtime back end, which runs the small networks on a CPU without torch.
 
 Each network has a graph without weights, so any model file with that network can use it.
 """
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors.numpy import load_file
 
+from plantseg._version import __version__
 from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel
@@ -90,14 +91,20 @@ class OnnxBackend:
 
 
 def graph_file(spec: ModelSpec) -> Path:
-    """Where the graph of a model's network is, if there is one."""
+    """Where the bundled graph of a model's network is, if there is one."""
     settings = spec.settings
     network = [getattr(settings, key) for key in (*settings.ARCHITECTURE, *settings.FORWARD)]
-    return WEIGHTS / f"{spec.task}-{json_digest(network)[:8]}.onnx"
+    return WEIGHTS / f"{spec.task}-{json_digest(list(filter(None, network)))[:8]}.onnx"
+
+
+def own_graph_name(spec: ModelSpec) -> str:
+    """Of the graph that `train` saves beside a model. Another release may want other outputs."""
+    return f"graph-{__version__}-{graph_file(spec).name}"
 
 
 def open_backend(found: FoundModel, hardware: Hardware) -> OnnxBackend | None:
-    graph = graph_file(found.spec)
+    if not (graph := graph_file(found.spec)).exists():
+        graph = found.file.with_name(own_graph_name(found.spec))
     serves = (
         graph.exists()
         and hardware.precision in ("auto", "fp32")

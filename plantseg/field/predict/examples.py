@@ -1,0 +1,84 @@
+"""A linear head on each plant's features, fitted to the few plants that a person has marked.
+
+It adds to the default logit, and a Gaussian prior holds it near zero. So examples that agree with
+the default change little, and those that contradict it move the plants that are like them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from plantseg.field.result import AREA, COLOUR
+
+CROP, WEED, SOIL = "crop", "weed", "soil"  # any other name is a kind of weed
+EMBEDDING = slice(COLOUR.stop, None)  # the columns of a plant's features
+# The prior's deviation in logits, for a unit of each: these scale the features.
+OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 3.0, 0.7, 4.0, 2.0
+SOIL_LOGIT = -5.0  # the prior that something which the network found is no plant
+
+
+@dataclass(frozen=True)
+class Head:
+    centre: np.ndarray  # (D,): the examples' mean
+    crop_weights: np.ndarray  # (D + 1,)
+    soil_weights: np.ndarray | None  # (D + 1,); None if nothing was marked as soil
+    weeds: np.ndarray  # (K, D): the examples of weeds
+    kinds: np.ndarray  # (K,) str: each one's own name, or nothing
+
+    @classmethod
+    def fit(cls, features: np.ndarray, logits: np.ndarray, classes: Sequence[str]) -> Self:
+        """From M marked plants' features (M, F), their default logits of crop, and their names."""
+        names, described = np.array(classes), _described(features)
+        centre = described.mean(0)
+        inputs, is_plant = _inputs(described, centre), names != SOIL
+        crop = _logistic_ridge(inputs[is_plant], names[is_plant] == CROP, logits[is_plant])
+        soil = None
+        if not is_plant.all():
+            soil = _logistic_ridge(inputs, ~is_plant, np.full(len(names), SOIL_LOGIT))
+        is_weed = is_plant & (names != CROP)
+        kinds = np.where(names == WEED, "", names)[is_weed]
+        return cls(centre, crop, soil, described[is_weed], kinds)
+
+    def logits(self, features: np.ndarray, default: np.ndarray) -> np.ndarray:
+        """(N,): of crop against weed."""
+        return default + _inputs(_described(features), self.centre) @ self.crop_weights
+
+    def is_soil(self, features: np.ndarray) -> np.ndarray:
+        if self.soil_weights is None:
+            return np.zeros(len(features), bool)
+        return SOIL_LOGIT + _inputs(_described(features), self.centre) @ self.soil_weights > 0
+
+    def kind(self, features: np.ndarray) -> np.ndarray:
+        """(N,) str: the name of the weed that each plant is most like. It may be empty."""
+        if not any(self.kinds):
+            return np.full(len(features), "")
+        from scipy.spatial import KDTree  # slow to import
+
+        return self.kinds[KDTree(self.weeds).query(_described(features))[1]]
+
+
+def _described(features: np.ndarray) -> np.ndarray:
+    """(N, D). Colours are ratios, so that shade matters little."""
+    red, green, blue = np.log(features[:, COLOUR] + 8).T
+    tones = np.column_stack([red - green, blue - green]) * OF_LOG_COLOUR
+    size = np.log(features[:, AREA].clip(1)) * OF_LOG_AREA
+    return np.column_stack([features[:, EMBEDDING] * OF_EMBEDDING, size, tones])
+
+
+def _inputs(described: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return np.column_stack([described - centre, np.full(len(described), OF_BIAS)])
+
+
+def _logistic_ridge(inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The most probable weights (D,) under a standard normal prior."""
+    from scipy.optimize import minimize  # slow to import
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = offsets + inputs @ weights
+        entropy = np.logaddexp(0, logits).sum() - logits @ targets
+        return entropy + weights @ weights / 2, inputs.T @ (expit(logits) - targets) + weights
+
+    return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
