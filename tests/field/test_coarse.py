@@ -70,7 +70,7 @@ def test_cover_alone_loads_no_network(cli):
         "sys.exit(bool({'torch', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-    assert (float(summary()["plant_cover"]) > 0, summary()["model"]) == (True, "linear-unmixing")
+    assert (float(summary()["plant_cover"]) > 0, summary()["model"]) == (True, "field-cover")
 
 
 def test_between_the_two_limits_plants_are_counted_and_leaves_are_not(cli):
