@@ -1,110 +1,146 @@
-"""A correction belongs to an image's content, whatever that image is called.
+"""A result belongs to an image's pixels, whatever that image is called.
 
-Labels that a person has accepted are treated as corrections are.
+Labels that a person has corrected or accepted are never dropped: they are set aside until an image
+fits them. Any other result follows only a plain rename, as it can always be predicted again.
 """
 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 
-from plantseg.batch.outputs import Outputs
+from plantseg.batch.plan import Plan
 from plantseg.errors import BadFileError
 from plantseg.runtime.files import json_digest, stamp
-from plantseg.store.folder import Store
-from plantseg.store.images import IMAGE, content_keys, corrected_layers, describes, identify
-from plantseg.store.journal import Record, Unit
-from plantseg.store.verdicts import ACCEPTED, Verdicts
+from plantseg.runtime.pipeline import prefetch_map
+from plantseg.store.identity import is_untouched
+from plantseg.store.journal import CORRECTION, IMAGE, Unit
+from plantseg.store.records import STALE, ImageRecord
+from plantseg.store.verdicts import ACCEPTED
 
 log = logging.getLogger(__name__)
 
-CORRECTION = "correction"  # the kind of unit that holds labels which are set aside
-Layers = Callable[[Record], list[str]]
 
+class Follower:
+    """Hands results to the `pending` images that they fit. The caller holds the folder's lock."""
 
-def follow_corrections(
-    store: Store, verdicts: Verdicts, root: Path, outputs: Outputs, pending: Sequence[str]
-) -> None:
-    """Set aside each correction that no longer fits its image, and give it to the one it fits.
+    def __init__(self, plan: Plan, pending: Sequence[str]) -> None:
+        self._plan, self._store, self._pending = plan, plan.store, set(pending)
 
-    All are set aside first, so two images may swap names. One whose image is merely gone stays.
-    """
-    by_size = defaultdict(list)
-    for image in pending:
-        by_size[(stamp(root / image) or [-1])[0]].append(image)
+    def run(self) -> None:
+        """All corrections are set aside first, so two images may swap names."""
+        store, moved, orphans = self._store, {}, []
+        for record in ImageRecord.load_all(store):
+            image = record.image
+            is_settled = image in self._plan.outputs.stems and image not in self._pending
+            if is_settled and is_untouched(self._plan.root / image, record.source):
+                continue
+            if not self._reviewed(record):
+                if image not in self._plan.outputs.stems and self._plan.has_predicted(record):
+                    orphans.append(image)
+            elif self._is_misplaced(record):
+                moved[self._set_aside(record)] = image
 
-    @cache
-    def by_content(size: int) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for image in by_size.get(size, ()):
+        for unit in reversed(store.units(CORRECTION)):  # the latest of any one image comes first
+            if (aside := ImageRecord.of(store.get(unit))) and aside.files:
+                restored = any(self._restore(unit, aside, image) for image in self._fitting(aside))
+                if unit in moved and not restored:
+                    log.warning(
+                        "The correction of %s no longer fits that image or this job, so it is set "
+                        "aside as %s.",
+                        moved[unit],
+                        ", ".join(str(store.folder / name) for name in aside.layers.values()),
+                    )
+        for image in orphans:
+            self._follow_rename(image)
+
+    def _reviewed(self, record: ImageRecord) -> list[str]:
+        """The layers that are a person's."""
+        if self._plan.verdicts.of(record) == ACCEPTED:
+            return list(record.layers)
+        return record.inspected(self._store).edited
+
+    def _is_misplaced(self, record: ImageRecord) -> bool:
+        """One whose image is merely gone stays."""
+        image = record.image
+        if not self._plan.identities.holds(image, record.source):
+            is_replaced = image in self._pending and os.access(self._plan.root / image, os.R_OK)
+            return is_replaced or any(self._fitting(record))
+        if image not in self._pending:
+            return False
+        wanted = self._plan.outputs.layers_of(image, also=record.optional)
+        return any(record.layers[layer] != wanted.get(layer) for layer in self._reviewed(record))
+
+    def _set_aside(self, record: ImageRecord) -> Unit:
+        store, unit = (
+            self._store,
+            Unit(CORRECTION, json_digest([record.image, vars(record.source)])),
+        )
+        present = [name for name in record.layers.values() if stamp(store.folder / name)]
+        names = {name: store.aside_name(name) for name in present if name in record.files}
+        self._hand_over(record.unit, record, unit, names)
+        return unit
+
+    def _restore(self, unit: Unit, record: ImageRecord, image: str) -> bool:
+        names, own = self._names_for(record, image), ImageRecord.load(self._store, image)
+        theirs = {record.layers[layer] for layer in self._reviewed(record)}
+        if not theirs or theirs - names.keys() or (own and self._reviewed(own)):
+            return False
+        self._hand_over(unit, record, Unit(IMAGE, image), names)
+        log.info("An earlier correction fits %s, and is now its label.", image)
+        return True
+
+    def _follow_rename(self, old_name: str) -> None:
+        """Only files of its size are read, so that a removed image does not slow a batch down."""
+        record, identities = ImageRecord.load(self._store, old_name), self._plan.identities
+        for image in self._by_size.get(record.source.stamp[0], ()) if record else ():
+            assert record
+            if not ImageRecord.load(self._store, image) and identities.holds(image, record.source):
+                names = self._names_for(record, image)
+                if len(names) == len(record.layers):
+                    self._hand_over(record.unit, record, Unit(IMAGE, image), names)
+                return
+
+    def _names_for(self, record: ImageRecord, image: str) -> dict[str, str]:
+        """The names that the record's label files would have as those of `image`."""
+        wanted = self._plan.outputs.layers_of(image, also=record.optional)
+        return {
+            name: wanted[layer]
+            for layer, name in record.layers.items()
+            if layer in wanted and Path(name).suffix == Path(wanted[layer]).suffix
+            if name in record.files and stamp(self._store.folder / name)
+        }
+
+    def _hand_over(self, unit: Unit, record: ImageRecord, to: Unit, names: dict[str, str]) -> None:
+        record.layers = {k: names[name] for k, name in record.layers.items() if name in names}
+        if record.mosaic:  # its maps are named after it
+            record.measurements = dict.fromkeys(record.measurements, STALE)
+        hidden = {name: name for name in record.parts.values() if name in record.files}
+        self._store.transfer(unit, record.as_record(), to, names | hidden)
+
+    def _fitting(self, record: ImageRecord) -> Iterator[str]:
+        found = (image for digest in record.source.digests for image in self._by_digest[digest])
+        return iter(dict.fromkeys(found))
+
+    @cached_property
+    def _by_digest(self) -> dict[str, list[str]]:
+        def digests(image: str) -> list[str]:
             with suppress(BadFileError):
-                for key in content_keys(identify(root / image)):
-                    found[key].append(image)
+                return self._plan.identities.of(image).digests
+            return []
+
+        found, images = defaultdict(list), sorted(self._pending)
+        for image, own in zip(images, prefetch_map(digests, images), strict=True):
+            for digest in own:
+                found[digest].append(image)
         return found
 
-    def matching(record: Record) -> list[str]:
-        source = record.data["source"]
-        return by_content(source["stamp"][0]).get(content_keys(source)[0], [])
-
-    def reviewed(record: Record) -> list[str]:
-        if verdicts.of(record) == ACCEPTED:
-            return list(record.data["layers"])
-        return corrected_layers(store, record)
-
-    waiting, moved = set(pending), {}
-    for record in filter(None, map(store.get, store.units(IMAGE))):
-        image, layers = record.unit.name, record.data.get("layers")
-        if not layers or not (image in waiting or record.data["source"]["stamp"][0] in by_size):
-            continue
-        if not reviewed(record):
-            continue
-        if describes(record, root / image):
-            wanted = outputs.layers_of(image) if image in waiting else layers
-            if (optional := record.data.get("optional")) in layers:  # it need not be asked for
-                wanted = {optional: layers[optional]} | wanted
-            misplaced = any(layers[layer] != wanted.get(layer) for layer in reviewed(record))
-        else:
-            misplaced = (image in waiting and os.access(root / image, os.R_OK)) or bool(
-                matching(record)
-            )
-        if misplaced:
-            unit = Unit(CORRECTION, json_digest([image, record.data["source"]]))
-            present = [name for name in layers.values() if stamp(store.folder / name)]
-            names = {name: store.aside_name(name) for name in present if name in record.files}
-            record.data["layers"] = {k: names[name] for k, name in layers.items() if name in names}
-            store.transfer(record, unit, names)
-            moved[unit] = image
-
-    # The latest correction of any one content comes first.
-    for record in filter(None, map(store.get, reversed(store.units(CORRECTION)))):
-        aside = [store.folder / name for name in record.files]
-        restored = bool(aside) and any(
-            _restore(store, record, outputs, i, reviewed) for i in matching(record)
-        )
-        if record.unit in moved and not restored:
-            log.warning(
-                "The correction of %s no longer fits that image or this job, so it is set aside "
-                "as %s.",
-                moved[record.unit],
-                ", ".join(map(str, aside)),
-            )
-
-
-def _restore(store: Store, record: Record, outputs: Outputs, image: str, reviewed: Layers) -> bool:
-    wanted, own = outputs.layers_of(image), store.get(Unit(IMAGE, image))
-    names = {
-        name: wanted[layer]
-        for layer, name in record.data["layers"].items()
-        if layer in wanted and Path(name).suffix == Path(wanted[layer]).suffix
-        if stamp(store.folder / name)
-    }
-    edited = {record.data["layers"][layer] for layer in reviewed(record)}
-    if not edited or edited - names.keys() or (own and reviewed(own)):
-        return False
-    record.data["layers"] = wanted
-    store.transfer(record, Unit(IMAGE, image), names)
-    log.info("An earlier correction fits %s, and is now its label.", image)
-    return True
+    @cached_property
+    def _by_size(self) -> dict[int, list[str]]:
+        found = defaultdict(list)
+        for image in sorted(self._pending):
+            found[(stamp(self._plan.root / image) or [-1])[0]].append(image)
+        return found

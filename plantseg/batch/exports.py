@@ -5,37 +5,37 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from plantseg.batch.options import Request
 from plantseg.batch.outputs import Outputs
-from plantseg.batch.request import Request
 from plantseg.datasets.formats.coco import COCO_NAME, open_coco
 from plantseg.errors import UsageError
 from plantseg.runtime.files import relative
-from plantseg.store.journal import Record
+from plantseg.store.records import ImageRecord
 from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample
 
 
 def export_names(request: Request, out: Path, outputs: Outputs, images: Sequence[str]) -> list[str]:
     """The files that were asked for, as paths from `out`."""
-    names = [COCO_NAME] if request.coco else []
-    if not request.submission:
+    exports = request.exports
+    names = [COCO_NAME] if exports.coco and not request.shard else []
+    if not exports.submission:
         return names
     if not all(layer.predicted_in for layer in outputs.layers):
         raise UsageError("--submission packs folders of labels, which this task does not write")
-    if Path(request.submission).suffix != ".zip":
-        raise UsageError(f"--submission {request.submission} must end in .zip")
+    if exports.submission.suffix != ".zip":
+        raise UsageError(f"--submission {exports.submission} must end in .zip")
     if nested := next((image for image in images if "/" in image), None):
         raise UsageError(f"a submission has no subfolders, as {nested} would; give test/images/")
-    return [*names, relative(Path(request.submission).resolve(), out.resolve())]
+    return [*names, relative(exports.submission.resolve(), out.resolve())]
 
 
 def write_coco(
-    path: Path, root: Path, out: Path, labels: LabelCodec[Any], records: Iterable[Record]
+    path: Path, root: Path, out: Path, labels: LabelCodec[Any], records: Iterable[ImageRecord]
 ) -> None:
     with open_coco(path, labels.classes) as add:
         for record in records:
-            image, row = record.unit.name, record.data["tables"]["images"][0]
-            files = {layer: out / name for layer, name in record.data["layers"].items()}
-            size = row["height"], row["width"]
+            image, size = record.image, record.size
+            files = {layer: out / name for layer, name in record.layers.items()}
             result = labels.read(Sample(image, root / image, files), size, AS_WRITTEN)
             add(image, size, labels.to_regions(result))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from plantseg.batch.request import DEFAULT_WEED_CELL, Request
+from plantseg.batch.options import Request
 from plantseg.errors import UsageError
 from plantseg.imaging.resampling import COARSE_MM
 from plantseg.imaging.scale import Scale
@@ -35,10 +35,8 @@ class MosaicInputs:
         if request.spray_threshold is not None and not (task.mosaics and self._georeferenced):
             raise UsageError("--spray-threshold needs a field's mosaic, with a georeference")
         if task.mosaics is None:
-            if request.plots or request.bands or request.weed_cell != DEFAULT_WEED_CELL:
-                raise UsageError(
-                    f"--plots, --bands and --weed-cell are for field images, not {task.name}"
-                )
+            if request.plots or request.bands:
+                raise UsageError(f"--plots and --bands are for field images, not {task.name}")
             return set()
         mosaics = self._georeferenced | {
             image
@@ -56,9 +54,9 @@ class MosaicInputs:
         return mosaics
 
     def _check(self, task: Task[Any], example: str) -> None:
-        request = self._request
+        exports = self._request.exports
         plainly = "pass --ignore-georeference to read it as a plain image"
-        if request.cutouts or request.coco or request.submission:
+        if exports.cutouts or exports.coco or exports.submission:
             raise UsageError(
                 f"{example} is a mosaic, which gets no --cutouts, --coco or --submission; {plainly}"
             )

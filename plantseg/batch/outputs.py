@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
 from plantseg.store.discovery import MAPS_FOLDER
-from plantseg.store.journal import Record
+from plantseg.store.records import ImageRecord
 from plantseg.task.labels import Layer
 from plantseg.task.measure import Measurement, MosaicOutputs
 from plantseg.trials.plot_table import LAYER
@@ -22,16 +23,26 @@ def cutout_name(stem: str) -> str:
 @dataclass(frozen=True)
 class Outputs:
     layers: Sequence[Layer]
+    unasked_layers: Sequence[Layer]  # the optional ones that an earlier run may have added
     measurements: Sequence[Measurement[Any]]
     stems: Mapping[str, str]  # by image
     cutouts: bool
     mosaics: Collection[str]  # the images that are read and written in windows
     for_mosaics: MosaicOutputs
 
-    def layers_of(self, image: str) -> dict[str, str]:
-        """The names of an image's label files, by layer."""
+    def layers_of(self, image: str, also: str | None = None) -> dict[str, str]:
+        """The names of an image's label files, by layer. `also` may be an optional one."""
         name = self.stems[image] + (".tif" if image in self.mosaics else ".png")
-        return {x.name: f"{x.predicted_in}/{name}" if x.predicted_in else name for x in self.layers}
+        layers = [*self.layers, *(x for x in self.unasked_layers if x.name == also)]
+        return {x.name: f"{x.predicted_in}/{name}" if x.predicted_in else name for x in layers}
+
+    def cutout_of(self, record: ImageRecord) -> str | None:
+        """The name of its cutout, if it is to have one."""
+        layer = next((x for x in self.layers if x.name in record.layers), None)
+        if not (self.cutouts and layer) or record.mosaic:
+            return None
+        name = PurePosixPath(record.layers[layer.name]).relative_to(layer.predicted_in or "")
+        return cutout_name(str(name).removesuffix(".png"))
 
     def of(self, image: str) -> dict[str, str]:
         """The names of all its files, by kind. A mosaic may lack some of its maps."""
@@ -43,9 +54,6 @@ class Outputs:
     def map_name(self, image: str, ending: str) -> str:
         return f"{MAPS_FOLDER}/{self.stems[image]}.{ending}"
 
-    def weed_map(self, image: str) -> str:
-        return self.map_name(image, self.for_mosaics.weed_map)
-
     def plot_layers(self) -> dict[str, str]:
         """The GIS file of each mosaic's plots."""
         return {image: self.map_name(image, LAYER) for image in sorted(self.mosaics)}
@@ -54,9 +62,12 @@ class Outputs:
         """The files of a mosaic's Shapefile, by suffix."""
         return {suffix: self.map_name(image, f"spray{suffix}") for suffix in SHAPEFILE}
 
-    def match(self, record: Record) -> bool:
+    def asks(self, measurement: Measurement[Any]) -> bool:
+        return any(own is measurement for own in self.measurements)
+
+    def match(self, record: ImageRecord) -> bool:
         """Whether a record, which may be another job's, is of the same task and command."""
-        return self.measurements[0].name in record.data["measurements"]
+        return self.measurements[0].name in record.measurements
 
     @cached_property
     def tables(self) -> dict[str, list[str]]:
@@ -67,8 +78,11 @@ class Outputs:
                 tables[table] = list(dict.fromkeys([*tables.get(table, ()), *columns]))
         return tables
 
-    @cached_property
-    def file_columns(self) -> dict[str, str]:
-        """The column of images.csv that names a file, for the kinds that have one."""
-        columns = {layer.name: layer.column for layer in self.layers if layer.column}
-        return columns | ({CUTOUT: CUTOUT} if self.cutouts else {})
+    @property
+    def file_columns(self) -> list[str]:
+        """The columns of images.csv that name an image's files."""
+        return [x.column for x in self.layers if x.column] + ([CUTOUT] if self.cutouts else [])
+
+    def file_cells(self, record: ImageRecord) -> dict[str, str | None]:
+        cells = {x.column: record.layers.get(x.name) for x in self.layers if x.column}
+        return cells | ({CUTOUT: self.cutout_of(record)} if self.cutouts else {})

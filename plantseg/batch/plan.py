@@ -1,82 +1,106 @@
 """Everything about a batch that can be settled, or refused, before anything is written."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from plantseg.batch.batch import Batch
 from plantseg.batch.exports import export_names
+from plantseg.batch.inputs import continues
+from plantseg.batch.kept_options import with_kept_options
 from plantseg.batch.mosaic_inputs import MosaicInputs
+from plantseg.batch.options import request_type
 from plantseg.batch.outputs import Outputs
-from plantseg.batch.request import SWITCHES, Request, switched_on
 from plantseg.batch.scales import Scales
 from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Hardware
-from plantseg.inference.models import find_model
+from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
-from plantseg.io.images.read import Resolution
+from plantseg.io.images.geotiff import sidecars
+from plantseg.io.images.read import LoadedImage, Resolution
 from plantseg.io.tables.metadata import Metadata
 from plantseg.reports.report import REPORT_FILES
+from plantseg.runtime.files import file_digest, json_digest
 from plantseg.runtime.world import World
 from plantseg.store.discovery import find_inputs, output_stems
 from plantseg.store.folder import Store
-from plantseg.store.images import IMAGE, describes
-from plantseg.store.job import Job, describe_inputs, inputs_are_gone, job_key
+from plantseg.store.identity import Identities
+from plantseg.store.job import Job, describe_inputs, difference, job_key
 from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, refuse_inputs
+from plantseg.store.records import ImageRecord, MadeBy, Reading
 from plantseg.store.shard import Shard
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.evaluate import Metric
-from plantseg.task.measure import PLOTS, Measurement, MosaicOutputs
+from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS, all_tasks
-from plantseg.trials.plot_table import TREATMENTS, PlotTable
+from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.spray import SPRAY_TABLE
 
+# Raise it when the reader gives other pixels for some files, and have `store.migrations` restate
+# the records of the files that it reads as before.
+READER_VERSION = 1
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
 
-class Plan:
-    def __init__(self, request: Request, world: World) -> None:
-        self.request, paths = request, request.paths
-        self.options = PredictOptions.of(vars(request), batch=True)
+class Plan(Batch):
+    def __init__(
+        self,
+        command: str,
+        inputs: Sequence[Path],
+        out: Path | None,
+        given: Mapping[str, Any],
+        world: World,
+    ) -> None:
+        """`given` has only the options that the user named."""
+        out, self._given = out or default_out(command, inputs[0]), given
+        if len(inputs) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
+            inputs = [p for p in inputs if os.path.realpath(p) != os.path.realpath(out)] or inputs
+        refuse_inputs([out], *inputs, given.get("model"))
+        self.shard = Shard.parse(given["shard"]) if given.get("shard") else Shard()
+        self.share = self.shard.part(world.rank, world.size)
+        self.reports = f"shards/{self.shard}/" if given.get("shard") else ""  # a prefix of names
+        self._inputs = inputs
+        self.root, self._everything, unreadable = find_inputs(inputs, out)
+        self.images = list(filter(self.shard.has, self._everything))
+        self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
+        self.identities = Identities(self.root)
+        self.store = Store(out, self.share, images=self.root)
+        self.verdicts = Verdicts(self.store)
+
+        named = self._named_model()
+        if named and named.task.name != (self.store.job or {}).get("task"):
+            self.request = request = request_type(command)(**given)
+        else:
+            self.request = request = with_kept_options(self.store, command, given)
+        self.options = PredictOptions.of(dict(request), batch=True)
         self.gates = parse_gates("fail-over", request.fail_over)
         for gate in self.gates:
             gate.validate(BATCH_METRICS)
-        out = Path(request.out) if request.out else default_out(request.command, paths[0])
-        if len(paths) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
-            paths = [p for p in paths if os.path.realpath(p) != os.path.realpath(out)] or paths
-        refuse_inputs([out], *paths, request.model)
-        self.shard = Shard.parse(request.shard) if request.shard else Shard()
-        self.share = self.shard.part(world.rank, world.size)
-        self.reports = f"shards/{self.shard}/" if request.shard else ""  # a prefix of names
-        self.root, self._everything, unreadable = find_inputs(paths, out)
-        self.images = list(filter(self.shard.has, self._everything))
-        self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
-        self.metadata = Metadata(
-            request.metadata, request.metadata_key, self._everything, self.root, request.barcodes
-        )
+        self.metadata = self._read_metadata()
         self.scales = Scales(self.options.scale, self.metadata)
-        self.store = Store(out, self.share)
-        self.verdicts = Verdicts(self.store)
 
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)
-        default = None if request.model or request.task else self._default_task(mosaic_inputs)
-        self.model = find_model(request.model, request.task, default)
+        self.model = named or find_model(None, None, self._default_task(mosaic_inputs))
         self.task = self.model.task
+        self._refuse_other_tasks_options()
+        asked = [measurement for measurement in self.offered if measurement.is_on(request)]
         hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
-        self.optional_layer = next((m.layer for m in self._measurements() if m.layer), None)
+        self.optional_layer = next((m.layer for m in asked if m.layer), None)
         whole_job = (self.root / image for image in self._everything)
         self.predictor = Predictor.of(
             self.model, self.options, hardware, whole_job, self.optional_layer
         )
-        self.outputs = self._outputs(mosaic_inputs.for_task(self.task))
-        self.job = self._job(paths)
+        self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task))
+        self.job = self._job()
         self.key = job_key(self.job)
-        self.plot_table = self._plot_table(Path(request.plots)) if request.plots else None
+        self.plot_table = self.read_plots()
 
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
         tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
@@ -90,23 +114,41 @@ class Plan:
         refuse_inputs(written, *sources, request.metadata, request.plots)
 
     def update(self, recorded: Job) -> Job:
-        """Inputs that were moved or renamed are the same job's, if they hold its images."""
-        if recorded.get("inputs") and inputs_are_gone(recorded, self.store.folder):
-            units = self.store.units(IMAGE)
-            named = (self.store.get(unit) for unit in units if unit.name in self.outputs.stems)
-            if not units or any(
-                describes(record, self.root / record.unit.name) for record in named if record
-            ):
-                return {**recorded, "inputs": self.job["inputs"]}
+        """More inputs, or the same ones after a move or a copy, are the same job's."""
+        if not recorded.get("inputs") or difference(recorded, self.job) != "inputs":
+            return recorded
+        if continues(self.store, self._inputs, self.outputs.stems, self.identities):
+            return {**recorded, "inputs": self.job["inputs"]}
         return recorded
+
+    def read(self, image: str) -> LoadedImage:
+        return self.predictor.read(self.root / image, self.resampling(image))
 
     def resampling(self, image: str) -> Resampling:
         return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))
 
-    def own_scale(self, image: str) -> float | None:
-        """An image's millimetres to a pixel in the metadata, where its labels depend on them."""
-        matters = self.predictor.resampling.wanted and self.options.scale.column is not None
-        return self.resampling(image).scale.mm_per_pixel if matters else None
+    def reading(self, record: ImageRecord) -> Reading:
+        """How this run would bring the record's image to the network."""
+        own_scale = None
+        if self.predictor.resampling.wanted and self.options.scale.column is not None:
+            own_scale = self.resampling(record.image).scale.mm_per_pixel
+        allow_coarse = bool(record.resolution) and self.options.allow_coarse
+        return Reading(READER_VERSION, own_scale, allow_coarse, self._beside(record.image))
+
+    def has_predicted(self, record: ImageRecord) -> bool:
+        """Whether the record's labels are this job's."""
+        return record.key == self.key and record.reading == self.reading(record)
+
+    def mosaic_key(self, image: str) -> str | None:
+        """A digest of whatever alters a mosaic's rows and maps, but not its labels."""
+        if image not in self.outputs.mosaics:
+            return None
+        plots = self.plot_table and self.plot_table.plots.digest
+        own = [
+            getattr(self.request, name) for name in self.outputs.for_mosaics.options.model_fields
+        ]
+        scale = self.resampling(image).scale.mm_per_pixel
+        return json_digest([plots, *own, scale, *self._beside(image)])
 
     def too_coarse(self, image: str) -> bool:
         """Whether the network is known not to be needed for an image, before it is read."""
@@ -118,23 +160,36 @@ class Plan:
             pixel = millimetres_of(self.root / image)
         return resampling.resolution(pixel) is Resolution.TOO_COARSE
 
-    def made_by(self, resolution: Resolution) -> dict[str, Any]:
+    def made_by(self, resolution: Resolution) -> MadeBy:
         """The model and hardware, for the record of an image that was just predicted."""
-        model = self.model.identity.model_dump()
-        if resolution is not Resolution.TOO_COARSE or not (name := self.task.coarse_model):
-            return model | self.predictor.hardware | {"instead": None}
-        instead = {"name": name, "hash": ""}
-        return model | {
-            "backend": "numpy",
-            "device": "cpu",
-            "precision": "fp32",
-            "instead": instead,
-        }
+        name, digest = self.model.identity.name, self.model.identity.hash
+        if resolution is Resolution.TOO_COARSE and (method := self.task.coarse_model):
+            return MadeBy(name, digest, "numpy", "cpu", "fp32", {"name": method, "hash": ""})
+        hardware: Mapping[str, Any] = self.predictor.hardware
+        return MadeBy(name, digest, **hardware)
 
-    def _plot_table(self, path: Path) -> PlotTable:
-        mosaics = {image: self.root / image for image in self.outputs.mosaics}
-        measured = self.outputs.for_mosaics.columns[PLOTS]
-        return PlotTable(path, self.request.plots_layer, self.request.treatment, mosaics, measured)
+    def _beside(self, image: str) -> list[str]:
+        paths = sidecars(self.root / image) if image in self.outputs.mosaics else ()
+        return list(map(file_digest, paths))
+
+    def _named_model(self) -> FoundModel | None:
+        model, task = self._given.get("model"), self._given.get("task")
+        return find_model(model, task) if model or task else None
+
+    def _read_metadata(self) -> Metadata:
+        request = self.request
+        offered = (m for task in all_tasks() for m in task.measurements[request.command])
+        by_barcode = any(
+            BARCODE in m.columns.get("images", ()) and m.is_on(request) for m in offered
+        )
+        return Metadata(
+            request.metadata,
+            request.metadata_key,
+            self._everything,
+            self.root,
+            by_barcode,
+            request.encoding,
+        )
 
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""
@@ -143,15 +198,14 @@ class Plan:
             return str(recorded["task"])
         for task in all_tasks():  # loose leaves on a scanner may look like either task's
             if any(
-                m.layer and m.option and getattr(self.request, m.option)
-                for m in task.measurements[command]
+                m.layer and m.switch and m.is_on(self.request) for m in task.measurements[command]
             ):
                 return task.name
         scales = (self.scales.of(self.metadata.of(image)) for image in self._everything)
         chosen = mosaic_inputs.implied_task(scales) or choose_task(self.root, self._everything)
         return chosen or DEFAULT_TASKS[command]
 
-    def _job(self, paths: list[Path]) -> Job:
+    def _job(self) -> Job:
         name, scale = self.model.identity.name, self.options.scale
         # A bundled model goes by its name, so that a folder outlives an upgrade of its weights.
         model = name if name in self.task.bundled_names else self.model.identity.hash
@@ -160,7 +214,7 @@ class Plan:
         return {
             "command": self.request.command,
             "task": self.task.name,
-            "inputs": describe_inputs(paths, self.store.folder),
+            "inputs": describe_inputs(self._inputs, self.store.folder),
             "model": RELEASED_WEIGHTS.get(model, model),
             "tta": self.options.tta,
             "tile": self.options.tile,
@@ -169,29 +223,35 @@ class Plan:
             "scale": given if resamples else None,
         }
 
-    def _outputs(self, mosaics: set[str]) -> Outputs:
+    def _outputs(self, measurements: Sequence[Measurement[Any]], mosaics: set[str]) -> Outputs:
         task, command = self.task, self.request.command
         layers = [
             x
             for x in task.labels.predicted
             if x.name in ([self.optional_layer] if x.optional else self.model.spec.trained_layers)
         ]
-        measurements = self._measurements()
         return Outputs(
             layers=layers if command == "predict" else [],
+            unasked_layers=[x for x in task.labels.predicted if x.optional and x not in layers]
+            if command == "predict"
+            else [],
             measurements=measurements,
             stems=output_stems(self._everything),
-            cutouts=self.request.cutouts,
+            cutouts=self.request.exports.cutouts,
             mosaics=mosaics,
             for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs({}, []),
         )
 
-    def _measurements(self) -> list[Measurement[Any]]:
-        request, offered = self.request, self.task.measurements[self.request.command]
-        for name, (default, option) in SWITCHES.items():
-            if getattr(request, name) != default and all(m.option != name for m in offered):
-                raise UsageError(f"{option} has no effect on the {self.task.name} task")
-        return switched_on(offered, vars(request))
+    def _refuse_other_tasks_options(self) -> None:
+        request = self.request
+        own = self.task.options(request.command)
+        declared = (options for task in all_tasks() for options in task.options(request.command))
+        for options in declared:
+            for name, field in options.model_fields.items():
+                value = getattr(request, name)
+                if options not in own and name in self._given and value != field.default:
+                    flag = request.flag(name, on=value is not False)
+                    raise UsageError(f"{flag} has no effect on the {self.task.name} task")
 
     def _merged_maps(self) -> list[str]:
         """The maps that come with the reports, and so from the run that has no --shard."""

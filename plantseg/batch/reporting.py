@@ -2,24 +2,28 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from plantseg.batch.exports import write_coco, write_submission
 from plantseg.batch.image_job import ImageJob, Outcome
+from plantseg.batch.mosaic.cards import map_cards
 from plantseg.batch.plan import Plan
-from plantseg.batch.request import SWITCHES
-from plantseg.batch.tables import Summary, write_tables
+from plantseg.batch.rows import asked_row
+from plantseg.batch.summary import Summary
+from plantseg.batch.tables import Listed, TableFiles
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.write import Row
 from plantseg.reports.page import MAX_ROWS, Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
 from plantseg.store.folder import FILE
-from plantseg.store.images import IMAGE
-from plantseg.store.journal import Record, Unit
-from plantseg.task.measure import PLOTS
+from plantseg.store.journal import Unit
+from plantseg.store.locks import lock_tables
+from plantseg.store.records import ImageRecord
+from plantseg.task.measure import BARCODE, PLOTS
 from plantseg.task.types import Metrics
 from plantseg.tasks import all_tasks
 from plantseg.trials.flights import FLIGHT_DATE, flight_dates
@@ -29,6 +33,12 @@ from plantseg.trials.results import write_trial
 from plantseg.trials.spray import WeedMap, write_spray_zones
 
 log = logging.getLogger(__name__)
+
+
+def collect_notes(plan: Plan) -> None:
+    """The caller holds the folder's lock."""
+    tables = TableFiles(plan, plan.reports, plan.plot_table)
+    tables.collect_notes(list(_metadata_names(plan, tables).values()))
 
 
 def write_reports(
@@ -43,16 +53,8 @@ def write_reports(
     errors = plan.unreadable | {o.image: o.error for o in outcomes if o.error}
     unreached = set(pending) - {outcome.image for outcome in outcomes}
 
-    def rows() -> Iterator[tuple[str, Record | str]]:
-        for image in sorted({*plan.images, *plan.unreadable, *(o.image for o in outcomes)}):
-            if image not in unreached:
-                yield (
-                    image,
-                    errors.get(image) or store.get(Unit(IMAGE, image)) or "it has no record",
-                )
-
-    plan.verdicts.refresh()
-    summary = write_tables(plan, rows())
+    images = {*plan.images, *plan.unreadable, *(outcome.image for outcome in outcomes)}
+    summary = _write_tables(plan, sorted(images - unreached), errors)
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
         log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
@@ -70,7 +72,7 @@ def write_reports(
 
     total = max(summary.counts.ok + summary.counts.failed, 1)
     shares: Metrics = {"flagged": summary.flagged / total, "failed": summary.counts.failed / total}
-    hardware = plan.predictor.hardware or summary.model
+    hardware = plan.predictor.hardware or vars(summary.model)
     report = Report(
         command=plan.request.command,
         task=plan.task.name,
@@ -96,7 +98,7 @@ def write_reports(
         "Spray zones": zones,
         "Plots": _filled(plots),
     }
-    maps = job.mosaics.cards(list(mosaics))
+    maps = map_cards(plan, list(mosaics))
     figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
@@ -112,6 +114,33 @@ def write_reports(
         section=trial,
     )
     return report.save(page, store, plan.reports)
+
+
+def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) -> Summary:
+    tables, summary = TableFiles(plan, plan.reports, plan.plot_table), Summary(plan.asked)
+    names, unjoined = _metadata_names(plan, tables), []
+
+    def listed(image: str) -> Listed:
+        record = None if image in errors else ImageRecord.load(plan.store, image)
+        entry = plan.metadata.of(image, asked_row(plan, record).get(BARCODE, ()) if record else ())
+        if plan.metadata.by_barcode and not entry:
+            unjoined.append(image)
+        cells = {names[column]: value for column, value in entry.items()}
+        error = errors.get(image, "it has no record")
+        return Listed(image, record, error, cells, plan.scales.of(entry))
+
+    # Shards have tables of their own, and `review` writes none while any of them is running.
+    with nullcontext() if plan.reports else lock_tables(plan.store.folder):
+        with plan.store.locked():
+            plan.verdicts.refresh()
+            collect_notes(plan)
+        tables.write(map(listed, images), list(names.values()), summary.add)
+    plan.metadata.warn_of(unjoined)
+    return summary
+
+
+def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
+    return plan.metadata.names_beside({name for own in tables.columns.values() for name in own})
 
 
 def _write_trial(
@@ -133,7 +162,7 @@ def _write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
         image: WeedMap(
             plan.root / image,
             row["mm_per_pixel"],
-            outputs.weed_map(image),
+            outputs.map_name(image, outputs.for_mosaics.zoned_map),
             outputs.spray_files(image),
         )
         for image, row in mosaics.items()
@@ -158,14 +187,14 @@ def _filled(rows: Sequence[Row]) -> list[Row]:
 
 
 def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
-    request, store, key = plan.request, plan.store, summary.state.hexdigest()
-    if request.submission and summary.counts.failed:
-        log.warning("%s is not written, since some images have no labels.", request.submission)
-    elif request.submission:
+    exports, store, key = plan.request.exports, plan.store, summary.state.hexdigest()
+    if exports.submission and summary.counts.failed:
+        log.warning("%s is not written, since some images have no labels.", exports.submission)
+    elif exports.submission:
         with store.replacing(plan.report_files[-1], key) as path:
             write_submission(path, store.folder, plan.outputs, images)
-    if request.coco:
-        records = filter(None, (store.get(Unit(IMAGE, image)) for image in images))
+    if exports.coco and not plan.request.shard:
+        records = filter(None, (ImageRecord.load(store, image) for image in images))
         with store.replacing(COCO_NAME, key) as path:
             counted = track(records, len(images), "Exported")
             write_coco(path, plan.root, store.folder, plan.task.labels, counted)
@@ -192,15 +221,11 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
-    request = plan.request
-    given = ("cutouts", "batch_size", "shard", "force", *SWITCHES)
-    asked = ["treatment"] * bool(request.treatment)
-    asked += ["spray_threshold", "spray_buffer"] * (request.spray_threshold is not None)
-    for_mosaics = ("weed_cell", "bands", *asked) if plan.outputs.mosaics else ()
-    return {
-        "input_root": str(plan.root),
-        **plan.options.describe(),
-        **{name: getattr(request, name) for name in (*given, *for_mosaics)},
-        "metadata": request.metadata and str(request.metadata),
-        "plots": request.plots and str(request.plots),
+    """All the options, less those that the report has in other places or another form."""
+    elsewhere = {"model", "task", "settings", "dpi", "device", "precision", "fail_over"}
+    options = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in plan.request
+        if name not in elsewhere
     }
+    return {"input_root": str(plan.root), **options, **plan.options.describe()}

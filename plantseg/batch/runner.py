@@ -2,21 +2,22 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
-from plantseg.batch.arguments import save_arguments
-from plantseg.batch.corrections import follow_corrections
+from plantseg.batch.corrections import Follower
 from plantseg.batch.illustrations import Illustrations
 from plantseg.batch.image_job import ImageJob
-from plantseg.batch.mosaic_job import MosaicJob
+from plantseg.batch.kept_options import options_to_keep
+from plantseg.batch.mosaic.tiles import discard_tiles
 from plantseg.batch.plan import Plan
 from plantseg.batch.renames import renamed_records
-from plantseg.batch.reporting import write_reports
-from plantseg.batch.request import Request
+from plantseg.batch.reporting import collect_notes, write_reports
 from plantseg.batch.shards import SharedWork
 from plantseg.batch.thumbnails import Thumbnails
-from plantseg.batch.tiles import discard_tiles
+from plantseg.errors import UsageError
 from plantseg.reports.report import Report
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import Survivors, World
@@ -24,25 +25,30 @@ from plantseg.runtime.world import Survivors, World
 log = logging.getLogger(__name__)
 
 
-def run_batch(request: Request) -> Report:
+def run_batch(
+    command: str, inputs: Sequence[Path], out: Path | None, given: Mapping[str, Any]
+) -> Report:
+    """`given` has only the options that the user named. The folder keeps the others."""
+    if not inputs:
+        raise UsageError("no input given; name an image or a folder")
+    if given.get("shard") and (given.get("submission") or given.get("coco")):
+        raise UsageError("--coco and --submission are for the last run, which has no --shard")
     started, world = time.monotonic(), World.from_environment()
-    plan, stop, overwrite = Plan(request, world), StopRequest(), request.overwrite
-    store = plan.store
-    job = ImageJob(plan, MosaicJob(plan, stop), Thumbnails(plan), Illustrations(plan))
+    plan, stop = Plan(command, inputs, out, given, world), StopRequest()
+    store, request, overwrite = plan.store, plan.request, plan.request.overwrite
+    job = ImageJob(plan, stop, Thumbnails(plan), Illustrations(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
     work = SharedWork(job, stop)
     touched = list(dict.fromkeys([*pending, *work.common]))
-    renamed = renamed_records(store, plan.root, plan.outputs, touched)
+    renamed = renamed_records(plan, touched)
     adopted = {name for record in renamed for name in record.files}
     names = [n for image in touched for n in plan.outputs.of(image).values() if n not in adopted]
     # A shard checks the names of the merged reports too, so that the last run is not refused.
     merged = [name.removeprefix(plan.reports) for name in plan.report_files]
     store.refresh()  # another shard may have merged a mosaic by now
     store.check(plan.job, [*names, *plan.report_files, *merged], overwrite, plan.update)
-    if any(map(job.needs_network, touched)) or {request.device, request.precision} - {
-        "auto",
-        "cpu",
-    }:
+    names_hardware = {request.device, request.precision} - {"auto", "cpu"}
+    if names_hardware or any(map(job.needs_network, touched)):
         plan.predictor.open()
 
     with ExitStack() as held:
@@ -58,6 +64,8 @@ def run_batch(request: Request) -> Report:
                     update=plan.update,
                     shard=plan.shard,
                     discard=overwrite,
+                    options=options_to_keep(request, store.folder),
+                    first=lambda: collect_notes(plan),
                 )
             )
             store.adopt(renamed)
@@ -76,12 +84,11 @@ def run_batch(request: Request) -> Report:
 
 
 def _prepare(job: ImageJob, pending: Sequence[str], common: Sequence[str]) -> None:
-    """Put corrections where they belong. With --overwrite, keep only what was reviewed."""
+    """Put results where they belong. With --overwrite, keep only what was reviewed."""
     plan, store = job.plan, job.plan.store
     with store.locked():
-        save_arguments(plan.request, store.folder)
         if touched := list(dict.fromkeys([*pending, *common])):
-            follow_corrections(store, plan.verdicts, plan.root, plan.outputs, touched)
+            Follower(plan, touched).run()
     for image in pending if plan.request.overwrite else ():
         if image not in common:
             job.start_afresh(image)

@@ -11,13 +11,15 @@ from functools import partial
 from itertools import takewhile
 
 from plantseg.batch.image_job import ImageJob, Outcome, attempt
-from plantseg.batch.tiles import Tiles
+from plantseg.batch.mosaic.stages import MosaicStages
+from plantseg.batch.mosaic.tiles import Tiles
 from plantseg.runtime.files import stamp
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.runtime.world import Survivors
 from plantseg.store.locks import lock_mosaic
+from plantseg.store.records import ImageRecord
 from plantseg.store.shard import Shard
 
 log = logging.getLogger(__name__)
@@ -97,10 +99,13 @@ class SharedWork:
 
     def _predict_tiles(self, image: str, rank: Shard) -> None:
         job, plan, is_common = self._job, self._plan, image in self.common
-        source = job.source(image)
-        if job.has_results(image, source) and not plan.request.overwrite:
+        record = ImageRecord.load(plan.store, image)
+        source = plan.identities.of(image, record.source if record else None)
+        is_labelled = record and record.source.same_image(source) and plan.has_predicted(record)
+        if is_labelled and not plan.request.overwrite:
             return
-        with job.mosaics.tile_pass(image, source) as tile_pass:
+        with MosaicStages(plan, image, self._stop) as stages:
+            tile_pass = stages.tile_pass
             own = rank.portion((plan.shard if is_common else Shard()).portion(tile_pass.grid.tiles))
             if is_common and plan.request.overwrite and image not in self._awaited:
                 # Only its own, as another shard may have redone the rest already.

@@ -15,7 +15,7 @@ from plantseg.io.images.read import LoadedImage
 from plantseg.reports.gallery import Card, Worst
 from plantseg.reports.overlays import encode_jpeg, thumbnail
 from plantseg.runtime.files import BOOKKEEPING, json_digest, write_atomically
-from plantseg.store.images import ImageData
+from plantseg.store.records import ImageRecord
 from plantseg.task.labels import AS_WRITTEN, Sample
 from plantseg.task.measure import FLAGS
 
@@ -25,43 +25,45 @@ class Thumbnails:
         self._plan, self._folder = plan, plan.store.folder / BOOKKEEPING / "thumbnails"
         self._saved: Worst[None] = Worst()
 
-    def offer(self, name: str, data: ImageData, image: LoadedImage, result: Any) -> None:
-        self._saved.offer(_confidence(data), name, lambda: self._save(name, data, image, result))
+    def offer(self, record: ImageRecord, image: LoadedImage, result: Any) -> None:
+        self._saved.offer(
+            _confidence(record), record.image, lambda: self._save(record, image, result)
+        )
 
-    def cards(self, worst: Sequence[tuple[str, ImageData]], prune: bool) -> list[Card]:
+    def cards(self, worst: Sequence[ImageRecord], prune: bool) -> list[Card]:
         """An image moves up into `worst` undrawn when one ahead of it is corrected or removed."""
-        paths, cards = [self._path(name, data) for name, data in worst], []
-        for (name, data), path in zip(worst, paths, strict=True):
+        paths, cards = [self._path(record) for record in worst], []
+        for record, path in zip(worst, paths, strict=True):
             with suppress(BadFileError):
                 if not path.exists():
-                    self._redraw(name, data)
-                cards.append(Card(name, _caption(data), path.read_bytes()))
+                    self._redraw(record)
+                cards.append(Card(record.image, _caption(record), path.read_bytes()))
         for path in set(self._folder.glob("*.jpg")) - set(paths) if prune else ():
             path.unlink()
         return cards
 
-    def _redraw(self, name: str, data: ImageData) -> None:
+    def _redraw(self, record: ImageRecord) -> None:
         plan = self._plan
-        image = plan.predictor.read(plan.root / name, plan.resampling(name))
-        if files := {layer: plan.store.folder / file for layer, file in data["layers"].items()}:
-            sample = Sample(name, plan.root / name, files)
-            self._save(name, data, image, plan.task.labels.read(sample, image.size, AS_WRITTEN))
+        image = plan.read(record.image)
+        if files := {layer: plan.store.folder / file for layer, file in record.layers.items()}:
+            sample = Sample(record.image, plan.root / record.image, files)
+            self._save(record, image, plan.task.labels.read(sample, image.size, AS_WRITTEN))
         else:
-            self._save(name, data, image, plan.predictor.predict(image))
+            self._save(record, image, plan.predictor.predict(image))
 
-    def _save(self, name: str, data: ImageData, image: LoadedImage, result: Any) -> None:
+    def _save(self, record: ImageRecord, image: LoadedImage, result: Any) -> None:
         drawn = self._plan.task.labels.draw(result, thumbnail(image.pixels))
-        write_atomically(self._path(name, data), encode_jpeg(drawn))
+        write_atomically(self._path(record), encode_jpeg(drawn))
 
-    def _path(self, name: str, data: ImageData) -> Path:
-        key = json_digest([name, data["source"]["digest"], _confidence(data)])
+    def _path(self, record: ImageRecord) -> Path:
+        key = json_digest([record.image, record.source.digest, record.classes, _confidence(record)])
         return self._folder / f"{key}.jpg"
 
 
-def _caption(data: ImageData) -> str:
-    flags = data["tables"]["images"][0].get(FLAGS, ())
-    return ", ".join([f"confidence {_confidence(data):.3f}", *flags])
+def _caption(record: ImageRecord) -> str:
+    flags = record.row.get(FLAGS, ())
+    return ", ".join([f"confidence {_confidence(record):.3f}", *flags])
 
 
-def _confidence(data: ImageData) -> float | None:
-    return data["tables"]["images"][0].get("confidence")
+def _confidence(record: ImageRecord) -> float | None:
+    return record.row.get("confidence")

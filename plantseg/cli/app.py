@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Exit, Option, Typer, echo
+from typer import Argument, BadParameter, Context, Exit, Option, Typer, echo
 
 import plantseg
 from plantseg.cli import options as opt
+from plantseg.cli.declared import GIVEN, DeclaredOptions
 from plantseg.cli.help import GroupedHelp
 from plantseg.cli.json_errors import JsonErrors
 
@@ -24,6 +25,10 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 command = partial(app.command, cls=GroupedHelp)
+KEPT = (
+    "The folder keeps what to measure and write, the scale, the metadata and the plots for later "
+    "runs. To turn one off, put no- before its name, as in --no-metadata."
+)
 
 
 def main() -> None:
@@ -244,96 +249,32 @@ def evaluate(
     run("evaluate", locals() | {"model": model[0] if model else None})
 
 
-@command()
+@command(cls=DeclaredOptions, epilog=KEPT)
 def predict(
+    context: Context,
     inputs: opt.Inputs,
     out: Annotated[Path, Option(metavar="DIR", help="Where masks and tables go.")],
-    model: opt.ModelName = None,
-    task: opt.Task = None,
-    tta: opt.Tta = False,
-    settings: opt.PredictSettings = None,
-    cutouts: Annotated[
-        bool, Option("--cutouts", help="Also write each image's plants on white, in cutouts/.")
-    ] = False,
-    coco: Annotated[
-        bool, Option("--coco", help="Also write coco.json, for a labelling tool.")
-    ] = False,
-    submission: Annotated[
-        Path | None,
-        Option(metavar="FILE.zip", help="Also pack the labels for PhenoBench's server."),
-    ] = None,
-    dpi: opt.Dpi = None,
-    mm_per_pixel: opt.MmPerPixel = None,
-    ruler: opt.Ruler = True,
-    allow_coarse: opt.AllowCoarse = False,
-    plots: opt.Plots = None,
-    plots_layer: opt.PlotsLayer = None,
-    treatment: opt.Treatment = None,
-    weed_cell: opt.WeedCell = 0.5,
-    spray_threshold: opt.SprayThreshold = None,
-    spray_buffer: opt.SprayBuffer = 0,
-    bands: opt.Bands = None,
-    ignore_georeference: opt.IgnoreGeoreference = False,
-    tile: opt.Tile = None,
-    leaves: opt.Leaves = False,
-    barcodes: opt.Barcodes = False,
-    rows: opt.Rows = False,
-    metadata: opt.MetadataFile = None,
-    metadata_key: opt.MetadataKey = None,
-    shard: opt.Shard = None,
-    force: opt.Force = False,
-    fail_over: opt.FailOver = None,
-    device: opt.Device = "auto",
-    precision: opt.Precision = "auto",
-    batch_size: opt.BatchSize = None,
-    compile: opt.Compile = False,
-    overwrite: opt.Overwrite = False,
     json: opt.Json = False,
     quiet: opt.Quiet = False,
 ) -> None:
     """Write masks and tables for images. Run it again to finish a stopped batch."""
-    run("predict", locals())
+    own = {"inputs": inputs, "out": out, "json": json, "quiet": quiet}
+    run("predict", own | context.meta[GIVEN])
 
 
-@command()
+@command(cls=DeclaredOptions, epilog=KEPT)
 def count_leaves(
+    context: Context,
     inputs: opt.Inputs,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Default: runs/count-leaves/INPUT.")
     ] = None,
-    model: opt.ModelName = None,
-    task: opt.Task = None,
-    tta: opt.Tta = False,
-    settings: opt.PredictSettings = None,
-    dpi: opt.Dpi = None,
-    mm_per_pixel: opt.MmPerPixel = None,
-    allow_coarse: opt.AllowCoarse = False,
-    plots: opt.Plots = None,
-    plots_layer: opt.PlotsLayer = None,
-    treatment: opt.Treatment = None,
-    weed_cell: opt.WeedCell = 0.5,
-    spray_threshold: opt.SprayThreshold = None,
-    spray_buffer: opt.SprayBuffer = 0,
-    bands: opt.Bands = None,
-    ignore_georeference: opt.IgnoreGeoreference = False,
-    tile: opt.Tile = None,
-    barcodes: opt.Barcodes = False,
-    rows: opt.Rows = False,
-    metadata: opt.MetadataFile = None,
-    metadata_key: opt.MetadataKey = None,
-    shard: opt.Shard = None,
-    force: opt.Force = False,
-    fail_over: opt.FailOver = None,
-    device: opt.Device = "auto",
-    precision: opt.Precision = "auto",
-    batch_size: opt.BatchSize = None,
-    compile: opt.Compile = False,
-    overwrite: opt.Overwrite = False,
     json: opt.Json = False,
     quiet: opt.Quiet = False,
 ) -> None:
     """Count the leaves in images, writing tables only."""
-    run("count_leaves", locals())
+    own = {"inputs": inputs, "out": out, "json": json, "quiet": quiet}
+    run("count_leaves", own | context.meta[GIVEN])
 
 
 @command()

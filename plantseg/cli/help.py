@@ -4,18 +4,17 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-# Options go by their parameters' names. Any that is not here is listed first, under "Options".
+# An option that names no group goes by its parameter's name, or else first, under "Options".
 GROUPS = {
     "Task, model and settings": "model task arch backbone init config settings tta",
-    "Also measure or write": "leaves barcodes rows cutouts coco submission",
+    "Also measure or write": "coco",
     "Labels": "class_map invert_masks labels_hold one_plant crops_only bare",
-    "Real units": "dpi mm_per_pixel ruler allow_coarse",
-    "Mosaics": "plots plots_layer treatment weed_cell spray_threshold spray_buffer bands "
-    "ignore_georeference",
+    "Real units": "dpi mm_per_pixel allow_coarse",
+    "Mosaics": "bands",
     "Grid": "ranges columns first_range first_column alley column_alley buffer",
     "Plot numbers": "numbering first_plot field_book field_book_key",
     "Your own columns": "metadata metadata_key by encoding",
-    "Checks": "force fail_under fail_over fail_on_regression",
+    "Checks": "fail_under fail_over fail_on_regression",
     "Hardware": "device precision batch_size tile compile shard",
     "Output": "overwrite json quiet help",
 }
@@ -29,8 +28,10 @@ class GroupedHelp(TyperCommand):
         for parameter in parameters:
             if parameter.param_type_name == "argument":
                 groups["Arguments"].append((parameter.metavar, parameter.help or ""))
-            else:
-                groups[GROUP_OF.get(parameter.name, "Options")].append(_describe(parameter))
+            elif not parameter.hidden:
+                own = getattr(parameter, "rich_help_panel", None)
+                group = own or GROUP_OF.get(parameter.name, "Options")
+                groups.setdefault(group, []).append(_describe(parameter))
         for title, rows in groups.items():
             if rows:
                 with formatter.section(title):

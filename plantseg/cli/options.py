@@ -17,13 +17,8 @@ _MODEL = Option(
     metavar="MODEL",
     help="A run folder, model file, bundled name or hf:OWNER/REPO. Default: the bundled model.",
 )
-ModelName = Annotated[str | None, _MODEL]
 OneModel = Annotated[list[str] | None, _MODEL]  # a list, so that a second one can be refused
 Tta = Annotated[bool, Option("--tta", help="Merge the answers for flipped views; slower.")]
-Force = Annotated[
-    bool,
-    Option("--force", help="Also take images that are black, out of focus or of the wrong kind."),
-]
 FailOver = Annotated[
     list[str] | None, Option(metavar="METRIC=VALUE", help="Exit with 3 above this value.")
 ]
@@ -34,30 +29,6 @@ InvertMasks = Annotated[
         help="Whether masks are black on white. Without either, those that look it are refused.",
     ),
 ]
-Dpi = Annotated[
-    str | None,
-    Option(
-        metavar="N",
-        help="The scans' resolution, column:NAME of --metadata, or `file` to trust their tags.",
-    ),
-]
-MmPerPixel = Annotated[
-    str | None,
-    Option(
-        metavar="N", help="The width of one pixel in millimetres, or column:NAME of --metadata."
-    ),
-]
-Ruler = Annotated[
-    bool,
-    Option("--ruler/--no-ruler", help="Read each sheet's scale from its ruler."),
-]
-Leaves = Annotated[bool, Option("--leaves", help="Find and measure each leaf on a sheet.")]
-Barcodes = Annotated[
-    bool, Option("--barcodes", help="Read each sheet's barcode, which --metadata can join on.")
-]
-Rows = Annotated[
-    bool, Option("--rows", help="Find crop rows, with their spacing, gaps and missing plants.")
-]
 AllowCoarse = Annotated[
     bool,
     Option(
@@ -65,49 +36,12 @@ AllowCoarse = Annotated[
         help="Look for plants even in imagery so coarse that it would get only its cover.",
     ),
 ]
-Plots = Annotated[
-    Path | None,
-    Option(
-        metavar="FILE",
-        help="Plots to sum up in plots.csv: a GeoPackage, GeoJSON or Shapefile, in any CRS.",
-    ),
-]
-PlotsLayer = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The layer of the plots' file, if it has several."),
-]
-Treatment = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN,...",
-        help="The plots' columns to take means by. Default: those named like treatment or variety.",
-    ),
-]
-SprayThreshold = Annotated[
-    float | None,
-    Option(
-        metavar="SHARE",
-        help="Also write spray zones: the cells with more weed cover than this, such as 0.02.",
-    ),
-]
-SprayBuffer = Annotated[
-    float,
-    Option(metavar="METRES", help="How far the spray zones reach beyond the weedy cells."),
-]
-WeedCell = Annotated[
-    float,
-    Option(metavar="METRES", help="The side of a cell of the weed map."),
-]
 Bands = Annotated[
     str | None,
     Option(
         metavar="R,G,B",
         help="The red, green, blue and any infrared bands, by name or by number from 1.",
     ),
-]
-IgnoreGeoreference = Annotated[
-    bool,
-    Option("--ignore-georeference", help="Read GeoTIFFs as plain images."),
 ]
 Tile = Annotated[
     int | None,

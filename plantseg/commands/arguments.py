@@ -1,24 +1,25 @@
 """What every function of the Python API does with its arguments before it runs."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from functools import wraps
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from plantseg.errors import UsageError
 from plantseg.inference.predictor import Predictor
-from plantseg.io.images.in_memory import is_several, to_pillow
+from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+Inputs = AnyImage | Iterable[AnyImage]
 MODEL_ARGUMENTS = ("model", "baseline", "init")
 
 
@@ -37,12 +38,33 @@ def command(function: Callable[P, T]) -> Callable[P, T]:
             raise UsageError(f"{function.__name__}: {error}") from None
         with ExitStack() as held:
             if "inputs" in given:
-                given["inputs"] = held.enter_context(_as_paths(given["inputs"]))
+                given["inputs"] = held.enter_context(_saved(given["inputs"]))
             given = _without_loaded_models(given, signature)
             checked = {k: _checked(signature.parameters[k], value) for k, value in given.items()}
             return function(**checked)  # type: ignore[call-arg]
 
     return call
+
+
+def taking(options: type[BaseModel]) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Spell out a function's `**options` in its signature, for `help` and for `command`."""
+
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        signature, kind = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        added = [
+            inspect.Parameter(name, kind, default=field.default, annotation=field.annotation)
+            for name, field in options.model_fields.items()
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])
+        return function
+
+    return decorate
+
+
+def as_paths(inputs: Inputs) -> list[Path]:
+    """Inside a `command`, which has saved any images in memory to files."""
+    return list(map(Path, cast(Iterable[str], inputs)))
 
 
 def _without_loaded_models(given: dict[str, Any], signature: inspect.Signature) -> dict[str, Any]:
@@ -51,7 +73,9 @@ def _without_loaded_models(given: dict[str, Any], signature: inspect.Signature) 
         key: given[key].name for key in MODEL_ARGUMENTS if isinstance(given.get(key), Predictor)
     }
     options = given["model"].loaded_with if "model" in names else {}
-    return {k: v for k, v in options.items() if k in signature.parameters} | given | names
+    parameters = signature.parameters
+    own = {k: v for k, v in options.items() if k in parameters and v != parameters[k].default}
+    return own | given | names
 
 
 def _checked(parameter: inspect.Parameter, value: Any) -> Any:
@@ -66,7 +90,7 @@ def _checked(parameter: inspect.Parameter, value: Any) -> Any:
 
 
 @contextmanager
-def _as_paths(inputs: Any) -> Iterator[list[Any]]:
+def _saved(inputs: Any) -> Iterator[list[Any]]:
     """Images in memory are saved for the run, under their positions: `0.png`, `1.png` and so on."""
     items = list(inputs) if is_several(inputs) else [inputs]
     paths = [item for item in items if isinstance(item, str | PathLike)]

@@ -37,7 +37,7 @@ def load_model(
     found = find_model(model, task, DEFAULT_TASKS["predict"])
     found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
     offered = found.task.measurements["predict"]
-    layer = next((m.layer for m in offered if leaves and m.option == "leaves"), None)
+    layer = next((m.layer for m in offered if leaves and m.switch == "leaves"), None)
     hardware = Hardware(device, precision, batch_size, compile)
     predictor = Predictor.of(found, options, hardware, layer=layer).open()
     predictor.name, predictor.loaded_with = found.identity.name, arguments

@@ -10,7 +10,6 @@ from plantseg.datasets.formats import FORMATS
 from plantseg.datasets.importer import import_annotations
 from plantseg.datasets.pairing import pair_folder
 from plantseg.datasets.predictions import (
-    image_root,
     open_predictions,
     predictions_in,
     refuse_stale_export,
@@ -20,6 +19,7 @@ from plantseg.datasets.sources import Annotations, LabelImages, Source
 from plantseg.errors import UsageError
 from plantseg.io.images.labels import is_value
 from plantseg.store.discovery import walk_files
+from plantseg.store.records import image_root
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions
 
@@ -36,7 +36,7 @@ def open_source(
     if source.suffix.lower() in (".yaml", ".yml") and source.is_file():  # YOLO's data.yaml
         source = source.parent
     found = ""
-    if store := predictions_in(source):
+    if store := predictions_in(source, images):
         _refuse_idle("label images", bare=bare)
         return open_predictions(store, images, task, options)
     if source.is_dir() and not images and all(map(is_value, options.class_map)):

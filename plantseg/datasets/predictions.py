@@ -4,7 +4,6 @@ Once the folder has verdicts, only the images that were accepted or corrected ar
 """
 
 import logging
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +13,9 @@ from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.datasets.sources import LabelImages
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.labels import read_ids
-from plantseg.runtime.files import absolute, file_digest, relative
 from plantseg.store.folder import Owner, Store
-from plantseg.store.images import IMAGE, corrected_layers, describes, is_current
-from plantseg.store.journal import Record
-from plantseg.store.migrations import format_1_input_root
+from plantseg.store.identity import holds
+from plantseg.store.records import ImageRecord, image_root, is_current
 from plantseg.store.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
@@ -30,8 +27,8 @@ REVIEWED_SHARES = (
 )
 
 
-def predictions_in(folder: Path) -> Store | None:
-    store = Store(folder) if folder.is_dir() else None
+def predictions_in(folder: Path, images: Path | None = None) -> Store | None:
+    store = Store(folder, images=images) if folder.is_dir() else None
     return store if store and store.job and store.job["command"] == "predict" else None
 
 
@@ -46,12 +43,12 @@ def open_predictions(
     root, samples = images or image_root(store), []
     verdicts = Verdicts(store)
     for record in _reviewed(store, verdicts) if verdicts else _records(store):
-        image = root / record.unit.name
-        files = {layer: store.folder / name for layer, name in record.data["layers"].items()}
+        image = root / record.image
+        files = {layer: store.folder / name for layer, name in record.layers.items()}
         # A model's own mask means what it says, but a person's editor may have inverted it.
-        untouched = not corrected_layers(store, record)
+        untouched = not record.inspected(store).edited
         files = files if untouched else _without_blank_layers(files)
-        sample = Sample(record.unit.name, image, files, checked=untouched, as_predicted=untouched)
+        sample = Sample(record.image, image, files, checked=untouched, as_predicted=untouched)
         samples.append(replace(sample, problem=_problem(store, record, image, bool(verdicts))))
     if not any(sample.image.exists() for sample in samples):
         raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
@@ -62,9 +59,10 @@ def refuse_stale_export(store: Store, export: Path) -> None:
     """Refuse `coco.json` as plantseg wrote it, if a mask has been corrected since."""
     if export.name == COCO_NAME and store.owner(COCO_NAME) is Owner.OURS:
         for record in _records(store):
-            for layer in corrected_layers(store, record):
-                mask = store.folder / (name := record.data["layers"][layer])
-                unseen = record.files[name].edit != file_digest(mask)
+            now = record.inspected(store)
+            for layer in now.edited:
+                mask = store.folder / (name := record.layers[layer])
+                unseen = record.files[name].edit != now.files[name].edit
                 if unseen or mask.stat().st_mtime_ns > export.stat().st_mtime_ns:
                     raise UsageError(
                         f"{mask} was corrected after {export} was written; "
@@ -72,35 +70,20 @@ def refuse_stale_export(store: Store, export: Path) -> None:
                     )
 
 
-def image_root(store: Store) -> Path:
-    """The folder that the records name their images from."""
-    if inputs := (store.job or {})["inputs"]["relative"]:
-        places = [absolute(store.folder / place) for place in inputs]
-        root: Path | None = Path(
-            os.path.commonpath([p if p.is_dir() else p.parent for p in places])
-        )
-    else:
-        root = format_1_input_root(store.folder)
-    if root is None:
-        raise UsageError(f"{store.folder} does not say where its images are; pass --images")
-    return Path(relative(root, Path()))
+def _records(store: Store) -> list[ImageRecord]:
+    return [record for record in ImageRecord.load_all(store) if record.files and record.layers]
 
 
-def _records(store: Store) -> list[Record]:
-    records = (store.get(unit) for unit in sorted(store.units(IMAGE)))
-    return [record for record in records if record and record.files and record.data.get("layers")]
-
-
-def _reviewed(store: Store, verdicts: Verdicts) -> list[Record]:
+def _reviewed(store: Store, verdicts: Verdicts) -> list[ImageRecord]:
     records = _records(store)
     good = [record for record in records if verdicts.of(record) in (ACCEPTED, CORRECTED)]
-    if mosaics := [record.unit.name for record in good if record.data["mosaic"]]:
+    if mosaics := [record.image for record in good if record.mosaic]:
         log.warning(
             "Mosaics such as %s are left out, as one verdict cannot vouch for all their pixels. "
             "Cut out some parts, and predict and review those.",
             mosaics[0],
         )
-    if not (good := [record for record in good if not record.data["mosaic"]]):
+    if not (good := [record for record in good if not record.mosaic]):
         raise UsageError(
             f"no image of {store.folder} is accepted or corrected; "
             f"run `plantseg review {store.folder}`"
@@ -117,10 +100,10 @@ def _without_blank_layers(files: dict[str, Path]) -> dict[str, Path]:
     return files
 
 
-def _problem(store: Store, record: Record, image: Path, reviewed: bool) -> str:
+def _problem(store: Store, record: ImageRecord, image: Path, reviewed: bool) -> str:
     if not image.exists():
         return f"{image}, which has masks in {store.folder}, is gone"
-    if not describes(record, image):
+    if not holds(image, record.source):
         return f"the masks in {store.folder} were made from another image than {image}"
     if not reviewed and not is_current(store, record):
         return f"the masks of {image} were left by an earlier job; predict it again"

@@ -16,7 +16,9 @@ from plantseg.runtime.files import JOB_RECORD, absolute, relative
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.discovery import walk_images
 from plantseg.store.folder import Store
-from plantseg.store.images import IMAGE, describes, is_current
+from plantseg.store.identity import holds
+from plantseg.store.journal import IMAGE
+from plantseg.store.records import ImageRecord, is_current
 from plantseg.task.labels import AS_WRITTEN, LabelCodec, Sample
 
 log = logging.getLogger(__name__)
@@ -98,10 +100,10 @@ class SavedPredictions:
 
     def _refuse_stale(self, file: Path, image: Path) -> None:
         """An image in another format may be a copy of the one that was predicted."""
-        for record in self._store.listing(relative(file, self._store.folder)):
-            if record.unit.kind == IMAGE:
+        for listed in self._store.listing(relative(file, self._store.folder)):
+            if listed.unit.kind == IMAGE and (record := ImageRecord.of(listed)):
                 if not is_current(self._store, record):
                     raise BadFileError(f"{file} was left by an earlier job; predict it again")
-                formats = {guess_type(name)[0] for name in (record.unit.name, image.name)}
-                if len(formats) == 1 and not describes(record, image):
+                formats = {guess_type(name)[0] for name in (record.image, image.name)}
+                if len(formats) == 1 and not holds(image, record.source):
                     raise BadFileError(f"{file} was made from another image than {image}")

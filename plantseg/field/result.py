@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from plantseg.task.measure import Predicted
+
 SOIL, CROP, WEED = 0, 1, 2
 CLASS_NAMES = ("soil", "crop", "weed")
 PLANT_CLASSES = {"crop": CROP, "weed": WEED}
@@ -51,6 +53,7 @@ class PanopticResult:
     plant_features: np.ndarray | None = None  # (N, 7)
     crop_probabilities: np.ndarray | None = None  # (N,)
     shares: np.ndarray | None = None  # of each pixel that is plant; only in coarse imagery
+    predicted: Predicted | None = None  # in place of the scores, for labels that come from files
 
     def __post_init__(self) -> None:
         if len({self.image_size, *(array.shape for array in self.layers.values())} - {None}) != 1:

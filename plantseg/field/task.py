@@ -1,9 +1,18 @@
 """The hierarchical panoptic task: crops, weeds and leaves, seen from above."""
 
+from dataclasses import replace
+
 from plantseg.field.editing.views import EDITOR
 from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
-from plantseg.field.measure.plants import MAP_COLUMNS, MAPS, PLANTS, PLANTS_AND_LEAVES, WEED_MAP
+from plantseg.field.measure.plants import (
+    MAP_COLUMNS,
+    MAPS,
+    PLANTS,
+    PLANTS_AND_LEAVES,
+    WEED_MAP,
+    MapOptions,
+)
 from plantseg.field.measure.rows.measurement import CROP_ROWS
 from plantseg.field.measure.unmixing import METHOD
 from plantseg.field.metrics import METRICS, compare, score
@@ -43,9 +52,10 @@ TASK = Task(
         classified="plant",
     ),
     measurements={"predict": [PLANTS_AND_LEAVES, CROP_ROWS], "count-leaves": [PLANTS, CROP_ROWS]},
+    restore=lambda result, predicted: replace(result, predicted=predicted),
     processor=PanopticProcessor,
     synthesize=generate_field,
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
     "`plantseg prep PhenoBench-v110.zip --task phenobench`",
-    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP),
+    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP, MapOptions),
 )

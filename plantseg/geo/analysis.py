@@ -12,6 +12,7 @@ from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
 from plantseg.io.images.read import Resolution
+from plantseg.task.measure import Predicted
 from plantseg.task.types import Arrays, R
 
 
@@ -19,7 +20,7 @@ from plantseg.task.types import Arrays, R
 class MosaicContext:
     mosaic: Mosaic
     plots: PlacedPlots | None
-    cell: float  # the side of a cell of a map of cover, in metres
+    options: Any  # the batch's, with those of the task's `MosaicOutputs`
     tables: Collection[str]
     settings: Any  # the model's
     resolution: Resolution = Resolution.FINE
@@ -29,6 +30,7 @@ class MosaicAnalysis(ABC, Generic[R]):
     """Used in this order: `pack` each tile, `stitch`, `add` each block's `labels`, `finish`.
 
     A mosaic that is too coarse for the network has no tiles, and all its labels are `from_pixels`.
+    Where the labels come from files, `restore` takes the place of `stitch`.
     """
 
     def __init__(self, context: MosaicContext) -> None:
@@ -41,6 +43,10 @@ class MosaicAnalysis(ABC, Generic[R]):
     @abstractmethod
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """Work out which instances of neighbouring tiles are the same."""
+
+    @abstractmethod
+    def restore(self, predicted: Predicted) -> None:
+        """Take what the model said of the instances from an earlier run's tables."""
 
     @abstractmethod
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:

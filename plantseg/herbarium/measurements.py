@@ -1,5 +1,7 @@
 """What is measured on a sheet: its plant, its ruler and its barcodes."""
 
+from typing import Annotated
+
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
@@ -9,6 +11,7 @@ from plantseg.herbarium.specks import hull_without_specks
 from plantseg.instances.hulls import hull_area
 from plantseg.io.images.read import LoadedImage
 from plantseg.task.measure import BARCODE, PX_PER_CM, Gallery, Measurement, RealUnit
+from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
 SPAN = "ruler_span"  # kept in an image's record for the report, but not a column
@@ -18,6 +21,18 @@ REAL_UNITS = {
     "plant_width_px": RealUnit("plant_width_cm", 1),
     "hull_area_px": RealUnit("hull_area_cm2", 2),
 }
+
+
+class RulerOptions(Options):
+    ruler: Annotated[
+        bool, Option("Read each sheet's scale from its ruler.", group="Real units")
+    ] = True
+
+
+class BarcodeOptions(Options):
+    barcodes: Annotated[
+        bool, Option("Read each sheet's barcode, which --metadata can join on.")
+    ] = False
 
 
 def _plant_size(image: LoadedImage, result: SheetMask) -> Tables:
@@ -51,17 +66,19 @@ def _barcodes(image: LoadedImage, result: SheetMask) -> Tables:
     return {"images": [{BARCODE: read_barcodes(image)}]}
 
 
-PLANT_SIZE = Measurement(
+PLANT_SIZE = Measurement[SheetMask](
     "plant size", {"images": ("plant_fraction", "confidence", *REAL_UNITS)}, _plant_size, REAL_UNITS
 )
 # Folders of `count-leaves` are known by this name.
-CONFIDENCE = Measurement("leaf count", {"images": ("confidence",)}, _confidence)
-RULER = Measurement(
+CONFIDENCE = Measurement[SheetMask]("leaf count", {"images": ("confidence",)}, _confidence)
+RULER = Measurement[SheetMask](
     "ruler",
     {"images": (PX_PER_CM,)},
     _ruler,
     reads_labels=False,
-    option="ruler",
+    options=RulerOptions,
+    switch="ruler",
+    hidden=(SPAN,),
     illustration=Gallery(
         "Rulers: those of flagged sheets, then the shortest spans",
         rank=lambda row: Span(*row[SPAN]).cm if SPAN in row else None,
@@ -69,11 +86,11 @@ RULER = Measurement(
         caption=lambda row: f"{Span(*row[SPAN]).cm} cm, at {row[PX_PER_CM]:.1f} pixels each",
     ),
 )
-BARCODES = Measurement(
+BARCODES = Measurement[SheetMask](
     "barcodes",
     {"images": (BARCODE,)},
     _barcodes,
     reads_labels=False,
-    option="barcodes",
-    by_default=False,
+    options=BarcodeOptions,
+    switch="barcodes",
 )

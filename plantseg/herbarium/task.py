@@ -9,6 +9,7 @@ from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
+from plantseg.herbarium.restore import restore
 from plantseg.herbarium.screening import SCREENING
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
@@ -37,6 +38,7 @@ TASK = Task(
         "predict": [PLANT_SIZE, RULER, LEAF_SIZES, BARCODES],
         "count-leaves": [CONFIDENCE, LEAF_COUNT, BARCODES],
     },
+    restore=restore,
     processor=_processor,
     synthesize=_synthesize,
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "

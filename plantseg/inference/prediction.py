@@ -61,7 +61,7 @@ class Prediction(Generic[R]):
 
         offered = self.task.measurements["predict"]
         names = dict.fromkeys(
-            t for m in offered if self._is_usual(m) or m.option == ROWS for t in m.columns
+            t for m in offered if self._is_usual(m) or m.switch == ROWS for t in m.columns
         )
         if name not in names:
             raise UsageError(f"there is no table {name!r}; choose from {', '.join(names)}")
@@ -80,12 +80,12 @@ class Prediction(Generic[R]):
 
     def _measurements(self, rows: bool) -> list[Measurement[R]]:
         offered = self.task.measurements["predict"]
-        if rows and all(measurement.option != ROWS for measurement in offered):
+        if rows and all(measurement.switch != ROWS for measurement in offered):
             raise UsageError(f"the {self.task.name} task has no rows")
-        return [m for m in offered if self._is_usual(m) or (rows and m.option == ROWS)]
+        return [m for m in offered if self._is_usual(m) or (rows and m.switch == ROWS)]
 
     def _is_usual(self, measurement: Measurement[R]) -> bool:
-        return measurement.by_default or (self.extended and measurement.layer is not None)
+        return measurement.is_on() or (self.extended and measurement.layer is not None)
 
     def _tables(self, rows: bool) -> Tables:
         tables = dict(self._own_tables)

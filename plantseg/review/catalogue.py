@@ -3,15 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from plantseg.errors import UsageError
 from plantseg.review.folder import Folder
-from plantseg.review.tables import cells, read_lines, table_folders
+from plantseg.review.listing import Listing, table_folders
 from plantseg.runtime.files import stamp
-from plantseg.store.images import IMAGE
-from plantseg.store.journal import Unit
+from plantseg.store.journal import IMAGE, Record
+from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import CORRECTED, result_digest
 from plantseg.task.measure import FLAGS
 
@@ -24,7 +24,7 @@ MAX_VALUES = 300  # of a column of metadata, to suggest
 class Entry:
     number: int  # names the image in requests, so that no request holds a path
     image: str
-    content: str | None = None
+    digests: Sequence[str] = ()
     has_result: bool = False
     confidence: float | None = None
     flags: Sequence[str] = ()
@@ -44,65 +44,39 @@ class Filters:
     order: str = ""  # `name`, or else least confident first
 
 
-@dataclass
-class Table:
-    """The lines of images.csv. Only they hold the metadata, and the images that failed."""
-
-    stamps: list[Any] = field(default_factory=list)
-    lines: dict[str, tuple[list[str], str]] = field(default_factory=dict)  # each with its header
-    failed: set[str] = field(default_factory=set)
-    columns: dict[str, dict[str, str]] = field(default_factory=dict)  # those parsed, by image
-
-    def row(self, image: str) -> dict[str, str]:
-        header, line = self.lines.get(image, ([], ""))
-        return dict(zip(header, cells(line), strict=False))
-
-    def column(self, name: str) -> dict[str, str]:
-        if name not in self.columns:
-            self.columns[name] = {image: _cell(name, *line) for image, line in self.lines.items()}
-        return self.columns[name]
-
-
-def _cell(name: str, header: list[str], line: str) -> str:
-    """Most lines have no quotation mark, and splitting those is ten times as quick as parsing."""
-    if name not in header:
-        return ""
-    index = header.index(name)
-    found = cells(line) if '"' in line else line.rstrip("\r\n").split(",", index + 1)
-    return found[index] if index < len(found) else ""
-
-
 class Catalogue:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.models: dict[str, str] = {}  # names, by hash
+        self.mosaics: set[str] = set()
         self.revision = 0
-        self.table = Table()
+        self.table = Listing()
         self._by_name: dict[str, Entry] = {}
 
-    def watch(self, unit: Unit, data: dict[str, Any]) -> None:
+    def watch(self, saved: Record) -> None:
         """Take in a record as the journal reads it, so that no record is parsed twice."""
-        if unit.kind != IMAGE:
+        if saved.unit.kind != IMAGE:
             return
         self.revision += 1
-        entry = self._entry(unit.name)
-        row = data["tables"]["images"][0] if data else {}
+        entry, record = self._entry(saved.unit.name), ImageRecord.of(saved)
+        row = record.row if record else {}
         entry.confidence, entry.flags = row.get("confidence"), row.get(FLAGS) or ()
-        entry.has_result, entry.result, entry.revision = bool(data), "", self.revision
-        if data:
-            entry.content, entry.corrected = data["source"]["digest"], row["corrected"]
-            self.models[data["model"]["hash"]] = data["model"]["name"]
+        entry.has_result, entry.result, entry.revision = bool(record), "", self.revision
+        self.mosaics.discard(entry.image)
+        if record:
+            entry.digests, entry.corrected = record.source.digests, bool(record.edited)
+            self.models[record.model.hash] = record.model.name
+            if record.mosaic:
+                self.mosaics.add(entry.image)
 
     def read_table(self, folder: Folder) -> None:
         store = folder.store
         paths = [store.folder / f"{prefix}images.csv" for prefix in table_folders(store)]
-        table = Table([*map(stamp, paths)])
+        table = Listing([*map(stamp, paths)])
         if table.stamps == self.table.stamps:
             return
-        for lines in map(read_lines, paths):
-            if (header := cells(next(lines, ("", ""))[1]))[:1] == ["image"]:
-                table.lines |= {image: (header, line) for image, line in lines}
-        table.failed = {image for image, text in table.column("status").items() if text == FAILED}
+        for path in paths:
+            table.add(path)
         # Some flags, such as those about the scale, are in the table and in no record.
         for image, text in table.column(FLAGS).items():
             if entry := self._by_name.get(image):
@@ -125,12 +99,12 @@ class Catalogue:
             entry.exists = entry.exists or (folder.root / entry.image).exists()
             if not entry.exists:
                 return ""
-        if entry.content not in folder.verdicts:
+        if entry.digests not in folder.verdicts:
             return CORRECTED if entry.corrected else UNREVIEWED
         if not entry.result:
-            record = folder.store.get(Unit(IMAGE, entry.image))
-            entry.result = result_digest(record) if record and record.data else ""
-        return folder.verdicts.lookup(entry.content, entry.result, entry.corrected) or UNREVIEWED
+            record = ImageRecord.load(folder.store, entry.image)
+            entry.result = result_digest(record) if record else ""
+        return folder.verdicts.lookup(entry.digests, entry.result, entry.corrected) or UNREVIEWED
 
     def counts(self, folder: Folder) -> tuple[Counter[str], Counter[str]]:
         """Of the images in each state, and of those with each flag."""

@@ -2,14 +2,12 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from plantseg.batch.request import DEFAULT_WEED_CELL, Request
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import absolute, relative
+from plantseg.store.job import Job
 
 MINUTES = 5
 MAX_INPUTS = 5  # more were given by a pattern, and their folder stands for them
@@ -35,30 +33,16 @@ def next_steps(folder: Folder, models: Mapping[str, str]) -> list[str]:
     commands: list[list[object]] = [
         ["prep", out, "--out", data, "--overwrite", *images],
         ["train", "--data", data, "--init", model, "--max-minutes", MINUTES, "--out", run, *scale],
-        [
-            "predict",
-            *inputs,
-            "--out",
-            out,
-            "--model",
-            run,
-            "--overwrite",
-            *_options(folder.arguments),
-        ],
+        ["predict", *inputs, "--out", out, "--model", run, "--overwrite", *_options(job)],
     ]
     return [shlex.join(["plantseg", *map(str, words)]) for words in commands]
 
 
-def _options(arguments: Mapping[str, Any]) -> Iterator[object]:
-    """The last run's options again, so that the tables keep their units and metadata."""
-    defaults = {field.name: field.default for field in fields(Request)}
-    defaults |= {"weed_cell": DEFAULT_WEED_CELL, "spray_buffer": 0}
-    for name, value in arguments.items():
-        flag, default = name.replace("_", "-"), defaults.get(name)
-        if name == "settings":
-            pairs = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
-            yield from (word for pair in pairs or () for word in ("--set", pair))
-        elif isinstance(value, bool):
-            yield from [f"--{flag}" if value else f"--no-{flag}"] * (value != (default is True))
-        elif value not in (None, default):
-            yield from (f"--{flag}", value)
+def _options(job: Job) -> Iterator[object]:
+    """Those that make the job. The folder keeps the others."""
+    if job.get("tta"):
+        yield "--tta"
+    if job.get("tile"):
+        yield from ("--tile", job["tile"])
+    for key, value in (job.get("settings") or {}).items():
+        yield from ("--set", f"{key}={value}")

@@ -12,17 +12,17 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from plantseg.batch.tiles import overview_name
+from plantseg.batch.mosaic.tiles import overview_name
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
-from plantseg.io.images.read import LoadedImage, Resolution, Size, read_image
+from plantseg.io.images.read import LoadedImage, Size, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
-from plantseg.review.labels import IN_MEMORY, Labels, size_of
+from plantseg.review.labels import IN_MEMORY, Labels
 from plantseg.runtime.files import stamp
-from plantseg.store.journal import Record
+from plantseg.store.records import ImageRecord
 from plantseg.task.edit import View
 from plantseg.task.types import Arrays
 
@@ -59,19 +59,20 @@ class Pictures:
         self._previews, self._full_size = Cache[LoadedImage](IN_MEMORY), Cache[LoadedImage](2)
         self._mosaics, self._thumbnails = Cache[Any](2), Cache[bytes](THUMBNAILS_IN_MEMORY)
 
-    def preview(self, record: Record) -> LoadedImage:
-        tile = Tile.of(size := size_of(record), coarsest_step(size), 0, 0)
+    def preview(self, record: ImageRecord) -> LoadedImage:
+        tile = Tile.of(size := record.size, coarsest_step(size), 0, 0)
         return self._read(self._previews, record, tile.size)
 
-    def to_measure(self, record: Record) -> LoadedImage:
+    def to_measure(self, record: ImageRecord) -> LoadedImage:
         """Only a coarse image is measured from its pixels, and so needs them all."""
-        if not (resolution := Resolution(record.data.get("resolution", 0))):
+        if not record.resolution:
             return self.preview(record)
-        return replace(self._read(self._full_size, record, None), resolution=resolution)
+        image = self._read(self._full_size, record, None)
+        return replace(image, resolution=record.resolution, original=image.pixels)
 
-    def picture(self, record: Record, tile: Tile) -> bytes:
+    def picture(self, record: ImageRecord, tile: Tile) -> bytes:
         """A JPEG."""
-        if record.data["mosaic"]:
+        if record.mosaic:
             pixels = self._mosaic(record).view(tile.window, tile.size)
         elif tile.whole:
             pixels = self.preview(record).pixels
@@ -80,31 +81,33 @@ class Pictures:
             pixels = cv2.resize(pixels, tile.size[::-1], interpolation=cv2.INTER_AREA)
         return encode_jpeg(pixels, quality=90)
 
-    def overlay(self, record: Record, view: View, tile: Tile) -> bytes:
+    def overlay(self, record: ImageRecord, view: View, tile: Tile) -> bytes:
         """A PNG, which is transparent where there is no label."""
-        arrays = None if record.data["mosaic"] else self._labels.get(record)
+        arrays = None if record.mosaic else self._labels.get(record)
         self._paint(record, view, tile, arrays).save(file := BytesIO(), "PNG", compress_level=1)
         return file.getvalue()
 
-    def thumbnail(self, image: str, record: Record | None) -> bytes:
+    def thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
         """A JPEG with the overlay drawn in. An image that failed has no record."""
         path = self._folder.image_path(image)
         version = stamp(path), record and self._labels.version(record)
         return self._thumbnails.get(image, version, lambda: self._draw_thumbnail(image, record))
 
-    def _draw_thumbnail(self, image: str, record: Record | None) -> bytes:
+    def _draw_thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
         folder, box = self._folder, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-        if record and record.data["mosaic"]:  # `predict` drew one, as it read the whole mosaic
+        if record and record.mosaic:  # `predict` drew one, as it read the whole mosaic
             return encode_jpeg(read_image(folder.store.folder / overview_name(image), box).pixels)
         picture = Image.fromarray(read_image(folder.image_path(image), box).pixels)
-        if record and (views := folder.task.editor.views_of(record.data["layers"])):
+        if record and (views := folder.task.editor.views_of(record.layers)):
             # Read past the cache, or a page of thumbnails would push out the image being edited.
             tile = Tile(np.s_[:, :], (picture.height, picture.width), whole=True)
             overlay = self._paint(record, views[0], tile, self._labels.read(record)).convert("RGBA")
             picture.paste(overlay, mask=overlay)
         return encode_jpeg(np.asarray(picture))
 
-    def _paint(self, record: Record, view: View, tile: Tile, arrays: Arrays | None) -> Image.Image:
+    def _paint(
+        self, record: ImageRecord, view: View, tile: Tile, arrays: Arrays | None
+    ) -> Image.Image:
         if arrays is None:
             from plantseg.geo.rasters import view_labels  # needs the geo extra
 
@@ -116,15 +119,17 @@ class Pictures:
         overlay.putpalette(np.array([(0, 0, 0, 0), *view.palette], np.uint8).tobytes(), "RGBA")
         return overlay
 
-    def _read(self, cache: Cache[LoadedImage], record: Record, fit: Size | None) -> LoadedImage:
-        path = self._folder.image_path(record.unit.name)
+    def _read(
+        self, cache: Cache[LoadedImage], record: ImageRecord, fit: Size | None
+    ) -> LoadedImage:
+        path = self._folder.image_path(record.image)
         image = cache.get(path, stamp(path), lambda: read_image(path, fit))
-        if image.size != size_of(record):
+        if image.size != record.size:
             raise BadFileError(f"{path} has changed since it was predicted; predict it again")
         return image
 
-    def _mosaic(self, record: Record) -> Any:
-        path, bands = self._folder.image_path(record.unit.name), self._folder.job.get("bands")
+    def _mosaic(self, record: ImageRecord) -> Any:
+        path, bands = self._folder.image_path(record.image), self._folder.job.get("bands")
         try:
             from plantseg.geo.mosaic import load_mosaic
         except ImportError as error:

@@ -14,10 +14,9 @@ from plantseg.errors import PlantsegError, UsageError
 from plantseg.review.actions import Actions
 from plantseg.review.catalogue import Filters
 from plantseg.review.guard import guard
-from plantseg.review.labels import size_of
 from plantseg.review.pictures import Tile
 from plantseg.review.session import Session
-from plantseg.store.journal import Record
+from plantseg.store.records import ImageRecord
 
 # Browsers refuse a module of any other type, and Windows' registry may give `.js` another.
 mimetypes.add_type("text/javascript", ".js")
@@ -37,7 +36,7 @@ def create_app(session: Session, token: str) -> Flask:
 def _api(session: Session) -> Blueprint:
     api, catalogue, folder = Blueprint("api", __name__), session.catalogue, session.folder
 
-    def record_of(number: int) -> Record:
+    def record_of(number: int) -> ImageRecord:
         return folder.record(catalogue.get(number).image)
 
     @api.get("/folder")
@@ -69,13 +68,13 @@ def _api(session: Session) -> Blueprint:
 
     @api.get(f"/images/<int:number>/picture/{PLACE}")
     def picture(number: int, **place: int) -> Response:
-        tile = Tile.of(size_of(record := record_of(number)), **place)
+        tile = Tile.of((record := record_of(number)).size, **place)
         return _picture(session.pictures.picture(record, tile), "jpeg")
 
     @api.get(f"/images/<int:number>/overlay/<view>/{PLACE}")
     def overlay(number: int, view: str, **place: int) -> Response:
-        tile = Tile.of(size_of(record := record_of(number)), **place)
-        views = {v.name: v for v in folder.task.editor.views_of(record.data["layers"])}
+        tile = Tile.of((record := record_of(number)).size, **place)
+        views = {v.name: v for v in folder.task.editor.views_of(record.layers)}
         return _picture(
             session.pictures.overlay(record, views.get(view) or abort(404), tile), "png"
         )

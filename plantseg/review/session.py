@@ -2,25 +2,25 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from plantseg.batch.measuring import cutout
+from plantseg.batch.rows import image_rows
 from plantseg.errors import BadFileError, PlantsegError, UsageError
-from plantseg.io.images.read import read_image
+from plantseg.io.tables.columns import plain_rows
 from plantseg.review.actions import Actions
 from plantseg.review.catalogue import Catalogue, Entry
 from plantseg.review.edits import Edits
-from plantseg.review.folder import Folder
-from plantseg.review.labels import Labels, size_of
+from plantseg.review.folder import Folder, scale_of
+from plantseg.review.labels import Labels
+from plantseg.review.listing import table_folders
 from plantseg.review.next_steps import next_steps
 from plantseg.review.pictures import TILE, Pictures, coarsest_step
-from plantseg.review.tables import table_folders, update_tables
+from plantseg.review.rewriting import rewrite_tables
 from plantseg.runtime.files import absolute, json_digest, stamp
-from plantseg.store.journal import Record, Unit
+from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import is_running
 from plantseg.task.edit import View
 
@@ -35,7 +35,7 @@ MAX_MARKERS = 5000
 class Session:
     def __init__(self, out: Path, images: Path | None = None) -> None:
         self.catalogue = Catalogue()
-        self.folder = folder = Folder(out, images, self.catalogue.watch)
+        self.folder = folder = Folder(out, images, self.catalogue.watch, self.catalogue.mosaics)
         sample = [entry.image for entry in self.catalogue.entries[:100] if entry.has_result]
         if sample and not any((folder.root / image).exists() for image in sample):
             raise UsageError(f"the images of {out} are not in {folder.root}; pass --images")
@@ -55,9 +55,8 @@ class Session:
             due = now - self._last_edit > PAUSE or now - self._last_settled > LONGEST_WAIT
             if not (stale := self._stale()):
                 self._last_settled, self._problem = now, ""
-            elif (due or finish) and self._update_tables(stale, cutouts=True):
-                self._set_stale([])
-                self._last_settled, self._problem = time.monotonic(), ""
+        if stale and (due or finish):
+            self._update_tables(settle=True)
 
     def report(self, problem: str) -> None:
         """Show it on the page until a later `poll` succeeds, and in the terminal once."""
@@ -68,15 +67,16 @@ class Session:
     def act(self, entry: Entry, request: Actions) -> dict[str, Any]:
         folder, image = self.folder, entry.image
         with folder.locked():
-            if request.result != _result_key(folder.record(image)):
+            if request.result != folder.record(image).prediction_digest:
                 raise BadFileError(f"{image} has just been predicted again; look at it once more")
             self._mark_stale(image)
             outcome = self.edits.apply(image, request.actions)
             self._last_edit = time.monotonic()
-            tables = (f"{p}{t}.csv" for p in table_folders(folder.store) for t in folder.columns)
-            if sum((stamp(folder.store.folder / name) or [0])[0] for name in tables) < SMALL_TABLES:
-                self._update_tables([image], cutouts=False)
-            return self._describe(entry) | asdict(outcome)
+            described = self._describe(entry) | asdict(outcome)
+        tables = (f"{p}{t}.csv" for p in table_folders(folder.store) for t in folder.columns)
+        if sum((stamp(folder.store.folder / name) or [0])[0] for name in tables) < SMALL_TABLES:
+            self._update_tables(settle=False)
+        return described
 
     def overview(self) -> dict[str, Any]:
         folder, catalogue = self.folder, self.catalogue
@@ -95,10 +95,10 @@ class Session:
 
     def describe(self, entry: Entry) -> dict[str, Any]:
         """Labels that were changed in another program are measured first."""
-        if entry.has_result and not self.edits.is_measured(self.folder.record(entry.image)):
+        if entry.has_result and not self.edits.is_up_to_date(self.folder.record(entry.image)):
             with self.folder.locked():
                 self._mark_stale(entry.image)
-                self.edits.measured(entry.image)
+                self.edits.updated(entry.image)
         return self._describe(entry)
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
@@ -107,13 +107,10 @@ class Session:
         if not entry.has_result:
             raise BadFileError(listed.get("error") or f"{entry.image} has no result at present")
         record, editor = folder.record(entry.image), folder.task.editor
-        tables, size, mosaic = (
-            folder.rows(record, listed),
-            size_of(record),
-            bool(record.data["mosaic"]),
-        )
+        batch, size, mosaic = folder.batch, record.size, bool(record.mosaic)
+        tables = plain_rows(image_rows(batch, record, scale_of(batch, listed)))
         row, (undo, redo) = tables["images"][0], self.edits.steps(record)
-        measurements = folder.outputs.measurements
+        measurements = batch.asked
         figures = {name for m in measurements for name in m.columns.get("images", ())}
         figures |= {unit.column for m in measurements for unit in m.real_units.values()}
         return {
@@ -121,8 +118,8 @@ class Session:
             "image": entry.image,
             "state": catalogue.state(folder, entry),
             "revision": entry.revision,
-            "content": entry.content or record.data["source"]["stamp"][1],
-            "result": _result_key(record),
+            "content": record.source.digest,
+            "result": record.prediction_digest,
             "version": self.labels.version(record),
             "tiles": {
                 "height": size[0],
@@ -130,7 +127,7 @@ class Session:
                 "side": TILE,
                 "top": coarsest_step(size),
             },
-            "views": [_view(view, mosaic) for view in editor.views_of(record.data["layers"])],
+            "views": [_view(view, mosaic) for view in editor.views_of(record.layers)],
             "markers": [*editor.markers(tables)][:MAX_MARKERS],
             "mosaic": mosaic,
             "scalable": not mosaic and any(m.real_units for m in measurements),
@@ -139,42 +136,40 @@ class Session:
             "figures": [(k, row.get(k)) for k in folder.columns["images"] if k in figures],
             "flags": row.get("flags", []),
             "scale_source": row["scale_source"],
-            "mm_per_pixel": folder.verdicts.mm_per_pixel(entry.content),
+            "mm_per_pixel": folder.verdicts.mm_per_pixel(entry.digests),
             "model": row["model"],
             "metadata": [(k, listed.get(k)) for k in catalogue.metadata_columns(folder)],
         }
 
-    def _update_tables(self, images: Sequence[str], cutouts: bool) -> bool:
-        """A job that is running writes the tables itself as it ends, so they wait for it."""
-        folder, rows = self.folder, {}
-        if is_running(folder.store.folder):
-            return False
+    def _update_tables(self, settle: bool) -> None:
+        """Edits may go on meanwhile. `settle` also makes the cutouts, and clears the list."""
+        folder = self.folder
         try:
-            self.catalogue.read_table(folder)  # a job may have ended since the last poll
-            for image in images:
-                with suppress(BadFileError):  # it has been replaced or removed since
-                    record = self.edits.measured(image)
-                    rows[image] = folder.rows(record, self.catalogue.table.row(image))
-                    if cutouts:
-                        self._restore_cutout(record)
-            files = folder.outputs.file_columns.values()
-            ours = {t: [c for c in names if c not in files] for t, names in folder.columns.items()}
-            update_tables(folder.store, rows, ours)
+            with folder.locked():
+                if is_running(folder.store.folder):  # that job writes the tables as it ends
+                    return
+                for image in self._stale():
+                    with suppress(BadFileError):  # it has been replaced or removed since
+                        self.edits.updated(image, cutouts=settle)
+                before = self._changes()
+            rewrite_tables(folder)
+            with folder.locked():
+                self.catalogue.read_table(folder)
+                if settle and self._changes() == before:
+                    self._set_stale([])
+                self._problem = ""
+                if settle:
+                    self._last_settled = time.monotonic()
         except (OSError, PlantsegError) as error:  # as when a spreadsheet has a table open
             self.report(f"Your edits are saved, but the tables do not show them yet: {error}")
-            return False
-        return True
 
-    def _restore_cutout(self, record: Record) -> None:
-        """An edit removes the cutout, as a new one takes too long to make after every stroke."""
-        folder, image = self.folder, record.unit.name
-        name = folder.cutout_name(record)
-        if name and name not in record.files:
-            result = folder.task.editor.result(self.labels.get(record))
-            pixels = read_image(folder.image_path(image)).pixels
-            with folder.store.write(record.unit, record.key) as draft:
-                draft.kept, draft.data = record.files, record.data
-                draft.path(name).write_bytes(cutout(pixels, folder.task.labels.foreground(result)))
+    def _changes(self) -> list[object]:
+        """It differs after any edit or verdict, this server's or another's."""
+        records = [self.folder.store.get(Unit(IMAGE, image)) for image in self._stale()]
+        return [
+            stamp(self.folder.verdicts.path),
+            *(record and record.version for record in records),
+        ]
 
     def _stale(self) -> list[str]:
         record = self.folder.store.get(STALE)
@@ -188,12 +183,6 @@ class Session:
     def _set_stale(self, images: list[str]) -> None:
         with self.folder.store.write(STALE) as draft:
             draft.data = {"images": images}
-
-
-def _result_key(record: Record) -> str:
-    """It changes when the image is predicted again, but not when it is edited."""
-    digests = [record.files[n].digest for n in record.data["layers"].values() if n in record.files]
-    return json_digest([record.data["model"]["hash"], digests])[:12]
 
 
 def _view(view: View, read_only: bool) -> dict[str, Any]:

@@ -6,28 +6,31 @@ Every command writes through `Store.write`, which never destroys what a person m
 import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from plantseg.errors import UsageError
+from plantseg.io.images.content import label_digest
+from plantseg.io.images.read import encode_png
 from plantseg.runtime import files
-from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, file_digest, stamp
+from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, digest, file_digest, stamp
 from plantseg.store import migrations
 from plantseg.store.job import Job, difference
 from plantseg.store.journal import Journal, Record, Unit, Watcher, Written
-from plantseg.store.locks import lock_folder, lock_shard
+from plantseg.store.locks import lock_folder, lock_for_reading, lock_shard
+from plantseg.store.migrations import FORMAT
 from plantseg.store.paths import refuse_foreign, refuse_non_folder
 from plantseg.store.shard import Shard
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
 SET_ASIDE = f"{BOOKKEEPING}/set-aside"
 FILE = "file"  # the kind of a unit that is one file, such as a table
 
@@ -47,10 +50,20 @@ class Draft:
     data: dict[str, Any] = field(default_factory=dict)
     kept: dict[str, Written] = field(default_factory=dict)  # files that stay as they are
     partials: dict[str, Path] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)  # the dtype of each label image
 
     def path(self, name: str) -> Path:
         """The temporary file in which to write `name`."""
         return self.partials.setdefault(name, files.partial_path(self.folder / name))
+
+    def write_labels(self, name: str, labels: np.ndarray) -> None:
+        """(H, W) as a PNG, which another program may save again without that being an edit."""
+        self.path(name).write_bytes(encode_png(labels))
+        self.labels[name] = labels.dtype.name
+
+    def place(self, name: str) -> Path:
+        """Where to read `name`, whether it is new or kept."""
+        return self.partials.get(name, self.folder / name)
 
 
 class Store:
@@ -61,17 +74,32 @@ class Store:
         folder: Path,
         writer: Shard | str = Shard(),  # noqa: B008
         watcher: Watcher | None = None,
+        images: Path | None = None,
     ) -> None:
-        """`writer` is this process's share of the work, which names its journal."""
-        self.folder = folder
+        """`writer` is this process's share of the work, which names its journal.
+
+        `images` is where a batch's images are, which an earlier release may not have recorded.
+        """
+        self.folder, self._writer, self._watcher = folder, str(writer), watcher
         self._aside = f"{SET_ASIDE}/{time.strftime('%Y-%m-%d-%H%M%S')}"
-        self._saved = self._read_job()
-        migrate = partial(migrations.migrate_record, self.format_1_job)
-        self._journal = Journal(absolute(folder) / BOOKKEEPING, str(writer), migrate, watcher)
+        self._label_digests: dict[str, str] = {}  # by the digest of the file's bytes
+        self._saved, self._upgrade = self._read_job(), None
+        if migrations.needs_upgrade(folder, self._saved):
+            with lock_for_reading(folder):  # or another process might upgrade it meanwhile
+                self._saved = self._read_job()
+                if migrations.needs_upgrade(folder, self._saved):
+                    self._upgrade = migrations.Upgrade(folder, self._saved, images)
+                    self._saved = self._upgrade.saved
+        self._journal = self._open_journal()
 
     @property
     def job(self) -> Job | None:
         return self._saved.get("job")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that the folder keeps for later runs, though they do not make the job."""
+        return dict(self._saved.get("options", {}))
 
     @property
     def format_1_job(self) -> Job | None:
@@ -104,10 +132,13 @@ class Store:
         update: Callable[[Job], Job] = dict,
         shard: Shard = Shard(),  # noqa: B008
         discard: bool = False,
+        options: Mapping[str, Any] | None = None,
+        first: Callable[[], None] | None = None,
     ) -> Iterator[Self]:
         """Lock the folder, or one shard of it, for a job that is about to write `names`.
 
         With `discard`, those files go first, so that they can never pass for this run's.
+        `first` is called once the folder is this job's alone, before anything in it changes.
         """
         self.check(job, names, overwrite, update)
         with ExitStack() as held:
@@ -116,9 +147,11 @@ class Store:
                 same_job = self.job is not None and not difference(update(self.job), job)
                 held.enter_context(lock_shard(self.folder, shard, same_job))
                 held.callback(self._journal.close)
+                if first:
+                    first()
                 for name in names if discard else ():
                     self.remove(name)
-                self._saved |= {"format": FORMAT, "job": job}
+                self._saved |= {"format": FORMAT, "job": job, "options": options or {}}
                 content = json.dumps(self._saved, indent=2).encode()
                 files.write_atomically(self.folder / JOB_RECORD, content, durable=True)
             yield self
@@ -128,12 +161,19 @@ class Store:
         """Keep other shards from starting, for a change to files that may be theirs."""
         with lock_folder(self.folder):
             self.refresh()
+            if self._upgrade:
+                self._upgrade.install()
+                self._leave_upgrade()
             yield
 
     def refresh(self) -> None:
         """Take in what other processes have written."""
-        self._saved = self._read_job()
-        self._journal.refresh()
+        saved = self._read_job()
+        if not self._upgrade:
+            self._saved = saved
+            self._journal.refresh()
+        elif not migrations.needs_upgrade(self.folder, saved):
+            self._leave_upgrade()
 
     def get(self, unit: Unit) -> Record | None:
         return self._journal.get(unit)
@@ -158,10 +198,15 @@ class Store:
         now = stamp(self.folder / name)
         if now is None or now == written.stamp:
             return written if now else None
-        digest = file_digest(self.folder / name)
-        if digest == written.replaces != written.digest:
+        seen = file_digest(self.folder / name)
+        if written.labels and seen not in (written.digest, written.edit, written.replaces):
+            if seen not in self._label_digests:
+                self._label_digests[seen] = label_digest(self.folder / name, written.labels) or seen
+            seen = self._label_digests[seen]
+        if seen == written.replaces != written.digest:
             return None
-        return Written(written.digest, now, edit=None if digest == written.digest else digest)
+        edit = None if seen == written.digest else seen
+        return Written(written.digest, now, edit=edit, labels=written.labels)
 
     def owner(self, name: str) -> Owner:
         return self._examine(name)[0]
@@ -183,7 +228,7 @@ class Store:
                 yield draft
                 for path in draft.partials.values() if durable else ():
                     files.sync(path)
-                self._commit(Record(unit, key, dict(draft.kept), draft.data), draft.partials)
+                self._commit(Record(unit, key, dict(draft.kept), draft.data), draft)
         finally:
             for path in draft.partials.values():
                 path.unlink(missing_ok=True)
@@ -198,14 +243,19 @@ class Store:
         with self.replacing(name, key, durable) as path:
             path.write_bytes(content)
 
-    def edit(self, contents: Mapping[str, bytes]) -> None:
-        """Change files on a person's behalf. They then count as edited, as by any other program."""
+    def edit(self, contents: Mapping[str, bytes], encoded: Collection[str] = ()) -> None:
+        """Change files on a person's behalf. They then count as edited, as by any other program.
+
+        Those in `encoded` come straight from `encode_png`, which spares decoding them again.
+        """
         partials = {name: files.partial_path(self.folder / name) for name in contents}
         try:
             with files.naming_errors(lambda: [self.folder / name for name in contents]):
                 for name, path in partials.items():
                     path.write_bytes(contents[name])
                     files.sync(path)
+                    if name in encoded:
+                        self._label_digests[digest(contents[name])] = digest(contents[name])
                 for name, path in partials.items():
                     path.replace(self.folder / name)
         finally:
@@ -219,8 +269,8 @@ class Store:
 
     def discard(self, unit: Unit) -> None:
         """Remove a unit's files, and forget that it was finished."""
-        if (record := self.get(unit)) and (record.key or record.files):
-            self._commit(Record(unit), {})
+        if (record := self.get(unit)) and (record.key or record.files or record.data):
+            self._commit(Record(unit), Draft(self.folder))
 
     def remove(self, name: str) -> None:
         """Delete a file if it is as plantseg wrote it, and otherwise set it aside."""
@@ -242,31 +292,36 @@ class Store:
         names = (f"{self._aside}{f'-{n}' if n > 1 else ''}/{inside}" for n in count(1))
         return next(name for name in names if not stamp(self.folder / name))
 
-    def transfer(self, record: Record, to: Unit, names: Mapping[str, str], key: str = "") -> None:
-        """Hand a record's data to another unit, with these files under their new names."""
+    def transfer(self, unit: Unit, record: Record, to: Unit, names: Mapping[str, str]) -> None:
+        """Hand a unit's record to another unit, with these files under their new names."""
         self.discard(to)
-        for name in names.values():
+        moves = {old: new for old, new in names.items() if old != new}
+        for name in moves.values():
             self.remove(name)
-        moved = {new: record.files[old] for old, new in names.items()}
-        self._journal.add(Record(to, key, moved, record.data))
-        for old, new in names.items():
+        handed = {new: record.files[old] for old, new in names.items()}
+        self._journal.add(Record(to, record.key, handed, record.data))
+        for old, new in moves.items():
             files.move(self.folder / old, self.folder / new)
-        self.discard(record.unit)
+        for name in names.keys() - moves.keys():
+            self._release(name, but=to)
+        self.discard(unit)
 
-    def _commit(self, record: Record, partials: Mapping[str, Path]) -> None:
+    def _commit(self, record: Record, draft: Draft) -> None:
         renames, earlier = {}, self.get(record.unit)
-        for name, path in partials.items():
-            digest, (owner, seen) = file_digest(path), self._examine(name)
+        for name, path in draft.partials.items():
+            new, (owner, seen) = file_digest(path), self._examine(name)
+            labels = draft.labels.get(name)
             own = record.unit.kind == FILE or (earlier is not None and name in earlier.files)
-            if seen and (digest == (seen.edit or seen.digest) or (own and digest == seen.digest)):
+            if seen and (new == (seen.edit or seen.digest) or (own and new == seen.digest)):
                 # There is nothing new to say, so someone's notes in the file stay in use.
-                edit = None if seen.edit == digest else seen.edit
-                record.files[name] = Written(digest, seen.stamp, edit=edit)
+                edit = None if seen.edit == new else seen.edit
+                record.files[name] = Written(new, seen.stamp, edit=edit, labels=labels)
                 continue
             if owner in (Owner.EDITED, Owner.FOREIGN):
                 self.set_aside(name)
             replaces = seen.digest if seen and owner is Owner.OURS else None
-            record.files[name], renames[name] = Written(digest, stamp(path), replaces), path
+            record.files[name] = Written(new, stamp(path), replaces, labels=labels)
+            renames[name] = path
         for name in earlier.files.keys() - record.files.keys() if earlier else ():
             self.remove(name)
         self._journal.add(record)
@@ -297,14 +352,24 @@ class Store:
         best = min(seen, key=lambda written: written.edit is not None)
         return Owner.EDITED if best.edit else Owner.OURS, best
 
+    def _open_journal(self) -> Journal:
+        place = self._upgrade.journals if self._upgrade else absolute(self.folder) / BOOKKEEPING
+        return Journal(place, self._writer, self._watcher)
+
+    def _leave_upgrade(self) -> None:
+        self._journal.close()
+        self._saved, self._upgrade = self._read_job(), None
+        self._journal = self._open_journal()
+
     def _read_job(self) -> dict[str, Any]:
         path = self.folder / JOB_RECORD
         if not stamp(path):
             return {}
         try:
-            saved = migrations.migrate(json.loads(path.read_bytes()))
+            saved = json.loads(path.read_bytes())
+            is_newer, saved["job"] = saved["format"] > FORMAT, dict(saved["job"])
         except (ValueError, LookupError, TypeError) as error:
             raise UsageError(f"{path} is damaged; delete that one file, and run again") from error
-        if saved["format"] > FORMAT:
+        if is_newer:
             raise UsageError(f"{self.folder} was written by a newer plantseg; upgrade to use it")
-        return saved
+        return dict(saved)

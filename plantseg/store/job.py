@@ -20,10 +20,10 @@ def describe_inputs(paths: Iterable[Path], folder: Path) -> dict[str, Any]:
     }
 
 
-def inputs_are_gone(job: Job, folder: Path) -> bool:
-    """Whether each is missing, or is an empty folder."""
+def remaining_inputs(job: Job, folder: Path) -> list[Path]:
+    """Those that are still where they were, and are not empty folders."""
     places = (absolute(folder / place) for place in job["inputs"]["relative"])
-    return not any(any(p.iterdir()) if p.is_dir() else os.path.lexists(p) for p in places)
+    return [p for p in places if (any(p.iterdir()) if p.is_dir() else os.path.lexists(p))]
 
 
 def difference(recorded: Job, job: Job) -> str | None:

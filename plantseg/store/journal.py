@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 JOURNALS = "journal-*.jsonl"
+IMAGE, CORRECTION = "image", "correction"  # kinds of unit; the second is labels that are set aside
 
 
 class Unit(NamedTuple):
@@ -27,6 +28,9 @@ class Written:
     # it was about to replace may still be there. That one is plantseg's own too.
     replaces: str | None = None
     edit: str | None = None  # the digest of someone's version, if that is what was last seen
+    labels: str | None = (
+        None  # the dtype of a label image, which only other pixels count as editing
+    )
 
 
 @dataclass(frozen=True)
@@ -38,18 +42,17 @@ class Record:
     version: int = 0
 
 
-Watcher = Callable[[Unit, dict[str, Any]], None]  # is given each latest record's `data`
+Watcher = Callable[[Record], None]  # is given each unit's latest record
+
+
+def _record(values: dict[str, Any]) -> Record:
+    files = {name: Written(**written) for name, written in values["files"].items()}
+    return Record(Unit(*values["unit"]), values["key"], files, values["data"], values["version"])
 
 
 class Journal:
-    def __init__(
-        self,
-        folder: Path,
-        writer: str,
-        migrate: Callable[[dict[str, Any]], dict[str, Any]],
-        watcher: Watcher | None = None,
-    ) -> None:
-        self._folder, self._migrate, self._watcher = folder, migrate, watcher
+    def __init__(self, folder: Path, writer: str, watcher: Watcher | None = None) -> None:
+        self._folder, self._watcher = folder, watcher
         self._path = folder / JOURNALS.replace("*", writer)
         self._lock = threading.RLock()
         self._places: dict[Unit, tuple[int, Path, int]] = {}  # version, file, offset
@@ -85,14 +88,13 @@ class Journal:
         with self._lock:
             if unit not in self._places:
                 return None
-            version, path, offset = self._places[unit]
+            _, path, offset = self._places[unit]
             if self._reader is None or self._reader.name != str(path):
                 self.close()
                 self._reader = path.open("rb")
             self._reader.seek(offset)
-            values = self._migrate(json.loads(self._reader.readline()))
-        files = {name: Written(**written) for name, written in values["files"].items()}
-        return Record(unit, values["key"], files, values["data"], version)
+            values = json.loads(self._reader.readline())
+        return _record(values)
 
     def listing(self, name: str, but: Unit | None = None) -> list[Record]:
         """The records that list a file. There are two only after a kill while it changed hands."""
@@ -120,14 +122,14 @@ class Journal:
         offset = self._ends.get(path, 0)
         self._ends[path] = offset + len(line)
         try:
-            values = self._migrate(json.loads(line))
+            values = json.loads(line)
             unit, version = Unit(*values["unit"]), values["version"]
         except (ValueError, LookupError, TypeError):  # a power cut may leave rubbish in any line
             return
         if version >= self._places.get(unit, (0,))[0]:
             self._places[unit] = version, path, offset
             if self._watcher:
-                self._watcher(unit, values["data"])
+                self._watcher(_record(values))
         for name in values["files"]:
             if unit not in (writers := self._writers.get(name, ())):
                 self._writers[name] = (*writers, unit)

@@ -4,7 +4,7 @@ The operating system holds the locks, so they end with the process however that 
 """
 
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,16 +13,27 @@ from plantseg.errors import UsageError
 from plantseg.runtime.files import BOOKKEEPING, digest
 from plantseg.store.shard import Shard
 
-SHARD_LOCKS = "*-of-*.lock"
+ENTRANCE, SHARD_LOCKS = "entrance.lock", "*-of-*.lock"
 
 
 def lock_folder(folder: Path) -> AbstractContextManager[object]:
     """Wait for the right to change the whole folder. Hold it only briefly."""
     try:
         (folder / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / BOOKKEEPING / "entrance.lock").acquire()
+        return FileLock(folder / BOOKKEEPING / ENTRANCE).acquire()
     except OSError as error:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def lock_for_reading(folder: Path) -> AbstractContextManager[object]:
+    """`lock_folder`, unless no process has ever locked the folder, or none can."""
+    path = folder / BOOKKEEPING / ENTRANCE
+    return FileLock(path) if os.access(path, os.W_OK) else nullcontext()
+
+
+def lock_tables(folder: Path) -> AbstractContextManager[object]:
+    """Wait for the right to write a batch's tables. Take it before `lock_folder`."""
+    return FileLock(folder / BOOKKEEPING / "tables.lock")
 
 
 def lock_shard(folder: Path, shard: Shard, same_job: bool) -> AbstractContextManager[object]:

@@ -1,15 +1,44 @@
-"""Read the output folders of format 1, which plantseg 0.1 and 0.2 wrote, as format 2."""
+"""What earlier releases wrote, in today's terms. No other module knows their formats.
+
+Format 1 is that of plantseg 0.1 and 0.2, and format 2 that of 0.3. `Upgrade` restates a folder's
+job, options and records once. Format 1 left many files unrecorded, and the functions at the end
+of this module say what is known of one, when it is asked about.
+"""
 
 import json
 import re
+import shutil
 import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from plantseg.errors import UsageError
-from plantseg.runtime.files import BOOKKEEPING, file_digest, file_hash, json_digest, stamp
+from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images import tiff
+from plantseg.io.images.formats import HEAD, sniff
+from plantseg.io.images.geotiff import sidecars
+from plantseg.runtime.files import (
+    BOOKKEEPING,
+    JOB_RECORD,
+    digest,
+    file_digest,
+    file_hash,
+    json_digest,
+    relative,
+    stamp,
+    write_atomically,
+)
+from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.job import Job, job_key
-from plantseg.store.journal import Written
+from plantseg.store.journal import CORRECTION, IMAGE, JOURNALS, Unit, Written
+
+FORMAT = 3
+# It is read first, so that it outranks the old journals until they are deleted.
+UPGRADED_JOURNAL = JOURNALS.replace("*", "0-0-upgraded")
+ARGUMENTS = f"{BOOKKEEPING}/arguments.json"  # format 2 kept the latest run's options here
 
 # Format 1 named a bundled model by its hash, so that new weights would have made another job.
 RELEASED_WEIGHTS = {
@@ -22,6 +51,9 @@ MEASUREMENTS = {
     ("phenobench", "predict"): "plants and leaves",
     ("phenobench", "count-leaves"): "plants",
 }
+# The size of such a file says next to nothing about its content.
+UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".ppm", ".pgm")
+MM_PER_INCH, PNG_BIT_DEPTH = 25.4, 24  # the second is an offset in the file
 # Format 1 recorded only each image's own files. These are the others that it wrote.
 REPORTS = re.compile(
     r"((shards|scores)/.*/)?(report\.(json|html)|(curves|groups)\.png|contact_sheet\.jpg)"
@@ -35,18 +67,227 @@ DATASET = re.compile(r"(train|val|test)/(images|masks|semantics|\w+_instances|\w
 # `prep` made the first of these before it replaced a dataset, and then renamed it to the second.
 SWAPPING, PREPARED = PREP_MARKERS = (f"{BOOKKEEPING}/swapping", f"{BOOKKEEPING}/prepared")
 
-
-def migrate(saved: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade the content of job.json. The old job stays in it, to explain the old records."""
-    if saved["format"] > 1:
-        return saved
-    return {"format": 2, "job": _job(saved["job"]), "format_1": saved["job"]}
+Values = dict[str, Any]
 
 
-def migrate_record(old_job: Job | None, values: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade a line of a journal."""
-    if "unit" in values or old_job is None:
-        return values
+def needs_upgrade(folder: Path, saved: Values) -> bool:
+    """`saved` is what job.json holds. Without that file, only the records could tell."""
+    if not saved:
+        return any((folder / BOOKKEEPING).glob(JOURNALS))
+    is_dataset = saved["job"].get("command") == "prep"  # their records have never changed
+    return bool(saved["format"] < FORMAT and not (is_dataset and saved["format"] == 2))
+
+
+class Upgrade:
+    """A folder's job and journal in today's format. The folder is unchanged until `install`."""
+
+    def __init__(self, folder: Path, saved: Values, images: Path | None) -> None:
+        """`images` is the folder of the images, if the caller knows it."""
+        self._folder, self._images = folder, images
+        self.saved = self._job_record(saved) if saved else {}
+        self._temporary = TemporaryDirectory()
+        self.journals = Path(self._temporary.name)
+        with (self.journals / UPGRADED_JOURNAL).open("w") as file:
+            for values in self._latest_records():
+                file.write(json.dumps(values, separators=(",", ":")) + "\n")
+
+    def install(self) -> None:
+        """The caller holds the folder's lock. A kill at any point loses nothing."""
+        books = self._folder / BOOKKEEPING
+        old = set(books.glob(JOURNALS)) - {books / UPGRADED_JOURNAL}
+        content = (self.journals / UPGRADED_JOURNAL).read_bytes()
+        write_atomically(books / UPGRADED_JOURNAL, content, durable=True)
+        if self.saved:
+            content = json.dumps(self.saved, indent=2).encode()
+            write_atomically(self._folder / JOB_RECORD, content, durable=True)
+        for path in (*old, self._folder / ARGUMENTS):
+            path.unlink(missing_ok=True)
+
+    def _job_record(self, saved: Values) -> Values:
+        if saved["format"] == 1:  # the old job stays, to explain the files that it left
+            saved = {"job": _job(saved["job"]), "format_1": saved["job"]}
+        job = saved["job"]
+        if "inputs" in job:
+            if not job["inputs"]["relative"] and self._reported_root:
+                inputs = {"relative": [relative(self._reported_root, self._folder)]}
+                job = job | {"inputs": job["inputs"] | inputs}
+            saved = saved | {"job": job, "options": self._options()}
+        return saved | {"format": FORMAT}
+
+    def _options(self) -> Values:
+        if (self._folder / ARGUMENTS).exists():
+            options = json.loads((self._folder / ARGUMENTS).read_bytes())
+        else:
+            options = dict(self._reported)
+            source, mm = options.pop("scale_source", None), options.pop("mm_per_pixel", None)
+            if source == "mm-per-pixel":
+                options["mm_per_pixel"] = mm
+            elif source:
+                options["dpi"] = round(MM_PER_INCH / mm, 6) if mm else source
+            for name in ("plots", "metadata"):  # they were named from an unknown working folder
+                found = options.get(name) and Path(options[name]).exists()
+                options[name] = relative(Path(options[name]), self._folder) if found else None
+        for name in ("plots", "metadata"):
+            options[name] = {"places": [options[name]]} if options.get(name) else None
+        options.pop("settings", None)
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _latest_records(self) -> Iterator[Values]:
+        """Two passes, so that memory holds only each unit's version."""
+        latest: dict[tuple[str, ...], int] = {}
+        for values in self._lines():
+            unit = tuple(values["unit"])
+            latest[unit] = max(values["version"], latest.get(unit, 0))
+        for values in self._lines():
+            if latest.get(unit := tuple(values["unit"])) == values["version"]:
+                del latest[unit]
+                data = values["data"]
+                if unit[0] in (IMAGE, CORRECTION) and data and "reading" not in data:
+                    values["data"] = self._image_data(unit[1], data, values["files"])
+                yield values | {"version": values["version"] + 1}
+
+    def _lines(self) -> Iterator[Values]:
+        for path in sorted((self._folder / BOOKKEEPING).glob(JOURNALS)):
+            with path.open("rb") as file:
+                for line in file:
+                    try:
+                        values = json.loads(line)
+                        if "unit" not in values:
+                            values = _format_2_record(self.saved["format_1"], values)
+                    except (ValueError, LookupError, TypeError):  # a kill may leave half a line
+                        continue
+                    yield values
+
+    def _image_data(self, image: str, data: Values, files: dict[str, Values]) -> Values:
+        """From format 2. The labels' records in `files` learn what kind of pixels they hold."""
+        row, layers = data["tables"]["images"][0], data["layers"]
+        row.pop("corrected", None)
+        labels = {layer: files[name] for layer, name in layers.items() if name in files}
+        for layer, written in labels.items() if not data["mosaic"] else ():
+            written["labels"] = "uint8" if layer == "masks" else "uint16"
+        is_edited = any(written.get("edit") for written in labels.values())
+        source = self._source(image, data["source"], files, is_edited)
+        path = next((root / image for root in self._roots if (root / image).is_file()), None)
+
+        # Each key of 0 marks what a release got wrong, so that it is done again.
+        measurements, reader = dict.fromkeys(data["measurements"], "1"), 1
+        if "backend" not in data["model"]:  # predicted before 0.3
+            if path and _was_misread(path):
+                reader = 0
+            for name in measurements:  # one speck set a plant's size; a mosaic's collar was soil
+                if name == "plant size" or data["mosaic"]:
+                    measurements[name] = "0"
+        if data["model"].get("instead") and not is_edited:  # by a model that is gone
+            reader = 0
+
+        parts = {}
+        for table in data.get("long_tables", ()):
+            own = digest(f"{image}/{table}".encode(errors="surrogateescape"))
+            parts[f"tables/{table}"] = f"{BOOKKEEPING}/tables/{own}.npz"
+        resolution = data.get("resolution", 0)
+        return {
+            "source": vars(source),
+            "layers": layers,
+            "parts": parts,
+            "model": data["model"],
+            "reading": {
+                "version": reader,
+                "own_scale": data.get("own_scale"),
+                "allow_coarse": bool(resolution and data["allow_coarse"]),
+                "beside": list(map(file_digest, sidecars(path))) if path and data["mosaic"] else [],
+            },
+            "resolution": resolution,
+            "dpi": data["dpi"],
+            "optional": data.get("optional"),
+            "measurements": measurements,
+            "tables": data["tables"],
+            "mosaic": data["mosaic"],
+            "plots_on_map": data.get("plots_on_map", []),
+        }
+
+    def _source(
+        self, image: str, source: Values, files: dict[str, Values], is_edited: bool
+    ) -> FileIdentity:
+        if file := source["digest"]:  # of its bytes, by which review.csv lists it
+            # With no more than its size, it is looked at again, and its pixels become known.
+            is_reviewed = is_edited or file in self._verdicts
+            return FileIdentity(source["stamp"][: 1 if is_reviewed else None], file, alias=file)
+        with suppress(BadFileError):
+            if path := self._format_1_image(image, source["stamp"], files):
+                return identify(path)
+        return FileIdentity(source["stamp"][:1], json_digest(["unknown", image]))
+
+    def _format_1_image(self, image: str, then: list[int], files: dict[str, Values]) -> Path | None:
+        """Format 1 kept only an image's size and time, and a plain copy changes the time."""
+        times = [(stamp(self._folder / name) or [])[:2] == w["stamp"] for name, w in files.items()]
+        was_copied = bool(times) and not any(times) and not image.lower().endswith(UNCOMPRESSED)
+        compared = 1 if was_copied else 2
+        for root in self._roots:
+            if (stamp(root / image) or [])[:compared] == then[:compared]:
+                return root / image
+        return self._by_size_and_time.get(tuple(then[:2]))  # it may have been renamed
+
+    @cached_property
+    def _by_size_and_time(self) -> dict[tuple[int, ...], Path | None]:
+        """None where several files are alike."""
+        found: dict[tuple[int, ...], Path | None] = {}
+        for path in self._roots[0].rglob("*") if self._roots else ():
+            key = tuple((stamp(path) or [])[:2])
+            found[key] = None if key in found else path
+        return found
+
+    @cached_property
+    def _roots(self) -> list[Path]:
+        places = self.saved.get("job", {}).get("inputs", {}).get("relative", ())
+        recorded = [self._folder / place for place in places[:1]]
+        recorded = [place if place.is_dir() else place.parent for place in recorded]
+        return [root for root in (self._images, *recorded) if root and root.is_dir()]
+
+    @cached_property
+    def _verdicts(self) -> set[str]:
+        path = self._folder / "review.csv"
+        text = path.read_bytes().replace(b"\0", b"").decode("latin-1") if path.is_file() else ""
+        return set(re.findall("[0-9a-f]{32}", text))
+
+    @cached_property
+    def _reported(self) -> Values:
+        try:
+            return dict(json.loads((self._folder / "report.json").read_bytes())["settings"])
+        except (OSError, ValueError, LookupError, TypeError):
+            return {}
+
+    @property
+    def _reported_root(self) -> Path | None:
+        """Where format 1's images were. Only the report said so."""
+        return Path(self._reported["input_root"]) if "input_root" in self._reported else None
+
+
+def _was_misread(path: Path) -> bool:
+    """Before 0.3, deep images could come out black, and a TIFF's preview or extra bands misled."""
+    with path.open("rb") as file:
+        kind = sniff(file.read(HEAD))
+        if kind == "PNG":
+            file.seek(PNG_BIT_DEPTH)
+            return file.read(1) == b"\x10"
+        if kind == "TIFF":
+            file.seek(0)
+            with suppress(Exception), tiff.open_tiff(file) as container:
+                page = tiff.main_page(container)
+                is_first = page.offset == container.pages.first.offset
+                return not is_first or page.bitspersample > 8 or page.samplesperpixel > 3
+    return False
+
+
+def _job(old: Job) -> Job:
+    if "inputs" not in old:
+        return old
+    job = {key: value for key, value in old.items() if key not in ("layers", "resolution")}
+    model = RELEASED_WEIGHTS.get(old["model"], old["model"])
+    return job | {"model": model, "inputs": {"relative": [], "absolute": old["inputs"]}}
+
+
+def _format_2_record(old_job: Job, values: Values) -> Values:
+    """From a line of format 1's journal."""
     files, job, survey = values["files"], _job(old_job), values.get("survey")
     layers = {}
     for layer in old_job["layers"]:
@@ -66,7 +307,7 @@ def migrate_record(old_job: Job | None, values: dict[str, Any]) -> dict[str, Any
         "dpi": values["dpi"],
     }
     key = job_key(job) if values["tables"]["images"][0]["status"] == "ok" else ""
-    unit = ["image", values["image"]]
+    unit = [IMAGE, values["image"]]
     return {"unit": unit, "key": key, "files": files, "data": data, "version": values["version"]}
 
 
@@ -100,14 +341,6 @@ def report_key(path: Path) -> str | None:
         return None
 
 
-def format_1_input_root(folder: Path) -> Path | None:
-    """Where the images were. Only the report said so."""
-    try:
-        return Path(json.loads((folder / "report.json").read_bytes())["settings"]["input_root"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
-
-
 def predates_format_1_dataset(folder: Path, paths: list[Path]) -> bool:
     """Whether files are no newer than the dataset, which is all that shows them to be its own."""
     made, *times = ((stamp(path) or [0, 0])[1] for path in (folder / PREPARED, *paths))
@@ -121,19 +354,18 @@ def refuse_half_replaced_dataset(folder: Path) -> None:
         )
 
 
-def format_1_tile_key(
-    old_job: Job | None, model: str, mosaic: Path, masks: list[Path], cuts: object
-) -> str | None:
-    """The folder in which format 1 would have put a mosaic's tiles, if this model made them."""
+def adopt_tiles(
+    store: Any, mosaic: Path, model: str, cuts: object, tiles: list[Unit], key: str
+) -> None:
+    """Record under `key` the tiles that format 1 left in a folder named after their own key."""
+    old_job = store.format_1_job
     if old_job is None or old_job.get("model") != model:
-        return None
+        return
+    masks = [path for path in sidecars(mosaic) if path.suffix.lower() == ".msk"]
     source, *beside = ((stamp(path) or [])[:2] for path in (mosaic, *masks))
-    return json_digest([source, beside, old_job, cuts])
-
-
-def _job(old: Job) -> Job:
-    if "inputs" not in old:
-        return old
-    job = {key: value for key, value in old.items() if key not in ("layers", "resolution")}
-    model = RELEASED_WEIGHTS.get(old["model"], old["model"])
-    return job | {"model": model, "inputs": {"relative": [], "absolute": old["inputs"]}}
+    folder = json_digest([source, beside, old_job, cuts])
+    for unit in tiles:
+        path = store.folder / unit.name
+        if (old := path.parent / folder / path.name).exists():
+            with store.write(unit, key) as draft:
+                shutil.copyfile(old, draft.path(unit.name))

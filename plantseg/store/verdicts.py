@@ -5,7 +5,7 @@ lapses when the image or the result is replaced. The file is the user's: other c
 """
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,8 +15,7 @@ from plantseg.io.tables.write import Row, write_table
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import json_digest, partial_path, stamp, sync
 from plantseg.store.folder import Store
-from plantseg.store.images import corrected_layers
-from plantseg.store.journal import Record
+from plantseg.store.records import ImageRecord
 
 REVIEW_TABLE = "review.csv"
 VERDICT = "verdict"  # the column, here and in images.csv
@@ -38,58 +37,69 @@ class Verdicts:
         if (now := stamp(self.path)) != self._stamp:
             self._rows, self._stamp = _read(self.path) if now else {}, now
 
-    def __contains__(self, content: str | None) -> bool:
-        """Whether an image with this digest has a row, which may have lapsed."""
-        return content in self._rows
+    def __contains__(self, digests: Sequence[str]) -> bool:
+        """Whether an image with any of these digests has a row, which may have lapsed."""
+        return any(content in self._rows for content in digests)
 
     def __bool__(self) -> bool:
         return any(row[VERDICT] for rows in self._rows.values() for row in rows)
 
-    def of(self, record: Record) -> str:
+    def of(self, record: ImageRecord) -> str:
         """The verdict on the image's label files as they are now, or "" if there is none."""
         self.refresh()
-        if not record.data:
-            return ""
-        content = record.data["source"]["digest"]
-        result = result_digest(self._inspected(record)) if content in self else ""
-        return self.lookup(content, result, bool(corrected_layers(self._store, record)))
+        record = record.inspected(self._store)
+        return self.lookup(record.source.digests, result_digest(record), bool(record.edited))
 
-    def lookup(self, content: str | None, result: str, corrected: bool) -> str:
+    def lookup(self, digests: Sequence[str], result: str, corrected: bool) -> str:
         """An edited label file counts as corrected, whichever program edited it."""
-        rows = self._rows.get(content or "", ())
-        given = {row[VERDICT].casefold() for row in rows if row[RESULT] == result}
+        given = self._given(digests, result)
         if REJECTED in given:
             return REJECTED
         return CORRECTED if corrected else ACCEPTED if ACCEPTED in given else ""
 
-    def mm_per_pixel(self, content: str | None) -> float | None:
-        """The scale that a person measured on the image. It outlives any verdict."""
-        rows = self._rows.get(content or "", ())
-        return next((row["mm_per_pixel"] for row in rows if row["mm_per_pixel"]), None)
+    def is_accepted(self, record: ImageRecord) -> bool:
+        """Whether a person accepted the labels that the record has, corrected or not."""
+        if record.source.digests not in self:
+            return False
+        given = self._given(record.source.digests, result_digest(record))
+        return ACCEPTED in given and REJECTED not in given
 
-    def set_verdict(self, record: Record, verdict: str) -> None:
-        """The caller holds the folder's lock, as for `set_scale`."""
+    def mm_per_pixel(self, digests: Sequence[str]) -> float | None:
+        """The scale that a person measured on the image. It outlives any verdict."""
+        return next(filter(None, (row["mm_per_pixel"] for row in self._of(digests))), None)
+
+    def set_verdict(self, record: ImageRecord, verdict: str) -> None:
+        """On the label files as they are now. The caller holds the folder's lock."""
+        record = record.inspected(self._store)
         row, result = self._row(record), result_digest(record)
-        for twin in self._rows[row[CONTENT]]:  # a copy of the image under another name
+        for twin in self._of(record.source.digests):  # a copy of the image under another name
             if twin[RESULT] == result:
                 twin[VERDICT] = verdict
-        row |= {VERDICT: verdict, RESULT: result, "model": record.data["model"]["name"]}
+        row |= {VERDICT: verdict, RESULT: result, "model": record.model.name}
         self._write()
 
-    def set_scale(self, record: Record, mm_per_pixel: float | None) -> None:
-        for row in self._rows[self._row(record)[CONTENT]]:
+    def set_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
+        """The caller holds the folder's lock."""
+        self._row(record)
+        for row in self._of(record.source.digests):
             row["mm_per_pixel"] = mm_per_pixel
         self._write()
 
-    def _row(self, record: Record) -> Row:
+    def _of(self, digests: Sequence[str]) -> list[Row]:
+        return [row for content in dict.fromkeys(digests) for row in self._rows.get(content, ())]
+
+    def _given(self, digests: Sequence[str], result: str) -> set[str]:
+        return {row[VERDICT].casefold() for row in self._of(digests) if row[RESULT] == result}
+
+    def _row(self, record: ImageRecord) -> Row:
         """The image's row, which is added if it has none."""
         self.refresh()
-        image, content = record.unit.name, record.data["source"]["digest"]
-        rows, result = self._rows.setdefault(content, []), result_digest(record)
+        image, rows = record.image, self._of(record.source.digests)
         own = [row for row in rows if row["image"] in (image, f"./{image}")]
-        own += [row for row in rows if row[RESULT] == result]  # from before a rename
+        own += [row for row in rows if row[RESULT] == result_digest(record)]  # before a rename
         if not own:
-            rows += (own := [dict.fromkeys(COLUMNS, "") | {CONTENT: content}])
+            own = [dict.fromkeys(COLUMNS, "") | {CONTENT: record.source.digest}]
+            self._rows.setdefault(record.source.digest, []).extend(own)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         own[0] |= {"image": image, "reviewed_at": now}
         return own[0]
@@ -105,19 +115,16 @@ class Verdicts:
         partial.replace(self.path)
         self._stamp = stamp(self.path)
 
-    def _inspected(self, record: Record) -> Record:
-        seen = {name: self._store.inspect(name, w) for name, w in record.files.items()}
-        return replace(record, files={name: written for name, written in seen.items() if written})
 
-
-def result_digest(record: Record) -> str:
+def result_digest(record: ImageRecord) -> str:
     """A digest of an image's model and of its labels, as they were last seen."""
-    files = {layer: record.files.get(name) for layer, name in record.data["layers"].items()}
-    labels = {layer: written.edit or written.digest for layer, written in files.items() if written}
-    # Asking for an optional layer does not undo a verdict on the others.
-    if (added := files.get(optional := record.data.get("optional"))) and not added.edit:
-        del labels[optional]
-    return json_digest([record.data["model"]["hash"], labels])
+    labels = {
+        layer: written.edit or written.digest
+        for layer, written in record.label_files.items()
+        # Asking for an optional layer does not undo a verdict on the others.
+        if written.edit or layer != record.optional
+    }
+    return json_digest([record.model.hash, labels])
 
 
 def _read(path: Path) -> dict[str, list[Row]]:

@@ -10,7 +10,8 @@ from plantseg.settings import Settings
 from plantseg.task.edit import Editor
 from plantseg.task.evaluate import Evaluator
 from plantseg.task.labels import LabelCodec
-from plantseg.task.measure import Measurement, MosaicOutputs
+from plantseg.task.measure import Measurement, MosaicOutputs, Predicted
+from plantseg.task.options import Options
 from plantseg.task.predict import (
     ModelSpec,
     PredictOptions,
@@ -39,6 +40,7 @@ class Task(Generic[R]):
     evaluator: Evaluator[R]
     editor: Editor[R]
     measurements: Mapping[str, Sequence[Measurement[R]]]  # by command
+    restore: Callable[[R, Predicted], R]  # labels from files, with what the model said of them
     processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
     synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
     data_advice: str  # how to come by a dataset, for the error that there is none
@@ -50,6 +52,12 @@ class Task(Generic[R]):
     @property
     def bundled_names(self) -> list[str]:
         return [model.name for model in (self.bundled, self.second_model) if model]
+
+    def options(self, command: str) -> list[type[Options]]:
+        """The options that its parts declare."""
+        declared = [measurement.options for measurement in self.measurements[command]]
+        declared += [self.mosaics.options] if self.mosaics else []
+        return [own for own in declared if own.model_fields]
 
     def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:
         added = (measurement.mosaics for measurement in measurements if measurement.mosaics)

@@ -1,13 +1,16 @@
 """How a task turns a result into rows of tables."""
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from plantseg.io.images.read import LoadedImage, Size
+from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
+from plantseg.task.options import Options
 from plantseg.task.types import R, Tables
 
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
@@ -29,6 +32,19 @@ class RealUnit(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Predicted:
+    """What a model said of an image, which its label files do not hold, and what a person did.
+
+    The rows that were measured from the model's own labels are its table of instances.
+    """
+
+    row: Row  # of images.csv
+    table: Callable[[str, Sequence[str]], Columns]  # given a table's name, and some of its columns
+    edited: Collection[str] = ()  # the layers that a person has corrected
+    accepted: bool = False  # whether they have accepted the labels, which lifts the model's doubts
+
+
+@dataclass(frozen=True)
 class Gallery:
     """Pictures in report.html of what a measurement saw. Each part takes a row of images.csv."""
 
@@ -44,12 +60,13 @@ class MosaicOutputs:
 
     columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
     maps: Sequence[str]  # the endings of the files that it makes for a GIS
-    weed_map: str = ""  # the one from which spray zones are drawn
+    zoned_map: str = ""  # the one from which zones are drawn, by a threshold
+    options: type[Options] = Options  # those that only mosaics have
 
     def __add__(self, other: "MosaicOutputs") -> "MosaicOutputs":
         tables = {**self.columns, **other.columns}
         columns = {t: [*self.columns.get(t, ()), *other.columns.get(t, ())] for t in tables}
-        return MosaicOutputs(columns, [*self.maps, *other.maps], self.weed_map)
+        return replace(self, columns=columns, maps=[*self.maps, *other.maps])
 
 
 @dataclass(frozen=True)
@@ -59,7 +76,6 @@ class TableMeasurement:
     derive: Callable[[Size, Tables], Tables]
     # Over a small copy (h, w, 3) of an image of that size, from its row of images.csv.
     draw: Callable[[np.ndarray, Size, Row], np.ndarray]
-    flags: Collection[str]  # that it may raise
 
     def add_to(self, tables: Tables, size: Size) -> None:
         _join(tables, self.derive(size, tables))
@@ -80,19 +96,47 @@ class Measurement(Generic[R]):
 
     name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
     columns: Mapping[str, Sequence[str]]  # by table name
-    measure: Callable[[LoadedImage, R], Tables] | TableMeasurement
+    # It is given the image, the result, and by name each of its options but the switch.
+    measure: Callable[..., Tables] | TableMeasurement
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
-    reads_labels: bool = True  # if not, its rows hold when `review` edits the labels
-    option: str | None = None  # the argument of the command that switches it on or off
-    by_default: bool = True
+    version: int = 1  # raise it with any change to the figures, and folders are measured again
+    options: type[Options] = Options
+    switch: str | None = None  # the one of its options that turns it on or off
+    reads_labels: bool = True  # if not, its rows hold when the labels are edited
+    layer: str | None = None  # the optional layer that it needs, and the only one that it reads
+    flags: Collection[str] = ()  # all that it may raise
+    hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures
     illustration: Gallery | None = None
     mosaics: MosaicOutputs | None = None  # what it adds to the task's own
-    layer: str | None = None  # the optional layer that it needs, and the only one that it reads
-    flags: Collection[str] = ()  # those that hold for as long as that layer does
 
-    def add_to(self, tables: Tables, image: LoadedImage, result: R) -> None:
+    @property
+    def needs_result(self) -> bool:
+        return self.reads_labels and not isinstance(self.measure, TableMeasurement)
+
+    def is_on(self, options: Options | None = None) -> bool:
+        """Without `options`, this and the other methods take the defaults."""
+        return self.switch is None or bool(getattr(options or self.options(), self.switch))
+
+    def key(self, options: Options) -> str:
+        """What its rows depend on, beside the image and its labels."""
+        arguments = self._arguments(options)
+        return json.dumps([self.version, arguments] if arguments else self.version, default=str)
+
+    def add_to(
+        self, tables: Tables, image: LoadedImage, result: R, options: Options | None = None
+    ) -> None:
         if isinstance(self.measure, TableMeasurement):
             self.measure.add_to(tables, image.size)
         else:
-            _join(tables, self.measure(image, result))
+            _join(tables, self.measure(image, result, **self._arguments(options)))
+
+    def remove_from(self, row: Row) -> None:
+        """Take its cells and flags out of a row of images.csv."""
+        for column in (*self.columns.get("images", ()), *self.hidden):
+            row.pop(column, None)
+        row[FLAGS] = [flag for flag in row.get(FLAGS, ()) if flag not in self.flags]
+
+    def _arguments(self, options: Options | None) -> dict[str, Any]:
+        names = [name for name in self.options.model_fields if name != self.switch]
+        return {name: getattr(options or self.options(), name) for name in names}

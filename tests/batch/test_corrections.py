@@ -9,7 +9,7 @@ import pytest
 from helpers import by_image, contents, correct, pixels, save
 
 import plantseg
-from plantseg.store import images
+from plantseg.store import identity
 
 
 def set_aside():
@@ -120,17 +120,29 @@ def test_a_new_image_does_not_inherit_the_correction_of_one_that_is_gone(predict
     assert (predict().report["details"]["corrected"], set_aside()) == ([], [content])
 
 
-def test_notes_stay_in_a_table_until_it_changes_and_are_then_set_aside(predict):
+def test_a_changed_cell_stays_until_its_table_changes_and_is_then_set_aside(predict):
     predict()
-    noted = Path("out/images.csv").read_bytes().replace(b"\n", b",torn leaf\n")
-    Path("out/images.csv").write_bytes(noted)
+    changed = Path("out/images.csv").read_bytes().replace(b",ok,", b",torn leaf,")
+    Path("out/images.csv").write_bytes(changed)
     for _ in range(2):
         assert predict().code == 0
-        assert Path("out/images.csv").read_bytes() == noted
+        assert Path("out/images.csv").read_bytes() == changed
     shutil.copy("in/a.jpg", "in/c.jpg")
     ran = predict()
-    assert (len(by_image()), set_aside()) == (3, [noted])
+    assert (len(by_image()), set_aside()) == (3, [changed])
     assert "set-aside" in ran.err
+
+
+def test_a_column_of_notes_follows_its_images_through_every_later_table(predict):
+    shutil.copy("in/a.jpg", "in/twin.jpg")
+    predict()
+    header, a, b, twin = Path("out/images.csv").read_text().replace(",", ";").splitlines()
+    noted = f"{header};note\r\n{a};déchirée\r\n{b};\r\n{twin};\r\n"
+    Path("out/images.csv").write_text(noted, "utf-8-sig")
+    swap("in/a.jpg", "in/b.jpg")
+    for options in ([], ["--tta", "--overwrite"]):
+        assert predict(*options).code == 0
+        assert [row["note"] for row in by_image().values()] == ["", "déchirée", ""]
 
 
 def test_overwrite_sets_aside_what_plantseg_did_not_write(predict):
@@ -140,7 +152,7 @@ def test_overwrite_sets_aside_what_plantseg_did_not_write(predict):
 
 def test_one_more_output_changes_no_mask(predict):
     predict("--cutouts")
-    predict("--tta", "--overwrite")
+    predict("--tta", "--overwrite", "--no-cutouts")
     masks, rows = contents("out", "*.png"), by_image()
     assert masks.keys() == {"a.png", "b.png"}  # the earlier job's cutouts would be stale
     assert predict("--tta", "--cutouts").report["counts"]["reused"] == 2
@@ -150,7 +162,7 @@ def test_one_more_output_changes_no_mask(predict):
 
 def test_an_export_goes_when_its_labels_change(predict):
     predict("--coco")
-    predict()
+    predict("--no-coco")
     assert Path("out/coco.json").exists()
     correct("out/a.png")
     assert "coco.json" in predict().err
@@ -233,7 +245,7 @@ def test_following_corrections_reads_each_image_a_few_times(predict, monkeypatch
     for index in range(12):
         correct(f"out/old/{index}.png")
     Path("in/old").rename("in/new")
-    read, real = [], images.file_digest
-    monkeypatch.setattr(images, "file_digest", lambda path: read.append(path) or real(path))
+    read, real = [], identity.file_digest
+    monkeypatch.setattr(identity, "file_digest", lambda path: read.append(path) or real(path))
     assert len(predict().report["details"]["corrected"]) == 12
     assert len(read) <= 3 * 12

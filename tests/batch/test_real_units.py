@@ -33,7 +33,8 @@ def source_and_flags(row):
 def test_a_folder_gains_the_ruler_without_new_masks_and_can_leave_it_out(run):
     assert "px_per_cm" not in run("--no-ruler")["ruled.jpg"]
     written = Path("out/ruled.png").stat().st_mtime_ns
-    found = run()
+    assert "px_per_cm" not in run()["ruled.jpg"]
+    found = run("--ruler")
     assert run.ran.report["counts"]["reused"] == 2
     assert Path("out/ruled.png").stat().st_mtime_ns == written
     assert float(found["ruled.jpg"]["px_per_cm"]) == pytest.approx(30, rel=0.005)
@@ -154,4 +155,4 @@ def test_metadata_joins_on_barcodes_and_a_name_that_disagrees_is_flagged(run):
         ["'=1+2345", "", "", ""],
     ]
     assert "no row for 3 images" in run.ran.err
-    assert run()["K000999999.png"]["flags"] == ""
+    assert run("--no-barcodes", "--no-metadata")["K000999999.png"]["flags"] == ""

@@ -18,7 +18,7 @@ TILES = 16
 DYING_RANK = """
 import os
 if os.environ.get("RANK") == "2":
-    from plantseg.batch.tiles import Tiles
+    from plantseg.batch.mosaic.tiles import Tiles
     save = Tiles.save
     def save_one(*arguments):
         Tiles.save = lambda *_: os._exit(9)

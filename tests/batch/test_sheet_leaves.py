@@ -12,8 +12,7 @@ import plantseg
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.inference.predictor import Predictor
 from plantseg.store.folder import Store
-from plantseg.store.images import IMAGE
-from plantseg.store.journal import Unit
+from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import ACCEPTED, Verdicts
 
 IDS = Path("out/leaf_instances/a.png")
@@ -55,7 +54,7 @@ def test_a_finished_folder_gains_leaves_and_keeps_its_masks_and_verdicts(run, mo
     assert "leaves_estimated" not in run()
     assert not IDS.exists()
     store = Store(Path("out"))
-    Verdicts(store).set_verdict(store.get(Unit(IMAGE, "a.png")), ACCEPTED)
+    Verdicts(store).set_verdict(ImageRecord.load(store, "a.png"), ACCEPTED)
     monkeypatch.delattr(Predictor, "predict")
     sheet = run("--leaves")
     assert (sheet["leaves_estimated"], sheet["verdict"]) == ("3", ACCEPTED)

@@ -7,7 +7,7 @@ import pytest
 from helpers import by_image, contents, correct, rows
 
 from plantseg.store.folder import Store
-from plantseg.store.journal import Unit
+from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import Verdicts
 
 NEW_MODEL = ("--model", "herbarium-sheets", "--overwrite", "--force")
@@ -15,7 +15,7 @@ NEW_MODEL = ("--model", "herbarium-sheets", "--overwrite", "--force")
 
 def judge(image, verdict):
     store = Store(Path("out"))
-    Verdicts(store).set_verdict(store.get(Unit("image", image)), verdict)
+    Verdicts(store).set_verdict(ImageRecord.load(store, image), verdict)
 
 
 def verdicts():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from typer import Context
 from typer.main import get_command
 
 import plantseg
@@ -27,8 +28,9 @@ def test_help_groups_the_options_and_names_their_values(cli):
     commands = get_command(app.app).commands
     for name, command in commands.items():
         text = cli(name, "--help").out
+        shown = [p for p in command.get_params(Context(command)) if not p.hidden]
         assert not re.search("<[a-z]|None", text)
-        assert all(f" {o}" in text for p in command.params for o in p.opts if o.startswith("-"))
+        assert all(f" {o}" in text for p in shown for o in p.opts if o.startswith("-"))
     hardware = cli("predict", "-h").out.partition("Hardware:")[2].partition("\n\n")[0]
     assert "--device NAME" in hardware
     assert "--out" not in hardware
@@ -51,9 +53,7 @@ def test_the_bundled_models_need_none_of_the_slow_imports(fields, tmp_path, task
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["prep", "train", "evaluate", "predict", "count_leaves", "study", "export"]
-)
+@pytest.mark.parametrize("name", ["prep", "train", "evaluate", "study", "export"])
 def test_each_command_has_its_functions_parameters_and_defaults(name):
     def defaults(function):
         parameters = inspect.signature(function).parameters.items()
@@ -64,3 +64,11 @@ def test_each_command_has_its_functions_parameters_and_defaults(name):
         "json": False,
         "quiet": False,
     }
+
+
+@pytest.mark.parametrize("name", ["predict", "count-leaves"])
+def test_a_batch_command_has_its_functions_parameters(name):
+    command = get_command(app.app).commands[name]
+    parameters = {p.name for p in command.get_params(Context(command)) if not p.hidden}
+    function = getattr(plantseg, name.replace("-", "_"))
+    assert parameters == {*inspect.signature(function).parameters, "json", "quiet", "help"}

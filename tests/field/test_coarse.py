@@ -133,7 +133,7 @@ def test_allow_coarse_looks_for_plants_in_the_same_folder_and_keeps_the_cover(cl
     )
     assert summary()["model"] == "field-rosettes"
     assert cli(*arguments, "--allow-coarse", "--json").report["counts"]["reused"] == 1
-    assert (cli(*arguments).code, summary()) == (0, alone)
+    assert (cli(*arguments, "--no-allow-coarse").code, summary()) == (0, alone)
 
 
 def test_a_correction_changes_only_the_pixels_that_were_corrected(cli):
@@ -161,7 +161,7 @@ def test_a_coarse_mosaics_plots_get_cover_and_colour_whatever_its_blocks(cli, mo
     write_mosaic(image, transform=AT_16_MM)
     write_plots([(0, 0, 2400, 4800), (2400, 0, 4800, 1600)])
     cli("predict", "m.tif", "--out", "whole", "--plots", "plots.gpkg")
-    monkeypatch.setattr("plantseg.batch.mosaic_job.BLOCK", 256)
+    monkeypatch.setattr("plantseg.batch.mosaic.stages.BLOCK", 256)
     assert cli("count-leaves", "m.tif", "--out", "out", "--plots", "plots.gpkg").code == 0
     expected = [truth[:, :150].mean(), truth[:100, 150:].mean()]
     assert figures("plant_cover") == pytest.approx(expected, rel=0.15)
@@ -181,7 +181,7 @@ def test_a_plots_edge_along_a_row_is_flagged_by_its_colour(cli, monkeypatch):
     between, along, square = (10, 38, 330, 78), (10, 218, 330, 278), (100, 38, 180, 118)
     closed, beyond = (350, 20, 390, 200), (10, 278, 330, 900)
     write_plots(16 * np.array([between, along, square, closed, beyond]))
-    monkeypatch.setattr("plantseg.batch.mosaic_job.BLOCK", 256)
+    monkeypatch.setattr("plantseg.batch.mosaic.stages.BLOCK", 256)
     assert "1 edge_cuts_row" in cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").err
     assert "flagged edge_cuts_row: 2.<" in Path("out/report.html").read_text(encoding="utf-8")
     assert [row["flags"] for row in rows("out/plots.csv")] == ["", "edge_cuts_row", "", "", ""]

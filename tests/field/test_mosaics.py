@@ -37,7 +37,7 @@ PREDICT = ("predict", "m.tif", "--out", "out", "--tile", 512)
 
 @pytest.fixture
 def passes(monkeypatch):
-    monkeypatch.setattr("plantseg.batch.mosaic_job.BLOCK", 512)
+    monkeypatch.setattr("plantseg.batch.mosaic.stages.BLOCK", 512)
     return answer_from_paint(monkeypatch)
 
 
@@ -136,13 +136,37 @@ def test_new_plots_redo_no_tile_and_replace_no_file_of_the_users(cli, truth, pas
     Path("out/plots.csv").write_text("mine")
     assert cli(*PREDICT, "--plots", "plots.gpkg").code == 2
     Path("out/plots.csv").unlink()
-    for reused in (0, 1):
-        assert cli(*PREDICT, "--plots", "plots.gpkg", "--json").report["counts"]["reused"] == reused
+    for options in (["--plots", "plots.gpkg"], []):
+        assert cli(*PREDICT, *options, "--json").report["counts"]["reused"] == 1
         assert rows("out/plots.csv")[0]["status"] == "ok"
-    assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, True)
+    assert (cli(*PREDICT, "--no-plots").code, Path("out/plots.csv").exists()) == (0, True)
     assert (len(passes), contents("out/leaf_instances")) == (before, labels)
     write_mosaic(paint(truth * 0))
     assert (cli(*PREDICT).code, Path("out/plots.csv").exists()) == (0, False)
+
+
+def test_new_plots_stitch_nothing_and_give_the_tables_of_a_fresh_run(cli, truth, monkeypatch):
+    write_plots([(0, 0, 500, 500)])
+    cli("predict", "m.tif", "--out", "fresh", "--tile", 512, "--plots", "plots.gpkg", "--rows")
+    cli(*PREDICT)
+    monkeypatch.delattr("plantseg.field.mosaic.analysis.Stitched")
+    assert cli(*PREDICT, "--plots", "plots.gpkg", "--rows").code == 0
+    assert contents("out", "*.csv") == contents("fresh", "*.csv")
+
+
+def test_an_edit_in_a_gis_changes_only_its_own_plants_row(cli, truth):
+    cli(*PREDICT)
+    first, *others = rows("out/plants.csv")
+    for erased in (1, 2):
+        with rasterio.open("out/plant_instances/m.tif", "r+") as file:
+            ids = file.read(1)
+            ids[tuple(np.argwhere(ids == 1)[0])] = 0
+            file.write(ids, 1)
+        assert cli(*PREDICT).code == 0
+        changed, *kept = rows("out/plants.csv")
+        assert int(changed["area_px"]) == int(first["area_px"]) - erased
+        assert (changed["score"], kept) == ("", others)
+        assert all(row["score"] and row["crop_probability"] for row in kept)
 
 
 def test_plots_keep_their_own_values_through_a_zipped_folder(cli, truth):

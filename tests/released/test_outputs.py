@@ -13,10 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import contents, pixels, rows
-from released.projects import CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, read_json
+from released.projects import COMPUTE, CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, read_json
+
+import plantseg
 
 FIELD_TABLES = ("images.csv", "plants.csv", "leaves.csv")
 MOSAIC_TABLES = (*FIELD_TABLES, "plots.csv")
+SIZES = ("plant_height_px", "plant_width_px", "hull_area_px")
 BUNDLED = [("0.1.0", "sheets"), *product(RELEASES[1:], ["sheets", "fields"])]
 
 pytestmark = pytest.mark.parametrize("moved", [False, True], ids=["in place", "moved"])
@@ -94,13 +97,20 @@ def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, versio
     counts = case.resume()["counts"]
     assert (counts["ok"], counts["reused"]) == (len(before) + 1, len(before))
     assert contents(case.out, "*.png").items() > labels.items()
-    assert_rows(rows(case.out / "images.csv")[:-1], before)
+    after = rows(case.out / "images.csv")[:-1]
+    if kind == "sheets" and version != "0.3.0":  # specks counted towards a plant's size
+        old, new = ([[float(row.pop(x)) for x in SIZES] for row in own] for own in (before, after))
+        assert np.less_equal(new, old).all()
+        assert np.less(new, old).any()
+    assert_rows(after, before)
 
 
 @pytest.mark.parametrize("version", RELEASES[1:])
 def test_a_finished_mosaic_is_reused(open_case, version, moved):
     case = open_case(version, "mosaic", moved)
     maps = contents(case.out, "mosaic.*")
+    if version == "0.2.0":  # which took a collar for soil, so that it is measured again
+        del maps["maps/mosaic.plants.gpkg"]
     assert case.resume()["counts"]["reused"] == 1
     assert contents(case.out, "mosaic.*").items() >= maps.items()
     case.assert_tables(*MOSAIC_TABLES)
@@ -165,3 +175,34 @@ def test_a_trial_is_reused(open_case, moved):
     assert case.resume()["counts"]["reused"] == 1
     assert contents(case.out, "*.tif") == rasters
     case.assert_tables(*MOSAIC_TABLES, "treatments.csv", "spray.csv")
+
+
+@pytest.mark.parametrize("name", ["beds", "scans", "trial"])
+def test_a_plain_rerun_has_the_options_of_the_releases_last_run(open_case, name, moved):
+    case = open_case("0.3.0", name, moved)
+    plantseg.predict(case.call["arguments"]["inputs"], case.out, **COMPUTE)
+    tables = {path.name for path in case.expected.glob("*.csv") if rows(path)}
+    case.assert_tables(*tables)
+
+
+def test_a_persons_work_outlives_new_tags_after_the_upgrade(open_case, moved):
+    case = open_case("0.3.0", "beds", moved)
+    case.resume()
+    for path in Path("inputs/beds").iterdir():
+        content = path.read_bytes()
+        path.write_bytes(content[:2] + b"\xff\xfe\x00\x07mine!" + content[2:])  # a comment
+    assert case.resume()["counts"]["reused"] >= 3
+    assert_rows(rows(case.out / "images.csv")[:3], rows(case.expected / "images.csv")[:3])
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_folder_is_upgraded_once_and_only_by_a_run_that_goes_on(open_case, version, moved):
+    case = open_case(version, "sheets", moved)
+    before = contents(case.out)
+    with pytest.raises(plantseg.UsageError, match="another job"):
+        case.resume(tta=True)
+    assert contents(case.out) == before
+    case.resume()
+    assert read_json(case.out / ".plantseg/job.json")["format"] == 3
+    journals = b"".join(contents(case.out, "*.jsonl").values())
+    assert journals.count(b'"unit":["image"') == journals.count(b'"reading":') > 0

@@ -1,7 +1,7 @@
 """A release's output folder can be reviewed as it is."""
 
 import pytest
-from helpers import by_image, pixels
+from helpers import by_image, pixels, rows
 from released.projects import RELEASES
 
 from plantseg.review.actions import Actions
@@ -21,3 +21,16 @@ def test_an_edit_reaches_an_old_table_and_survives_the_next_run(open_case, versi
     assert (row["verdict"], row["scale_source"]) == ("corrected", before["scale_source"])
     assert "b.jpg" in case.resume()["details"]["corrected"]
     assert by_image(case.out)["b.jpg"]["area_cm2"] == row["area_cm2"] != ""
+
+
+def test_an_old_folders_untouched_leaves_keep_their_scores(open_case):
+    case = open_case("0.3.0", "scans")
+    before, session = rows(case.out / "leaves.csv"), Session(case.out)
+    entry = next(entry for entry in session.catalogue.entries if entry.image == "c.jpg")
+    point = [round(float(before[-1][name])) for name in "xy"]
+    edit = {"kind": "edit", "view": "leaves", "tool": "delete", "points": [point]}
+    session.act(entry, Actions(result=session.describe(entry)["result"], actions=[edit]))
+    assert rows(case.out / "leaves.csv") == before[:-1]
+    assert before[-2]["score"]
+    case.resume()
+    assert [row["note"] for row in by_image(case.out).values()] == ["look again", "", ""]

@@ -41,7 +41,7 @@ def run(command, task, **options):
     with pytest.MonkeyPatch.context() as patch:
         answer = sheet if task == "herbarium" else field
         patch.setattr(Predictor, "predict", lambda _, image, **__: answer(image))
-        patch.setattr("plantseg.batch.image_job.screen", lambda *given: _flags(given[2]))
+        patch.setattr("plantseg.batch.photograph.screen", lambda *given: _flags(given[2]))
         return command("in", "out", task=task, **options)
 
 

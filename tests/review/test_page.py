@@ -140,7 +140,7 @@ def test_the_gallery_is_sorted_and_filtered_and_verdicts_take_one_key(batch, vis
     page.click("#states [value=unreviewed]")
     tab.cards("a.png")
     page.click("#show-steps")
-    assert "--metadata plants.csv" in page.inner_text("#steps li:last-child code")
+    assert page.inner_text("#steps li:last-child code").endswith("/model --overwrite")
 
 
 def test_each_edit_of_a_sheet_reaches_its_mask_and_its_row(batch, visit):

@@ -75,9 +75,9 @@ def test_large_tables_wait_for_a_pause_and_the_next_server_finishes_them(
 
 def test_a_kill_between_the_mask_and_its_record_loses_nothing(batch, connect):
     batch("herbarium")
-    client = connect()
-    client.session.edits._save = None
-    assert client.edit("a.png", *SMALL_PIECE).status_code == 500
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("plantseg.review.edits.update", None)
+        assert connect().edit("a.png", *SMALL_PIECE).status_code == 500
     assert by_image()["a.png"]["plant_pixels"] == "1700"
     connect()
     assert by_image()["a.png"]["plant_pixels"] == "1600"
@@ -117,8 +117,9 @@ def test_nothing_is_done_to_a_result_that_the_person_has_not_seen(batch, connect
     batch("herbarium")
     client, accept = connect(), {"kind": "verdict", "verdict": "accepted"}
     assert client.act("a.png", accept, result="an earlier one").status_code == 409
+    seen = client.get(client.path("b.png")).json["result"]
     shutil.copy("in/c.png", "in/b.png")
-    assert "has changed" in client.act("b.png", accept).json["error"]
+    assert "has changed" in client.act("b.png", accept, result=seen).json["error"]
     assert not Path("out/review.csv").exists()
 
 

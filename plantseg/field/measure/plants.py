@@ -1,24 +1,28 @@
 """The rows of images.csv, plants.csv and leaves.csv for one result."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import model_validator
 
-from plantseg.errors import BadFileError
+from plantseg.errors import BadFileError, UsageError
 from plantseg.field.measure.cover import corrected, set_cover
-from plantseg.field.measure.quality import SUPPRESSED_BY, Doubt, resolution_flags
+from plantseg.field.measure.quality import COVER_ONLY, SUPPRESSED_BY, Doubt, resolution_flags
 from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regionprops import RegionProps, RegionTable
+from plantseg.instances.table import agrees, rows_for
 from plantseg.io.images.read import LoadedImage, Resolution, Size
 from plantseg.io.tables.columns import Columns, plain_rows
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, Measurement, RealUnit
+from plantseg.task.measure import FLAGS, Measurement, Predicted, RealUnit
+from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
 COLUMNS = {
@@ -37,6 +41,7 @@ COLUMNS = {
     ),
     "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
 }
+FROM_THE_MODEL = ("score", "crop_probability")  # the columns that labels alone cannot give
 REAL_UNITS = {
     "area_px": RealUnit("area_cm2", 2),
     **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
@@ -63,28 +68,85 @@ MAP_COLUMNS = {
 PLANT_MAP, WEED_MAP = MAPS = ("plants.gpkg", "weed_cover.tif")
 
 
+class MapOptions(Options):
+    weed_cell: Annotated[
+        float, Option("The side of a cell of the weed map.", "METRES", "Mosaics")
+    ] = 0.5
+
+    @model_validator(mode="after")
+    def _cell_has_a_size(self) -> Self:
+        if not 0 < self.weed_cell < math.inf:
+            raise UsageError("--weed-cell takes a number of metres above 0")
+        return self
+
+
 def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
-    if image.resolution is Resolution.TOO_COARSE and result.shares is None:
-        result = replace(
-            result, shares=corrected(cover_fractions(image.pixels, image.opaque), result)
-        )
+    if result.shares is None and image.resolution is Resolution.TOO_COARSE:
+        shares = cover_fractions(image.pixels, image.opaque)
+        result = replace(result, shares=corrected(shares, result))
+    elif result.shares is None and image.original is not None and not _is_edited(result):
+        result = replace(result, shares=cover_fractions(image.original, image.opaque))
     measures = Measures(result.size, tables, resolution=image.resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())
 
 
+def _is_edited(result: PanopticResult) -> bool:
+    return bool(result.predicted and result.predicted.edited)
+
+
+def _add_scores(result: PanopticResult, plants: Columns, leaves: Columns) -> None:
+    """From a result that is fresh from the model."""
+    ids = plants.column("plant_id").data
+    plants.set("score", _scores(ids, result.plant_scores))
+    leaves.set("score", _scores(leaves.column("leaf_id").data, result.leaf_scores))
+    if result.crop_probabilities is not None:
+        plants.set("crop_probability", result.crop_probabilities[ids - 1].astype(float))
+
+
+def _restore_scores(predicted: Predicted, name: str, key: str, rows: Columns) -> None:
+    """Each instance that no person has touched keeps what the model said of it."""
+    compared: list[str] = [column for column in ("area_px", "class") if column in rows.names]
+    table = predicted.table(name, [key, *compared, *FROM_THE_MODEL])
+    known, touched = rows_for(table, key, rows.column(key).data), np.zeros(len(rows), bool)
+    for column in compared if predicted.edited else ():
+        touched |= ~agrees(known, column, rows.column(column).data)
+    for column in FROM_THE_MODEL:
+        if column in known.names:
+            rows.set(column, np.ma.masked_where(touched, known.column(column)))
+
+
+def _judge(summary: Row, plants: Columns, leaves: Columns, has_classes: bool) -> None:
+    """Add the confidence and flags of a model's own labels."""
+    scores = np.concatenate([rows.column("score").compressed() for rows in (plants, leaves)])
+    if len(scores):
+        summary["confidence"] = fmean(scores)
+    if has_classes:
+        areas, scores, leaf_areas, leaf_scores = (
+            rows.column(name).data for rows in (plants, leaves) for name in ("area_px", "score")
+        )
+        probabilities = plants.column("crop_probability").data
+        doubt = Doubt(areas, scores, probabilities, leaf_areas, leaf_scores)
+        summary["confidence"] = doubt.confidence()
+        summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
+
+
 def _add_doubt(result: PanopticResult, summary: Row, plants: Columns, leaves: Columns) -> None:
-    """Add the field network's confidence and flags."""
-    assert result.crop_probabilities is not None
-    probabilities = result.crop_probabilities[plants.column("plant_id").data - 1].astype(float)
-    plants.set("crop_probability", probabilities)
-    areas, scores, leaf_areas, leaf_scores = (
-        table.column(name).data for table in (plants, leaves) for name in ("area_px", "score")
-    )
-    doubt = Doubt(areas, scores, probabilities, leaf_areas, leaf_scores)
-    summary["confidence"] = doubt.confidence()
-    summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
+    """An edit lifts none of the model's flags. Only a person's acceptance does."""
+    predicted = result.predicted
+    if predicted is None:
+        _add_scores(result, plants, leaves)
+        _judge(summary, plants, leaves, result.crop_probabilities is not None)
+        return
+    _restore_scores(predicted, "plants", "plant_id", plants)
+    _restore_scores(predicted, "leaves", "leaf_id", leaves)
+    flags = predicted.row.get(FLAGS, ())
+    summary[FLAGS] = [flag for flag in flags if flag in SUPPRESSED_BY and flag != COVER_ONLY]
+    if not predicted.edited:
+        _judge(summary, plants, leaves, "crop_probability" in plants.names)
+    if predicted.accepted:
+        summary[FLAGS] = []
 
 
 def _empty_spoilt(summary: Row, plants: Columns) -> None:
@@ -95,13 +157,14 @@ def _empty_spoilt(summary: Row, plants: Columns) -> None:
 
 
 def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
-    """(N,), masked for an instance that a person drew."""
+    """(N,), masked for an instance that has none."""
     return np.ma.masked_invalid(np.array(list(map(scores.get, ids.tolist())), float))
 
 
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
     columns, totals = {table: COLUMNS[table] for table in tables}, ("crops", "weeds", "leaves")
-    return Measurement(name, columns, partial(measure, tables=tables), REAL_UNITS, totals)
+    function = partial(measure, tables=tables)
+    return Measurement(name, columns, function, REAL_UNITS, totals, flags=tuple(SUPPRESSED_BY))
 
 
 PLANTS = _measurement("plants", "images", "plants")
@@ -168,7 +231,6 @@ class Measures:
         plant_rows = Columns(len(plant_ids))
         plant_rows.set("plant_id", plant_ids)
         plant_rows.set("class", np.array(CLASS_NAMES)[classes])
-        plant_rows.set("score", _scores(plant_ids, result.plant_scores))
         plant_rows.set("leaf_count", None if result.leaves is None else leaf_counts)
         self._add_place(plant_rows, regions := self._plants.regions())
         self._add_sizes(plant_rows, regions, ["diameter"])
@@ -176,18 +238,13 @@ class Measures:
         leaf_rows = Columns(len(leaf_ids))
         leaf_rows.set("leaf_id", leaf_ids)
         leaf_rows.set("plant_id", np.ma.masked_equal(owners, 0))
-        leaf_rows.set("score", _scores(leaf_ids, result.leaf_scores))
         if "leaves" in self._tables:
             self._add_sizes(leaf_rows, self._leaves.regions(), ["length", "width"])
         else:
             by_leaf = table.grouped(leaves)
             leaf_rows.set("area_px", by_leaf.pixels[by_leaf.columns[0] > 0])
 
-        scores = np.concatenate([x.column("score").compressed() for x in (plant_rows, leaf_rows)])
-        if len(scores):
-            summary["confidence"] = fmean(scores)
-        if result.crop_probabilities is not None:
-            _add_doubt(result, summary, plant_rows, leaf_rows)
+        _add_doubt(result, summary, plant_rows, leaf_rows)
         if self._resolution:
             self._allow_for_resolution(summary)
         _empty_spoilt(summary, plant_rows)

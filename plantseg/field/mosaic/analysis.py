@@ -38,7 +38,7 @@ from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.images.read import Resolution
 from plantseg.io.tables.write import Row
 from plantseg.runtime.memory import release_freed_memory
-from plantseg.task.measure import PLOT_INDEX, PLOTS
+from plantseg.task.measure import PLOT_INDEX, PLOTS, Predicted
 from plantseg.task.types import Arrays
 
 MAPPED_TRAITS = {
@@ -59,9 +59,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._colours = PlotColours(context.plots, mosaic) if context.plots else None
         cover_only = context.resolution is Resolution.TOO_COARSE
         self._edges = PlotEdges(context.plots) if context.plots and cover_only else None
-        self._weeds = WeedGrid(mosaic, context.cell) if mosaic.millimetres else None
+        self._weeds = WeedGrid(mosaic, context.options.weed_cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._stitched: Stitched | None = None  # or else the labels are saved ones
+        self._predicted: Predicted | None = None
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
@@ -87,6 +88,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             release_freed_memory()
             self._classes = Classification.of(features, self.context.settings.context)
 
+    def restore(self, predicted: Predicted) -> None:
+        self._predicted = predicted
+
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
         assert self._stitched
         result = self._stitched.result(rows, columns)
@@ -101,7 +105,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             shares = cover_fractions_in(window, mosaic.size, mosaic.read)
             result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
             return result.layers | {SHARES: corrected(shares, result)}
-        if resolution is Resolution.COARSE and self._stitched:
+        if resolution is Resolution.COARSE and not (self._predicted and self._predicted.edited):
             return {**labels, SHARES: cover_fractions_in(window, mosaic.size, mosaic.read)}
         return labels
 
@@ -189,6 +193,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plant_scores=plants,
             leaf_scores=leaves,
             crop_probabilities=self._classes.probabilities if self._classes else None,
+            predicted=self._predicted,
         )
 
     def _ground(self) -> Row:

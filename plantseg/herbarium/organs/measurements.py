@@ -1,6 +1,7 @@
 """The rows of leaves.csv for a sheet, and what they add to its row of images.csv."""
 
 from statistics import median
+from typing import Annotated
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from plantseg.instances.regions import instances
 from plantseg.io.images.read import LoadedImage
 from plantseg.io.tables.write import Row
 from plantseg.task.measure import FLAGS, Measurement, RealUnit
+from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
 COUNT, LEAF_MODEL = "leaves_estimated", "leaf_model"
@@ -25,6 +27,10 @@ MEDIANS = {
     for name, unit in SIZES.items()
 }
 SMOOTHING = 5  # pixels of an outline; a chain of pixel steps is a twentieth too long
+
+
+class LeafOptions(Options):
+    leaves: Annotated[bool, Option("Find and measure each leaf on a sheet.")] = False
 
 
 def _count(image: LoadedImage, result: SheetMask) -> Tables:
@@ -78,7 +84,7 @@ def _perimeter(outline: np.ndarray) -> float:
     return cv2.arcLength(smooth.astype(np.float32), closed=True) + np.pi
 
 
-LEAF_COUNT = Measurement(
+LEAF_COUNT = Measurement[SheetMask](
     "counted blades",
     {"images": (COUNT, LEAF_MODEL)},
     _count,
@@ -86,7 +92,7 @@ LEAF_COUNT = Measurement(
     layer=LEAF_INSTANCES.name,
     flags=tuple(UNCOUNTED.values()),
 )
-LEAF_SIZES = Measurement(
+LEAF_SIZES = Measurement[SheetMask](
     "leaf sizes",
     {
         "images": (COUNT, "whole_leaves", *MEDIANS, LEAF_MODEL),
@@ -95,8 +101,8 @@ LEAF_SIZES = Measurement(
     _measure,
     SIZES | MEDIANS,
     totals=(COUNT, "whole_leaves"),
-    option="leaves",
-    by_default=False,
+    options=LeafOptions,
+    switch="leaves",
     layer=LEAF_INSTANCES.name,
     flags=tuple(UNCOUNTED.values()),
 )

@@ -1,6 +1,6 @@
 """A table that is held as arrays, since a mosaic's million plants would not fit as dicts."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,9 +92,21 @@ class Columns:
             np.savez(file, **self._values, **known, **decimals)  # type: ignore[arg-type]
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def of(cls, rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Self:
+        """Some columns of plain rows."""
+        table = cls(len(rows))
+        for name in names:
+            cells = [row.get(name) for row in rows]
+            if known := [cell for cell in cells if cell is not None]:
+                values = [known[0] if cell is None else cell for cell in cells]
+                table.set(name, np.ma.masked_array(values, [cell is None for cell in cells]))
+        return table
+
+    @classmethod
+    def load(cls, path: Path, only: Collection[str] | None = None) -> Self:
         with np.load(path) as file:
-            arrays = dict(file)
+            wanted = (n for n in file if only is None or n.rpartition("/")[2] in only)
+            arrays = {name: file[name] for name in wanted}
         names = [name for name in arrays if not name.startswith((KNOWN, DECIMALS))]
         table = cls(len(arrays[names[0]]))
         for name in names:

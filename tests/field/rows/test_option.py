@@ -53,7 +53,7 @@ def passes(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Predictor, "predict", predict)
-    monkeypatch.setattr("plantseg.batch.image_job.screen", lambda *_: [])
+    monkeypatch.setattr("plantseg.batch.photograph.screen", lambda *_: [])
     save("in/stand.png", picture())
     save("in/pot.png", picture([(250, 500)], []))
     return passes

@@ -1,5 +1,7 @@
 """`--rows`: its columns, its tables for a photograph, and its pictures."""
 
+from typing import Annotated
+
 import numpy as np
 
 from plantseg.field.measure.rows.tables import (
@@ -24,12 +26,19 @@ from plantseg.task.measure import (
     RealUnit,
     TableMeasurement,
 )
+from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
 COLOURS = (255, 255, 255), (255, 0, 200)  # of rows and of gaps
 STROKES = "row_strokes"  # kept with an image's figures, to draw from
 ROW_MAP, GAP_MAP = "rows.gpkg", "gaps.gpkg"
 STAND = ("spacing_cv", GAPS, "missing_plants")
+
+
+class RowOptions(Options):
+    rows: Annotated[
+        bool, Option("Find crop rows, with their spacing, gaps and missing plants.")
+    ] = False
 
 
 def _derive(size: Size, tables: Tables) -> Tables:
@@ -66,14 +75,16 @@ CROP_ROWS: Measurement[PanopticResult] = Measurement(
         ROWS: (ROW_ID, "stand_count", "row_length_px", "spacing_px", *STAND, *ENDS),
         GAPS: ("gap_id", ROW_ID, "missing_plants", "gap_length_px", *ENDS),
     },
-    TableMeasurement(_derive, _draw, (NO_ROWS, SQUARE_GRID)),
+    TableMeasurement(_derive, _draw),
     {
         **dict.fromkeys(["row_length_px", "gap_length_px"], RealUnit("length_m", 1, 0.01)),
         **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("spacing", "row_spacing")},
     },
     totals=(ROWS, GAPS, "missing_plants"),
-    option="rows",
-    by_default=False,
+    options=RowOptions,
+    switch="rows",
+    flags=(NO_ROWS, SQUARE_GRID),
+    hidden=(STROKES,),
     illustration=Gallery(
         "Rows in white, and their gaps in magenta",
         rank=lambda row: -row["missing_plants"] if row.get(STROKES) and row[ROWS] else None,

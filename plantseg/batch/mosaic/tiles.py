@@ -4,7 +4,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,15 +31,19 @@ def overview_name(image: str) -> str:
     return f"{mosaic_folder(image)}/overview.jpg"
 
 
-def discard_tiles(store: Store, image: str, but: str | None = None) -> None:
-    """Discard a mosaic's tiles, but for those that were made under one key."""
+def discard_tiles(store: Store, image: str, but: Sequence[str] = ()) -> None:
+    """Discard a mosaic's tiles, but for those that were made under these keys."""
     folder = mosaic_folder(image)
     for path in (store.folder / folder).glob("*.npz"):
-        if not store.is_done(unit := Unit(TILE, f"{folder}/{path.name}"), but or ""):
+        if not _is_done(store, unit := Unit(TILE, f"{folder}/{path.name}"), but):
             store.discard(unit)
             path.unlink(missing_ok=True)
     for old in (store.folder / mosaic_folder(image)).glob("*/"):
         shutil.rmtree(old, ignore_errors=True)
+
+
+def _is_done(store: Store, unit: Unit, keys: Sequence[str]) -> bool:
+    return any(store.is_done(unit, key) for key in keys)
 
 
 class Ground(NamedTuple):
@@ -50,40 +54,31 @@ class Ground(NamedTuple):
 
 
 class Tiles:
-    def __init__(
-        self, store: Store, image: str, grid: Grid, key: str, format_1_key: str | None
-    ) -> None:
-        self._store, self._image, self._grid = store, image, grid
-        self._key, self._format_1_key = key, format_1_key
+    def __init__(self, store: Store, image: str, grid: Grid, keys: Sequence[str]) -> None:
+        """Each digest that the mosaic is known by gives a key. New tiles get the first."""
+        self._store, self._image, self._grid, self._keys = store, image, grid, keys
+        self.key = keys[0]
         self._read = lru_cache(TILES_IN_MEMORY)(self._read_file)
 
     def missing(self, among: Iterable[Tile] | None = None) -> list[Tile]:
         tiles = self._grid.tiles if among is None else among
-        return [tile for tile in tiles if not self._store.is_done(self._unit(tile), self._key)]
-
-    def take_over(self, tiles: Iterable[Tile]) -> None:
-        """Format 1 kept its tiles in a folder named after their key."""
-        for tile in tiles if self._format_1_key else ():
-            path = self._store.folder / self._unit(tile).name
-            if (old := path.parent / str(self._format_1_key) / path.name).exists():
-                with self._store.write(self._unit(tile), self._key) as draft:
-                    shutil.copyfile(old, draft.path(self._unit(tile).name))
+        return [tile for tile in tiles if not _is_done(self._store, self.unit(tile), self._keys)]
 
     def discard(self, tiles: Iterable[Tile]) -> None:
         for tile in tiles:
-            self._store.discard(self._unit(tile))
+            self._store.discard(self.unit(tile))
 
     def discard_others(self) -> None:
         """Those of another model or grid, once no other worker is writing any."""
-        discard_tiles(self._store, self._image, but=self._key)
+        discard_tiles(self._store, self._image, but=self._keys)
 
     def save(self, tile: Tile, labels: Arrays, ground: Ground | None) -> None:
-        unit, arrays = self._unit(tile), dict(labels)
+        unit, arrays = self.unit(tile), dict(labels)
         if ground:
             arrays[THUMBNAIL] = ground.thumbnail
             if not ground.valid.all():
                 arrays[VALID] = np.packbits(ground.valid, 1)
-        with self._store.write(unit, self._key) as draft, draft.path(unit.name).open("wb") as file:
+        with self._store.write(unit, self.key) as draft, draft.path(unit.name).open("wb") as file:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
     def labels(self, tile: Tile) -> Arrays:
@@ -110,7 +105,7 @@ class Tiles:
 
     @contextmanager
     def _opened(self, tile: Tile) -> Iterator[Arrays]:
-        path = self._store.folder / self._unit(tile).name
+        path = self._store.folder / self.unit(tile).name
         try:
             with np.load(path) as file:
                 yield file
@@ -118,5 +113,5 @@ class Tiles:
             path.unlink(missing_ok=True)
             raise BadFileError(f"{path} was damaged; run again to redo it") from error
 
-    def _unit(self, tile: Tile) -> Unit:
+    def unit(self, tile: Tile) -> Unit:
         return Unit(TILE, "{}/{}-{}.npz".format(mosaic_folder(self._image), *tile))

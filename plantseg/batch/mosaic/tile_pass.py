@@ -5,8 +5,8 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from plantseg.batch.mosaic.tiles import Ground, Tiles
 from plantseg.batch.plan import Plan
-from plantseg.batch.tiles import Ground, Tiles
 from plantseg.imaging.greenest import greenest_spot
 from plantseg.imaging.tiling import Grid, Tile, window_size, within
 from plantseg.io.images.geotiff import sidecars
@@ -15,8 +15,8 @@ from plantseg.reports.overview import Overview
 from plantseg.runtime.files import file_digest, json_digest
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import Stopped, StopRequest
-from plantseg.store.images import FileIdentity
-from plantseg.store.migrations import format_1_tile_key
+from plantseg.store.identity import FileIdentity
+from plantseg.store.migrations import adopt_tiles
 from plantseg.task.types import Arrays
 
 if TYPE_CHECKING:
@@ -34,14 +34,15 @@ class TilePass:
         size = plan.predictor.resampling.size_for(mosaic.size, mosaic.millimetres)
         self.grid = grid = Grid.for_network(size, plan.predictor.processor.input.tile or max(size))
         masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
-        key = json_digest([source["digest"], *map(file_digest, masks), plan.key, model, grid.cuts])
-        old = format_1_tile_key(plan.store.format_1_job, model, mosaic.path, masks, grid.cuts)
-        self.tiles = Tiles(plan.store, image, grid, key, old)
+        made_by = [*map(file_digest, masks), plan.key, model, grid.cuts]
+        keys = [json_digest([content, *made_by]) for content in source.digests]
+        self.tiles = Tiles(plan.store, image, grid, keys)
+        self._adopt = partial(adopt_tiles, plan.store, mosaic.path, model, grid.cuts)
         self._overview = Overview(mosaic.size, mosaic.millimetres)
 
     def run(self, wanted: Sequence[Tile], stop: StopRequest) -> None:
         """Predict those of the `wanted` tiles that no run has finished."""
-        self.tiles.take_over(wanted)
+        self._adopt(list(map(self.tiles.unit, self.tiles.missing(wanted))), self.tiles.key)
         if not (todo := self.tiles.missing(wanted)):
             return
         total, meter = len(wanted), Meter(1 - len(todo) / len(wanted))

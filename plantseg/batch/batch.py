@@ -1,0 +1,43 @@
+"""An output folder with its task and options: all that measuring and writing tables need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from plantseg.batch.options import Request
+from plantseg.batch.outputs import Outputs
+from plantseg.store.folder import Store
+from plantseg.store.verdicts import Verdicts
+from plantseg.task.base import Task
+from plantseg.task.measure import PLOTS, Measurement
+from plantseg.trials.plot_table import PlotTable
+
+
+@dataclass
+class Batch:
+    """`review` has only this. A `Plan` adds the inputs and the model."""
+
+    store: Store
+    verdicts: Verdicts
+    root: Path  # the folder that images are named from
+    task: Task[Any]
+    request: Request
+    outputs: Outputs
+
+    @property
+    def offered(self) -> Sequence[Measurement[Any]]:
+        """All that the command can measure, asked for or not."""
+        return self.task.measurements[self.request.command]
+
+    @property
+    def asked(self) -> Sequence[Measurement[Any]]:
+        return self.outputs.measurements
+
+    def read_plots(self) -> PlotTable | None:
+        request, outputs = self.request, self.outputs
+        if not (request.plots and outputs.mosaics):
+            return None
+        mosaics = {image: self.root / image for image in outputs.mosaics}
+        measured = outputs.for_mosaics.columns[PLOTS]
+        return PlotTable(request.plots, request.plots_layer, request.treatment, mosaics, measured)

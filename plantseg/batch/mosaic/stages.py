@@ -1,0 +1,169 @@
+"""The stages for a mosaic, in memory that does not grow with its area.
+
+Its tiles are predicted and kept on disk, and then stitched. The labels are written and measured
+block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plantseg.batch.mosaic.tile_pass import TilePass
+from plantseg.batch.mosaic.tiles import overview_name
+from plantseg.batch.plan import Plan
+from plantseg.batch.stages import Stages
+from plantseg.batch.stored_tables import predicted_of, save_tables
+from plantseg.errors import BadFileError
+from plantseg.imaging.resampling import nearest
+from plantseg.imaging.tiling import Grid, Window
+from plantseg.io.images.read import Resolution
+from plantseg.io.tables.write import ok_row
+from plantseg.reports.overview import Overview
+from plantseg.runtime.files import write_atomically
+from plantseg.runtime.pipeline import cpu_count, prefetch_map
+from plantseg.runtime.progress import track
+from plantseg.runtime.stopping import Stopped, StopRequest
+from plantseg.store.folder import Draft
+from plantseg.store.identity import FileIdentity
+from plantseg.store.records import ImageRecord
+from plantseg.task.measure import Measurement
+from plantseg.task.types import Arrays
+from plantseg.tasks import mosaic_analysis
+
+if TYPE_CHECKING:
+    from plantseg.batch.mosaic.label_store import LabelStore
+    from plantseg.geo.analysis import MosaicAnalysis
+
+BLOCK = 1024  # pixels; a multiple of the blocks that label rasters are stored in
+MERGE_THREADS = 4  # more would only wait for the one that measures
+
+
+class MosaicStages(Stages):
+    plan: Plan
+
+    def __init__(self, plan: Plan, image: str, stop: StopRequest) -> None:
+        super().__init__(plan, image)
+        self._stop = stop
+        self._stitched = False
+        self._new: Mapping[str, str] = {}  # the files of the layers that are to be written
+
+    @cached_property
+    def analysis(self) -> "MosaicAnalysis[Any]":
+        from plantseg.geo.analysis import MosaicContext
+        from plantseg.geo.mosaic import open_mosaic
+
+        plan, resampling = self.plan, self.plan.resampling(self.image)
+        mosaic = self.enter_context(open_mosaic(self.path, plan.request.band_list, resampling))
+        if plan.plot_table and not mosaic.georeferenced:
+            raise BadFileError(
+                f"{mosaic.path} has no map grid to lay plots on; "
+                "if it has only control points, warp it first"
+            )
+        context = MosaicContext(
+            mosaic,
+            plan.plot_table.plots.in_pixels_of(mosaic) if plan.plot_table else None,
+            plan.request,
+            plan.outputs.tables,
+            plan.predictor.spec.settings,
+            plan.predictor.resampling.resolution(mosaic.millimetres),
+        )
+        return mosaic_analysis(plan.task)(context)
+
+    @cached_property
+    def tile_pass(self) -> TilePass:
+        source = self.plan.identities.of(self.image)
+        return TilePass(self.plan, self.image, source, self.analysis)
+
+    def identify(self, known: FileIdentity | None) -> FileIdentity:
+        return self.plan.identities.of(self.image, known)
+
+    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        """Predict any tiles that are missing, whoever was to do them, and stitch them all."""
+        context, self._new = self.analysis.context, layers
+        record.resolution = context.resolution
+        if context.mosaic.scale_source:
+            self.plan.predictor.resampling.explain(self.image, context.mosaic.millimetres)
+        if context.resolution is not Resolution.TOO_COARSE:
+            self.tile_pass.run(self.tile_pass.grid.tiles, self._stop)
+            self.tile_pass.tiles.discard_others()
+            self.analysis.stitch(self.tile_pass.grid, self.tile_pass.tiles.labels)
+            self._stitched = True
+
+    def measure(
+        self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]
+    ) -> None:
+        """All that is asked for is measured in one pass, which also writes any new layers."""
+        from plantseg.batch.mosaic.label_store import LabelStore
+
+        analysis, names = self.analysis, self.plan.outputs.of(self.image)
+        mosaic, plots = analysis.context.mosaic, analysis.context.plots
+        saved = {k: draft.folder / name for k, name in record.layers.items() if k not in self._new}
+        new = {layer: draft.path(name) for layer, name in self._new.items()}
+        if saved:
+            analysis.restore(predicted_of(record, draft.folder))
+        overview = Overview(mosaic.size, mosaic.millimetres)
+        with LabelStore(mosaic, saved, new) as store:
+            self._merge(store, overview)
+
+        def place(kind: str) -> Path | None:
+            return draft.path(names[kind]) if kind in names else None
+
+        record.drop_derived_files()
+        record.resolution = analysis.context.resolution
+        record.plots_on_map = overview.outline(plots.rings if plots else [])
+        save_tables(record, draft, analysis.finish(place))
+        record.row.update(ok_row(self.image, mosaic.size))
+        record.measurements = {m.name: m.key(self.plan.request) for m in self.plan.asked}
+        for lines in analysis.lines():
+            overview.trace(*lines)
+        write_atomically(draft.folder / overview_name(self.image), overview.jpeg())
+        for name in draft.partials:  # a GIS would go on showing pyramids of the old labels
+            (draft.folder / f"{name}.ovr").unlink(missing_ok=True)
+
+    def _merge(self, store: "LabelStore", overview: Overview) -> None:
+        """Other threads make and compress the blocks, while this one measures them in order."""
+        analysis, valid_in = self.analysis, self._validity(overview)
+        size = analysis.context.mosaic.size
+
+        def prepare(window: Window) -> tuple[Window, np.ndarray, Arrays, Any]:
+            labels, valid = store.read(window), valid_in(window)
+            if self._stitched:
+                rows, columns = map(nearest, window, size, self.tile_pass.grid.size)
+                labels = {**analysis.labels(rows, columns), **labels}
+            labels = analysis.from_pixels(window, labels)
+            if not valid.all():
+                labels = {name: array * valid for name, array in labels.items()}
+            analysis.add_pixels(window, labels, valid)
+            return window, valid, labels, store.compress(window, labels, valid)
+
+        grid, threads = Grid.blocks(size, BLOCK), min(cpu_count(), MERGE_THREADS)
+        with closing(prefetch_map(prepare, map(grid.core, grid.tiles), threads)) as blocks:
+            for window, valid, labels, packed in track(blocks, len(grid.tiles), "Measured block"):
+                if self._stop:
+                    raise Stopped
+                store.write(packed)
+                analysis.add(window, labels, valid)
+                overview.mark(window, valid, partial(analysis.draw, labels))
+
+    def _validity(self, overview: Overview) -> Callable[[Window], np.ndarray]:
+        """Say what was imaged, and fill in the overview: from the tiles, or else the mosaic."""
+
+        def read(window: Window) -> np.ndarray:
+            pixels, valid = self.analysis.context.mosaic.read(window)
+            overview.paste(window, pixels)
+            return valid
+
+        if self.analysis.context.resolution is Resolution.TOO_COARSE:
+            return read
+        grid, tiles = self.tile_pass.grid, self.tile_pass.tiles
+        if tiles.missing():
+            return read
+        for tile in grid.tiles:
+            if (thumbnail := tiles.thumbnail(tile)) is None:
+                return read
+            overview.paste(grid.core(tile), thumbnail)
+        return tiles.valid

@@ -1,0 +1,134 @@
+"""The stages for an image that fits in memory, which is read only if one of them needs it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from plantseg.batch.batch import Batch
+from plantseg.batch.stages import Stages
+from plantseg.batch.stored_tables import predicted_of
+from plantseg.inference.screening import screen
+from plantseg.io.images.read import LoadedImage, encode_png, read_image
+from plantseg.io.tables.write import ok_row
+from plantseg.store.folder import Draft
+from plantseg.store.identity import FileIdentity, identify
+from plantseg.store.records import STALE, ImageRecord
+from plantseg.task.labels import AS_WRITTEN, Sample
+from plantseg.task.measure import FLAGS, Measurement, Predicted, TableMeasurement
+from plantseg.task.types import Arrays, Tables
+
+# Is given an image that has just been measured, and its result if that was needed.
+Watcher = Callable[[ImageRecord, LoadedImage, Any], None]
+
+
+class Photograph(Stages):
+    def __init__(
+        self,
+        batch: Batch,
+        image: str,
+        read: Callable[[], LoadedImage],
+        labels: Callable[[], Arrays] | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        """`labels` gives what the label files hold, if the caller has that in memory."""
+        super().__init__(batch, image)
+        self._read, self._labels, self._watcher = read, labels, watcher
+        self._result: Any = None
+        self._layer_model: str | None = None  # the name of the model that has just added a layer
+
+    @cached_property
+    def loaded(self) -> LoadedImage:
+        return self._read()
+
+    def identify(self, known: FileIdentity | None) -> FileIdentity:
+        if self.plan:
+            return self.plan.identities.of(self.image, known, lambda: self.loaded)
+        return identify(self.path, known)
+
+    def read_tags(self, record: ImageRecord) -> None:
+        dpi = list(self.loaded.dpi) if self.loaded.dpi else None
+        if dpi != record.dpi and (self.batch.store.job or {}).get("scale") == "file":
+            record.key = STALE  # the network was given the image at the old tag's scale
+        record.dpi = dpi
+
+    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        plan, image = self.plan, self.loaded
+        assert plan
+        is_new = record.layers.keys() == layers.keys()
+        if is_new:
+            record.row[FLAGS] = screen(plan.model, image, self.path, plan.request.force)
+        result = plan.predictor.predict(image)
+        self._write(draft, result, layers)
+        self._result = result if is_new else None
+        record.row.update(ok_row(self.image, image.size))
+        record.resolution, record.dpi = image.resolution, list(image.dpi) if image.dpi else None
+
+    def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
+        plan, result = self.plan, self._result_of(record, draft)
+        assert plan
+        self._result = plan.predictor.extend(result, self.loaded, partial(read_image, self.path))
+        self._layer_model = plan.predictor.extender_name
+        if name:
+            record.files.pop(name, None)
+            record.layers[layer] = name
+            self._write(draft, self._result, {layer: name})
+
+    def measure(
+        self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]
+    ) -> None:
+        predicted, result = predicted_of(record, draft.folder), None
+        if any(measurement.needs_result for measurement in measurements):
+            result, record.resolution = self._result_of(record, draft), self.loaded.resolution
+        for measurement in measurements:
+            self._measure(measurement, record.tables, result, predicted)
+            record.measurements[measurement.name] = measurement.key(self.batch.request)
+            if measurement.layer and self._layer_model and record.predicted:
+                self._measure(measurement, record.predicted, result, predicted)
+        if self._watcher and "loaded" in vars(self):
+            self._watcher(record, self.loaded, result)
+
+    def finish(self, record: ImageRecord, draft: Draft) -> None:
+        name = self.batch.outputs.cutout_of(record)
+        if name and name not in record.files:
+            plant = self.batch.task.labels.foreground(self._result_of(record, draft))
+            draft.path(name).write_bytes(cutout(read_image(self.path).pixels, plant))
+
+    def _result_of(self, record: ImageRecord, draft: Draft) -> Any:
+        """The model's result, or else the label files with what the model said of them."""
+        task = self.batch.task
+        if self._result is None:
+            if self._labels:
+                result = task.editor.result(self._labels())
+            else:
+                files = {k: draft.place(name) for k, name in record.layers.items()}
+                sample = Sample(self.image, self.path, files)
+                result = task.labels.read(sample, record.size, AS_WRITTEN)
+            self._result = task.restore(result, predicted_of(record, draft.folder))
+        return self._result
+
+    def _write(self, draft: Draft, result: Any, layers: Mapping[str, str]) -> None:
+        arrays = self.batch.task.labels.encode(result) if layers else {}
+        for layer, name in layers.items():
+            draft.write_labels(name, arrays[layer])
+
+    def _measure(
+        self, measurement: Measurement[Any], tables: Tables, result: Any, predicted: Predicted
+    ) -> None:
+        measurement.remove_from(row := tables["images"][0])
+        if isinstance(measurement.measure, TableMeasurement):  # it needs no pixels
+            measurement.measure.add_to(tables, (row["height"], row["width"]))
+        else:
+            measurement.add_to(tables, self.loaded, result, self.batch.request)
+        second = self.batch.task.second_model
+        if second and second.column and measurement.layer not in (None, *predicted.edited):
+            tables["images"][0][second.column] = self._layer_model or predicted.row.get(
+                second.column
+            )
+
+
+def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:
+    """(H, W, 3) and (H, W) -> a PNG that is white wherever `plant` is zero."""
+    return encode_png(cv2.copyTo(pixels, (plant != 0).view(np.uint8), np.full_like(pixels, 255)))

@@ -1,0 +1,93 @@
+"""The columns of a batch's tables, and one image's rows with their real units."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from plantseg.batch.batch import Batch
+from plantseg.batch.outputs import Outputs
+from plantseg.batch.stored_tables import load_tables
+from plantseg.imaging.scale import Scale
+from plantseg.io.names import names_another_code
+from plantseg.io.tables.columns import Columns
+from plantseg.io.tables.write import IMAGE_COLUMNS, Row
+from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import VERDICT, result_digest
+from plantseg.task.measure import BARCODE, FLAGS, PX_PER_CM, Measurement, RealUnit
+from plantseg.trials.plot_table import PLOT_COLUMN
+
+HASH_DIGITS = 12  # of a model's, in each row
+
+
+def table_columns(outputs: Outputs, with_plots: bool = False) -> dict[str, list[str]]:
+    units = _real_units(outputs.measurements)
+    columns = {
+        table: [
+            "image",
+            *names,
+            *(units[name].column for name in names if name in units),
+            *outputs.for_mosaics.columns.get(table, ()),
+        ]
+        for table, names in outputs.tables.items()
+    }
+    images = [*IMAGE_COLUMNS, *outputs.file_columns, *columns["images"][1:], FLAGS]
+    if units:
+        images.append("scale_source")
+    if outputs.layers:
+        images.append("corrected")
+    if with_plots:
+        columns["plants"].append(PLOT_COLUMN)
+    return columns | {"images": [*images, VERDICT, "model", "model_hash"]}
+
+
+def asked_row(batch: Batch, record: ImageRecord) -> Row:
+    """The record's row of images.csv, less what only an earlier run asked for."""
+    row = dict(record.row)
+    for measurement in batch.offered:
+        if not batch.outputs.asks(measurement):
+            measurement.remove_from(row)
+    return row
+
+
+def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any]:
+    """Each table is a list of rows, or for a mosaic may be `Columns`."""
+    own, verdicts, digests = asked_row(batch, record), batch.verdicts, record.source.digests
+    if clicked := verdicts.mm_per_pixel(digests):
+        scale = Scale("review", clicked)
+    units = _real_units(batch.outputs.measurements)
+    source, factors, doubts = scale.units(
+        record.size, record.dpi, own.get(PX_PER_CM), batch.task.usual_cm
+    )
+    if names_another_code(record.image, own.get(BARCODE, ())):
+        doubts.append("barcode_mismatch")
+    own |= {FLAGS: [*own.get(FLAGS, ()), *doubts], "corrected": bool(record.edited)}
+    result = result_digest(record) if digests in verdicts else ""
+    model = record.model.instead or {"name": record.model.name, "hash": record.model.hash}
+    common = {
+        "scale_source": source,
+        VERDICT: verdicts.lookup(digests, result, own["corrected"]),
+        "model": model["name"],
+        "model_hash": model["hash"][:HASH_DIGITS],
+    }
+
+    def real(row: Row) -> Row:
+        return {
+            unit.column: unit.of(row[name], factors)
+            for name, unit in units.items()
+            if row.get(name) is not None and unit.dimensions in factors
+        }
+
+    tables = load_tables(record, batch.store.folder, batch.outputs.tables) | {"images": [own]}
+    named = {"image": record.image}  # it may have been renamed since it was measured
+    for name, rows in tables.items():
+        if not isinstance(rows, Columns):
+            tables[name] = [real(row) | common | row | named for row in rows]
+            continue
+        measured = {column: rows.column(column) for column in units if column in rows.names}
+        for column, values in (real(measured) | common | named).items():
+            if column not in rows.names:
+                rows.set(column, values)
+    return tables
+
+
+def _real_units(measurements: Iterable[Measurement[Any]]) -> dict[str, RealUnit]:
+    return {name: unit for m in measurements for name, unit in m.real_units.items()}

@@ -1,0 +1,52 @@
+"""The interface by which `update` has a photograph or a mosaic worked on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from plantseg.batch.batch import Batch
+from plantseg.batch.plan import Plan
+from plantseg.store.folder import Draft
+from plantseg.store.identity import FileIdentity
+from plantseg.store.records import ImageRecord
+from plantseg.task.measure import Measurement
+
+
+class Stages(ExitStack, ABC):
+    """Each stage changes the record and adds files to the draft. Any of them may be skipped.
+
+    Without a `Plan` there is no model, and so the labels are taken as they are.
+    """
+
+    def __init__(self, batch: Batch, image: str) -> None:
+        super().__init__()
+        self.batch, self.image, self.path = batch, image, batch.root / image
+        self.plan = batch if isinstance(batch, Plan) else None
+
+    @abstractmethod
+    def identify(self, known: FileIdentity | None) -> FileIdentity:
+        """What the file holds now."""
+
+    def read_tags(self, record: ImageRecord) -> None:
+        """The file has changed, though its pixels have not."""
+
+    @abstractmethod
+    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        """Run the network, for the files of these layers. Any other layer is kept."""
+
+    def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
+        """Predict an optional layer, and write it if it has a file name."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def measure(
+        self,
+        record: ImageRecord,
+        draft: Draft,
+        measurements: Sequence[Measurement[Any]],
+    ) -> None:
+        """Replace these measurements' rows."""
+
+    def finish(self, record: ImageRecord, draft: Draft) -> None:
+        """Make whatever else follows from the labels."""

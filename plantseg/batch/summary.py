@@ -1,0 +1,66 @@
+"""What a batch's rows add up to, for its report."""
+
+import hashlib
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from plantseg.batch.tables import Listed
+from plantseg.io.tables.write import Row
+from plantseg.reports.gallery import Worst
+from plantseg.reports.page import MAX_ROWS
+from plantseg.reports.report import Counts
+from plantseg.store.records import ImageRecord, MadeBy
+from plantseg.task.measure import FLAGS, PLOTS, Measurement
+
+
+@dataclass
+class Summary:
+    measurements: Sequence[Measurement[Any]]
+    counts: Counts = field(default_factory=Counts)
+    corrected: list[str] = field(default_factory=list)
+    failed: list[Row] = field(default_factory=list)  # only as many as a page shows
+    flagged: int = 0
+    flags: Counter[str] = field(default_factory=Counter)  # images, by word
+    totals: Counter[str] = field(default_factory=Counter)
+    least_confident: Worst[ImageRecord] = field(default_factory=Worst)  # no mosaics
+    # The images to show under each illustration's heading.
+    illustrated: dict[str, Worst[ImageRecord]] = field(default_factory=lambda: defaultdict(Worst))
+    mosaics: dict[str, Row] = field(default_factory=dict)  # each one's row of images.csv
+    plots: list[Row] = field(default_factory=list)
+    model: MadeBy = field(default_factory=MadeBy)  # of the last image
+    # A digest of every image and label, which is the key of the files that are made from them all.
+    state: Any = field(default_factory=hashlib.sha256)
+
+    def add(self, listed: Listed, row: Row) -> None:
+        """`row` is the image's in images.csv."""
+        if listed.record:
+            self._add(listed.record, row[FLAGS])
+            return
+        self.counts.failed += 1
+        if len(self.failed) <= MAX_ROWS:
+            self.failed.append({"image": listed.image, "error": listed.error})
+
+    def _add(self, record: ImageRecord, flags: list[str]) -> None:
+        image, row, self.model = record.image, record.row, record.model
+        self.counts.ok += 1
+        self.flagged += bool(flags)
+        self.flags.update(flags)
+        if record.edited:
+            self.corrected.append(image)
+        totals = [name for measurement in self.measurements for name in measurement.totals]
+        self.totals.update({name: row[name] for name in totals if row.get(name) is not None})
+        labels = [(written.digest, written.edit) for written in record.label_files.values()]
+        content = record.source.alias or record.source.digest
+        self.state.update(ascii((image, record.key, content, labels)).encode())
+        if record.mosaic:
+            self.mosaics[image] = row
+            self.plots += [plot | {"image": image} for plot in record.tables.get(PLOTS, ())]
+        else:
+            self.least_confident.offer(row.get("confidence"), image, lambda: record)
+        for shown in filter(None, (measurement.illustration for measurement in self.measurements)):
+            if (rank := shown.rank(row)) is not None:
+                rank = -math.inf if flags else rank
+                self.illustrated[shown.heading].offer(rank, image, lambda: record)

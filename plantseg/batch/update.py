@@ -1,0 +1,202 @@
+"""`update`, which brings one image up to date for `predict` and `review` alike.
+
+It decides which stages to run, and `Stages` does them. Each has a key in the image's record:
+
+    predict    the pixels, the job, and how the image is read
+    classify   what the user said of the classes
+    add layer  the other layers, for a layer that an option asks for
+    measure    the labels, and each measurement's version and options
+
+Labels that a person has corrected or accepted are never predicted or classified again.
+"""
+
+import os
+from typing import Any
+
+from plantseg.batch.batch import Batch
+from plantseg.batch.plan import Plan
+from plantseg.batch.stages import Stages
+from plantseg.batch.stored_tables import drop_predicted, keep_predicted
+from plantseg.errors import BadFileError
+from plantseg.runtime.files import stamp
+from plantseg.store.folder import Draft
+from plantseg.store.identity import is_untouched
+from plantseg.store.records import STALE, ImageRecord
+from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
+
+
+def update(stages: Stages) -> bool:
+    """Run each stage whose key has changed. Return whether the labels were reused."""
+    batch, plan = stages.batch, stages.plan
+    record, predicted = _find(stages), False
+    with batch.store.write(record.unit, plan.key if plan else record.key) as draft, stages:
+        if plan:
+            record, predicted = _label(plan, stages, record, draft)
+            _add_optional_layer(plan, stages, record, draft)
+        _measure(stages, record, draft)
+        stages.finish(record, draft)
+        draft.kept = {name: w for name, w in record.files.items() if name not in draft.partials}
+        draft.data = record.as_record().data
+    return not predicted or bool(record.edited)
+
+
+def is_up_to_date(batch: Batch, record: ImageRecord) -> bool:
+    """The quick test, which reads no file. `update` looks closer at an image that fails it."""
+    folder = batch.store.folder
+    return (
+        is_untouched(batch.root / record.image, record.source)
+        and all(stamp(folder / name) == written.stamp for name, written in record.files.items())
+        and all(name in record.files for name in (*record.layers.values(), *record.parts.values()))
+        and record.accepted == batch.verdicts.is_accepted(record)
+        and (not isinstance(batch, Plan) or _is_labelled(batch, record))
+        and not _to_measure(batch, record)
+        and batch.outputs.cutout_of(record) in (None, *record.files)
+    )
+
+
+def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
+    """A guess, so that a folder that was only copied or corrected does not load the model."""
+    if record is None or not plan.has_predicted(record):
+        return True
+    size = (stamp(plan.root / record.image) or [-1])[0]
+    retagged_or_new = size != record.source.stamp[0]
+    return retagged_or_new or _lacks_optional_layer(plan, record)
+
+
+def _find(stages: Stages) -> ImageRecord:
+    """The image's record as its files are now, with whatever they have outdated marked so."""
+    batch, image, store = stages.batch, stages.image, stages.batch.store
+    before = ImageRecord.load(store, image)
+    source = stages.identify(before.source if before else None)
+    if before and not before.source.same_image(source):
+        if not stages.plan:
+            raise BadFileError(
+                f"{batch.root / image} has changed since it was predicted; predict it again"
+            )
+        store.discard(before.unit)  # now, so that no stale file stays if the image is unreadable
+        before = None
+    if before is None or not batch.outputs.match(before):
+        return ImageRecord(image, source)
+
+    record = before.inspected(store)
+    for name in record.layers.values():
+        path = store.folder / name
+        if not stamp(path) and os.path.lexists(path):
+            raise BadFileError(f"cannot follow the link {path}; is its disk plugged in?")
+        if name not in record.files and not stages.plan:
+            raise BadFileError(f"{path} is missing or unfinished; run predict")
+    record.source = source
+    if source.file != before.source.file:
+        stages.read_tags(record)
+    record.layers = {k: name for k, name in record.layers.items() if name in record.files}
+    record.parts = {k: name for k, name in record.parts.items() if name in record.files}
+    if record.parts != before.parts:
+        record.key = STALE
+
+    record.accepted = batch.verdicts.is_accepted(record)
+    if (record.edited or record.accepted) and record.predicted is None:
+        keep_predicted(record)
+    edits = [{k: w.edit for k, w in own.label_files.items()} for own in (before, record)]
+    changed = {k for k in before.layers if k not in edits[1] or edits[1][k] != edits[0].get(k)}
+    _outdate(batch, record, changed)
+    if record.lifts_doubts != before.lifts_doubts:
+        flags = (record.predicted or record.tables)["images"][0].get(FLAGS, ())
+        for measurement in batch.offered:
+            if measurement.name in record.measurements and set(flags) & set(measurement.flags):
+                record.measurements[measurement.name] = STALE
+    return record
+
+
+def _outdate(batch: Batch, record: ImageRecord, layers: set[str]) -> None:
+    """Mark as stale whatever was made from these layers."""
+    usual = layers - {record.optional}
+    for measurement in batch.offered:
+        reads_them = measurement.layer in layers if measurement.layer else bool(usual)
+        if measurement.name in record.measurements and measurement.reads_labels and reads_them:
+            record.measurements[measurement.name] = STALE
+    if usual:
+        record.optional_is_stale = record.optional in record.layers
+        record.drop_derived_files()
+
+
+def _label(
+    plan: Plan, stages: Stages, record: ImageRecord, draft: Draft
+) -> tuple[ImageRecord, bool]:
+    """Predict and classify, if need be. Return the record, and whether the image was predicted."""
+    wanted = plan.outputs.layers_of(record.image)
+    usual = {layer: name for layer, name in wanted.items() if layer != plan.optional_layer}
+    missing = {layer: name for layer, name in usual.items() if record.layers.get(layer) != name}
+    if record.model.hash == plan.model.identity.hash:
+        record.model.name = plan.model.identity.name  # it may have moved
+    if record.mosaic != (mosaic := plan.mosaic_key(record.image)):
+        record.mosaic, record.measurements = mosaic, dict.fromkeys(record.measurements, STALE)
+
+    is_reviewed, is_current = bool(record.edited) or record.accepted, plan.has_predicted(record)
+    # `count-leaves` saves no labels, so it has to find them again for any new measurement.
+    lacks_labels = not usual and any(m.needs_result for m in _to_measure(plan, record))
+    predict = lacks_labels or (not is_reviewed and (not is_current or bool(missing)))
+    if predict:
+        record = ImageRecord(record.image, record.source, mosaic=mosaic)
+        missing = usual
+    elif not is_current:  # it is this job's from now on, whichever model made it
+        _outdate(plan, record, set(record.layers) - {record.optional})
+    if predict or missing:
+        _outdate(plan, record, set(missing))
+        record.layers |= missing
+        stages.predict(record, draft, missing)
+        record.model = plan.made_by(record.resolution)
+    record.reading = plan.reading(record)
+    return record, predict
+
+
+def _add_optional_layer(plan: Plan, stages: Stages, record: ImageRecord, draft: Draft) -> None:
+    layer = plan.optional_layer
+    if layer is None or not _lacks_optional_layer(plan, record):
+        return
+    record.layers.pop(layer, None)
+    stages.add_layer(record, draft, layer, plan.outputs.layers_of(record.image).get(layer))
+    record.optional, record.optional_is_stale = layer, False
+    _outdate(plan, record, {layer})
+
+
+def _measure(stages: Stages, record: ImageRecord, draft: Draft) -> None:
+    batch = stages.batch
+    if measurements := _to_measure(batch, record):
+        stages.measure(record, draft, measurements)
+    if not (record.edited or record.accepted):
+        drop_predicted(record)
+
+
+def _to_measure(batch: Batch, record: ImageRecord) -> list[Measurement[Any]]:
+    """What is asked for, and what an earlier run measured, since a later one may ask again."""
+    found: list[Measurement[Any]] = []
+    for measurement in batch.offered:
+        key, is_asked = record.measurements.get(measurement.name), batch.outputs.asks(measurement)
+        if isinstance(measurement.measure, TableMeasurement) and key is not None:
+            key = STALE if any(m.needs_result for m in found) else key
+        if key == STALE or (is_asked and key != measurement.key(batch.request)):
+            can_predict = isinstance(batch, Plan) and is_asked
+            has_labels = measurement.layer in record.layers if measurement.layer else record.layers
+            if can_predict or has_labels or not measurement.needs_result:
+                found.append(measurement)
+    return found
+
+
+def _is_labelled(plan: Plan, record: ImageRecord) -> bool:
+    return (
+        plan.has_predicted(record)
+        and record.mosaic == plan.mosaic_key(record.image)
+        and plan.outputs.layers_of(record.image).items() <= record.layers.items()
+        and not _lacks_optional_layer(plan, record)
+    )
+
+
+def _lacks_optional_layer(plan: Plan, record: ImageRecord) -> bool:
+    layer = plan.optional_layer
+    if layer is None:
+        return False
+    if not plan.outputs.layers:
+        return any(measurement.layer for measurement in _to_measure(plan, record))
+    if record.layers.get(layer) != plan.outputs.layers_of(record.image)[layer]:
+        return True
+    return record.optional_is_stale and layer not in record.edited and not record.accepted

@@ -1,0 +1,50 @@
+"""A sheet's labels from files, with what the models said of them."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, SheetMask
+from plantseg.herbarium.leaves import SIMPLE, Leaves
+from plantseg.herbarium.organs.measurements import UNCOUNTED
+from plantseg.instances.regions import instances
+from plantseg.task.measure import FLAGS, Predicted
+
+SLIGHTLY = 0.1  # of a blade's area and of its side; a smaller edit leaves it as whole as it was
+
+
+def restore(result: SheetMask, predicted: Predicted) -> SheetMask:
+    confidence = None if MASKS.name in predicted.edited else predicted.row.get("confidence")
+    leaves = result.leaves and _restore_leaves(result.leaves, predicted)
+    return replace(result, confidence=confidence, leaves=leaves)
+
+
+def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:
+    table = predicted.table("leaves", ["leaf_id", "score", "whole", "area_px", "x", "y"])
+    known = {row["leaf_id"]: row for row in table.rows()}
+    scores, whole, drawn = {}, {}, []
+    for leaf, (down, across), mask in instances(leaves.ids):
+        moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
+        area = moments["m00"]
+        centre = across.start + moments["m10"] / area, down.start + moments["m01"] / area
+        if not (row := known.get(leaf)):
+            drawn.append(leaf)
+            continue
+        moved = math.dist(centre, (row["x"], row["y"])) / math.sqrt(area)
+        if abs(row["area_px"] - area) > SLIGHTLY * area or moved > SLIGHTLY:
+            drawn.append(leaf)
+            continue
+        whole[leaf] = row["whole"]
+        if row["area_px"] == area and row.get("score") is not None:
+            scores[leaf] = row["score"]
+    if drawn:
+        by_outline = leaves.wholeness()
+        whole |= {leaf: by_outline[leaf] for leaf in drawn}
+
+    # Only a person who has corrected the leaves can have made them countable.
+    is_settled = predicted.accepted and LEAF_INSTANCES.name in predicted.edited
+    flags = () if is_settled else predicted.row.get(FLAGS, ())
+    foliage = next((kind for kind, flag in UNCOUNTED.items() if flag in flags), SIMPLE)
+    return replace(leaves, scores=scores, whole=whole, foliage=foliage)

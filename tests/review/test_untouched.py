@@ -1,0 +1,79 @@
+"""An edit changes only the rows that it touches, and lifts no flag."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import by_image, rows
+
+import plantseg
+from plantseg.field.result import CROP, PanopticResult
+from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.leaves import COMPOUND, SIMPLE, Leaves
+from plantseg.inference.predictor import Predictor
+
+STRIPES = np.repeat([[1, 2, 3, 4]], 100, 0).repeat(30, 1).astype(np.uint16)
+SCORES = {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6}
+
+
+def of_a(table):
+    return [row for row in rows(f"out/{table}.csv") if row["image"] == "a.png"]
+
+
+@pytest.fixture
+def predict(batch, monkeypatch):
+    def run(task, result, **options):
+        monkeypatch.setattr("plantseg.batch.photograph.screen", lambda *_: [])
+        monkeypatch.setattr(Predictor, "predict", lambda *_: result)
+        monkeypatch.setattr(Predictor, "extend", lambda *_: result)
+        plantseg.predict("in", "out", task=task, **options)
+
+    return run
+
+
+def sheet(foliage=SIMPLE):
+    """All four blades reach the edge, so none would be whole by its outline."""
+    whole = {1: True, 2: True, 3: True, 4: False}
+    leaves = Leaves(STRIPES, scores=SCORES, whole=whole, foliage=foliage)
+    return SheetMask(np.full(STRIPES.shape, 255, np.uint8), 0.9, leaves=leaves)
+
+
+def test_a_closed_canopy_keeps_its_counts_back_until_a_person_accepts_it(predict, connect):
+    canopy = PanopticResult(np.full(STRIPES.shape, CROP, np.uint8), STRIPES, STRIPES)
+    said = {"plant_scores": SCORES, "leaf_scores": SCORES, "crop_probabilities": np.full(4, 0.9)}
+    predict("phenobench", replace(canopy, **said))
+    before, client = of_a("plants"), connect()
+    client.edit("a.png", "plants", "erase", (5, 5))
+    first, *others = of_a("plants")
+    assert (first["area_px"], first["score"], first["crop_probability"]) == ("2999", "", "")
+    assert others == before[1:]
+    for verdict, flags, crops in [("", "closed_canopy", ""), ("accepted", "", "4")]:
+        client.judge("a.png", verdict)
+        plantseg.predict("in", "out")
+        row = by_image()["a.png"]
+        assert (row["verdict"], row["flags"], row["crops"]) == ("corrected", flags, crops)
+    client.edit("a.png", "plants", "erase", (9, 9))
+    assert by_image()["a.png"]["flags"] == "closed_canopy"
+
+
+def test_one_erased_pixel_leaves_every_blade_as_whole_as_it_was(predict, connect):
+    predict("herbarium", sheet(), leaves=True)
+    before, summary, client = of_a("leaves"), by_image()["a.png"], connect()
+    client.edit("a.png", "leaves", "erase", (5, 5))
+    first, *others = of_a("leaves")
+    assert (first["area_px"], first["score"], first["whole"]) == ("2999", "", "true")
+    assert others == before[1:]
+    for name in ("whole_leaves", "median_leaf_area_px", "confidence"):
+        assert by_image()["a.png"][name] == summary[name]
+    client.edit("a.png", "leaves", "clear", (0, 0), (25, 0), (25, 60), (0, 60))
+    assert [row["whole"] for row in of_a("leaves")] == ["false", "true", "true", "false"]
+
+
+def test_compound_leaves_are_counted_once_they_are_corrected_and_accepted(predict, connect):
+    predict("herbarium", sheet(COMPOUND), leaves=True)
+    client = connect()
+    client.judge("a.png", "accepted")
+    client.edit("a.png", "leaves", "merge", (5, 5), (35, 5))
+    assert by_image()["a.png"]["flags"] == "compound_leaves"
+    client.judge("a.png", "accepted")
+    assert (by_image()["a.png"]["flags"], by_image()["a.png"]["leaves_estimated"]) == ("", "3")
