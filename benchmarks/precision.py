@@ -24,7 +24,7 @@ options = parser.parse_args()
 
 task = get_task(task_of_data(options.split))
 models = [
-    plantseg.load_model(options.model, device=options.device, precision=precision)
+    plantseg.load_model(options.model, device=options.device, precision=precision, force=True)
     for precision in ("fp32", options.precision)
 ]
 agreements, comparisons = [], ([], [])

@@ -21,7 +21,7 @@ def large_only(scene: PanopticResult) -> PanopticResult:
     return replace(scene, plants=plants, leaves=leaves, plant_visibility=None, leaf_visibility=None)
 
 
-segment, comparisons = plantseg.load_model(sys.argv[2]), []
+segment, comparisons = plantseg.load_model(sys.argv[2], force=True), []
 for sample in pair_folder(Path(sys.argv[1]), TASK.labels.layers).samples:
     found = segment(sample.image).result
     true = TASK.labels.read(sample, found.size, AS_WRITTEN)

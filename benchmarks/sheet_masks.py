@@ -50,7 +50,7 @@ def show(title: str, results: list[tuple[float, float, float]]) -> None:
 
 
 def labelled(model: str | None, folder: Path) -> None:
-    segment, everything = plantseg.load_model(model), []
+    segment, everything = plantseg.load_model(model, force=True), []
     paths = sorted((folder / "images").iterdir())
     print(f"{folder.name}: {len(paths)} sheets")
     for title, change in CHANGES.items():
@@ -65,7 +65,7 @@ def labelled(model: str | None, folder: Path) -> None:
 
 
 def others(model: str | None, folder: Path) -> None:
-    segment, paths = plantseg.load_model(model), sorted(folder.glob("*.jpg"))
+    segment, paths = plantseg.load_model(model, force=True), sorted(folder.glob("*.jpg"))
     values = [segment(path).confidence for path in paths[:: -(-len(paths) // 8)]]
     print(f"{len(values)} other photographs: confidence {min(values):.2f} to {max(values):.2f}")
 

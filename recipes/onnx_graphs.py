@@ -12,7 +12,7 @@ from plantseg.tasks import all_tasks
 def main() -> None:
     models = (find_model(name) for task in all_tasks() for name in task.bundled_names)
     graphs = {graph_file(model.spec): weightless_graph(model.load()) for model in models}
-    for file in WEIGHTS.glob("*.onnx"):
+    for file in WEIGHTS.glob("*-*.onnx"):
         file.unlink()
     for file, content in graphs.items():
         file.write_bytes(content)

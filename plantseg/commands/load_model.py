@@ -26,6 +26,7 @@ def load_model(
     settings: Assignments = None,
     leaves: bool = False,
     probabilities: bool = False,
+    force: bool = False,
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
@@ -41,4 +42,5 @@ def load_model(
     hardware = Hardware(device, precision, batch_size, compile)
     predictor = Predictor.of(found, options, hardware, layer=layer).open()
     predictor.name, predictor.loaded_with = found.identity.name, arguments
+    predictor.force = force
     return predictor

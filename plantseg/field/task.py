@@ -18,11 +18,11 @@ from plantseg.field.measure.unmixing import METHOD
 from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
-from plantseg.field.screening import SCREENING
 from plantseg.field.settings import PanopticSettings
 from plantseg.task.base import Bundled, Task
 from plantseg.task.evaluate import Evaluator, LabelMaps
 from plantseg.task.measure import MosaicOutputs
+from plantseg.task.predict import Screening
 
 
 def _maps(result: PanopticResult) -> LabelMaps:
@@ -37,7 +37,7 @@ TASK = Task(
     settings=PanopticSettings,
     bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
     coarse_model=METHOD,
-    screening=SCREENING,
+    screening=Screening(blurred=5.5, out_of_focus=7.0),
     labels=LABELS,
     editor=EDITOR,
     evaluator=Evaluator(

@@ -10,11 +10,10 @@ from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.restore import restore
-from plantseg.herbarium.screening import SCREENING
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.task.base import Bundled, Task
-from plantseg.task.predict import ModelSpec, PredictOptions
+from plantseg.task.predict import ModelSpec, PredictOptions, Screening
 
 
 def _synthesize(rng: np.random.Generator, height: int) -> tuple[np.ndarray, SheetMask]:
@@ -30,7 +29,7 @@ TASK = Task(
     name="herbarium",
     settings=HerbariumSettings,
     bundled=Bundled("herbarium-sheets", "pressed plants on whole herbarium sheets"),
-    screening=SCREENING,
+    screening=Screening(blurred=2.8, out_of_focus=5.5),
     labels=LABELS,
     editor=EDITOR,
     evaluator=EVALUATOR,

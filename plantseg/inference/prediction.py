@@ -1,6 +1,6 @@
 """What a loaded model returns for one image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
@@ -32,6 +32,7 @@ class Prediction(Generic[R]):
     read_again: Callable[[Size], LoadedImage]  # to fit another box
     scale: Scale
     probabilities: np.ndarray | None  # (classes, H, W) float32, if they were asked for
+    image_flags: Sequence[str]  # from screening
     extended: bool = False  # whether the result has its task's optional layer
 
     def __getattr__(self, name: str) -> Any:
@@ -41,6 +42,11 @@ class Prediction(Generic[R]):
 
     def __repr__(self) -> str:
         return f"<Prediction for {self.task.name}, {self.image.size[1]}×{self.image.size[0]}>"
+
+    @property
+    def flags(self) -> list[str]:
+        """The words that `predict` would write in the `flags` column."""
+        return list(self._own_tables["images"][0][FLAGS])
 
     def plot(self, *, rows: bool = False) -> Image.Image:
         """The result over its image. A notebook shows it, and its `save` writes it."""
@@ -96,7 +102,7 @@ class Prediction(Generic[R]):
 
     @cached_property
     def _own_tables(self) -> Tables:
-        tables: Tables = {"images": [{}]}
+        tables: Tables = {"images": [{FLAGS: list(self.image_flags)}]}
         for measurement in self._measurements(rows=False):
             measurement.add_to(tables, self.image, self.result)
         return tables

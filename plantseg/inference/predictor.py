@@ -18,6 +18,7 @@ from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
+from plantseg.inference.screening import screen
 from plantseg.inference.workload import repays_bf16
 from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 from plantseg.io.images.read import LoadedImage, Size, from_pillow, read_image, shrunk
@@ -34,11 +35,16 @@ Output = TypeVar("Output")
 class Predictor(Generic[R]):
     """Call it with a path, an array or a PIL image, or with any iterable of those.
 
+    A call screens each image as `predict` does. Scoring uses the steps below, which refuse nothing,
+    since a score that left out the hard images would flatter the model.
+
     Any number of threads may call it at once.
     """
 
     name = ""  # these two are set by `load_model`, so that a command can take it as its model
     loaded_with: Mapping[str, Any] = {}
+    force = False  # whether a call takes even the images that cannot be judged
+    _found: FoundModel | None = None  # a model that is still in training has no file
     # Where the task's optional layer is wanted: what predicts it, which may be this, and its name.
     extender: "Predictor[R] | None" = None
     extender_name = ""
@@ -80,6 +86,7 @@ class Predictor(Generic[R]):
             return open_backend(model, hardware, repays_bf16(images, predictor.processor.input.box))
 
         predictor = cls(model.spec, options, backend)
+        predictor._found = model
         if layer in model.spec.trained_layers:
             predictor.extender, predictor.extender_name = predictor, model.identity.name
         elif layer and (second := model.task.second_model):
@@ -113,9 +120,10 @@ class Predictor(Generic[R]):
 
     def __call__(self, images: Any) -> Any:
         if not is_several(images):
-            return self._predict_any(images)
+            return self._predict_any(images, "the image")
         total = len(images) if isinstance(images, Sized) else self.backend.info.threads
-        return list(self.map(self._predict_any, images, total))
+        named = ((image, f"the image at index {index}") for index, image in enumerate(images))
+        return list(self.map(lambda pair: self._predict_any(*pair), named, total))
 
     def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
@@ -157,18 +165,22 @@ class Predictor(Generic[R]):
                 held.enter_context(self.extender.backend.shared_by(threads))
             yield from prefetch_map(work, items, threads)
 
-    def _predict_any(self, source: AnyImage) -> Prediction[R]:
+    def _predict_any(self, source: AnyImage, name: str) -> Prediction[R]:
+        """`name` is what an error calls an image that has no path."""
         read: Callable[[Size | None], LoadedImage]
         if isinstance(source, str | PathLike):
-            read = partial(read_image, Path(source))
+            read, name = partial(read_image, Path(source)), str(source)
         else:
             read = partial(from_pillow, to_pillow(source))
         image = self.resampling.apply(read(self.processor.input.box))
+        flags = screen(self._found, image, name, self.force) if self._found else []
         wanted = self.spec.with_probabilities
         probabilities = self.processor.probabilities(image, self._forward) if wanted else None
         task, scale = get_task(self.spec.task), self.resampling.scale
         result = self.extend(self.predict(image), image, read)
-        return Prediction(task, result, image, read, scale, probabilities, bool(self.extender))
+        return Prediction(
+            task, result, image, read, scale, probabilities, flags, bool(self.extender)
+        )
 
     def _forward(self, pixels: np.ndarray) -> Arrays:
         return self._opened()(pixels)

@@ -1,25 +1,22 @@
-"""Judge images before any network runs: which task they are for, and whether they are usable."""
+"""Judge images before their model runs: which task they are for, and whether they are usable."""
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from plantseg.errors import BadFileError
 from plantseg.imaging.appearance import SIDE, Appearance
 from plantseg.inference.models import FoundModel
+from plantseg.inference.task_classifier import guess_task
 from plantseg.io.images.read import LoadedImage, Resolution, read_image
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.task.base import Task
-from plantseg.task.predict import DomainScore
-from plantseg.tasks import all_tasks
 
 log = logging.getLogger(__name__)
 
 SAMPLE = 9  # images
 BLACK, DARK = 32, 80  # levels of Appearance.brightness
-IS_DARK, BLURRED, WRONG_KIND = IMAGE_FLAGS = ("dark", "blurred", "wrong_kind")
+IS_DARK, BLURRED, WRONG_KIND = "dark", "blurred", "wrong_kind"
 
 
 def choose_task(root: Path, images: Sequence[str]) -> str | None:
@@ -30,8 +27,8 @@ def choose_task(root: Path, images: Sequence[str]) -> str | None:
             appearance = Appearance.of(read_image(root / image, fit=(SIDE, SIDE)))
         except (BadFileError, MemoryError):
             return None
-        task, likeness = _likeliest(appearance)
-        return task.name if likeness and appearance.brightness >= BLACK else None
+        guess = guess_task(appearance) if appearance.brightness >= BLACK else None
+        return guess.task if guess else None
 
     sample = images[:: -(-len(images) // SAMPLE)]
     votes = Counter(filter(None, prefetch_map(vote, sample)))
@@ -42,30 +39,28 @@ def choose_task(root: Path, images: Sequence[str]) -> str | None:
     return None
 
 
-def screen(model: FoundModel, image: LoadedImage, path: Path, force: bool) -> list[str]:
+def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool) -> list[str]:
     """Return an image's flags. One that cannot be judged is a `BadFileError`, unless forced."""
-    appearance, limits = Appearance.of(image), model.task.screening
+    appearance, task = Appearance.of(image), model.task
     flags, reasons = [], []
     if appearance.brightness < DARK:
         flags.append(IS_DARK)
-        reasons += ["is almost black"] * (appearance.brightness < BLACK)
+        if appearance.brightness < BLACK:
+            reasons.append("is almost black")
     # Blur moves colour about without changing how much there is, so cover alone can bear it.
-    if image.resolution is not Resolution.TOO_COARSE and appearance.blur > limits.blurred:
+    if image.resolution is not Resolution.TOO_COARSE and appearance.blur > task.screening.blurred:
         flags.append(BLURRED)
-        reasons += ["is far out of focus"] * (appearance.blur > limits.out_of_focus)
-    # A user's own model may have been trained on any kind of picture. From high up, soil is
-    # as smooth as paper.
-    if model.identity.name in model.task.bundled_names and not reasons and not image.resolution:
-        other, likeness = _likeliest(appearance)
-        if likeness and other is not model.task:
+        if appearance.blur > task.screening.out_of_focus:
+            reasons.append("is far out of focus")
+    # A user's own model may have been trained on any kind of picture.
+    if model.identity.name in task.bundled_names and not reasons:
+        guess = guess_task(appearance)
+        if guess and guess.task != task.name:
             flags.append(WRONG_KIND)
-            kind = f"does not look like {model.task.bundled.purpose}; try --task {other.name}"
-            reasons += [kind] * (likeness is DomainScore.SURE)
+            if guess.is_sure:
+                reasons.append(
+                    f"does not look like {task.bundled.purpose}; try --task {guess.task}"
+                )
     if reasons and not force:
         raise BadFileError(f"{path} {reasons[0]} (--force takes it as it is)")
     return flags
-
-
-def _likeliest(appearance: Appearance) -> tuple[Task[Any], DomainScore]:
-    judged = [(task, task.screening.likeness(appearance)) for task in all_tasks()]
-    return max(judged, key=lambda pair: pair[1])

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from itertools import compress
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from plantseg.errors import UsageError
-from plantseg.imaging.appearance import Appearance
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.io.documents import parse_assignments
@@ -120,18 +118,9 @@ class Extender(Processor[R], Protocol[R]):
         """Return the result, which may be another model's or a person's, with that layer."""
 
 
-class DomainScore(IntEnum):
-    """How surely an image is of the kind that a task's bundled model was made for."""
-
-    NONE = 0
-    LIKELY = 1
-    SURE = 2
-
-
 @dataclass(frozen=True)
 class Screening:
-    """Which images a task can judge. The limits are on `Appearance.blur`."""
+    """How sharp an image must be for a task. The limits are on `Appearance.blur`."""
 
-    likeness: Callable[[Appearance], DomainScore]
     blurred: float  # beyond it, an image is flagged
     out_of_focus: float  # beyond it, an image fails

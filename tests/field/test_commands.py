@@ -92,7 +92,7 @@ def test_every_network_trains_saves_loads_and_takes_any_size(fields, tmp_path, b
         settings=settings,
     )
     assert report.details["skipped_steps"] == 0
-    segment = plantseg.load_model(tmp_path / "run")
+    segment = plantseg.load_model(tmp_path / "run", force=True)
     for size in [(1, 1), (35, 131)]:
         assert segment(save(tmp_path / "a.png", np.zeros(size, np.uint8))).leaves.shape == size
 

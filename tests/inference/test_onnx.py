@@ -32,7 +32,7 @@ def both(found):
 
 def test_each_bundled_network_has_one_small_graph_with_no_paths():
     graphs = {onnx.graph_file(find_model(name).spec) for name in BUNDLED}
-    assert graphs == set(WEIGHTS.glob("*.onnx")), STALE
+    assert graphs == set(WEIGHTS.glob("*-*.onnx")), STALE
     for content in map(Path.read_bytes, graphs):
         assert len(content) < 300_000
         assert b".py" not in content

@@ -7,15 +7,39 @@ import cv2
 import numpy as np
 import pytest
 from helpers import by_image, contents, pixels, save
+from PIL import Image
 
+import plantseg
+from plantseg.errors import BadFileError
+from plantseg.imaging.appearance import Appearance
 from plantseg.inference.models import find_model
 from plantseg.inference.screening import choose_task, screen
-from plantseg.io.images.read import read_image
+from plantseg.inference.task_classifier import FILE, guess_task
+from plantseg.io.images.read import from_pillow, read_image
 from plantseg.tasks import get_task
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHEET, FIELD = EXAMPLES / "sheets/generated_shoot.jpg", EXAMPLES / "fields/generated_rows.jpg"
 KINDS = [("herbarium", SHEET, FIELD), ("phenobench", FIELD, SHEET)]
+GROUNDS = [(245, 245, 245), (10, 10, 10), (40, 70, 190), (200, 60, 70)]
+
+
+def flags(task, image):
+    return screen(find_model(None, task), from_pillow(Image.fromarray(image)), "a", force=False)
+
+
+def dim(image):
+    noise = np.random.default_rng(0).normal(0, 8, image.shape)
+    return (0.45 * image + noise).clip(0, 255).astype(np.uint8)
+
+
+def magenta(image):
+    return cv2.transform(image, np.diag([1.15, 0.55, 1.2]))
+
+
+def sample(folder, count):
+    paths = sorted(folder.iterdir())
+    return paths[:: max(1, len(paths) // count)]
 
 
 @pytest.mark.parametrize("command", ["predict", "count-leaves"])
@@ -52,6 +76,68 @@ def test_an_unevenly_lit_blank_sheet_is_a_row_of_zeros(cli):
     assert (by_image()["blank.jpg"]["plant_pixels"], by_image()["blank.jpg"]["flags"]) == ("0", "")
 
 
+def test_one_small_sharp_seedling_is_not_blurred():
+    agar = np.full((680, 1024, 3), 240, np.uint8)
+    for centre in ((400, 300), (410, 300)):
+        cv2.circle(agar, centre, 5, (90, 140, 50), cv2.FILLED, cv2.LINE_AA)
+    assert "blurred" not in flags("phenobench", agar)
+
+
+@pytest.mark.parametrize("task", ["herbarium", "phenobench"])
+@pytest.mark.parametrize("ground", GROUNDS)
+def test_a_named_task_is_obeyed_for_green_shapes_on_a_backdrop(task, ground):
+    scan = np.full((700, 1000, 3), ground, np.uint8)
+    for x, y in np.ndindex(3, 2):
+        centre, angle = (180 + 320 * x, 180 + 340 * y), 50 + 35 * x + 20 * y
+        cv2.ellipse(scan, centre, (140, 65), angle, 0, 360, (80, 125, 55), cv2.FILLED)
+    assert flags(task, scan) in ([], ["wrong_kind"])
+
+
+@pytest.mark.parametrize("light", [dim, magenta])
+def test_a_field_under_poor_light_is_still_a_field(light):
+    assert guess_task(Appearance(light(pixels(FIELD)))).task == "phenobench"
+
+
+@pytest.mark.parametrize(("task", "image", "other"), KINDS)
+def test_a_loaded_model_screens_as_predict_does(cli, task, image, other):
+    images = {"black": pixels(image) // 12, "dim": pixels(image) // 4, "other": pixels(other)}
+    for name, own in images.items():
+        save(f"in/{name}.png", cv2.resize(own, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA))
+    cli("predict", "in", "--out", "out", "--task", task)
+    model = plantseg.load_model(task=task)
+    for name in ("black.png", "other.png"):
+        with pytest.raises(BadFileError) as refused:
+            model(f"in/{name}")
+        assert str(refused.value).partition(name)[2] == by_image()[name]["error"].partition(name)[2]
+    with pytest.raises(BadFileError, match="the image at index 1 is almost black"):
+        model(["in/dim.png", images["black"]])
+
+    cli("predict", "in", "--out", "out", "--force")
+    model = plantseg.load_model(task=task, force=True)
+    for name, flag in {"black.png": "dark", "dim.png": "dark", "other.png": "wrong_kind"}.items():
+        prediction = model(f"in/{name}")
+        assert flag in prediction.flags
+        assert ";".join(prediction.flags) == by_image()[name]["flags"]
+        assert prediction.table()["flags"][0] == by_image()[name]["flags"]
+
+
+def test_a_users_own_model_takes_any_kind_of_image(tmp_path):
+    own = shutil.copy(find_model(None, "herbarium").file, tmp_path)
+    assert screen(find_model(own), read_image(FIELD), FIELD, force=False) == []
+
+
+def test_eval_scores_even_an_image_that_predict_refuses(cli):
+    save("data/images/black.png", np.zeros((96, 64, 3), np.uint8))
+    save("data/masks/black.png", np.zeros((96, 64), np.uint8))
+    ran = cli("eval", "data", "--model", "herbarium-sheets", "--out", "out", "--json")
+    assert ran.code == 0
+    assert ran.report["counts"]["ok"] == 1
+
+
+def test_the_classifier_is_small():
+    assert FILE.stat().st_size < 2_000_000
+
+
 def test_a_gate_on_the_share_of_flagged_images(cli):
     save("in/good.png", pixels(SHEET))
     save("in/dim.png", pixels(SHEET) // 4)
@@ -74,6 +160,46 @@ def test_real_images_get_their_task_and_pass(real_data, task, folder):
     for name in names[:: len(names) // 8]:
         assert choose_task(root, [name]) == task
         assert screen(model, read_image(root / name), root / name, force=False) == []
+
+
+@pytest.mark.parametrize(
+    ("task", "folder", "lights"),
+    [
+        ("herbarium", "herbarium/measured/images", [dim]),
+        ("herbarium", "herbarium/leaf-frames/images", []),
+        ("phenobench", "field/basil-tray/images", [dim, magenta]),
+        ("phenobench", "field/phenobench/train/images", [dim, magenta]),
+    ],
+)
+def test_unseen_real_sources_get_their_task(real_data, task, folder, lights):
+    for path in sample(real_data / "data" / folder, 10):
+        image = read_image(path, (512, 512)).pixels
+        assert flags(task, image) == [], path
+        for light in lights:
+            assert guess_task(Appearance(light(image))).task == task, (path, light)
+
+
+@pytest.mark.parametrize("ground", GROUNDS)
+def test_a_real_leaf_on_any_ground_is_for_the_sheet_model(real_data, ground):
+    for path in sample(real_data / "data/herbarium/oak-landmarks/images", 4):
+        scan = read_image(path, (512, 512)).pixels
+        moved = np.where(scan[..., 2:] < 120, scan, ground).astype(np.uint8)
+        assert flags("herbarium", moved) == [], path
+
+
+@pytest.mark.parametrize("name", ["rows-4band", "rows-uint16-no-crs", "trial-plots"])
+def test_a_real_mosaic_is_a_field(real_data, name):
+    assert choose_task(real_data / "data/field/ortho", [f"{name}.tif"]) == "phenobench"
+
+
+@pytest.mark.parametrize(
+    ("task", "folder"),
+    [("phenobench", "herbarium/milleville/images"), ("herbarium", "field/phenobench/train/images")],
+)
+def test_plainly_the_other_tasks_real_images_are_refused(real_data, task, folder):
+    for path in sample(real_data / "data" / folder, 4):
+        with pytest.raises(BadFileError, match="try --task"):
+            flags(task, read_image(path).pixels)
 
 
 @pytest.mark.parametrize("task", ["herbarium", "phenobench"])

@@ -1,0 +1,1 @@
+"""The recipe of the network that tells which task an image is for."""

@@ -1,0 +1,129 @@
+"""Whole plants and loose leaves, cut out and laid on the same drawn grounds.
+
+In the photographs nearly every plant is on soil and every leaf on paper, so the ground alone
+would tell them apart.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from plantseg.field.result import UNKNOWN
+from plantseg.imaging.drawing import texture
+from plantseg.io.images.labels import read_ids
+from plantseg.io.images.read import image_size, read_image
+from recipes.data.field.cutouts import solidity
+from recipes.data.field.grounds import drawn_ground
+from recipes.data.field.patches import log_uniform, pick
+from recipes.screening.sources import FIELD, SHEET, SOURCES, files
+
+SIDE = 384
+# Leaves are laid out to be measured, so they are large and mostly on card. Seedlings may be tiny.
+ON_CARD, SMALLEST = {FIELD: 0.35, SHEET: 0.7}, {FIELD: 0.2, SHEET: 0.55}
+LEAST_AREA = 0.002  # of a scan, for a dark shape to be a leaf
+LEAST_PIXELS = 400
+# The folder of labels, for each source that is cut out by them.
+PLANTS = dict.fromkeys(("bean", "maize-beet", "potato", "rice"), "semantics") | {
+    "cauliflower": "crop_masks",
+    "komatsuna": "labels",
+}
+LEAVES = {"komatsuna": "labels", "potted": "leaves", "strawberry": "leaves"}
+SCANS = ("oaks", "leafbyte", "eaten-leaves")
+
+
+def cutouts(root: Path) -> dict[tuple[str, str], list[Image.Image]]:
+    """RGBA plants and leaves, by their source and the task that they are for."""
+
+    def cut(name: str, cutter: Callable[[Path], list[Image.Image]]) -> list[Image.Image]:
+        return [thing for path in files(root, SOURCES[name]) for thing in cutter(path)]
+
+    found = {(name, FIELD): cut(name, partial(_plants, layer)) for name, layer in PLANTS.items()}
+    found |= {(name, SHEET): cut(name, partial(_leaves, layer)) for name, layer in LEAVES.items()}
+    found |= {(name, SHEET): cut(name, _dark_leaves) for name in SCANS}
+    found["seedlings", FIELD] = cut("seedlings", lambda path: [Image.open(path).convert("RGBA")])
+    rng, oaks = np.random.default_rng(0), found["oaks", SHEET]
+    found["kew", SHEET] = cut("kew", lambda path: [_filled(path, pick(rng, oaks))])
+    return found
+
+
+def scene(rng: np.random.Generator, things: Sequence[Image.Image], task: str) -> np.ndarray:
+    """(SIDE, SIDE, 3) uint8: one of the cut-outs, or up to 49 in a loose grid."""
+    is_plain = rng.random() < ON_CARD[task]
+    ground = Image.fromarray(_card(rng) if is_plain else drawn_ground(rng, SIDE))
+    across = int(log_uniform(rng, 1, 8))
+    pitch = SIDE / across
+    size, tint = pitch * log_uniform(rng, SMALLEST[task], 1.1), np.exp(rng.normal(0, 0.15, 3))
+    for cell in rng.permutation(across**2)[: rng.integers(across**2 // 2, across**2) + 1]:
+        thing = pick(rng, things)
+        zoom = size * rng.uniform(0.7, 1.1) / max(thing.size)
+        thing = thing.resize((int(thing.width * zoom) + 1, int(thing.height * zoom) + 1))
+        thing = thing.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
+        tinted = cv2.transform(np.asarray(thing)[..., :3], np.diag(tint))
+        centre = (np.array(divmod(cell, across)) + rng.normal(0.5, 0.1, 2)) * pitch
+        x, y = (centre - np.array(thing.size) / 2).astype(int).tolist()
+        ground.paste(Image.fromarray(tinted), (x, y), thing)
+    return np.asarray(ground)
+
+
+def _card(rng: np.random.Generator) -> np.ndarray:
+    """White, black or coloured, and unevenly lit."""
+    colour = pick(rng, (rng.uniform(190, 255), rng.uniform(0, 40), rng.uniform(30, 240, 3)))
+    light = texture(rng, (SIDE, SIDE), {300: rng.uniform(0, 0.1), 2: rng.uniform(0, 0.03)})
+    return (light * colour * np.ones(3)).clip(0, 255).astype(np.uint8)
+
+
+def _dark_leaves(path: Path) -> list[Image.Image]:
+    """Leaves reflect little blue. Rulers are thin, and the table under a page meets the edge."""
+    pixels = read_image(path, fit=(768, 768)).pixels
+    _, dark = cv2.threshold(pixels[..., 2], 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(dark)
+    at_edge = np.r_[pieces[[0, -1]].ravel(), pieces[:, [0, -1]].ravel()]
+    return [
+        _cut(pixels, pieces == piece)
+        for piece, (_, _, width, height, area) in enumerate(stats)
+        if piece not in at_edge and area > max(LEAST_AREA * dark.size, 0.25 * width * height)
+    ]
+
+
+def _filled(silhouette: Path, leaf: Image.Image) -> Image.Image:
+    """A silhouette, with the middle of another leaf's blade in it."""
+    inside = read_image(silhouette, fit=(SIDE, SIDE)).pixels[..., 0] > 127
+    depth = cv2.distanceTransform(np.asarray(leaf.getchannel("A")), cv2.DIST_C, 3)
+    _, reach, _, (x, y) = cv2.minMaxLoc(depth)
+    blade = leaf.convert("RGB").crop((x - reach + 1, y - reach + 1, x + reach, y + reach))
+    return _cut(np.asarray(blade.resize(inside.shape[::-1])), inside)
+
+
+def _plants(layer: str, path: Path) -> list[Image.Image]:
+    """A convex piece of vegetation may be one leaf, so it is left out."""
+    ids = _labels(layer, path)
+    vegetation = (ids > 0) & (ids != UNKNOWN) if layer == "semantics" else ids > 0
+    pieces = cv2.connectedComponents(vegetation.view(np.uint8))[1]
+    return _largest(path, pieces, lambda piece: solidity(piece) < 0.8)
+
+
+def _leaves(layer: str, path: Path) -> list[Image.Image]:
+    """A leaf that is not convex is partly hidden, so it is left out."""
+    return _largest(path, _labels(layer, path), lambda piece: solidity(piece) > 0.9)
+
+
+def _labels(layer: str, path: Path) -> np.ndarray:
+    file = path.parents[1] / layer / f"{path.stem.replace('rgb', 'label')}.png"
+    return read_ids(file, image_size(path), colours=layer == "labels")
+
+
+def _largest(path: Path, ids: np.ndarray, keep: Callable[[np.ndarray], bool]) -> list[Image.Image]:
+    pixels, areas = read_image(path).pixels, np.bincount(ids.ravel())
+    largest = [n for n in np.argsort(-areas[1:])[:3] + 1 if areas[n] > LEAST_PIXELS]
+    return [_cut(pixels, piece) for n in largest if keep(piece := ids == n)]
+
+
+def _cut(pixels: np.ndarray, inside: np.ndarray) -> Image.Image:
+    whole = Image.fromarray(np.dstack([pixels, inside * np.uint8(255)]))
+    thing = whole.crop(whole.getbbox())
+    thing.thumbnail((SIDE, SIDE))
+    return thing
