@@ -40,9 +40,21 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
     model, kept = request_type(command), kept_options(store, command)
     replaced = set(given) | (SCALES if any(given.get(name) for name in SCALES) else set())
     turned_off = {name for name, value in given.items() if value is None}
+    # Another file has its own encoding, layers and columns.
+    files = {name: value for name, value in kept.items() if isinstance(value, Path)}
+    other_files = {
+        name
+        for name, path in files.items()
+        if given.get(name) and path.exists() and absolute(Path(given[name])) != absolute(path)
+    }
     for name, value in list(kept.items()):
         is_column = name in SCALES and str(value).startswith(COLUMN)
-        if name in replaced or ("metadata" if is_column else model.about(name).needs) in turned_off:
+        needs = model.about(name).needs
+        if (
+            name in replaced
+            or needs in other_files
+            or ("metadata" if is_column else needs) in turned_off
+        ):
             del kept[name]
         elif isinstance(value, Path) and not value.exists():
             raise UsageError(

@@ -9,6 +9,7 @@ import numpy as np
 
 from plantseg.batch.batch import Batch
 from plantseg.batch.stages import Stages
+from plantseg.batch.stored_prediction import classified, has_prediction, save_prediction
 from plantseg.batch.stored_tables import predicted_of
 from plantseg.inference.screening import screen
 from plantseg.io.images.read import LoadedImage, encode_png, read_image
@@ -54,17 +55,26 @@ class Photograph(Stages):
             record.key = STALE  # the network was given the image at the old tag's scale
         record.dpi = dpi
 
-    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+    def predict(self, record: ImageRecord, draft: Draft) -> None:
         plan, image = self.plan, self.loaded
         assert plan
-        is_new = record.layers.keys() == layers.keys()
-        if is_new:
+        if not record.measurements:  # or else a person has already worked on it
             record.row[FLAGS] = screen(plan.model, image, self.path, plan.request.force)
-        result = plan.predictor.predict(image)
-        self._write(draft, result, layers)
-        self._result = result if is_new else None
+        self._result = plan.predictor.predict(image)
         record.row.update(ok_row(self.image, image.size))
         record.resolution, record.dpi = image.resolution, list(image.dpi) if image.dpi else None
+        classifier = plan.task.classifier
+        if classifier and (prediction := classifier.prediction(self._result)):
+            save_prediction(record, draft, prediction)
+
+    def has_prediction(self, record: ImageRecord) -> bool:
+        return self.plan is not None and has_prediction(self.plan, record)
+
+    def classify(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        assert self.plan
+        result = classified(self.plan, record, self._result)
+        self._write(draft, result, layers)
+        self._result = result if layers.keys() == record.layers.keys() else None
 
     def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
         plan, result = self.plan, self._result_of(record, draft)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from plantseg.batch.batch import Batch
+from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.exports import export_names
 from plantseg.batch.inputs import continues
 from plantseg.batch.kept_options import with_kept_options
@@ -36,6 +38,7 @@ from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.store.records import ImageRecord, MadeBy, Reading
 from plantseg.store.shard import Shard
 from plantseg.store.verdicts import Verdicts
+from plantseg.task.classify import ClassOptions, Guidance
 from plantseg.task.evaluate import Metric
 from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
 from plantseg.task.predict import PredictOptions
@@ -101,6 +104,8 @@ class Plan(Batch):
         self.job = self._job()
         self.key = job_key(self.job)
         self.plot_table = self.read_plots()
+        self.examples = self._read_examples()
+        self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
         tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
@@ -111,7 +116,9 @@ class Plan(Batch):
         ]
         written = (out / name for name in (*self._image_files(), *self.report_files))
         sources = (self.root / image for image in self._everything)
-        refuse_inputs(written, *sources, request.metadata, request.plots)
+        named_files = (value for _, value in request if isinstance(value, Path))
+        read = (path for path in named_files if path != request.exports.submission)
+        refuse_inputs(written, *sources, *read)
 
     def update(self, recorded: Job) -> Job:
         """More inputs, or the same ones after a move or a copy, are the same job's."""
@@ -138,6 +145,34 @@ class Plan(Batch):
     def has_predicted(self, record: ImageRecord) -> bool:
         """Whether the record's labels are this job's."""
         return record.key == self.key and record.reading == self.reading(record)
+
+    def guidance(self, image: str) -> Guidance:
+        return Guidance(self.request, self.head, self.examples.get(image, []))
+
+    def classes_key(self, image: str) -> str | None:
+        """A digest of what the user said of an image's classes, or None if they said nothing."""
+        classifier = self.task.classifier
+        if classifier is None:
+            return None
+        said = {
+            name: getattr(self.request, name)
+            for name, field in classifier.options.model_fields.items()
+            if name not in ClassOptions.model_fields
+            and getattr(self.request, name) != field.default
+        }
+        if not (said or self.examples):
+            return None
+        return json_digest([classifier.version, said, self.examples_key, self.examples.get(image)])
+
+    @cached_property
+    def examples_key(self) -> str:
+        """A digest of the examples and of the pixels that they mark."""
+        marked = []
+        for image, examples in self.examples.items():
+            record = ImageRecord.load(self.store, image)
+            source = self.identities.of(image, record.source if record else None)
+            marked.append((source.digest, sorted(examples)))
+        return json_digest(sorted(marked))
 
     def mosaic_key(self, image: str) -> str | None:
         """A digest of whatever alters a mosaic's rows and maps, but not its labels."""
@@ -176,6 +211,14 @@ class Plan(Batch):
         model, task = self._given.get("model"), self._given.get("task")
         return find_model(model, task) if model or task else None
 
+    def _read_examples(self) -> Examples:
+        request = self.request
+        if not (self.task.classifier and isinstance(request, ClassOptions) and request.examples):
+            return {}
+        path, layer, mosaics = request.examples, request.examples_layer, self.outputs.mosaics
+        found = read_examples(path, layer, self.root, self.outputs.stems, mosaics)
+        return spelt_as(self.task.classifier.classes, found)
+
     def _read_metadata(self) -> Metadata:
         request = self.request
         offered = (m for task in all_tasks() for m in task.measurements[request.command])
@@ -200,6 +243,9 @@ class Plan(Batch):
             if any(
                 m.layer and m.switch and m.is_on(self.request) for m in task.measurements[command]
             ):
+                return task.name
+            own = task.classifier.options.model_fields if task.classifier else {}
+            if any(getattr(self.request, name) != field.default for name, field in own.items()):
                 return task.name
         scales = (self.scales.of(self.metadata.of(image)) for image in self._everything)
         chosen = mosaic_inputs.implied_task(scales) or choose_task(self.root, self._everything)

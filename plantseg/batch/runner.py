@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.batch.corrections import Follower
+from plantseg.batch.examples import DescribedExamples
 from plantseg.batch.illustrations import Illustrations
 from plantseg.batch.image_job import ImageJob
 from plantseg.batch.kept_options import options_to_keep
@@ -50,6 +51,10 @@ def run_batch(
     names_hardware = {request.device, request.precision} - {"auto", "cpu"}
     if names_hardware or any(map(job.needs_network, touched)):
         plan.predictor.open()
+    described = None
+    if plan.examples and (classifier := plan.task.classifier):
+        described = DescribedExamples.of(plan, classifier)
+        plan.head = classifier.fit(described.descriptions, described.classes)
 
     with ExitStack() as held:
         held.enter_context(world.assembled(on_gpu=False))  # the ranks exchange no tensors
@@ -69,6 +74,8 @@ def run_batch(
                 )
             )
             store.adopt(renamed)
+            if described:
+                described.save(plan)
             _prepare(job, pending, work.common)
         world.gather(None)
         store.refresh()

@@ -32,8 +32,16 @@ class Stages(ExitStack, ABC):
         """The file has changed, though its pixels have not."""
 
     @abstractmethod
-    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
-        """Run the network, for the files of these layers. Any other layer is kept."""
+    def predict(self, record: ImageRecord, draft: Draft) -> None:
+        """Run the network, and store what `classify` needs."""
+
+    @abstractmethod
+    def has_prediction(self, record: ImageRecord) -> bool:
+        """Whether an earlier run's `predict` has left that."""
+
+    @abstractmethod
+    def classify(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        """Decide any classes, and make the files of these layers. Any other layer is kept."""
 
     def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
         """Predict an optional layer, and write it if it has a file name."""

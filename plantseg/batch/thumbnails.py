@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.batch.plan import Plan
+from plantseg.batch.stored_prediction import classified, has_prediction
 from plantseg.errors import BadFileError
 from plantseg.io.images.read import LoadedImage
 from plantseg.reports.gallery import Card, Worst
@@ -49,7 +50,8 @@ class Thumbnails:
             sample = Sample(record.image, plan.root / record.image, files)
             self._save(record, image, plan.task.labels.read(sample, image.size, AS_WRITTEN))
         else:
-            self._save(record, image, plan.predictor.predict(image))
+            fresh = None if has_prediction(plan, record) else plan.predictor.predict(image)
+            self._save(record, image, classified(plan, record, fresh))
 
     def _save(self, record: ImageRecord, image: LoadedImage, result: Any) -> None:
         drawn = self._plan.task.labels.draw(result, thumbnail(image.pixels))

@@ -16,6 +16,7 @@ from typing import Any
 from plantseg.batch.batch import Batch
 from plantseg.batch.plan import Plan
 from plantseg.batch.stages import Stages
+from plantseg.batch.stored_prediction import has_prediction
 from plantseg.batch.stored_tables import drop_predicted, keep_predicted
 from plantseg.errors import BadFileError
 from plantseg.runtime.files import stamp
@@ -58,6 +59,9 @@ def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
     """A guess, so that a folder that was only copied or corrected does not load the model."""
     if record is None or not plan.has_predicted(record):
         return True
+    is_classified = record.is_reviewed or record.classes == plan.classes_key(record.image)
+    if not (is_classified or record.mosaic or has_prediction(plan, record)):
+        return True
     size = (stamp(plan.root / record.image) or [-1])[0]
     retagged_or_new = size != record.source.stamp[0]
     return retagged_or_new or _lacks_optional_layer(plan, record)
@@ -94,11 +98,11 @@ def _find(stages: Stages) -> ImageRecord:
         record.key = STALE
 
     record.accepted = batch.verdicts.is_accepted(record)
-    if (record.edited or record.accepted) and record.predicted is None:
+    if record.is_reviewed and record.predicted is None:
         keep_predicted(record)
     edits = [{k: w.edit for k, w in own.label_files.items()} for own in (before, record)]
     changed = {k for k in before.layers if k not in edits[1] or edits[1][k] != edits[0].get(k)}
-    _outdate(batch, record, changed)
+    _outdate(batch, record, bool(changed - {record.optional}), record.optional in changed)
     if record.lifts_doubts != before.lifts_doubts:
         flags = (record.predicted or record.tables)["images"][0].get(FLAGS, ())
         for measurement in batch.offered:
@@ -107,11 +111,12 @@ def _find(stages: Stages) -> ImageRecord:
     return record
 
 
-def _outdate(batch: Batch, record: ImageRecord, layers: set[str]) -> None:
-    """Mark as stale whatever was made from these layers."""
-    usual = layers - {record.optional}
+def _outdate(
+    batch: Batch, record: ImageRecord, usual: bool = False, optional: bool = False
+) -> None:
+    """Mark as stale whatever was made from the usual layers, or from the optional one."""
     for measurement in batch.offered:
-        reads_them = measurement.layer in layers if measurement.layer else bool(usual)
+        reads_them = optional if measurement.layer else usual
         if measurement.name in record.measurements and measurement.reads_labels and reads_them:
             record.measurements[measurement.name] = STALE
     if usual:
@@ -131,20 +136,31 @@ def _label(
     if record.mosaic != (mosaic := plan.mosaic_key(record.image)):
         record.mosaic, record.measurements = mosaic, dict.fromkeys(record.measurements, STALE)
 
-    is_reviewed, is_current = bool(record.edited) or record.accepted, plan.has_predicted(record)
-    # `count-leaves` saves no labels, so it has to find them again for any new measurement.
+    is_current, classes = plan.has_predicted(record), plan.classes_key(record.image)
+    # `count-leaves` saves no labels, so it has to make them again for any new measurement.
     lacks_labels = not usual and any(m.needs_result for m in _to_measure(plan, record))
-    predict = lacks_labels or (not is_reviewed and (not is_current or bool(missing)))
+    if record.is_reviewed:
+        predict, classify = False, lacks_labels
+    else:
+        predict, classify = (
+            not is_current or bool(missing),
+            lacks_labels or classes != record.classes,
+        )
+    predict = predict or (classify and not stages.has_prediction(record))
+
     if predict:
         record = ImageRecord(record.image, record.source, mosaic=mosaic)
-        missing = usual
-    elif not is_current:  # it is this job's from now on, whichever model made it
-        _outdate(plan, record, set(record.layers) - {record.optional})
     if predict or missing:
-        _outdate(plan, record, set(missing))
-        record.layers |= missing
-        stages.predict(record, draft, missing)
+        stages.predict(record, draft)
         record.model = plan.made_by(record.resolution)
+    if predict or classify or missing:
+        layers = usual if predict or classify else missing
+        record.layers |= layers
+        stages.classify(record, draft, layers)
+        record.classes = classes
+    # Reviewed labels are this job's from now on, whichever model made them.
+    if classify or missing or (usual and not is_current):
+        _outdate(plan, record, usual=True)
     record.reading = plan.reading(record)
     return record, predict
 
@@ -156,14 +172,14 @@ def _add_optional_layer(plan: Plan, stages: Stages, record: ImageRecord, draft: 
     record.layers.pop(layer, None)
     stages.add_layer(record, draft, layer, plan.outputs.layers_of(record.image).get(layer))
     record.optional, record.optional_is_stale = layer, False
-    _outdate(plan, record, {layer})
+    _outdate(plan, record, optional=True)
 
 
 def _measure(stages: Stages, record: ImageRecord, draft: Draft) -> None:
     batch = stages.batch
     if measurements := _to_measure(batch, record):
         stages.measure(record, draft, measurements)
-    if not (record.edited or record.accepted):
+    if not record.is_reviewed:
         drop_predicted(record)
 
 
@@ -185,6 +201,7 @@ def _to_measure(batch: Batch, record: ImageRecord) -> list[Measurement[Any]]:
 def _is_labelled(plan: Plan, record: ImageRecord) -> bool:
     return (
         plan.has_predicted(record)
+        and (record.is_reviewed or record.classes == plan.classes_key(record.image))
         and record.mosaic == plan.mosaic_key(record.image)
         and plan.outputs.layers_of(record.image).items() <= record.layers.items()
         and not _lacks_optional_layer(plan, record)

@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 GROUPS = {
     "Task, model and settings": "model task arch backbone init config settings tta",
     "Also measure or write": "coco",
+    "Which plants are the crop": "",
     "Labels": "class_map invert_masks labels_hold one_plant crops_only bare",
     "Real units": "dpi mm_per_pixel allow_coarse",
     "Mosaics": "bands",

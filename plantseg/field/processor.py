@@ -7,10 +7,10 @@ from functools import partial
 import cv2
 import numpy as np
 
+from plantseg.field.classifier import with_classes
 from plantseg.field.measure.cover import cover_alone
 from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.predict.aligning import aligned
-from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
 from plantseg.field.predict.decode import class_probabilities, label_foliage
 from plantseg.field.predict.stitching import stitch
@@ -88,10 +88,9 @@ class PanopticProcessor:
             if name in self._trained or name not in LAYER_FIELDS
         }
         result = PanopticResult.from_arrays(trained)
-        if result.plant_features is None or not self._whole:
+        if not self._whole:
             return reconcile(result, image.opaque)
-        classification = Classification.of(result.plant_features, self.settings.context)
-        return reconcile(classification.apply(result), image.opaque)
+        return with_classes(result, image.opaque, self.settings)
 
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         """The network's own, pixel by pixel, before each plant is given one class."""

@@ -52,6 +52,8 @@ class PanopticResult:
     # From the field network, for the ids from 1 to N: what `classify` needs, and then its answer.
     plant_features: np.ndarray | None = None  # (N, 7)
     crop_probabilities: np.ndarray | None = None  # (N,)
+    plant_kinds: np.ndarray | None = None  # (N,) str: a weed's own name, or nothing
+    prediction: Mapping[str, np.ndarray] | None = None  # as it was before it had classes
     shares: np.ndarray | None = None  # of each pixel that is plant; only in coarse imagery
     predicted: Predicted | None = None  # in place of the scores, for labels that come from files
 

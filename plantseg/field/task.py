@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from plantseg.field.classifier import CLASSIFIER
 from plantseg.field.editing.views import EDITOR
 from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
@@ -57,5 +58,6 @@ TASK = Task(
     synthesize=generate_field,
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
     "`plantseg prep PhenoBench-v110.zip --task phenobench`",
+    classifier=CLASSIFIER,
     mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP, MapOptions),
 )

@@ -12,6 +12,7 @@ from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Tile, Window
 from plantseg.io.images.read import Resolution
+from plantseg.task.classify import Guidance
 from plantseg.task.measure import Predicted
 from plantseg.task.types import Arrays, R
 
@@ -27,10 +28,10 @@ class MosaicContext:
 
 
 class MosaicAnalysis(ABC, Generic[R]):
-    """Used in this order: `pack` each tile, `stitch`, `add` each block's `labels`, `finish`.
+    """Used in this order: `pack` each tile, `stitch`, `classify`, `add` each block, `finish`.
 
     A mosaic that is too coarse for the network has no tiles, and all its labels are `from_pixels`.
-    Where the labels come from files, `restore` takes the place of `stitch`.
+    Where the labels come from files, `restore` takes the place of the first three.
     """
 
     def __init__(self, context: MosaicContext) -> None:
@@ -43,6 +44,10 @@ class MosaicAnalysis(ABC, Generic[R]):
     @abstractmethod
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """Work out which instances of neighbouring tiles are the same."""
+
+    @abstractmethod
+    def classify(self, guidance: Guidance) -> None:
+        """Decide the stitched instances' classes. The examples are in the grid's pixels."""
 
     @abstractmethod
     def restore(self, predicted: Predicted) -> None:

@@ -177,8 +177,6 @@ class Upgrade:
             for name in measurements:  # one speck set a plant's size; a mosaic's collar was soil
                 if name == "plant size" or data["mosaic"]:
                     measurements[name] = "0"
-        if data["model"].get("instead") and not is_edited:  # by a model that is gone
-            reader = 0
 
         parts = {}
         for table in data.get("long_tables", ()):

@@ -114,6 +114,11 @@ class ImageRecord:
         return [layer for layer, written in self.label_files.items() if written.edit]
 
     @property
+    def is_reviewed(self) -> bool:
+        """Whether a person has the last word on its labels."""
+        return self.accepted or bool(self.edited)
+
+    @property
     def lifts_doubts(self) -> bool:
         """One verdict cannot vouch for a whole mosaic, nor for labels that were never shown."""
         return self.accepted and bool(self.layers) and not self.mosaic

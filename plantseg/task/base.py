@@ -7,6 +7,7 @@ from typing import Generic
 import numpy as np
 
 from plantseg.settings import Settings
+from plantseg.task.classify import Classifier
 from plantseg.task.edit import Editor
 from plantseg.task.evaluate import Evaluator
 from plantseg.task.labels import LabelCodec
@@ -44,6 +45,7 @@ class Task(Generic[R]):
     processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
     synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
     data_advice: str  # how to come by a dataset, for the error that there is none
+    classifier: Classifier[R] | None = None
     mosaics: MosaicOutputs | None = None
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
     second_model: Bundled | None = None  # predicts the optional layer for models that do not
@@ -57,6 +59,7 @@ class Task(Generic[R]):
         """The options that its parts declare."""
         declared = [measurement.options for measurement in self.measurements[command]]
         declared += [self.mosaics.options] if self.mosaics else []
+        declared += [self.classifier.options] if self.classifier else []
         return [own for own in declared if own.model_fields]
 
     def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:

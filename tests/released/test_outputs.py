@@ -206,3 +206,11 @@ def test_a_folder_is_upgraded_once_and_only_by_a_run_that_goes_on(open_case, ver
     assert read_json(case.out / ".plantseg/job.json")["format"] == 3
     journals = b"".join(contents(case.out, "*.jsonl").values())
     assert journals.count(b'"unit":["image"') == journals.count(b'"reading":') > 0
+
+
+def test_new_classes_predict_an_old_folder_again_but_for_what_was_reviewed(open_case, moved):
+    case = open_case("0.3.0", "beds", moved)
+    assert case.resume(weeds=False)["counts"]["reused"] == 2
+    corrected, accepted, *others = rows(case.out / "images.csv")
+    assert_rows([corrected, accepted], rows(case.expected / "images.csv")[:2])
+    assert [row["weed_cover"] for row in others] == ["0", "0"]

@@ -6,6 +6,7 @@ block by block, on the mosaic's own pixels. The `geo` extra is imported on use.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity
 from plantseg.store.records import ImageRecord
+from plantseg.task.classify import Example, Guidance
 from plantseg.task.measure import Measurement
 from plantseg.task.types import Arrays
 from plantseg.tasks import mosaic_analysis
@@ -81,16 +83,37 @@ class MosaicStages(Stages):
     def identify(self, known: FileIdentity | None) -> FileIdentity:
         return self.plan.identities.of(self.image, known)
 
-    def predict(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
-        """Predict any tiles that are missing, whoever was to do them, and stitch them all."""
-        context, self._new = self.analysis.context, layers
+    def guidance(self) -> Guidance:
+        """With the examples in the pixels of the tiles' grid."""
+        own, examples = self.plan.guidance(self.image), []
+        sizes = self.analysis.context.mosaic.size, self.tile_pass.grid.size
+        for example in own.examples:
+            spans = (slice(place, place + 1) for place in example[:2])
+            row, column = (int(found[0]) for found in map(nearest, spans, *sizes))
+            examples.append(Example(row, column, example.name))
+        return replace(own, examples=examples)
+
+    def predict(self, record: ImageRecord, draft: Draft) -> None:
+        """Predict any tiles that are missing, whoever was to do them."""
+        context = self.analysis.context
         record.resolution = context.resolution
         if context.mosaic.scale_source:
             self.plan.predictor.resampling.explain(self.image, context.mosaic.millimetres)
         if context.resolution is not Resolution.TOO_COARSE:
             self.tile_pass.run(self.tile_pass.grid.tiles, self._stop)
             self.tile_pass.tiles.discard_others()
+
+    def has_prediction(self, record: ImageRecord) -> bool:
+        is_too_coarse = self.analysis.context.resolution is Resolution.TOO_COARSE
+        is_this_models = record.model.hash == self.plan.model.identity.hash
+        return is_this_models and not is_too_coarse and not self.tile_pass.tiles.missing()
+
+    def classify(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
+        """The files are written as they are measured."""
+        self._new = layers
+        if self.analysis.context.resolution is not Resolution.TOO_COARSE:
             self.analysis.stitch(self.tile_pass.grid, self.tile_pass.tiles.labels)
+            self.analysis.classify(self.guidance())
             self._stitched = True
 
     def measure(

@@ -1,9 +1,12 @@
 """The first pass over a mosaic, which any number of workers may share: predict its tiles."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from plantseg.batch.mosaic.tiles import Ground, Tiles
 from plantseg.batch.plan import Plan
@@ -17,6 +20,7 @@ from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.identity import FileIdentity
 from plantseg.store.migrations import adopt_tiles
+from plantseg.task.classify import Example
 from plantseg.task.types import Arrays
 
 if TYPE_CHECKING:
@@ -46,12 +50,25 @@ class TilePass:
         if not (todo := self.tiles.missing(wanted)):
             return
         total, meter = len(wanted), Meter(1 - len(todo) / len(wanted))
-        predict = partial(self._predict, self._anchor())
+        predict = partial(self._save, self._anchor())
         done = self._predictor.map(predict, takewhile(lambda _: not stop, todo), len(todo))
         for count, _ in enumerate(done, total - len(todo) + 1):
             meter.report(f"{self._image}: segmented {count:,} of {total:,} tiles", count / total)
         if stop:
             raise Stopped
+
+    def marked(self, examples: Sequence[Example]) -> Iterator[tuple[Arrays, list[Example]]]:
+        """Each tile that has examples, with those in its own pixels. It saves no tile."""
+        by_tile = defaultdict(list)
+        for row, column, name in examples:
+            tile = self.grid.under(np.s_[row : row + 1, column : column + 1])[0]
+            top, left = (side.start for side in self.grid.window(tile))
+            by_tile[tile].append(Example(row - top, column - left, name))
+        missing = self.tiles.missing(by_tile)
+        anchor = self._anchor() if missing else (0, 0)
+        for tile, own in by_tile.items():
+            labels = self._predict(anchor, tile)[0] if tile in missing else self.tiles.labels(tile)
+            yield labels, own
 
     def _anchor(self) -> tuple[int, int]:
         """A spot on which every tile can lay its network's strides, so that seams matter less."""
@@ -61,7 +78,10 @@ class TilePass:
         row, column = greenest_spot(pixels)
         return top + row, left + column
 
-    def _predict(self, anchor: tuple[int, int], tile: Tile) -> None:
+    def _save(self, anchor: tuple[int, int], tile: Tile) -> None:
+        self.tiles.save(tile, *self._predict(anchor, tile))
+
+    def _predict(self, anchor: tuple[int, int], tile: Tile) -> tuple[Arrays, Ground | None]:
         window, core, mosaic = (
             self.grid.window(tile),
             self.grid.core(tile),
@@ -78,4 +98,4 @@ class TilePass:
         if self.grid.size == mosaic.size:
             own = within(window, core)
             ground = Ground(self._overview.shrunk(core, pixels[own]), valid[own])
-        self.tiles.save(tile, labels, ground)
+        return labels, ground

@@ -38,10 +38,11 @@ COLUMNS = {
         "touches_edge",
         "diameter_px",
         "crop_probability",
+        "kind",
     ),
     "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
 }
-FROM_THE_MODEL = ("score", "crop_probability")  # the columns that labels alone cannot give
+FROM_THE_MODEL = ("score", "crop_probability", "kind")  # the columns that labels alone cannot give
 REAL_UNITS = {
     "area_px": RealUnit("area_cm2", 2),
     **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
@@ -103,6 +104,8 @@ def _add_scores(result: PanopticResult, plants: Columns, leaves: Columns) -> Non
     leaves.set("score", _scores(leaves.column("leaf_id").data, result.leaf_scores))
     if result.crop_probabilities is not None:
         plants.set("crop_probability", result.crop_probabilities[ids - 1].astype(float))
+    if result.plant_kinds is not None and any(result.plant_kinds):
+        plants.set("kind", np.ma.masked_equal(result.plant_kinds[ids - 1], ""))
 
 
 def _restore_scores(predicted: Predicted, name: str, key: str, rows: Columns) -> None:

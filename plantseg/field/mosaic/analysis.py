@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError
+from plantseg.field.classifier import apply, decide
 from plantseg.field.labels.drawing import draw_result
 from plantseg.field.measure.cover import corrected, cover_alone
 from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures
@@ -38,6 +39,7 @@ from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.images.read import Resolution
 from plantseg.io.tables.write import Row
 from plantseg.runtime.memory import release_freed_memory
+from plantseg.task.classify import Guidance
 from plantseg.task.measure import PLOT_INDEX, PLOTS, Predicted
 from plantseg.task.types import Arrays
 
@@ -62,6 +64,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._weeds = WeedGrid(mosaic, context.options.weed_cell) if mosaic.millimetres else None
         self._scores: list[dict[int, float]] = [{}, {}]
         self._stitched: Stitched | None = None  # or else the labels are saved ones
+        self._guidance = Guidance(context.options)
         self._predicted: Predicted | None = None
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
@@ -84,9 +87,13 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
         self._stitched = Stitched(grid, of_tile)
         self._scores = self._stitched.scores
-        if (features := self._stitched.features) is not None:
-            release_freed_memory()
-            self._classes = Classification.of(features, self.context.settings.context)
+
+    def classify(self, guidance: Guidance) -> None:
+        stitched, settings, self._guidance = self._stitched, self.context.settings, guidance
+        assert stitched
+        release_freed_memory()
+        size = stitched.grid.size
+        self._classes = decide(stitched.features, settings, guidance, stitched.result, size)
 
     def restore(self, predicted: Predicted) -> None:
         self._predicted = predicted
@@ -94,9 +101,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
         assert self._stitched
         result = self._stitched.result(rows, columns)
-        if self._classes:
-            result = replace(result, values=self._classes.apply(result.values))
-        return result.decode().layers
+        return apply(self._classes, result, self._guidance).decode().layers
 
     def from_pixels(self, window: Window, labels: Arrays) -> Arrays:
         """The shares of a coarse mosaic. A person's outlines outrank them."""
@@ -176,6 +181,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
         if has_plants and (path := place_for(PLANT_MAP)):
             traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
+            traits |= {"kind": "string"} if "kind" in plants.names else {}
             write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
         if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
             self._weeds.write(path)
@@ -193,6 +199,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plant_scores=plants,
             leaf_scores=leaves,
             crop_probabilities=self._classes.probabilities if self._classes else None,
+            plant_kinds=self._classes.kinds if self._classes else None,
             predicted=self._predicted,
         )
 

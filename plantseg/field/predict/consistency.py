@@ -41,11 +41,13 @@ def reconcile(result: PanopticResult, opaque: np.ndarray | None) -> PanopticResu
     )
     if plants is None:
         return agreed
-    features, probabilities = (
+    features, probabilities, kinds = (
         None if rows is None else rows[kept - 1]
-        for rows in (result.plant_features, result.crop_probabilities)
+        for rows in (result.plant_features, result.crop_probabilities, result.plant_kinds)
     )
-    return replace(agreed, plant_features=features, crop_probabilities=probabilities)
+    return replace(
+        agreed, plant_features=features, crop_probabilities=probabilities, plant_kinds=kinds
+    )
 
 
 def _renumber(

@@ -26,7 +26,7 @@ class EncodedResult:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        """The tiles that version 0.2.0 saved have whole maps."""
+        """They may also hold whole maps."""
         values = PanopticResult.from_arrays(arrays)
         if LENGTHS not in arrays:
             return cls.of(values)

@@ -1,0 +1,142 @@
+"""Read `--examples`: a table of marked pixels, or for mosaics a GIS layer of points."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images.geotiff import read_headers
+from plantseg.io.images.read import Size, image_size
+from plantseg.io.tables.user_table import find_column, read_user_table
+from plantseg.runtime.files import absolute, relative
+from plantseg.task.classify import Example
+
+log = logging.getLogger(__name__)
+
+GIS_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".zip")
+COLUMNS = ("image", "class", "x", "y")
+Examples = dict[str, list[Example]]  # by the image's path from the inputs' root
+
+
+def read_examples(
+    path: Path, layer: str | None, root: Path, images: Collection[str], mosaics: Collection[str]
+) -> Examples:
+    """`mosaics` are among the `images`. An image that is no input must lie beside the table."""
+    if not path.is_file():
+        raise UsageError(f"--examples {path} is not a file")
+    if path.suffix.lower() in GIS_SUFFIXES:
+        return _read_points(path, layer, {image: root / image for image in sorted(mosaics)})
+    table, found = read_user_table(path), defaultdict(list)
+    columns = [find_column(table, name, path) for name in COLUMNS]
+    names = _find_images({row[columns[0]] for row in table}, path, root, images)
+    sizes = {image: _size(root / image, image in mosaics) for image in names.values()}
+    for number, row in enumerate(table, 1):
+        name, kind, *place = (row[column] for column in columns)
+        where, (height, width) = f"data row {number} of {path}", sizes[names[name]]
+        x, y = (_coordinate(cell, where) for cell in place)
+        if not (0 <= x < width and 0 <= y < height):
+            raise UsageError(f"{where} lies outside {name}, which is {width}×{height} pixels")
+        found[names[name]].append(Example(y, x, _class(kind, where)))
+    return dict(found)
+
+
+def spelt_as(classes: Collection[str], examples: Examples) -> Examples:
+    """A task's own classes may come in any letter case. Other names stay as they were written."""
+
+    def spelt(example: Example) -> Example:
+        name = example.name.casefold()
+        return example._replace(name=name) if name in classes else example
+
+    return {image: list(map(spelt, own)) for image, own in examples.items()}
+
+
+def _find_images(
+    names: Iterable[str], table: Path, root: Path, images: Collection[str]
+) -> dict[str, str]:
+    """Each name is an input's path, a path from the table's folder, or an input's last part."""
+    found = {}
+    for name in sorted(names):
+        own = PurePosixPath(name.replace("\\", "/")).as_posix()
+        beside = relative(absolute(table.parent / own), absolute(root))
+        alike = [image for image in images if image.endswith(f"/{own}")]
+        if own in images or beside in images:
+            found[name] = own if own in images else beside
+        elif len(alike) == 1:
+            found[name] = alike[0]
+        elif alike:
+            raise UsageError(f"{name} in {table} may be {alike[0]} or {alike[1]}; give its folder")
+        elif not (table.parent / own).is_file():
+            raise UsageError(f"{name!r} in {table} is neither among the inputs nor beside it")
+        elif any(header.georeferenced for header in read_headers(table.parent, [own]).values()):
+            raise UsageError(f"{name} in {table} is a mosaic, and so has to be among the inputs")
+        else:  # `root` may be a link, whose `..` leads elsewhere
+            found[name] = absolute(table.parent / own).as_posix()
+    return found
+
+
+def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> Examples:
+    """A point marks each mosaic that it lies in."""
+    if not mosaics:
+        raise UsageError(f"--examples {path} is a GIS layer, and no input is a mosaic")
+    from pyproj.exceptions import ProjError  # these need the geo extra
+
+    from plantseg.geo.ground import to_map
+    from plantseg.geo.mosaic import crs_of, open_raster
+    from plantseg.trials.plot_file import read_features
+
+    points, attributes = read_features(path, layer, "--examples")
+    if not len(points) or (points.geom_type != "Point").any() or points.is_empty.any():
+        raise UsageError(f"--examples {path} must hold points, and nothing else")
+    column = find_column([dict.fromkeys(attributes[0], "")], "class", path)
+    kinds = [_class(own.get(column), f"point {n} of {path}") for n, own in enumerate(attributes, 1)]
+    found, placed = defaultdict(list), set()
+    for image, mosaic in mosaics.items():
+        try:
+            with open_raster(mosaic) as file:
+                crs, transform, (height, width) = crs_of(mosaic, file), file.transform, file.shape
+        except BadFileError:  # it gets a failed row
+            continue
+        if crs and not points.crs:
+            raise UsageError(f"{path} has no CRS; is its .prj missing?")
+        try:  # an engineering CRS cannot be transformed
+            own = points.to_crs(crs) if crs and not crs.is_engineering else points
+        except ProjError as error:
+            raise UsageError(f"cannot bring {path} to the CRS of {mosaic}") from error
+        for index, (x, y) in enumerate(to_map(~transform, own.get_coordinates().to_numpy())):
+            if 0 <= x < width and 0 <= y < height:
+                found[image].append(Example(int(y), int(x), kinds[index]))
+                placed.add(index)
+    if not placed:
+        raise UsageError(f"no point of {path} lies on a mosaic; is its CRS right?")
+    if outside := len(points) - len(placed):
+        log.warning("%d points of %s lie on no mosaic, and are left out.", outside, path)
+    return dict(found)
+
+
+def _size(path: Path, is_mosaic: bool) -> Size:
+    try:
+        if not is_mosaic:
+            return image_size(path)
+        from plantseg.geo.mosaic import open_raster  # needs the geo extra
+
+        with open_raster(path) as file:
+            return file.height, file.width
+    except BadFileError as error:
+        raise UsageError(f"{error}; --examples marks it") from error
+
+
+def _coordinate(cell: str, where: str) -> int:
+    """As in plants.csv, a whole number is the centre of a pixel."""
+    try:
+        return math.floor(float(cell.replace(",", ".")) + 0.5)
+    except (ValueError, OverflowError):
+        raise UsageError(f"{where} has {cell!r} for x or y, which is not a number") from None
+
+
+def _class(cell: object, where: str) -> str:
+    name = "" if cell is None else str(cell).strip()
+    if not name:
+        raise UsageError(f"{where} has no class; give it one, or delete it")
+    return name

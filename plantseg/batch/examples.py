@@ -1,0 +1,90 @@
+"""Fit the head that `--examples` teaches, from the predictions of the marked images."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from plantseg.batch.mosaic.stages import MosaicStages
+from plantseg.batch.plan import Plan
+from plantseg.batch.stored_prediction import has_prediction, load_prediction
+from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images.read import Resolution
+from plantseg.runtime.files import json_digest
+from plantseg.runtime.stopping import StopRequest
+from plantseg.store.journal import Unit
+from plantseg.store.records import ImageRecord
+from plantseg.task.classify import Classifier, Description, Example
+from plantseg.task.types import Arrays
+
+log = logging.getLogger(__name__)
+
+DESCRIBED = Unit("examples", "described")
+Marked = tuple[Arrays | None, Sequence[Example]]  # a prediction, and the examples in its pixels
+
+
+@dataclass(frozen=True)
+class DescribedExamples:
+    """Those that lie on an instance. The folder keeps them, so that a rerun needs no network."""
+
+    key: str
+    descriptions: list[Description]
+    classes: list[str]
+
+    @classmethod
+    def of(cls, plan: Plan, classifier: Classifier[object]) -> Self:
+        key = json_digest([plan.examples_key, plan.key, plan.model.identity.hash])
+        if (saved := plan.store.get(DESCRIBED)) and saved.key == key:
+            return cls(key, **saved.data)
+        found, missed, settings = cls(key, [], []), 0, plan.predictor.spec.settings
+        for prediction, examples in _marked(plan):
+            described: Sequence[Description | None] = [None] * len(examples)
+            if prediction:
+                described = classifier.describe(prediction, settings, examples)
+            for example, description in zip(examples, described, strict=True):
+                if description:
+                    found.descriptions.append(description)
+                    found.classes.append(example.name)
+                elif example.name != classifier.classes[0]:
+                    missed += 1
+        if not found.classes:
+            raise UsageError(
+                "no example lies on a plant that the model found; "
+                "x counts pixels from the left, and y from the top"
+            )
+        if missed:
+            log.warning(
+                "%d examples lie on no plant that the model found, and are left out.", missed
+            )
+        return found
+
+    def save(self, plan: Plan) -> None:
+        if not plan.store.is_done(DESCRIBED, self.key):
+            with plan.store.write(DESCRIBED, self.key) as draft:
+                draft.data = {"descriptions": self.descriptions, "classes": self.classes}
+
+
+def _marked(plan: Plan) -> Iterator[Marked]:
+    """This writes nothing, as the folder is not open yet."""
+    for image, examples in sorted(plan.examples.items()):
+        try:
+            if image not in plan.outputs.mosaics:
+                yield _prediction(plan, image), examples
+                continue
+            with MosaicStages(plan, image, StopRequest()) as stages:
+                if stages.analysis.context.resolution is Resolution.TOO_COARSE:
+                    yield None, examples
+                else:
+                    yield from stages.tile_pass.marked(stages.guidance().examples)
+        except BadFileError as error:
+            raise UsageError(f"{error}; --examples marks it") from error
+
+
+def _prediction(plan: Plan, image: str) -> Arrays | None:
+    record, classifier = ImageRecord.load(plan.store, image), plan.task.classifier
+    assert classifier
+    if record and has_prediction(plan, record) and plan.identities.holds(image, record.source):
+        with suppress(BadFileError):
+            return load_prediction(record, plan.store.folder)
+    return classifier.prediction(plan.predictor.predict(plan.read(image)))

@@ -1,0 +1,51 @@
+"""A photograph's prediction before it has classes, from which those can be decided again."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plantseg.batch.plan import Plan
+from plantseg.errors import BadFileError
+from plantseg.store.folder import Draft
+from plantseg.store.records import ImageRecord
+from plantseg.task.types import Arrays
+
+PREDICTION = "prediction"  # its kind, among a record's parts
+
+
+def save_prediction(record: ImageRecord, draft: Draft, prediction: Arrays) -> None:
+    record.parts[PREDICTION] = name = record.part_name(PREDICTION)
+    with draft.path(name).open("wb") as file:
+        np.savez_compressed(file, **prediction)  # type: ignore[arg-type]
+
+
+def has_prediction(plan: Plan, record: ImageRecord) -> bool:
+    """One model's features mean nothing to another, such as a bundled model's next weights."""
+    is_this_models = plan.has_predicted(record) and record.model.hash == plan.model.identity.hash
+    return is_this_models and PREDICTION in record.parts
+
+
+def classified(plan: Plan, record: ImageRecord, fresh: Any = None) -> Any:
+    """The result with the classes that this run asks for: a `fresh` one, or the stored one."""
+    classifier, guidance = plan.task.classifier, plan.guidance(record.image)
+    if classifier is None or (fresh is not None and plan.classes_key(record.image) is None):
+        return fresh  # it has the default classes
+    if fresh is None:
+        prediction: Arrays | None = load_prediction(record, plan.store.folder)
+    else:
+        prediction = classifier.prediction(fresh)
+    settings = plan.predictor.spec.settings
+    return classifier.classify(prediction, settings, guidance) if prediction else fresh
+
+
+def load_prediction(record: ImageRecord, folder: Path) -> Arrays:
+    path = folder / record.parts[PREDICTION]
+    try:
+        with np.load(path) as file:
+            return dict(file)
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, FileNotFoundError) as error:
+        path.unlink(missing_ok=True)  # a power cut may leave it so
+        raise BadFileError(f"{path} was damaged; run again to redo it") from error

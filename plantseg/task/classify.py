@@ -1,0 +1,60 @@
+"""How a task decides its instances' classes, which it can do again without the network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Generic, NamedTuple
+
+from plantseg.task.options import Option, Options
+from plantseg.task.types import Arrays, R
+
+GROUP = "Which plants are the crop"
+Description = list[float]  # all that a head learns from one marked instance
+
+
+class ClassOptions(Options):
+    """A task may add its own."""
+
+    examples: Annotated[
+        Path | None,
+        Option(
+            "Some marked plants: a table of image, class, x and y, or a GIS layer of points.",
+            "FILE",
+            GROUP,
+        ),
+    ] = None
+    examples_layer: Annotated[
+        str | None,
+        Option("The layer of that file, if it has several.", "NAME", GROUP, needs="examples"),
+    ] = None
+
+
+class Example(NamedTuple):
+    """A pixel that a person has marked, and the class that they gave it."""
+
+    row: int
+    column: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What the user has said of the classes."""
+
+    options: Any  # with the fields of the task's `ClassOptions`
+    head: Any = None  # from `Classifier.fit`
+    examples: Sequence[Example] = field(default_factory=list)  # those in this image
+
+
+@dataclass(frozen=True)
+class Classifier(Generic[R]):
+    """The `Arrays` are an image's or a tile's prediction, and `Any` is the model's settings."""
+
+    version: int  # raise it when the same guidance gives other classes
+    options: type[ClassOptions]
+    prediction: Callable[[R], Arrays | None]  # what is kept of a fresh result, to classify again
+    classify: Callable[[Arrays, Any, Guidance], R]
+    describe: Callable[[Arrays, Any, Sequence[Example]], list[Description | None]]  # None if missed
+    fit: Callable[[Sequence[Description], Sequence[str]], Any]  # given each one's class
+    # The background first. An example may also have a name of its own, within the last class.
+    classes: Sequence[str]
