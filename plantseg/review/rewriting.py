@@ -47,9 +47,10 @@ def _rewrite(folder: Folder, batch: Batch, prefix: str) -> None:
                 f"{path} was saved in another layout; run predict to write it afresh"
             )
         tables.collect_notes(metadata=())
-        # Metadata is in every table, so one that nobody has edited tells it from notes.
-        files = (f"{prefix}{table}.csv" for table in tables.columns)
-        unedited = [store.folder / name for name in files if store.owner(name) is Owner.OURS]
-        notes = set(tables.notes("images").columns).difference(*map(header_of, unedited))
+        notes = set(tables.notes("images").columns)
+        # Metadata is in every table, which tells it from notes where nothing else does.
+        for table in tables.columns:
+            if store.owner(name := f"{prefix}{table}.csv") is Owner.OURS:
+                notes -= set(header_of(store.folder / name)) - set(tables.notes(table).columns)
     metadata = [name for name in header if name not in {*tables.columns["images"], *notes}]
     tables.write(map(listed, sorted(listing.lines)), metadata, lock=locked)

@@ -106,7 +106,7 @@ def test_a_known_scale_is_brought_to_the_models(cli, monkeypatch, mm, seen):
     ran = cli("predict", "a.png", "--task", "phenobench", "--out", "out", "--mm-per-pixel", mm)
     assert (ran.code, passes, pixels("out/semantics/a.png").shape) == (0, [seen], (100, 150))
     assert float(rows("out/plants.csv")[0]["area_cm2"]) == pytest.approx(150 * mm**2)
-    assert cli("predict", "a.png", "--task", "phenobench", "--out", "out").code == 2
+    assert cli("predict", "a.png", "--out", "out", "--no-mm-per-pixel").code == 2
 
 
 def test_coarse_imagery_skips_the_network_unless_forced(cli, monkeypatch):
