@@ -44,9 +44,10 @@ def test_scoring_saved_predictions_needs_no_torch(fields, tmp_path):
 
 
 @pytest.mark.parametrize("task", ["herbarium", "phenobench"])
-def test_the_bundled_models_need_none_of_the_slow_imports(fields, tmp_path, task):
+def test_the_bundled_models_need_none_of_the_slow_imports(sheets, fields, tmp_path, task):
+    data = sheets if task == "herbarium" else fields
     options = "--task", task, "--device", "cpu", "--out", tmp_path
-    _, modules = imported_by("predict", fields / "val/images", *options)
+    _, modules = imported_by("predict", data / "val/images", *options)
     assert "onnxruntime" in modules
     assert (
         not {"torch", "timm", "torchvision", "scipy.optimize", "matplotlib", "rasterio"} & modules
