@@ -1,7 +1,7 @@
 """Remake plantseg/weights/screening.onnx, and print its scores: python -m recipes.screening DATA
 
 DATA holds the public sets, in field/, herbarium/ and leaves/. Each source is scored by a head that
-was fitted without it.
+was fitted without it, and then by the bundled head.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from plantseg.imaging.appearance import Appearance
 from plantseg.inference.task_classifier import FILE, Guess
 from plantseg.tasks import PACKAGES
 from recipes.screening.network import Classifier, Features, to_onnx
-from recipes.screening.sources import SOURCES
+from recipes.screening.sources import ALSO_BUNDLED, SOURCES
 from recipes.screening.views import PLAIN, SCORED, views
 
 TASKS = list(PACKAGES)
@@ -31,14 +31,17 @@ def main() -> None:
     fitted = ~table["source"].isin([name for name in SOURCES if SOURCES[name].use != "fit"])
 
     head = fit(table[fitted], features[fitted])
-    FILE.write_bytes(to_onnx(Classifier(network, head), TASKS))
-
     scores = features @ head[:-1] + head[-1]
     for source in table["source"][fitted].unique():
         own = table["source"] == source
         head = fit(table[fitted & ~own], features[fitted & ~own])
         scores[own] = features[own] @ head[:-1] + head[-1]
-    print(errors(table, scores).to_string())
+    print("Each source unseen", errors(table, scores).to_string(), sep="\n")
+
+    fitted |= table["source"].isin(ALSO_BUNDLED)
+    head = fit(table[fitted], features[fitted])
+    FILE.write_bytes(to_onnx(Classifier(network, head), TASKS))
+    print("The bundled head", errors(table, features @ head[:-1] + head[-1]).to_string(), sep="\n")
 
 
 def describe(root: Path, network: Features) -> tuple[pd.DataFrame, np.ndarray]:

@@ -59,7 +59,7 @@ SOURCES = {
     "sugarcane-mosaic": Source(FIELD, "field/sugarcane-mosaic/images/*", "val"),
     "orthomosaics": Source(FIELD, "field/ortho/*[ds].tif", "val"),
     "sheet-photographs": Source(SHEET, "herbarium/unlabelled/leafmachine-photos/*", "val"),
-    # Nothing is fitted or chosen on these.
+    # Nothing is chosen on these, and they are scored by a head that was fitted on none of them.
     "peanut": Source(FIELD, "field/peanut/images/*", "test"),
     "maize-red-soil": Source(FIELD, "field/maize-red-soil/images/*", "test"),
     "tobacco": Source(FIELD, "leaves/tobacco/images/*", "test"),
@@ -71,9 +71,11 @@ SOURCES = {
     "leaves-porto": Source(SHEET, "leaves/leaves-porto/images/*", "test"),
     "leaf-frames": Source(SHEET, "herbarium/leaf-frames/images/*", "test"),
 }
+# Once they are scored, the bundled head learns from these too.
+ALSO_BUNDLED = ("peanut", "maize-red-soil", "tobacco", "basil-tray", "arabidopsis-plates")
 # The other sources that are fitted on show open ground or whole sheets, which leave no doubt.
 ATYPICAL = {
-    *("arabidopsis", "komatsuna", "seedlings", "potted"),
+    *("arabidopsis", "arabidopsis-plates", "komatsuna", "seedlings", "potted"),
     *("close-ups", "oaks", "leafbyte", "eaten-leaves", "kew"),
 }
 

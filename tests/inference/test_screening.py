@@ -171,7 +171,7 @@ def test_real_images_get_their_task_and_pass(real_data, task, folder):
         ("phenobench", "field/phenobench/train/images", [dim, magenta]),
     ],
 )
-def test_unseen_real_sources_get_their_task(real_data, task, folder, lights):
+def test_real_sources_get_their_task_in_any_light(real_data, task, folder, lights):
     for path in sample(real_data / "data" / folder, 10):
         image = read_image(path, (512, 512)).pixels
         assert flags(task, image) == [], path
