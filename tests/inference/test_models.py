@@ -25,14 +25,18 @@ def test_a_hub_name_fetches_that_repositorys_model(cli, sheets, sheet_model, mon
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(model_file, "FORMAT", model_file.FORMAT + 1)
-        save_file({}, tmp_path / "model.safetensors", model_file.header_metadata("herbarium", {}))
+        save_file(
+            {}, tmp_path / "model.safetensors", model_file.header_metadata("herbarium", {}, {})
+        )
     with pytest.raises(plantseg.UsageError, match="newer plantseg"):
         plantseg.load_model(tmp_path)
 
 
 def test_a_model_file_cannot_name_a_place_to_load_from(tmp_path):
     settings = {"arch": "light", "backbone": "local-dir:elsewhere"}
-    save_file({}, tmp_path / "model.safetensors", model_file.header_metadata("herbarium", settings))
+    save_file(
+        {}, tmp_path / "model.safetensors", model_file.header_metadata("herbarium", settings, {})
+    )
     with pytest.raises(plantseg.UsageError, match="backbone"):
         plantseg.load_model(tmp_path)
 

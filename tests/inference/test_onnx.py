@@ -91,7 +91,7 @@ def test_weights_that_do_not_fit_are_an_error(change, tmp_path):
     found = find_model("herbarium-sheets")
     tensors = load_file(found.file)
     del tensors["network.head.bias"]
-    metadata = header_metadata("herbarium", found.spec.settings.model_dump(mode="json"))
+    metadata = header_metadata("herbarium", found.spec.settings.model_dump(mode="json"), {})
     save_file(tensors | change, tmp_path / "bad.safetensors", metadata)
     with pytest.raises(UsageError, match=r"bad\.safetensors do not fit its network"):
         plantseg.load_model(tmp_path / "bad.safetensors", device="cpu")
