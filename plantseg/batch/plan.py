@@ -20,14 +20,14 @@ from plantseg.errors import UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
 from plantseg.inference.backends.base import Hardware
-from plantseg.inference.models import FoundModel, find_model
+from plantseg.inference.models import WEIGHTS, FoundModel, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.images.geotiff import sidecars
 from plantseg.io.images.read import LoadedImage, Resolution
 from plantseg.io.tables.metadata import Metadata
 from plantseg.reports.report import REPORT_FILES
-from plantseg.runtime.files import file_digest, json_digest
+from plantseg.runtime.files import file_digest, file_hash, json_digest
 from plantseg.runtime.world import World
 from plantseg.store.discovery import find_inputs, output_stems
 from plantseg.store.folder import Store
@@ -199,7 +199,8 @@ class Plan(Batch):
         """The model and hardware, for the record of an image that was just predicted."""
         name, digest = self.model.identity.name, self.model.identity.hash
         if resolution is Resolution.TOO_COARSE and (method := self.task.coarse_model):
-            return MadeBy(name, digest, "numpy", "cpu", "fp32", {"name": method, "hash": ""})
+            instead = {"name": method, "hash": file_hash(WEIGHTS / f"{method}.safetensors")}
+            return MadeBy(name, digest, "numpy", "cpu", "fp32", instead)
         hardware: Mapping[str, Any] = self.predictor.hardware
         return MadeBy(name, digest, **hardware)
 
