@@ -79,7 +79,7 @@ class PanopticProcessor:
         shares = cover_fractions(image.original, image.opaque)
         if self._resolution is Resolution.TOO_COARSE:
             return cover_alone(shares)
-        return replace(self._labels(arrays, image), shares=shares)
+        return replace(self._labels(arrays, image), cover_fraction=shares)
 
     def _labels(self, arrays: Arrays, image: LoadedImage) -> PanopticResult:
         trained = {

@@ -25,7 +25,7 @@ WHOLE_CLASS[NOT_CROP] = NOT_CROP
 LAYER_FIELDS = {"semantics": "semantics", "plant_instances": "plants", "leaf_instances": "leaves"}
 SCORE_FIELDS = ("plant_scores", "leaf_scores")
 # The columns of `plant_features`: pixels, x and y, the logit of crop against weed, and mean RGB.
-FEATURES, SHARES = "plant_features", "shares"
+FEATURES, COVER_FRACTION = "plant_features", "cover_fraction"
 AREA, PLACE, CROP_LOGIT, COLOUR = 0, slice(1, 3), 3, slice(4, 7)
 
 Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each id's score
@@ -54,7 +54,7 @@ class PanopticResult:
     crop_probabilities: np.ndarray | None = None  # (N,)
     plant_kinds: np.ndarray | None = None  # (N,) str: a weed's own name, or nothing
     prediction: Mapping[str, np.ndarray] | None = None  # as it was before it had classes
-    shares: np.ndarray | None = None  # of each pixel that is plant; only in coarse imagery
+    cover_fraction: np.ndarray | None = None  # of each pixel that is plant; only in coarse imagery
     predicted: Predicted | None = None  # in place of the scores, for labels that come from files
 
     def __post_init__(self) -> None:
@@ -77,7 +77,7 @@ class PanopticResult:
             plant_scores=plant_scores,
             leaf_scores=leaf_scores,
             plant_features=arrays.get(FEATURES),
-            shares=arrays.get(SHARES),
+            cover_fraction=arrays.get(COVER_FRACTION),
         )
 
     def to_arrays(self) -> dict[str, np.ndarray]:

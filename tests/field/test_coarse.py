@@ -140,7 +140,7 @@ def test_a_correction_changes_only_the_pixels_that_were_corrected(cli):
     image = coarse_field(16)[0]
     save("a.png", image)
     write_mosaic(image, transform=AT_16_MM)
-    shares = plantseg.load_model("field-rosettes", mm_per_pixel=16)(image).shares.copy()
+    shares = plantseg.load_model("field-rosettes", mm_per_pixel=16)(image).cover_fraction.copy()
     labels = (shares >= 0.5).astype(np.uint16)
     shares[:20][labels[:20] == 0], labels[:20] = 1, 1
     runs = ("a.png", "--out", "photo", "--mm-per-pixel", 16), ("m.tif", "--out", "out")

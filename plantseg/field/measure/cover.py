@@ -12,7 +12,7 @@ def cover_alone(cover_fraction: np.ndarray) -> PanopticResult:
     """From fractions (H, W): a pixel that is mostly plant is labelled as crop, of no instance."""
     blank = np.zeros(cover_fraction.shape, np.uint8)
     return PanopticResult(
-        (cover_fraction >= MOSTLY) * np.uint8(CROP), blank, blank, shares=cover_fraction
+        (cover_fraction >= MOSTLY) * np.uint8(CROP), blank, blank, cover_fraction=cover_fraction
     )
 
 

@@ -83,11 +83,11 @@ class MapOptions(Options):
 
 def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
-    if result.shares is None and image.resolution is Resolution.TOO_COARSE:
-        shares = cover_fractions(image.pixels, image.opaque)
-        result = replace(result, shares=corrected(shares, result))
-    elif result.shares is None and image.original is not None and not _is_edited(result):
-        result = replace(result, shares=cover_fractions(image.original, image.opaque))
+    if result.cover_fraction is None and image.resolution is Resolution.TOO_COARSE:
+        fractions = cover_fractions(image.pixels, image.opaque)
+        result = replace(result, cover_fraction=corrected(fractions, result))
+    elif result.cover_fraction is None and image.original is not None and not _is_edited(result):
+        result = replace(result, cover_fraction=cover_fractions(image.original, image.opaque))
     measures = Measures(result.size, tables, resolution=image.resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())
@@ -189,7 +189,7 @@ class Measures:
         self._overlaps: list[ContingencyTable] = []
         self._plants, self._leaves = RegionProps(), RegionProps()
         self._visible, self._resolution = 0, resolution
-        self._shares = self._squared_shares = 0.0
+        self._cover = self._squared_cover = 0.0
 
     def add(self, result: PanopticResult, visible: int | None, top: int = 0, left: int = 0) -> None:
         """`visible` counts the pixels that were imaged; None is all of them."""
@@ -200,9 +200,9 @@ class Measures:
         if "leaves" in self._tables:
             self._leaves.add(maps[2], top, left)
         self._visible += blank.size if visible is None else visible
-        if result.shares is not None:
-            self._shares += float(result.shares.sum(dtype=float))
-            self._squared_shares += float(np.square(result.shares).sum(dtype=float))
+        if result.cover_fraction is not None:
+            self._cover += float(result.cover_fraction.sum(dtype=float))
+            self._squared_cover += float(np.square(result.cover_fraction).sum(dtype=float))
         self._latest = result  # every block has the same layers and scores
 
     def tables(self) -> dict[str, Any]:
@@ -256,11 +256,11 @@ class Measures:
 
     def _allow_for_resolution(self, summary: Row) -> None:
         labelled = cover = summary.get("plant_cover", 0.0)
-        if self._latest.shares is not None:
-            set_cover(summary, cover := self._shares / max(self._visible, 1))
-        if self._resolution is Resolution.TOO_COARSE and self._shares:
+        if self._latest.cover_fraction is not None:
+            set_cover(summary, cover := self._cover / max(self._visible, 1))
+        if self._resolution is Resolution.TOO_COARSE and self._cover:
             # The mean share of a pixel, weighted by its share: the more soil, the more guesswork.
-            summary["confidence"] = self._squared_shares / self._shares
+            summary["confidence"] = self._squared_cover / self._cover
         flags = *summary.get(FLAGS, ()), *resolution_flags(self._resolution, labelled, cover)
         summary[FLAGS] = list(dict.fromkeys(flags))
 

@@ -27,7 +27,7 @@ MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
 
 
 def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:
-    """`labelled` is the cover by the labels, and `cover` by the shares of the pixels."""
+    """`labelled` is the cover by the labels, and `cover` by the fractions of the pixels."""
     if resolution is Resolution.COARSE:
         missed = cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
         return [SMALL_LEAVES] + [SMALL_PLANTS] * missed

@@ -25,9 +25,9 @@ from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.rle import EncodedResult
 from plantseg.field.predict.stitching import Stitched
 from plantseg.field.result import (
+    COVER_FRACTION,
     LAYER_FIELDS,
     PARTIAL_WEED,
-    SHARES,
     WEED,
     WHOLE_CLASS,
     PanopticResult,
@@ -104,14 +104,14 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         return apply(self._classes, result, self._guidance).decode().layers
 
     def from_pixels(self, window: Window, labels: Arrays) -> Arrays:
-        """The shares of a coarse mosaic. A person's outlines outrank them."""
+        """The fractions of a coarse mosaic. A person's outlines outrank them."""
         mosaic, resolution = self.context.mosaic, self.context.resolution
         if resolution is Resolution.TOO_COARSE:
-            shares = cover_fractions_in(window, mosaic.size, mosaic.read)
-            result = PanopticResult.from_arrays({**cover_alone(shares).layers, **labels})
-            return result.layers | {SHARES: corrected(shares, result)}
+            fractions = cover_fractions_in(window, mosaic.size, mosaic.read)
+            result = PanopticResult.from_arrays({**cover_alone(fractions).layers, **labels})
+            return result.layers | {COVER_FRACTION: corrected(fractions, result)}
         if resolution is Resolution.COARSE and not (self._predicted and self._predicted.edited):
-            return {**labels, SHARES: cover_fractions_in(window, mosaic.size, mosaic.read)}
+            return {**labels, COVER_FRACTION: cover_fractions_in(window, mosaic.size, mosaic.read)}
         return labels
 
     def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
@@ -136,8 +136,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             classes = WHOLE_CLASS[classes]
         if self._plots:
             self._plots.add(window, classes, result.plants, valid)
-        if self._edges and result.shares is not None:
-            self._edges.add(window, result.shares, valid)
+        if self._edges and result.cover_fraction is not None:
+            self._edges.add(window, result.cover_fraction, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 

@@ -43,11 +43,13 @@ class PlotColours:
         if not (placed := list(self._plots.in_block(window))):
             return
         corner = window[0].start, window[1].start
-        if result.shares is not None:
+        if result.cover_fraction is not None:
             cover = self._cover[corner] = {}
             for plot, box, inside in placed:
                 seen = inside & valid[box]
-                cover[plot] = np.array([result.shares[box][seen].sum(dtype=float), seen.sum()])
+                cover[plot] = np.array(
+                    [result.cover_fraction[box][seen].sum(dtype=float), seen.sum()]
+                )
         if (plant := (result.plant_pixels > 0) & valid).any():
             values, known = self._mosaic.read_values(window)
             self._bands[corner] = band_sums(placed, values, plant & known)
