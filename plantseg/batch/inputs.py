@@ -7,7 +7,7 @@ from pathlib import Path
 from plantseg.runtime.files import absolute
 from plantseg.store.folder import Store
 from plantseg.store.identity import Identities
-from plantseg.store.job import remaining_inputs
+from plantseg.store.job import describe_inputs, difference, remaining_inputs
 from plantseg.store.journal import IMAGE
 from plantseg.store.records import ImageRecord, image_root
 
@@ -18,7 +18,11 @@ def continues(
     store: Store, inputs: Sequence[Path], images: Collection[str], identities: Identities
 ) -> bool:
     """They do if they take in the earlier inputs, or hold those images after a move or a copy."""
-    earlier, given = remaining_inputs(store.job or {}, store.folder), set(map(absolute, inputs))
+    if not store.job or not (recorded := store.job.get("inputs")):
+        return False
+    if not difference({"inputs": recorded}, {"inputs": describe_inputs(inputs, store.folder)}):
+        return True
+    earlier, given = remaining_inputs(store.job, store.folder), set(map(absolute, inputs))
     if earlier and all(given & {path, *path.parents} for path in earlier):
         return True
     names = sorted(unit.name for unit in store.units(IMAGE))

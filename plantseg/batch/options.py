@@ -107,7 +107,7 @@ class Request(TrialOptions):
     encoding: Annotated[
         str,
         Option(
-            "The encoding of your tables, such as cp1252, where they are not UTF-8.",
+            "The encoding of --metadata, such as cp1252, if it is not UTF-8.",
             "NAME",
             COLUMNS,
             needs="metadata",

@@ -78,7 +78,8 @@ class Plan(Batch):
         self.verdicts = Verdicts(self.store)
 
         named = self._named_model()
-        if named and named.task.name != (self.store.job or {}).get("task"):
+        is_other_task = named and named.task.name != (self.store.job or {}).get("task")
+        if is_other_task or not self._continues():  # the folder's options describe other images
             self.request = request = request_type(command)(**given)
         else:
             self.request = request = with_kept_options(self.store, command, given)
@@ -122,9 +123,7 @@ class Plan(Batch):
 
     def update(self, recorded: Job) -> Job:
         """More inputs, or the same ones after a move or a copy, are the same job's."""
-        if not recorded.get("inputs") or difference(recorded, self.job) != "inputs":
-            return recorded
-        if continues(self.store, self._inputs, self.outputs.stems, self.identities):
+        if difference(recorded, self.job) == "inputs" and self._continues():
             return {**recorded, "inputs": self.job["inputs"]}
         return recorded
 
@@ -207,6 +206,9 @@ class Plan(Batch):
     def _beside(self, image: str) -> list[str]:
         paths = sidecars(self.root / image) if image in self.outputs.mosaics else ()
         return list(map(file_digest, paths))
+
+    def _continues(self) -> bool:
+        return continues(self.store, self._inputs, set(self._everything), self.identities)
 
     def _named_model(self) -> FoundModel | None:
         model, task = self._given.get("model"), self._given.get("task")

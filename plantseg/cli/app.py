@@ -27,7 +27,7 @@ app = Typer(
 command = partial(app.command, cls=GroupedHelp)
 KEPT = (
     "The folder keeps what to measure and write, the scale, the metadata and the plots for later "
-    "runs. To turn one off, put no- before its name, as in --no-metadata."
+    "runs. Any of them can be turned off, as by --no-metadata."
 )
 
 

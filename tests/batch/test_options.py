@@ -73,6 +73,13 @@ def test_a_kept_file_is_found_after_a_move_and_missed_with_advice(predict, catal
         plantseg.predict("in", "deep/out", model=sheet_model)
 
 
+def test_other_images_do_not_inherit_the_folders_scale(predict, catalogue, sheet_model):
+    predict("--dpi", 100, *catalogue)
+    save("others/c.jpg", pixels("in/a.jpg")[::-1])
+    plantseg.predict("others", "out", model=sheet_model, overwrite=True)
+    assert by_image()["c.jpg"]["scale_source"] == ""
+
+
 def test_a_growing_pattern_and_a_second_folder_are_the_same_job(predict, sheet_model):
     plantseg.predict("in/a.jpg", "out", model=sheet_model)
     content = correct("out/a.png")
