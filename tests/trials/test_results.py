@@ -90,7 +90,7 @@ def test_a_changed_book_redoes_nothing_and_leaves_nothing_stale(cli, passes):
     assert [row["stand_count"] for row in rows("out/treatments.csv")] == ["1.5", "3.5", ""]
     assert "its columns are name, rate" in cli(*TRIAL, "--treatment", "dose").err
     sow("m.tif", [1])
-    assert cli(*TRIAL[:4]).code == 0
+    assert cli(*TRIAL[:4], "--no-plots").code == 0
     assert contents("out", "treatments.csv") | contents("out", "*.plots.gpkg") == {}
 
 
@@ -98,7 +98,7 @@ def test_a_lost_table_of_plants_is_made_again_from_the_tiles(cli, passes):
     sow("m.tif", [1, 2])
     cli(*TRIAL)
     before = len(passes), rows("out/plants.csv")
-    for path in Path("out/.plantseg/tables").iterdir():
+    for path in Path("out/.plantseg/results").iterdir():
         path.unlink()
     assert (cli(*TRIAL).code, len(passes), rows("out/plants.csv")) == (0, *before)
 
@@ -156,5 +156,5 @@ def test_spray_zones_are_the_weedy_cells_and_their_buffer(cli, passes, threshold
     saved = float(rows("out/spray.csv")[0]["saved_fraction"])
     assert saved == pytest.approx(1 - true.area / 22.5, abs=1e-4)
 
-    assert (cli(*predict).code, len(contents("out", "*spray*"))) == (0, 6)
+    assert (cli(*predict, "--no-spray-threshold").code, len(contents("out", "*spray*"))) == (0, 6)
     assert (cli(*predict, "--weed-cell", 0.2).code, contents("out", "*spray*")) == (0, {})
