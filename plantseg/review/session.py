@@ -27,7 +27,7 @@ from plantseg.task.edit import View
 log = logging.getLogger(__name__)
 
 STALE = Unit("review", "stale")  # lists the images whose rows in the tables may be out of date
-SMALL_TABLES = 2 * 10**6  # bytes; these are updated within each request
+SMALL_TABLES = 10**5  # bytes; these are written again within each request, in some 25 ms
 PAUSE, LONGEST_WAIT = 2, 30  # seconds; larger ones wait for a pause in the edits
 MAX_MARKERS = 5000
 
