@@ -64,7 +64,7 @@ def decide(
     if features is None:
         return None
     has_weeds = guidance.options.weeds
-    found = Classification.of(features, settings.context, guidance.head, no_weeds=not has_weeds)
+    found = Classification.of(features, guidance.head, no_weeds=not has_weeds)
     if not guidance.examples:
         return found
     probabilities, scraps, soil = found.probabilities.copy(), found.scraps.copy(), found.soil.copy()
@@ -102,7 +102,7 @@ def _describe(
         raise UsageError(
             "--examples needs a model that describes its plants, as field-rosettes does"
         )
-    table = np.column_stack([Classification.of(features, settings.context).logits, features])
+    table = np.column_stack([Classification.of(features).logits, features])
     plants = (_plant_at(example, encoded.pick, encoded.runs.size) for example in examples)
     return [table[plant - 1].tolist() if plant else None for plant in plants]
 

@@ -13,7 +13,6 @@ from plantseg.settings import (
     Geometry,
     MaskLoss,
     Schedule,
-    Section,
     Settings,
 )
 
@@ -119,17 +118,6 @@ class Loss(MaskLoss):
         return unused
 
 
-class Context(Section):
-    """The weights of the logistic regression that tells the field network's crops from weeds."""
-
-    looks: float = 1.0  # the network's own logit
-    bias: float = 0.0
-    larger: float = 0.0  # than the crops around it
-    colour: float = 0.0  # unlike theirs
-    in_row: float = 0.0
-    clear_rows: float = 0.0
-
-
 class PanopticSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "queries")
     FORWARD = ("downscale", "fine_edges", "embedding")
@@ -140,7 +128,6 @@ class PanopticSettings(Settings):
         "freeze_backbone",
         "mm_per_pixel",
         "scale_range",
-        "context",
     )
     PREDICTION = ("min_score", "min_leaf_score", "min_won", "split_crowded")
 
@@ -159,7 +146,6 @@ class PanopticSettings(Settings):
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
     min_leaf_score: float = Field(0.3, ge=0, lt=1)  # the field network's, for leaves
-    context: Context = Context()
     min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts
     split_crowded: bool = True  # and likewise an image with nearly as many instances as queries
@@ -179,7 +165,8 @@ class PanopticSettings(Settings):
         if meant and chosen.get("arch", meant["arch"]) != meant["arch"]:
             short = f"--backbone {chosen['backbone']} is short for --arch {meant['arch']}"
             raise UsageError(f"{short}, so it cannot go with --arch {chosen['arch']}")
-        return {**chosen, **meant}
+        # The model files and configs of 0.3.0 hold the weights of a regression that is gone.
+        return {k: v for k, v in chosen.items() if k.partition(".")[0] != "context"} | meant
 
     @classmethod
     def preset(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -197,9 +184,6 @@ class PanopticSettings(Settings):
     def migrate(cls, saved: Mapping[str, Any]) -> dict[str, Any]:
         # Up to 0.2.0, any starting weights froze r50, and `expand` reads `arch` from `backbone`.
         frozen = saved.get("backbone") == "r50" and saved.get("init") != "none"
-        # The first field models recorded Mask2Former's loss, which they were not trained with.
-        if saved.get("arch") == "field" and "centre_weight" not in saved.get("loss", {}):
-            saved = {**saved, "loss": PRESETS["field"]["loss"]}
         return {"freeze_backbone": frozen, **saved}
 
     @property
@@ -265,8 +249,7 @@ class PanopticSettings(Settings):
         if self.arch == "field":
             unused |= {f"loss.{key}": "on the field network" for key in NOT_IN_FIELD_LOSS}
         else:
-            keys = ["min_leaf_score", *(f"context.{key}" for key in Context.model_fields)]
-            unused |= dict.fromkeys(keys, "without arch=field")
+            unused["min_leaf_score"] = "without arch=field"
         if not self.augment.patch:
             keys = ["augment.zoom", "augment.margin", "augment.copy_paste"]
             unused |= dict.fromkeys(keys, "without augment.patch")

@@ -100,7 +100,7 @@ def test_fine_tuning_on_points_keeps_its_scales_and_its_leaves(tmp_path):
     assert float(rows(run / "history.csv")[0]["leaf_mask_loss"]) > 0
     before, after = (plantseg.load_model(model) for model in ("field-rosettes", run))
     assert after.resampling == before.resampling
-    assert after.spec.settings.context == before.spec.settings.context
+    assert after.spec.settings.embedding == before.spec.settings.embedding
     found = (model.predict(LoadedImage(image, truth.size)) for model in (before, after))
     counts = [len(np.unique(result.leaves[truth.semantics == 1])) for result in found]
     assert counts[1] == pytest.approx(counts[0], rel=0.2)

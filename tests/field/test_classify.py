@@ -2,74 +2,101 @@ import numpy as np
 import pytest
 
 from plantseg.field.measure.quality import Doubt
-from plantseg.field.predict import classify
-from plantseg.field.predict.classify import Classification, evidence
+from plantseg.field.predict import context
+from plantseg.field.predict.classify import Classification
+from plantseg.field.predict.examples import Head
 from plantseg.field.predict.zooming import choose_zoom
-from plantseg.field.result import COLOUR, PLACE, PanopticResult
-from plantseg.field.settings import Context
+from plantseg.field.result import CROP_LOGIT, PLACE, PanopticResult
 
-WEIGHTS = Context(looks=0.8, bias=0.2, larger=-0.9, colour=-0.7, in_row=0.9, clear_rows=1.3)
-
-
-def crop_probabilities(features, weights):
-    return Classification.of(features, weights).probabilities
+SOWN, OTHER = (1, 0), (0, 1)  # embeddings
 
 
-def plant(x, y, looks=2.0, area=900, colour=(80, 130, 50)):
-    return [area, x, y, looks, *colour]
+def crop_probabilities(features):
+    return Classification.of(features).probabilities
 
 
-def field(*others):
+def plant(x, y, looks=2.0, area=900, embedding=SOWN):
+    return [area, x, y, looks, 80, 130, 50, *embedding]
+
+
+def field(*others, looks=2.0):
     """Three rows of crops, and then `others`."""
-    rows = [plant(x, y) for y in (0, 200, 400) for x in range(0, 600, 60)]
+    rows = [plant(x, y, looks) for y in (0, 200, 400) for x in range(0, 600, 60)]
     return np.array([*rows, *others], float)
 
 
+def scattered(seed, count=40, **traits):
+    rng = np.random.default_rng(seed)
+    return np.array([plant(*rng.uniform(0, 900, 2), **traits) for _ in range(count)])
+
+
 def test_a_doubtful_plant_is_a_crop_in_the_row_and_a_weed_between_rows():
-    found = crop_probabilities(field(plant(330, 200, -0.5), plant(330, 300, 0.5)), WEIGHTS)
+    found = crop_probabilities(field(plant(600, 200, -0.5), plant(330, 300, 0.3)))
     assert (found[:-1] > 0.5).all()
     assert found[-1] < 0.5
 
 
-@pytest.mark.parametrize("odd", [{"area": 15_000}, {"colour": (140, 110, 90)}])
-def test_a_plant_unlike_the_crop_is_less_likely_to_be_one(odd):
+def test_a_plant_unlike_the_crop_is_less_likely_to_be_one():
     usual, unusual = (
-        crop_probabilities(field(plant(330, 200, 0, **traits)), WEIGHTS)[-1] for traits in ({}, odd)
+        crop_probabilities(field(plant(600, 200, 0, embedding=own)))[-1] for own in (SOWN, OTHER)
     )
     assert unusual < 0.5 < usual
 
 
+def test_rows_are_the_crop_even_if_they_look_like_weeds():
+    weeds = [plant(x, 100, -6, area=300, embedding=OTHER) for x in (40, 310, 350)]
+    found = crop_probabilities(field(*weeds, looks=-6))
+    assert (found[:30] > 0.9).all()
+    assert (found[30:] < 0.5).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_scattered_weeds_stay_weeds(seed):
+    assert (crop_probabilities(scattered(seed, looks=-3)) < 0.5).all()
+
+
 def test_a_lone_plant_goes_by_its_looks():
     for looks in (-3, 3):
-        (row,), _ = evidence(np.array([plant(5, 5, looks)], float))
-        assert row == pytest.approx([looks, 1, 0, 0, 0, 0])
+        assert Classification.of(np.array([plant(5, 5, looks)], float)).logits == [looks]
+
+
+def test_a_model_without_an_embedding_still_goes_by_the_rows():
+    assert (crop_probabilities(field(looks=-3)[:, :7]) > 0.9).all()
 
 
 def test_the_answer_follows_a_shift_a_quarter_turn_and_any_order(monkeypatch):
     rng = np.random.default_rng(0)
-    features = field(*(plant(*rng.uniform(0, 500, 2), rng.normal()) for _ in range(20)))
+    features = field(*(plant(*rng.uniform(0, 500, 2), rng.normal(-2)) for _ in range(20)))
     features[:, PLACE] += rng.normal(0, 3, (50, 2))
-    features[:, COLOUR] += rng.normal(0, 4, (50, 3))
-    expected, order = crop_probabilities(features, WEIGHTS), rng.permutation(50)
+    expected, order = crop_probabilities(features), rng.permutation(50)
     features[:, PLACE] = features[:, PLACE] @ [[0, 1], [-1, 0]] + 100_000
-    monkeypatch.setattr(classify, "CHUNK", 7)
-    assert crop_probabilities(features[order], WEIGHTS) == pytest.approx(expected[order], abs=1e-4)
+    monkeypatch.setattr(context, "CHUNK", 7)
+    assert crop_probabilities(features[order]) == pytest.approx(expected[order], abs=1e-4)
+
+
+def test_examples_overturn_a_wrong_default_and_leave_a_right_one():
+    for sign in (1, -1):
+        crops, weeds = scattered(0, looks=3 * sign), scattered(1, looks=-3 * sign, embedding=OTHER)
+        marked = np.vstack([crops[:10], weeds[:10]])
+        head = Head.fit(marked, marked[:, CROP_LOGIT], ["crop"] * 10 + ["weed"] * 10)
+        assert (head.logits(crops, crops[:, CROP_LOGIT]) > 0).all()
+        assert (head.logits(weeds, weeds[:, CROP_LOGIT]) < 0).all()
 
 
 def test_unused_ids_are_left_out():
-    assert crop_probabilities(np.zeros((2, 7)), WEIGHTS).tolist() == [0, 0]
+    assert crop_probabilities(np.zeros((2, 7))).tolist() == [0, 0]
 
 
 def test_a_plant_takes_one_class_and_a_weed_loses_its_leaves():
     maps = np.array([[[1, 2, 1, 1, 1]], [[1, 1, 2, 2, 0]], [[1, 2, 3, 3, 4]]])
-    found = Classification.of(np.array([plant(0, 0, 3), plant(90, 0, -3)], float), Context())
+    found = Classification.of(np.array([plant(0, 0, 3), plant(90, 0, -3)], float))
     result = found.apply(PanopticResult(*maps))
     assert result.semantics.tolist() == [[1, 1, 2, 2, 1]]
     assert result.leaves.tolist() == [[1, 2, 0, 0, 4]]
 
 
 def test_a_scrap_of_crop_is_cover_but_no_plant():
-    found = Classification.of(field(plant(330, 200, area=20), plant(90, 200, area=200)), WEIGHTS)
+    found = Classification.of(field(plant(330, 200, area=20), plant(90, 200, area=200)))
     result = found.apply(PanopticResult(*np.array([[[1, 1]], [[31, 32]], [[1, 2]]])))
     assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
 

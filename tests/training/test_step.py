@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from plantseg.herbarium.nn.leaves.targets import Example
+from plantseg.herbarium.nn.model import Example
 from plantseg.nn.device import choose_compute
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit

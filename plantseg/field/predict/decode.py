@@ -195,7 +195,7 @@ def _assign(
     for rival in rivals:
         logits = np.einsum("md,mcd->mc", embeddings[rival], corners)
         logits = np.einsum("mc,cp->mp", logits, foliage.weights)
-        mask_scores = _sigmoid(logits) * (scores[rival] * (rival >= 0))[:, None]
+        mask_scores = sigmoid(logits) * (scores[rival] * (rival >= 0))[:, None]
         np.copyto(winners, rival[:, None] + 1, where=mask_scores > best)
         np.maximum(best, mask_scores, out=best)
     ids[contested] = winners
@@ -234,7 +234,7 @@ def _suppress(
         mask = own[logits > 0]
         won, needed = free[mask].sum(), max(min_won, min_score / scores[query]) * areas[mask].sum()
         if won >= max(needed, MIN_AREA):
-            free[mask], mask_scores = 0, _sigmoid(logits) * scores[query]
+            free[mask], mask_scores = 0, sigmoid(logits) * scores[query]
             higher = mask_scores > best[own]
             best[own[higher]], winners[own[higher]] = mask_scores[higher], query
     return winners
@@ -254,7 +254,7 @@ def _following_leaves(
     return moved * ((areas >= MIN_AREA) & (4 * areas >= table.sum(0)))[moved]
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
+def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.maximum(logits, -30)))
 
 

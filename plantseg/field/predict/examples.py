@@ -9,21 +9,22 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
+from plantseg.field.predict.decode import sigmoid
 from plantseg.field.result import AREA, COLOUR
 
 CROP, WEED, SOIL = "crop", "weed", "soil"  # any other name is a kind of weed
 EMBEDDING = slice(COLOUR.stop, None)  # the columns of a plant's features
 # The prior's deviation in logits, for a unit of each: these scale the features.
-OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 3.0, 0.7, 4.0, 2.0
+OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 3.0, 0.7, 10.0, 2.0
+OF_DEFAULT = 0.3  # so that examples can discount a default that they contradict
 SOIL_LOGIT = -5.0  # the prior that something which the network found is no plant
 
 
 @dataclass(frozen=True)
 class Head:
     centre: np.ndarray  # (D,): the examples' mean
-    crop_weights: np.ndarray  # (D + 1,)
+    crop_weights: np.ndarray  # (D + 2,): the last two are a bias, and a weight on the default
     soil_weights: np.ndarray | None  # (D + 1,); None if nothing was marked as soil
     weeds: np.ndarray  # (K, D): the examples of weeds
     kinds: np.ndarray  # (K,) str: each one's own name, or nothing
@@ -34,7 +35,8 @@ class Head:
         names, described = np.array(classes), _described(features)
         centre = described.mean(0)
         inputs, is_plant = _inputs(described, centre), names != SOIL
-        crop = _logistic_ridge(inputs[is_plant], names[is_plant] == CROP, logits[is_plant])
+        with_default = np.column_stack([inputs, logits * OF_DEFAULT])[is_plant]
+        crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[is_plant])
         soil = None
         if not is_plant.all():
             soil = _logistic_ridge(inputs, ~is_plant, np.full(len(names), SOIL_LOGIT))
@@ -44,7 +46,8 @@ class Head:
 
     def logits(self, features: np.ndarray, default: np.ndarray) -> np.ndarray:
         """(N,): of crop against weed."""
-        return default + _inputs(_described(features), self.centre) @ self.crop_weights
+        inputs = _inputs(_described(features), self.centre)
+        return default + np.column_stack([inputs, default * OF_DEFAULT]) @ self.crop_weights
 
     def is_soil(self, features: np.ndarray) -> np.ndarray:
         if self.soil_weights is None:
@@ -79,6 +82,6 @@ def _logistic_ridge(inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = offsets + inputs @ weights
         entropy = np.logaddexp(0, logits).sum() - logits @ targets
-        return entropy + weights @ weights / 2, inputs.T @ (expit(logits) - targets) + weights
+        return entropy + weights @ weights / 2, inputs.T @ (sigmoid(logits) - targets) + weights
 
     return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x
