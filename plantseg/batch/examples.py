@@ -37,11 +37,11 @@ class DescribedExamples:
         key = json_digest([plan.examples_key, plan.key, plan.model.identity.hash])
         if (saved := plan.store.get(DESCRIBED)) and saved.key == key:
             return cls(key, **saved.data)
-        found, missed, settings = cls(key, [], []), 0, plan.predictor.spec.settings
+        found, missed = cls(key, [], []), 0
         for prediction, examples in _marked(plan):
             described: Sequence[Description | None] = [None] * len(examples)
             if prediction:
-                described = classifier.describe(prediction, settings, examples)
+                described = classifier.describe(prediction, examples)
             for example, description in zip(examples, described, strict=True):
                 if description:
                     found.descriptions.append(description)

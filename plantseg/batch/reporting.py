@@ -61,6 +61,9 @@ def write_reports(
     if summary.flags:
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
+        for measurement in plan.outputs.measurements:
+            for flag in measurement.advice.keys() & summary.flags.keys():
+                log.warning("%s: %s", flag, measurement.advice[flag])
     dates = flight_dates(summary.mosaics, plan.metadata)
     mosaics = {image: summary.mosaics[image] for image in dates}
     plots, trial = _write_trial(plan, summary, dates)

@@ -37,8 +37,7 @@ def classified(plan: Plan, record: ImageRecord, fresh: Any = None) -> Any:
         prediction: Arrays | None = load_prediction(record, plan.store.folder)
     else:
         prediction = classifier.prediction(fresh)
-    settings = plan.predictor.spec.settings
-    return classifier.classify(prediction, settings, guidance) if prediction else fresh
+    return classifier.classify(prediction, guidance) if prediction else fresh
 
 
 def load_prediction(record: ImageRecord, folder: Path) -> Arrays:

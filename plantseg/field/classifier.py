@@ -17,7 +17,6 @@ from plantseg.field.predict.consistency import reconcile
 from plantseg.field.predict.examples import Head
 from plantseg.field.predict.rle import EncodedResult, with_layers
 from plantseg.field.result import CROP, PanopticResult
-from plantseg.field.settings import PanopticSettings
 from plantseg.io.images.read import Size
 from plantseg.task.classify import GROUP, Classifier, ClassOptions, Description, Example, Guidance
 from plantseg.task.options import Option
@@ -33,9 +32,7 @@ class CropOptions(ClassOptions):
     ] = True
 
 
-def with_classes(
-    result: PanopticResult, opaque: np.ndarray | None, settings: PanopticSettings
-) -> PanopticResult:
+def with_classes(result: PanopticResult, opaque: np.ndarray | None) -> PanopticResult:
     """The network's result with the default classes, and with its prediction to store."""
     if result.plant_features is None:  # such a network gives each plant its class itself
         result = reconcile(result, opaque)
@@ -43,19 +40,18 @@ def with_classes(
     if opaque is not None:
         result = with_layers(result, {name: x * opaque for name, x in result.layers.items()})
     prediction = EncodedResult.of(result).to_arrays()
-    return replace(classify(prediction, settings, Guidance(CropOptions())), prediction=prediction)
+    return replace(classify(prediction, Guidance(CropOptions())), prediction=prediction)
 
 
-def classify(prediction: Arrays, settings: PanopticSettings, guidance: Guidance) -> PanopticResult:
+def classify(prediction: Arrays, guidance: Guidance) -> PanopticResult:
     encoded = EncodedResult.from_arrays(prediction)
     features, size = encoded.values.plant_features, encoded.runs.size
-    classes = decide(features, settings, guidance, encoded.pick, size)
+    classes = decide(features, guidance, encoded.pick, size)
     return reconcile(apply(classes, encoded, guidance).decode(), None)
 
 
 def decide(
     features: np.ndarray | None,
-    settings: PanopticSettings,
     guidance: Guidance,
     pick: Pick,
     size: Size,
@@ -93,9 +89,7 @@ def apply(
     return replace(encoded, values=values)
 
 
-def _describe(
-    prediction: Arrays, settings: PanopticSettings, examples: Sequence[Example]
-) -> list[Description | None]:
+def _describe(prediction: Arrays, examples: Sequence[Example]) -> list[Description | None]:
     """Each marked plant's default logit, and then its features."""
     encoded = EncodedResult.from_arrays(prediction)
     if (features := encoded.values.plant_features) is None or encoded.values.plants is None:

@@ -90,7 +90,7 @@ class PanopticProcessor:
         result = PanopticResult.from_arrays(trained)
         if not self._whole:
             return reconcile(result, image.opaque)
-        return with_classes(result, image.opaque, self.settings)
+        return with_classes(result, image.opaque)
 
     def probabilities(self, image: LoadedImage, forward: Forward) -> np.ndarray:
         """The network's own, pixel by pixel, before each plant is given one class."""

@@ -23,7 +23,6 @@ class MosaicContext:
     plots: PlacedPlots | None
     options: Any  # the batch's, with those of the task's `MosaicOutputs`
     tables: Collection[str]
-    settings: Any  # the model's
     resolution: Resolution = Resolution.FINE
 
 

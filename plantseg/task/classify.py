@@ -48,13 +48,13 @@ class Guidance:
 
 @dataclass(frozen=True)
 class Classifier(Generic[R]):
-    """The `Arrays` are an image's or a tile's prediction, and `Any` is the model's settings."""
+    """The `Arrays` are an image's or a tile's prediction."""
 
     version: int  # raise it when the same guidance gives other classes
     options: type[ClassOptions]
     prediction: Callable[[R], Arrays | None]  # what is kept of a fresh result, to classify again
-    classify: Callable[[Arrays, Any, Guidance], R]
-    describe: Callable[[Arrays, Any, Sequence[Example]], list[Description | None]]  # None if missed
+    classify: Callable[[Arrays, Guidance], R]
+    describe: Callable[[Arrays, Sequence[Example]], list[Description | None]]  # None if missed
     fit: Callable[[Sequence[Description], Sequence[str]], Any]  # given each one's class
     # The background first. An example may also have a name of its own, within the last class.
     classes: Sequence[str]

@@ -106,6 +106,7 @@ class Measurement(Generic[R]):
     reads_labels: bool = True  # if not, its rows hold when the labels are edited
     layer: str | None = None  # the optional layer that it needs, and the only one that it reads
     flags: Collection[str] = ()  # all that it may raise
+    advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
     hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures
     illustration: Gallery | None = None
     mosaics: MosaicOutputs | None = None  # what it adds to the task's own

@@ -126,3 +126,20 @@ def test_imagery_is_resampled_only_to_the_nearest_scale_in_range():
     assert [side(mm) for mm in (0.3, 0.5, 1.3, 2, 4, 8)] == [60, 100, 100, 100, 200, 300]
     assert side(9) == 100  # it gets only its cover
     assert side(9, replace(resampling, allow_coarse=True)) == 300
+
+
+def test_a_speck_of_foliage_with_no_query_is_cover():
+    """The torch back end skips its decoders where there is too little foliage for a plant."""
+    logits = np.full((2, 32, 32), -9, np.float32)
+    logits[0, 5, 5:8] = 3
+    output = {"semantic_logits": logits, "capacity": np.array(400)}
+    for level, classes in (("plant", 4), ("leaf", 3)):
+        output[f"{level}_class_logits"] = np.zeros((0, classes), np.float32)
+        output[f"{level}_embeddings"] = np.zeros((0, 20), np.float32)
+        output[f"{level}_features"] = np.zeros((20, 8, 8), np.float32)
+    settings, pixels = PanopticSettings.resolve({"arch": "field"}), np.zeros((32, 32, 3), np.uint8)
+    arrays = label_foliage(
+        settings, ["plant_instances", "leaf_instances"], lambda _: output, pixels
+    )
+    assert arrays["semantics"].sum() == 3
+    assert not arrays["plant_instances"].any()

@@ -160,3 +160,14 @@ def test_wrong_examples_are_refused_before_anything_is_written(cli, passes, cell
 def test_sheets_have_no_weeds(cli, passes):
     ran = cli("predict", "in", "--out", "out", "--task", "herbarium", "--no-weeds")
     assert (ran.code, "--no-weeds has no effect on the herbarium task" in ran.err) == (2, True)
+
+
+def test_withheld_counts_come_with_advice(cli, monkeypatch):
+    labels = np.zeros((240, 240, 3), np.uint8)
+    labels[40:160, 40:160] = WEED, 1, 1
+    save("in/a.png", paint(labels))
+    answer_from_paint(monkeypatch)
+    assert "pass --examples" in cli(*PREDICT).err
+    assert by_image()["a.png"]["crops"] == ""
+    assert "pass --examples" not in cli(*PREDICT, "--no-weeds").err
+    assert by_image()["a.png"]["crops"] == "1"

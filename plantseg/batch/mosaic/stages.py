@@ -70,7 +70,6 @@ class MosaicStages(Stages):
             plan.plot_table.plots.in_pixels_of(mosaic) if plan.plot_table else None,
             plan.request,
             plan.outputs.tables,
-            plan.predictor.spec.settings,
             plan.predictor.resampling.resolution(mosaic.millimetres),
         )
         return mosaic_analysis(plan.task)(context)

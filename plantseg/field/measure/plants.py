@@ -12,7 +12,13 @@ from pydantic import model_validator
 
 from plantseg.errors import BadFileError, UsageError
 from plantseg.field.measure.cover import corrected, set_cover
-from plantseg.field.measure.quality import COVER_ONLY, SUPPRESSED_BY, Doubt, resolution_flags
+from plantseg.field.measure.quality import (
+    ADVICE,
+    COVER_ONLY,
+    SUPPRESSED_BY,
+    Doubt,
+    resolution_flags,
+)
 from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.instances.contingency import ContingencyTable
@@ -167,7 +173,9 @@ def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
     columns, totals = {table: COLUMNS[table] for table in tables}, ("crops", "weeds", "leaves")
     function = partial(measure, tables=tables)
-    return Measurement(name, columns, function, REAL_UNITS, totals, flags=tuple(SUPPRESSED_BY))
+    return Measurement(
+        name, columns, function, REAL_UNITS, totals, flags=tuple(SUPPRESSED_BY), advice=ADVICE
+    )
 
 
 PLANTS = _measurement("plants", "images", "plants")

@@ -16,6 +16,10 @@ SUPPRESSED_BY = {
     SMALL_PLANTS: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
     COVER_ONLY: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
 }
+ADVICE = {
+    DOUBTFUL_CLASSES: "to get these counts, mark some crops and weeds and pass --examples, "
+    "or pass --no-weeds if every plant is a crop."
+}
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
 SMALL_PLANT = 40  # pixels: the side of a square with its area

@@ -89,11 +89,11 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._scores = self._stitched.scores
 
     def classify(self, guidance: Guidance) -> None:
-        stitched, settings, self._guidance = self._stitched, self.context.settings, guidance
+        stitched, self._guidance = self._stitched, guidance
         assert stitched
         release_freed_memory()
         size = stitched.grid.size
-        self._classes = decide(stitched.features, settings, guidance, stitched.result, size)
+        self._classes = decide(stitched.features, guidance, stitched.result, size)
 
     def restore(self, predicted: Predicted) -> None:
         self._predicted = predicted

@@ -103,7 +103,8 @@ def label_foliage(
     looks, certainty = foliage.looks, foliage.certainty
     of_leaves = runs.means(leaves, len(leaf_scores), looks, certainty)[1]
     # A leaf that has no plant still has one class.
-    is_crop = np.where(runs.spread(leaves > 0), runs.spread(of_leaves[leaves - 1, 0]), looks) > 0
+    by_leaf = np.r_[0, of_leaves[:, 0]][leaves]
+    is_crop = np.where(runs.spread(leaves > 0), runs.spread(by_leaf), looks) > 0
     semantics = np.where(is_crop, np.uint8(CROP), np.uint8(WEED))
 
     colours = pixels.reshape(-1, 3).take(foliage.index, 0).T
