@@ -2,8 +2,9 @@
 
 import logging
 import math
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from plantseg.errors import BadFileError, UsageError
@@ -42,14 +43,23 @@ def read_examples(
     return dict(found)
 
 
-def spelt_as(classes: Collection[str], examples: Examples) -> Examples:
-    """A task's own classes may come in any letter case. Other names stay as they were written."""
+def spelt_as(classes: Sequence[str], examples: Examples) -> Examples:
+    """Give each class one spelling: the task's own, or else the first that the file has."""
+    spellings = {_word(form): name for name in classes for form in (name, f"{name}s")}
 
     def spelt(example: Example) -> Example:
-        name = example.name.casefold()
-        return example._replace(name=name) if name in classes else example
+        name = unicodedata.normalize("NFC", example.name)
+        return example._replace(name=spellings.setdefault(_word(name), name))
 
-    return {image: list(map(spelt, own)) for image, own in examples.items()}
+    found = {image: list(map(spelt, own)) for image, own in examples.items()}
+    if others := sorted(set(spellings.values()) - set(classes)):
+        # It may be a slip, or the name of the crop.
+        log.info("--examples: each of these is a kind of %s: %s.", classes[-1], ", ".join(others))
+    return found
+
+
+def _word(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _find_images(

@@ -85,6 +85,16 @@ def test_examples_name_weeds_and_remove_soil_in_every_image(cli, passes):
     assert contents("out", "*.csv") == default
 
 
+def test_a_class_is_known_however_it_is_spelt_and_other_names_are_listed(cli, passes):
+    crops = zip(("crops", "Crop.", "\uff43rop", "CROP"), COLUMNS, strict=True)
+    weeds = zip(("Che\u0301nopode", "Ch\xe9nopode", "ch\xe9nopode"), COLUMNS, strict=False)
+    marks = [("a.png", name, x, CROPS) for name, x in crops]
+    ran = cli(*PREDICT, *mark(*marks, *(("a.png", name, x, WEEDS) for name, x in weeds)))
+    assert "each of these is a kind of weed: Ch\xe9nopode.\n" in ran.err
+    found = plants("a.png")
+    assert found[CROPS, "crop", ""] == found[WEEDS, "weed", "Ch\xe9nopode"] == 4
+
+
 def test_examples_beside_their_table_teach_other_images_and_are_predicted_once(cli, passes):
     save("site/taught.png", bed())
     marks = ("taught.png", "Fat hen", 30, WEEDS), ("taught.png", "Chickweed", 30, SPECKS)
