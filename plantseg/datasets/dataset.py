@@ -50,11 +50,11 @@ class Dataset:
 
         def is_unchanged(sample: Sample) -> bool:
             paths = [sample.image, *sample.labels.values()]
-            if store.format_1_job:
-                return migrations.predates_format_1_dataset(top, paths)
             names = [split + str(path)[start:].replace(os.sep, "/") for path in paths]
             record = store.get(Unit(SAMPLE, names[0]))
-            if record is None or record.files.keys() != set(names):
+            if record is None:
+                return store.legacy.has_sample(paths)
+            if record.files.keys() != set(names):
                 return False
             image, *labels = (record.files[name] for name in names)
             # Images are too large to hash after every copy, so their sizes stand in.

@@ -16,11 +16,9 @@ from plantseg.datasets.pairing import SHEET_NAME
 from plantseg.io.images.read import is_image_name
 from plantseg.io.names import plain
 from plantseg.reports.report import REPORT_FILES
-from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, move
-from plantseg.store.folder import Owner, Store
-from plantseg.store.journal import JOURNALS
+from plantseg.runtime.files import BOOKKEEPING, move
+from plantseg.store.folder import Owner, Store, record_files
 from plantseg.store.locks import lock_folder
-from plantseg.store.migrations import PREP_MARKERS
 from plantseg.task.labels import IMAGES, SPLITS
 
 log = logging.getLogger(__name__)
@@ -92,8 +90,7 @@ def recover(out: Path) -> None:
 
 
 def _move_entries(source: Path, target: Path) -> None:
-    journals = [f"{BOOKKEEPING}/{path.name}" for path in (source / BOOKKEEPING).glob(JOURNALS)]
-    for name in (*DATASET_FILES, *journals, *PREP_MARKERS, JOB_RECORD):
+    for name in (*DATASET_FILES, *record_files(source)):
         if os.path.lexists(source / name) and not os.path.lexists(target / name):
             (source / name).rename(target / name)
 

@@ -23,7 +23,7 @@ from plantseg.runtime import files
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, digest, file_digest, stamp
 from plantseg.store import migrations
 from plantseg.store.job import Job, difference
-from plantseg.store.journal import Journal, Record, Unit, Watcher, Written
+from plantseg.store.journal import JOURNALS, Journal, Record, Unit, Watcher, Written
 from plantseg.store.locks import lock_folder, lock_for_reading, lock_shard
 from plantseg.store.migrations import FORMAT
 from plantseg.store.paths import refuse_foreign, refuse_non_folder
@@ -33,6 +33,12 @@ log = logging.getLogger(__name__)
 
 SET_ASIDE = f"{BOOKKEEPING}/set-aside"
 FILE = "file"  # the kind of a unit that is one file, such as a table
+
+
+def record_files(folder: Path) -> list[str]:
+    """The names of the files that may hold a folder's job and records, with the job's last."""
+    journals = [f"{BOOKKEEPING}/{path.name}" for path in (folder / BOOKKEEPING).glob(JOURNALS)]
+    return [*journals, *migrations.PREP_MARKERS, JOB_RECORD]
 
 
 class Owner(Enum):
@@ -102,8 +108,9 @@ class Store:
         return dict(self._saved.get("options", {}))
 
     @property
-    def format_1_job(self) -> Job | None:
-        return self._saved.get("format_1")
+    def legacy(self) -> migrations.Legacy:
+        """What an earlier release left here without a record."""
+        return migrations.Legacy.of(self.folder, self._saved)
 
     def check(
         self, job: Job, names: Iterable[str], overwrite: bool, update: Callable[[Job], Job] = dict
@@ -187,8 +194,8 @@ class Store:
     def is_done(self, unit: Unit, key: str) -> bool:
         """Whether the unit was finished under this key, and all its files are still there."""
         record = self.get(unit)
-        if record is None and key and unit.kind == FILE and self.format_1_job:
-            return key == migrations.report_key(self.folder / unit.name)
+        if record is None and key and unit.kind == FILE:
+            return self.legacy.has_report(unit.name, key)
         if record is None or not key or record.key != key:
             return False
         return all(self.inspect(name, written) for name, written in record.files.items())
@@ -343,8 +350,8 @@ class Store:
         if not path.is_file():
             return Owner.FOREIGN, None
         known = [record.files[name] for record in self._journal.listing(name)]
-        if not known and self.format_1_job:
-            known = list(filter(None, [migrations.unrecorded_file(self.folder, name)]))
+        if not known and (unrecorded := self.legacy.file(name)):
+            known = [unrecorded]
         # A version that was about to be replaced is plantseg's own as well.
         seen = [self.inspect(name, w) or Written(w.replaces or "", now) for w in known]
         if not seen:

@@ -1,20 +1,20 @@
 """What earlier releases wrote, in today's terms. No other module knows their formats.
 
 Format 1 is that of plantseg 0.1 and 0.2, and format 2 that of 0.3. `Upgrade` restates a folder's
-job, options and records once. Format 1 left many files unrecorded, and the functions at the end
-of this module say what is known of one, when it is asked about.
+job, options and records once. Format 1 left many files unrecorded, and `Legacy` says what is
+known of one, when it is asked about.
 """
 
 import json
 import re
-import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images import tiff
@@ -309,40 +309,70 @@ def _format_2_record(old_job: Job, values: Values) -> Values:
     return {"unit": unit, "key": key, "files": files, "data": data, "version": values["version"]}
 
 
-def unrecorded_file(folder: Path, name: str) -> Written | None:
-    """What is known of a file that format 1 wrote without a record.
+@dataclass(frozen=True)
+class Legacy:
+    """What format 1 left in a folder without a record. Any other folder has nothing of the kind."""
 
-    A table may have been edited since, unless its hash is in one of the lists that were kept.
-    """
-    path = folder / name
-    if DATASET.fullmatch(name) and (folder / PREPARED).exists():
-        return Written("", stamp(path), edit="unknown")  # so it is set aside, and never deleted
-    if TABLES.fullmatch(name):
-        lists = "".join(file.read_text() for file in (folder / BOOKKEEPING).glob("*-hashes"))
-        return Written(file_digest(path) if file_hash(path) in lists else "", None)
-    if name.endswith(".zip") and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            ours = archive.comment == b"written by plantseg"
-        return Written("", None) if ours else None
-    return Written(file_digest(path), None) if REPORTS.fullmatch(name) else None
+    folder: Path
+    job: Job | None  # as format 1 saved it
 
+    @classmethod
+    def of(cls, folder: Path, saved: Values) -> Self:
+        """`saved` is what job.json holds, in today's format."""
+        return cls(folder, saved.get("format_1"))
 
-def report_key(path: Path) -> str | None:
-    """The key that a finished training, or a study's scoring, would give this report today."""
-    try:
-        report = json.loads(path.read_bytes())
-        if report["stopped_by"] or report["counts"]["failed"]:
+    def file(self, name: str) -> Written | None:
+        """A table may have been edited since, unless its hash is in one of the kept lists."""
+        if not self.job:
             return None
-        model = report["model"]["hash"]
-        return model if report["command"] == "train" else json_digest([model, report["settings"]])
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+        folder, path = self.folder, self.folder / name
+        if DATASET.fullmatch(name) and (folder / PREPARED).exists():
+            return Written("", stamp(path), edit="unknown")  # so it is set aside, and never deleted
+        if TABLES.fullmatch(name):
+            lists = "".join(file.read_text() for file in (folder / BOOKKEEPING).glob("*-hashes"))
+            return Written(file_digest(path) if file_hash(path) in lists else "", None)
+        if name.endswith(".zip") and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                ours = archive.comment == b"written by plantseg"
+            return Written("", None) if ours else None
+        return Written(file_digest(path), None) if REPORTS.fullmatch(name) else None
 
+    def has_report(self, name: str, key: str) -> bool:
+        """Whether a finished training, or a study's scoring, would give the report this key."""
+        if not self.job:
+            return False
+        try:
+            report = json.loads((self.folder / name).read_bytes())
+            if report["stopped_by"] or report["counts"]["failed"]:
+                return False
+            model = report["model"]["hash"]
+            own = (
+                model if report["command"] == "train" else json_digest([model, report["settings"]])
+            )
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
+        return bool(own == key)
 
-def predates_format_1_dataset(folder: Path, paths: list[Path]) -> bool:
-    """Whether files are no newer than the dataset, which is all that shows them to be its own."""
-    made, *times = ((stamp(path) or [0, 0])[1] for path in (folder / PREPARED, *paths))
-    return 0 < max(times) <= made
+    def has_sample(self, paths: Sequence[Path]) -> bool:
+        """Whether files are no newer than the dataset, which is all that shows them its own."""
+        if not self.job:
+            return False
+        made, *times = ((stamp(path) or [0, 0])[1] for path in (self.folder / PREPARED, *paths))
+        return 0 < max(times) <= made
+
+    def tiles(
+        self, mosaic: Path, model: str, cuts: object, units: Iterable[Unit]
+    ) -> Iterator[tuple[Unit, Path]]:
+        """The finished ones, with their files, which lie in a folder named after their key."""
+        if not self.job or self.job.get("model") != model:
+            return
+        masks = [path for path in sidecars(mosaic) if path.suffix.lower() == ".msk"]
+        source, *beside = ((stamp(path) or [])[:2] for path in (mosaic, *masks))
+        key = json_digest([source, beside, self.job, cuts])
+        for unit in units:
+            path = self.folder / unit.name
+            if (old := path.parent / key / path.name).exists():
+                yield unit, old
 
 
 def refuse_half_replaced_dataset(folder: Path) -> None:
@@ -350,20 +380,3 @@ def refuse_half_replaced_dataset(folder: Path) -> None:
         raise UsageError(
             f"prep was stopped while replacing {folder}; run it again with --overwrite"
         )
-
-
-def adopt_tiles(
-    store: Any, mosaic: Path, model: str, cuts: object, tiles: list[Unit], key: str
-) -> None:
-    """Record under `key` the tiles that format 1 left in a folder named after their own key."""
-    old_job = store.format_1_job
-    if old_job is None or old_job.get("model") != model:
-        return
-    masks = [path for path in sidecars(mosaic) if path.suffix.lower() == ".msk"]
-    source, *beside = ((stamp(path) or [])[:2] for path in (mosaic, *masks))
-    folder = json_digest([source, beside, old_job, cuts])
-    for unit in tiles:
-        path = store.folder / unit.name
-        if (old := path.parent / folder / path.name).exists():
-            with store.write(unit, key) as draft:
-                shutil.copyfile(old, draft.path(unit.name))

@@ -59,7 +59,7 @@ class TrainingRun:
         start.apply_finetune_defaults(len(data.split("train")))
         store, begun = self.folder.store, any((path / n).exists() for n in (STATE_NAME, MODEL_NAME))
         if begun and not overwrite and (recorded := self._settings_of(store.job or {})):
-            start.resume_from(recorded, store.format_1_job)
+            start.resume_from(recorded, store.legacy.job)
         self.job = {
             "command": "train",
             "task": start.task.name,

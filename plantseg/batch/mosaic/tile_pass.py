@@ -1,5 +1,6 @@
 """The first pass over a mosaic, which any number of workers may share: predict its tiles."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,7 +20,6 @@ from plantseg.runtime.files import file_digest, json_digest
 from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.identity import FileIdentity
-from plantseg.store.migrations import adopt_tiles
 from plantseg.task.classify import Example
 from plantseg.task.types import Arrays
 
@@ -41,12 +41,15 @@ class TilePass:
         made_by = [*map(file_digest, masks), plan.key, model, grid.cuts]
         keys = [json_digest([content, *made_by]) for content in source.digests]
         self.tiles = Tiles(plan.store, image, grid, keys)
-        self._adopt = partial(adopt_tiles, plan.store, mosaic.path, model, grid.cuts)
+        self._store = plan.store
+        self._unrecorded = partial(plan.store.legacy.tiles, mosaic.path, model, grid.cuts)
         self._overview = Overview(mosaic.size, mosaic.millimetres)
 
     def run(self, wanted: Sequence[Tile], stop: StopRequest) -> None:
         """Predict those of the `wanted` tiles that no run has finished."""
-        self._adopt(list(map(self.tiles.unit, self.tiles.missing(wanted))), self.tiles.key)
+        for unit, path in self._unrecorded(map(self.tiles.unit, self.tiles.missing(wanted))):
+            with self._store.write(unit, self.tiles.key) as draft:
+                shutil.copyfile(path, draft.path(unit.name))
         if not (todo := self.tiles.missing(wanted)):
             return
         total, meter = len(wanted), Meter(1 - len(todo) / len(wanted))
