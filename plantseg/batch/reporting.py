@@ -57,7 +57,7 @@ def write_reports(
     summary = _write_tables(plan, sorted(images - unreached), errors)
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
-        log.info("Kept %d corrected since; images.csv marks them.", len(summary.corrected))
+        log.info("Images whose corrections are kept: %d. See images.csv.", len(summary.corrected))
     if summary.flags:
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)

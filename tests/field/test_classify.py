@@ -3,7 +3,7 @@ import pytest
 
 from plantseg.field.measure.quality import Doubt
 from plantseg.field.predict import context
-from plantseg.field.predict.classify import Classification
+from plantseg.field.predict.classify import BIAS, OWN, Classification
 from plantseg.field.predict.examples import Head
 from plantseg.field.predict.zooming import choose_zoom
 from plantseg.field.result import CROP_LOGIT, PLACE, PanopticResult
@@ -15,8 +15,8 @@ def crop_probabilities(features):
     return Classification.of(features).probabilities
 
 
-def plant(x, y, looks=2.0, area=900, embedding=SOWN):
-    return [area, x, y, looks, 80, 130, 50, *embedding]
+def plant(x, y, looks=2.0, area=900, colour=(80, 130, 50), embedding=SOWN):
+    return [area, x, y, looks, *colour, *embedding]
 
 
 def field(*others, looks=2.0):
@@ -36,11 +36,15 @@ def test_a_doubtful_plant_is_a_crop_in_the_row_and_a_weed_between_rows():
     assert found[-1] < 0.5
 
 
-def test_a_plant_unlike_the_crop_is_less_likely_to_be_one():
+@pytest.mark.parametrize(
+    "odd", [{"area": 15_000}, {"colour": (140, 110, 90)}, {"embedding": OTHER}]
+)
+def test_a_plant_unlike_the_crop_is_less_likely_to_be_one(odd):
     usual, unusual = (
-        crop_probabilities(field(plant(600, 200, 0, embedding=own)))[-1] for own in (SOWN, OTHER)
+        Classification.of(field(plant(600, 200, 0, **traits))).logits[-1] for traits in ({}, odd)
     )
-    assert unusual < 0.5 < usual
+    assert unusual < usual - 1
+    assert usual > 0
 
 
 def test_rows_are_the_crop_even_if_they_look_like_weeds():
@@ -55,9 +59,17 @@ def test_scattered_weeds_stay_weeds(seed):
     assert (crop_probabilities(scattered(seed, looks=-3)) < 0.5).all()
 
 
+def test_in_a_close_up_a_plant_in_line_with_a_few_crops_is_the_likelier():
+    crops = [plant(100, y, 4) for y in (0, 150, 300)]
+    features = np.array([*crops, plant(100, 450, -0.7), plant(300, 200, -0.7)], float)
+    in_line, beside = crop_probabilities(features)[-2:]
+    assert beside < 0.5 < in_line
+
+
 def test_a_lone_plant_goes_by_its_looks():
     for looks in (-3, 3):
-        assert Classification.of(np.array([plant(5, 5, looks)], float)).logits == [looks]
+        found = Classification.of(np.array([plant(5, 5, looks)], float))
+        assert found.logits == pytest.approx([OWN * looks + BIAS])
 
 
 def test_a_model_without_an_embedding_still_goes_by_the_rows():
@@ -99,6 +111,12 @@ def test_a_scrap_of_crop_is_cover_but_no_plant():
     found = Classification.of(field(plant(330, 200, area=20), plant(90, 200, area=200)))
     result = found.apply(PanopticResult(*np.array([[[1, 1]], [[31, 32]], [[1, 2]]])))
     assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
+
+
+def test_without_weeds_a_small_weed_is_a_crop_and_no_scrap():
+    found = Classification.of(field(plant(330, 300, -5, area=20)), no_weeds=True)
+    assert found.probabilities[-1] == 1
+    assert not found.scraps.any()
 
 
 def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600, leaf_score=0.9):

@@ -14,9 +14,10 @@ from plantseg.field.predict.decode import sigmoid
 from plantseg.field.predict.examples import Head
 from plantseg.field.result import AREA, CROP, CROP_LOGIT, WEED, PanopticResult
 
-# In logits. The model's card has the ablation of each, on the validation images.
+# In logits. They were set on validation images.
 USUAL_IN_ROWS = 2.0  # where the network gives the plants in rows less, all near them are raised
-IN_ROW, BESIDE_ROWS = 1.0, -1.0
+IN_ROW = 1.0  # gained in a row, and lost beside one
+OWN, BIAS, LARGER, OTHER_COLOUR = 0.89, 0.13, -0.57, -0.43  # from a logistic regression
 SIMILAR, USUAL_SIMILARITY = 3.0, 0.85  # for each unit of the cosine, and where that adds nothing
 SCRAP = 0.04  # of the usual crop's area; a smaller piece comes and goes as the image shifts
 
@@ -37,15 +38,16 @@ class Classification:
         used = features[:, AREA] > 0
         default, usual_areas = np.zeros((2, len(features)))
         context = context_of(features[used])
-        default[used] = default_logits(features[used, CROP_LOGIT], context)
+        default[used] = default_logits(features[used], context)
         usual_areas[used] = context.usual_area
         probabilities = sigmoid(head.logits(features, default) if head else default) * used
+        # Without weeds, a small plant that would have been one is a crop like any other.
+        scraps = (probabilities > 0.5) & (features[:, AREA] < SCRAP * usual_areas)
         if no_weeds:
             probabilities = used.astype(float)
         soil = head.is_soil(features) & used if head else np.zeros_like(used)
         is_crop = probabilities > 0.5
         kinds = np.where(is_crop, "", head.kind(features) if head else "")
-        scraps = is_crop & (features[:, AREA] < SCRAP * usual_areas)
         return cls(probabilities, scraps, default, soil, kinds)
 
     def apply(self, result: PanopticResult) -> PanopticResult:
@@ -68,9 +70,17 @@ class Classification:
         )
 
 
-def default_logits(own: np.ndarray, context: Context) -> np.ndarray:
-    """(N,): of crop against weed, from the network's `own` logits and the plants around."""
-    raised = context.rows_around * np.maximum(USUAL_IN_ROWS - context.logit_of_rows, 0)
-    placed = np.where(context.in_row, IN_ROW, BESIDE_ROWS * context.rows_around)
-    similar = SIMILAR * context.support * np.nan_to_num(context.similarity - USUAL_SIMILARITY)
-    return own.clip(-MAX_LOGIT, MAX_LOGIT) + raised + placed + similar
+def default_logits(features: np.ndarray, context: Context) -> np.ndarray:
+    """(N,): of crop against weed, from the network's own logits and the plants around."""
+    trust = context.votes / (context.votes + 1)
+    larger = np.log(features[:, AREA] / context.usual_area.clip(1)).clip(0, 3)
+    terms = (
+        OWN * features[:, CROP_LOGIT].clip(-MAX_LOGIT, MAX_LOGIT) + BIAS,
+        context.rows_around * np.maximum(USUAL_IN_ROWS - context.logit_of_rows, 0),
+        IN_ROW * np.where(context.in_row, 1, -context.rows_around),
+        context.collinearity,
+        LARGER * trust * np.minimum(context.votes / 5, 1) * larger,
+        OTHER_COLOUR * trust * context.colour_distance,
+        SIMILAR * trust * np.nan_to_num(context.similarity - USUAL_SIMILARITY),
+    )
+    return np.sum(terms, axis=0)
