@@ -70,6 +70,7 @@ def test_each_command_has_its_functions_parameters_and_defaults(name):
 @pytest.mark.parametrize("name", ["predict", "count-leaves"])
 def test_a_batch_command_has_its_functions_parameters(name):
     command = get_command(app.app).commands[name]
-    parameters = {p.name for p in command.get_params(Context(command)) if not p.hidden}
+    shown = [p for p in command.get_params(Context(command)) if not p.hidden]
+    parameters = {p.name for p in shown if "--help" not in p.opts}
     function = getattr(plantseg, name.replace("-", "_"))
-    assert parameters == {*inspect.signature(function).parameters, "json", "quiet", "help"}
+    assert parameters == {*inspect.signature(function).parameters, "json", "quiet"}

@@ -10,8 +10,11 @@ import zipfile
 from itertools import product
 from pathlib import Path
 
+import geopandas
 import numpy as np
+import pandas as pd
 import pytest
+import rasterio
 from helpers import contents, pixels, rows
 from released.projects import COMPUTE, CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, read_json
 
@@ -105,14 +108,24 @@ def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, versio
     assert_rows(after, before)
 
 
+def read_map(path):
+    if path.suffix == ".tif":
+        with rasterio.open(path) as raster:
+            return pd.DataFrame(raster.read(1)).assign(grid=str(raster.transform))
+    return geopandas.read_file(path).to_wkt()
+
+
 @pytest.mark.parametrize("version", RELEASES[1:])
 def test_a_finished_mosaic_is_reused(open_case, version, moved):
     case = open_case(version, "mosaic", moved)
-    maps = contents(case.out, "mosaic.*")
-    if version == "0.2.0":  # which took a collar for soil, so that it is measured again
-        del maps["maps/mosaic.plants.gpkg"]
+    files = contents(case.out, "mosaic.*")
+    # The maps for a GIS may be written again, in bytes that depend on the version of GDAL.
+    maps = {name: read_map(case.out / name) for name in files if name.startswith("maps/")}
     assert case.resume()["counts"]["reused"] == 1
-    assert contents(case.out, "mosaic.*").items() >= maps.items()
+    labels = {name: content for name, content in files.items() if name not in maps}
+    assert contents(case.out, "mosaic.*").items() >= labels.items()
+    for name, table in maps.items():
+        pd.testing.assert_frame_equal(read_map(case.out / name)[table.columns], table, rtol=1e-9)
     case.assert_tables(*MOSAIC_TABLES)
 
 
