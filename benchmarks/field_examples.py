@@ -21,7 +21,7 @@ from plantseg.field.task import TASK
 from plantseg.io.images.read import image_size
 from plantseg.task.labels import AS_WRITTEN, Sample
 
-SOURCES = ("peanut", "maize-dark", "beet-tan", "bean", "soy", "rice", "phenobench")
+SOURCES = ("peanut", "maize-dark", "beet-tan", "bean", "soy", "phenobench")
 MARKS = 10
 
 

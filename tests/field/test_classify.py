@@ -141,7 +141,12 @@ def doubt(areas=(5000,) * 4, probability=0.95, score=0.9, leaf_area=600, leaf_sc
     ],
 )
 def test_flags(judged, covers, flags):
-    assert judged.flags(*covers) == flags
+    assert judged.flags(*covers, pixels=10_000) == flags
+
+
+def test_a_crop_that_is_not_parted_into_plants_has_cover_and_no_count():
+    for judged in (doubt(areas=[]), doubt(areas=[500])):
+        assert judged.flags(0.2, 0.2, pixels=100_000) == ["closed_canopy"]
 
 
 def test_confidence_falls_with_doubt_about_classes_or_leaves_and_for_small_plants():

@@ -126,8 +126,8 @@ def _restore_scores(predicted: Predicted, name: str, key: str, rows: Columns) ->
             rows.set(column, np.ma.masked_where(touched, known.column(column)))
 
 
-def _judge(summary: Row, plants: Columns, leaves: Columns, has_classes: bool) -> None:
-    """Add the confidence and flags of a model's own labels."""
+def _judge(summary: Row, plants: Columns, leaves: Columns, has_classes: bool, pixels: int) -> None:
+    """Add the confidence and flags of a model's own labels, over so many imaged `pixels`."""
     scores = np.concatenate([rows.column("score").compressed() for rows in (plants, leaves)])
     if len(scores):
         summary["confidence"] = fmean(scores)
@@ -138,22 +138,24 @@ def _judge(summary: Row, plants: Columns, leaves: Columns, has_classes: bool) ->
         probabilities = plants.column("crop_probability").data
         doubt = Doubt(areas, scores, probabilities, leaf_areas, leaf_scores)
         summary["confidence"] = doubt.confidence()
-        summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"])
+        summary[FLAGS] = doubt.flags(summary["crop_cover"], summary["plant_cover"], pixels)
 
 
-def _add_doubt(result: PanopticResult, summary: Row, plants: Columns, leaves: Columns) -> None:
+def _add_doubt(
+    result: PanopticResult, summary: Row, plants: Columns, leaves: Columns, pixels: int
+) -> None:
     """An edit lifts none of the model's flags. Only a person's acceptance does."""
     predicted = result.predicted
     if predicted is None:
         _add_scores(result, plants, leaves)
-        _judge(summary, plants, leaves, result.crop_probabilities is not None)
+        _judge(summary, plants, leaves, result.crop_probabilities is not None, pixels)
         return
     _restore_scores(predicted, "plants", "plant_id", plants)
     _restore_scores(predicted, "leaves", "leaf_id", leaves)
     flags = predicted.row.get(FLAGS, ())
     summary[FLAGS] = [flag for flag in flags if flag in SUPPRESSED_BY and flag != COVER_ONLY]
     if not predicted.edited:
-        _judge(summary, plants, leaves, "crop_probability" in plants.names)
+        _judge(summary, plants, leaves, "crop_probability" in plants.names, pixels)
     if predicted.accepted:
         summary[FLAGS] = []
 
@@ -255,7 +257,7 @@ class Measures:
             by_leaf = table.grouped(leaves)
             leaf_rows.set("area_px", by_leaf.pixels[by_leaf.columns[0] > 0])
 
-        _add_doubt(result, summary, plant_rows, leaf_rows)
+        _add_doubt(result, summary, plant_rows, leaf_rows, self._visible)
         if self._resolution:
             self._allow_for_resolution(summary)
         _empty_spoilt(summary, plant_rows)

@@ -22,6 +22,7 @@ ADVICE = {
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
+LEAST_PARTED = 0.5  # of the crop's pixels must belong to single plants
 SMALL_PLANT = 40  # pixels: the side of a square with its area
 MAX_MISCLASSIFIED = 0.28  # the expected share of the foliage
 MOST_WITHOUT_CROP = 0.1  # cover; over so many weeds and no crop, the crop may have been missed
@@ -62,7 +63,7 @@ class Doubt:
         size = self.areas[chosen].sum() / np.sqrt(self.areas[chosen]).sum()
         return float(iou * leaves**0.25 * min(size / SMALL_PLANT, 1) ** 0.15)
 
-    def flags(self, crop_cover: float, plant_cover: float) -> list[str]:
+    def flags(self, crop_cover: float, plant_cover: float, pixels: int) -> list[str]:
         is_crop = self.crop_probabilities > 0.5
         crops = self.areas[is_crop]
         tangled = crops @ self.scores[is_crop] < TANGLED_SCORE * crops.sum()
@@ -71,10 +72,14 @@ class Doubt:
         closed = (
             crop_cover > (TANGLED_CROP_COVER if tangled else CLOSED_CROP_COVER) and len(crops) > 2
         )
-        no_crop = not len(crops) and MOST_WITHOUT_CROP < plant_cover <= CLOSED_PLANT_COVER
+        # The tillers of a cereal are crop, but the network does not part them into plants.
+        unparted = crop_cover > SLIGHT_COVER and crops.sum() < LEAST_PARTED * crop_cover * pixels
+        no_crop = (
+            not (len(crops) or unparted) and MOST_WITHOUT_CROP < plant_cover <= CLOSED_PLANT_COVER
+        )
         sizes = ((crops, MIN_CROP_AREA), (self.leaf_areas, MIN_LEAF_AREA))
         found = {
-            CLOSED_CANOPY: closed or plant_cover > CLOSED_PLANT_COVER,
+            CLOSED_CANOPY: closed or unparted or plant_cover > CLOSED_PLANT_COVER,
             DOUBTFUL_CLASSES: no_crop or self.areas @ wrong > MAX_MISCLASSIFIED * self.areas.sum(),
             SMALL_LEAVES: any(len(areas) and np.median(areas) < least for areas, least in sizes),
         }
