@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import binary_erosion
 
 import plantseg
 from plantseg.datasets.dataset import open_dataset
@@ -28,7 +29,8 @@ MARKS = 10
 def marks(samples: list[Sample], truths: list[PanopticResult]) -> pd.DataFrame:
     rng, rows = np.random.default_rng(0), []
     for value in (CROP, WEED):
-        masks = [WHOLE_CLASS[truth.semantics] == value for truth in truths]
+        # A person clicks well inside a plant, where its label is also the surest.
+        masks = [binary_erosion(WHOLE_CLASS[x.semantics] == value, iterations=3) for x in truths]
         areas = np.array([mask.sum() for mask in masks])
         for index in rng.choice(len(masks), MARKS, p=areas / areas.sum()) if areas.any() else ():
             y, x = rng.choice(np.argwhere(masks[index]))

@@ -123,9 +123,10 @@ def _weights():
     """A folder whose `field-rosettes` has the bundled settings, but is made for 1 mm a pixel."""
     folder, spec = TemporaryDirectory(), find_model("field-rosettes").spec
     settings = spec.settings.model_dump(mode="json") | {"mm_per_pixel": 1, "scale_range": None}
+    # A module that is first imported under the patch keeps this folder, so it has every file.
+    shutil.copytree(WEIGHTS, folder.name, dirs_exist_ok=True)
     file = Path(folder.name, "field-rosettes.safetensors")
     save_file({}, file, header_metadata(spec.task, settings, training={}))
-    shutil.copy(WEIGHTS / "herbarium-sheets.safetensors", folder.name)
     return folder
 
 
