@@ -3,15 +3,23 @@
 A graph holds no weights, so only a change to what a network computes calls for this.
 """
 
+from plantseg.field.nn.model import PanopticModel
+from plantseg.field.settings import PanopticSettings
 from plantseg.inference.backends.onnx import graph_file
 from plantseg.inference.models import WEIGHTS, find_model
+from plantseg.nn.model import Model
 from plantseg.nn.onnx_graph import weightless_graph
 from plantseg.tasks import all_tasks
 
 
+def networks() -> list[Model]:
+    """The bundled models', and that of `--arch field` with its defaults, which has no embedding."""
+    bundled = [find_model(name).load() for task in all_tasks() for name in task.bundled_names]
+    return [*bundled, PanopticModel(PanopticSettings.resolve({"arch": "field"}))]
+
+
 def main() -> None:
-    models = (find_model(name) for task in all_tasks() for name in task.bundled_names)
-    graphs = {graph_file(model.spec): weightless_graph(model.load()) for model in models}
+    graphs = {graph_file(model.spec): weightless_graph(model) for model in networks()}
     for file in WEIGHTS.glob("*-*.onnx"):
         file.unlink()
     for file, content in graphs.items():

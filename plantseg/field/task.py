@@ -36,7 +36,7 @@ def _maps(result: PanopticResult) -> LabelMaps:
 TASK = Task(
     name="phenobench",
     settings=PanopticSettings,
-    bundled=Bundled("field-rosettes", "young broadleaf crops and maize seen from above"),
+    bundled=Bundled("field-rosettes", "young crops and weeds seen from above"),
     coarse_model=METHOD,
     screening=Screening(blurred=5.5, out_of_focus=7.0),
     labels=LABELS,

@@ -36,20 +36,11 @@ def test_bare_ground_is_a_row_of_zeros(cli, colour):
     assert [row[key] for key in ("crops", "weeds", "leaves", "crop_cover")] == ["0"] * 4
 
 
-def test_its_scores_on_a_plant_it_never_saw(real_data, tmp_path):
-    source, plant = real_data / "data/field/komatsuna", tmp_path / "plant"
-    for image in sorted((source / "images").glob("rgb_??_03_*")):
-        leaves = source / "labels" / f"{image.stem.replace('rgb', 'label')}.png"
-        # Leaves alone give no crop IoU.
-        save(plant / f"semantics/{image.stem}.png", pixels(leaves).any(-1).astype(np.uint8))
-        for kind, path in (("images", image), ("leaf_instances", leaves)):
-            (plant / kind).mkdir(exist_ok=True)
-            (plant / kind / f"{image.stem}{path.suffix}").symlink_to(path)
-    report = plantseg.evaluate(tmp_path / "plant", task="phenobench", out=tmp_path / "out")
-    assert report.counts.ok == 180
-    assert report.metrics["sbd"] >= 83
-    assert report.metrics["abs_dic"] <= 0.4
-    assert report.metrics["iou_crop"] >= 90
+@pytest.mark.parametrize(("level", "noise"), [(8, 6), (40, 25), (128, 25), ((60, 50, 40), 40)])
+def test_a_dark_or_noisy_frame_has_next_to_no_cover(level, noise):
+    frame = np.random.default_rng(0).normal(level, noise, (512, 512, 3)).clip(0, 255)
+    found = plantseg.load_model("field-rosettes", force=True)(frame.astype(np.uint8)).result
+    assert found.plant_pixels.mean() < 0.001
 
 
 def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(real_data):

@@ -6,7 +6,7 @@ from plantseg.field.predict import context
 from plantseg.field.predict.classify import BIAS, OWN, Classification
 from plantseg.field.predict.examples import Head
 from plantseg.field.predict.zooming import choose_zoom
-from plantseg.field.result import CROP_LOGIT, PLACE, PanopticResult
+from plantseg.field.result import AREA, CROP_LOGIT, PLACE, PanopticResult
 
 SOWN, OTHER = (1, 0), (0, 1)  # embeddings
 
@@ -52,6 +52,13 @@ def test_rows_are_the_crop_even_if_they_look_like_weeds():
     found = crop_probabilities(field(*weeds, looks=-6))
     assert (found[:30] > 0.9).all()
     assert (found[30:] < 0.5).all()
+
+
+def test_small_weeds_that_line_up_beside_a_few_large_crops_stay_weeds():
+    features = field(looks=-3)
+    features[:, AREA] = 300
+    features[::10, AREA], features[::10, CROP_LOGIT] = 9000, 1
+    assert (crop_probabilities(features) > 0.5).sum() == 3
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -19,6 +19,7 @@ from plantseg.io.images.read import LoadedImage
 from plantseg.io.model_file import header_metadata
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import all_tasks
+from recipes.onnx_graphs import networks
 
 BUNDLED = sorted(name for task in all_tasks() for name in task.bundled_names)
 STALE = "the graph is stale: run `python -m recipes.onnx_graphs`"
@@ -31,7 +32,7 @@ def both(found):
 
 
 def test_each_bundled_network_has_one_small_graph_with_no_paths():
-    graphs = {onnx.graph_file(find_model(name).spec) for name in BUNDLED}
+    graphs = {onnx.graph_file(model.spec) for model in networks()}
     assert graphs == set(WEIGHTS.glob("*-*.onnx")), STALE
     for content in map(Path.read_bytes, graphs):
         assert len(content) < 300_000

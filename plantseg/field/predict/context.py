@@ -58,9 +58,11 @@ def context_of(features: np.ndarray) -> Context:
         # A plant says nothing about itself, and a small or doubtful neighbour says little.
         votes = beliefs[nearest] * (nearest != part[:, None])
         weights = _normalised(votes * np.sqrt(areas[nearest]))
-        in_rows = weights * in_row[nearest]
-        found.votes[part], found.rows_around[part] = votes.sum(1), in_rows.sum(1)
-        found.logit_of_rows[part] = (_normalised(in_rows) * logits[nearest]).sum(1)
+        found.votes[part] = votes.sum(1)
+        found.rows_around[part] = (weights * in_row[nearest]).sum(1)
+        # By area, since a line through sure crops may also take in many small weeds.
+        by_area = _normalised(in_row[nearest] * votes * areas[nearest])
+        found.logit_of_rows[part] = (by_area * logits[nearest]).sum(1)
         usual = found.usual_area[part] = np.exp((weights * np.log(areas[nearest])).sum(1))
         found.colour_distance[part] = _colour_distance(tones[part], tones[nearest], weights)
         if embeddings.shape[1]:
@@ -95,7 +97,12 @@ def _in_rows(places: np.ndarray, areas: np.ndarray, probabilities: np.ndarray) -
         return np.zeros(len(places), bool)
     diameters = 2 * np.sqrt(areas.astype(float) / np.pi)
     doubted = probabilities.astype(float).clip(UNSURE, 1 - UNSURE)
-    return find_rows(places.astype(float), diameters, doubted).row_of_plant >= 0
+    in_row = find_rows(places.astype(float), diameters, doubted).row_of_plant >= 0
+    # Lines through a few large crops and many small weeds are not rows of one sowing.
+    crops, weeds = in_row & (probabilities > 0.5), in_row & (probabilities <= 0.5)
+    if weeds.sum() > crops.sum() and areas[crops].sum() > areas[weeds].sum():
+        return np.zeros_like(in_row)
+    return in_row
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:
