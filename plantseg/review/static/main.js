@@ -27,6 +27,8 @@ async function refresh() {
       await gallery.load(filters.values);
       listed = folder.revision;
     }
+    // The image in the address may have been missing from the list that was there before.
+    if (byId("viewer").hidden && location.hash) route();
     await viewer.refresh();
   } catch (error) {
     showProblem(error.message);
@@ -57,7 +59,6 @@ bindKeys(viewer, {
 });
 addEventListener("hashchange", route);
 await refresh();
-route();
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, POLL + gallery.images.length / 20));
   if (!document.hidden) await refresh();
