@@ -103,8 +103,9 @@ def _recall(out: Path, chosen: dict[str, Any]) -> tuple[dict[str, Any], Settings
     if not (recorded := recorded_settings(job)):
         return chosen, None
     own = {"task": job["task"], "init": recorded.init, "max_minutes": job.get("max_minutes")}
-    recalled = merge(own, read_arguments(out), chosen)
-    sources = RunOptions(data=read_arguments(out).get("data", ())).data
+    arguments = read_arguments(out)
+    recalled = merge(own, arguments, chosen)
+    sources = RunOptions(data=arguments.get("data", ())).data
     if "data" not in chosen:
         for source in sources:
             if not Path(source.path).exists():

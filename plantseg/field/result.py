@@ -27,6 +27,7 @@ SCORE_FIELDS = ("plant_scores", "leaf_scores")
 # The columns of `plant_features`: pixels, x and y, the logit of crop against weed, and mean RGB.
 FEATURES, COVER_FRACTION = "plant_features", "cover_fraction"
 AREA, PLACE, CROP_LOGIT, COLOUR = 0, slice(1, 3), 3, slice(4, 7)
+EMBEDDING = slice(COLOUR.stop, None)  # the rest, which is empty for a model without one
 
 Instances = tuple[np.ndarray, dict[int, float]]  # a map of ids (H, W), and each id's score
 

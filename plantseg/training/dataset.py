@@ -36,7 +36,7 @@ class ExampleDataset(Dataset[Any]):
 
     def __getitem__(self, draw: int) -> Any:
         """A bad file's error is returned, as DataLoader would add a traceback to its message."""
-        rng = np.random.default_rng([self.settings.seed, AUGMENTATION, draw])
+        rng = self._rng(draw)
         try:
             return self.model.make_example(*self._view(draw, rng), rng)
         except (PlantsegError, OSError) as error:
@@ -44,7 +44,7 @@ class ExampleDataset(Dataset[Any]):
 
     def view(self, draw: int) -> View:
         """The augmented image and labels from which that draw's example is made."""
-        return self._view(draw, np.random.default_rng([self.settings.seed, AUGMENTATION, draw]))
+        return self._view(draw, self._rng(draw))
 
     def plain(self, sample: Sample) -> Any:
         """The example of a whole image, as prediction would see it."""
@@ -57,6 +57,9 @@ class ExampleDataset(Dataset[Any]):
         size = pixels.shape[0], pixels.shape[1]
         view = self._warped(pixels, labels, Warp.plain(size, self._input.box or size))
         return self.model.make_example(*view, np.random.default_rng(0))
+
+    def _rng(self, draw: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, AUGMENTATION, draw])
 
     def _view(self, draw: int, rng: np.random.Generator) -> View:
         part, sample = self.mixture.draw(self.settings.seed, draw)

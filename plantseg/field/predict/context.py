@@ -12,7 +12,7 @@ import numpy as np
 from plantseg.field.measure.rows.finder import FEWEST, find_rows
 from plantseg.field.predict.collinearity import DIRECTIONS, collinearity, line_support
 from plantseg.field.predict.decode import sigmoid
-from plantseg.field.result import AREA, COLOUR, CROP_LOGIT, PLACE
+from plantseg.field.result import AREA, COLOUR, CROP_LOGIT, EMBEDDING, PLACE
 
 NEIGHBOURS, LIKELY = 32, 0.15  # so many plants that are in rows, or at least so likely to be crops
 MAX_LOGIT = 6.0
@@ -38,7 +38,7 @@ def context_of(features: np.ndarray) -> Context:
     from scipy.spatial import KDTree  # slow to import
 
     logits, areas = features[:, CROP_LOGIT].clip(-MAX_LOGIT, MAX_LOGIT), features[:, AREA].copy()
-    places, embeddings = features[:, PLACE].copy(), features[:, COLOUR.stop :]
+    places, embeddings = features[:, PLACE].copy(), features[:, EMBEDDING]
     in_row = _in_rows(places, areas, sigmoid(logits))
     found = Context(in_row, *np.zeros((7, len(features)), np.float32))
     found.similarity[:] = np.nan

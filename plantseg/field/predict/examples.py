@@ -11,10 +11,9 @@ from typing import Self
 import numpy as np
 
 from plantseg.field.predict.decode import sigmoid
-from plantseg.field.result import AREA, COLOUR
+from plantseg.field.result import AREA, COLOUR, EMBEDDING
 
 CROP, WEED, SOIL = "crop", "weed", "soil"  # any other name is a kind of weed
-EMBEDDING = slice(COLOUR.stop, None)  # the columns of a plant's features
 # The prior's deviation in logits, for a unit of each: these scale the features.
 OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 3.0, 0.7, 10.0, 2.0
 OF_DEFAULT = 0.3  # so that examples can discount a default that they contradict
