@@ -129,8 +129,8 @@ class Settings(Section):
     epoch_size: PositiveInt | None = None  # images drawn per epoch; None is the training split
     batch_size: PositiveInt
     micro_batch: PositiveInt | None = None  # images per forward pass; gradients add up to a batch
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    momentum: float = Field(0.9, ge=0, lt=1)  # SGD's, or Adam's β₁
+    optimizer: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
+    momentum: float = Field(0.9, ge=0, lt=1)  # SGD's or Muon's, or Adam's β₁
     learning_rate: PositiveFloat
     backbone_rate: NonNegativeFloat = 1.0  # times learning_rate
     final_learning_rate: NonNegativeFloat = 0.0  # where `cosine` and `wsd` end

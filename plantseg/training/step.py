@@ -150,6 +150,10 @@ def _optimizer(model: Model) -> torch.optim.Optimizer:
     rate, decay = settings.learning_rate, settings.weight_decay
     if settings.optimizer == "sgd":
         return torch.optim.SGD(groups, rate, settings.momentum, weight_decay=decay)
+    if settings.optimizer == "muon":  # torch's own takes neither convolutions nor biases
+        from timm.optim import Muon  # slow to import
+
+        return Muon(groups, rate, decay, settings.momentum, nesterov=True, betas=(0.9, 0.99))
     adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
     return adam(groups, rate, (settings.momentum, 0.999), weight_decay=decay, fused=True)
 

@@ -84,6 +84,13 @@ def test_only_a_validated_epoch_is_judged(sheets, tiny, tmp_path, monkeypatch, p
     assert (report.details["saved_epoch"], report.details["epochs"]) == (2, int(validated[-1]))
 
 
+def test_muon_lowers_the_loss(sheets, tiny, tmp_path):
+    settings = tiny | {"optimizer": "muon", "epochs": 3, "epoch_size": 8, "learning_rate": 0.01}
+    plantseg.train(data=sheets, out=tmp_path, settings=settings)
+    first, _, last = (float(row["train_loss"]) for row in rows(tmp_path / "history.csv"))
+    assert last < 0.9 * first
+
+
 def test_the_threshold_trades_recall_for_precision(sheets, sheet_model, tmp_path):
     def recall(threshold):
         options = {"model": sheet_model, "settings": {"threshold": threshold}}
