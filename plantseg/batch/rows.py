@@ -10,9 +10,10 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import IMAGE_COLUMNS, Row
+from plantseg.scale.measurements import units_of
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import VERDICT, result_digest
-from plantseg.task.measure import BARCODE, FLAGS, PX_PER_CM, Measurement, RealUnit
+from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit
 from plantseg.trials.plot_table import PLOT_COLUMN
 
 HASH_DIGITS = 12  # of a model's, in each row
@@ -54,9 +55,7 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
     if clicked := verdicts.mm_per_pixel(digests):
         scale = Scale("review", clicked)
     units = _real_units(batch.outputs.measurements)
-    source, factors, doubts = scale.units(
-        record.size, record.dpi, own.get(PX_PER_CM), batch.task.usual_cm
-    )
+    source, factors, doubts = units_of(batch.task, batch.asked, scale, own, record.size, record.dpi)
     if names_another_code(record.image, own.get(BARCODE, ())):
         doubts.append("barcode_mismatch")
     own |= {FLAGS: [*own.get(FLAGS, ()), *doubts], "corrected": bool(record.edited)}

@@ -1,32 +1,23 @@
-"""What is measured on a sheet: its plant, its ruler and its barcodes."""
+"""What is measured on a sheet: its plant and its barcodes."""
 
 from typing import Annotated
 
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.ruler.picture import draw_span
-from plantseg.herbarium.ruler.reading import Span, read_ruler
 from plantseg.herbarium.specks import hull_without_specks
 from plantseg.instances.hulls import hull_area
 from plantseg.io.images.read import LoadedImage
-from plantseg.task.measure import BARCODE, PX_PER_CM, Gallery, Measurement, RealUnit
+from plantseg.task.measure import BARCODE, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
-SPAN = "ruler_span"  # kept in an image's record for the report, but not a column
 REAL_UNITS = {
     "plant_pixels": RealUnit("area_cm2", 2),
     "plant_height_px": RealUnit("plant_height_cm", 1),
     "plant_width_px": RealUnit("plant_width_cm", 1),
     "hull_area_px": RealUnit("hull_area_cm2", 2),
 }
-
-
-class RulerOptions(Options):
-    ruler: Annotated[
-        bool, Option("Read each sheet's scale from its ruler.", group="Real units")
-    ] = True
 
 
 class BarcodeOptions(Options):
@@ -55,11 +46,6 @@ def _confidence(image: LoadedImage, result: SheetMask) -> Tables:
     return {"images": [{"confidence": result.confidence}]}
 
 
-def _ruler(image: LoadedImage, result: SheetMask) -> Tables:
-    span = read_ruler(image)
-    return {"images": [{PX_PER_CM: span.px_per_cm, SPAN: list(span)} if span else {}]}
-
-
 def _barcodes(image: LoadedImage, result: SheetMask) -> Tables:
     from plantseg.herbarium.barcodes import read_barcodes  # few runs need zxing-cpp
 
@@ -71,21 +57,6 @@ PLANT_SIZE = Measurement[SheetMask](
 )
 # Folders of `count-leaves` are known by this name.
 CONFIDENCE = Measurement[SheetMask]("leaf count", {"images": ("confidence",)}, _confidence)
-RULER = Measurement[SheetMask](
-    "ruler",
-    {"images": (PX_PER_CM,)},
-    _ruler,
-    reads_labels=False,
-    options=RulerOptions,
-    switch="ruler",
-    hidden=(SPAN,),
-    illustration=Gallery(
-        "Rulers: those of flagged sheets, then the shortest spans",
-        rank=lambda row: Span(*row[SPAN]).cm if SPAN in row else None,
-        draw=lambda image, row: draw_span(image, Span(*row[SPAN])),
-        caption=lambda row: f"{Span(*row[SPAN]).cm} cm, at {row[PX_PER_CM]:.1f} pixels each",
-    ),
-)
 BARCODES = Measurement[SheetMask](
     "barcodes",
     {"images": (BARCODE,)},

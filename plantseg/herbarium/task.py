@@ -4,7 +4,7 @@ import numpy as np
 
 from plantseg.herbarium.editing import EDITOR
 from plantseg.herbarium.labels import LABELS, SheetMask
-from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE, RULER
+from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
 from plantseg.herbarium.organs.processor import LeafProcessor
@@ -12,6 +12,7 @@ from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.restore import restore
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
+from plantseg.scale.measurements import RULER
 from plantseg.task.base import Bundled, Task
 from plantseg.task.predict import ModelSpec, PredictOptions, Screening
 

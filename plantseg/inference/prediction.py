@@ -9,10 +9,11 @@ import numpy as np
 from PIL import Image
 
 from plantseg.errors import UsageError
-from plantseg.imaging.scale import Scale
+from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
+from plantseg.scale.measurements import units_of
 from plantseg.task.base import Task
-from plantseg.task.measure import FLAGS, PX_PER_CM, Measurement, TableMeasurement
+from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
 from plantseg.task.types import R, Tables
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Prediction(Generic[R]):
     @property
     def flags(self) -> list[str]:
         """The words that `predict` would write in the `flags` column."""
-        return list(self._own_tables["images"][0][FLAGS])
+        return [*self._own_tables["images"][0][FLAGS], *self._units.flags]
 
     def plot(self, *, rows: bool = False) -> Image.Image:
         """The result over its image. A notebook shows it, and its `save` writes it."""
@@ -72,13 +73,11 @@ class Prediction(Generic[R]):
         if name not in names:
             raise UsageError(f"there is no table {name!r}; choose from {', '.join(names)}")
         rows = rows or name not in self._own_tables
-        measurements, tables = self._measurements(rows), self._tables(rows)
+        measurements, tables, units = self._measurements(rows), self._tables(rows), self._units
         columns = dict.fromkeys(c for m in measurements for c in m.columns.get(name, ()))
         table = pandas.DataFrame(tables[name], columns=list(columns))
         if name == "images":  # they say why a figure is empty
-            table[FLAGS] = ";".join(tables[name][0].get(FLAGS, ())) or None
-        ruler = tables["images"][0].get(PX_PER_CM)
-        units = self.scale.units(self.image.size, self.image.dpi, ruler, self.task.usual_cm)
+            table[FLAGS] = ";".join([*tables[name][0][FLAGS], *units.flags]) or None
         for column, unit in (pair for m in measurements for pair in m.real_units.items()):
             if column in table and unit.dimensions in units.factors:
                 table[unit.column] = unit.of(table[column], units.factors)
@@ -99,6 +98,11 @@ class Prediction(Generic[R]):
             if not self._is_usual(measurement):
                 measurement.add_to(tables, self.image, self.result)
         return tables
+
+    @property
+    def _units(self) -> Units:
+        asked, row = self._measurements(rows=False), self._own_tables["images"][0]
+        return units_of(self.task, asked, self.scale, row, self.image.size, self.image.dpi)
 
     @cached_property
     def _own_tables(self) -> Tables:

@@ -66,7 +66,7 @@ def test_a_pipe_with_an_images_name_is_not_waited_for(predict):
 
 def test_a_name_cannot_forge_a_message(predict):
     Path("in/x\nDone: 99 ok, 0 failed.\ny.jpg").touch()
-    assert [line[:7] for line in predict().err.splitlines()] == ["warning", "Done in"]
+    assert [line[:7] for line in predict("--dpi", 60).err.splitlines()] == ["warning", "Done in"]
 
 
 @pytest.mark.parametrize("arguments", [("in", "--out", "loop"), ("in", "loop", "--out", "out")])

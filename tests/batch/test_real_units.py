@@ -52,6 +52,13 @@ def test_a_folder_gains_the_ruler_without_new_masks_and_can_leave_it_out(run):
     assert "pixels each" not in Path("out/report.html").read_text()
 
 
+def test_a_sheet_with_no_scale_is_flagged_unless_none_is_wanted(run):
+    assert [row["flags"] for row in run().values()] == ["no_scale", ""]
+    assert run.ran.report["metrics"]["flagged"] == 0.5
+    assert "--no-ruler" in run.ran.err
+    assert [row["flags"] for row in run("--no-ruler").values()] == ["", ""]
+
+
 def test_the_users_scale_outranks_the_ruler_and_is_flagged_where_they_differ(run):
     assert source_and_flags(run("--dpi", DPI * 1.02)["ruled.jpg"]) == ("dpi", "")
     correct("out/ruled.png", side=60)
@@ -67,7 +74,7 @@ def test_the_users_scale_outranks_the_ruler_and_is_flagged_where_they_differ(run
     [
         (76, ("file", ""), ("file", "")),
         (72, ("file", "scale_mismatch"), ("file", "")),
-        (18, ("ruler", "wrong_dpi_tag"), ("", "wrong_dpi_tag")),
+        (18, ("ruler", "wrong_dpi_tag"), ("", "wrong_dpi_tag;no_scale")),
         (300, ("ruler", "wrong_dpi_tag"), ("file", "doubtful_dpi_tag")),
     ],
 )
@@ -151,8 +158,8 @@ def test_metadata_joins_on_barcodes_and_a_name_that_disagrees_is_flagged(run):
     ]
     assert seen == [
         ["K000111111", "Viola alba", "metadata", ""],
-        ["K000222222", "Viola hirta", "", "barcode_mismatch"],
-        ["'=1+2345", "", "", ""],
+        ["K000222222", "Viola hirta", "", "no_scale;barcode_mismatch"],
+        ["'=1+2345", "", "", "no_scale"],
     ]
     assert "no row for 3 images" in run.ran.err
-    assert run("--no-barcodes", "--no-metadata")["K000999999.png"]["flags"] == ""
+    assert run("--no-barcodes", "--no-metadata")["K000999999.png"]["flags"] == "no_scale"

@@ -47,7 +47,9 @@ def sample(folder, count):
 def test_the_images_choose_the_task_and_a_folder_keeps_it(cli, command, task, image, other):
     save("in/a.png", pixels(image))
     ran = cli(command, "in", "--out", "out", "--json")
-    assert (ran.code, ran.report["task"], by_image()["a.png"]["flags"]) == (0, task, "")
+    assert (ran.code, ran.report["task"]) == (0, task)
+    seeks_ruler = (command, task) == ("predict", "herbarium")
+    assert by_image()["a.png"]["flags"] == ("no_scale" if seeks_ruler else "")
     assert f"look like the {task}" in ran.err
     for name in "bc":
         shutil.copy(other, f"in/{name}.jpg")
@@ -72,7 +74,7 @@ def test_useless_images_fail_unless_forced(cli, task, image, _):
 def test_an_unevenly_lit_blank_sheet_is_a_row_of_zeros(cli):
     light = np.linspace(170, 245, 700)[None, :, None] + np.zeros((1000, 1, 3))
     save("blank.jpg", light.astype(np.uint8))
-    assert cli("predict", "blank.jpg", "--out", "out").code == 0
+    assert cli("predict", "blank.jpg", "--out", "out", "--dpi", 60).code == 0
     assert (by_image()["blank.jpg"]["plant_pixels"], by_image()["blank.jpg"]["flags"]) == ("0", "")
 
 
@@ -141,7 +143,7 @@ def test_the_classifier_is_small():
 def test_a_gate_on_the_share_of_flagged_images(cli):
     save("in/good.png", pixels(SHEET))
     save("in/dim.png", pixels(SHEET) // 4)
-    command = ("predict", "in", "--out", "out", "--json", "--fail-over")
+    command = ("predict", "in", "--out", "out", "--json", "--no-ruler", "--fail-over")
     ran = cli(*command, "flagged=0.4")
     assert (ran.code, ran.report["metrics"]) == (3, {"flagged": 0.5, "failed": 0})
     assert [cli(*command, gate).code for gate in ("flagged=0.5", "flagged=50", "x=0")] == [0, 2, 2]

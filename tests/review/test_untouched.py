@@ -70,7 +70,7 @@ def test_one_erased_pixel_leaves_every_blade_as_whole_as_it_was(predict, connect
 
 
 def test_compound_leaves_are_counted_once_they_are_corrected_and_accepted(predict, connect):
-    predict("herbarium", sheet(COMPOUND), leaves=True)
+    predict("herbarium", sheet(COMPOUND), leaves=True, ruler=False)
     client = connect()
     client.judge("a.png", "accepted")
     client.edit("a.png", "leaves", "merge", (5, 5), (35, 5))

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from plantseg.herbarium.ruler.marks import Marks, follow
-from plantseg.herbarium.ruler.search import Candidate, find_candidates
-from plantseg.herbarium.ruler.units import LONG_RUN, Design, Ruler, identify
 from plantseg.imaging.scale import is_square
 from plantseg.io.images.read import LoadedImage
+from plantseg.scale.ruler.marks import Marks, follow
+from plantseg.scale.ruler.search import Candidate, find_candidates
+from plantseg.scale.ruler.units import LONG_RUN, Design, Ruler, identify
 
 SIDE = 1000  # pixels that a sheet needs on its longer side, for its marks to show
 FINE_SIDE = 1400  # and for millimetre ticks to show clearly

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from plantseg.herbarium.ruler.reading import SIDE, Span
 from plantseg.io.images.read import LoadedImage
+from plantseg.scale.ruler.reading import SIDE, Span
 
 WIDTH, HEIGHT = 544, 128
 COLOUR = (230, 80, 0)

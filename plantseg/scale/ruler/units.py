@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from plantseg.herbarium.ruler.marks import COLUMNS, ROWS, Marks, median, sample
+from plantseg.scale.ruler.marks import COLUMNS, ROWS, Marks, median, sample
 
 FINEST_TICKS = 21  # pixels to a period below which tenths of it cannot show
 FAINTEST_BLOCKS = 18  # grey levels between light and dark

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plantseg.herbarium.ruler.search import Candidate
+from plantseg.scale.ruler.search import Candidate
 
 COLUMNS, ROWS = 60, 20  # samples to a period, along the ruler and across it
 REACH = 14  # periods followed each way

@@ -4,9 +4,9 @@ from drawn_sheets import DECOYS, FINE, RULERS, lay, ruled_sheet
 from helpers import rows, save
 from PIL import Image
 
-from plantseg.herbarium.ruler.picture import COLOUR, draw_span
-from plantseg.herbarium.ruler.reading import read_ruler
 from plantseg.io.images.read import LoadedImage, read_image
+from plantseg.scale.ruler.picture import COLOUR, draw_span
+from plantseg.scale.ruler.reading import read_ruler
 
 POSES = [(0, 22, (0.5, 0.02)), (91.5, 30, (0.98, 0.3)), (215, 38, (0.3, 0.4))]
 

@@ -1,0 +1,1 @@
+"""Find the scale of an image from a ruler or a marker in it, for either task."""
