@@ -52,7 +52,7 @@ Assignments = Mapping[str, Any] | Sequence[str] | str | None
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:

@@ -12,6 +12,7 @@ import numpy as np
 from plantseg.datasets.pairing import NO_LABEL
 from plantseg.datasets.split_list import listed_splits
 from plantseg.errors import UsageError
+from plantseg.instances.components import components
 from plantseg.io.names import without_extension
 from plantseg.task.labels import SPLITS, Sample
 
@@ -174,10 +175,6 @@ def drawn_splits(
 
 def _join(groups: Sequence[str], contents: Sequence[str]) -> list[int]:
     """Number the images so that those linked by a chain of groups and contents share a number."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     keys = [f"g{group}" for group in groups] + [f"c{content}" for content in contents]
     ends = np.unique(keys, return_inverse=True)[1].reshape(2, -1)
-    links = coo_array((np.ones(len(groups)), tuple(ends)), shape=(len(keys), len(keys)))
-    return list(connected_components(links, directed=False)[1][ends[0]].tolist())
+    return list(components(len(keys), *ends)[ends[0]].tolist())

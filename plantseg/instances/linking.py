@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from plantseg.imaging.tiling import Tile
+from plantseg.instances.components import components
 from plantseg.instances.contingency import ContingencyTable
 
 SAME_ACROSS_SEAM = 0.25  # IoU within the overlap; low, as each side sees the instance cut off
@@ -49,14 +50,9 @@ class InstanceLinker:
 
     def resolve(self) -> None:
         """Number the instances from 1, and give each one class and one score."""
-        from scipy.sparse import coo_array  # slow to import, and most images are one tile
-        from scipy.sparse.csgraph import connected_components
-
-        ends = tuple(np.concatenate(self._links).T)
-        links = coo_array((np.ones(len(ends[0])), ends), shape=(self._count,) * 2)
-        count, groups = connected_components(links, directed=False)
+        groups = components(self._count, *np.concatenate(self._links).T)
         votes = np.concatenate(self._votes)
-        totals = np.column_stack([np.bincount(groups, column, count) for column in votes.T])
+        totals = np.column_stack([np.bincount(groups, column) for column in votes.T])
         shown = totals.any(1)
         self._ids = (np.cumsum(shown) * shown)[groups].astype(np.int32)
         self.classes = np.r_[0, totals[shown].argmax(1)].astype(np.uint8)  # by id

@@ -3,7 +3,8 @@
 import numpy as np
 
 from plantseg.field.measure.rows.curves import Curves
-from plantseg.field.measure.rows.groups import components, quantiles, sums
+from plantseg.field.measure.rows.groups import quantiles, sums
+from plantseg.instances.components import components
 
 SIDEWAYS = np.array([-1, 1, -2, 2, -3, 3])  # rows to the side
 OWN_SHARE, SHARE = 0.6, 0.85  # of the looks from one gap, and from all of an alley, that are open

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantseg.field.measure.rows.groups import components
 from plantseg.field.measure.rows.neighbours import Neighbours
+from plantseg.instances.components import components
 
 NEIGHBOURS = 32
 BLOCK = 8192  # plants at a time, to bound the memory; chains are joined across blocks later

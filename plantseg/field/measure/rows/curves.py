@@ -49,7 +49,7 @@ class Curves:
         along = local.real - start[row]
         np.maximum.at(length, row, along)
         knots = (length // step).astype(int) + 2
-        first = np.r_[0, knots.cumsum()]
+        first = np.append(0, knots.cumsum())
 
         total, knot = first[-1], first[row] + (along // step).astype(int)
         share = along % step / step  # of a plant that goes to the knot after it
@@ -59,11 +59,11 @@ class Curves:
         owner, place = spread(knots)
         for stencil, weight in STIFFNESS:
             fits = np.flatnonzero(place + len(stencil) <= knots[owner])
-            for i, j in zip(*np.triu_indices(len(stencil)), strict=True):
-                bands[j - i, fits + i] += weight * stencil[i] * stencil[j]
+            for i, own in enumerate(stencil):
+                bands[: len(stencil) - i, fits + i] += weight * own * np.array(stencil[i:])[:, None]
         pull = sums(knot, (1 - share) * local.imag, total)
         pull += sums(knot + 1, share * local.imag, total)
-        heights = solveh_banded(bands[:total], pull, lower=True)
+        heights = solveh_banded(bands[:total], pull, lower=True, check_finite=False)
         return cls(origin + start * axis, axis, length, first, heights, step)
 
     def __len__(self) -> int:
@@ -90,7 +90,7 @@ class Curves:
 
     def beyond(self, at: Located) -> np.ndarray:
         """How far each place is past an end of its row, or 0."""
-        return np.maximum(-at.along, at.along - self.length[at.row]).clip(0)
+        return np.maximum(np.maximum(-at.along, at.along - self.length[at.row]), 0)
 
     def locate(self, places: np.ndarray, band: float, reach: float) -> Located:
         """Each place's nearest curve.
@@ -102,8 +102,8 @@ class Curves:
         count = int(reach / self.step * SAMPLES) + 1
         row, place = spread(np.full(len(self), count))
         past = place * self.step / SAMPLES
-        tips = np.r_[self.point(row, -past), self.point(row, self.length[row] + past)]
-        other = self._nearest(places[off], Neighbours(tips), np.r_[row, row])
+        tips = np.append(self.point(row, -past), self.point(row, self.length[row] + past))
+        other = self._nearest(places[off], Neighbours(tips), np.append(row, row))
         own = Located(*(values[off] for values in found))
         better = self._distance(other) < self._distance(own)
         for values, new in zip(found, other, strict=True):
@@ -132,9 +132,9 @@ class Curves:
         for start in range(0, len(places), CHUNK):
             part = np.s_[start : start + CHUNK]
             options = self.beside(rows[samples.of(places[part], 2)[1]], places[part, None])
-            best = self._distance(options).argmin(1)[:, None]
+            best = self._distance(options).argmin(1)
             for values, new in zip(found, options, strict=True):
-                values[part] = np.take_along_axis(new, best, 1)[:, 0]
+                values[part] = new[np.arange(len(best)), best]
         return found
 
     def _distance(self, at: Located) -> np.ndarray:
@@ -144,7 +144,7 @@ class Curves:
     def _height(self, row: np.ndarray, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A curve's height above its axis, and its slope."""
         first, steps = self.first[row], along / self.step
-        knot = np.clip(steps.astype(int), 0, self.first[row + 1] - first - 2)
+        knot = np.minimum(np.maximum(steps.astype(int), 0), self.first[row + 1] - first - 2)
         low = self.heights[first + knot]
         rise = self.heights[first + knot + 1] - low
         return low + rise * (steps - knot), rise / self.step

@@ -3,11 +3,12 @@
 import numpy as np
 
 from plantseg.field.measure.rows.curves import Curves
-from plantseg.field.measure.rows.groups import components, renumbered
+from plantseg.field.measure.rows.groups import renumbered
 from plantseg.field.measure.rows.joining import joined
 from plantseg.field.measure.rows.lines import Lines
 from plantseg.field.measure.rows.members import Members
 from plantseg.field.measure.rows.neighbours import Neighbours
+from plantseg.instances.components import components
 
 LEAST_ODDS = -3.0  # log odds of crop, for a plant to start a line
 FARTHEST = 1.7  # steps of a curve, or about five spacings, from one plant of a line to the next

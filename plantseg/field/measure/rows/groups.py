@@ -39,12 +39,3 @@ def renumbered(groups: np.ndarray, least: int) -> np.ndarray:
     kept = np.bincount(groups + 1, minlength=1) >= least
     kept[0] = False
     return np.where(kept, kept.cumsum() - 1, -1)[groups + 1]
-
-
-def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The group (count,) of each item, where each of `first` is linked to that of `second`."""
-    from scipy.sparse import coo_array  # slow to import
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
-    return connected_components(links, directed=False)[1].astype(np.intp)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from plantseg.field.measure.rows.curves import PARALLEL, Curves
-from plantseg.field.measure.rows.groups import components
 from plantseg.field.measure.rows.neighbours import Neighbours
+from plantseg.instances.components import components
 
 DRIFT = 0.04  # how far a row may stray sideways in a gap, as a share of the gap's length
 ENDS = 24  # that are tried for each end
@@ -13,7 +13,7 @@ ENDS = 24  # that are tried for each end
 def joined(curves: Curves, scatter: float, between: float) -> np.ndarray:
     """The line (R,) that each curve is part of. `between` is the usual way to the next row."""
     row = np.tile(np.arange(len(curves)), 2)
-    along = np.r_[np.zeros(len(curves)), curves.length]
+    along = np.append(np.zeros(len(curves)), curves.length)
     ends = curves.point(row, along)
     outward = curves.tangent(row, along) * np.repeat([-1, 1], len(curves))
 
@@ -38,5 +38,5 @@ def joined(curves: Curves, scatter: float, between: float) -> np.ndarray:
     partner = np.where(fits[each, best], nearest[each, best], -1)
     mutual = (partner >= 0) & (partner[partner] == each)
 
-    first = np.r_[row[on.nonzero()[0]], row[mutual]]
-    return components(len(curves), first, np.r_[other.row[on], row[partner[mutual]]])
+    first = np.append(row[on.nonzero()[0]], row[mutual])
+    return components(len(curves), first, np.append(other.row[on], row[partner[mutual]]))

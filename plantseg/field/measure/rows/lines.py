@@ -68,8 +68,10 @@ def find_lines(
         evidence = line_evidence(curves, on, density[row >= 0], scatter)
         if rounds_left:
             pitch = pitch_of(curves, strong_lines(evidence), scatter)
-            row = np.r_[joined(curves, scatter, pitch.narrow), -1][row]
-            curves = Curves.fit(places, row, direction, step)
+            line = joined(curves, scatter, pitch.narrow)
+            if line.max() + 1 < len(curves):
+                row = np.append(line, -1)[row]
+                curves = Curves.fit(places, row, direction, step)
             row, direction, scatter = _gathered(curves, places, row, scatter, diameter)
     likely = likely_rows(curves, on, evidence)
     row = renumbered(np.where(likely[row], row, -1), LEAST_PLANTS)

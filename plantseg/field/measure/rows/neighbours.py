@@ -5,13 +5,15 @@ import numpy as np
 
 class Neighbours:
     def __init__(self, places: np.ndarray) -> None:
-        from scipy.spatial import KDTree  # slow to import
+        from scipy.spatial import cKDTree  # slow to import
 
-        self._tree = KDTree(as_points(places), 24, compact_nodes=False, balanced_tree=False)
+        self._tree = cKDTree(as_points(places), 24, compact_nodes=False, balanced_tree=False)
 
     def of(self, places: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and indices (N, count), nearest first; or fewer, if there are no more."""
-        return self._tree.query(as_points(places), np.arange(min(count, self._tree.n)) + 1)
+        shape = len(places), min(count, self._tree.n)
+        distances, nearest = self._tree.query(as_points(places), shape[1])
+        return distances.reshape(shape), nearest.reshape(shape)
 
 
 def as_points(places: np.ndarray) -> np.ndarray:
