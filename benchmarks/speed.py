@@ -17,7 +17,7 @@ from pathlib import Path
 
 from timing import PLANTSEG, Cost, measure
 
-from plantseg.inference.workload import has_bf16
+from plantseg.inference.backends.base import has_bf16
 
 HERE = Path(__file__).parent
 JOBS = ("r50", "compact", "step", "eval", "sheets", "start")
@@ -68,7 +68,7 @@ class Benchmark:
         self.show("eval --predictions", self.per_image(command, 2, 202), theirs)
 
     def sheets(self) -> None:
-        """A long job takes bf16 where the processor has it, so that is timed too."""
+        """bf16 is timed too, where the processor has it."""
         few = len(self.scans)
         theirs = self.per_image(self.usual_script, few, 3 * few)
         is_default = (self.options.device, self.options.precision) == ("cpu", "auto")

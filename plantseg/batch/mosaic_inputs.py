@@ -17,6 +17,8 @@ from plantseg.tasks import all_tasks, mosaic_analysis
 
 log = logging.getLogger(__name__)
 
+LARGE = 150_000_000  # pixels, from which torch's bf16 repays the seconds that importing torch takes
+
 
 class MosaicInputs:
     def __init__(self, request: Request, root: Path, images: Sequence[str]) -> None:
@@ -52,6 +54,9 @@ class MosaicInputs:
         if mosaics:
             self._check(task, min(mosaics))
         return mosaics
+
+    def is_large(self, image: str) -> bool:
+        return image in self._headers and self._headers[image].pixels >= LARGE
 
     def _check(self, task: Task[Any], example: str) -> None:
         exports = self._request.exports

@@ -30,10 +30,10 @@ class Outputs:
     mosaics: Collection[str]  # the images that are read and written in windows
     for_mosaics: MosaicOutputs
 
-    def layers_of(self, image: str, also: str | None = None) -> dict[str, str]:
-        """The names of an image's label files, by layer. `also` may be an optional one."""
+    def layers_of(self, image: str, also: Collection[str] = ()) -> dict[str, str]:
+        """The names of an image's label files, by layer. `also` may be optional ones."""
         name = self.stems[image] + (".tif" if image in self.mosaics else ".png")
-        layers = [*self.layers, *(x for x in self.unasked_layers if x.name == also)]
+        layers = [*self.layers, *(x for x in self.unasked_layers if x.name in also)]
         return {x.name: f"{x.predicted_in}/{name}" if x.predicted_in else name for x in layers}
 
     def cutout_of(self, record: ImageRecord) -> str | None:

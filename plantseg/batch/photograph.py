@@ -38,7 +38,7 @@ class Photograph(Stages):
         super().__init__(batch, image)
         self._read, self._labels, self._watcher = read, labels, watcher
         self._result: Any = None
-        self._layer_model: str | None = None  # the name of the model that has just added a layer
+        self._added_by: dict[str, str] = {}  # the model of each layer that was just added
 
     @cached_property
     def loaded(self) -> LoadedImage:
@@ -76,15 +76,16 @@ class Photograph(Stages):
         self._write(draft, result, layers)
         self._result = result if layers.keys() == record.layers.keys() else None
 
-    def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
+    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> None:
         plan, result = self.plan, self._result_of(record, draft)
         assert plan
-        self._result = plan.predictor.extend(result, self.loaded, partial(read_image, self.path))
-        self._layer_model = plan.predictor.extender_name
-        if name:
-            record.files.pop(name, None)
-            record.layers[layer] = name
-            self._write(draft, self._result, {layer: name})
+        read = partial(read_image, self.path)
+        self._result = plan.predictor.extend(result, self.loaded, read, layers)
+        self._added_by = {layer: plan.predictor.extenders[layer].name for layer in layers}
+        names = {k: name for k, name in plan.outputs.layers_of(self.image).items() if k in layers}
+        record.files = {name: x for name, x in record.files.items() if name not in names.values()}
+        record.layers |= names
+        self._write(draft, self._result, names)
 
     def measure(
         self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]
@@ -95,7 +96,7 @@ class Photograph(Stages):
         for measurement in measurements:
             self._measure(measurement, record.tables, result, predicted)
             record.measurements[measurement.name] = measurement.key(self.batch.request)
-            if measurement.layer and self._layer_model and record.predicted:
+            if measurement.layer in self._added_by and record.predicted:
                 self._measure(measurement, record.predicted, result, predicted)
         if self._watcher and "loaded" in vars(self):
             self._watcher(record, self.loaded, result)
@@ -132,11 +133,10 @@ class Photograph(Stages):
             measurement.measure.add_to(tables, (row["height"], row["width"]))
         else:
             measurement.add_to(tables, self.loaded, result, self.batch.request)
-        second = self.batch.task.second_model
-        if second and second.column and measurement.layer not in (None, *predicted.edited):
-            tables["images"][0][second.column] = self._layer_model or predicted.row.get(
-                second.column
-            )
+        second, layer = self.batch.task.second_model, measurement.layer
+        column = second.column if second and layer not in predicted.edited else None
+        if layer and column and column in measurement.columns["images"]:
+            tables["images"][0][column] = self._added_by.get(layer) or predicted.row.get(column)
 
 
 def cutout(pixels: np.ndarray, plant: np.ndarray) -> bytes:

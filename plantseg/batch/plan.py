@@ -96,12 +96,11 @@ class Plan(Batch):
         self._refuse_other_tasks_options()
         asked = [measurement for measurement in self.offered if measurement.is_on(request)]
         hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
-        self.optional_layer = next((m.layer for m in asked if m.layer), None)
-        whole_job = (self.root / image for image in self._everything)
-        self.predictor = Predictor.of(
-            self.model, self.options, hardware, whole_job, self.optional_layer
-        )
+        self.optional_layers = list(dict.fromkeys(m.layer for m in asked if m.layer))
+        self.predictor = Predictor.of(self.model, self.options, hardware, self.optional_layers)
         self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task))
+        self._large = set(filter(mosaic_inputs.is_large, self.outputs.mosaics))
+        self._hardware = hardware
         self.job = self._job()
         self.key = job_key(self.job)
         self.plot_table = self.read_plots()
@@ -126,6 +125,14 @@ class Plan(Batch):
         if difference(recorded, self.job) == "inputs" and self._continues():
             return {**recorded, "inputs": self.job["inputs"]}
         return recorded
+
+    def predictor_of(self, image: str) -> Predictor[Any]:
+        """Only an image's own size may choose its arithmetic, or its batch would alter it."""
+        return self._predictor_of_large if image in self._large else self.predictor
+
+    @cached_property
+    def _predictor_of_large(self) -> Predictor[Any]:
+        return Predictor.of(self.model, self.options, self._hardware, prefer_bf16=True)
 
     def read(self, image: str) -> LoadedImage:
         return self.predictor.read(self.root / image, self.resampling(image))
@@ -194,13 +201,13 @@ class Plan(Batch):
             pixel = millimetres_of(self.root / image)
         return resampling.resolution(pixel) is Resolution.TOO_COARSE
 
-    def made_by(self, resolution: Resolution) -> MadeBy:
+    def made_by(self, record: ImageRecord) -> MadeBy:
         """The model and hardware, for the record of an image that was just predicted."""
         name, digest = self.model.identity.name, self.model.identity.hash
-        if resolution is Resolution.TOO_COARSE and (method := self.task.coarse_model):
+        if record.resolution is Resolution.TOO_COARSE and (method := self.task.coarse_model):
             instead = {"name": method, "hash": file_hash(WEIGHTS / f"{method}.safetensors")}
             return MadeBy(name, digest, "numpy", "cpu", "fp32", instead)
-        hardware: Mapping[str, Any] = self.predictor.hardware
+        hardware: Mapping[str, Any] = self.predictor_of(record.image).hardware
         return MadeBy(name, digest, **hardware)
 
     def _beside(self, image: str) -> list[str]:
@@ -277,7 +284,7 @@ class Plan(Batch):
         layers = [
             x
             for x in task.labels.predicted
-            if x.name in ([self.optional_layer] if x.optional else self.model.spec.trained_layers)
+            if x.name in (self.optional_layers if x.optional else self.model.spec.trained_layers)
         ]
         return Outputs(
             layers=layers if command == "predict" else [],

@@ -108,7 +108,7 @@ def write_reports(
     page = Page(
         "Least confident first",
         cards,
-        plan.task.labels.legend_with(plan.optional_layer),
+        plan.task.labels.legend_with(plan.optional_layers),
         figures,
         tables,
         maps=maps,

@@ -20,6 +20,7 @@ from plantseg.batch.shards import SharedWork
 from plantseg.batch.thumbnails import Thumbnails
 from plantseg.errors import UsageError
 from plantseg.reports.report import Report
+from plantseg.runtime.pipeline import MAX_WORKERS
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import Survivors, World
 
@@ -48,9 +49,7 @@ def run_batch(
     merged = [name.removeprefix(plan.reports) for name in plan.report_files]
     store.refresh()  # another shard may have merged a mosaic by now
     store.check(plan.job, [*names, *plan.report_files, *merged], overwrite, plan.update)
-    names_hardware = {request.device, request.precision} - {"auto", "cpu"}
-    if names_hardware or any(map(job.needs_network, touched)):
-        plan.predictor.open()
+    _open_networks(job, touched)
     described = None
     if plan.examples and (classifier := plan.task.classifier):
         described = DescribedExamples.of(plan, classifier)
@@ -88,6 +87,18 @@ def run_batch(
             outcomes = list(work.outcomes.values())
             report = write_reports(job, pending, outcomes, work.stopped_by, world.size, started)
         return next(filter(None, ranks.gather(report)))
+
+
+def _open_networks(job: ImageJob, images: Sequence[str]) -> None:
+    """A bad device or model file is then an error before anything is written."""
+    plan, request = job.plan, job.plan.request
+    new = list(filter(job.needs_network, images))
+    # A mosaic's tiles keep every core busy.
+    at_once = MAX_WORKERS if any(image in plan.outputs.mosaics for image in new) else len(new)
+    for predictor in dict.fromkeys(map(plan.predictor_of, new)):
+        predictor.open(at_once)
+    if not new and {request.device, request.precision} - {"auto", "cpu"}:
+        plan.predictor.open()
 
 
 def _prepare(job: ImageJob, pending: Sequence[str], common: Sequence[str]) -> None:

@@ -43,8 +43,8 @@ class Stages(ExitStack, ABC):
     def classify(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
         """Decide any classes, and make the files of these layers. Any other layer is kept."""
 
-    def add_layer(self, record: ImageRecord, draft: Draft, layer: str, name: str | None) -> None:
-        """Predict an optional layer, and write it if it has a file name."""
+    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> None:
+        """Predict these optional layers, and write them if the command writes labels."""
         raise NotImplementedError
 
     @abstractmethod

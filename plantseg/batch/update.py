@@ -4,13 +4,14 @@ It decides which stages to run, and `Stages` does them. Each has a key in the im
 
     predict    the pixels, the job, and how the image is read
     classify   what the user said of the classes
-    add layer  the other layers, for a layer that an option asks for
+    add layers the other layers, for those that an option asks for
     measure    the labels, and each measurement's version and options
 
 Labels that a person has corrected or accepted are never predicted or classified again.
 """
 
 import os
+from collections.abc import Collection
 from typing import Any
 
 from plantseg.batch.batch import Batch
@@ -33,7 +34,7 @@ def update(stages: Stages) -> bool:
     with batch.store.write(record.unit, plan.key if plan else record.key) as draft, stages:
         if plan:
             record, predicted = _label(plan, stages, record, draft)
-            _add_optional_layer(plan, stages, record, draft)
+            _add_optional_layers(plan, stages, record, draft)
         _measure(stages, record, draft)
         stages.finish(record, draft)
         draft.kept = {name: w for name, w in record.files.items() if name not in draft.partials}
@@ -64,7 +65,7 @@ def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
         return True
     size = (stamp(plan.root / record.image) or [-1])[0]
     retagged_or_new = size != record.source.stamp[0]
-    return retagged_or_new or _lacks_optional_layer(plan, record)
+    return retagged_or_new or bool(_layers_to_add(plan, record))
 
 
 def _find(stages: Stages) -> ImageRecord:
@@ -102,7 +103,7 @@ def _find(stages: Stages) -> ImageRecord:
         keep_predicted(record)
     edits = [{k: w.edit for k, w in own.label_files.items()} for own in (before, record)]
     changed = {k for k in before.layers if k not in edits[1] or edits[1][k] != edits[0].get(k)}
-    _outdate(batch, record, bool(changed - {record.optional}), record.optional in changed)
+    _outdate(batch, record, usual=bool(changed - {*record.optional}), optional=changed)
     if record.lifts_doubts != before.lifts_doubts:
         flags = (record.predicted or record.tables)["images"][0].get(FLAGS, ())
         for measurement in batch.offered:
@@ -112,15 +113,15 @@ def _find(stages: Stages) -> ImageRecord:
 
 
 def _outdate(
-    batch: Batch, record: ImageRecord, usual: bool = False, optional: bool = False
+    batch: Batch, record: ImageRecord, usual: bool = False, optional: Collection[str] = ()
 ) -> None:
-    """Mark as stale whatever was made from the usual layers, or from the optional one."""
+    """Mark as stale whatever was made from the usual layers, or from these optional ones."""
     for measurement in batch.offered:
-        reads_them = optional if measurement.layer else usual
+        reads_them = measurement.layer in optional if measurement.layer else usual
         if measurement.name in record.measurements and measurement.reads_labels and reads_them:
             record.measurements[measurement.name] = STALE
     if usual:
-        record.optional_is_stale = record.optional in record.layers
+        record.stale_layers = [layer for layer in record.optional if layer in record.layers]
         record.drop_derived_files()
 
 
@@ -129,7 +130,7 @@ def _label(
 ) -> tuple[ImageRecord, bool]:
     """Predict and classify, if need be. Return the record, and whether the image was predicted."""
     wanted = plan.outputs.layers_of(record.image)
-    usual = {layer: name for layer, name in wanted.items() if layer != plan.optional_layer}
+    usual = {layer: name for layer, name in wanted.items() if layer not in plan.optional_layers}
     missing = {layer: name for layer, name in usual.items() if record.layers.get(layer) != name}
     if record.model.hash == plan.model.identity.hash:
         record.model.name = plan.model.identity.name  # it may have moved
@@ -152,7 +153,7 @@ def _label(
         record = ImageRecord(record.image, record.source, mosaic=mosaic)
     if predict or missing:
         stages.predict(record, draft)
-        record.model = plan.made_by(record.resolution)
+        record.model = plan.made_by(record)
     if predict or classify or missing:
         layers = usual if predict or classify else missing
         record.layers |= layers
@@ -165,14 +166,14 @@ def _label(
     return record, predict
 
 
-def _add_optional_layer(plan: Plan, stages: Stages, record: ImageRecord, draft: Draft) -> None:
-    layer = plan.optional_layer
-    if layer is None or not _lacks_optional_layer(plan, record):
+def _add_optional_layers(plan: Plan, stages: Stages, record: ImageRecord, draft: Draft) -> None:
+    if not (layers := _layers_to_add(plan, record)):
         return
-    record.layers.pop(layer, None)
-    stages.add_layer(record, draft, layer, plan.outputs.layers_of(record.image).get(layer))
-    record.optional, record.optional_is_stale = layer, False
-    _outdate(plan, record, optional=True)
+    record.layers = {k: name for k, name in record.layers.items() if k not in layers}
+    stages.add_layers(record, draft, layers)
+    record.optional = sorted({*record.optional, *layers})
+    record.stale_layers = [layer for layer in record.stale_layers if layer not in layers]
+    _outdate(plan, record, optional=layers)
 
 
 def _measure(stages: Stages, record: ImageRecord, draft: Draft) -> None:
@@ -204,16 +205,15 @@ def _is_labelled(plan: Plan, record: ImageRecord) -> bool:
         and (record.is_reviewed or record.classes == plan.classes_key(record.image))
         and record.mosaic == plan.mosaic_key(record.image)
         and plan.outputs.layers_of(record.image).items() <= record.layers.items()
-        and not _lacks_optional_layer(plan, record)
+        and not _layers_to_add(plan, record)
     )
 
 
-def _lacks_optional_layer(plan: Plan, record: ImageRecord) -> bool:
-    layer = plan.optional_layer
-    if layer is None:
-        return False
-    if not plan.outputs.layers:
-        return any(measurement.layer for measurement in _to_measure(plan, record))
-    if record.layers.get(layer) != plan.outputs.layers_of(record.image)[layer]:
-        return True
-    return record.optional_is_stale and layer not in record.edited and not record.accepted
+def _layers_to_add(plan: Plan, record: ImageRecord) -> list[str]:
+    """The optional ones that are missing, or that were found in other labels than these."""
+    if not plan.outputs.layers:  # `count-leaves` saves none
+        needed = {measurement.layer for measurement in _to_measure(plan, record)}
+        return [layer for layer in plan.optional_layers if layer in needed]
+    wanted = plan.outputs.layers_of(record.image)
+    stale = set() if record.accepted else set(record.stale_layers) - set(record.edited)
+    return [k for k in plan.optional_layers if k in stale or record.layers.get(k) != wanted[k]]

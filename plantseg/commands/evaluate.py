@@ -98,11 +98,10 @@ def evaluate(
     by = by and catalogue.column(by)
     # A model that is named is scored on what it predicts itself.
     optional = (x.name for x in chosen.labels.predicted if x.optional and not (model or saved))
-    layer = next((name for name in optional if any(name in s.labels for s in samples)), None)
+    layers = [name for name in optional if any(name in s.labels for s in samples)]
     source: PredictionSource
-    images = [sample.image for sample in samples]
     if found:
-        predictor = Predictor.of(found, options, hardware, images, layer).open()
+        predictor = Predictor.of(found, options, hardware, layers).open(len(samples))
         if options.scale.source and not predictor.resampling.wanted:
             raise UsageError("a scale has no effect on scores, as this model takes any resolution")
         source = RunningModel(predictor)
@@ -111,7 +110,7 @@ def evaluate(
 
     other = find_model(baseline, chosen.name) if baseline else None
     reference = (
-        RunningModel(Predictor.of(other, options, hardware, images).open()) if other else None
+        RunningModel(Predictor.of(other, options, hardware).open(len(samples))) if other else None
     )
 
     several = len(roots) > 1

@@ -38,9 +38,8 @@ def load_model(
     found = find_model(model, task, DEFAULT_TASKS["predict"])
     found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
     offered = found.task.measurements["predict"]
-    layer = next((m.layer for m in offered if leaves and m.switch == "leaves"), None)
+    layers = [m.layer for m in offered if m.layer and m.switch and arguments.get(m.switch)]
     hardware = Hardware(device, precision, batch_size, compile)
-    predictor = Predictor.of(found, options, hardware, layer=layer).open()
-    predictor.name, predictor.loaded_with = found.identity.name, arguments
-    predictor.force = force
+    predictor = Predictor.of(found, options, hardware, layers).open()
+    predictor.loaded_with, predictor.force = arguments, force
     return predictor

@@ -34,7 +34,7 @@ class Prediction(Generic[R]):
     scale: Scale
     probabilities: np.ndarray | None  # (classes, H, W) float32, if they were asked for
     image_flags: Sequence[str]  # from screening
-    extended: bool = False  # whether the result has its task's optional layer
+    optional_layers: Sequence[str] = ()  # those that the result has
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "result":
@@ -90,7 +90,7 @@ class Prediction(Generic[R]):
         return [m for m in offered if self._is_usual(m) or (rows and m.switch == ROWS)]
 
     def _is_usual(self, measurement: Measurement[R]) -> bool:
-        return measurement.is_on() or (self.extended and measurement.layer is not None)
+        return measurement.is_on() or measurement.layer in self.optional_layers
 
     def _tables(self, rows: bool) -> Tables:
         tables = dict(self._own_tables)

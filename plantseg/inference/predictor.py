@@ -1,8 +1,8 @@
 """A processor and a back end together: the one path of every prediction."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -19,7 +19,6 @@ from plantseg.inference.batching import Batcher
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
 from plantseg.inference.screening import screen
-from plantseg.inference.workload import repays_bf16
 from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 from plantseg.io.images.read import LoadedImage, Size, from_pillow, read_image, shrunk
 from plantseg.runtime.pipeline import prefetch_map
@@ -41,13 +40,10 @@ class Predictor(Generic[R]):
     Any number of threads may call it at once.
     """
 
-    name = ""  # these two are set by `load_model`, so that a command can take it as its model
-    loaded_with: Mapping[str, Any] = {}
+    name = ""  # its model's
+    loaded_with: Mapping[str, Any] = {}  # from `load_model`, for a command that takes it as a model
     force = False  # whether a call takes even the images that cannot be judged
     _found: FoundModel | None = None  # a model that is still in training has no file
-    # Where the task's optional layer is wanted: what predicts it, which may be this, and its name.
-    extender: "Predictor[R] | None" = None
-    extender_name = ""
 
     def __init__(
         self, spec: ModelSpec, options: PredictOptions, backend: Callable[[], Backend]
@@ -56,6 +52,8 @@ class Predictor(Generic[R]):
         self.spec, self._open_backend = spec, backend
         self._lock = threading.Lock()
         self._batcher: Batcher | None = None
+        # What predicts each optional layer that is wanted, which may be this.
+        self.extenders: dict[str, Predictor[R]] = {}
         self._options, self._new_processor = options, partial(get_task(spec.task).processor, spec)
         self.processor: Processor[R] = self._new_processor(options)
         if options.allow_coarse and not self.processor.input.mm_per_pixel:
@@ -69,38 +67,27 @@ class Predictor(Generic[R]):
         model: FoundModel,
         options: PredictOptions,
         hardware: Hardware,
-        images: Iterable[Path] = (),
-        layer: str | None = None,
+        layers: Collection[str] = (),
+        prefer_bf16: bool = False,
     ) -> "Predictor[Any]":
-        """`images` are all those of the job, if they are known. They decide the back end.
-
-        `layer` is an optional layer for `extend` to add, by a bundled model if need be.
-        """
+        """`layers` are optional ones for `extend` to add, by a bundled model if need be."""
         if not model.spec.trained_layers:
             name = model.identity.name
             raise UsageError(f"{name} holds only starting weights; give it to `train` as --init")
         model = replace(model, spec=options.applied_to(model.spec))
-        images = list(images) if layer else images
-
-        def backend() -> Backend:
-            return open_backend(model, hardware, repays_bf16(images, predictor.processor.input.box))
-
-        predictor = cls(model.spec, options, backend)
-        predictor._found = model
-        if layer in model.spec.trained_layers:
-            predictor.extender, predictor.extender_name = predictor, model.identity.name
-        elif layer and (second := model.task.second_model):
-            predictor.extender = cls.of(find_model(second.name), PredictOptions(), hardware, images)
-            predictor.extender_name = second.name
+        predictor = cls(model.spec, options, partial(open_backend, model, hardware, prefer_bf16))
+        predictor._found, predictor.name = model, model.identity.name
+        predictor.extenders = dict.fromkeys(layers, predictor)
+        lacking = [layer for layer in layers if layer not in model.spec.trained_layers]
+        if lacking and (second := model.task.second_model):
+            bundled = cls.of(find_model(second.name), PredictOptions(), hardware)
+            predictor.extenders |= dict.fromkeys(lacking, bundled)
         return predictor
 
-    def open(self) -> Self:
-        """Load the network now, so that a bad device or file is an error before any work."""
-        with self._lock:
-            self._batcher = self._batcher or Batcher(self._open_backend())
-        if self.extender and self.extender is not self:
-            self.extender.open()
-        return self
+    def open(self, images: int = 1) -> Self:
+        """Load the network for so many images, so that a bad device or file is an error at once."""
+        with self._sharing(images):
+            return self
 
     @property
     def backend(self) -> Backend:
@@ -145,25 +132,37 @@ class Predictor(Generic[R]):
         )
 
     def extend(
-        self, result: R, image: LoadedImage, read: Callable[[Size | None], LoadedImage]
+        self,
+        result: R,
+        image: LoadedImage,
+        read: Callable[[Size | None], LoadedImage],
+        layers: Collection[str] | None = None,
     ) -> R:
-        """Add the optional layer, if it is wanted. `read` fits the image to another box."""
-        if not (extender := self.extender):
-            return result
-        processor = cast(Extender[R], extender.processor)
-        if processor.input.box != self.processor.input.box:
-            image = shrunk(image, processor.input.box) or read(processor.input.box)
-        return processor.extend(result, image, extender._forward)
+        """Add the optional layers, or only these of them. `read` fits the image to another box."""
+        wanted = {k: by for k, by in self.extenders.items() if layers is None or k in layers}
+        for extender in dict.fromkeys(wanted.values()):
+            processor, fitted = cast(Extender[R], extender.processor), image
+            if processor.input.box != self.processor.input.box:
+                fitted = shrunk(image, processor.input.box) or read(processor.input.box)
+            own = [layer for layer, by in wanted.items() if by is extender]
+            result = processor.extend(result, fitted, extender._forward, own)
+        return result
 
     def map(
         self, work: Callable[[Item], Output], items: Iterable[Item], total: int
     ) -> Iterator[Output]:
         """Run `work`, which calls this predictor, on enough threads to keep the device busy."""
-        threads = max(1, min(total, self.backend.info.threads))
-        with self.backend.shared_by(threads), ExitStack() as held:
-            if self.extender and self.extender is not self:
-                held.enter_context(self.extender.backend.shared_by(threads))
+        with self._sharing(total) as threads:
             yield from prefetch_map(work, items, threads)
+
+    @contextmanager
+    def _sharing(self, images: int) -> Iterator[int]:
+        """Divide the cores among the threads that so many images take, and yield their number."""
+        threads = max(1, min(images, self.backend.info.threads))
+        with ExitStack() as held:
+            for predictor in dict.fromkeys([self, *self.extenders.values()]):
+                held.enter_context(predictor.backend.shared_by(threads))
+            yield threads
 
     def _predict_any(self, source: AnyImage, name: str) -> Prediction[R]:
         """`name` is what an error calls an image that has no path."""
@@ -179,11 +178,13 @@ class Predictor(Generic[R]):
         task, scale = get_task(self.spec.task), self.resampling.scale
         result = self.extend(self.predict(image), image, read)
         return Prediction(
-            task, result, image, read, scale, probabilities, flags, bool(self.extender)
+            task, result, image, read, scale, probabilities, flags, list(self.extenders)
         )
 
     def _forward(self, pixels: np.ndarray) -> Arrays:
         return self._opened()(pixels)
 
     def _opened(self) -> Batcher:
-        return cast(Batcher, self._batcher or self.open()._batcher)
+        with self._lock:
+            self._batcher = self._batcher or Batcher(self._open_backend())
+            return self._batcher

@@ -1,8 +1,8 @@
 """What earlier releases wrote, in today's terms. No other module knows their formats.
 
-Format 1 is that of plantseg 0.1 and 0.2, and format 2 that of 0.3. `Upgrade` restates a folder's
-job, options and records once. Format 1 left many files unrecorded, and `Legacy` says what is
-known of one, when it is asked about.
+Format 1 is that of plantseg 0.1 and 0.2, and format 2 that of 0.3. Format 3 had room for only one
+optional layer. `Upgrade` restates a folder's job, options and records once. Format 1 left many
+files unrecorded, and `Legacy` says what is known of one, when it is asked about.
 """
 
 import json
@@ -35,7 +35,7 @@ from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.job import Job, job_key
 from plantseg.store.journal import CORRECTION, IMAGE, JOURNALS, Unit, Written
 
-FORMAT = 3
+FORMAT = 4
 # It is read first, so that it outranks the old journals until they are deleted.
 UPGRADED_JOURNAL = JOURNALS.replace("*", "0-0-upgraded")
 ARGUMENTS = f"{BOOKKEEPING}/arguments.json"  # format 2 kept the latest run's options here
@@ -75,7 +75,7 @@ def needs_upgrade(folder: Path, saved: Values) -> bool:
     if not saved:
         return any((folder / BOOKKEEPING).glob(JOURNALS))
     is_dataset = saved["job"].get("command") == "prep"  # their records have never changed
-    return bool(saved["format"] < FORMAT and not (is_dataset and saved["format"] == 2))
+    return bool(saved["format"] < FORMAT and not (is_dataset and saved["format"] > 1))
 
 
 class Upgrade:
@@ -107,7 +107,7 @@ class Upgrade:
         if saved["format"] == 1:  # the old job stays, to explain the files that it left
             saved = {"job": _job(saved["job"]), "format_1": saved["job"]}
         job = saved["job"]
-        if "inputs" in job:
+        if "inputs" in job and "options" not in saved:
             if not job["inputs"]["relative"] and self._reported_root:
                 inputs = {"relative": [relative(self._reported_root, self._folder)]}
                 job = job | {"inputs": job["inputs"] | inputs}
@@ -141,9 +141,10 @@ class Upgrade:
         for values in self._lines():
             if latest.get(unit := tuple(values["unit"])) == values["version"]:
                 del latest[unit]
-                data = values["data"]
-                if unit[0] in (IMAGE, CORRECTION) and data and "reading" not in data:
-                    values["data"] = self._image_data(unit[1], data, values["files"])
+                if unit[0] in (IMAGE, CORRECTION) and (data := values["data"]):
+                    if "reading" not in data:
+                        data = self._image_data(unit[1], data, values["files"])
+                    values["data"] = data if "stale_layers" in data else _format_4_data(data)
                 yield values | {"version": values["version"] + 1}
 
     def _lines(self) -> Iterator[Values]:
@@ -258,6 +259,12 @@ class Upgrade:
     def _reported_root(self) -> Path | None:
         """Where format 1's images were. Only the report said so."""
         return Path(self._reported["input_root"]) if "input_root" in self._reported else None
+
+
+def _format_4_data(data: Values) -> Values:
+    optional = [data["optional"]] if data["optional"] else []
+    stale = optional if data.pop("optional_is_stale", False) else []
+    return data | {"optional": optional, "stale_layers": stale}
 
 
 def _was_misread(path: Path) -> bool:

@@ -55,8 +55,8 @@ class ImageRecord:
     resolution: Resolution = Resolution.FINE
     dpi: list[float] | None = None
     classes: str | None = None  # a digest of what the user said of the classes, if anything
-    optional: str | None = None  # the layer that an option added
-    optional_is_stale: bool = False  # the other layers have changed since it was predicted
+    optional: list[str] = field(default_factory=list)  # the layers that options added
+    stale_layers: list[str] = field(default_factory=list)  # those of them that the others outdate
     measurements: dict[str, str] = field(default_factory=dict)  # the key of each, by name
     tables: dict[str, list[Row]] = field(default_factory=lambda: {"images": [{}]})
     # While a person has the last word on the labels: the tables of the model's own.
@@ -126,7 +126,7 @@ class ImageRecord:
     @property
     def prediction_digest(self) -> str:
         """It changes when the image is predicted again, but not when it is edited."""
-        usual = [w.digest for layer, w in self.label_files.items() if layer != self.optional]
+        usual = [w.digest for layer, w in self.label_files.items() if layer not in self.optional]
         return json_digest([self.model.hash, usual])
 
     def part_name(self, kind: str) -> str:

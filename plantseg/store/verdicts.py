@@ -122,7 +122,7 @@ def result_digest(record: ImageRecord) -> str:
         layer: written.edit or written.digest
         for layer, written in record.label_files.items()
         # Asking for an optional layer does not undo a verdict on the others.
-        if written.edit or layer != record.optional
+        if written.edit or layer not in record.optional
     }
     return json_digest([record.model.hash, labels])
 

@@ -48,7 +48,7 @@ class Task(Generic[R]):
     classifier: Classifier[R] | None = None
     mosaics: MosaicOutputs | None = None
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
-    second_model: Bundled | None = None  # predicts the optional layer for models that do not
+    second_model: Bundled | None = None  # predicts the optional layers for models that do not
     coarse_model: str | None = None  # names what measures imagery too coarse for any model
 
     @property

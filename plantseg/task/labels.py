@@ -98,9 +98,9 @@ class LabelCodec(Generic[R]):
     def predicted(self) -> list[Layer]:
         return [layer for layer in self.layers if layer.predicted_in is not None]
 
-    def legend_with(self, optional_layer: str | None) -> Mapping[str, Sequence[int]]:
-        """The legend of predictions that have that optional layer, and no other."""
-        unused = {name for x in self.layers if x.name != optional_layer for name in x.drawn_as}
+    def legend_with(self, optional_layers: Collection[str]) -> Mapping[str, Sequence[int]]:
+        """The legend of predictions that have those optional layers, and no other."""
+        unused = {name for x in self.layers if x.name not in optional_layers for name in x.drawn_as}
         return {name: colour for name, colour in self.legend.items() if name not in unused}
 
     def checked(self, options: LabelOptions) -> LabelOptions:

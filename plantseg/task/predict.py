@@ -112,10 +112,10 @@ class Processor(Protocol[Made]):
 
 
 class Extender(Processor[R], Protocol[R]):
-    """The processor of a model that predicts its task's optional layer."""
+    """The processor of a model that predicts its task's optional layers."""
 
-    def extend(self, result: R, image: LoadedImage, forward: Forward) -> R:
-        """Return the result, which may be another model's or a person's, with that layer."""
+    def extend(self, result: R, image: LoadedImage, forward: Forward, layers: Collection[str]) -> R:
+        """Return the result, which may be another model's or a person's, with those layers."""
 
 
 @dataclass(frozen=True)

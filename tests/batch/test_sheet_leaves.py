@@ -30,6 +30,23 @@ def run(cli):
     return run
 
 
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_a_folder_of_format_3_keeps_its_leaves(run, monkeypatch, is_stale):
+    before, books = run("--leaves", "--mm-per-pixel", 0.5), Path("out/.plantseg")
+    for path in books.glob("*.jsonl"):
+        old = f'"optional":"leaf_instances","optional_is_stale":{json.dumps(is_stale)}'
+        text = path.read_text().replace('"optional":["leaf_instances"],"stale_layers":[]', old)
+        assert old in text
+        path.write_text(text)
+    job = json.loads((books / "job.json").read_text())
+    (books / "job.json").write_text(json.dumps(job | {"format": 3}))
+    assert (
+        ImageRecord.load(Store(Path("out")), "a.png").stale_layers == ["leaf_instances"] * is_stale
+    )
+    monkeypatch.setattr(Predictor, "predict", None)
+    assert run() == before
+
+
 def test_loose_leaves_are_counted_and_measured(run):
     sheet, ids, true = run("--leaves", "--mm-per-pixel", 0.5), pixels(IDS), leaf_ids()
     assert (ids.dtype, ids.shape) == (np.uint16, true.shape)

@@ -5,18 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import save
+from mosaic_files import write_mosaic
 from safetensors.numpy import load_file, save_file
 
 import plantseg
 from plantseg.errors import UsageError
-from plantseg.inference import workload
 from plantseg.inference.backends import onnx, pytorch
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import WEIGHTS, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.io.images.read import LoadedImage
 from plantseg.io.model_file import header_metadata
+from plantseg.store.folder import Store
+from plantseg.store.records import ImageRecord
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import all_tasks
 from recipes.onnx_graphs import networks
@@ -106,18 +107,13 @@ def test_torch_serves_what_onnx_runtime_does_not(sheet_model):
     assert backend(sheet_model) == backend(precision="bf16") == backend(batch_size=2) == "pytorch"
 
 
-@pytest.mark.parametrize(("bf16", "long"), [(True, "pytorch"), (False, "onnxruntime")])
-def test_the_whole_job_chooses_the_back_end(cli, monkeypatch, bf16, long):
-    monkeypatch.setattr(workload, "has_bf16", lambda: bf16)
-    monkeypatch.setattr(workload, "LONG_JOB", 3 * workload.LEAST_PIXELS)
-    for number in range(3):
-        save(f"in/{number}.png", np.full((40, 40, 3), 120, np.uint8))
-
-    def backend(*arguments):
-        return cli("count-leaves", *arguments, "--device", "cpu", "--json").report["backend"]
-
-    assert backend("in/0.png", "--out", "one") == "onnxruntime"
-    shards = {backend("in", "--out", "all", "--shard", f"{n}/2") for n in (0, 1)}
-    assert shards - {None} == {long}
-    assert backend("in", "--out", "all") == long  # as the finished rows recorded it
-    assert long in Path("all/report.html").read_text()
+@pytest.mark.parametrize(("bf16", "large"), [(True, "pytorch"), (False, "onnxruntime")])
+def test_only_a_mosaics_own_size_chooses_its_back_end(cli, monkeypatch, bf16, large):
+    monkeypatch.setattr("plantseg.inference.backends.base.has_bf16", lambda: bf16)
+    monkeypatch.setattr("plantseg.batch.mosaic_inputs.LARGE", 100**2)
+    Path("in").mkdir()
+    for name, side in (("a", 90), ("b", 91), ("large", 100)):
+        write_mosaic(np.full((side, side, 3), 120, np.uint8), f"in/{name}.tif")
+    assert cli("count-leaves", "in", "--out", "all", "--device", "cpu").code == 0
+    records = ImageRecord.load_all(Store(Path("all")))
+    assert [own.model.backend for own in records] == ["onnxruntime", "onnxruntime", large]

@@ -218,7 +218,7 @@ def test_a_folder_is_upgraded_once_and_only_by_a_run_that_goes_on(open_case, ver
         case.resume(tta=True)
     assert contents(case.out) == before
     case.resume()
-    assert read_json(case.out / ".plantseg/job.json")["format"] == 3
+    assert read_json(case.out / ".plantseg/job.json")["format"] == 4
     journals = b"".join(contents(case.out, "*.jsonl").values())
     assert journals.count(b'"unit":["image"') == journals.count(b'"reading":') > 0
 

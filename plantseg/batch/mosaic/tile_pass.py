@@ -33,7 +33,7 @@ class TilePass:
     def __init__(
         self, plan: Plan, image: str, source: FileIdentity, analysis: "MosaicAnalysis[Any]"
     ) -> None:
-        self._image, self._analysis, self._predictor = image, analysis, plan.predictor
+        self._image, self._analysis, self._predictor = image, analysis, plan.predictor_of(image)
         mosaic, model = analysis.context.mosaic, plan.model.identity.hash
         size = plan.predictor.resampling.size_for(mosaic.size, mosaic.millimetres)
         self.grid = grid = Grid.for_network(size, plan.predictor.processor.input.tile or max(size))

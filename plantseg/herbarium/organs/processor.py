@@ -1,5 +1,6 @@
 """Run a model that finds leaves."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,9 @@ class LeafProcessor(SheetProcessor):
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
         return _with_leaves(super().postprocess(arrays, image), arrays, image)
 
-    def extend(self, result: SheetMask, image: LoadedImage, forward: Forward) -> SheetMask:
+    def extend(
+        self, result: SheetMask, image: LoadedImage, forward: Forward, layers: Collection[str]
+    ) -> SheetMask:
         """Add the leaves that lie in the mask, whichever model or person made that."""
         if result.leaves is not None:
             return result

@@ -1,8 +1,9 @@
 """The interface of a back end, and the choice among them."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -63,6 +64,13 @@ class Backend(Protocol):
 
 def open_backend(model: FoundModel, hardware: Hardware, prefer_bf16: bool = False) -> Backend:
     """Only torch has bf16 on a CPU."""
-    names = ["pytorch"] if prefer_bf16 and hardware.precision == "auto" else BACKENDS
+    takes_bf16 = prefer_bf16 and hardware.precision == "auto" and has_bf16()
+    names = ["pytorch"] if takes_bf16 else BACKENDS
     modules = (import_module(f"{__package__}.{name}") for name in names)
     return next(filter(None, (module.open_backend(model, hardware) for module in modules)))
+
+
+def has_bf16() -> bool:
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:  # only Linux has it
+        return any("avx512_bf16" in line for line in lines)
+    return False

@@ -43,7 +43,6 @@ class OnnxBackend:
         self.info = BackendInfo("onnxruntime", "cpu", "fp32", 1, concurrency, threads)
         self._lock = threading.Lock()
         self._sessions: dict[int, InferenceSession] = {}
-        self._session()
 
     def forward(self, batch: np.ndarray) -> list[Arrays]:
         session = self._session()
@@ -60,6 +59,7 @@ class OnnxBackend:
     def shared_by(self, threads: int) -> Iterator[None]:
         self._callers = threads
         try:
+            self._session()
             yield
         finally:
             self._callers = 1
