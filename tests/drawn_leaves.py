@@ -58,6 +58,7 @@ def perfect_network(image, foliage=(1, 0, 0)):
         kernels[inside, :3] = to_circle.ravel()[[0, 1, 3]]
         kernels[inside, 3:5] = (pixels.mean(0) - np.argwhere(inside)[:, ::-1] * 8 - 4) @ to_circle
     return {
+        "probability": image.max(2) / np.float32(255),
         "blade": (image.max(2) - np.float32(127.5)) / 16,
         "features": np.zeros((FEATURES, height // 4, width // 4), np.float32),
         "kernels": np.moveaxis(kernels, -1, 0),

@@ -33,7 +33,8 @@ def search(pixels: np.ndarray, forward: Forward) -> Arrays:
     """Return what `decode_leaves` reads, for a padded image (h, w, 3).
 
     That is the N blades' `logits` (N, h/4, w/4), `scores` and `whole` (N,), the logit of any
-    `blade` (h, w), and the probabilities of `foliage` (h/16, w/16, kinds).
+    `blade` (h, w), the probability of `plant` (h, w), and those of `foliage`
+    (h/16, w/16, kinds).
     """
     height, width = pixels.shape[:2]
     blades, pixel_maps, foliages = list[Blade](), [], []
@@ -48,9 +49,10 @@ def search(pixels: np.ndarray, forward: Forward) -> Arrays:
             found._replace(logits=restored(found.logits, FEATURE_STRIDE))
             for found in _blades(arrays)
         ]
-        pixel_maps.append(restored(arrays["blade"], 1))
+        pixel_maps.append(restored(np.dstack([arrays["blade"], arrays["probability"]]), 1))
         foliages.append(restored(np.moveaxis(arrays["foliage"], 0, 2), 16))
-    blade = np.average(pixel_maps, 0, np.array([scale**2 for scale, _ in VIEWS], np.float32))
+    weights = np.array([scale**2 for scale, _ in VIEWS], np.float32)
+    blade, plant = cv2.split(np.tensordot(weights / weights.sum(), pixel_maps, 1))
     is_blade = _pooled(blade, FEATURE_STRIDE) > 0
     blades = list(_agreed(blades, is_blade))
     return {
@@ -58,6 +60,7 @@ def search(pixels: np.ndarray, forward: Forward) -> Arrays:
         "scores": np.array([found.score for found in blades]),
         "whole": np.array([found.whole for found in blades]),
         "blade": blade,
+        "plant": plant,
         "foliage": np.mean(foliages, 0),
     }
 
