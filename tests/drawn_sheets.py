@@ -50,6 +50,22 @@ class Strip:
 METRIC = {0.1: 0.25, 0.5: 0.4, 1: 0.55}
 SIXTEENTHS = {INCH / 16: 0.2, INCH / 8: 0.3, INCH / 4: 0.4, INCH / 2: 0.5, INCH: 0.65}
 UPWARDS = {spacing: -depth for spacing, depth in SIXTEENTHS.items()}
+
+
+def _digital_bar():
+    """As New York prints beside its sheets."""
+    strip = Strip(10, 1.4).ticks({1: 0.45}, 0.2, 0.04).box(0, 10, 0.63, 0.67).numerals(1, 1.1)
+    for x in np.arange(0, 1, 0.1):
+        strip.box(x - 0.02, x + 0.02, 0.2, 0.65)
+    return strip
+
+
+def _colour_strip(metric, inches):
+    """After Kodak's: inches above a line, centimetres below it, and no millimetres."""
+    strip = Strip(19.5, 5.5).box(0, 19.5, 0.69, 0.71).ticks(inches, 0.7).ticks(metric, 0.7)
+    return strip.numerals(1, 1.55).patches(2.2, 2.5, 5.3)
+
+
 RULERS = {
     "ticks": lambda: Strip(15, 1.5).ticks(METRIC).numerals(1, 1),
     "short ticks": lambda: Strip(6, 1).ticks(METRIC),
@@ -61,6 +77,11 @@ RULERS = {
     "short blocks": lambda: Strip(5, 0.9).blocks(1, 0.2, 0.7),
     "chequered": lambda: Strip(8, 1.2).blocks(1, 0.2, 0.6).blocks(1, 0.6, 1, first=1),
     "blocks beside inches": lambda: Strip(10, 2).blocks(1, 0.1, 0.8).blocks(INCH, 1.2, 1.9),
+    "first centimetre divided": _digital_bar,
+    "colour strip": lambda: _colour_strip({1: 0.5}, {INCH / 8: -0.2, INCH / 2: -0.3, INCH: -0.5}),
+    "colour strip with halves": lambda: _colour_strip(
+        {0.5: 0.2, 1: 0.5}, {INCH / 4: -0.25, INCH: -0.5}
+    ),
     "on a chart": lambda: Strip(20, 3.5).ticks(METRIC).patches(2.2, 1, 3.3).numerals(1, 0.9),
 }
 
@@ -79,6 +100,9 @@ DECOYS = {
     "tenths of inches": lambda: Strip(15, 1.5).ticks({INCH / 10: 0.3, INCH / 2: 0.5, INCH: 0.65}),
     "twentieths": lambda: Strip(15, 1.5).ticks({INCH / 20: 0.2, INCH / 10: 0.35, INCH / 2: 0.5}),
     "half-inch blocks": lambda: Strip(12.7, 1).blocks(INCH / 2, 0.2, 0.7),
+    "centimetre ticks alone": lambda: Strip(10, 1.2).ticks({1: 0.5}, width=0.04),
+    "long tenths": lambda: Strip(15.3, 2).ticks({INCH / 10: 0.4, INCH / 2: 0.7, INCH: 1}),
+    "squared": lambda: Strip(15.3, 12).ticks({INCH / 10: 12}).ticks({INCH: 12}, width=0.08),
     "quarter-inch blocks": lambda: Strip(10, 1).blocks(INCH / 4, 0.2, 0.7),
     "even ticks": lambda: Strip(12, 1).ticks({0.11: 0.5}, width=0.04),
     "ruled label": lambda: Strip(10, 8).ticks({0.9: 8}),

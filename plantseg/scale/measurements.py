@@ -47,6 +47,7 @@ RULER = Measurement[Any](
     "ruler",
     {"images": (PX_PER_CM,)},
     _ruler,
+    version=2,
     reads_labels=False,
     options=RulerOptions,
     switch="ruler",

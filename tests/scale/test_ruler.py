@@ -1,6 +1,7 @@
+import cv2
 import numpy as np
 import pytest
-from drawn_sheets import DECOYS, FINE, RULERS, lay, ruled_sheet
+from drawn_sheets import DECOYS, FINE, INCH, RULERS, Strip, lay, ruled_sheet
 from helpers import rows, save
 from PIL import Image
 
@@ -53,6 +54,38 @@ def test_millimetre_ticks_are_read_on_a_page_smaller_than_a_sheet_but_bare_block
     assert scale_of(ruled_sheet("blocks")[:890, 100:730]) is None  # they might be half inches
 
 
+def close_up(design, px_per_cm):
+    """A scan of 1,300 by 500 pixels, which cuts off a long ruler."""
+    ruler = (RULERS | DECOYS)[design]().pixels[:, : 1100 * FINE // px_per_cm]
+    return lay(np.full((1300, 500), 220, np.uint8), ruler, px_per_cm / FINE, 93, (0.8, 0.5))
+
+
+@pytest.mark.parametrize("px_per_cm", [45, 62, 110])
+@pytest.mark.parametrize("design", ["ticks", "beside inches", "first centimetre divided"])
+def test_millimetres_are_read_in_a_close_up(design, px_per_cm):
+    assert scale_of(close_up(design, px_per_cm)) == pytest.approx(px_per_cm, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "design", ["sixteenths", "tenths of inches", "long tenths", "twentieths", "blocks"]
+)
+def test_a_close_up_of_what_may_be_inches_gives_no_scale(design):
+    assert [scale_of(close_up(design, px_per_cm)) for px_per_cm in (45, 62)] == [None, None]
+
+
+def test_half_centimetres_beside_inches_are_not_taken_for_whole_ones():
+    blurred = cv2.GaussianBlur(close_up("beside inches", 50), (0, 0), 3)  # of its millimetres
+    assert scale_of(blurred) is None
+
+
+@pytest.mark.parametrize(("paper_cm", "numbered"), [(48, False), (52, False), (58, True)])
+def test_half_inch_blocks_on_a_long_sheet_give_no_scale(paper_cm, numbered):
+    bar = DECOYS["half-inch blocks"]()
+    bar = Strip(12.7, 1.5).blocks(INCH / 2, 0.2, 0.7).numerals(INCH, 1.2) if numbered else bar
+    sheet = np.full((paper_cm * 22, 700), 215, np.uint8)
+    assert scale_of(lay(sheet, bar.pixels, 22 / FINE)) is None
+
+
 def test_pixels_that_are_not_square_have_no_one_scale():
     assert scale_of(ruled_sheet(), dpi=(300, 600)) is None
 
@@ -103,6 +136,13 @@ def test_a_real_ruler_reads_alike_when_turned(real_data, herbarium):
 def test_a_real_ferns_even_pinnae_are_no_blocks(real_data):
     grey = Image.open(real_data / "data/herbarium/unlabelled/field-museum/C0604087F.jpg")
     assert scale_of(np.asarray(grey.convert("L"))[384:1152, 256:768].copy()) is None
+
+
+def test_the_real_oaks_rulers(real_data):
+    folder = real_data / "data/herbarium/oak-landmarks"
+    for row in rows(folder / "measurements.csv")[::8]:
+        span = read_ruler(read_image(folder / "images" / row["image"], (1024, 1024)))
+        assert span.px_per_cm == pytest.approx(10 / float(row["mm_per_px"]), rel=0.02)
 
 
 def test_real_rulers_of_known_scale(real_data):

@@ -24,6 +24,10 @@ class Marks(NamedTuple):
     def last(self) -> complex:
         return self.first + (self.number - 1) * self.step
 
+    @property
+    def middle(self) -> complex:
+        return (self.first + self.last) / 2
+
     def zoomed(self, zoom: float) -> "Marks":
         """The same marks in a copy of the image that is so many times as large."""
         corner = 0.5 + 0.5j  # of the image, from the middle of its first pixel
@@ -59,7 +63,7 @@ def follow(grey: np.ndarray, candidate: Candidate) -> Marks | None:
     # A longer base gives a truer direction, along which the run may go further.
     start, lag = marks.first - marks.step / 2, 2 * min(marks.number // 4, 3)
     step = _refined(grey, start, marks.step, marks.number, lag)
-    again = _run_through(grey, (marks.first + marks.last) / 2, step)
+    again = _run_through(grey, marks.middle, step)
     return again if again and again.number >= marks.number - 1 else marks
 
 

@@ -1,4 +1,4 @@
-"""The scale of a sheet, where a ruler gives it beyond doubt."""
+"""The scale of an image, where a ruler gives it beyond doubt."""
 
 import math
 from collections.abc import Iterator
@@ -11,18 +11,31 @@ from PIL import Image
 from plantseg.imaging.scale import is_square
 from plantseg.io.images.read import LoadedImage
 from plantseg.scale.ruler.marks import Marks, follow
-from plantseg.scale.ruler.search import Candidate, find_candidates
-from plantseg.scale.ruler.units import LONG_RUN, Design, Ruler, identify
+from plantseg.scale.ruler.search import Candidate, find_candidates, resized
+from plantseg.scale.ruler.units import (
+    CM_PER_INCH,
+    LONG_RUN,
+    Design,
+    Ruler,
+    identify,
+    lies_beside_inches,
+)
 
 SIDE = 1000  # pixels that a sheet needs on its longer side, for its marks to show
 FINE_SIDE = 1400  # and for millimetre ticks to show clearly
 MOST_TRIED = 16
 AGREEMENT = 0.03
 SMALLEST_STEP = 11  # pixels
-# Sheets are 39 to 48 cm long, which is 31 to 38 half inches, or 61 to 76 quarters.
-SHEET_CM = (37.5, 58)
-# Tenths rule those out, and leave only whole inches (15 to 19) and half centimetres (78 to 96).
-PAPER_CM = (26, 68)
+LONGEST_SHEET = 53  # centimetres
+# What the paper's length must be, in periods, for the marks to be centimetres and nothing else:
+BARE = (LONGEST_SHEET / (CM_PER_INCH / 2), 58)  # fewer might be half inches, and more quarters
+METRIC = (34, 68)  # beside inches, which leaves only two centimetres, and half of one
+DECIMAL = (26, 68)  # in tenths, which leaves only inches, and half centimetres
+# In a close-up, tenths of an inch are told from millimetres by the length of their ticks. Those
+# would be over 5 mm long, and the lines of squared paper are longer still.
+MILLIMETRE_TICKS = (0.2, 0.8)  # periods
+CLOSER = (2.2, 4.8)  # how many times as large as on a sheet the marks of a close-up are sought
+CLEAR_STEP = 70  # pixels; any more would only alias
 
 
 class Span(NamedTuple):
@@ -44,29 +57,67 @@ def read_ruler(image: LoadedImage) -> Span | None:
 
     The length of the paper only tells which unit the marks are. It is never the scale.
     """
-    if max(image.size) < SMALLEST_STEP * PAPER_CM[0]:
+    if max(image.size) < SMALLEST_STEP * DECIMAL[0]:
         return None  # a thumbnail, in which no marks show
     if image.dpi and not is_square(image.dpi):
         return None  # a ruler gives the scale in its own direction only
     grey, zoom = _grey(image, SIDE)
-    paper = _paper_length(grey)
-    runs = [m for m in _runs_of_marks(grey, paper) if _within(PAPER_CM, paper, m)]
-    rulers = _rulers(grey, paper, runs)
-    sure = any(design is not Design.HALVES for _, design in rulers)
-    long_runs = [marks for marks in runs if marks.number >= LONG_RUN]
-    if long_runs and not sure and max(grey.shape) < min(FINE_SIDE, max(image.size)):
-        grey, finer = _grey(image, FINE_SIDE)
-        ratio, zoom = zoom / finer, finer
-        rulers = _rulers(grey, paper * ratio, [marks.zoomed(ratio) for marks in long_runs])
+    paper = _paper_length(grey) * zoom
+    rulers = _on_a_sheet(image, grey, zoom, paper) or _in_a_close_up(grey, zoom, paper)
 
-    best = [marks for marks, design in rulers if design is Design.TENTHS]
-    best = best or [marks for marks, _ in rulers]
+    best = [ruler.marks for ruler in rulers if ruler.design is Design.TENTHS]
+    best = best or [ruler.marks for ruler in rulers]
     steps = [abs(marks.step) for marks in best]
     if not best or max(steps) > (1 + AGREEMENT) * min(steps):
         return None
-    marks = max(best, key=lambda marks: marks.number).zoomed(zoom)
+    marks = max(best, key=lambda marks: marks.number)
     first, last = complex(marks.first), complex(marks.last)
     return Span(first.real, first.imag, last.real, last.imag, marks.number - 1)
+
+
+def _on_a_sheet(image: LoadedImage, grey: np.ndarray, zoom: float, paper: float) -> list[Ruler]:
+    """`paper` and the rulers are in the image's pixels, of which `zoom` make one of `grey`."""
+    runs = [marks.zoomed(zoom) for marks in _runs_of_marks(grey, paper / zoom)]
+    runs = [marks for marks in runs if _within(DECIMAL, paper / abs(marks.step))]
+    rulers = _in_centimetres(grey, zoom, paper, runs)
+    sure = any(ruler.design in (Design.TENTHS, Design.BLOCKS) for ruler in rulers)
+    long_runs = [marks for marks in runs if marks.number >= LONG_RUN]
+    if long_runs and not sure and max(grey.shape) < min(FINE_SIDE, max(image.size)):
+        return _in_centimetres(*_grey(image, FINE_SIDE), paper, long_runs)
+    return rulers
+
+
+def _in_a_close_up(grey: np.ndarray, zoom: float, paper: float) -> list[Ruler]:
+    for closer in CLOSER:
+        sheet = closer * paper  # the length that a sheet would have here
+        reduction = max(1, sheet / DECIMAL[0] / CLEAR_STEP / zoom)
+        if min(grey.shape) < reduction:
+            break
+        small, own = resized(grey, 1 / reduction) if reduction > 1 else grey, zoom * reduction
+        runs = [marks.zoomed(own) for marks in _runs_of_marks(small, sheet / own)]
+        if rulers := _in_centimetres(small, own, paper, runs):
+            return rulers
+    return []
+
+
+def _in_centimetres(grey: np.ndarray, zoom: float, paper: float, runs: list[Marks]) -> list[Ruler]:
+    found = filter(None, (identify(grey, marks.zoomed(1 / zoom)) for marks in runs))
+    return [
+        ruler._replace(marks=ruler.marks.zoomed(zoom))
+        for ruler in found
+        if _fits_no_other_unit(grey, ruler, paper / zoom / abs(ruler.marks.step))
+    ]
+
+
+def _fits_no_other_unit(grey: np.ndarray, ruler: Ruler, periods: float) -> bool:
+    """`periods` is the paper's length."""
+    marks, design, tick_length = ruler
+    if design is Design.TENTHS:
+        is_clear = periods > DECIMAL[0] or _within(MILLIMETRE_TICKS, tick_length)
+        return is_clear or lies_beside_inches(grey, marks)
+    if design is not Design.TICKS and _within(BARE, periods):
+        return True
+    return _within(METRIC, periods) and lies_beside_inches(grey, marks)
 
 
 def _grey(image: LoadedImage, side: int) -> tuple[np.ndarray, float]:
@@ -78,13 +129,8 @@ def _grey(image: LoadedImage, side: int) -> tuple[np.ndarray, float]:
     return small, factor * max(image.size) / max(grey.shape)
 
 
-def _rulers(grey: np.ndarray, paper: float, runs: list[Marks]) -> list[Ruler]:
-    found = filter(None, (identify(grey, marks) for marks in runs))
-    return [r for r in found if r.design is Design.TENTHS or _within(SHEET_CM, paper, r.marks)]
-
-
-def _within(limits: tuple[float, float], paper: float, marks: Marks) -> bool:
-    return limits[0] < paper / abs(marks.step) < limits[1]
+def _within(limits: tuple[float, float], value: float) -> bool:
+    return limits[0] < value < limits[1]
 
 
 def _runs_of_marks(grey: np.ndarray, paper: float) -> Iterator[Marks]:

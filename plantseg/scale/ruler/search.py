@@ -28,7 +28,7 @@ def find_candidates(grey: np.ndarray, paper: float) -> list[Candidate]:
     zoom = SIDE / max(paper, 0.7 * max(grey.shape))
     if min(grey.shape) * zoom < CELL:
         return []
-    small = _resized(grey, zoom)
+    small = resized(grey, zoom).astype(np.float32)
     centres, directions = _aligned_cells(small)
     if not len(centres):
         return []
@@ -42,10 +42,10 @@ def find_candidates(grey: np.ndarray, paper: float) -> list[Candidate]:
     return [Candidate(complex(middles[i]), complex(steps[i])) for i in ranked]
 
 
-def _resized(grey: np.ndarray, zoom: float) -> np.ndarray:
+def resized(grey: np.ndarray, zoom: float) -> np.ndarray:
     """Blurring first and then sampling is several times as fast as averaging over areas."""
     smooth = cv2.GaussianBlur(grey, (0, 0), max(0.6 / zoom, 0.3))
-    return cv2.resize(smooth, None, fx=zoom, fy=zoom).astype(np.float32)
+    return cv2.resize(smooth, None, fx=zoom, fy=zoom)
 
 
 def _aligned_cells(small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,16 @@
-"""Decide from a ruler's design whether its marks are centimetres."""
+"""Tell from a ruler's design what its marks can be."""
 
 from enum import Enum
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from plantseg.scale.ruler.marks import COLUMNS, ROWS, Marks, median, sample
+from plantseg.scale.ruler.marks import COLUMNS, ROWS, Marks, follow, median, sample
+from plantseg.scale.ruler.search import Candidate
 
+CM_PER_INCH = 2.54
 FINEST_TICKS = 21  # pixels to a period below which tenths of it cannot show
 FAINTEST_BLOCKS = 18  # grey levels between light and dark
 UNEVENNESS = 0.027  # of a period, in the spacing of blocks
@@ -16,22 +19,32 @@ LONG_TICKS = [1, 2, 4]  # the harmonics of whole and half centimetres, which eig
 
 
 class Design(Enum):
-    TENTHS = "ten divisions to each mark"
+    TENTHS = "ten divisions to each mark, or to one at an end"
     BLOCKS = "light and dark blocks"
     HALVES = "long and short ticks in turn"
+    TICKS = "ticks with nothing between them"
 
 
 class Ruler(NamedTuple):
     marks: Marks
     design: Design
+    tick_length: float = 0  # of the tenths, in periods
 
 
 def identify(grey: np.ndarray, marks: Marks) -> Ruler | None:
     """None for what is regular but no metric ruler: lines, patches, leaflets or inches."""
-    strip = sample(grey, marks.first - 1.5 * marks.step, marks.step, marks.number + 2, ROWS)
-    strip = cv2.blur(strip, (1, 2))
-    level = strip - cv2.blur(strip, (COLUMNS, 1))  # a ramp would look the same in every cell
-    spectra = np.fft.rfft(_cells(level), norm="forward")
+    ruler = _design(grey, marks)
+    if not ruler or ruler.design is Design.TENTHS or not _comes_in_twos(grey, ruler.marks):
+        return ruler
+    # These are halves, of an inch or of a centimetre. Only tenths of the whole can tell which.
+    wholes = follow(grey, Candidate(ruler.marks.middle, 2 * ruler.marks.step))
+    ruler = _design(grey, wholes) if wholes else None
+    return ruler if ruler and ruler.design is Design.TENTHS else None
+
+
+def _design(grey: np.ndarray, marks: Marks) -> Ruler | None:
+    strip = _strip(grey, marks)
+    spectra = _spectra(strip)
     shares, coarse = _shares(spectra), _shares(spectra[..., :7])
     resolved, has_blocks = abs(marks.step) >= FINEST_TICKS, _has_blocks(_cells(strip))
 
@@ -43,13 +56,53 @@ def identify(grey: np.ndarray, marks: Marks) -> Ruler | None:
         # Every other tick is longer in ten half millimetres, or ten twentieths of an inch.
         if np.count_nonzero(coarse[:, 5] > 0.5) >= 2:
             return None
-        return Ruler(_fitted_to_ticks(marks, spectra[tenths, :, 10]), Design.TENTHS)
+        length = _length(median(abs(spectra[..., 10]), axis=1), tenths)
+        return Ruler(_fitted_to_ticks(marks, spectra[tenths, :, 10]), Design.TENTHS, length)
     if any(len(_tick_rows(shares, parts, fewest=3)) for parts in (4, 8)):  # of half an inch
         return None
     if has_blocks:
-        divided = resolved and _has_divided_block(strip)
-        return Ruler(marks, Design.TENTHS if divided else Design.BLOCKS)
-    return Ruler(marks, Design.HALVES) if marks.number >= LONG_RUN and _has_halves(coarse) else None
+        length = _divided_end(grey, marks, np.arange(len(strip)))
+        return Ruler(marks, Design.TENTHS if length else Design.BLOCKS, length)
+    if marks.number >= LONG_RUN and _has_halves(coarse):
+        return Ruler(marks, Design.HALVES)
+    return _lone_ticks(grey, marks, coarse)
+
+
+def lies_beside_inches(grey: np.ndarray, marks: Marks) -> bool:
+    """Whether ticks along the same ruler divide 2.54 periods into 4, 8 or 16."""
+    inches = Marks(marks.first, marks.step * CM_PER_INCH, int(marks.number / CM_PER_INCH))
+    if inches.number < 3:
+        return False
+    shares = _shares(_spectra(_strip(grey, inches, rows=3 * ROWS // 2)))
+    return any(len(_tick_rows(shares, parts, fewest=1)) for parts in (4, 8, 16))
+
+
+def _comes_in_twos(grey: np.ndarray, marks: Marks) -> bool:
+    """Whether only every other mark has a numeral, or a longer tick."""
+    power = (abs(_spectra(_strip(grey, marks))[..., 1:]) ** 2).sum(-1)
+    fainter, bolder = np.sort([median(power[:, first::2], axis=1) for first in (0, 1)], axis=0)
+    return bool(len(_bands(bolder > 10 * (fainter + 2), fewest=3)))
+
+
+def _strip(grey: np.ndarray, marks: Marks, rows: int = ROWS) -> np.ndarray:
+    """The ruler laid level, with one more period at each end."""
+    strip = sample(grey, marks.first - 1.5 * marks.step, marks.step, marks.number + 2, rows)
+    return cv2.blur(strip, (1, 2))
+
+
+def _spectra(strip: np.ndarray) -> np.ndarray:
+    """(rows, marks, harmonics)."""
+    level = strip - cv2.blur(strip, (COLUMNS, 1))  # a ramp would look the same in every cell
+    return np.fft.rfft(_cells(level), norm="forward")
+
+
+def _length(strength: np.ndarray, rows: np.ndarray) -> float:
+    """How many periods long the ticks are that cross `rows`, from their strength in every row."""
+    peak = rows[strength[rows].argmax()]
+    share = strength / strength[peak]
+    ends = np.flatnonzero(np.r_[True, share < 0.5, True]) - 1
+    band = share[max(ends[ends < peak][-1], 0) : ends[ends > peak][0] + 1]
+    return float(((band - 0.2) / 0.6).clip(0, 1).sum()) / ROWS  # two in ten ticks are longer
 
 
 def _fitted_to_ticks(marks: Marks, tenth: np.ndarray) -> Marks:
@@ -81,8 +134,27 @@ def _tick_rows(shares: np.ndarray, number: int, fewest: int) -> np.ndarray:
     """The rows, in bands of at least `fewest`, that mainly cross `number` ticks in each period."""
     own = shares[:, number]
     rivals = abs(shares[:, max(2, number - 7) : number]).max(1)
-    crossing = (own > 0.2) & (own > 2 * rivals)
-    return np.flatnonzero(np.convolve(crossing, np.ones(fewest), "same") == fewest)
+    return _bands((own > 0.2) & (own > 2 * rivals), fewest)
+
+
+def _bands(chosen: np.ndarray, fewest: int) -> np.ndarray:
+    """The inner rows of each band of at least `fewest` chosen rows."""
+    return np.flatnonzero(np.convolve(chosen, np.ones(fewest), "same") == fewest)
+
+
+def _lone_ticks(grey: np.ndarray, marks: Marks, shares: np.ndarray) -> Ruler | None:
+    """A ruler with one thin line in each period, unless that runs on as a label's lines do."""
+    odd, even, thin = (shares[:, own].sum(1) for own in ([1, 3, 5], [2, 4, 6], [3, 4, 5, 6]))
+    rows = _bands((odd > 0.3) & (even > 0.25) & (thin > 0.15), fewest=2)
+    if not 0 < len(rows) < ROWS:
+        return None
+    # The marks may have been numerals, which are less evenly placed than ticks.
+    aside = (median(rows[thin[rows] > 0.8 * thin[rows].max()]) - ROWS) / ROWS
+    ticks = follow(grey, Candidate(marks.middle + 1j * aside * marks.step, marks.step))
+    if ticks is None or ticks.number < LONG_RUN:
+        return None
+    length = _divided_end(grey, ticks, ROWS + np.arange(-3, 4))
+    return Ruler(ticks, Design.TENTHS if length else Design.TICKS, length)
 
 
 def _has_blocks(cells: np.ndarray) -> bool:
@@ -131,11 +203,18 @@ def _alternates(cells: np.ndarray, edge: int) -> bool:
     return bool(scatter < UNEVENNESS * COLUMNS)
 
 
-def _has_divided_block(strip: np.ndarray) -> bool:
-    """Whether a block at either end of a bar is divided into ten."""
-    windows = np.lib.stride_tricks.sliding_window_view(strip, COLUMNS, axis=1)[:, :: COLUMNS // 4]
-    power = abs(np.fft.rfft(windows[:, np.r_[:7, -7:0]], norm="forward")[..., 1:]) ** 2
-    return bool(((power[..., 9] > 0.5 * (power.sum(-1) + 2)).sum(0) >= 3).any())
+def _divided_end(grey: np.ndarray, marks: Marks, rows: np.ndarray) -> float:
+    """The length of the ticks that divide a period at either end into ten, in `rows`, or 0."""
+    if abs(marks.step) < FINEST_TICKS:
+        return 0
+    ends = (marks.first - 2.5 * marks.step, marks.last - 1.5 * marks.step)
+    strips = np.stack([cv2.blur(sample(grey, end, marks.step, 4, ROWS), (1, 2)) for end in ends])
+    windows = sliding_window_view(strips, COLUMNS, axis=2)[:, :, :: COLUMNS // 4]
+    power = abs(np.fft.rfft(np.hstack(list(windows)), norm="forward")[..., 1:]) ** 2
+    divided = power[rows, :, 9] > 0.5 * (power[rows].sum(-1) + 2)
+    best = divided.sum(0).argmax()
+    crossed = rows[divided[:, best]]
+    return _length(np.sqrt(power[:, best, 9]), crossed) if len(crossed) >= 3 else 0
 
 
 def _has_halves(shares: np.ndarray) -> bool:
