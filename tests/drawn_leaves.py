@@ -66,3 +66,22 @@ def perfect_network(image, foliage=(1, 0, 0)):
         "whole": np.ones(kernels.shape[:2], np.float32),
         "foliage": np.tile(np.float32(foliage)[:, None, None], (height // 16, width // 16)),
     }
+
+
+def stalked(radius, angle=0, stalk=90, size=(420, 420)):
+    """The blade and the whole of a leaf whose outline is `radius(t)` from the picture's middle.
+
+    At `angle` 0 its tip, where t is 0, points right, and its stalk runs left from t = π.
+    """
+    y, x = np.indices(size) - np.reshape(size, (2, 1, 1)) / 2
+    at = (x + 1j * y) * np.exp(-1j * np.radians(angle))
+    blade = np.abs(at) < radius(np.angle(at))
+    return blade, blade | (abs(at.imag) < 3) & (at.real < 0) & (at.real > -radius(np.pi) - stalk)
+
+
+def oval(t, long=100, short=50):
+    return long * short / np.hypot(short * np.cos(t), long * np.sin(t))
+
+
+def five_lobed(t):
+    return 75 + 35 * np.cos(5 * t)

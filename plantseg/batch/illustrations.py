@@ -52,7 +52,5 @@ class Illustrations:
         write_atomically(self._path(kind, record), encode_jpeg(picture))
 
     def _path(self, kind: Gallery, record: ImageRecord) -> Path:
-        key = json_digest(
-            [kind.heading, record.image, record.source.digest, kind.caption(record.row)]
-        )
+        key = json_digest([kind.heading, record.image, record.source.digest, record.row])
         return self._folder / f"{key}.jpg"

@@ -76,16 +76,22 @@ class Photograph(Stages):
         self._write(draft, result, layers)
         self._result = result if layers.keys() == record.layers.keys() else None
 
-    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> None:
+    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> bool:
         plan, result = self.plan, self._result_of(record, draft)
         assert plan
         read = partial(read_image, self.path)
         self._result = plan.predictor.extend(result, self.loaded, read, layers)
         self._added_by = {layer: plan.predictor.extenders[layer].name for layer in layers}
         names = {k: name for k, name in plan.outputs.layers_of(self.image).items() if k in layers}
+        before, after = (plan.task.labels.encode(own) for own in (result, self._result))
+        redrawn = {
+            k: name for k, name in record.layers.items() if before.get(k) is not after.get(k)
+        }
+        names |= redrawn
         record.files = {name: x for name, x in record.files.items() if name not in names.values()}
         record.layers |= names
         self._write(draft, self._result, names)
+        return bool(redrawn)
 
     def measure(
         self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]

@@ -43,8 +43,11 @@ class Stages(ExitStack, ABC):
     def classify(self, record: ImageRecord, draft: Draft, layers: Mapping[str, str]) -> None:
         """Decide any classes, and make the files of these layers. Any other layer is kept."""
 
-    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> None:
-        """Predict these optional layers, and write them if the command writes labels."""
+    def add_layers(self, record: ImageRecord, draft: Draft, layers: Sequence[str]) -> bool:
+        """Predict these optional layers, and write them if the command writes labels.
+
+        Return whether their model also redrew another layer, as it may until a person has seen it.
+        """
         raise NotImplementedError
 
     @abstractmethod

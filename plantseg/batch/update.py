@@ -117,7 +117,7 @@ def _outdate(
 ) -> None:
     """Mark as stale whatever was made from the usual layers, or from these optional ones."""
     for measurement in batch.offered:
-        reads_them = measurement.layer in optional if measurement.layer else usual
+        reads_them = usual or measurement.layer in optional
         if measurement.name in record.measurements and measurement.reads_labels and reads_them:
             record.measurements[measurement.name] = STALE
     if usual:
@@ -170,7 +170,10 @@ def _add_optional_layers(plan: Plan, stages: Stages, record: ImageRecord, draft:
     if not (layers := _layers_to_add(plan, record)):
         return
     record.layers = {k: name for k, name in record.layers.items() if k not in layers}
-    stages.add_layers(record, draft, layers)
+    if stages.add_layers(record, draft, layers):
+        stale = record.stale_layers
+        _outdate(plan, record, usual=True)
+        record.stale_layers = stale
     record.optional = sorted({*record.optional, *layers})
     record.stale_layers = [layer for layer in record.stale_layers if layer not in layers]
     _outdate(plan, record, optional=layers)

@@ -54,6 +54,7 @@ class SheetMask:
     confidence: float | None = None  # None unless a model made the mask
     unknown: np.ndarray | None = None  # (H, W) bool: left out of losses and scores
     leaves: Leaves | None = None
+    reviewed: bool = False  # a person has corrected or accepted it, so no model redraws it
     only_leaves: bool = False  # the plant was not labelled, so it is unknown beyond its leaves
     foliage: str | None = None  # one of FOLIAGE, where a dataset's images.csv gives it
 

@@ -1,6 +1,6 @@
 """The leaf blades of one sheet, as labelled or as the leaf network finds them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import cv2
@@ -22,6 +22,7 @@ class Leaves:
     scores: Mapping[int, float] = field(default_factory=dict)
     whole: Mapping[int, bool] | None = None
     foliage: str = SIMPLE  # only simple leaves can be counted by their blades
+    compound: Collection[int] = ()  # the leaves that the network takes for compound
 
     def wholeness(self) -> Mapping[int, bool]:
         """Where a person drew the blades, those that hardly touch another count as whole."""

@@ -8,8 +8,9 @@ import numpy as np
 from plantseg.errors import UsageError
 from plantseg.herbarium.confidence import confidence
 from plantseg.herbarium.edges import refined_mask
+from plantseg.herbarium.ground import on_white
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.settings import STRIDE, HerbariumSettings
+from plantseg.herbarium.settings import LEAVES, STRIDE, HerbariumSettings
 from plantseg.io.images.read import LoadedImage
 from plantseg.task.predict import Forward, InputSpec, ModelSpec, PredictOptions
 from plantseg.task.types import Arrays
@@ -58,6 +59,9 @@ class SheetProcessor:
     def _exposed(self, image: LoadedImage) -> np.ndarray:
         if not self.settings.brighten:
             return image.pixels
+        # The leaf network has learned every ground, and the sheet network only paper.
+        if self.settings.arch != LEAVES and (pixels := on_white(image.pixels)) is not None:
+            return pixels
         white = np.percentile(image.pixels[::8, ::8].max(2), 99)
         if white >= WHITE:
             return image.pixels

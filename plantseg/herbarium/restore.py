@@ -18,11 +18,14 @@ SLIGHTLY = 0.1  # of a blade's area and of its side; a smaller edit leaves it as
 def restore(result: SheetMask, predicted: Predicted) -> SheetMask:
     confidence = None if MASKS.name in predicted.edited else predicted.row.get("confidence")
     leaves = result.leaves and _restore_leaves(result.leaves, predicted)
+    result = replace(result, reviewed=predicted.accepted or bool(predicted.edited))
     return replace(result, confidence=confidence, leaves=leaves)
 
 
 def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:
-    table = predicted.table("leaves", ["leaf_id", "score", "whole", "area_px", "x", "y"])
+    table = predicted.table(
+        "leaves", ["leaf_id", "score", "whole", "compound", "area_px", "x", "y"]
+    )
     known = {row["leaf_id"]: row for row in table.rows()}
     scores, whole, drawn = {}, {}, []
     for leaf, (down, across), mask in instances(leaves.ids):
@@ -39,6 +42,7 @@ def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:
         whole[leaf] = row["whole"]
         if row["area_px"] == area and row.get("score") is not None:
             scores[leaf] = row["score"]
+    compound = [leaf for leaf in whole if known[leaf].get("compound")]
     if drawn:
         by_outline = leaves.wholeness()
         whole |= {leaf: by_outline[leaf] for leaf in drawn}
@@ -47,4 +51,4 @@ def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:
     is_settled = predicted.accepted and LEAF_INSTANCES.name in predicted.edited
     flags = () if is_settled else predicted.row.get(FLAGS, ())
     foliage = next((kind for kind, flag in UNCOUNTED.items() if flag in flags), SIMPLE)
-    return replace(leaves, scores=scores, whole=whole, foliage=foliage)
+    return replace(leaves, scores=scores, whole=whole, foliage=foliage, compound=compound)

@@ -7,6 +7,7 @@ from plantseg.herbarium.labels import LABELS, SheetMask
 from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
+from plantseg.herbarium.organs.outlines import OUTLINES
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.restore import restore
@@ -35,7 +36,7 @@ TASK = Task(
     editor=EDITOR,
     evaluator=EVALUATOR,
     measurements={
-        "predict": [PLANT_SIZE, RULER, LEAF_SIZES, BARCODES],
+        "predict": [PLANT_SIZE, RULER, LEAF_SIZES, OUTLINES, BARCODES],
         "count-leaves": [CONFIDENCE, LEAF_COUNT, BARCODES],
     },
     restore=restore,

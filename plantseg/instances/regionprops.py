@@ -1,14 +1,54 @@
-"""The area, centre and hull of every instance in a map of ids, which may come block by block."""
+"""The size and shape of instances.
+
+`RegionProps` takes all those of a map of ids, which may come block by block. `Shape` adds what
+needs an instance's whole outline.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import cv2
 import numpy as np
 
 from plantseg.instances.hulls import lengths_and_widths
+from plantseg.instances.outlines import as_pairs, smooth_outlines
 
 CHORDS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One instance, in pixels. Solidity and circularity are ImageJ's, with the holes filled."""
+
+    area: int  # without its holes
+    centre: complex
+    perimeter: float  # of the outer edges of its pieces
+    solidity: float  # its share of its convex hull
+    circularity: float  # 4π × area ÷ perimeter², which is 1 for a disc
+    outline: np.ndarray  # (N,): the points round its largest piece
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> Self:
+        """`mask` (H, W) bool is not empty."""
+        moments, outlines = cv2.moments(mask.view(np.uint8), True), smooth_outlines(mask)
+        pieces = [as_pairs(outline) for outline in outlines]
+        area, perimeter = np.sum([_area_and_perimeter(piece) for piece in pieces], 0).tolist()
+        hull_area, _ = _area_and_perimeter(cv2.convexHull(np.concatenate(pieces)))
+        return cls(
+            area=round(moments["m00"]),
+            centre=complex(moments["m10"], moments["m01"]) / moments["m00"],
+            perimeter=perimeter,
+            solidity=min(area / hull_area, 1),
+            circularity=4 * np.pi * area / perimeter**2,
+            outline=outlines[0],
+        )
+
+
+def _area_and_perimeter(polygon: np.ndarray) -> tuple[float, float]:
+    """Of a polygon (N, 2) through the middles of pixels, once it is grown by half a pixel."""
+    length = cv2.arcLength(polygon, closed=True)
+    return cv2.contourArea(polygon) + length / 2 + np.pi / 4, length + np.pi
 
 
 @dataclass(frozen=True)

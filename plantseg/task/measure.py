@@ -104,7 +104,7 @@ class Measurement(Generic[R]):
     options: type[Options] = Options
     switch: str | None = None  # the one of its options that turns it on or off
     reads_labels: bool = True  # if not, its rows hold when the labels are edited
-    layer: str | None = None  # the optional layer that it needs, and the only one that it reads
+    layer: str | None = None  # the optional layer that it needs, beside the usual ones
     flags: Collection[str] = ()  # all that it may raise
     advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
     hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures

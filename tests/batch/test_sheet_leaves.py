@@ -11,6 +11,8 @@ from helpers import by_image, pixels, rows, save
 import plantseg
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.inference.predictor import Predictor
+from plantseg.review.actions import Actions
+from plantseg.review.session import Session
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import ACCEPTED, Verdicts
@@ -61,6 +63,33 @@ def test_loose_leaves_are_counted_and_measured(run):
     assert sheet["median_leaf_area_cm2"] == table[ids[110, 100]]["area_cm2"]
 
 
+def test_loose_leaves_bring_their_own_mask_to_a_finished_folder(run):
+    holed, hole = scan(), np.s_[372:388, 180:200]
+    holed[hole] = 245
+    save("in/a.png", holed)
+    run("--cutouts")
+    sheet, ids = run("--outlines"), pixels(IDS)
+    assert np.array_equal(pixels("out/a.png") > 0, ids > 0)
+    assert (int(sheet["plant_pixels"]), sheet["corrected"]) == (np.sum(ids > 0), "false")
+    assert (pixels("out/cutouts/a.png")[hole] == 255).all()
+    assert sorted(row["holes_px"] for row in rows("out/leaves.csv")) == ["0", "0", "320"]
+    assert len(rows("out/outlines.csv")) == 3 * 200
+    assert "the base in magenta" in Path("out/report.html").read_text()
+
+
+def test_a_stalk_that_is_painted_in_review_is_measured_and_nothing_else_changes(run):
+    run("--leaves")
+    before, session = rows("out/leaves.csv"), Session(Path("out"))
+    (entry,) = session.catalogue.entries
+    stroke = {"view": "mask", "tool": "brush", "points": [[100, 413], [40, 435]], "width": 4}
+    actions = [{"kind": "edit", **stroke}]
+    session.act(entry, Actions(result=session.describe(entry)["result"], actions=actions))
+    after = {int(row["leaf_id"]): row for row in rows("out/leaves.csv")}
+    stalked = after.pop(pixels(IDS)[380, 190])
+    assert float(stalked["petiole_length_px"]) == pytest.approx(61, abs=3)
+    assert [*after.values()] == [row for row in before if row["leaf_id"] != stalked["leaf_id"]]
+
+
 def test_the_option_chooses_the_task_and_fields_refuse_it(run, cli):
     assert cli("predict", "in", "--out", "a", "--leaves", "--json").report["task"] == "herbarium"
     ran = cli("predict", "in", "--out", "b", "--leaves", "--task", "phenobench")
@@ -73,7 +102,8 @@ def test_a_finished_folder_gains_leaves_and_keeps_its_masks_and_verdicts(run, mo
     store = Store(Path("out"))
     Verdicts(store).set_verdict(ImageRecord.load(store, "a.png"), ACCEPTED)
     monkeypatch.delattr(Predictor, "predict")
-    sheet = run("--leaves")
+    mask, sheet = Path("out/a.png").read_bytes(), run("--leaves")
+    assert Path("out/a.png").read_bytes() == mask
     assert (sheet["leaves_estimated"], sheet["verdict"]) == ("3", ACCEPTED)
     assert sheet["confidence"]
     monkeypatch.delattr(LeafProcessor, "extend")

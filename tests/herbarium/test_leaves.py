@@ -11,7 +11,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.organs.decode import decode_leaves
 from plantseg.herbarium.organs.editing import LEAF_VIEW
-from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_SIZES, leaf_rows
+from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_SIZES
 from plantseg.herbarium.organs.search import search
 from plantseg.imaging.gestures import Gesture
 
@@ -27,7 +27,9 @@ def decoded(leaves=LOOSE, scale=1, network=perfect_network, plant=None):
 
 @pytest.mark.parametrize("scale", [0.7, 1, 5.3])
 def test_sizes_are_those_of_the_ellipses_at_any_scale(scale):
-    rows = sorted(leaf_rows(decoded(scale=scale)), key=lambda row: row["y"])
+    leaves = decoded(scale=scale)
+    rows = LEAF_SIZES.measure(None, SheetMask(leaves.ids > 0, leaves=leaves))["leaves"]
+    rows = sorted(rows, key=lambda row: row["y"])
     for row, (x, y, *radii, _) in zip(rows, LOOSE, strict=True):
         a, b = np.multiply(radii, scale)
         around = np.pi * (3 * (a + b) - np.sqrt((3 * a + b) * (a + 3 * b)))

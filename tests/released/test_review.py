@@ -2,7 +2,7 @@
 
 import pytest
 from helpers import by_image, pixels, rows
-from released.projects import RELEASES
+from released.projects import RELEASES, assert_rows
 
 from plantseg.review.actions import Actions
 from plantseg.review.session import Session
@@ -30,7 +30,8 @@ def test_an_old_folders_untouched_leaves_keep_their_scores(open_case):
     point = [round(float(before[-1][name])) for name in "xy"]
     edit = {"kind": "edit", "view": "leaves", "tool": "delete", "points": [point]}
     session.act(entry, Actions(result=session.describe(entry)["result"], actions=[edit]))
-    assert rows(case.out / "leaves.csv") == before[:-1]
+    assert_rows(rows(case.out / "leaves.csv"), before[:-1])
     assert before[-2]["score"]
     case.resume()
+    assert all(row["solidity"] for row in rows(case.out / "leaves.csv"))
     assert [row["note"] for row in by_image(case.out).values()] == ["look again", "", ""]

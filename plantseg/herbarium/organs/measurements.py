@@ -1,18 +1,17 @@
 """The rows of leaves.csv for a sheet, and what they add to its row of images.csv."""
 
+from collections.abc import Iterable
 from statistics import median
 from typing import Annotated
 
-import cv2
-import numpy as np
-
 from plantseg.herbarium.labels import LEAF_INSTANCES, SheetMask
-from plantseg.herbarium.leaves import COMPOUND, NARROW, Leaves
-from plantseg.instances.hulls import hull_of, length_and_width
-from plantseg.instances.regions import instances
+from plantseg.herbarium.leaves import COMPOUND, NARROW
+from plantseg.herbarium.organs.picture import KEY, Sketch, draw_leaves
+from plantseg.herbarium.organs.traits import Blade, blades
+from plantseg.instances.outlines import path_length
 from plantseg.io.images.read import LoadedImage
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, Measurement, RealUnit
+from plantseg.task.measure import FLAGS, Gallery, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -26,7 +25,13 @@ MEDIANS = {
     f"median_leaf_{name}": RealUnit(f"median_leaf_{unit.column}", unit.dimensions)
     for name, unit in SIZES.items()
 }
-SMOOTHING = 5  # pixels of an outline; a chain of pixel steps is a twentieth too long
+PARTS = {
+    "holes_px": RealUnit("holes_cm2", 2),
+    "petiole_length_px": RealUnit("petiole_length_cm", 1),
+}
+SHAPE = ("lobes", "solidity", "circularity", "compound", "leaflets")
+ENDS = ("base_x", "base_y", "tip_x", "tip_y")
+SKETCHES, MOST_SKETCHES = "leaf_sketches", 36  # kept in an image's record for the report
 
 
 class LeafOptions(Options):
@@ -36,52 +41,58 @@ class LeafOptions(Options):
 def _count(image: LoadedImage, result: SheetMask) -> Tables:
     leaves = result.leaves
     assert leaves is not None
-    if flag := UNCOUNTED.get(leaves.foliage):
+    if flag := _why_uncounted(leaves.foliage, blades(leaves, result.plant)):
         return {"images": [{COUNT: None, FLAGS: [flag]}]}
     return {"images": [{COUNT: len(leaves.scores)}]}
+
+
+def _why_uncounted(foliage: str, found: Iterable[Blade]) -> str | None:
+    """Compound leaves are counted if most of what was found has its leaflets joined."""
+    if foliage == COMPOUND and sum(1 if blade.is_compound else -1 for blade in found) > 0:
+        return None
+    return UNCOUNTED.get(foliage)
 
 
 def _measure(image: LoadedImage, result: SheetMask) -> Tables:
     leaves = result.leaves
     assert leaves is not None
-    rows = leaf_rows(leaves)
-    if flag := UNCOUNTED.get(leaves.foliage):
-        return {"images": [{FLAGS: [flag]}], "leaves": rows}
+    found, is_whole = list(blades(leaves, result.plant)), leaves.wholeness()
+    rows: list[Row] = [
+        {"leaf_id": x.leaf, "score": leaves.scores.get(x.leaf), "whole": is_whole[x.leaf]}
+        | _traits(x)
+        for x in found
+    ]
+    drawn = sorted(found, key=lambda blade: (not is_whole[blade.leaf], -blade.shape.area))
+    summary: Row = {SKETCHES: [list(Sketch.of(blade)) for blade in drawn[:MOST_SKETCHES]]}
+    if flag := _why_uncounted(leaves.foliage, found):
+        return {"images": [summary | {FLAGS: [flag]}], "leaves": rows}
     whole = [row for row in rows if row["whole"]]
-    summary: Row = {COUNT: len(rows), "whole_leaves": len(whole)}
+    summary |= {COUNT: len(rows), "whole_leaves": len(whole)}
     if whole:
         summary |= {f"median_leaf_{name}": median(row[name] for row in whole) for name in SIZES}
     return {"images": [summary], "leaves": rows}
 
 
-def leaf_rows(leaves: Leaves) -> list[Row]:
-    whole, rows = leaves.wholeness(), []
-    for leaf, (down, across), mask in instances(leaves.ids):
-        pixels = mask.view(np.uint8)
-        outlines, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        moments = cv2.moments(pixels, binaryImage=True)
-        length, width = length_and_width(hull_of(outlines))
-        rows.append(
-            {
-                "leaf_id": leaf,
-                "score": leaves.scores.get(leaf),
-                "whole": whole[leaf],
-                "x": across.start + moments["m10"] / moments["m00"],
-                "y": down.start + moments["m01"] / moments["m00"],
-                "area_px": round(moments["m00"]),
-                "length_px": length,
-                "width_px": width,
-                "perimeter_px": sum(map(_perimeter, outlines)),
-            }
-        )
-    return rows
-
-
-def _perimeter(outline: np.ndarray) -> float:
-    """An outline (N, 1, 2) runs through the middles of pixels, half a pixel inside the edge."""
-    reach = range(-(SMOOTHING // 2), SMOOTHING // 2 + 1)
-    smooth = np.mean([np.roll(outline, shift, 0) for shift in reach], 0)
-    return cv2.arcLength(smooth.astype(np.float32), closed=True) + np.pi
+def _traits(blade: Blade) -> Row:
+    shape, centre = blade.shape, blade.shape.centre + blade.corner
+    ends = {"base": blade.base, "tip": blade.tip} if blade.has_base else {}
+    return {
+        "x": centre.real,
+        "y": centre.imag,
+        "area_px": shape.area,
+        "length_px": blade.length,
+        "width_px": blade.width,
+        "perimeter_px": shape.perimeter,
+        "holes_px": blade.holes,
+        "petiole_length_px": None if blade.stalk is None else path_length(blade.stalk),
+        "lobes": None if blade.lobes is None else len(blade.lobes),
+        "solidity": shape.solidity,
+        "circularity": shape.circularity,
+        "compound": blade.is_compound,
+        "leaflets": blade.leaflets,
+        **{f"{name}_x": point.real for name, point in ends.items()},
+        **{f"{name}_y": point.imag for name, point in ends.items()},
+    }
 
 
 LEAF_COUNT = Measurement[SheetMask](
@@ -96,13 +107,21 @@ LEAF_SIZES = Measurement[SheetMask](
     "leaf sizes",
     {
         "images": (COUNT, "whole_leaves", *MEDIANS, LEAF_MODEL),
-        "leaves": ("leaf_id", "score", "whole", "x", "y", *SIZES),
+        "leaves": ("leaf_id", "score", "whole", "x", "y", *SIZES, *PARTS, *SHAPE, *ENDS),
     },
     _measure,
-    SIZES | MEDIANS,
+    SIZES | PARTS | MEDIANS,
     totals=(COUNT, "whole_leaves"),
+    version=2,
     options=LeafOptions,
     switch="leaves",
     layer=LEAF_INSTANCES.name,
     flags=tuple(UNCOUNTED.values()),
+    hidden=(SKETCHES,),
+    illustration=Gallery(
+        f"Leaves, with {KEY}",
+        rank=lambda row: (row.get("confidence") or 0) if row.get(SKETCHES) else None,
+        draw=lambda image, row: draw_leaves(image, [Sketch(*own) for own in row[SKETCHES]]),
+        caption=lambda row: f"{len(row[SKETCHES])} drawn, the largest whole ones first",
+    ),
 )

@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
+from plantseg.herbarium.confidence import confidence
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.organs.decode import decode_leaves
+from plantseg.herbarium.organs.loose import is_mostly_blade, lie_loose
 from plantseg.herbarium.organs.search import search
+from plantseg.herbarium.organs.tracing import traced_leaves, traced_mask
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.io.images.read import LoadedImage
 from plantseg.task.predict import Forward
@@ -24,7 +28,7 @@ class LeafProcessor(SheetProcessor):
     def extend(
         self, result: SheetMask, image: LoadedImage, forward: Forward, layers: Collection[str]
     ) -> SheetMask:
-        """Add the leaves that lie in the mask, whichever model or person made that."""
+        """Add the leaves that lie in the mask. Loose leaves bring a mask of their own."""
         if result.leaves is not None:
             return result
         return _with_leaves(result, search(self.preprocess(image), forward), image)
@@ -32,4 +36,22 @@ class LeafProcessor(SheetProcessor):
 
 def _with_leaves(result: SheetMask, arrays: Arrays, image: LoadedImage) -> SheetMask:
     height, width = image.pixels.shape[:2]
-    return replace(result, leaves=decode_leaves(arrays, (height, width), result.plant))
+    traced = _as_loose_leaves(result, arrays, image)
+    return traced or replace(result, leaves=decode_leaves(arrays, (height, width), result.plant))
+
+
+def _as_loose_leaves(result: SheetMask, arrays: Arrays, image: LoadedImage) -> SheetMask | None:
+    """The leaves and their mask, traced together. None if the image shows a mounted plant."""
+    height, width = image.pixels.shape[:2]
+    probability, blade = (arrays[name][:height, :width] for name in ("plant", "blade"))
+    seen = (probability > 0.5) | (blade > 0)
+    if not is_mostly_blade(blade > 0, seen):
+        return None
+    rough = decode_leaves(arrays, (height, width), seen * np.uint8(255))
+    if not lie_loose(rough.ids, seen):
+        return None
+    if not result.reviewed:
+        levels = cv2.convertScaleAbs(probability, alpha=255)
+        sure = confidence(levels, image.pixels, trust_edges=True)
+        result = replace(result, plant=traced_mask(image, seen), confidence=sure)
+    return replace(result, leaves=traced_leaves(result.plant, rough))

@@ -1,10 +1,11 @@
 """Read any image as 8-bit RGB, with its EXIF orientation applied."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -72,6 +73,15 @@ class LoadedImage:
     jpeg: Path | None = None  # the file, if it may hold more detail than was decoded
     resolution: Resolution = Resolution.FINE
     original: np.ndarray | None = None  # the pixels of a coarse image, before they were enlarged
+    read_whole: "Callable[[], LoadedImage] | None" = None  # if `pixels` may have been resized
+
+    def whole(self) -> np.ndarray:
+        """The pixels (H, W, 3) at the image's own size, which may have to be read again."""
+        if self.pixels.shape[:2] == self.size:
+            return self.pixels
+        if self.read_whole is None:
+            return cv2.resize(self.pixels, self.size[::-1])
+        return self.read_whole().pixels
 
     def grey(self, side: int) -> np.ndarray:
         """The image in grey, at least `side` pixels on its longer side if the file has as many.
@@ -94,21 +104,22 @@ def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
     A JPEG is then decoded at the coarsest scale that still fills the box. Transparent pixels
     become white.
     """
+    read_whole = partial(read_image, path)
     with _open_file(path) as (stream, kind):
         if kind == "TIFF":
-            return _read_tiff(stream, fit)
+            return replace(_read_tiff(stream, fit), read_whole=read_whole)
         try:
             image = _read_with_pillow(stream, fit)
         except Exception:
             if not (stripped := _stripped(stream, kind)):
                 raise
             image = _read_with_pillow(stripped, fit)
-        return replace(image, jpeg=path) if kind == "JPEG" else image
+        return replace(image, jpeg=path if kind == "JPEG" else None, read_whole=read_whole)
 
 
 def from_pillow(image: Image.Image, fit: Size | None = None) -> LoadedImage:
     """As `read_image`, for an upright image that is in memory."""
-    return _fitted(image, 1, None, fit)
+    return replace(_fitted(image, 1, None, fit), read_whole=partial(from_pillow, image))
 
 
 def shrunk(image: LoadedImage, box: Size | None) -> LoadedImage | None:

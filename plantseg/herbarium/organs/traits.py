@@ -1,0 +1,171 @@
+"""The traits of each blade, from the labels alone, so that corrected leaves measure alike.
+
+Points are complex numbers, x + iy, in the image's pixels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.organs.lobes import is_parted, leaflet_count, lobe_tips
+from plantseg.herbarium.organs.loose import lie_loose
+from plantseg.imaging.tiling import Window
+from plantseg.instances.hulls import convex_hull
+from plantseg.instances.outlines import (
+    as_pixels,
+    as_points,
+    evenly,
+    filled,
+    path_length,
+    round_from,
+    runs_round,
+    smooth_outlines,
+)
+from plantseg.instances.regionprops import Shape
+from plantseg.instances.regions import instances
+
+RIM = 0.01  # of a blade's size; the mask may reach this far beyond it without being a stalk
+AHEAD = 4  # how much the tip is drawn to the line from the base through the blade's centre
+# On a sheet, a stem may touch a blade anywhere. From the true base, the blade is this symmetric,
+# and is at least this long against its longest line.
+SYMMETRIC, LONG = 0.85, 0.7
+STALK_POINTS = 9  # along its middle; more would follow the steps of its pixels
+NECK = 0.1  # of the blade's size; what touches it farther from one point is a rim of mask
+BRANCHED = 0.3  # of its length; a stalk's sides are never so much farther apart than is usual
+
+
+@dataclass(frozen=True)
+class Blade:
+    leaf: int
+    corner: complex  # of its box, from which `shape` is measured
+    shape: Shape
+    holes: int | None  # pixels; the gaps of a compound leaf are not holes
+    base: complex
+    tip: complex
+    has_base: bool  # or else those two are the ends of its longest line, the blunter first
+    width: float
+    stalk: np.ndarray | None  # (N,) its middle from the base, which is empty if there is none
+    lobes: np.ndarray | None  # (N,) their tips; None for a compound leaf
+    is_compound: bool
+    leaflets: int | None
+
+    @property
+    def length(self) -> float:
+        return abs(self.tip - self.base)
+
+    @property
+    def outline(self) -> np.ndarray:
+        """(N,): anticlockwise from the base and back to it."""
+        return round_from(self.shape.outline + self.corner, self.base)
+
+
+def blades(leaves: Leaves, plant: np.ndarray) -> Iterator[Blade]:
+    """The mask `plant` (H, W) holds their stalks."""
+    ids = leaves.ids
+    is_loose = lie_loose(ids, plant)
+    for leaf, box, mask in instances(ids):
+        corner, shape = _corner(box), Shape.of(mask)
+        hull = as_points(convex_hull(mask) - 0.5) + corner
+        outline, centre = shape.outline + corner, shape.centre + corner
+        ends = _longest_line(hull, centre)
+        size = abs(ends[1] - ends[0])
+        stalk = _stalk(ids, plant, leaf, box, size) if is_loose else None
+        joints = _joints(ids, plant, outline, size) if stalk is None else stalk[:1].tolist()
+        axes = [(joint, _tip(outline, hull, joint, centre)) for joint in joints]
+        if stalk is None:
+            axes = [axis for axis in axes if _is_midrib(outline, *axis, size)]
+        base, tip = axes[0] if len(axes) == 1 else ends
+        is_compound = leaf in leaves.compound or is_parted(mask)
+        yield Blade(
+            leaf,
+            corner,
+            shape,
+            holes=None if is_compound else _holes(mask, ids[box]),
+            base=base,
+            tip=tip,
+            has_base=len(axes) == 1,
+            width=float(np.ptp((hull * np.sign(tip - base).conjugate()).imag)),
+            stalk=stalk,
+            lobes=None if is_compound else lobe_tips(round_from(outline, base), tip),
+            is_compound=is_compound,
+            leaflets=leaflet_count(mask) if is_compound else None,
+        )
+
+
+def _holes(mask: np.ndarray, ids: np.ndarray) -> int:
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    inside = cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, [1], cv2.FILLED)
+    return int(np.count_nonzero(inside.view(bool) & (ids == 0)))
+
+
+def _longest_line(hull: np.ndarray, centre: complex) -> tuple[complex, complex]:
+    """Its ends, with the one that is nearer to `centre` first."""
+    one, other = hull[[*divmod(int(np.abs(hull[:, None] - hull).argmax()), len(hull))]].tolist()
+    return (one, other) if abs(one - centre) <= abs(other - centre) else (other, one)
+
+
+def _tip(outline: np.ndarray, hull: np.ndarray, base: complex, centre: complex) -> complex:
+    """The farthest point from the base, but not a side lobe that is only a little farther."""
+    rays = (outline - base) * np.sign(centre - base).conjugate()
+    farthest = np.argmax(rays.real * np.abs(np.sign(rays).real) ** (AHEAD - 1))
+    ahead = np.sign(outline[farthest] - base)
+    # Smoothing has blunted the outline, but not the hull.
+    edge = min(((hull - base) * ahead.conjugate()).real.max(), abs(rays[farthest]) + 2)
+    return complex(base + edge * ahead)
+
+
+def _joints(ids: np.ndarray, plant: np.ndarray, outline: np.ndarray, size: float) -> list[complex]:
+    """The points of an outline at which plant that is no blade leads away from it."""
+    ring = evenly(round_from(outline, outline[0]), 401)[:-1]
+    outwards = 1j * np.sign(np.roll(ring, -3) - np.roll(ring, 3)) * (1.5 + RIM * size)
+    x, y = as_pixels(np.r_[ring + outwards, ring + 2 * outwards]).T
+    place = y.clip(0, len(ids) - 1), x.clip(0, ids.shape[1] - 1)
+    leads = ((plant[place] > 0) & (ids[place] == 0)).reshape(2, -1).all(0)
+    return [complex(ring[run[len(run) // 2]]) for run in runs_round(leads)]
+
+
+def _is_midrib(outline: np.ndarray, base: complex, tip: complex, size: float) -> bool:
+    if abs(tip - base) < LONG * size:
+        return False
+    level = (outline - (base + tip) / 2) * np.sign(tip - base).conjugate() * 48 / size
+    blade = filled(level + 47.5 * (1 + 1j), (96, 96))
+    return bool(np.sum(blade & blade[::-1]) >= SYMMETRIC * blade.sum())
+
+
+def _stalk(
+    ids: np.ndarray, plant: np.ndarray, leaf: int, box: Window, size: float
+) -> np.ndarray | None:
+    """The middle of a loose leaf's stalk. None if it is branched, or runs into another leaf."""
+    reach = round(3 * size)
+    window = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)
+    ids, around = ids[window], np.ones((3, 3), np.uint8)
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(
+        ((plant[window] > 0) & (ids == 0)).view(np.uint8)
+    )
+    beside = cv2.dilate((ids == leaf).view(np.uint8), around).view(bool)
+    touching = np.setdiff1d(pieces[beside], 0)
+    if not len(touching):
+        return np.zeros(0, complex)
+    piece = touching[stats[touching, cv2.CC_STAT_AREA].argmax()]
+    x, y, width, height, area = stats[piece]
+    own = np.s_[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1]
+    stalk = pieces[own] == piece
+    if np.setdiff1d(ids[own][cv2.dilate(stalk.view(np.uint8), around).view(bool)], [0, leaf]).size:
+        return None
+    neck = as_points(np.argwhere(stalk & beside[own])[:, ::-1])
+    if np.abs(neck - neck.mean()).max() > NECK * size:
+        return None
+    sides = evenly(round_from(smooth_outlines(stalk)[0], neck.mean()), 2 * STALK_POINTS - 1)
+    middle = (sides + sides[::-1])[:STALK_POINTS] / 2
+    if (length := path_length(middle)) < 1.5 + RIM * size:
+        return np.zeros(0, complex)
+    if np.abs(sides - sides[::-1]).max() > 2 * area / length + BRANCHED * length:
+        return None
+    return middle + _corner(window) + _corner(own)
+
+
+def _corner(box: tuple[slice, ...]) -> complex:
+    return complex(box[1].start, box[0].start)
