@@ -85,6 +85,7 @@ def test_the_loss_reads_the_maps_as_the_decoder_does():
         maps = {
             k: torch.tensor(v.copy())[None] for k, v in perfect_network(silhouettes(leaves)).items()
         }
+        del maps["probability"]
         maps |= {name: maps[name][None] for name in ("blade", "quality", "whole")}
         outputs = LeafOutputs(plant=maps["blade"], edge=maps["blade"][..., ::2, ::2], **maps)
         ids = torch.tensor(ids.astype(np.uint8))[None]

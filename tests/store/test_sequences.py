@@ -311,7 +311,7 @@ def test_no_work_is_lost_and_every_row_describes_its_image(seed, task, tmp_path,
     (tmp_path / "p").mkdir()
     monkeypatch.chdir(tmp_path / "p")
 
-    def extend(_, result, image, read):
+    def extend(_, result, image, read, layers):
         return SheetMask(
             result.plant, result.confidence, leaves=sheet_leaves(image.pixels, result.plant)
         )
@@ -319,7 +319,7 @@ def test_no_work_is_lost_and_every_row_describes_its_image(seed, task, tmp_path,
     # A model whose right answer is known, and that needs no network.
     answer = sheet if task == "herbarium" else field
     monkeypatch.setattr("plantseg.batch.photograph.screen", lambda *_: [])
-    monkeypatch.setattr(Predictor, "open", lambda self: self)
+    monkeypatch.setattr(Predictor, "open", lambda self, images=1: self)
     monkeypatch.setattr(Predictor, "map", lambda _, work, items, total: map(work, items))
     monkeypatch.setattr(Predictor, "read", lambda _, path, *rest: read_image(path))
     monkeypatch.setattr(Predictor, "predict", lambda _, image: answer(image.pixels))
