@@ -165,11 +165,12 @@ def _embeddings(
 
     `plants` has an id for each run. A cell holds many pixels, so a sample of them is enough.
     """
-    sample = np.union1d(runs.starts, np.arange(0, len(foliage.index), 7))
-    owners = plants[np.searchsorted(runs.starts, sample, "right") - 1]
-    values = maps[
-        :, foliage.y[sample] // (2 * foliage.side), foliage.x[sample] // (2 * foliage.side)
-    ]
+    is_sampled = np.zeros(len(foliage.index), bool)
+    is_sampled[::7] = is_sampled[runs.starts] = True
+    sample = np.flatnonzero(is_sampled)
+    owners = runs.spread(plants).take(sample)
+    rows, columns = (places.take(sample) // (2 * foliage.side) for places in (foliage.y, foliage.x))
+    values = maps.reshape(len(maps), -1).take(rows * maps.shape[2] + columns, 1)
     sums = np.stack([np.bincount(owners, row, count + 1)[1:] for row in values], 1)
     return (sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)).astype(np.float32)
 

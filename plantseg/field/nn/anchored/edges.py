@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from plantseg.field.nn.layers.outputs import PLANT_CLASSES, EdgeMaps
-from plantseg.nn.layers import conv_norm_relu, reduced
+from plantseg.nn.layers import conv_norm_relu, reduced, thin_convolution
 
 # The initial contrasts: green against red, green against blue, and brightness.
 CONTRASTS = ((-3.0, 3.0, 0.0), (0.0, 2.0, -2.0), (0.3, 0.3, 0.3))
@@ -37,7 +37,7 @@ class EdgeHead(nn.Module):
         head = self.describe(self.merge(torch.cat([pixels, context], 1))).float()
         with torch.autocast(images.device.type, enabled=False):
             logits, gains = head.contiguous().split(PLANT_CLASSES, 1)
-            contrasts = self.contrasts(images)
+            contrasts = thin_convolution(images, self.contrasts.weight)
             # Subtracting each cell's mean contrast leaves its mean logit unchanged.
             means = reduced(contrasts, images.shape[2] // pixels.shape[2])
             plants = logits[:, 1:] - logits[:, :1] - (gains * means).sum(1, keepdim=True)
