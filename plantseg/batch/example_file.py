@@ -26,7 +26,7 @@ def read_examples(
 ) -> Examples:
     """`mosaics` are among the `images`. An image that is no input must lie beside the table."""
     if not path.is_file():
-        raise UsageError(f"--examples {path} is not a file")
+        raise UsageError(f"--examples {path} is neither a file nor a folder")
     if path.suffix.lower() in GIS_SUFFIXES:
         return _read_points(path, layer, {image: root / image for image in sorted(mosaics)})
     table, found = read_user_table(path), defaultdict(list)

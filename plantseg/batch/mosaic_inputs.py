@@ -13,6 +13,7 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.images.geotiff import RasterHeader, read_headers
 from plantseg.io.images.read import MAX_PIXELS
 from plantseg.task.base import Task
+from plantseg.task.measure import Measurement
 from plantseg.tasks import all_tasks, mosaic_analysis
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class MosaicInputs:
             return next(task.name for task in all_tasks() if task.mosaics)
         return None
 
-    def for_task(self, task: Task[Any]) -> set[str]:
+    def for_task(self, task: Task[Any], asked: Iterable[Measurement[Any]]) -> set[str]:
         """The georeferenced images, and the TIFFs that the plain reader would not do for."""
         request = self._request
         if request.spray_threshold is not None and not (task.mosaics and self._georeferenced):
@@ -53,6 +54,8 @@ class MosaicInputs:
             log.warning("%d images have no georeference, and so count towards no plot.", others)
         if mosaics:
             self._check(task, min(mosaics))
+            if names := ", ".join(m.name for m in asked if not m.takes_mosaics):
+                log.warning("These cannot be measured in a mosaic, and stay empty: %s.", names)
         return mosaics
 
     def is_large(self, image: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from plantseg.batch.batch import Batch
 from plantseg.batch.example_file import Examples, read_examples, spelt_as
+from plantseg.batch.example_folder import reviewed_examples
 from plantseg.batch.exports import export_names
 from plantseg.batch.inputs import continues
 from plantseg.batch.kept_options import with_kept_options
@@ -49,6 +50,7 @@ from plantseg.trials.spray import SPRAY_TABLE
 # Raise it when the reader gives other pixels for some files, and have `store.migrations` restate
 # the records of the files that it reads as before.
 READER_VERSION = 1
+PLOTS_VERSION = 2  # raise it with any change to the figures of plots, and they are measured again
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
 
@@ -98,7 +100,7 @@ class Plan(Batch):
         hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
         self.optional_layers = list(dict.fromkeys(m.layer for m in asked if m.layer))
         self.predictor = Predictor.of(self.model, self.options, hardware, self.optional_layers)
-        self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task))
+        self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task, asked))
         self._large = set(filter(mosaic_inputs.is_large, self.outputs.mosaics))
         self._hardware = hardware
         self.job = self._job()
@@ -184,7 +186,7 @@ class Plan(Batch):
         """A digest of whatever alters a mosaic's rows and maps, but not its labels."""
         if image not in self.outputs.mosaics:
             return None
-        plots = self.plot_table and self.plot_table.plots.digest
+        plots = self.plot_table and [self.plot_table.plots.digest, PLOTS_VERSION]
         own = [
             getattr(self.request, name) for name in self.outputs.for_mosaics.options.model_fields
         ]
@@ -226,7 +228,11 @@ class Plan(Batch):
         if not (self.task.classifier and isinstance(request, ClassOptions) and request.examples):
             return {}
         path, layer, mosaics = request.examples, request.examples_layer, self.outputs.mosaics
-        found = read_examples(path, layer, self.root, self.outputs.stems, mosaics)
+        if path.is_dir():
+            out = self.store.folder
+            found = reviewed_examples(path, self.task, out, self.root, self.outputs.stems)
+        else:
+            found = read_examples(path, layer, self.root, self.outputs.stems, mosaics)
         return spelt_as(self.task.classifier.classes, found)
 
     def _read_metadata(self) -> Metadata:
@@ -295,7 +301,7 @@ class Plan(Batch):
             stems=output_stems(self._everything),
             cutouts=self.request.exports.cutouts,
             mosaics=mosaics,
-            for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs({}, []),
+            for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs(),
         )
 
     def _refuse_other_tasks_options(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,7 +24,7 @@ from plantseg.store.folder import FILE
 from plantseg.store.journal import Unit
 from plantseg.store.locks import lock_tables
 from plantseg.store.records import ImageRecord
-from plantseg.task.measure import BARCODE, PLOTS
+from plantseg.task.measure import BARCODE, FLAGS, PLOTS
 from plantseg.task.types import Metrics
 from plantseg.tasks import all_tasks
 from plantseg.trials.flights import FLIGHT_DATE, flight_dates
@@ -61,13 +62,14 @@ def write_reports(
     if summary.flags:
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
-        for measurement in plan.outputs.measurements:
-            for flag in measurement.advice.keys() & summary.flags.keys():
-                log.warning("%s: %s", flag, measurement.advice[flag])
     dates = flight_dates(summary.mosaics, plan.metadata)
     mosaics = {image: summary.mosaics[image] for image in dates}
     plots, trial = _write_trial(plan, summary, dates)
-    zones = [] if plan.request.shard else _write_spray_zones(plan, mosaics)
+    zones = [] if plan.request.shard else _write_spray_zones(plan, mosaics, summary.plots)
+    raised = {*summary.flags, *(flag for plot in summary.plots for flag in plot.get(FLAGS, ()))}
+    for measurement in plan.asked:
+        for flag in sorted(measurement.advice.keys() & raised):
+            log.warning("%s: %s", flag, measurement.advice[flag])
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
@@ -159,14 +161,16 @@ def _write_trial(
     return rows, render_trial(trial)
 
 
-def _write_spray_zones(plan: Plan, mosaics: Mapping[str, Row]) -> list[Row]:
+def _write_spray_zones(plan: Plan, mosaics: Mapping[str, Row], plots: Sequence[Row]) -> list[Row]:
     outputs, request = plan.outputs, plan.request
+    unmapped = Counter(plot["image"] for plot in plots if plot.get("weed_cover") is None)
     maps = {
         image: WeedMap(
             plan.root / image,
             row["mm_per_pixel"],
             outputs.map_name(image, outputs.for_mosaics.zoned_map),
             outputs.spray_files(image),
+            unmapped[image],
         )
         for image, row in mosaics.items()
     }

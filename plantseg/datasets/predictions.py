@@ -42,7 +42,7 @@ def open_predictions(
         )
     root, samples = images or image_root(store), []
     verdicts = Verdicts(store)
-    for record in _reviewed(store, verdicts) if verdicts else _records(store):
+    for record in reviewed_records(store, verdicts) if verdicts else _records(store):
         image = root / record.image
         files = {layer: store.folder / name for layer, name in record.layers.items()}
         # A model's own mask means what it says, but a person's editor may have inverted it.
@@ -74,7 +74,8 @@ def _records(store: Store) -> list[ImageRecord]:
     return [record for record in ImageRecord.load_all(store) if record.files and record.layers]
 
 
-def _reviewed(store: Store, verdicts: Verdicts) -> list[ImageRecord]:
+def reviewed_records(store: Store, verdicts: Verdicts) -> list[ImageRecord]:
+    """Those of the photographs that are accepted or corrected."""
     records = _records(store)
     good = [record for record in records if verdicts.of(record) in (ACCEPTED, CORRECTED)]
     if mosaics := [record.image for record in good if record.mosaic]:

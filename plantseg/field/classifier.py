@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from plantseg.errors import UsageError
+from plantseg.field.labels.examples import examples_in
 from plantseg.field.predict import examples as names
 from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
@@ -127,5 +128,6 @@ CLASSIFIER = Classifier[PanopticResult](
     classify=classify,
     describe=_describe,
     fit=_fit,
+    examples_in=examples_in,
     classes=(names.SOIL, names.CROP, names.WEED),
 )

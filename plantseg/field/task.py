@@ -7,8 +7,6 @@ from plantseg.field.editing.views import EDITOR
 from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.measure.plants import (
-    MAP_COLUMNS,
-    MAPS,
     PLANTS,
     PLANTS_AND_LEAVES,
     WEED_MAP,
@@ -59,5 +57,5 @@ TASK = Task(
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
     "`plantseg prep PhenoBench-v110.zip --task phenobench`",
     classifier=CLASSIFIER,
-    mosaics=MosaicOutputs(MAP_COLUMNS, MAPS, WEED_MAP, MapOptions),
+    mosaics=MosaicOutputs(zoned_map=WEED_MAP, options=MapOptions),
 )

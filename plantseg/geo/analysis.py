@@ -61,6 +61,10 @@ class MosaicAnalysis(ABC, Generic[R]):
         """A block's `labels`, with whatever is found without the network. Any thread may ask."""
 
     @abstractmethod
+    def result(self, labels: Arrays) -> R:
+        """A block's labels as a result, with the whole mosaic's ids. Any thread may ask."""
+
+    @abstractmethod
     def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         """The part of `add` that decodes the mosaic again. Any thread may call it, in any order."""
 

@@ -57,7 +57,7 @@ class Folder:
             stems={},
             cutouts=request.exports.cutouts,
             mosaics=set(self._mosaics),
-            for_mosaics=task.mosaic_outputs(asked) if self._mosaics else MosaicOutputs({}, []),
+            for_mosaics=task.mosaic_outputs(asked) if self._mosaics else MosaicOutputs(),
         )
         return Batch(self.store, self.verdicts, self.root, task, request, outputs)
 

@@ -64,4 +64,4 @@ class Task(Generic[R]):
 
     def mosaic_outputs(self, measurements: Iterable[Measurement[R]]) -> MosaicOutputs:
         added = (measurement.mosaics for measurement in measurements if measurement.mosaics)
-        return sum(added, self.mosaics or MosaicOutputs({}, []))
+        return sum(added, self.mosaics or MosaicOutputs())

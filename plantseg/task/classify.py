@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Generic, NamedTuple
 
+from plantseg.task.measure import Predicted
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Arrays, R
 
@@ -18,7 +19,8 @@ class ClassOptions(Options):
     examples: Annotated[
         Path | None,
         Option(
-            "Some marked plants: a table of image, class, x and y, or a GIS layer of points.",
+            "Some marked plants: a table of image, class, x and y, a GIS layer of points, "
+            "or an output folder that you have reviewed.",
             "FILE",
             GROUP,
         ),
@@ -56,5 +58,6 @@ class Classifier(Generic[R]):
     classify: Callable[[Arrays, Guidance], R]
     describe: Callable[[Arrays, Sequence[Example]], list[Description | None]]  # None if missed
     fit: Callable[[Sequence[Description], Sequence[str]], Any]  # given each one's class
+    examples_in: Callable[[R, Predicted], list[Example]]  # the labels that a person has reviewed
     # The background first. An example may also have a name of its own, within the last class.
     classes: Sequence[str]

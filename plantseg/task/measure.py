@@ -58,8 +58,8 @@ class Gallery:
 class MosaicOutputs:
     """What a task adds for georeferenced rasters, by its `MosaicAnalysis`."""
 
-    columns: Mapping[str, Sequence[str]]  # by table name, PLOTS among them
-    maps: Sequence[str]  # the endings of the files that it makes for a GIS
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by table, PLOTS too
+    maps: Sequence[str] = ()  # the endings of the files that it makes for a GIS
     zoned_map: str = ""  # the one from which zones are drawn, by a threshold
     options: type[Options] = Options  # those that only mosaics have
 
@@ -78,10 +78,10 @@ class TableMeasurement:
     draw: Callable[[np.ndarray, Size, Row], np.ndarray]
 
     def add_to(self, tables: Tables, size: Size) -> None:
-        _join(tables, self.derive(size, tables))
+        join_tables(tables, self.derive(size, tables))
 
 
-def _join(tables: Tables, new: Tables) -> None:
+def join_tables(tables: Tables, new: Tables) -> None:
     row, added = tables["images"][0], new.get("images", [{}])[0]
     flags = list(dict.fromkeys([*row.get(FLAGS, ()), *added.get(FLAGS, ())]))
     tables |= new | {"images": [row | added | {FLAGS: flags}]}
@@ -109,11 +109,17 @@ class Measurement(Generic[R]):
     advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
     hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures
     illustration: Gallery | None = None
-    mosaics: MosaicOutputs | None = None  # what it adds to the task's own
+    # A mosaic is measured a block at a time. This makes its tables from those of the blocks.
+    merge: Callable[[Sequence[Tables]], Tables] | None = None
+    mosaics: MosaicOutputs | None = None  # if the task's `MosaicAnalysis` measures it instead
 
     @property
     def needs_result(self) -> bool:
         return self.reads_labels and not isinstance(self.measure, TableMeasurement)
+
+    @property
+    def takes_mosaics(self) -> bool:
+        return bool(self.mosaics or self.merge) or isinstance(self.measure, TableMeasurement)
 
     def is_on(self, options: Options | None = None) -> bool:
         """Without `options`, this and the other methods take the defaults."""
@@ -130,7 +136,7 @@ class Measurement(Generic[R]):
         if isinstance(self.measure, TableMeasurement):
             self.measure.add_to(tables, image.size)
         else:
-            _join(tables, self.measure(image, result, **self._arguments(options)))
+            join_tables(tables, self.measure(image, result, **self._arguments(options)))
 
     def remove_from(self, row: Row) -> None:
         """Take its cells and flags out of a row of images.csv."""

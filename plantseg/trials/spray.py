@@ -24,6 +24,7 @@ class WeedMap(NamedTuple):
     mm_per_pixel: float  # of the mosaic
     name: str  # in the output folder, where it may be absent
     spray_files: Mapping[str, str]  # the names for its Shapefile, by suffix
+    plots_left_out: int  # as their crops and weeds cannot be told apart
 
 
 def write_spray_zones(
@@ -50,6 +51,12 @@ def write_spray_zones(
         record = store.get(unit)
         if source and record and record.data.get("source") == source:
             rows.append(record.data["row"])
+            if weed_map.plots_left_out:
+                log.warning(
+                    "The spray zones of %s leave out %d plots, however weedy; see their flags.",
+                    image,
+                    weed_map.plots_left_out,
+                )
             continue
         if record and record.files:
             log.warning("The earlier spray zones of %s are out of date, and are removed.", image)

@@ -2,18 +2,21 @@
 
 import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import geopandas
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from helpers import by_image, contents, pixels, rows, save
-from mosaic_files import AT_1_MM, UTM, band, write_mosaic
+from mosaic_files import AT_1_MM, UTM, band, write_mosaic, write_plots
 from stand_in import answer_from_paint, paint
 
-from plantseg.field.result import CROP, WEED
+from plantseg.field.classifier import decide
+from plantseg.field.result import AREA, CROP, WEED
 from plantseg.geo.ground import to_map
 
 PREDICT = ("predict", "in", "--out", "out", "--task", "phenobench")
@@ -128,6 +131,28 @@ def test_a_correction_outranks_new_classes_until_it_is_undone(cli, passes):
     assert [row["weeds"] for row in by_image().values()] == ["0", "0"]
 
 
+@pytest.mark.parametrize("out", ["out", "other"])
+def test_a_reviewed_folder_gives_its_plants_as_examples(cli, passes, out):
+    """In one image, a person makes the large weeds crops and deletes the small ones."""
+    cli(*PREDICT)
+    teach = "predict", "in" if out == "out" else "in/b.png", "--out", out, "--examples", "out"
+    refused = cli(*teach)
+    assert (refused.code, "is accepted or corrected" in refused.err) == (2, True)
+    assert "not an output folder" in cli(*teach[:-1], "in").err
+    for layer in ("semantics", "plant_instances"):
+        labels = pixels(path := Path(f"out/{layer}/a.png")).copy()
+        labels[SPECKS - 10 :] = 0
+        save(path, np.minimum(labels, CROP) if layer == "semantics" else labels)
+    made = len(passes)
+    assert cli(*teach).code == 0
+    found = Counter(row["class"] for row in rows(f"{out}/plants.csv") if row["image"] == "b.png")
+    assert found == {"crop": 8}
+    assert len(passes) == made + 2 * (out == "other")
+    tables = contents(out, "*.csv")
+    assert cli(*teach[:-2]).code == 0
+    assert (contents(out, "*.csv"), len(passes)) == (tables, made + 2 * (out == "other"))
+
+
 @pytest.mark.parametrize("finished", [False, True])
 def test_a_mosaic_takes_points_in_any_crs(cli, passes, finished):
     """The examples are in the last of its tiles."""
@@ -170,6 +195,66 @@ def test_wrong_examples_are_refused_before_anything_is_written(cli, passes, cell
 def test_sheets_have_no_weeds(cli, passes):
     ran = cli("predict", "in", "--out", "out", "--task", "herbarium", "--no-weeds")
     assert (ran.code, "--no-weeds has no effect on the herbarium task" in ran.err) == (2, True)
+
+
+def trial(doubtful):
+    """Plots of 200 pixels: one sure, one closed, one bare, and some that are all weeds."""
+    labels = np.zeros((200, 200 * (3 + doubtful), 3), np.uint8)
+    boxes = [(CROP, 20, x, 30) for x in (20, 80, 140)] + [(WEED, 120, 80, 20)]
+    boxes += [(CROP, y, x, 90) for y in (5, 105) for x in (205, 305)]
+    boxes += [(WEED, 20, 620 + 200 * plot, 160) for plot in range(doubtful)]
+    for plant, (kind, y, x, side) in enumerate(boxes, 1):
+        labels[y : y + side, x : x + side] = kind, plant, plant
+    labels[5:95, 395:405] = labels[50, 350]  # a leaf of the closed plot reaches into the bare one
+    write_mosaic(paint(labels))
+    write_plots([(x, 0, x + 200, 200) for x in range(0, labels.shape[1], 200)])
+    return "predict", "m.tif", "--out", "out", "--plots", "plots.gpkg", "--weed-cell", 0.1
+
+
+def test_a_mosaic_is_judged_plot_by_plot(cli, passes):
+    arguments = trial(doubtful=1)
+    ran = cli(*arguments, "--spray-threshold", 0)
+    assert "pass --examples" in ran.err
+    assert "leave out 1 plots" in ran.err
+    assert by_image()["m.tif"]["flags"] == ""
+
+    def plots():
+        names = "flags", "stand_count", "weeds", "mean_leaves_per_plant", "weed_cover"
+        return [[row[name] for name in names] for row in rows("out/plots.csv")]
+
+    judged = plots()
+    assert judged == [
+        ["", "3", "1", "1", "0.01"],
+        ["closed_canopy", "", "", "", "0"],
+        ["", "0", "0", "", "0"],
+        ["doubtful_classes", "", "", "", ""],
+    ]
+    crops = [row for row in rows("out/plants.csv") if row["class"] == "crop"]
+    assert {(row["plot_index"], row["leaf_count"]) for row in crops} == {("1", "1"), ("2", "")}
+    assert np.isnan(band("out/maps/m.weed_cover.tif")).tolist() == [[False] * 6 + [True] * 2] * 2
+    assert float(rows("out/spray.csv")[0]["sprayed_m2"]) == pytest.approx(0.01, rel=0.01)
+
+    with rasterio.open("out/semantics/m.tif", "r+") as file:  # no edit lifts a flag
+        file.write(np.zeros((1, 1, 1), np.uint8), window=((20, 21), (620, 621)))
+    cli(*arguments)
+    assert by_image()["m.tif"]["corrected"] == "true"
+    assert plots() == judged
+
+    cli(*arguments[:3], "taught", *arguments[4:], *mark(("m.tif", "crop", 700, 100)))
+    assert rows("taught/plots.csv")[3]["stand_count"] == "1"
+
+
+def test_a_sure_plot_keeps_its_figures_in_a_doubtful_mosaic(cli, passes, monkeypatch):
+    def doubt_the_largest(features, *others):
+        found = decide(features, *others)
+        probabilities = np.where(features[:, AREA] > 20_000, 0.45, found.probabilities)
+        return replace(found, probabilities=probabilities)
+
+    monkeypatch.setattr("plantseg.field.mosaic.analysis.decide", doubt_the_largest)
+    cli(*trial(doubtful=4))
+    assert [by_image()["m.tif"][name] for name in ("flags", "crops")] == ["doubtful_classes", ""]
+    assert [row["stand_count"] for row in rows("out/plots.csv")] == ["3", "", "0", "", "", "", ""]
+    assert np.isfinite(band("out/maps/m.weed_cover.tif")).tolist() == [[True] * 6 + [False] * 8] * 2
 
 
 def test_withheld_counts_come_with_advice(cli, monkeypatch):

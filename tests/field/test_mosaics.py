@@ -25,11 +25,13 @@ from stand_in import (
 )
 
 from plantseg.field.result import PanopticResult
+from plantseg.field.task import TASK
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.inference.predictor import Predictor
 from plantseg.io.images.read import read_image
+from plantseg.task.measure import Measurement, TableMeasurement
 
 LAYERS = ("semantics", "plant_instances", "leaf_instances")
 PREDICT = ("predict", "m.tif", "--out", "out", "--tile", 512)
@@ -45,6 +47,30 @@ def passes(monkeypatch):
 def truth(cli, passes):
     write_mosaic(painted_field())
     return field_labels()
+
+
+def test_a_new_measurement_is_made_block_by_block(cli, truth, monkeypatch):
+    def measure(image, result):
+        return {"images": [{"green": int(image.pixels[result.semantics > 0, 1].sum())}]}
+
+    def merge(blocks):
+        return {"images": [{"green": sum(own["images"][0]["green"] for own in blocks)}]}
+
+    def derive(size, tables):
+        return {"plants": [row | {"twice": 2 * row["area_px"]} for row in tables["plants"]]}
+
+    cli(*PREDICT)
+    added = [
+        Measurement("green", {"images": ["green"]}, measure, merge=merge),
+        Measurement("twice", {"plants": ["twice"]}, TableMeasurement(derive, None)),
+        Measurement("whole only", {"images": ["other"]}, None),
+    ]
+    monkeypatch.setitem(TASK.measurements, "predict", [*TASK.measurements["predict"], *added])
+    assert "cannot be measured in a mosaic, and stay empty: whole only." in cli(*PREDICT).err
+    (row,), plants = rows("out/images.csv"), rows("out/plants.csv")
+    assert int(row["green"]) == painted_field()[truth[..., 0] > 0, 1].sum()
+    assert [int(own["twice"]) for own in plants] == [2 * int(own["area_px"]) for own in plants]
+    assert all(own["map_x"] for own in plants)
 
 
 def test_a_mosaic_gives_the_truth_on_its_own_grid(cli, truth):

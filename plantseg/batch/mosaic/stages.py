@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plantseg.batch.mosaic.by_block import ByBlock
 from plantseg.batch.mosaic.tile_pass import TilePass
 from plantseg.batch.mosaic.tiles import overview_name
 from plantseg.batch.plan import Plan
@@ -127,9 +128,9 @@ class MosaicStages(Stages):
         new = {layer: draft.path(name) for layer, name in self._new.items()}
         if saved:
             analysis.restore(predicted_of(record, draft.folder))
-        overview = Overview(mosaic.size, mosaic.millimetres)
+        overview, by_block = Overview(mosaic.size, mosaic.millimetres), ByBlock(self.plan, analysis)
         with LabelStore(mosaic, saved, new) as store:
-            self._merge(store, overview)
+            self._merge(store, overview, by_block)
 
         def place(kind: str) -> Path | None:
             return draft.path(names[kind]) if kind in names else None
@@ -137,7 +138,8 @@ class MosaicStages(Stages):
         record.drop_derived_files()
         record.resolution = analysis.context.resolution
         record.plots_on_map = overview.outline(plots.rings if plots else [])
-        save_tables(record, draft, analysis.finish(place))
+        by_block.add_to(tables := analysis.finish(place))
+        save_tables(record, draft, tables)
         record.row.update(ok_row(self.image, mosaic.size))
         record.measurements = {m.name: m.key(self.plan.request) for m in self.plan.asked}
         for lines in analysis.lines():
@@ -146,7 +148,7 @@ class MosaicStages(Stages):
         for name in draft.partials:  # a GIS would go on showing pyramids of the old labels
             (draft.folder / f"{name}.ovr").unlink(missing_ok=True)
 
-    def _merge(self, store: "LabelStore", overview: Overview) -> None:
+    def _merge(self, store: "LabelStore", overview: Overview, by_block: ByBlock) -> None:
         """Other threads make and compress the blocks, while this one measures them in order."""
         analysis, valid_in = self.analysis, self._validity(overview)
         size = analysis.context.mosaic.size
@@ -160,6 +162,7 @@ class MosaicStages(Stages):
             if not valid.all():
                 labels = {name: array * valid for name, array in labels.items()}
             analysis.add_pixels(window, labels, valid)
+            by_block.add(window, labels)
             return window, valid, labels, store.compress(window, labels, valid)
 
         grid, threads = Grid.blocks(size, BLOCK), min(cpu_count(), MERGE_THREADS)

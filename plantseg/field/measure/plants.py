@@ -18,6 +18,7 @@ from plantseg.field.measure.quality import (
     SUPPRESSED_BY,
     Doubt,
     resolution_flags,
+    withheld,
 )
 from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
@@ -27,7 +28,7 @@ from plantseg.instances.table import agrees, rows_for
 from plantseg.io.images.read import LoadedImage, Resolution, Size
 from plantseg.io.tables.columns import Columns, plain_rows
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, Measurement, Predicted, RealUnit
+from plantseg.task.measure import FLAGS, PLOT_INDEX, Measurement, MosaicOutputs, Predicted, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -160,11 +161,15 @@ def _add_doubt(
         summary[FLAGS] = []
 
 
-def _empty_spoilt(summary: Row, plants: Columns) -> None:
-    for column in {column for flag in summary.get(FLAGS, ()) for column in SUPPRESSED_BY[flag]}:
+def withhold(summary: Row, plants: Columns, of_plots: Mapping[int, Collection[str]] = {}) -> None:
+    """Empty what the flags spoil. A plant in a plot goes by the columns withheld `of_plots`."""
+    columns = withheld(summary.get(FLAGS, ()))
+    for column in columns:
         summary.pop(column, None)
-        if column == "leaf_count":
-            plants.set(column, None)
+    is_uncounted = np.full(max(of_plots, default=0) + 1, "leaf_count" in columns)
+    is_uncounted[list(of_plots)] = ["leaf_count" in own for own in of_plots.values()]
+    uncounted = is_uncounted[plants.column(PLOT_INDEX).filled(0)]
+    plants.set("leaf_count", np.ma.masked_where(uncounted, plants.column("leaf_count")))
 
 
 def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
@@ -176,7 +181,14 @@ def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
     columns, totals = {table: COLUMNS[table] for table in tables}, ("crops", "weeds", "leaves")
     function = partial(measure, tables=tables)
     return Measurement(
-        name, columns, function, REAL_UNITS, totals, flags=tuple(SUPPRESSED_BY), advice=ADVICE
+        name,
+        columns,
+        function,
+        REAL_UNITS,
+        totals,
+        flags=tuple(SUPPRESSED_BY),
+        advice=ADVICE,
+        mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
     )
 
 
@@ -217,6 +229,12 @@ class Measures:
 
     def tables(self) -> dict[str, Any]:
         """`images` is a list of one row, and the others are `Columns`."""
+        tables = self.unchecked_tables()
+        withhold(tables["images"][0], tables["plants"])
+        return {name: tables[name] for name in self._tables if name in tables}
+
+    def unchecked_tables(self) -> dict[str, Any]:
+        """With the leaves, and with the figures that the flags are to leave empty."""
         result, table = self._latest, ContingencyTable.joined(self._overlaps)
         semantics, plants, leaves = WHOLE_CLASS[table.columns[0]], *table.columns[1:]
         if semantics.max() > WEED:
@@ -260,9 +278,7 @@ class Measures:
         _add_doubt(result, summary, plant_rows, leaf_rows, self._visible)
         if self._resolution:
             self._allow_for_resolution(summary)
-        _empty_spoilt(summary, plant_rows)
-        rows = {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
-        return {name: rows[name] for name in self._tables if name in rows}
+        return {"images": [summary], "plants": plant_rows, "leaves": leaf_rows}
 
     def _allow_for_resolution(self, summary: Row) -> None:
         labelled = cover = summary.get("plant_cover", 0.0)

@@ -1,5 +1,6 @@
 """How far an image's figures can be trusted: one confidence, and flags that empty some of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ SUPPRESSED_BY = {
     SMALL_PLANTS: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
     COVER_ONLY: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
 }
+# These are raised for each plot of a mosaic by itself. Any other holds for all its plots.
+BY_PLOT = (CLOSED_CANOPY, DOUBTFUL_CLASSES)
 ADVICE = {
     DOUBTFUL_CLASSES: "to get these counts, mark some crops and weeds and pass --examples, "
     "or pass --no-weeds if every plant is a crop."
@@ -29,6 +32,11 @@ MOST_WITHOUT_CROP = 0.1  # cover; over so many weeds and no crop, the crop may h
 MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
 # In coarse imagery, the network may miss this much of the cover, and this much of the ground.
 MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
+
+
+def withheld(flags: Iterable[str]) -> set[str]:
+    """The columns that these flags leave empty."""
+    return {column for flag in flags for column in SUPPRESSED_BY.get(flag, ())}
 
 
 def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:

@@ -12,13 +12,13 @@ from plantseg.errors import BadFileError
 from plantseg.field.classifier import apply, decide
 from plantseg.field.labels.drawing import draw_result
 from plantseg.field.measure.cover import corrected, cover_alone
-from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures
+from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures, withhold
 from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.field.measure.unmixing import cover_fractions_in
 from plantseg.field.mosaic.plot_colours import PlotColours
 from plantseg.field.mosaic.plot_edges import PlotEdges
-from plantseg.field.mosaic.plot_sums import PlotSums
+from plantseg.field.mosaic.plot_sums import JUDGED_BY, PlotSums, centres_of
 from plantseg.field.mosaic.row_maps import add_rows, map_rows
 from plantseg.field.mosaic.weed_grid import WeedGrid
 from plantseg.field.predict.classify import Classification
@@ -116,10 +116,10 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
     def add_pixels(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
         if self._colours:
-            self._colours.add(window, self._result(labels), valid)
+            self._colours.add(window, self.result(labels), valid)
 
     def add(self, window: Window, labels: Arrays, valid: np.ndarray) -> None:
-        result, imaged = self._result(labels), int(np.count_nonzero(valid))
+        result, imaged = self.result(labels), int(np.count_nonzero(valid))
         if any(x.min() < 0 for x in labels.values()) or (
             result.semantics is not None and result.semantics.max() > PARTIAL_WEED
         ):
@@ -142,7 +142,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._weeds.add(window, classes, valid)
 
     def draw(self, labels: Arrays, picture: np.ndarray) -> np.ndarray:
-        result = self._result(labels)
+        result = self.result(labels)
         if len(picture) < SMALLEST_DRAWN_EDGES * result.size[0] and result.semantics is not None:
             result = PanopticResult(result.semantics)
         return draw_result(result, picture)
@@ -151,7 +151,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         # A million plants leave too little memory to keep what is no longer needed.
         self._stitched = None
         release_freed_memory()
-        mosaic, tables = self.context.mosaic, self._measures.tables()
+        mosaic, tables = self.context.mosaic, self._measures.unchecked_tables()
+        tables = {name: rows for name, rows in tables.items() if name in self.context.tables}
         del self._measures, self._scores
         release_freed_memory()
         summary, plants = tables["images"][0], tables["plants"]
@@ -160,18 +161,19 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         summary |= self._ground()
         cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
         plants.set("touches_edge", plants.column("touches_edge") | cut_off)
+        if self._plots:
+            edited = self._predicted if self._predicted and self._predicted.edited else None
+            predicted = edited.table("plants", JUDGED_BY) if edited else None
+            tables[PLOTS] = self._plots.rows(plants, summary, predicted)
+        withhold(summary, plants, self._plots.withheld if self._plots else {})
         self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
         if not mosaic.georeferenced:
             return tables
 
-        # x and y count from the centre of the first pixel, and a georeference from its corner.
-        centres = np.column_stack([plants.column(name).data for name in "xy"]) + 0.5
-        places = to_map(mosaic.transform, centres)
+        places = to_map(mosaic.transform, centres_of(plants))
         digits = 9 if mosaic.crs and mosaic.crs.is_geographic else 4
         for name, values in zip(("map_x", "map_y"), places.T, strict=True):
             plants.set(name, values, digits)
-        if self._plots:
-            tables[PLOTS] = self._plots.rows(plants, centres, summary)
         if self._rows:
             map_rows(self.context, self._rows, tables, place_for)
         if self._colours:
@@ -183,16 +185,24 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
             traits |= {"kind": "string"} if "kind" in plants.names else {}
             write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
-        if "weed_cover" in summary and self._weeds and (path := place_for(WEED_MAP)):
-            self._weeds.write(path)
+        self._map_weeds(tables, place_for)
         return tables
+
+    def _map_weeds(self, tables: dict[str, Any], place_for: Callable[[str], Path | None]) -> None:
+        """Each plot goes by its own flags, and the ground between them by the whole mosaic's."""
+        plots, is_sure = tables.get(PLOTS, ()), "weed_cover" in tables["images"][0]
+        shapes = self.context.plots.shapes if self.context.plots else np.zeros(0, object)
+        sure = shapes[[row[PLOT_INDEX] - 1 for row in plots if "weed_cover" in row]]
+        unsure = shapes[[row[PLOT_INDEX] - 1 for row in plots if "weed_cover" not in row]]
+        if self._weeds and (is_sure or len(sure)) and (path := place_for(WEED_MAP)):
+            self._weeds.write(path, None if is_sure else sure, unsure)
 
     def lines(self) -> Iterator[tuple[list[np.ndarray], tuple[int, ...], float]]:
         if self._rows:
             for strokes, colour in zip(self._rows.strokes(), COLOURS, strict=True):
                 yield strokes, colour, self._rows.rows.pitch
 
-    def _result(self, labels: Arrays) -> PanopticResult:
+    def result(self, labels: Arrays) -> PanopticResult:
         plants, leaves = self._scores
         return replace(
             PanopticResult.from_arrays(labels),

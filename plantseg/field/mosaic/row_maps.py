@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from plantseg.field.measure.rows.measurement import GAP_MAP, ROW_MAP
+from plantseg.field.measure.quality import CLOSED_CANOPY
+from plantseg.field.measure.rows.measurement import GAP_MAP, ROW_MAP, STAND
 from plantseg.field.measure.rows.tables import GAPS, ROW_ID, ROWS, RowTables
 from plantseg.field.mosaic.plot_rows import EDGE_CUTS_ROW, PlotRows
 from plantseg.geo.analysis import MosaicContext
 from plantseg.geo.ground import to_map
 from plantseg.geo.layers import write_layer
+from plantseg.io.tables.columns import Columns
 from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
 
 ROW_TRAITS = {
@@ -56,9 +58,13 @@ def map_rows(
         gaps.set(PLOT_INDEX, np.ma.masked_equal(plot_of_gaps, 0))
         rows.set(PLOT_INDEX, in_plots.plot_of_rows())
         sums, cut = in_plots.sums().rows(), in_plots.cut()
+        closed = {row[PLOT_INDEX] for row in tables[PLOTS] if CLOSED_CANOPY in row[FLAGS]}
+        for table in (rows, gaps):
+            _withhold(table, np.isin(table.column(PLOT_INDEX).filled(0), list(closed)))
         for row in tables[PLOTS]:
             own = sums[row[PLOT_INDEX]]
-            row |= own if own[ROWS] else {ROWS: 0}
+            if row[PLOT_INDEX] not in closed:
+                row |= own if own[ROWS] else {ROWS: 0}
             if row[PLOT_INDEX] in cut:
                 row[FLAGS].append(EDGE_CUTS_ROW)
     if path := place_for(ROW_MAP):
@@ -69,3 +75,10 @@ def map_rows(
     if path := place_for(GAP_MAP):
         lines = shapely.linestrings(to_map(mosaic.transform, ends))
         write_layer(path, GAPS, "LineString", lines, mosaic.crs, gaps, GAP_TRAITS)
+
+
+def _withhold(table: Columns, uncounted: np.ndarray) -> None:
+    """Empty the figures that need single plants, in the lines that are `uncounted` (N,)."""
+    for name in ("stand_count", "spacing_px", "spacing_cm", *STAND):
+        if name in table.names:
+            table.set(name, np.ma.masked_where(uncounted, table.column(name)))

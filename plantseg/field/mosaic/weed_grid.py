@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import geometry_mask
 
 from plantseg.errors import BadFileError
 from plantseg.field.result import WEED
@@ -37,9 +40,21 @@ class WeedGrid:
             along_rows = np.add.reduceat(pixels, lefts, axis=1, dtype=np.int32)
             sums[np.ix_(rows, columns)] += np.add.reduceat(along_rows, tops, axis=0)
 
-    def write(self, path: Path) -> None:
-        cover = self._weed / np.where(self._imaged > 0, self._imaged, np.nan)
+    def write(self, path: Path, only: np.ndarray | None, but: np.ndarray) -> None:
+        """These are outlines in the mosaic's pixels. A cell that meets one goes with it."""
+        known = (self._imaged > 0) & ~self._meeting(but)
+        if only is not None:
+            known &= self._meeting(only)
+        cover = self._weed / np.where(known, self._imaged, np.nan)
         write_grid(path, self._mosaic, cover, self._cell)
+
+    def _meeting(self, outlines: np.ndarray) -> np.ndarray:
+        """The cells that have more of any outline than its very edge."""
+        inner = shapely.buffer(outlines, -0.5)
+        if not len(inner := inner[~shapely.is_empty(inner)]):
+            return np.zeros(self._weed.shape, bool)
+        cells = Affine.scale(*self._cell)
+        return geometry_mask(inner, self._weed.shape, cells, all_touched=True, invert=True)
 
     def _cells(self, window: Window) -> list[np.ndarray]:
         """The cell of each of its rows, and of each of its columns."""

@@ -1,0 +1,48 @@
+"""`--examples` from an output folder: the plants of the images that a person has reviewed."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from plantseg.batch.example_file import Examples
+from plantseg.batch.stored_tables import predicted_of
+from plantseg.datasets.predictions import predictions_in, reviewed_records
+from plantseg.errors import BadFileError, UsageError
+from plantseg.runtime.files import absolute, relative
+from plantseg.store.identity import holds
+from plantseg.store.records import image_root
+from plantseg.store.verdicts import Verdicts
+from plantseg.task.base import Task
+from plantseg.task.labels import AS_WRITTEN, Sample
+
+log = logging.getLogger(__name__)
+
+
+def reviewed_examples(
+    folder: Path, task: Task[Any], out: Path, root: Path, images: Collection[str]
+) -> Examples:
+    """`out`, `root` and `images` are this run's. The `folder` may be `out` itself."""
+    is_own = out.is_dir() and folder.samefile(out)
+    store = predictions_in(folder, root if is_own else None)
+    if not (store and store.job and store.job["task"] == task.name and task.classifier):
+        raise UsageError(f"--examples {folder} is not an output folder of predict for {task.name}")
+    their_root, found, gone = root if is_own else image_root(store), {}, []
+    for record in reviewed_records(store, Verdicts(store)):
+        if not holds(path := their_root / record.image, record.source):
+            gone.append(path)
+            continue
+        files = {layer: folder / name for layer, name in record.layers.items()}
+        try:
+            labels = task.labels.read(Sample(record.image, path, files), record.size, AS_WRITTEN)
+        except BadFileError as error:
+            raise UsageError(f"{error}; --examples takes its plants") from error
+        name = record.image if is_own else relative(absolute(path), absolute(root))
+        if examples := task.classifier.examples_in(labels, predicted_of(record, folder)):
+            found[name if name in images else absolute(path).as_posix()] = examples
+    if not found:
+        cause = f"{gone[0]} has moved or changed" if gone else "its reviewed images have no plants"
+        raise UsageError(f"--examples {folder} gives no examples, as {cause}")
+    if gone:
+        log.warning("%d reviewed images, such as %s, have moved or changed.", len(gone), gone[0])
+    return found
