@@ -20,7 +20,7 @@ from recipes.data.writing import Example
 
 Builder = Callable[[Path, Path, int | None], Iterable[Example]]
 
-COMPOSITES, VAL_COMPOSITES, REMIXES, SPECIES = 6000, 24, 1400, 320
+COMPOSITES, VAL_COMPOSITES, REMIXES, SPECIES = 4400, 24, 2200, 320
 # Of each dataset, so many training photos give their plants and ground to the composites.
 STOCK = {
     "maize-beet": 110,

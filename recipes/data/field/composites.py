@@ -13,6 +13,7 @@ import numpy as np
 
 from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.imaging.drawing import clouds, heading
+from plantseg.training.augment import some_plants
 from recipes.data.field.cutouts import MOST_LEAVES
 from recipes.data.field.grounds import drawn_ground, potted
 from recipes.data.field.patches import SIDE, Patch, log_uniform, pick, view
@@ -37,7 +38,9 @@ WEED_KINDS = {
     "real": 0.3, "crop": 0.06, "seedling": 0.33, "drawn": 0.23, "rosette": 0.05, "feathery": 0.03,
 }  # fmt: skip
 NOT_SOIL = ("komatsuna", "potted-leaves", "plug-trays")
-SCENES = {"rows": 0.64, "pots": 0.2, "fallow": 0.1, "bare": 0.06}
+SCENES = {"rows": 0.64, "pots": 0.17, "fallow": 0.14, "bare": 0.05}
+RADII = {(9, 40): 0.3, (30, 120): 0.42, (90, 240): 0.28}  # of the crop: from a drone to a close-up
+OVERGROWN = 0.45  # the chance of real weeds' foliage among plants that are not tiny
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class Light:
 
 def compose(rng: np.random.Generator, stock: Stock, side: int = SIDE) -> Patch:
     scene = rng.choice(list(SCENES), p=list(SCENES.values()))
-    radius = log_uniform(rng, 9, 40) if rng.random() < 0.35 else log_uniform(rng, 30, 190)
-    weedy = scene == "rows" and radius > 40 and rng.random() < 0.14
+    radius = log_uniform(rng, *rng.choice(list(RADII), p=list(RADII.values())))
+    weedy = scene == "rows" and radius > 40 and rng.random() < 0.1
     pixels, labels = ground(rng, stock, side, weedy)
     green = rng.choice(GREENS if rng.random() > RED_CROPS else REDS)
     green = green * np.exp(rng.normal(0, 0.14) + rng.normal(0, 0.04, 3))
@@ -94,6 +97,8 @@ def compose(rng: np.random.Generator, stock: Stock, side: int = SIDE) -> Patch:
     ]
 
     canvas, light = Canvas(pixels, labels), Light.draw(rng)
+    if scene in ("rows", "fallow") and radius > 22 and not weedy and rng.random() < OVERGROWN:
+        canvas.overgrow(rng, stock, radius, green, light.direction)
     for plant in plants:
         canvas.paste(rng, plant, light.direction)
     return canvas.finish(light)
@@ -124,11 +129,7 @@ class Canvas:
             stamp.pixels[level], warp, size, borderValue=(*stamp.colour.tolist(), 0)
         )
         mask = cv2.threshold(cv2.extractChannel(rgba, 3), 110, 255, cv2.THRESH_BINARY)[1]
-        # Half of the tint is added rather than multiplied, so that highlights stay pale.
-        gain = np.sqrt(plant.colour / (stamp.colour + 1) * plant.colour.sum() / stamp.colour.sum())
-        tint = np.zeros((3, 5))
-        tint[:, :3], tint[:, 4] = np.diag(gain), plant.colour - gain * stamp.colour
-        cv2.copyTo(cv2.transform(rgba, tint), mask, self.foliage[box])
+        cv2.copyTo(_tinted(rgba[..., :3], stamp.colour, plant.colour), mask, self.foliage[box])
         self.alpha[box] |= mask
         self.shade(mask, left, top, sun * plant.radius)
 
@@ -141,6 +142,30 @@ class Canvas:
         constants = (plant.kind, self.plants * (plant.kind != SOIL))
         layers = [np.full(mask.shape, value, np.uint16) for value in constants]
         cv2.copyTo(cv2.merge([*layers, leaves]), mask, self.labels[box])
+
+    def overgrow(
+        self,
+        rng: np.random.Generator,
+        stock: Stock,
+        crop_radius: float,
+        green: np.ndarray,
+        sun: np.ndarray,
+    ) -> None:
+        """Lay another field's foliage down as weeds, in about the crop's colour."""
+        photo = pick(rng, pick(rng, stock.thickets))
+        zoom = np.clip(np.sqrt(crop_radius / 110) * log_uniform(rng, 0.55, 1.7), 0.3, 1.8)
+        pixels, labels = view(rng, photo.pixels, photo.labels, zoom, len(self.ground), mirror=True)
+        foliage = labels[..., 0] > 0
+        if rng.random() < 0.5:
+            foliage = some_plants(rng, foliage)
+        if foliage.any():
+            mask = foliage * np.uint8(255)
+            own = np.array(cv2.mean(pixels, mask)[:3])
+            colour = own + rng.uniform(0.2, 1) * (green - own)
+            cv2.copyTo(_tinted(pixels, own, colour), mask, self.foliage)
+            self.alpha |= mask
+            self.shade(mask, 0, 0, sun * 25 * zoom)
+            self.labels[foliage] = WEED, 0, 0
 
     def shade(self, mask: np.ndarray, left: int, top: int, offset: np.ndarray) -> None:
         left, top = left + int(offset[0]), top + int(offset[1])
@@ -158,6 +183,12 @@ class Canvas:
         outlines = cv2.morphologyEx(self.alpha, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         cv2.copyTo(cv2.GaussianBlur(pixels, (3, 3), 0.7), outlines, pixels)
         return pixels, self.labels
+
+
+def _tinted(pixels: np.ndarray, mean: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """Half of the tint is added rather than multiplied, so that highlights stay pale."""
+    gain = np.sqrt(colour / (mean + 1) * colour.sum() / (mean.sum() + 1))
+    return cv2.transform(pixels, np.c_[np.diag(gain), colour - gain * mean])
 
 
 def ground(rng: np.random.Generator, stock: Stock, side: int, weedy: bool) -> Patch:
@@ -195,7 +226,9 @@ def _crops(
     rng: np.random.Generator, stock: Stock, side: int, radius: float, green: np.ndarray
 ) -> Iterator[Planting]:
     """Rows in which neighbours often touch, some plants lag behind, and some are missing."""
-    plants = _species(rng, stock.crops, CROP_KINDS)
+    # Few species were seen closely enough to be pasted large.
+    choices = [_species(rng, stock.crops, CROP_KINDS) for _ in range(1 + int(radius // 60))]
+    plants = next((own for own in choices if 1.8 * own[-1].radius > radius), choices[0])
     radius = min(radius, 2.2 * plants[-1].radius)
     step = radius * log_uniform(rng, 0.85, 3.2) + rng.uniform(3, 24)
     gap = max(step * rng.uniform(1.2, 3), radius * 2.2, rng.uniform(70, 330))
@@ -240,7 +273,7 @@ def weeds(
     for _ in range(int(rng.integers(1, 5) * (side / SIDE) ** 0.5)):
         plants = _species(rng, stock.weeds, WEED_KINDS)
         share = log_uniform(rng, 0.12, 0.65) if rng.random() < 0.72 else log_uniform(rng, 0.6, 2)
-        radius = float(np.clip(crop_radius * share, 6, min(130, 2.2 * plants[-1].radius)))
+        radius = float(np.clip(crop_radius * share, 6, min(190, 2.2 * plants[-1].radius)))
         other = rng.choice(WEED_COLOURS if rng.random() < 0.25 else GREENS)
         colour = green + rng.uniform(0, 1) * (other - green)
         most = min(22, 1 + 450 / radius) / (1 + 1.5 * (share > 0.6)) * (side / SIDE) ** 1.75

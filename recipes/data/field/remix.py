@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from plantseg.field.result import CROP, SOIL, UNKNOWN
-from recipes.data.field.composites import Canvas, Light, ground, weeds
+from recipes.data.field.composites import OVERGROWN, Canvas, Light, ground, weeds
 from recipes.data.field.cutouts import COARSELY_OUTLINED
 from recipes.data.field.patches import Patch, bent, log_uniform, pick, view
 from recipes.data.field.photo import Photo
@@ -21,13 +21,13 @@ FIELDS = {  # with the range of each one's zoom
     "beet-midseason": (0.5, 1.8),
     "maize-grey": (0.3, 1.4),
     "maize-pale": (0.4, 1.4),
-    "bean": (0.55, 1.5),
-    "cauliflower": (0.5, 1.3),
-    "soy": (0.7, 1.6),
+    "bean": (0.6, 2.2),
+    "cauliflower": (0.5, 1.7),
+    "soy": (0.7, 2),
     "komatsuna": (0.7, 1.8),
     "phenobench": (0.5, 1.5),
     "rice": (0.4, 0.8),
-    "sesame": (0.4, 1),
+    "sesame": (0.35, 1.1),
     "plug-trays": (0.8, 2),
     "maize-straw": (0.7, 1.6),
     "arabidopsis": (0.5, 1.3),
@@ -71,6 +71,8 @@ def remixed(rng: np.random.Generator, patch: Patch, stock: Stock, field: str) ->
         canvas = Canvas(pixels, labels.copy(), FIRST_ID)
     if not moved or rng.random() < NEW_WEEDS:
         colour = np.array(cv2.mean(pixels, crop.view(np.uint8))[:3]) + 1
+        if field != "rice" and rng.random() < OVERGROWN:  # grass among grass has no answer
+            canvas.overgrow(rng, stock, radius, colour, light.direction)
         for weed in weeds(rng, stock, side, radius, colour):
             canvas.paste(rng, weed, light.direction)
     mixed, mixed_labels = canvas.finish(light)

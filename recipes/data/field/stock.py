@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from plantseg.field.result import CROP, SOIL, WEED
+from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
 from recipes.data.field.cutouts import (
     Cutout,
     lone_plants,
@@ -20,8 +20,8 @@ from recipes.data.field.cutouts import (
 )
 from recipes.data.field.litter import strew
 from recipes.data.field.patches import pick
-from recipes.data.field.photo import Photo
-from recipes.data.field.refine import greenness
+from recipes.data.field.photo import Photo, stack
+from recipes.data.field.refine import greenness, grown
 from recipes.data.field.sprites import (
     feathery,
     grass,
@@ -37,6 +37,11 @@ GREEN = np.array([90, 125, 55])  # of the drawn plants; each composite recolours
 GRASSES = ("black-grass", "loose-silky-bent", "common-wheat")
 NO_GROUND = ("strawberry-leaflets", "arabidopsis", "potato-5", "potato-DJI", "potato-weeds")
 PLANTS_OF_A_SPECIES = 5
+# The class of each field whose foliage can overgrow another crop. Cereals stand in for wild grasses.
+THICKETS = (
+    *(("cauliflower", WEED), ("maize-in-grass", WEED), ("sesame", WEED), ("rice", WEED)),
+    *(("potato-weeds", WEED), ("bean", WEED), ("wheat-young", CROP), ("rice", CROP)),
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,7 @@ class Stock:
     weeds: dict[str, list[Species]]
     soils: list[list[Photo]]  # by field
     weedy: list[Photo]
+    thickets: list[list[Photo]]  # by field, with only the foliage to be pasted left in the labels
 
 
 def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
@@ -131,7 +137,18 @@ def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
         for name in ("weeds-only", "maize-in-grass", "cauliflower")
         for photo in fields[name][:: len(fields[name]) // 12 + 1]
     ]
-    return Stock(crops, weeds, list(filter(None, soils)), weedy)
+    thickets = [list(_thickets(fields[name], kind)) for name, kind in THICKETS]
+    return Stock(crops, weeds, list(filter(None, soils)), weedy, list(filter(None, thickets)))
+
+
+def _thickets(photos: Sequence[Photo], kind: int) -> Iterator[Photo]:
+    for photo in photos:
+        semantics = photo.labels[..., 0]
+        # The rims of many leaves are unlabelled.
+        rims = (semantics == UNKNOWN) & grown(semantics == kind, 3)
+        foliage = (semantics == kind) | (rims & (greenness(photo.pixels) > 0.12))
+        if 0.015 < foliage.mean() < 0.6:
+            yield replace(photo, labels=stack(foliage))
 
 
 def _stamps(plants: Sequence[Cutout]) -> Species:
