@@ -118,7 +118,9 @@ class PanopticProcessor:
             return self._predict_tiles(forward, pixels, Grid.for_network(size, self._tile))
         arrays = forward(pixels)
         result = PanopticResult.from_arrays(arrays)
-        found = max(len(result.plant_scores), len(result.leaf_scores))
+        features = result.plant_features
+        plants = len(result.plant_scores) if features is None else (features[:, AREA] > 0).sum()
+        found = max(plants, len(result.leaf_scores))
         if self.settings.split_crowded and found >= CROWDED * arrays["capacity"]:
             if max(size) > SMALLEST_HALVED:
                 return self._predict_tiles(forward, pixels, Grid.halving(size))

@@ -25,6 +25,7 @@ WHOLE_CLASS[NOT_CROP] = NOT_CROP
 LAYER_FIELDS = {"semantics": "semantics", "plant_instances": "plants", "leaf_instances": "leaves"}
 SCORE_FIELDS = ("plant_scores", "leaf_scores")
 # The columns of `plant_features`: pixels, x and y, the logit of crop against weed, and mean RGB.
+# A fragment, which is foliage that was not parted into plants, has a row too, with no area.
 FEATURES, COVER_FRACTION = "plant_features", "cover_fraction"
 AREA, PLACE, CROP_LOGIT, COLOUR = 0, slice(1, 3), 3, slice(4, 7)
 EMBEDDING = slice(COLOUR.stop, None)  # the rest, which is empty for a model without one
@@ -51,7 +52,7 @@ class PanopticResult:
     boxes: np.ndarray | None = None  # (N, 5): class, centre x, y, width, height; NaN for a point
     image_size: tuple[int, int] | None = None  # (H, W); needed only where there is no map
     # From the field network, for the ids from 1 to N: what `classify` needs, and then its answer.
-    plant_features: np.ndarray | None = None  # (N, 7)
+    plant_features: np.ndarray | None = None  # (N, 7 + E)
     crop_probabilities: np.ndarray | None = None  # (N,)
     plant_kinds: np.ndarray | None = None  # (N,) str: a weed's own name, or nothing
     prediction: Mapping[str, np.ndarray] | None = None  # as it was before it had classes

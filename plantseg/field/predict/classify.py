@@ -28,18 +28,19 @@ class Classification:
 
     probabilities: np.ndarray  # (N,): of being a crop
     scraps: np.ndarray  # (N,) bool: crops that are too small beside their neighbours to count
+    fragments: np.ndarray  # (N,) bool: foliage that was not parted into plants
     logits: np.ndarray  # (N,): the default's, which `Head.fit` takes as its prior
     soil: np.ndarray  # (N,) bool: what the examples show to be no plant
     kinds: np.ndarray  # (N,) str: the name of a weed, where the examples give one
 
     @classmethod
     def of(cls, features: np.ndarray, head: Head | None = None, no_weeds: bool = False) -> Self:
-        """From plant features (N, F). An id that is not in use has no area, and gets 0."""
-        used = features[:, AREA] > 0
-        default, usual_areas = np.zeros((2, len(features)))
-        context = context_of(features[used])
-        default[used] = default_logits(features[used], context)
-        usual_areas[used] = context.usual_area
+        """From plant features (N, F). An id that is not in use has none, and gets 0."""
+        used, is_plant = features.any(1), features[:, AREA] > 0
+        default, usual_areas = features[:, CROP_LOGIT].astype(float), np.zeros(len(features))
+        context = context_of(features[is_plant])
+        default[is_plant] = default_logits(features[is_plant], context)
+        usual_areas[is_plant] = context.usual_area
         probabilities = sigmoid(head.logits(features, default) if head else default) * used
         # Without weeds, a small plant that would have been one is a crop like any other.
         scraps = (probabilities > 0.5) & (features[:, AREA] < SCRAP * usual_areas)
@@ -48,10 +49,10 @@ class Classification:
         soil = head.is_soil(features) & used if head else np.zeros_like(used)
         is_crop = probabilities > 0.5
         kinds = np.where(is_crop, "", head.kind(features) if head else "")
-        return cls(probabilities, scraps, default, soil, kinds)
+        return cls(probabilities, scraps, used & ~is_plant, default, soil, kinds)
 
     def apply(self, result: PanopticResult) -> PanopticResult:
-        """Give each plant its class. A weed loses its leaves, and a scrap counts as cover only."""
+        """Give each plant its class. A weed loses its leaves. Scraps and fragments are cover only."""
         semantics, plants, leaves = result.known_semantics, result.plants, result.leaves
         if plants is not None:
             classes = np.r_[0, np.where(self.probabilities > 0.5, CROP, WEED)].astype(np.uint8)
@@ -61,6 +62,7 @@ class Classification:
             if (dropped := self.scraps | self.soil).any():
                 counted = np.r_[True, ~dropped].take(plants)
                 plants, leaves = plants * counted, None if leaves is None else leaves * counted
+            plants = plants * np.r_[True, ~self.fragments].take(plants)
         return replace(
             result,
             semantics=semantics,

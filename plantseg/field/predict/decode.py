@@ -18,6 +18,7 @@ MIN_MASK_SCORE = 0.02  # enough for foliage that no other query wants, such as a
 FAINT_LOGIT = -4.0  # a lower mask logit cannot reach that score
 SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outweigh soil together
 MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
+FRAGMENT_SIDE, MIN_FRAGMENT = 64, 32  # pixels; foliage of no plant is classified square by square
 MAX_LOGIT = 6.0  # so that a few very sure pixels do not decide a plant's class
 # BLAS starts threads of its own for a larger product, and they would spin on other images' cores.
 QUERIES_AT_ONCE, POINTS_AT_ONCE = 16, 512
@@ -84,7 +85,8 @@ def label_foliage(
 ) -> Arrays:
     """RGB `pixels` (H, W, 3) -> the arrays of a `PanopticResult`, and the queries' `capacity`.
 
-    Each pixel has its own class here, and weeds have leaves. `classify` settles both.
+    Each pixel has its own class here, weeds have leaves, and fragments have plant ids, with no area
+    among their features. `classify` settles all three.
     """
     output = forward(pixels)
     side = output["semantic_logits"].shape[1] // output["plant_features"].shape[1]
@@ -107,18 +109,24 @@ def label_foliage(
     is_crop = np.where(runs.spread(leaves > 0), runs.spread(by_leaf), looks) > 0
     semantics = np.where(is_crop, np.uint8(CROP), np.uint8(WEED))
 
+    plants, leaves, queries = runs.spread(plants), runs.spread(leaves), len(plant_scores)
+    count = queries + _number_fragments(foliage, plants, leaves, is_crop, first=queries + 1)
+    runs = Runs(plants, leaves)
+    owners = plants[runs.starts]
+
     colours = pixels.reshape(-1, 3).take(foliage.index, 0).T
     values = (foliage.x, foliage.y, looks.clip(-MAX_LOGIT, MAX_LOGIT), *colours, certainty)
-    areas, means = runs.means(plants, len(plant_scores), *values)
+    areas, means = runs.means(owners, count, *values)
     class_logits = output["plant_class_logits"]
-    means[:, 2] = (means[:, 2] + class_logits[:, CROP] - class_logits[:, WEED]) / 2
+    means[:queries, 2] = (means[:queries, 2] + class_logits[:, CROP] - class_logits[:, WEED]) / 2
+    areas[queries:] = 0
     features = np.column_stack([areas, means[:, :-1]])
     if "appearance" in output:
-        described = _embeddings(output["appearance"], foliage, runs, plants, len(plant_scores))
+        described = _embeddings(output["appearance"], foliage, runs, owners, count)
         features = np.hstack([features, described])
     arrays = (
-        *map(foliage.as_image, (semantics, runs.spread(plants), runs.spread(leaves))),
-        plant_scores * means[:, -1],
+        *map(foliage.as_image, (semantics, plants, leaves)),
+        np.pad(plant_scores, (0, count - queries), constant_values=1) * means[:, -1],
         leaf_scores * of_leaves[:, 1],
         features,
         output["capacity"],
@@ -156,6 +164,23 @@ class Runs:
         areas, *sums = (np.bincount(ids, x, count + 1)[1:] for x in (self.lengths, *of_runs))
         means = np.stack(sums, 1) / areas.clip(1)[:, None]
         return areas.astype(np.float32), means.astype(np.float32)
+
+
+def _number_fragments(
+    foliage: Foliage, plants: np.ndarray, leaves: np.ndarray, is_crop: np.ndarray, first: int
+) -> int:
+    """Give ids from `first` to the foliage that has none in `plants` (N,), and return how many.
+
+    A tangle of grass is not parted into plants, yet a user's examples must be able to change its
+    class. A fragment is a leaf without a plant, or else what one class has of a square.
+    """
+    loose = np.flatnonzero(plants == 0)
+    across = foliage.size[1] // FRAGMENT_SIDE + 1
+    squares = foliage.y[loose] // FRAGMENT_SIDE * across + foliage.x[loose] // FRAGMENT_SIDE
+    keys = np.where(leaves[loose] > 0, 3 * leaves[loose] + 2, 3 * squares + is_crop[loose])
+    kept = np.bincount(keys) >= MIN_FRAGMENT
+    plants[loose] = ((first - 1 + kept.cumsum()) * kept)[keys]
+    return int(kept.sum())
 
 
 def _embeddings(

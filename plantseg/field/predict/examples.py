@@ -25,14 +25,14 @@ class Head:
     centre: np.ndarray  # (D,): the examples' mean
     crop_weights: np.ndarray  # (D + 2,): the last two are a bias, and a weight on the default
     soil_weights: np.ndarray | None  # (D + 1,); None if nothing was marked as soil
-    weeds: np.ndarray  # (K, D): the examples of weeds
+    weeds: np.ndarray  # (K, D + 1): the examples of weeds
     kinds: np.ndarray  # (K,) str: each one's own name, or nothing
 
     @classmethod
     def fit(cls, features: np.ndarray, logits: np.ndarray, classes: Sequence[str]) -> Self:
         """From M marked plants' features (M, F), their default logits of crop, and their names."""
         names, described = np.array(classes), _described(features)
-        centre = described.mean(0)
+        centre = np.ma.masked_invalid(described).mean(0).filled(np.nan)
         inputs, is_plant = _inputs(described, centre), names != SOIL
         with_default = np.column_stack([inputs, logits * OF_DEFAULT])[is_plant]
         crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[is_plant])
@@ -41,7 +41,7 @@ class Head:
             soil = _logistic_ridge(inputs, ~is_plant, np.full(len(names), SOIL_LOGIT))
         is_weed = is_plant & (names != CROP)
         kinds = np.where(names == WEED, "", names)[is_weed]
-        return cls(centre, crop, soil, described[is_weed], kinds)
+        return cls(centre, crop, soil, inputs[is_weed], kinds)
 
     def logits(self, features: np.ndarray, default: np.ndarray) -> np.ndarray:
         """(N,): of crop against weed."""
@@ -59,19 +59,19 @@ class Head:
             return np.full(len(features), "")
         from scipy.spatial import KDTree  # slow to import
 
-        return self.kinds[KDTree(self.weeds).query(_described(features))[1]]
+        return self.kinds[KDTree(self.weeds).query(_inputs(_described(features), self.centre))[1]]
 
 
 def _described(features: np.ndarray) -> np.ndarray:
-    """(N, D). Colours are ratios, so that shade matters little."""
+    """(N, D). Colours are ratios, so that shade matters little. A fragment's size is NaN."""
     red, green, blue = np.log(features[:, COLOUR] + 8).T
     tones = np.column_stack([red - green, blue - green]) * OF_LOG_COLOUR
-    size = np.log(features[:, AREA].clip(1)) * OF_LOG_AREA
+    size = np.log(np.where(features[:, AREA] > 0, features[:, AREA], np.nan)) * OF_LOG_AREA
     return np.column_stack([features[:, EMBEDDING] * OF_EMBEDDING, size, tones])
 
 
 def _inputs(described: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return np.column_stack([described - centre, np.full(len(described), OF_BIAS)])
+    return np.column_stack([np.nan_to_num(described - centre), np.full(len(described), OF_BIAS)])
 
 
 def _logistic_ridge(inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
