@@ -7,17 +7,17 @@ init: imagenet
 embedding: 16
 
 data:
-  - {path: data/field-composites, weight: 40, zoom: [0.75, 1.35]}
+  - {path: data/field-composites, weight: 43, zoom: [0.75, 1.35]}
   - {path: data/maize-beet, weight: 10, zoom: [0.4, 1.8]}
   - {path: data/bean, weight: 6, zoom: [0.5, 1.9]}
-  - {path: data/cauliflower, weight: 2, zoom: [0.6, 1.4]}
+  - {path: data/cauliflower, weight: 3, zoom: [0.6, 1.8]}
   - {path: data/soy, weight: 3.5, zoom: [0.6, 1.8]}
   - {path: data/stand-count, weight: 3, zoom: [0.6, 1.5]}
   - {path: data/komatsuna, weight: 10, zoom: [0.6, 2]}
   - {path: data/phenobench, weight: 2, zoom: [0.5, 1.6]}
-  - {path: data/rice, weight: 3.5, zoom: [0.35, 1.1]}
+  - {path: data/rice, weight: 2.5, zoom: [0.35, 1.1]}
   - {path: data/potato, weight: 4, zoom: [0.8, 2]}
-  - {path: data/wheat-young, weight: 3, zoom: [0.6, 1.6]}
+  - {path: data/wheat-young, weight: 2, zoom: [0.6, 1.6]}
   - {path: data/wheat-canopy, weight: 0.7, zoom: [0.7, 1.4]}
   - {path: data/sesame, weight: 4, zoom: [0.5, 1.2]}
   - {path: data/plug-trays, weight: 2.5, zoom: [0.7, 2.2]}
@@ -32,6 +32,7 @@ augment: {patch: 416, margin: 0.95, camera: true, harsh_light: 0.7, copy_paste: 
 epochs: 20
 epoch_size: 25600
 batch_size: 32
+optimizer: muon
 learning_rate: 0.002
 backbone_rate: 0.3
 schedule: wsd

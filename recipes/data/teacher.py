@@ -14,11 +14,16 @@ PROMPTS_AT_ONCE = 16
 
 
 class Teacher:
-    def __init__(self) -> None:
-        from transformers import Sam2Model
+    def __init__(self, side: int = SIDE) -> None:
+        """It sees each image as a square of that `side`. A smaller one is quicker and coarser."""
+        from transformers import Sam2Config, Sam2Model
 
-        self._compute = choose_compute()
-        self._model = Sam2Model.from_pretrained(MODEL).eval().to(self._compute.device)
+        config: Any = Sam2Config.from_pretrained(MODEL)
+        config.prompt_encoder_config.image_size = side
+        config.vision_config.backbone_feature_sizes = [[side // by] * 2 for by in (4, 8, 16)]
+        self._side, self._compute = side, choose_compute()
+        self._model = Sam2Model.from_pretrained(MODEL, config=config).eval()
+        self._model.to(self._compute.device)
         self._pixels: np.ndarray | None = None
         self._embeddings: Any = None
 
@@ -33,7 +38,7 @@ class Teacher:
         """
         height, width = pixels.shape[:2]
         prompts = np.asarray(boxes if points is None else points, np.float32)
-        scaled = torch.from_numpy(prompts * np.resize([SIDE / width, SIDE / height], prompts.shape))
+        scaled = torch.from_numpy(prompts * self._side / np.resize([width, height], prompts.shape))
         masks, scores = [], []
         with self._compute.autocast():
             if pixels is not self._pixels:
@@ -52,8 +57,8 @@ class Teacher:
         return np.array(masks), np.concatenate(scores)
 
     def _encode(self, pixels: np.ndarray) -> Any:
-        kind = cv2.INTER_CUBIC if max(pixels.shape) < SIDE else cv2.INTER_AREA
-        square = cv2.resize(pixels, (SIDE, SIDE), interpolation=kind)
+        kind = cv2.INTER_CUBIC if max(pixels.shape) < self._side else cv2.INTER_AREA
+        square = cv2.resize(pixels, (self._side, self._side), interpolation=kind)
         image = torch.from_numpy((square - IMAGENET_MEAN) / IMAGENET_STD).float()
         batch = image.permute(2, 0, 1)[None].to(self._compute.device)
         return self._model.get_image_embeddings(batch)

@@ -52,7 +52,7 @@ class Classification:
         return cls(probabilities, scraps, used & ~is_plant, default, soil, kinds)
 
     def apply(self, result: PanopticResult) -> PanopticResult:
-        """Give each plant its class. A weed loses its leaves. Scraps and fragments are cover only."""
+        """Give each plant its class. Weeds lose their leaves; scraps and fragments, their ids."""
         semantics, plants, leaves = result.known_semantics, result.plants, result.leaves
         if plants is not None:
             classes = np.r_[0, np.where(self.probabilities > 0.5, CROP, WEED)].astype(np.uint8)

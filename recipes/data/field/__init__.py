@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from recipes.data.field import sources
+from recipes.data.field.boxed import OUTSIDE, with_outlines
 from recipes.data.field.composites import compose
 from recipes.data.field.leaves import WINDOWS, with_leaves
 from recipes.data.field.patches import tiled
@@ -41,6 +42,15 @@ STOCK = {
     "maize-straw": 5,
     "stony": 9,
 }
+# Likewise for the sources that a run which measures transfer leaves out.
+MORE_STOCK = {
+    "peanut-train": 170,
+    "tobacco-train": 170,
+    "basil-train": 27,
+    "maize-red-soil-train": 11,
+    "plates": 12,
+}
+MORE_COMPOSITES, MORE_REMIXES = 1300, 1100
 
 
 def _imported(importer: sources.Importer, across: int = 1) -> Builder:
@@ -53,7 +63,7 @@ def _imported(importer: sources.Importer, across: int = 1) -> Builder:
             if photo.split != "train":
                 yield photo.example()
                 continue
-            photo = refine(photo)
+            photo = with_outlines(photo) if photo.field in OUTSIDE else refine(photo)
             if photo.field in WINDOWS and seen[photo.field] % WINDOWS[photo.field][1] == 0:
                 photo = with_leaves(photo)
             seen[photo.field] += 1
@@ -73,20 +83,28 @@ def _imported(importer: sources.Importer, across: int = 1) -> Builder:
     return build
 
 
-def _stock_photos(out: Path) -> list[Photo]:
-    return [photo for name, most in STOCK.items() for photo in training_photos(out / name, most)]
+def _stock_photos(out: Path, counts: dict[str, int]) -> list[Photo]:
+    return [photo for name, most in counts.items() for photo in training_photos(out / name, most)]
 
 
-def _composites(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
-    photos = _stock_photos(out)
-    stock = gather(photos, root / "field/seedlings", min(SPECIES, limit or SPECIES))
-    for number in range(limit or COMPOSITES):
-        split = "val" if number < min(VAL_COMPOSITES, (limit or COMPOSITES) // 4) else "train"
-        pixels, labels = compose(np.random.default_rng([1, number]), stock)
-        yield Photo("composites", f"composite_{number:05}", split, pixels, labels).example()
-    made = remixes(np.random.default_rng(2), photos, stock)
-    for number, (pixels, labels) in enumerate(islice(made, limit or REMIXES)):
-        yield Photo("remixes", f"remix_{number:05}", "train", pixels, labels).example()
+def _composites(more: dict[str, int], composites: int, remixed: int, seed: int) -> Builder:
+    """From the `STOCK` and any `more`. If there are more, only those are remixed."""
+
+    def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
+        photos, added = _stock_photos(out, STOCK), _stock_photos(out, more)
+        stock = gather(photos + added, root / "field/seedlings", min(SPECIES, limit or SPECIES))
+        for number in range(limit or composites):
+            split = "val" if number < min(VAL_COMPOSITES, (limit or composites) // 4) else "train"
+            pixels, labels = compose(np.random.default_rng([seed, number]), stock)
+            yield Photo("composites", f"composite_{number:05}", split, pixels, labels).example()
+        made = remixes(np.random.default_rng(seed + 1), added or photos, stock)
+        for number, (pixels, labels) in enumerate(islice(made, limit or remixed)):
+            yield Photo("remixes", f"remix_{number:05}", "train", pixels, labels).example()
+
+    return build
+
+
+TOBACCO, BASIL = map(sources.boxed_for_testing, ("leaves/tobacco", "field/basil-tray"))
 
 
 DATASETS: dict[str, Builder] = {
@@ -111,12 +129,20 @@ DATASETS: dict[str, Builder] = {
     ),
     "stony": _imported(sources.unlabelled("stony", "field/unlabelled", "stony_*")),
     "ewis": _imported(sources.unlabelled("ewis", "field/unlabelled", "ewis_202106*")),
-    "field-composites": _composites,
+    "field-composites": _composites({}, COMPOSITES, REMIXES, seed=1),
     # Whole sources for testing. Nothing is trained or chosen on them.
     "beet-tan": _imported(sources.unseen_group("beet-tan")),
     "maize-dark": _imported(sources.unseen_group("maize-dark")),
     "peanut": _imported(sources.peanut),
     "maize-red-soil": _imported(sources.maize_on_red_soil),
-    "tobacco": _imported(sources.boxed_for_testing("leaves/tobacco")),
-    "basil-tray": _imported(sources.boxed_for_testing("field/basil-tray")),
+    "tobacco": _imported(TOBACCO),
+    "basil-tray": _imported(BASIL),
+    # The last four again, for the weights that are shipped once transfer has been measured.
+    "peanut-train": _imported(sources.for_training(sources.peanut, val_every=9)),
+    "maize-red-soil-train": _imported(sources.for_training(sources.maize_on_red_soil, 9)),
+    "tobacco-train": _imported(sources.for_training(TOBACCO, val_every=9)),
+    "basil-train": _imported(sources.for_training(BASIL, 9)),
+    "maize-strip": _imported(sources.unlabelled("maize-strip", "field/unlabelled", "maize-strip*")),
+    "plates": _imported(sources.unlabelled("plates", "field/arabidopsis-plates")),
+    "more-composites": _composites(MORE_STOCK, MORE_COMPOSITES, MORE_REMIXES, seed=3),
 }

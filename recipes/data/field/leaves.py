@@ -22,7 +22,11 @@ WINDOWS = {
     "sesame": (480, 10),
     "arabidopsis": (440, 2),
     "plug-trays": (230, 3),
+    "tobacco": (400, 12),
+    "basil-tray": (400, 2),
+    "plates": (256, 3),
 }
+SAM_SIDE, QUICKLY = 1024, {"tobacco": 512, "basil-tray": 512, "plates": 512}
 
 
 def with_leaves(photo: Photo) -> Photo:
@@ -35,11 +39,11 @@ def with_leaves(photo: Photo) -> Photo:
     window = tuple(slice(at, at + side) for at in corner)
 
     pixels, crop, leaves = photo.pixels[window], crop[window], np.zeros((side, side), np.uint8)
-    untried = crop.copy()
+    untried, sam = crop.copy(), teacher(QUICKLY.get(photo.field, SAM_SIDE))
     for _ in range(ROUNDS):
         if not (points := _deepest_points(untried)):
             break
-        masks, scores = _teacher().masks(pixels, points=np.array(points))
+        masks, scores = sam.masks(pixels, points=np.array(points))
         masks, scores = masks.reshape(-1, side, side), scores.ravel()
         for best in np.argsort(-scores)[: np.count_nonzero(scores > LEAST_SCORE)]:
             if _is_leaf(mask := masks[best], crop) and (leaves[mask] > 0).mean() < 0.15:
@@ -52,10 +56,10 @@ def with_leaves(photo: Photo) -> Photo:
 
 
 @cache
-def _teacher() -> Any:
+def teacher(side: int) -> Any:
     from recipes.data.teacher import Teacher  # slow to import
 
-    return Teacher()
+    return Teacher(side)
 
 
 def _deepest_points(untried: np.ndarray) -> list[list[int]]:

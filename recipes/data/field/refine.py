@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from plantseg.field.result import CROP, NOT_CROP, SOIL, UNKNOWN, WEED
 from plantseg.instances.regions import instances
@@ -19,6 +20,9 @@ GREEN_LIMITS = {
     "maize-straw": (0.17, 0.23),
     "stony": (0.09, 0.14),
     "ewis": (0.12, 0.18),
+    "maize-red-soil": (0.15, 0.23),
+    "maize-strip": (0.15, 0.23),
+    "plates": (0.1, 0.2),
 }
 LARGEST_WEED = 1500  # pixels; a larger patch is usually several plants
 # In these images, some plants of the crop are labelled as weeds. They are among the largest.
@@ -48,10 +52,12 @@ def refine(photo: Photo) -> Photo:
     if photo.field not in CLOSED_CANOPIES:
         green -= min(np.median(green), 0.03)
     if photo.boxes is not None:
-        fill = {"plug-trays": _fill_cells, "sesame": _fill_loose_boxes}.get(
-            photo.field, _fill_boxes
-        )
-        fill(semantics, plants, green, photo)
+        fills = {
+            "plug-trays": _fill_cells,
+            "sesame": _fill_loose_boxes,
+            "maize-red-soil": _share_out,
+        }
+        fills.get(photo.field, _fill_boxes)(semantics, plants, green, photo)
     elif photo.field == "soy":  # its polygons take in ground, and miss many weeds
         semantics[(semantics == SOIL) & grown(green > 0.17, 1)] = UNKNOWN
         semantics[(plants > 0) & ~grown(green > 0.08, 1)] = UNKNOWN
@@ -72,7 +78,10 @@ def refine(photo: Photo) -> Photo:
             semantics[(semantics == SOIL) & (green > 0.16)] = UNKNOWN
         # Grown beet is round, so a long patch of it is several plants.
         longest = 1.55 if photo.field.startswith(("beet-midseason", "potato")) else 3.2
-        crops = _typical_crops(semantics == CROP, longest)
+        if photo.field == "peanut":  # its many stray leaflets would pass for the typical plant
+            crops = _typical_crops(_lone_plants(semantics == CROP, 8, 9000, np.inf) > 0, 1.8, 8)
+        else:
+            crops = _typical_crops(semantics == CROP, longest)
         weeds = _lone_plants(semantics == WEED, 2, 0, LARGEST_WEED)
         plants = np.where(weeds > 0, weeds + crops.max(), crops)
     plants = plants * np.isin(semantics, (CROP, WEED))
@@ -90,7 +99,26 @@ def _by_colour(semantics: np.ndarray, photo: Photo) -> np.ndarray:
     crop = _lone_plants(green > most, 2, 25, np.inf) > 0
     semantics[~grown(green > least, 1)] = SOIL
     semantics[crop] = CROP
+    if photo.field == "plates":
+        return _lone_plants(crop, 8, 60, np.inf)
+    if photo.field == "maize-strip":  # nearly all its plants touch
+        return np.zeros_like(semantics)
     return crop.astype(np.uint16) if is_rosette else _typical_crops(crop, 3.2)
+
+
+def _share_out(semantics: np.ndarray, plants: np.ndarray, green: np.ndarray, photo: Photo) -> None:
+    """Each patch of green is shared among the points on it. One that has none may be a weed."""
+    assert photo.boxes is not None
+    _by_colour(semantics, photo)
+    patches = _lone_plants(semantics == CROP, 3, 0, np.inf)
+    pixels, points = np.argwhere(patches), photo.boxes[:, 2:0:-1]
+    patch_of_point = patches[*pixels[KDTree(pixels).query(points)[1]].T]
+    # The patch's number is a third coordinate, so that no pixel goes to another patch's point.
+    distances, nearest = KDTree(np.c_[points, 1e4 * patch_of_point]).query(
+        np.c_[pixels, 1e4 * patches[*pixels.T]]
+    )
+    plants[*pixels.T] = (nearest + 1) * (distances < 1e3)
+    semantics[(patches > 0) & (plants == 0)] = UNKNOWN
 
 
 def _fill_cells(semantics: np.ndarray, plants: np.ndarray, green: np.ndarray, photo: Photo) -> None:
@@ -169,9 +197,9 @@ def _lone_plants(mask: np.ndarray, gap: int, least: float, most: float) -> np.nd
     return patches * ((areas >= least) & (areas <= most))[patches]
 
 
-def _typical_crops(mask: np.ndarray, elongation: float) -> np.ndarray:
+def _typical_crops(mask: np.ndarray, elongation: float, gap: int = 3) -> np.ndarray:
     """Number the patches of crop that are too small and too round to be two plants."""
-    patches = _lone_plants(mask, 3, 30, np.inf)
+    patches = _lone_plants(mask, gap, 30, np.inf)
     found = list(instances(patches))
     if not found:
         return patches

@@ -26,13 +26,18 @@ FIELDS = {  # with the range of each one's zoom
     "soy": (0.7, 2),
     "komatsuna": (0.7, 1.8),
     "phenobench": (0.5, 1.5),
-    "rice": (0.4, 0.8),
     "sesame": (0.35, 1.1),
     "plug-trays": (0.8, 2),
     "maize-straw": (0.7, 1.6),
     "arabidopsis": (0.5, 1.3),
     "potted-leaves": (0.6, 1.3),
+    "peanut": (0.4, 1),
+    "tobacco": (0.5, 1.2),
+    "basil-tray": (0.5, 1.3),
+    "maize-red-soil": (0.6, 1.8),
+    "plates": (0.6, 2),
 }
+# Rice is not among them: on soil, its tufts would teach that a wild grass is a crop.
 FEW_SHAPES = ("komatsuna", "phenobench", "arabidopsis", "potted-leaves")
 NEW_GROUND, NEW_WEEDS = 0.7, 0.6  # chances; a patch that keeps its ground always gets weeds
 FIRST_ID = 2048  # of the added plants and leaves, above those of any real patch
@@ -71,7 +76,7 @@ def remixed(rng: np.random.Generator, patch: Patch, stock: Stock, field: str) ->
         canvas = Canvas(pixels, labels.copy(), FIRST_ID)
     if not moved or rng.random() < NEW_WEEDS:
         colour = np.array(cv2.mean(pixels, crop.view(np.uint8))[:3]) + 1
-        if field != "rice" and rng.random() < OVERGROWN:  # grass among grass has no answer
+        if rng.random() < OVERGROWN:
             canvas.overgrow(rng, stock, radius, colour, light.direction)
         for weed in weeds(rng, stock, side, radius, colour):
             canvas.paste(rng, weed, light.direction)

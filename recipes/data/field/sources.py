@@ -179,6 +179,16 @@ def boxed_for_testing(folder: str) -> Importer:
     return read
 
 
+def for_training(importer: Importer, val_every: int) -> Importer:
+    """A source that is otherwise left out whole. One run of ten images in so many validates."""
+
+    def read(root: Path) -> Iterator[Photo]:
+        for number, photo in enumerate(importer(root)):
+            yield replace(photo, split="val" if (number // 10 + 1) % val_every == 0 else "train")
+
+    return read
+
+
 def _in_runs(place: float, val_from: float, test_from: float) -> str:
     """Neighbours overlap, so each split is one run of images."""
     if place >= test_from:

@@ -37,10 +37,11 @@ GREEN = np.array([90, 125, 55])  # of the drawn plants; each composite recolours
 GRASSES = ("black-grass", "loose-silky-bent", "common-wheat")
 NO_GROUND = ("strawberry-leaflets", "arabidopsis", "potato-5", "potato-DJI", "potato-weeds")
 PLANTS_OF_A_SPECIES = 5
-# The class of each field whose foliage can overgrow another crop. Cereals stand in for wild grasses.
+# The class of each field whose foliage can overgrow another crop. Cereals stand in for grasses.
 THICKETS = (
     *(("cauliflower", WEED), ("maize-in-grass", WEED), ("sesame", WEED), ("rice", WEED)),
     *(("potato-weeds", WEED), ("bean", WEED), ("wheat-young", CROP), ("rice", CROP)),
+    *(("peanut", WEED), ("tobacco", WEED)),
 )
 
 
