@@ -27,6 +27,14 @@ data:
   - {path: data/maize-straw, weight: 1, zoom: [0.7, 2]}
   - {path: data/stony, weight: 0.7, zoom: [0.4, 1.4]}
   - {path: data/ewis, weight: 0.7, zoom: [0.8, 1.8]}
+  # To measure transfer to sources that a model never saw, delete the rest of this list.
+  - {path: data/more-composites, weight: 19, zoom: [0.75, 1.35]}
+  - {path: data/peanut-train, weight: 10, zoom: [0.4, 1.2]}
+  - {path: data/tobacco-train, weight: 8, zoom: [0.45, 1.3]}
+  - {path: data/basil-train, weight: 2, zoom: [0.45, 1.3]}
+  - {path: data/maize-red-soil-train, weight: 2.5, zoom: [0.5, 1.8]}
+  - {path: data/maize-strip, weight: 1, zoom: [0.7, 2]}
+  - {path: data/plates, weight: 1, zoom: [0.5, 2]}
 
 augment: {patch: 416, margin: 0.95, camera: true, harsh_light: 0.7, copy_paste: 0.12}
 epochs: 20

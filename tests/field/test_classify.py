@@ -120,6 +120,18 @@ def test_a_scrap_of_crop_is_cover_but_no_plant():
     assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 32]], [[0, 2]]]
 
 
+def test_a_fragment_goes_by_its_looks_or_the_examples_and_is_never_a_plant():
+    features = field(plant(330, 200, -2, area=0, embedding=OTHER), plant(90, 0, 1, area=0))
+    labels = PanopticResult(*np.array([[[2, 1]], [[31, 32]], [[1, 2]]]))
+    result = Classification.of(features).apply(labels)
+    assert [layer.tolist() for layer in result.layers.values()] == [[[2, 1]], [[0, 0]], [[0, 2]]]
+
+    marked = features[[30] * 5]
+    head = Head.fit(marked, marked[:, CROP_LOGIT], ["crop"] * 5)
+    result = Classification.of(features, head).apply(labels)
+    assert [layer.tolist() for layer in result.layers.values()] == [[[1, 1]], [[0, 0]], [[1, 2]]]
+
+
 def test_without_weeds_a_small_weed_is_a_crop_and_no_scrap():
     found = Classification.of(field(plant(330, 300, -5, area=20)), no_weeds=True)
     assert found.probabilities[-1] == 1

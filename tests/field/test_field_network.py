@@ -113,8 +113,15 @@ def test_a_duplicate_is_suppressed_and_a_doubtful_query_keeps_free_foliage():
 
 def test_a_leaf_goes_whole_to_one_plant():
     result = postprocessed(([(0, 4), (4, 8)], [0.9, 0.9]), ([(1, 5)], [0.9]))
-    assert result.leaves[0].tolist() == [0] * 3 + [1] * 18 + [0] * 11  # with its faint rim
-    assert result.plants[0].tolist() == [1] * 21 + [2] * 11
+    assert result.leaves[0].tolist() == [0] * 4 + [1] * 16 + [0] * 12
+    assert result.plants[0].tolist() == [1] * 20 + [2] * 12
+
+
+def test_foliage_that_no_plant_takes_is_a_fragment_with_features_but_no_area():
+    result = postprocessed(([(0, 2)], [0.9]), ([(6, 8)], [0.9]))
+    assert result.plants[0].tolist() == [1] * 8 + [2] * 16 + [3] * 8
+    assert result.plant_features[:, AREA].tolist() == [80, 0, 0]
+    assert result.plant_features[1:, COLOUR].tolist() == [[10, 200, 30]] * 2
 
 
 def test_imagery_is_resampled_only_to_the_nearest_scale_in_range():

@@ -1,5 +1,6 @@
 """The field model's recipe at its smallest, on generated stand-ins for the public data."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from plantseg.datasets.dataset import open_dataset
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
 from plantseg.field.task import TASK
-from recipes.data.field import DATASETS, STOCK, sources
+from recipes.data.field import DATASETS, MORE_STOCK, STOCK, sources
 from recipes.data.field.composites import compose
 from recipes.data.field.patches import tiled
 from recipes.data.field.photo import Photo, stack, training_photos
@@ -69,9 +70,25 @@ def test_the_test_images_are_set_aside(root):
 
 
 def test_no_held_out_source_is_trained_on_or_pasted():
-    trained = {Path(entry["path"]).name for entry in yaml.safe_load(CONFIG.read_text())["data"]}
-    assert trained | set(HELD_OUT) == set(DATASETS)
-    assert set(HELD_OUT).isdisjoint(trained | STOCK.keys())
+    def trained(config):
+        return {Path(entry["path"]).name for entry in yaml.safe_load(config)["data"]}
+
+    shipped = trained(CONFIG.read_text())
+    assert shipped | set(HELD_OUT) == set(DATASETS)
+    assert set(HELD_OUT).isdisjoint(shipped | STOCK.keys())
+    for_transfer = trained(CONFIG.read_text().partition("# To measure transfer")[0])
+    assert STOCK.keys() <= for_transfer
+    assert shipped - for_transfer == {*MORE_STOCK, "maize-strip", "more-composites"}
+
+
+def test_touching_maize_is_shared_among_its_points():
+    pixels = np.full((60, 120, 3), (140, 100, 80), np.uint8)
+    pixels[20:30, 10:70] = pixels[20:30, 85:95] = (70, 150, 50)
+    points = np.array([[CROP, x, 25, np.nan, np.nan] for x in (20, 60)], np.float32)
+    photo = Photo("maize-red-soil", "", "train", pixels, stack(np.full((60, 120), UNKNOWN)), points)
+    semantics, plants, _ = refine(photo).labels[25, [15, 65, 90, 110]].T
+    assert plants.tolist() == [1, 2, 0, 0]
+    assert semantics.tolist() == [CROP, CROP, UNKNOWN, SOIL]
 
 
 def test_a_dataset_keeps_each_images_scale_and_group(built):
@@ -99,6 +116,7 @@ def test_composites_have_labels_that_agree(root, built):
     photos = [photo for folder in built.iterdir() for photo in training_photos(folder, 9)]
     stock, classes = gather(photos * 3, root / "field/seedlings", species=2), set()
     stock.weedy.append(photos[0])
+    stock.thickets.append([replace(photos[0], labels=stack(photos[0].labels[..., 0] > 0))])
     for seed in range(25):
         pixels, labels = compose(np.random.default_rng(seed), stock, 192)
         semantics, plants, leaves = labels.T

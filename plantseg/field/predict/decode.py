@@ -14,8 +14,8 @@ from plantseg.field.settings import PanopticSettings
 from plantseg.task.predict import Forward
 from plantseg.task.types import Arrays
 
-MIN_MASK_SCORE = 0.02  # enough for foliage that no other query wants, such as a stalk
-FAINT_LOGIT = -4.0  # a lower mask logit cannot reach that score
+MIN_MASK_SCORE = 0.1  # a stalk reaches it, and the grass around a crop does not
+FAINT_LOGIT = -2.2  # a lower mask logit cannot reach that score
 SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outweigh soil together
 MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
 FRAGMENT_SIDE, MIN_FRAGMENT = 64, 32  # pixels; foliage of no plant is classified square by square

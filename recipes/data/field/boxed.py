@@ -33,7 +33,8 @@ def with_outlines(photo: Photo) -> Photo:
         fill = mask.any(0).mean() * mask.any(1).mean()
         if scores[index, 0] > LEAST_SCORE and fill > LEAST_FILL:
             # What SAM left out beside the plant may be a leaf of it.
-            semantics[box][free & (semantics[box] != SOIL)] = UNKNOWN
+            semantics[box][mask | (free & (semantics[box] != SOIL))] = UNKNOWN
+            mask = mask & grown(green[box] > least, 3)  # it also takes in a pot now and then
             semantics[box][mask], plants[box][mask] = CROP, index + 1
         else:
             semantics[box][free] = UNKNOWN
