@@ -34,7 +34,9 @@ class DescribedExamples:
 
     @classmethod
     def of(cls, plan: Plan, classifier: Classifier[object]) -> Self:
-        key = json_digest([plan.examples_key, plan.key, plan.model.identity.hash])
+        scales = [plan.resampling(image).scale.mm_per_pixel for image in sorted(plan.examples)]
+        made_by = plan.key, plan.model.identity.hash, classifier.version
+        key = json_digest([plan.examples_key, *made_by, scales, plan.options.allow_coarse])
         if (saved := plan.store.get(DESCRIBED)) and saved.key == key:
             return cls(key, **saved.data)
         found, missed = cls(key, [], []), 0

@@ -45,9 +45,14 @@ class Photograph(Stages):
         return self._read()
 
     def identify(self, known: FileIdentity | None) -> FileIdentity:
-        if self.plan:
-            return self.plan.identities.of(self.image, known, lambda: self.loaded)
-        return identify(self.path, known)
+        if not (plan := self.plan):
+            return identify(self.path, known)
+
+        def load() -> LoadedImage:
+            self.loaded = plan.read(self.image, digested=True)
+            return self.loaded
+
+        return plan.identities.of(self.image, known, load)
 
     def read_tags(self, record: ImageRecord) -> None:
         dpi = list(self.loaded.dpi) if self.loaded.dpi else None

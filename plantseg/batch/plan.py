@@ -136,8 +136,8 @@ class Plan(Batch):
     def _predictor_of_large(self) -> Predictor[Any]:
         return Predictor.of(self.model, self.options, self._hardware, prefer_bf16=True)
 
-    def read(self, image: str) -> LoadedImage:
-        return self.predictor.read(self.root / image, self.resampling(image))
+    def read(self, image: str, digested: bool = False) -> LoadedImage:
+        return self.predictor.read(self.root / image, self.resampling(image), digested)
 
     def resampling(self, image: str) -> Resampling:
         return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))

@@ -1,14 +1,10 @@
 """A photograph's prediction before it has classes, from which those can be decided again."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from plantseg.batch.plan import Plan
-from plantseg.errors import BadFileError
+from plantseg.io.arrays import open_arrays, save_arrays
 from plantseg.store.folder import Draft
 from plantseg.store.records import ImageRecord
 from plantseg.task.types import Arrays
@@ -18,8 +14,7 @@ PREDICTION = "prediction"  # its kind, among a record's parts
 
 def save_prediction(record: ImageRecord, draft: Draft, prediction: Arrays) -> None:
     record.parts[PREDICTION] = name = record.part_name(PREDICTION)
-    with draft.path(name).open("wb") as file:
-        np.savez_compressed(file, **prediction)  # type: ignore[arg-type]
+    save_arrays(draft.path(name), prediction)
 
 
 def has_prediction(plan: Plan, record: ImageRecord) -> bool:
@@ -41,10 +36,5 @@ def classified(plan: Plan, record: ImageRecord, fresh: Any = None) -> Any:
 
 
 def load_prediction(record: ImageRecord, folder: Path) -> Arrays:
-    path = folder / record.parts[PREDICTION]
-    try:
-        with np.load(path) as file:
-            return dict(file)
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, FileNotFoundError) as error:
-        path.unlink(missing_ok=True)  # a power cut may leave it so
-        raise BadFileError(f"{path} was damaged; run again to redo it") from error
+    with open_arrays(folder / record.parts[PREDICTION]) as file:
+        return dict(file)

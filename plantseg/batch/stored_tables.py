@@ -3,12 +3,10 @@
 A mosaic's plants and leaves wait in files of their own, as a record is read many times over.
 """
 
-import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from plantseg.errors import BadFileError
 from plantseg.io.tables.columns import Columns
 from plantseg.store.folder import Draft
 from plantseg.store.records import ImageRecord
@@ -32,7 +30,9 @@ def save_tables(record: ImageRecord, draft: Draft, tables: dict[str, Any]) -> No
 def load_tables(record: ImageRecord, folder: Path, wanted: Collection[str]) -> dict[str, Any]:
     """Each is a list of rows, or `Columns`."""
     files = {name: record.parts.get(PRESENT + name) for name in wanted}
-    return record.tables | {name: _load(folder / file) for name, file in files.items() if file}
+    return record.tables | {
+        name: Columns.load(folder / file) for name, file in files.items() if file
+    }
 
 
 def keep_predicted(record: ImageRecord) -> None:
@@ -56,15 +56,7 @@ def predicted_of(record: ImageRecord, folder: Path) -> Predicted:
 
     def table(name: str, columns: Sequence[str]) -> Columns:
         if file := parts.get(prefix + name):
-            return _load(folder / file, columns)
+            return Columns.load(folder / file, columns)
         return Columns.of(tables.get(name, ()), columns)
 
     return Predicted(dict(tables["images"][0]), table, record.edited, record.lifts_doubts)
-
-
-def _load(path: Path, columns: Sequence[str] | None = None) -> Columns:
-    try:
-        return Columns.load(path, columns)
-    except (zipfile.BadZipFile, EOFError, ValueError, FileNotFoundError) as error:
-        path.unlink(missing_ok=True)  # a power cut may leave it so
-        raise BadFileError(f"{path} was damaged; run predict again to redo it") from error

@@ -148,7 +148,7 @@ class Mosaic:
         elif values.dtype != np.uint8:
             valid &= np.isfinite(values).all(0)
             values = self._bands.to_8_bits(values)
-        return cv2.merge(list(values * valid)), valid
+        return cv2.merge(list(values if valid.all() else values * valid)), valid
 
 
 @contextmanager

@@ -77,16 +77,7 @@ class Plots:
     @cached_property
     def digest(self) -> str:
         shapes = b"|".join(self.outlines.to_wkb())
-        # Version 0.2.0 counted a plant in one plot only, so its rows for overlaps are made again.
-        valid = shapely.make_valid(self.outlines.to_numpy())
-        tree = shapely.STRtree(valid)
-        overlap = tree.query(valid, "intersects").size > tree.query(
-            valid, "touches"
-        ).size + 2 * len(valid)
-        content = shapes + str(self.outlines.crs).encode()
-        if overlap:
-            content += b"overlap"
-        return digest(content)
+        return digest(shapes + str(self.outlines.crs).encode())
 
     def rings_in_metres(self) -> list[tuple[int, np.ndarray]]:
         """Each outer ring (N, 2) with its plot's number, east and north, true enough to draw."""

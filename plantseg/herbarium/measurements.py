@@ -8,7 +8,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.specks import hull_without_specks
 from plantseg.instances.hulls import hull_area
 from plantseg.io.images.read import LoadedImage
-from plantseg.task.measure import BARCODE, Measurement, RealUnit
+from plantseg.task.measure import BARCODE, FullSizeImage, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -26,7 +26,7 @@ class BarcodeOptions(Options):
     ] = False
 
 
-def _plant_size(image: LoadedImage, result: SheetMask) -> Tables:
+def _plant_size(image: FullSizeImage, result: SheetMask) -> Tables:
     pixels = int(np.count_nonzero(result.plant))
     sheet = result.plant.size if image.opaque is None else np.count_nonzero(image.opaque)
     hull = hull_without_specks(result.plant)
@@ -42,7 +42,7 @@ def _plant_size(image: LoadedImage, result: SheetMask) -> Tables:
     return {"images": [row]}
 
 
-def _confidence(image: LoadedImage, result: SheetMask) -> Tables:
+def _confidence(image: FullSizeImage, result: SheetMask) -> Tables:
     return {"images": [{"confidence": result.confidence}]}
 
 

@@ -112,14 +112,20 @@ class Predictor(Generic[R]):
         named = ((image, f"the image at index {index}") for index, image in enumerate(images))
         return list(self.map(lambda pair: self._predict_any(*pair), named, total))
 
-    def read(self, path: Path, resampling: Resampling | None = None) -> LoadedImage:
+    def read(
+        self, path: Path, resampling: Resampling | None = None, digested: bool = False
+    ) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
-        return (resampling or self.resampling).apply(read_image(path, self.processor.input.box))
+        image = read_image(path, self.processor.input.box, digested)
+        return (resampling or self.resampling).apply(image)
 
     def read_sample(self, sample: Sample) -> LoadedImage:
-        """Read a dataset's image at its own scale, unless the user gave one."""
+        return self.read(sample.image, self.resampling_of(sample))
+
+    def resampling_of(self, sample: Sample) -> Resampling:
+        """A dataset's image has its own scale, unless the user gave one."""
         own = replace(self.resampling, scale=Scale.of(sample.mm_per_pixel))
-        return self.read(sample.image, None if self.resampling.scale.source else own)
+        return self.resampling if self.resampling.scale.source else own
 
     def predict(self, image: LoadedImage, anchor: tuple[int, int] | None = None) -> R:
         enlarged = len(image.pixels) > image.size[0]

@@ -5,6 +5,7 @@ is the whole image. A JPEG decodes to that size several times faster than to its
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -64,11 +65,9 @@ class Pictures:
         return self._read(self._previews, record, tile.size)
 
     def to_measure(self, record: ImageRecord) -> LoadedImage:
-        """Only a coarse image is measured from its pixels, and so needs them all."""
-        if not record.resolution:
-            return self.preview(record)
-        image = self._read(self._full_size, record, None)
-        return replace(image, resolution=record.resolution, original=image.pixels)
+        """All its pixels are read only if a measurement uses them."""
+        read_whole = partial(self._read, self._full_size, record, None)
+        return replace(self.preview(record), resolution=record.resolution, read_whole=read_whole)
 
     def picture(self, record: ImageRecord, tile: Tile) -> bytes:
         """A JPEG."""

@@ -54,7 +54,7 @@ def is_untouched(path: Path, known: FileIdentity) -> bool:
 def identify(
     path: Path, known: FileIdentity | None = None, loaded: Callable[[], LoadedImage] | None = None
 ) -> FileIdentity:
-    """What the file holds now. `loaded` gives the image, if it is to be read anyway."""
+    """What the file holds now. `loaded` reads it `digested`, if it is to be read anyway."""
     try:
         stamp = source_stamp(path)
         if known and known.stamp == stamp and known.pixels is not None:

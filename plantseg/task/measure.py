@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
@@ -29,6 +30,19 @@ class RealUnit(NamedTuple):
     def of(self, pixels: Any, factors: Mapping[int, float]) -> Any:
         """`factors` are the centimetres to a pixel, by dimension."""
         return pixels * (factors[self.dimensions] * self.per_cm)
+
+
+class FullSizeImage:
+    """An image as a measurement of its labels sees it, at whatever size the model read it."""
+
+    def __init__(self, image: LoadedImage) -> None:
+        self.size, self.opaque, self.resolution = image.size, image.opaque, image.resolution
+        self._read = image.whole
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """(H, W, 3) uint8 RGB, in register with the labels. They are read only if they are used."""
+        return self._read()
 
 
 @dataclass(frozen=True)
@@ -96,14 +110,14 @@ class Measurement(Generic[R]):
 
     name: str  # recorded with the rows, so that a rerun adds only the measurements that are new
     columns: Mapping[str, Sequence[str]]  # by table name
-    # It is given the image, the result, and by name each of its options but the switch.
+    # It is given a `FullSizeImage`, the result, and by name each of its options but the switch.
     measure: Callable[..., Tables] | TableMeasurement
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
     version: int = 1  # raise it with any change to the figures, and folders are measured again
     options: type[Options] = Options
     switch: str | None = None  # the one of its options that turns it on or off
-    reads_labels: bool = True  # if not, its rows hold when the labels are edited
+    reads_labels: bool = True  # if not, it gets the `LoadedImage`, and edits leave its rows alone
     layer: str | None = None  # the optional layer that it needs, beside the usual ones
     flags: Collection[str] = ()  # all that it may raise
     advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
@@ -136,7 +150,8 @@ class Measurement(Generic[R]):
         if isinstance(self.measure, TableMeasurement):
             self.measure.add_to(tables, image.size)
         else:
-            join_tables(tables, self.measure(image, result, **self._arguments(options)))
+            seen = FullSizeImage(image) if self.reads_labels else image
+            join_tables(tables, self.measure(seen, result, **self._arguments(options)))
 
     def remove_from(self, row: Row) -> None:
         """Take its cells and flags out of a row of images.csv."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from plantseg.errors import UsageError
 from plantseg.io.tables.write import Row
 from plantseg.runtime.files import absolute, json_digest
 from plantseg.task.base import Task
-from plantseg.task.labels import Sample
+from plantseg.task.labels import SPLITS, Sample
 from plantseg.training.mixture import DataSource
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,16 @@ class TrainingData:
     def of(cls, dataset: Dataset) -> Self:
         return cls([DataSource(path=str(dataset.root))], [dataset])
 
-    def split(self, name: str) -> list[Sample]:
-        return [
-            replace(sample, source=source.path)
-            for source, dataset in zip(self.sources, self.datasets, strict=True)
-            for sample in dataset.split(name)
-        ]
+    def split(self, name: str) -> Sequence[Sample]:
+        return self._splits[name]
+
+    @cached_property
+    def _splits(self) -> dict[str, list[Sample]]:
+        pairs = list(zip(self.sources, self.datasets, strict=True))
+        return {
+            name: [replace(s, source=source.path) for source, x in pairs for s in x.split(name)]
+            for name in SPLITS
+        }
 
     def check_pairs(self, task: Task[Any]) -> None:
         for dataset in self.datasets:

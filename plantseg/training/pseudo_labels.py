@@ -38,8 +38,11 @@ def completed(
     def write(number: int) -> Sample:
         sample = samples[number]
         files = {name: path for name, path in sample.labels.items() if name in optional}
-        image = read_image(sample.image)
-        guess = predictor.predict(predictor.read_sample(sample)) if predictor else None
+        image, guess = read_image(sample.image), None
+        if predictor and predictor.processor.input.box:  # a JPEG is quicker to decode at that size
+            guess = predictor.predict(predictor.read_sample(sample))
+        elif predictor:
+            guess = predictor.predict(predictor.resampling_of(sample).apply(image))
         arrays = labels.encode(
             complete(image.pixels, labels.read(sample, image.size, AS_WRITTEN), guess)
         )

@@ -81,7 +81,7 @@ class PlotTable:
         names = np.array([None, *self.names], object)
         if isinstance(plants, Columns):
             plants.set(PLOT_COLUMN, names[plants.column(PLOT_INDEX).filled(0)])
-        else:  # as an earlier version recorded them
+        else:
             for plant in plants:
                 plant[PLOT_COLUMN] = names[plant.get(PLOT_INDEX) or 0]
 

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import by_image, rows
+from helpers import by_image, rows, save
 
 import plantseg
 from plantseg.field.result import CROP, PanopticResult
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import COMPOUND, SIMPLE, Leaves
+from plantseg.herbarium.task import TASK
 from plantseg.inference.predictor import Predictor
+from plantseg.task.measure import Measurement
 
 STRIPES = np.repeat([[1, 2, 3, 4]], 100, 0).repeat(30, 1).astype(np.uint16)
 SCORES = {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6}
@@ -54,6 +56,21 @@ def test_a_closed_canopy_keeps_its_counts_back_until_a_person_accepts_it(predict
         assert (row["verdict"], row["flags"], row["crops"]) == ("corrected", flags, crops)
     client.edit("a.png", "plants", "erase", (9, 9))
     assert by_image()["a.png"]["flags"] == "closed_canopy"
+
+
+def test_a_measurement_sees_the_same_pixels_in_predict_and_in_review(batch, connect, monkeypatch):
+    def measure(image, result):
+        return {"images": [{"green": int(image.pixels[result.plant == 0, 1][:5000].sum())}]}
+
+    green = Measurement("green", {"images": ["green"]}, measure)
+    monkeypatch.setitem(TASK.measurements, "predict", [*TASK.measurements["predict"], green])
+    monkeypatch.setattr("plantseg.review.pictures.LARGEST_PREVIEW", 64)
+    save("in/a.png", np.random.default_rng(0).integers(0, 256, (100, 120, 3), np.uint8))
+    batch("herbarium")
+    before = by_image()["a.png"]
+    connect().edit("a.png", "mask", "erase", (95, 75))
+    after = by_image()["a.png"]
+    assert (after["corrected"], after["green"]) == ("true", before["green"])
 
 
 def test_one_erased_pixel_leaves_every_blade_as_whole_as_it_was(predict, connect):

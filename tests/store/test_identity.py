@@ -6,6 +6,7 @@ import tifffile
 from helpers import pixels, save
 from PIL import ExifTags, Image, PngImagePlugin
 
+from plantseg.io.images.read import read_image
 from plantseg.store.folder import Owner, Store
 from plantseg.store.identity import identify
 from plantseg.store.journal import Unit
@@ -48,6 +49,12 @@ def test_a_turned_image_is_another(tmp_path, name):
     known = identify(save(tmp_path / name, IMAGE))
     turned = save(tmp_path / name, IMAGE, exif=exif(Orientation=3))
     assert not identify(turned, known).same_image(known)
+
+
+@pytest.mark.parametrize("box", [None, (20, 20), (90, 90)])
+def test_an_image_that_is_read_for_a_model_is_known_by_its_own_pixels(tmp_path, box):
+    path = save(tmp_path / "a.png", IMAGE)
+    assert identify(path, None, lambda: read_image(path, box, digested=True)) == identify(path)
 
 
 def test_a_mosaic_that_was_moved_on_the_map_is_another(tmp_path):

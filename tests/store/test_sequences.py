@@ -321,7 +321,9 @@ def test_no_work_is_lost_and_every_row_describes_its_image(seed, task, tmp_path,
     monkeypatch.setattr("plantseg.batch.photograph.screen", lambda *_: [])
     monkeypatch.setattr(Predictor, "open", lambda self, images=1: self)
     monkeypatch.setattr(Predictor, "map", lambda _, work, items, total: map(work, items))
-    monkeypatch.setattr(Predictor, "read", lambda _, path, *rest: read_image(path))
+    monkeypatch.setattr(
+        Predictor, "read", lambda _, path, scale, digested: read_image(path, None, digested)
+    )
     monkeypatch.setattr(Predictor, "predict", lambda _, image: answer(image.pixels))
     monkeypatch.setattr(Predictor, "extend", extend)
     project = Project(seed, task, monkeypatch)

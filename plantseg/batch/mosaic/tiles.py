@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from plantseg.errors import BadFileError
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size, within
+from plantseg.io.arrays import open_arrays, save_arrays
 from plantseg.runtime.files import BOOKKEEPING, digest
 from plantseg.store.folder import Store
 from plantseg.store.journal import Unit
@@ -78,8 +76,8 @@ class Tiles:
             arrays[THUMBNAIL] = ground.thumbnail
             if not ground.valid.all():
                 arrays[VALID] = np.packbits(ground.valid, 1)
-        with self._store.write(unit, self.key) as draft, draft.path(unit.name).open("wb") as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+        with self._store.write(unit, self.key) as draft:
+            save_arrays(draft.path(unit.name), arrays)
 
     def labels(self, tile: Tile) -> Arrays:
         return {name: x for name, x in self._read(tile).items() if name != VALID}
@@ -103,15 +101,8 @@ class Tiles:
         with self._opened(tile) as file:
             return {name: file[name] for name in file if name not in ("allow_pickle", THUMBNAIL)}
 
-    @contextmanager
-    def _opened(self, tile: Tile) -> Iterator[Arrays]:
-        path = self._store.folder / self.unit(tile).name
-        try:
-            with np.load(path) as file:
-                yield file
-        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:  # after a power cut
-            path.unlink(missing_ok=True)
-            raise BadFileError(f"{path} was damaged; run again to redo it") from error
+    def _opened(self, tile: Tile) -> AbstractContextManager[Arrays]:
+        return open_arrays(self._store.folder / self.unit(tile).name)
 
     def unit(self, tile: Tile) -> Unit:
         return Unit(TILE, "{}/{}-{}.npz".format(mosaic_folder(self._image), *tile))

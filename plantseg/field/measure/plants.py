@@ -25,10 +25,18 @@ from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, Panoptic
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regionprops import RegionProps, RegionTable
 from plantseg.instances.table import agrees, rows_for
-from plantseg.io.images.read import LoadedImage, Resolution, Size
+from plantseg.io.images.read import Resolution, Size
 from plantseg.io.tables.columns import Columns, plain_rows
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, PLOT_INDEX, Measurement, MosaicOutputs, Predicted, RealUnit
+from plantseg.task.measure import (
+    FLAGS,
+    PLOT_INDEX,
+    FullSizeImage,
+    Measurement,
+    MosaicOutputs,
+    Predicted,
+    RealUnit,
+)
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -88,13 +96,13 @@ class MapOptions(Options):
         return self
 
 
-def measure(image: LoadedImage, result: PanopticResult, tables: Collection[str]) -> Tables:
+def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
     if result.cover_fraction is None and image.resolution is Resolution.TOO_COARSE:
         fractions = cover_fractions(image.pixels, image.opaque)
         result = replace(result, cover_fraction=corrected(fractions, result))
-    elif result.cover_fraction is None and image.original is not None and not _is_edited(result):
-        result = replace(result, cover_fraction=cover_fractions(image.original, image.opaque))
+    elif result.cover_fraction is None and image.resolution and not _is_edited(result):
+        result = replace(result, cover_fraction=cover_fractions(image.pixels, image.opaque))
     measures = Measures(result.size, tables, resolution=image.resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())

@@ -9,9 +9,8 @@ from plantseg.herbarium.leaves import COMPOUND, NARROW
 from plantseg.herbarium.organs.picture import KEY, Sketch, draw_leaves
 from plantseg.herbarium.organs.traits import Blade, blades
 from plantseg.instances.outlines import path_length
-from plantseg.io.images.read import LoadedImage
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, Gallery, Measurement, RealUnit
+from plantseg.task.measure import FLAGS, FullSizeImage, Gallery, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -38,7 +37,7 @@ class LeafOptions(Options):
     leaves: Annotated[bool, Option("Find and measure each leaf on a sheet.")] = False
 
 
-def _count(image: LoadedImage, result: SheetMask) -> Tables:
+def _count(image: FullSizeImage, result: SheetMask) -> Tables:
     leaves = result.leaves
     assert leaves is not None
     if flag := _why_uncounted(leaves.foliage, blades(leaves, result.plant)):
@@ -53,7 +52,7 @@ def _why_uncounted(foliage: str, found: Iterable[Blade]) -> str | None:
     return UNCOUNTED.get(foliage)
 
 
-def _measure(image: LoadedImage, result: SheetMask) -> Tables:
+def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
     leaves = result.leaves
     assert leaves is not None
     found, is_whole = list(blades(leaves, result.plant)), leaves.wholeness()

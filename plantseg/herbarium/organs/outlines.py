@@ -7,8 +7,7 @@ from pydantic import model_validator
 from plantseg.herbarium.labels import LEAF_INSTANCES, SheetMask
 from plantseg.herbarium.organs.traits import blades
 from plantseg.instances.outlines import evenly
-from plantseg.io.images.read import LoadedImage
-from plantseg.task.measure import Measurement
+from plantseg.task.measure import FullSizeImage, Measurement
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -26,7 +25,7 @@ class OutlineOptions(Options):
         return {"leaves": True} | given if given.get("outlines") else given
 
 
-def _measure(image: LoadedImage, result: SheetMask) -> Tables:
+def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
     assert result.leaves is not None
     whole = result.leaves.wholeness()
     rows = [

@@ -31,7 +31,7 @@ CHUNK = 2**22  # bytes
 
 
 def pixel_digest(path: Path, loaded: Callable[[], LoadedImage] | None = None) -> str | None:
-    """None for a file that cannot be read. `loaded` gives the image, if it is to be read anyway.
+    """None for a file that cannot be read. `loaded` reads it `digested`, and keeps the image.
 
     A JPEG or a TIFF is slow to decode, so its encoded pixels stand in for the decoded ones.
     """
@@ -44,16 +44,9 @@ def pixel_digest(path: Path, loaded: Callable[[], LoadedImage] | None = None) ->
             return _tiff_digest(path)
         if np.prod(image_size(path)) > MOST_DECODED:
             return None
-        image = loaded() if loaded else None
-        if image is None or image.pixels.shape[:2] != image.size:
-            image = read_image(path)
+        return (loaded() if loaded else read_image(path, digested=True)).digest
     except Exception:  # decoders raise anything; reading the image later says what is wrong
         return None
-    state = hashlib.sha256(repr(image.size).encode())
-    state.update(np.ascontiguousarray(image.pixels).data)
-    if image.opaque is not None:
-        state.update(np.packbits(image.opaque).data)
-    return state.hexdigest()[:32]
 
 
 def label_digest(path: Path, dtype: str) -> str | None:

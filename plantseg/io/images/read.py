@@ -1,5 +1,6 @@
 """Read any image as 8-bit RGB, with its EXIF orientation applied."""
 
+import hashlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -74,11 +75,14 @@ class LoadedImage:
     resolution: Resolution = Resolution.FINE
     original: np.ndarray | None = None  # the pixels of a coarse image, before they were enlarged
     read_whole: "Callable[[], LoadedImage] | None" = None  # if `pixels` may have been resized
+    digest: str | None = None  # of the file's pixels, if it was asked for
 
     def whole(self) -> np.ndarray:
         """The pixels (H, W, 3) at the image's own size, which may have to be read again."""
         if self.pixels.shape[:2] == self.size:
             return self.pixels
+        if self.original is not None:
+            return self.original
         if self.read_whole is None:
             return cv2.resize(self.pixels, self.size[::-1])
         return self.read_whole().pixels
@@ -98,22 +102,22 @@ class LoadedImage:
             return _upright(file.convert("L"), _orientation(file))
 
 
-def read_image(path: Path, fit: Size | None = None) -> LoadedImage:
+def read_image(path: Path, fit: Size | None = None, digested: bool = False) -> LoadedImage:
     """Read `path`, scaled up or down to just fit a box if one is given.
 
     A JPEG is then decoded at the coarsest scale that still fills the box. Transparent pixels
-    become white.
+    become white. `digested` is for a file that is decoded whole, so neither a JPEG nor a TIFF.
     """
     read_whole = partial(read_image, path)
     with _open_file(path) as (stream, kind):
         if kind == "TIFF":
             return replace(_read_tiff(stream, fit), read_whole=read_whole)
         try:
-            image = _read_with_pillow(stream, fit)
+            image = _read_with_pillow(stream, fit, digested)
         except Exception:
             if not (stripped := _stripped(stream, kind)):
                 raise
-            image = _read_with_pillow(stripped, fit)
+            image = _read_with_pillow(stripped, fit, digested)
         return replace(image, jpeg=path if kind == "JPEG" else None, read_whole=read_whole)
 
 
@@ -245,7 +249,7 @@ def _stripped(stream: IO[bytes], kind: str | None) -> BytesIO | None:
     return BytesIO(stripped) if len(stripped) < len(content) else None
 
 
-def _read_with_pillow(stream: IO[bytes], fit: Size | None) -> LoadedImage:
+def _read_with_pillow(stream: IO[bytes], fit: Size | None, digested: bool = False) -> LoadedImage:
     with _open_with_pillow(stream) as file:
         dpi = _tagged_dpi(file)
         deep = decode_deep(file, stream)
@@ -254,7 +258,17 @@ def _read_with_pillow(stream: IO[bytes], fit: Size | None) -> LoadedImage:
         orientation = 1 if file.format == "TIFF" else _orientation(file)
         if fit and file.format == "JPEG" and file.info.get("progressive"):
             return _fitted(_progressive(file, stream, orientation, fit), orientation, dpi, fit)
-        return _fitted(file if deep is None else deep, orientation, dpi, fit)
+        fitted = partial(_fitted, file if deep is None else deep, orientation, dpi)
+        image = fitted(fit)
+        return replace(image, digest=_digest(fitted(None) if fit else image)) if digested else image
+
+
+def _digest(image: LoadedImage) -> str:
+    state = hashlib.sha256(repr(image.size).encode())
+    state.update(np.ascontiguousarray(image.pixels).data)
+    if image.opaque is not None:
+        state.update(np.packbits(image.opaque).data)
+    return state.hexdigest()[:32]
 
 
 def _progressive(file: Any, stream: IO[bytes], orientation: int, fit: Size) -> Image.Image:

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from plantseg.io.arrays import open_arrays, save_arrays
+
 KNOWN, DECIMALS = "known/", "decimals/"  # prefixes of the arrays in a saved table
 
 
@@ -87,9 +89,8 @@ class Columns:
 
     def save(self, path: Path) -> None:
         known = {KNOWN + name: x for name, x in self._known.items() if not x.all()}
-        decimals = {DECIMALS + name: digits for name, digits in self.decimals.items()}
-        with path.open("wb") as file:
-            np.savez(file, **self._values, **known, **decimals)  # type: ignore[arg-type]
+        decimals = {DECIMALS + name: np.array(digits) for name, digits in self.decimals.items()}
+        save_arrays(path, self._values | known | decimals, compress=False)
 
     @classmethod
     def of(cls, rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> Self:
@@ -104,7 +105,7 @@ class Columns:
 
     @classmethod
     def load(cls, path: Path, only: Collection[str] | None = None) -> Self:
-        with np.load(path) as file:
+        with open_arrays(path) as file:
             wanted = (n for n in file if only is None or n.rpartition("/")[2] in only)
             arrays = {name: file[name] for name in wanted}
         names = [name for name in arrays if not name.startswith((KNOWN, DECIMALS))]
