@@ -10,7 +10,7 @@ from plantseg.imaging.scale import COLUMN
 from plantseg.runtime.files import absolute, relative
 from plantseg.store.folder import Store
 
-SCALES = {"dpi", "mm_per_pixel"}  # either replaces the other
+SCALES = {"dpi", "mm_per_pixel", "marker"}  # any one replaces the others
 
 
 def options_to_keep(request: Request, folder: Path) -> dict[str, Any]:

@@ -68,6 +68,8 @@ class MosaicInputs:
             raise UsageError(
                 f"{example} is a mosaic, which gets no --cutouts, --coco or --submission; {plainly}"
             )
+        if dict(self._request)["marker"]:
+            raise UsageError(f"{example} is a mosaic, in which no --marker is sought; {plainly}")
         try:
             mosaic_analysis(task)
         except ImportError as error:

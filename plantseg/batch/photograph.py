@@ -14,6 +14,7 @@ from plantseg.batch.stored_tables import predicted_of
 from plantseg.inference.screening import screen
 from plantseg.io.images.read import LoadedImage, encode_png, read_image
 from plantseg.io.tables.write import ok_row
+from plantseg.scale.slant import add_rectified_sizes
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.records import STALE, ImageRecord
@@ -109,6 +110,8 @@ class Photograph(Stages):
             record.measurements[measurement.name] = measurement.key(self.batch.request)
             if measurement.layer in self._added_by and record.predicted:
                 self._measure(measurement, record.predicted, result, predicted)
+        image = None if result is None else self.loaded
+        add_rectified_sizes(record.tables, measurements, image, result, self.batch.request)
         if self._watcher and "loaded" in vars(self):
             self._watcher(record, self.loaded, result)
 

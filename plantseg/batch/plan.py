@@ -148,7 +148,8 @@ class Plan(Batch):
         if self.predictor.resampling.wanted and self.options.scale.column is not None:
             own_scale = self.resampling(record.image).scale.mm_per_pixel
         allow_coarse = bool(record.resolution) and self.options.allow_coarse
-        return Reading(READER_VERSION, own_scale, allow_coarse, self._beside(record.image))
+        marker = str(self.options.scale.marker) if self.options.scale.marker else None
+        return Reading(READER_VERSION, own_scale, allow_coarse, self._beside(record.image), marker)
 
     def has_predicted(self, record: ImageRecord) -> bool:
         """Whether the record's labels are this job's."""

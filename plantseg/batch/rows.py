@@ -1,6 +1,7 @@
 """The columns of a batch's tables, and one image's rows with their real units."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from plantseg.batch.batch import Batch
@@ -10,7 +11,7 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import IMAGE_COLUMNS, Row
-from plantseg.scale.measurements import units_of
+from plantseg.scale.measurements import real_sizes, units_of
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import VERDICT, result_digest
 from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit
@@ -44,7 +45,7 @@ def asked_row(batch: Batch, record: ImageRecord) -> Row:
     """The record's row of images.csv, less what only an earlier run asked for."""
     row = dict(record.row)
     for measurement in batch.offered:
-        if not batch.outputs.asks(measurement):
+        if measurement.name in record.measurements and not batch.outputs.asks(measurement):
             measurement.remove_from(row)
     return row
 
@@ -54,34 +55,29 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
     own, verdicts, digests = asked_row(batch, record), batch.verdicts, record.source.digests
     if clicked := verdicts.mm_per_pixel(digests):
         scale = Scale("review", clicked)
-    units = _real_units(batch.outputs.measurements)
-    source, factors, doubts = units_of(batch.task, batch.asked, scale, own, record.size, record.dpi)
+    twins = _real_units(batch.outputs.measurements)
+    units = units_of(batch.task, batch.asked, scale, own, record.size, record.dpi)
+    doubts = units.flags
     if names_another_code(record.image, own.get(BARCODE, ())):
         doubts.append("barcode_mismatch")
     own |= {FLAGS: [*own.get(FLAGS, ()), *doubts], "corrected": bool(record.edited)}
     result = result_digest(record) if digests in verdicts else ""
     model = record.model.instead or {"name": record.model.name, "hash": record.model.hash}
     common = {
-        "scale_source": source,
+        "scale_source": units.source,
         VERDICT: verdicts.lookup(digests, result, own["corrected"]),
         "model": model["name"],
         "model_hash": model["hash"][:HASH_DIGITS],
     }
 
-    def real(row: Row) -> Row:
-        return {
-            unit.column: unit.of(row[name], factors)
-            for name, unit in units.items()
-            if row.get(name) is not None and unit.dimensions in factors
-        }
-
+    real = partial(real_sizes, columns=twins, units=units)
     tables = load_tables(record, batch.store.folder, batch.outputs.tables) | {"images": [own]}
     named = {"image": record.image}  # it may have been renamed since it was measured
     for name, rows in tables.items():
         if not isinstance(rows, Columns):
             tables[name] = [real(row) | common | row | named for row in rows]
             continue
-        measured = {column: rows.column(column) for column in units if column in rows.names}
+        measured = {column: rows.column(column) for column in twins if column in rows.names}
         for column, values in (real(measured) | common | named).items():
             if column not in rows.names:
                 rows.set(column, values)

@@ -134,7 +134,8 @@ def _label(
     missing = {layer: name for layer, name in usual.items() if record.layers.get(layer) != name}
     if record.model.hash == plan.model.identity.hash:
         record.model.name = plan.model.identity.name  # it may have moved
-    if record.mosaic != (mosaic := plan.mosaic_key(record.image)):
+    mosaic = plan.mosaic_key(record.image)
+    if record.mosaic != mosaic or record.reading.marker != plan.reading(record).marker:
         record.mosaic, record.measurements = mosaic, dict.fromkeys(record.measurements, STALE)
 
     is_current, classes = plan.has_predicted(record), plan.classes_key(record.image)

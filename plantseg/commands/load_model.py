@@ -22,6 +22,7 @@ def load_model(
     tile: int | None = None,
     dpi: float | str | None = None,
     mm_per_pixel: float | None = None,
+    marker: str | None = None,
     allow_coarse: bool = False,
     settings: Assignments = None,
     leaves: bool = False,

@@ -18,6 +18,7 @@ from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
+from plantseg.scale.measurements import MARKER
 from plantseg.task.base import Bundled, Task
 from plantseg.task.evaluate import Evaluator, LabelMaps
 from plantseg.task.measure import MosaicOutputs
@@ -50,7 +51,10 @@ TASK = Task(
         class_of=WHOLE_CLASS,
         classified="plant",
     ),
-    measurements={"predict": [PLANTS_AND_LEAVES, CROP_ROWS], "count-leaves": [PLANTS, CROP_ROWS]},
+    measurements={
+        "predict": [PLANTS_AND_LEAVES, MARKER, CROP_ROWS],
+        "count-leaves": [PLANTS, MARKER, CROP_ROWS],
+    },
     restore=lambda result, predicted: replace(result, predicted=predicted),
     processor=PanopticProcessor,
     synthesize=generate_field,

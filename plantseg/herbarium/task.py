@@ -13,7 +13,7 @@ from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.restore import restore
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
-from plantseg.scale.measurements import RULER
+from plantseg.scale.measurements import MARKER, RULER
 from plantseg.task.base import Bundled, Task
 from plantseg.task.predict import ModelSpec, PredictOptions, Screening
 
@@ -36,8 +36,8 @@ TASK = Task(
     editor=EDITOR,
     evaluator=EVALUATOR,
     measurements={
-        "predict": [PLANT_SIZE, RULER, LEAF_SIZES, OUTLINES, BARCODES],
-        "count-leaves": [CONFIDENCE, LEAF_COUNT, BARCODES],
+        "predict": [PLANT_SIZE, RULER, MARKER, LEAF_SIZES, OUTLINES, BARCODES],
+        "count-leaves": [CONFIDENCE, MARKER, LEAF_COUNT, BARCODES],
     },
     restore=restore,
     processor=_processor,

@@ -1,4 +1,4 @@
-"""The size of a pixel in the world, from the user, a file's tag or a ruler."""
+"""The size of a pixel in the world, from the user, a file's tag, a ruler or a marker."""
 
 import math
 import re
@@ -13,6 +13,25 @@ COLUMN = "column:"
 MISSING = ("", "na", "n/a", "nan", "null")  # as spreadsheets and R write an empty cell
 DISAGREEMENT = 0.03  # between the user's scale and a ruler's, beyond which an image is flagged
 CONTRADICTION = 0.25  # between a tag and a ruler, beyond which the tag is not used
+MARKER_KINDS = ("aruco", "dots", "square", "disc", "card")
+
+
+class MarkerSize(NamedTuple):
+    kind: str
+    mm: float
+
+    @classmethod
+    def parse(cls, text: str) -> "MarkerSize":
+        kind, _, size = text.casefold().partition(":")
+        if kind not in MARKER_KINDS or not (mm := _millimetres("marker", size)):
+            raise UsageError(
+                f"--marker takes a kind ({', '.join(MARKER_KINDS)}) and its size in millimetres, "
+                f"as in dots:170; not {text!r}"
+            )
+        return cls(kind, mm)
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.mm:g}"
 
 
 class Units(NamedTuple):
@@ -27,18 +46,24 @@ class Units(NamedTuple):
 class Scale:
     """Cameras tag their files with 72, 240 or 300 dpi, so tags count only if the user says so."""
 
-    source: str | None = None  # `dpi`, `mm-per-pixel`, `file`, `metadata` or `review`
+    source: str | None = None  # `dpi`, `mm-per-pixel`, `file`, `metadata`, `marker` or `review`
     mm_per_pixel: float | None = None
     column: str | None = None  # of the metadata, which gives each image's value of `source`
+    marker: MarkerSize | None = None  # which gives each image's scale, once it is found
 
     @classmethod
     def of(cls, mm_per_pixel: float | None) -> "Scale":
         return cls("mm-per-pixel", mm_per_pixel) if mm_per_pixel else cls()
 
     @classmethod
-    def from_options(cls, dpi: float | str | None, mm_per_pixel: float | str | None) -> "Scale":
-        if dpi is not None and mm_per_pixel is not None:
-            raise UsageError("--dpi and --mm-per-pixel say the same thing; pass only one")
+    def from_options(
+        cls, dpi: float | str | None, mm_per_pixel: float | str | None, marker: str | None = None
+    ) -> "Scale":
+        options = {"--dpi": dpi, "--mm-per-pixel": mm_per_pixel, "--marker": marker}
+        if len(given := [name for name, value in options.items() if value is not None]) > 1:
+            raise UsageError(f"{given[0]} and {given[1]} say the same thing; pass only one")
+        if marker is not None:
+            return cls("marker", marker=MarkerSize.parse(marker))
         if dpi == "file":
             return cls("file")
         source, value = ("mm-per-pixel", mm_per_pixel) if dpi is None else ("dpi", dpi)

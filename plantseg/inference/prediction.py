@@ -11,7 +11,8 @@ from PIL import Image
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
-from plantseg.scale.measurements import units_of
+from plantseg.scale.measurements import MARKER, real_sizes, units_of
+from plantseg.scale.slant import add_rectified_sizes
 from plantseg.task.base import Task
 from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
 from plantseg.task.types import R, Tables
@@ -78,9 +79,11 @@ class Prediction(Generic[R]):
         table = pandas.DataFrame(tables[name], columns=list(columns))
         if name == "images":  # they say why a figure is empty
             table[FLAGS] = ";".join([*tables[name][0][FLAGS], *units.flags]) or None
-        for column, unit in (pair for m in measurements for pair in m.real_units.items()):
+        twins = {column: unit for m in measurements for column, unit in m.real_units.items()}
+        real = [real_sizes(row, twins, units) for row in tables[name]]
+        for column, unit in twins.items():
             if column in table and unit.dimensions in units.factors:
-                table[unit.column] = unit.of(table[column], units.factors)
+                table[unit.column] = np.array([row.get(unit.column) for row in real], float)
         return table.astype({column: "Int64" for column in table if column.endswith("_id")})
 
     def _measurements(self, rows: bool) -> list[Measurement[R]]:
@@ -90,13 +93,18 @@ class Prediction(Generic[R]):
         return [m for m in offered if self._is_usual(m) or (rows and m.switch == ROWS)]
 
     def _is_usual(self, measurement: Measurement[R]) -> bool:
+        if measurement is MARKER:
+            return self.scale.marker is not None
         return measurement.is_on() or measurement.layer in self.optional_layers
 
     def _tables(self, rows: bool) -> Tables:
-        tables = dict(self._own_tables)
-        for measurement in self._measurements(rows):
-            if not self._is_usual(measurement):
-                measurement.add_to(tables, self.image, self.result)
+        added = [m for m in self._measurements(rows) if not self._is_usual(m)]
+        return self._measured(dict(self._own_tables), added)
+
+    def _measured(self, tables: Tables, measurements: Sequence[Measurement[R]]) -> Tables:
+        for measurement in measurements:
+            measurement.add_to(tables, self.image, self.result)
+        add_rectified_sizes(tables, measurements, self.image, self.result)
         return tables
 
     @property
@@ -107,6 +115,4 @@ class Prediction(Generic[R]):
     @cached_property
     def _own_tables(self) -> Tables:
         tables: Tables = {"images": [{FLAGS: list(self.image_flags)}]}
-        for measurement in self._measurements(rows=False):
-            measurement.add_to(tables, self.image, self.result)
-        return tables
+        return self._measured(tables, self._measurements(rows=False))

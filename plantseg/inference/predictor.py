@@ -22,6 +22,7 @@ from plantseg.inference.screening import screen
 from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 from plantseg.io.images.read import LoadedImage, Size, from_pillow, read_image, shrunk
 from plantseg.runtime.pipeline import prefetch_map
+from plantseg.scale.marker.reading import with_marker
 from plantseg.task.labels import Sample
 from plantseg.task.predict import Extender, ModelSpec, PredictOptions, Processor
 from plantseg.task.types import Arrays, R
@@ -117,7 +118,7 @@ class Predictor(Generic[R]):
     ) -> LoadedImage:
         """Read an image at the size that the model wants. It may have a scale of its own."""
         image = read_image(path, self.processor.input.box, digested)
-        return (resampling or self.resampling).apply(image)
+        return _at_its_scale(image, partial(read_image, path), resampling or self.resampling)
 
     def read_sample(self, sample: Sample) -> LoadedImage:
         return self.read(sample.image, self.resampling_of(sample))
@@ -177,7 +178,7 @@ class Predictor(Generic[R]):
             read, name = partial(read_image, Path(source)), str(source)
         else:
             read = partial(from_pillow, to_pillow(source))
-        image = self.resampling.apply(read(self.processor.input.box))
+        image = _at_its_scale(read(self.processor.input.box), read, self.resampling)
         flags = screen(self._found, image, name, self.force) if self._found else []
         wanted = self.spec.with_probabilities
         probabilities = self.processor.probabilities(image, self._forward) if wanted else None
@@ -194,3 +195,13 @@ class Predictor(Generic[R]):
         with self._lock:
             self._batcher = self._batcher or Batcher(self._open_backend())
             return self._batcher
+
+
+def _at_its_scale(
+    image: LoadedImage, read: Callable[[Size], LoadedImage], resampling: Resampling
+) -> LoadedImage:
+    """The scale that a marker gives serves as one that the user stated."""
+    if stated := resampling.scale.marker:
+        image = marked = with_marker(image, read, stated)
+        resampling = replace(resampling, scale=Scale.of(marked.marker.mm_per_pixel))
+    return resampling.apply(image)

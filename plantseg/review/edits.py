@@ -18,12 +18,14 @@ from plantseg.batch.photograph import Photograph
 from plantseg.batch.update import is_up_to_date, update
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.gestures import EditError, Gesture
-from plantseg.io.images.read import encode_png
+from plantseg.io.images.read import LoadedImage, encode_png
 from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
 from plantseg.review.labels import Labels
 from plantseg.review.pictures import Pictures
+from plantseg.scale.marker.reading import hiding
+from plantseg.scale.measurements import OUTLINES
 from plantseg.store.identity import holds
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import ACCEPTED, CORRECTED
@@ -97,7 +99,11 @@ class Edits:
             if record.mosaic and not holds(path, record.source):
                 raise BadFileError(f"{path} has changed since it was predicted; predict it again")
             return record
-        read, labels = partial(self._pictures.to_measure, record), partial(self._labels.get, record)
+
+        def read() -> LoadedImage:
+            return hiding(self._pictures.to_measure(record), record.row.get(OUTLINES, ()))
+
+        labels = partial(self._labels.get, record)
         update(Photograph(self._batch(cutouts), image, read, labels))
         return self._folder.record(image)
 

@@ -1,19 +1,26 @@
-"""The columns that a ruler adds, and the real units that follow from an image's row."""
+"""The columns that a ruler or a marker adds, and the real units that follow from an image's row."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
+
+import numpy as np
 
 from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.write import Row
-from plantseg.scale.ruler.picture import draw_span
+from plantseg.reports.overlays import draw_lines, thumbnail
+from plantseg.scale.marker.reading import AMBIGUOUS, DOUBTFUL_SLANT, NO_MARKER, MarkedImage
+from plantseg.scale.ruler.picture import COLOUR, draw_span
 from plantseg.scale.ruler.reading import Span, read_ruler
+from plantseg.scale.slant import RECTIFIED, SLANT
 from plantseg.task.base import Task
-from plantseg.task.measure import PX_PER_CM, Gallery, Measurement
+from plantseg.task.measure import FLAGS, PX_PER_CM, Gallery, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
-SPAN = "ruler_span"  # kept in an image's record for the report, but not a column
+SPAN, OUTLINES = "ruler_span", "marker_outlines"  # kept in an image's row, but not columns
+MM_PER_PIXEL = "mm_per_pixel"  # the column of a marker's scale
 NO_SCALE = "no_scale"
 
 
@@ -21,6 +28,18 @@ class RulerOptions(Options):
     ruler: Annotated[
         bool, Option("Read each sheet's scale from its ruler.", group="Real units")
     ] = True
+
+
+class MarkerOptions(Options):
+    marker: Annotated[
+        str | None,
+        Option(
+            "Take the scale and any slant from a marker in each image: "
+            "aruco, dots, square, disc or card, and its size, as in dots:170.",
+            "KIND:MM",
+            "Real units",
+        ),
+    ] = None
 
 
 def units_of(
@@ -32,10 +51,47 @@ def units_of(
     dpi: Sequence[float] | None,
 ) -> Units:
     """For the image that has this row. Having no scale is flagged only if one was looked for."""
-    units = scale.units(size, dpi, row.get(PX_PER_CM), task.usual_cm)
-    if RULER in asked and not units.source:
+    ruler = row.get(PX_PER_CM)
+    if scale.marker:
+        scale = replace(scale, mm_per_pixel=row.get(MM_PER_PIXEL))
+        if row.get(SLANT) or not scale.mm_per_pixel:  # a ruler cannot check it, or stand in for it
+            ruler = None
+    units = scale.units(size, dpi, ruler, task.usual_cm)
+    if (scale.marker or RULER in asked) and not units.source:
         return units._replace(flags=[*units.flags, NO_SCALE])
     return units
+
+
+def real_sizes(row: Row, columns: Mapping[str, RealUnit], units: Units) -> Row:
+    """The twins of a row's sizes in pixels. Each cell may also be a whole column."""
+    ending = RECTIFIED if units.source == "marker" else ""
+    sizes = {
+        name: row.get(name + ending, row[name]) for name in columns if row.get(name) is not None
+    }
+    return {
+        columns[name].column: columns[name].of(size, units.factors)
+        for name, size in sizes.items()
+        if size is not None and columns[name].dimensions in units.factors
+    }
+
+
+def _marker(image: LoadedImage, result: object) -> Tables:
+    if not isinstance(image, MarkedImage):  # the option has been turned off
+        return {"images": [{}]}
+    flag, outlines, mm_per_pixel, slant = image.marker
+    row = {MM_PER_PIXEL: mm_per_pixel, OUTLINES: outlines, SLANT: slant}
+    return {"images": [row | {FLAGS: [flag] if flag else []}]}
+
+
+def _draw_marker(image: LoadedImage, row: Row) -> np.ndarray:
+    picture = thumbnail(image.pixels).copy()
+    closed = [[*outline, outline[0]] for outline in row[OUTLINES]]
+    draw_lines(picture, closed, np.divide(picture.shape[:2], image.size), COLOUR)
+    return picture
+
+
+def _caption(row: Row) -> str:
+    return f"{row[MM_PER_PIXEL]:.4g} mm to a pixel" if row[MM_PER_PIXEL] else "No scale"
 
 
 def _ruler(image: LoadedImage, result: object) -> Tables:
@@ -52,8 +108,8 @@ RULER = Measurement[Any](
     options=RulerOptions,
     switch="ruler",
     advice={
-        NO_SCALE: "no ruler was read, so sizes are in pixels only. "
-        "Give --dpi or --mm-per-pixel, or pass --no-ruler if pixels will do."
+        NO_SCALE: "sizes are in pixels only. For centimetres, give --dpi, --mm-per-pixel or "
+        "a --marker that can be found. If pixels will do, pass --no-ruler."
     },
     hidden=(SPAN,),
     illustration=Gallery(
@@ -61,5 +117,27 @@ RULER = Measurement[Any](
         rank=lambda row: Span(*row[SPAN]).cm if SPAN in row else None,
         draw=lambda image, row: draw_span(image, Span(*row[SPAN])),
         caption=lambda row: f"{Span(*row[SPAN]).cm} cm, at {row[PX_PER_CM]:.1f} pixels each",
+    ),
+)
+MARKER = Measurement[Any](
+    "marker",
+    {"images": (MM_PER_PIXEL,)},
+    _marker,
+    reads_labels=False,
+    options=MarkerOptions,
+    switch="marker",
+    flags=(NO_MARKER, AMBIGUOUS, DOUBTFUL_SLANT),
+    advice={
+        NO_MARKER: "the marker must be of the kind that --marker names, whole, and in focus.",
+        AMBIGUOUS: "several things might be the marker; leave only one in view.",
+        DOUBTFUL_SLANT: "the camera was tilted more than this marker can correct. "
+        "Hold it level, or use dots or a larger marker.",
+    },
+    hidden=(OUTLINES, SLANT),
+    illustration=Gallery(
+        "Markers: those of flagged images, then the smallest",
+        rank=lambda row: -(row[MM_PER_PIXEL] or 0) if row.get(OUTLINES) else None,
+        draw=_draw_marker,
+        caption=_caption,
     ),
 )

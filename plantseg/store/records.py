@@ -38,6 +38,7 @@ class Reading:
     own_scale: float | None = None  # the metadata's mm to a pixel, if it was resampled by it
     allow_coarse: bool = False  # only if the image is coarse
     beside: list[str] = field(default_factory=list)  # digests of a mosaic's world file and mask
+    marker: str | None = None  # the kind and size of the one that was looked for
 
 
 @dataclass

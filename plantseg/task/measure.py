@@ -113,6 +113,7 @@ class Measurement(Generic[R]):
     # It is given a `FullSizeImage`, the result, and by name each of its options but the switch.
     measure: Callable[..., Tables] | TableMeasurement
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
+    ratios: Sequence[str] = ()  # columns with no unit that a slant changes, as it does sizes
     totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
     version: int = 1  # raise it with any change to the figures, and folders are measured again
     options: type[Options] = Options

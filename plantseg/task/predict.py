@@ -51,7 +51,9 @@ class PredictOptions:
         """From a command's arguments, which have the same names in each."""
         if (tile := arguments["tile"]) is not None and tile < SMALLEST_TILE:
             raise UsageError(f"--tile must be at least {SMALLEST_TILE}")
-        scale = Scale.from_options(arguments["dpi"], arguments["mm_per_pixel"])
+        scale = Scale.from_options(
+            arguments["dpi"], arguments["mm_per_pixel"], arguments.get("marker")
+        )
         if scale.column is not None and not batch:
             raise UsageError("only predict and count-leaves take a scale from a column")
         settings = dict(parse_assignments(arguments["settings"]))

@@ -124,6 +124,9 @@ def assert_rows(found, expected, rel=0.0):
     """Compare the columns that the release wrote. Later versions may add others."""
     assert len(found) == len(expected) > 0
     for row, wanted in zip(found, expected, strict=True):
+        is_unscaled = wanted.get("px_per_cm") == "" and not wanted["scale_source"]
+        if is_unscaled and "no_scale" not in wanted["flags"]:  # 0.3.0 did not flag that
+            wanted = wanted | {"flags": f"{wanted['flags']};no_scale".lstrip(";")}
         for name in wanted.keys() - {"seconds"}:
             # pq_dagger was undefined where there are no weeds.
             if row[name] != wanted[name] and (name, wanted[name]) != ("pq_dagger", ""):

@@ -105,8 +105,6 @@ def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, versio
         old, new = ([[float(row.pop(x)) for x in SIZES] for row in own] for own in (before, after))
         assert np.less_equal(new, old).all()
         assert np.less(new, old).any()
-    elif kind == "sheets":  # they have no ruler, which was not flagged
-        before = [row | {"flags": f"{row['flags']};no_scale".lstrip(";")} for row in before]
     assert_rows(after, before)
 
 

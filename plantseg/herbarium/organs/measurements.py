@@ -110,6 +110,7 @@ LEAF_SIZES = Measurement[SheetMask](
     },
     _measure,
     SIZES | PARTS | MEDIANS,
+    ratios=("solidity", "circularity"),
     totals=(COUNT, "whole_leaves"),
     version=2,
     options=LeafOptions,

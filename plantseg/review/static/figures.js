@@ -11,6 +11,7 @@ const SCALE_SOURCES = {
   file: "From the file",
   metadata: "From the metadata",
   ruler: "From the ruler",
+  marker: "From the marker",
 };
 
 export function showFigures(image, onClearScale) {
