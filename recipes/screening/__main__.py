@@ -19,7 +19,7 @@ from recipes.screening.sources import ALSO_BUNDLED, SOURCES
 from recipes.screening.views import PLAIN, SCORED, views
 
 TASKS = list(PACKAGES)
-PENALTY = 0.3  # for each view, on standardised features
+PENALTY = 0.1  # for each view, on standardised features
 PLAIN_WEIGHT = 3  # of an unchanged image, against a view that was made from one
 
 

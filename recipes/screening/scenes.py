@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
 from plantseg.field.result import UNKNOWN
 from plantseg.imaging.drawing import texture
@@ -19,11 +19,14 @@ from plantseg.io.images.read import image_size, read_image
 from recipes.data.field.cutouts import solidity
 from recipes.data.field.grounds import drawn_ground
 from recipes.data.field.patches import log_uniform, pick
+from recipes.data.sheets.compositor.colours import DRIED, FRESH, recoloured
+from recipes.data.sheets.compositor.grounds import loose_ground
 from recipes.screening.sources import FIELD, SHEET, SOURCES, files
 
 SIDE = 384
 # Leaves are laid out to be measured, so they are large and mostly on card. Seedlings may be tiny.
 ON_CARD, SMALLEST = {FIELD: 0.35, SHEET: 0.7}, {FIELD: 0.2, SHEET: 0.55}
+COMPOUND, EATEN = 0.2, 0.25  # of the leaves in close-up, and of the other scenes of leaves
 LEAST_AREA = 0.002  # of a scan, for a dark shape to be a leaf
 LEAST_PIXELS = 400
 # The folder of labels, for each source that is cut out by them.
@@ -52,13 +55,13 @@ def cutouts(root: Path) -> dict[tuple[str, str], list[Image.Image]]:
 
 def scene(rng: np.random.Generator, things: Sequence[Image.Image], task: str) -> np.ndarray:
     """(SIDE, SIDE, 3) uint8: one of the cut-outs, or up to 49 in a loose grid."""
-    is_plain = rng.random() < ON_CARD[task]
-    ground = Image.fromarray(_card(rng) if is_plain else drawn_ground(rng, SIDE))
+    ground = Image.fromarray(_ground(rng, task))
     across = int(log_uniform(rng, 1, 8))
     pitch = SIDE / across
     size, tint = pitch * log_uniform(rng, SMALLEST[task], 1.1), np.exp(rng.normal(0, 0.15, 3))
+    is_eaten = task == SHEET and rng.random() < EATEN
     for cell in rng.permutation(across**2)[: rng.integers(across**2 // 2, across**2) + 1]:
-        thing = pick(rng, things)
+        thing = _holed(rng, pick(rng, things)) if is_eaten else pick(rng, things)
         zoom = size * rng.uniform(0.7, 1.1) / max(thing.size)
         thing = thing.resize((int(thing.width * zoom) + 1, int(thing.height * zoom) + 1))
         thing = thing.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
@@ -67,6 +70,63 @@ def scene(rng: np.random.Generator, things: Sequence[Image.Image], task: str) ->
         x, y = (centre - np.array(thing.size) / 2).astype(int).tolist()
         ground.paste(Image.fromarray(tinted), (x, y), thing)
     return np.asarray(ground)
+
+
+def close_up(rng: np.random.Generator, things: Sequence[Image.Image], task: str) -> np.ndarray:
+    """(h, w, 3) uint8: one cut-out that nearly fills the frame. A leaf may be dry, or compound."""
+    thing = pick(rng, things)
+    if task == SHEET:
+        thing = _recoloured(rng, _pinnate(rng, thing) if rng.random() < COMPOUND else thing)
+    angle = rng.uniform(0, 360) if rng.random() < 0.4 else 90 * rng.integers(4) + rng.normal(0, 5)
+    thing = thing.rotate(angle, Image.Resampling.BILINEAR, expand=True)
+    thing = ImageOps.contain(thing.crop(thing.getbbox()), (int(0.7 * SIDE),) * 2)
+    margin = int(SIDE * log_uniform(rng, 0.005, 0.15))
+    ground = Image.fromarray(_ground(rng, task))
+    ground.paste(thing, (margin, margin), thing)
+    return np.asarray(ground)[: thing.height + 2 * margin, : thing.width + 2 * margin]
+
+
+def _ground(rng: np.random.Generator, task: str) -> np.ndarray:
+    if rng.random() > ON_CARD[task]:
+        return drawn_ground(rng, SIDE)
+    return loose_ground(rng, SIDE, SIDE) if rng.random() < 0.2 else _card(rng)
+
+
+def _recoloured(rng: np.random.Generator, leaf: Image.Image) -> Image.Image:
+    pixels, colour = np.array(leaf), pick(rng, pick(rng, (FRESH, DRIED))) * rng.uniform(0.3, 1.1)
+    if rng.random() < 0.7:
+        pixels[..., :3] = recoloured(rng, pixels[..., :3], pixels[..., 3] > 0, colour)
+    return Image.fromarray(pixels)
+
+
+def _holed(rng: np.random.Generator, leaf: Image.Image) -> Image.Image:
+    holed = leaf.copy()
+    for _ in range(rng.integers(2, 12)):
+        centre, radius = (
+            rng.uniform(0.2, 0.8, 2) * leaf.size,
+            rng.uniform(0.02, 0.1) * min(leaf.size),
+        )
+        ImageDraw.Draw(holed).circle(centre.tolist(), radius, (0, 0, 0, 0))
+    return holed
+
+
+def _pinnate(rng: np.random.Generator, leaflet: Image.Image) -> Image.Image:
+    """Pairs of copies of a leaflet along a stalk."""
+    pairs, leaf = int(log_uniform(rng, 1, 12)), Image.new("RGBA", (SIDE, 2 * SIDE))
+    step, middle = min(SIDE // pairs, SIDE // 3), SIDE // 2
+    size = int(step * rng.uniform(0.6, 1.1)), int(min(step * rng.uniform(1.5, 4), 0.45 * SIDE))
+    leaflet = (
+        leaflet.rotate(90, expand=True) if leaflet.width > leaflet.height else leaflet
+    ).resize(size)
+    ends = middle, size[1], middle, size[1] + step * pairs + SIDE // 5
+    ImageDraw.Draw(leaf).line(ends, (90, 100, 50, 255), 3)
+    leaf.alpha_composite(leaflet, (middle - size[0] // 2, 0))
+    left = leaflet.rotate(rng.uniform(50, 85), Image.Resampling.BILINEAR, expand=True)
+    left = left.crop(left.getbbox())
+    for top in size[1] * 2 // 3 + step * np.arange(pairs):
+        leaf.alpha_composite(left, (max(middle - left.width, 0), top))
+        leaf.alpha_composite(ImageOps.mirror(left), (middle, top))
+    return leaf.crop(leaf.getbbox())
 
 
 def _card(rng: np.random.Generator) -> np.ndarray:

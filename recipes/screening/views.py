@@ -1,6 +1,6 @@
 """The images that the head is fitted and scored on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from plantseg.imaging.harsh_light import harsh_light
 from plantseg.io.images.read import read_image
 from plantseg.tasks import all_tasks
 from recipes.data.field.patches import log_uniform, pick
-from recipes.screening.scenes import cutouts, scene
-from recipes.screening.sources import ATYPICAL, FIELD, SOURCES, files
+from recipes.screening.scenes import close_up, cutouts, scene
+from recipes.screening.sources import ATYPICAL, FIELD, SHEET, SOURCES, files
 
 CROPS, SCENES, GENERATED = 60, 150, 120  # of each source, each set of cut-outs and each task
+CLOSE_UPS = {FIELD: 40, SHEET: 120}  # of each set of cut-outs
 PLAIN, DIM, MAGENTA = SCORED = ("plain", "dim", "magenta")
 
 
@@ -44,14 +45,20 @@ def views(root: Path) -> Iterator[tuple[View, np.ndarray]]:
             # Part of a field is a field, but part of a sheet may be one leaf.
             view = View(name, task, "crop", is_typical and task == FIELD)
             yield view, harsh_light(rng, _crop(rng, pick(rng, images), task))
-    for (name, task), things in cutouts(root).items():
-        for number in range(SCENES):
-            pixels = scene(rng, things, task)
-            yield (
-                View(name, task, "scene", False),
-                harsh_light(rng, pixels) if number % 2 else pixels,
-            )
+    yield from composed(cutouts(root))
     yield from generated()
+
+
+def composed(
+    cut: Mapping[tuple[str, str], Sequence[Image.Image]],
+) -> Iterator[tuple[View, np.ndarray]]:
+    """Scenes of the cut-outs of each source and task."""
+    rng = np.random.default_rng(2)
+    for (name, task), things in cut.items():
+        for compose, count in ((scene, SCENES), (close_up, CLOSE_UPS[task])):
+            for number in range(count):
+                pixels, view = compose(rng, things, task), View(name, task, compose.__name__, False)
+                yield view, harsh_light(rng, pixels) if number % 2 else pixels
 
 
 def generated() -> Iterator[tuple[View, np.ndarray]]:
