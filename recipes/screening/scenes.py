@@ -93,7 +93,7 @@ def _ground(rng: np.random.Generator, task: str) -> np.ndarray:
 
 
 def _recoloured(rng: np.random.Generator, leaf: Image.Image) -> Image.Image:
-    pixels, colour = np.array(leaf), pick(rng, pick(rng, (FRESH, DRIED))) * rng.uniform(0.3, 1.1)
+    pixels, colour = np.array(leaf), pick(rng, [*pick(rng, (FRESH, DRIED))]) * rng.uniform(0.3, 1.1)
     if rng.random() < 0.7:
         pixels[..., :3] = recoloured(rng, pixels[..., :3], pixels[..., 3] > 0, colour)
     return Image.fromarray(pixels)
@@ -123,7 +123,7 @@ def _pinnate(rng: np.random.Generator, leaflet: Image.Image) -> Image.Image:
     leaf.alpha_composite(leaflet, (middle - size[0] // 2, 0))
     left = leaflet.rotate(rng.uniform(50, 85), Image.Resampling.BILINEAR, expand=True)
     left = left.crop(left.getbbox())
-    for top in size[1] * 2 // 3 + step * np.arange(pairs):
+    for top in (size[1] * 2 // 3 + step * pair for pair in range(pairs)):
         leaf.alpha_composite(left, (max(middle - left.width, 0), top))
         leaf.alpha_composite(ImageOps.mirror(left), (middle, top))
     return leaf.crop(leaf.getbbox())
