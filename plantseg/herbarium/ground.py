@@ -6,9 +6,10 @@ import numpy as np
 CELL = 8  # pixels; the ground's colour varies more slowly than this
 SHADE = 0.4  # how much a change of brightness counts, against one of colour, as shadows are grey
 WHITE = 245
-PALE = 0.45  # of the image's brightest level, which paper is above
-BROWNEST, TINTED = 0.5, 0.25  # the most saturation that paper has
-MOST_PAPER = 0.25  # of an image that is no sheet
+PALE = 0.4  # of the image's brightest level, which paper is above
+GREY = 10  # levels between the channels of what has no colour
+TINTED = 0.25  # the saturation from which a ground is card, and not paper in a bad light
+MOST_PAPER, LEAST_THINGS = 0.25, 0.002  # of an image that shows loose things
 
 
 def on_white(pixels: np.ndarray) -> np.ndarray | None:
@@ -17,26 +18,27 @@ def on_white(pixels: np.ndarray) -> np.ndarray | None:
     border = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
     usual = np.median(border, axis=0).astype(np.uint8)
     brightest = np.percentile(small.max(2), 99)
-    if _is_paper(usual, brightest):
+    if not _is_backdrop(usual, brightest):
         return None
     differences = difference(pixels, np.full_like(pixels, usual))
     things = cv2.threshold(differences, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
-    # A sheet on a dark table is one large, pale thing.
-    pale = _is_paper(small, brightest) & (small.min(2) > PALE * brightest)
-    if not things.any() or pale.mean() > MOST_PAPER:
+    # A sheet on a dark table is one large, pale thing. A black leaf in close-up surrounds nothing.
+    is_pale = things[:: 2 * CELL, :: 2 * CELL] & (small.min(2) > PALE * brightest)
+    at_edge = np.concatenate([things[0], things[-1], things[:, 0], things[:, -1]]).mean()
+    if is_pale.mean() > MOST_PAPER or at_edge >= things.mean() or things.mean() < LEAST_THINGS:
         return None
-    ground = ground_of(pixels, things)
-    differences = difference(pixels, ground)
+    differences = difference(pixels, ground_of(pixels, things))
     bare = (1.5 - 2 * differences / np.float32(max(np.median(differences[things]), 1))).clip(0, 1)
     return cv2.blendLinear(np.full_like(pixels, WHITE), pixels, bare, 1 - bare)
 
 
-def _is_paper(colours: np.ndarray, brightest: float) -> np.ndarray:
-    """Of colours (..., 3). Old paper may be quite brown, but is hardly blue, green or pink."""
-    red, green, blue = np.moveaxis(colours, -1, 0)
-    most, least = colours.max(-1), colours.min(-1)
-    saturation = np.where((red >= green) & (green >= blue), BROWNEST, TINTED)
-    return (most > PALE * brightest) & (most - least < saturation * most)
+def _is_backdrop(colour: np.ndarray, brightest: float) -> bool:
+    """Paper and pressed plants are pale, yellow, brown or green, with less blue than the rest."""
+    red, green, blue = colour.tolist()
+    most, spread = max(red, green, blue), int(np.ptp(colour))
+    is_black = most < PALE * brightest and spread < GREY
+    is_red = red > max(2 * green, PALE * brightest) and green - blue < GREY
+    return bool(is_black or is_red or (blue > min(red, green) and spread > TINTED * most))
 
 
 def ground_of(pixels: np.ndarray, things: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from plantseg.io.images.read import from_pillow
 
 GREEN, DRY = (60, 105, 45), (165, 125, 70)
 GROUNDS = {"white": 245, "black": 12, "blue": (40, 80, 190), "pink": (225, 130, 160)}
+GROUNDS["red"] = 200, 45, 50
 SEEN = 210, 210  # half the size
 
 
@@ -80,12 +81,17 @@ def test_leaves_on_one_stem_do_not_lie_loose():
     assert not lie_loose(ids, plant)
 
 
-@pytest.mark.parametrize("ground", ["black", "blue", "pink"])
+@pytest.mark.parametrize("ground", ["black", "blue", "pink", "red"])
 def test_the_sheet_network_is_shown_a_white_ground(ground):
     blade, _ = stalked(oval)
     pixels = on_white(before := picture(blade, ground=GROUNDS[ground]))
     assert (pixels[:100] == 245).all()
     assert np.array_equal(pixels[190:230, 150:270], before[190:230, 150:270])
+
+
+@pytest.mark.parametrize("colour", [GREEN, DRY, (70, 40, 25), (30, 30, 28)])
+def test_a_leaf_in_close_up_is_no_ground(colour):
+    assert on_white(picture(np.add(*np.indices((420, 420))) > 200, colour)) is None
 
 
 @pytest.mark.parametrize("paper", [245, 70, (200, 170, 120)])

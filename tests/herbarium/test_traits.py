@@ -59,6 +59,7 @@ def test_a_wide_leaf_is_measured_from_its_stalk_not_along_its_longest_line():
         (lambda t: 80 + 35 * np.cos(3 * t), 3),
         (lambda t: oval(t) + 2 * np.cos(40 * t), 0),  # teeth
         (lambda t: 90 - 40 * np.exp(-(((np.pi - abs(t)) / 0.3) ** 2)), 0),  # a heart
+        (lambda t: oval(t) - 25 * np.exp(-(((t - 1.2) / 0.2) ** 2)), 0),  # a bite
     ],
 )
 def test_lobes(radius, lobes):
@@ -90,6 +91,12 @@ def test_on_a_stem_a_leaf_has_a_base_but_its_stalk_has_no_end(is_crossed):
     row = traits(blade, plant)
     assert row["petiole_length_px"] is None
     assert point(row, "base") == pytest.approx(MIDDLE - 100, abs=3)
+
+
+def test_a_mounted_leaf_that_is_not_whole_has_no_count_of_lobes():
+    blade, plant = stalked(five_lobed)
+    plant[:, 40:90] = True
+    assert [traits(blade, plant, whole={1: own})["lobes"] for own in (True, False)] == [5, None]
 
 
 def test_a_rim_of_mask_round_a_blade_is_no_stalk():

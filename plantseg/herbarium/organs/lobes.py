@@ -25,7 +25,13 @@ def lobe_tips(outline: np.ndarray, tip: complex) -> np.ndarray:
     size = max(np.ptp(ring.real), np.ptp(ring.imag))
     least = max(SHALLOWEST * size, 1.5)
     depths = dict(_sinuses(ring, 0, POINTS - 1, least))
-    if all(d < max(DEEP * size, LOBED * (d + abs(ring[at].imag))) for at, d in depths.items()):
+    deep = [
+        ring[at].imag
+        for at, d in depths.items()
+        if d > max(DEEP * size, LOBED * (d + abs(ring[at].imag)))
+    ]
+    # A bite is on one side, whereas sinuses are on both, or at the midrib.
+    if not deep or min(deep) > DEEP * size or max(deep) < -DEEP * size:
         return np.zeros(0, complex)
     tips = []
     for first, last in pairwise([0, *sorted(depths), POINTS - 1]):

@@ -55,13 +55,9 @@ def _why_uncounted(foliage: str, found: Iterable[Blade]) -> str | None:
 def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
     leaves = result.leaves
     assert leaves is not None
-    found, is_whole = list(blades(leaves, result.plant)), leaves.wholeness()
-    rows: list[Row] = [
-        {"leaf_id": x.leaf, "score": leaves.scores.get(x.leaf), "whole": is_whole[x.leaf]}
-        | _traits(x)
-        for x in found
-    ]
-    drawn = sorted(found, key=lambda blade: (not is_whole[blade.leaf], -blade.shape.area))
+    found = list(blades(leaves, result.plant))
+    rows = [_row(blade, leaves.scores.get(blade.leaf)) for blade in found]
+    drawn = sorted(found, key=lambda blade: (not blade.is_whole, -blade.shape.area))
     summary: Row = {SKETCHES: [list(Sketch.of(blade)) for blade in drawn[:MOST_SKETCHES]]}
     if flag := _why_uncounted(leaves.foliage, found):
         return {"images": [summary | {FLAGS: [flag]}], "leaves": rows}
@@ -72,10 +68,13 @@ def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
     return {"images": [summary], "leaves": rows}
 
 
-def _traits(blade: Blade) -> Row:
+def _row(blade: Blade, score: float | None) -> Row:
     shape, centre = blade.shape, blade.shape.centre + blade.corner
     ends = {"base": blade.base, "tip": blade.tip} if blade.has_base else {}
     return {
+        "leaf_id": blade.leaf,
+        "score": score,
+        "whole": blade.is_whole,
         "x": centre.real,
         "y": centre.imag,
         "area_px": shape.area,

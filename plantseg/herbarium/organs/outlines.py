@@ -27,11 +27,10 @@ class OutlineOptions(Options):
 
 def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
     assert result.leaves is not None
-    whole = result.leaves.wholeness()
     rows = [
         {"leaf_id": blade.leaf, "point": number, "x": round(at.real, 2), "y": round(at.imag, 2)}
         for blade in blades(result.leaves, result.plant)
-        if whole[blade.leaf]
+        if blade.is_whole
         for number, at in enumerate(evenly(blade.outline, POINTS + 1)[:-1].tolist(), 1)
     ]
     return {"outlines": rows}

@@ -3,8 +3,9 @@
 Points are complex numbers, x + iy, in the image's pixels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,6 +29,7 @@ from plantseg.instances.regionprops import Shape
 from plantseg.instances.regions import instances
 
 RIM = 0.01  # of a blade's size; the mask may reach this far beyond it without being a stalk
+LEADS = 0.12  # of that size; a stalk on a mounted plant leads at least this far
 AHEAD = 4  # how much the tip is drawn to the line from the base through the blade's centre
 # On a sheet, a stem may touch a blade anywhere. From the true base, the blade is this symmetric,
 # and is at least this long against its longest line.
@@ -40,6 +42,7 @@ BRANCHED = 0.3  # of its length; a stalk's sides are never so much farther apart
 @dataclass(frozen=True)
 class Blade:
     leaf: int
+    is_whole: bool
     corner: complex  # of its box, from which `shape` is measured
     shape: Shape
     holes: int | None  # pixels; the gaps of a compound leaf are not holes
@@ -48,7 +51,7 @@ class Blade:
     has_base: bool  # or else those two are the ends of its longest line, the blunter first
     width: float
     stalk: np.ndarray | None  # (N,) its middle from the base, which is empty if there is none
-    lobes: np.ndarray | None  # (N,) their tips; None for a compound leaf
+    lobes: np.ndarray | None  # (N,) their tips
     is_compound: bool
     leaflets: int | None
 
@@ -65,31 +68,41 @@ class Blade:
 def blades(leaves: Leaves, plant: np.ndarray) -> Iterator[Blade]:
     """The mask `plant` (H, W) holds their stalks."""
     ids = leaves.ids
-    is_loose = lie_loose(ids, plant)
+    rest = None
+    if lie_loose(ids, plant):
+        rest = cv2.connectedComponentsWithStats(((plant > 0) & (ids == 0)).view(np.uint8))
+    is_whole = leaves.wholeness()
     for leaf, box, mask in instances(ids):
         corner, shape = _corner(box), Shape.of(mask)
         hull = as_points(convex_hull(mask) - 0.5) + corner
         outline, centre = shape.outline + corner, shape.centre + corner
         ends = _longest_line(hull, centre)
         size = abs(ends[1] - ends[0])
-        stalk = _stalk(ids, plant, leaf, box, size) if is_loose else None
-        joints = _joints(ids, plant, outline, size) if stalk is None else stalk[:1].tolist()
+        stalk = _stalk(ids, leaf, box, size, rest) if rest else None
+        joints = _joints(ids, plant, leaf, outline, size) if stalk is None else stalk[:1].tolist()
         axes = [(joint, _tip(outline, hull, joint, centre)) for joint in joints]
         if stalk is None:
             axes = [axis for axis in axes if _is_midrib(outline, *axis, size)]
-        base, tip = axes[0] if len(axes) == 1 else ends
+        base, tip = max(axes, key=lambda axis: abs(axis[1] - axis[0]), default=ends)
+        has_base = bool(axes) and all(abs(own - base) < abs(own - tip) / 2 for own, _ in axes)
+        base, tip = (base, tip) if has_base else ends
+        # What lies over a mounted leaf would make lobes of the rest.
+        shows_margin = is_whole[leaf] or rest is not None
         is_compound = leaf in leaves.compound or is_parted(mask)
         yield Blade(
             leaf,
+            is_whole[leaf],
             corner,
             shape,
             holes=None if is_compound else _holes(mask, ids[box]),
             base=base,
             tip=tip,
-            has_base=len(axes) == 1,
+            has_base=has_base,
             width=float(np.ptp((hull * np.sign(tip - base).conjugate()).imag)),
             stalk=stalk,
-            lobes=None if is_compound else lobe_tips(round_from(outline, base), tip),
+            lobes=lobe_tips(round_from(outline, base), tip)
+            if shows_margin and not is_compound
+            else None,
             is_compound=is_compound,
             leaflets=leaflet_count(mask) if is_compound else None,
         )
@@ -117,14 +130,24 @@ def _tip(outline: np.ndarray, hull: np.ndarray, base: complex, centre: complex) 
     return complex(base + edge * ahead)
 
 
-def _joints(ids: np.ndarray, plant: np.ndarray, outline: np.ndarray, size: float) -> list[complex]:
-    """The points of an outline at which plant that is no blade leads away from it."""
+def _joints(
+    ids: np.ndarray, plant: np.ndarray, leaf: int, outline: np.ndarray, size: float
+) -> Iterator[complex]:
+    """Yield the points of a leaf's outline at which plant that is no blade leads away from it."""
+
+    def places(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, y = as_pixels(points).T
+        return y.clip(0, len(ids) - 1), x.clip(0, ids.shape[1] - 1)
+
     ring = evenly(round_from(outline, outline[0]), 401)[:-1]
     outwards = 1j * np.sign(np.roll(ring, -3) - np.roll(ring, 3)) * (1.5 + RIM * size)
-    x, y = as_pixels(np.r_[ring + outwards, ring + 2 * outwards]).T
-    place = y.clip(0, len(ids) - 1), x.clip(0, ids.shape[1] - 1)
-    leads = ((plant[place] > 0) & (ids[place] == 0)).reshape(2, -1).all(0)
-    return [complex(ring[run[len(run) // 2]]) for run in runs_round(leads)]
+    near = places(np.r_[ring + outwards, ring + 2 * outwards])
+    for run in runs_round(((plant[near] > 0) & (ids[near] == 0)).reshape(2, -1).all(0)):
+        joint = complex(ring[run[len(run) // 2]])
+        # The mask also goes on beyond a tip that the blade has cut short, but not far.
+        far = places(joint + LEADS * size * np.exp(2j * np.pi * np.arange(100) / 100))
+        if ((plant[far] > 0) & (ids[far] != leaf)).any():
+            yield joint
 
 
 def _is_midrib(outline: np.ndarray, base: complex, tip: complex, size: float) -> bool:
@@ -136,26 +159,23 @@ def _is_midrib(outline: np.ndarray, base: complex, tip: complex, size: float) ->
 
 
 def _stalk(
-    ids: np.ndarray, plant: np.ndarray, leaf: int, box: Window, size: float
+    ids: np.ndarray, leaf: int, box: Window, size: float, rest: Sequence[Any]
 ) -> np.ndarray | None:
-    """The middle of a loose leaf's stalk. None if it is branched, or runs into another leaf."""
-    reach = round(3 * size)
-    window = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in box)
-    ids, around = ids[window], np.ones((3, 3), np.uint8)
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(
-        ((plant[window] > 0) & (ids == 0)).view(np.uint8)
-    )
-    beside = cv2.dilate((ids == leaf).view(np.uint8), around).view(bool)
-    touching = np.setdiff1d(pieces[beside], 0)
-    if not len(touching):
+    """The middle of a loose leaf's stalk. None if it is branched, or runs into another leaf.
+
+    `rest` is what OpenCV gives for the connected pieces of the plant that are no blade.
+    """
+    _, pieces, stats, _ = rest
+    box = _widened(box)
+    if not len(touching := np.setdiff1d(pieces[box][_beside(ids[box] == leaf)], 0)):
         return np.zeros(0, complex)
     piece = touching[stats[touching, cv2.CC_STAT_AREA].argmax()]
-    x, y, width, height, area = stats[piece]
-    own = np.s_[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1]
-    stalk = pieces[own] == piece
-    if np.setdiff1d(ids[own][cv2.dilate(stalk.view(np.uint8), around).view(bool)], [0, leaf]).size:
+    x, y, width, height, area = stats[piece].tolist()
+    box = _widened(np.s_[y : y + height, x : x + width])
+    stalk = pieces[box] == piece
+    neck = as_points(np.argwhere(stalk & _beside(ids[box] == leaf))[:, ::-1])
+    if np.setdiff1d(ids[box][_beside(stalk)], [0, leaf]).size:
         return None
-    neck = as_points(np.argwhere(stalk & beside[own])[:, ::-1])
     if np.abs(neck - neck.mean()).max() > NECK * size:
         return None
     sides = evenly(round_from(smooth_outlines(stalk)[0], neck.mean()), 2 * STALK_POINTS - 1)
@@ -164,8 +184,17 @@ def _stalk(
         return np.zeros(0, complex)
     if np.abs(sides - sides[::-1]).max() > 2 * area / length + BRANCHED * length:
         return None
-    return middle + _corner(window) + _corner(own)
+    return middle + _corner(box)
 
 
-def _corner(box: tuple[slice, ...]) -> complex:
+def _beside(mask: np.ndarray) -> np.ndarray:
+    return cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def _widened(box: Window) -> Window:
+    rows, columns = (slice(max(span.start - 1, 0), span.stop + 1) for span in box)
+    return rows, columns
+
+
+def _corner(box: Window) -> complex:
     return complex(box[1].start, box[0].start)
