@@ -77,6 +77,7 @@ def test_leaves_on_one_stem_do_not_lie_loose():
     ids = leaf_ids()
     plant = ids > 0
     assert lie_loose(ids, plant)
+    assert lie_loose(ids * (ids == 1), plant)  # as when the others were deleted in review
     plant[110, 100:280] = plant[110:380, 190] = True
     assert not lie_loose(ids, plant)
 

@@ -11,7 +11,7 @@ from plantseg.instances.outlines import as_pairs, evenly, filled, smooth_outline
 POINTS = 600  # round the blade
 LOBED = 0.25  # of the way to the midrib, as Ellis et al. (2009) tell a lobe from a tooth
 DEEP = 0.05  # of the blade's size; or else a notch by its base or tip would pass for that
-SHALLOWEST = 0.02  # of the blade's size, for a sinus
+SHALLOWEST = 0.015  # of the blade's size, for a sinus
 OPENEST = 0.1  # of its own mouth; a shallower bay is the curve of a margin
 SIDE = 224  # pixels of a blade, as its leaflets are counted
 NECKS = (0.3, 0.45, 0.6, 0.75)  # of the widest leaflet's width, for the necks between leaflets

@@ -5,21 +5,24 @@ import numpy as np
 
 BLADES = 0.75  # of the plant, at least; the rest is their stalks
 APART = 0.5  # of the blades' area, at least, touches no other blade
-GRID = 500  # pixels along a side are enough to compare areas
+GRID = 1100  # cells along a side, at most
 
 
 def is_mostly_blade(blades: np.ndarray, plant: np.ndarray) -> bool:
-    """A quick test on two maps (H, W), which most mounted plants fail."""
+    """Of two maps (H, W). Most mounted plants are not."""
     return bool(np.count_nonzero(blades) > BLADES * np.count_nonzero(plant))
 
 
 def lie_loose(ids: np.ndarray, plant: np.ndarray) -> bool:
-    """Whether the plant (H, W) is little but the blades `ids` (H, W), and most lie apart."""
-    if not is_mostly_blade(ids, plant):
-        return False
-    pieces = cv2.connectedComponents(((plant > 0) | (ids > 0)).view(np.uint8))[1]
+    """Whether most of the blades `ids` (H, W) lie apart, with little of the `plant` on them."""
     step = 1 + max(ids.shape) // GRID
-    pieces, ids = pieces[::step, ::step], ids[::step, ::step]
-    pairs, areas = np.unique((np.int64(pieces) << 16 | ids)[ids > 0], return_counts=True)
+    height, width = (max(side // step, 1) for side in ids.shape)
+    # A cell is plant if any of its pixels is, so that a thin stem still joins its leaves.
+    whole_cells = (plant[: height * step, : width * step] > 0) * np.uint8(255)
+    cells = cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA)
+    ids, plant = (own[::step, ::step][:height, :width] for own in (ids, plant))
+    pieces = cv2.connectedComponents(((cells > 0) | (ids > 0)).view(np.uint8))[1]
+    pairs, areas = np.unique(pieces[ids > 0].astype(int) << 16 | ids[ids > 0], return_counts=True)
     is_alone = np.bincount(pairs >> 16)[pairs >> 16] == 1
-    return bool(areas[is_alone].sum() > APART * areas.sum())
+    on_them = np.isin(pieces, pairs >> 16) & (plant > 0)
+    return is_mostly_blade(ids, on_them) and bool(areas[is_alone].sum() > APART * areas.sum())

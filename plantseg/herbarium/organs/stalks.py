@@ -45,8 +45,8 @@ def without_stalk(leaf: np.ndarray, rough: np.ndarray) -> np.ndarray:
     x, y = as_pixels(ring).T
     parallel = [_strip(np.roll(ring, -end), radius) for end in _ends(ring)]
     # A stalk that ends in a knob or a piece of twig is known only by being no part of the blade.
-    outside = [ring[run] for run in runs_round(~rough[y, x])]
-    outside = [strip for strip in outside if _is_blunt(strip, int(solid.sum()))]
+    outside, area = [ring[run] for run in runs_round(~rough[y, x])], cv2.countNonZero(solid)
+    outside = [strip for strip in outside if _is_blunt(strip, area)]
     strips = [(merit(strip), strip) for strip in parallel if _is_stalk(strip, radius)]
     strips += [(merit(strip) / 2, strip) for strip in outside if _is_stalk(strip, radius)]
     if not strips:

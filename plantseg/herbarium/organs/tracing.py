@@ -103,8 +103,9 @@ def _tissue(
 
 def _touching(mask: np.ndarray, seeds: np.ndarray, connectivity: int) -> np.ndarray:
     """The pieces of a mask that hold a seed."""
-    pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1]
-    return np.isin(pieces, pieces[seeds & mask], kind="table")
+    count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    holds = np.bincount(pieces[seeds & mask], minlength=count) > 0
+    return holds[np.asarray(pieces, np.int32)]
 
 
 def _grown(mask: np.ndarray, radius: int) -> np.ndarray:

@@ -30,7 +30,6 @@ from plantseg.instances.regions import instances
 
 RIM = 0.01  # of a blade's size; the mask may reach this far beyond it without being a stalk
 LEADS = 0.12  # of that size; a stalk on a mounted plant leads at least this far
-AHEAD = 4  # how much the tip is drawn to the line from the base through the blade's centre
 # On a sheet, a stem may touch a blade anywhere. From the true base, the blade is this symmetric,
 # and is at least this long against its longest line.
 SYMMETRIC, LONG = 0.85, 0.7
@@ -121,12 +120,11 @@ def _longest_line(hull: np.ndarray, centre: complex) -> tuple[complex, complex]:
 
 
 def _tip(outline: np.ndarray, hull: np.ndarray, base: complex, centre: complex) -> complex:
-    """The farthest point from the base, but not a side lobe that is only a little farther."""
-    rays = (outline - base) * np.sign(centre - base).conjugate()
-    farthest = np.argmax(rays.real * np.abs(np.sign(rays).real) ** (AHEAD - 1))
-    ahead = np.sign(outline[farthest] - base)
+    """The point that lies farthest ahead, on looking from the base through the centre."""
+    ray = outline[(outline * (centre - base).conjugate()).real.argmax()] - base
+    ahead = np.sign(ray)
     # Smoothing has blunted the outline, but not the hull.
-    edge = min(((hull - base) * ahead.conjugate()).real.max(), abs(rays[farthest]) + 2)
+    edge = min(((hull - base) * ahead.conjugate()).real.max(), abs(ray) + 2)
     return complex(base + edge * ahead)
 
 
