@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from plantseg.field.measure.quality import BY_PLOT, Doubt, withheld
-from plantseg.field.result import CROP, WEED
+from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Window
@@ -38,8 +38,8 @@ class PlotSums:
         valid: np.ndarray,
     ) -> None:
         for plot, box, inside in self._placed.in_block(window):
-            kinds = np.zeros(0) if classes is None else classes[box][inside]
-            parts = (inside, inside & valid[box], kinds == CROP, kinds == WEED)
+            kinds = SOIL if classes is None else classes[box]
+            parts = (inside & part for part in (True, valid[box], kinds == CROP, kinds == WEED))
             self._pixels[plot] += [np.count_nonzero(part) for part in parts]
             if plants is not None:
                 ids, areas = np.unique(plants[box][inside & (plants[box] > 0)], return_counts=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from plantseg.field.measure.rows.neighbours import Neighbours
 from plantseg.instances.components import components
+from plantseg.runtime.pipeline import prefetch_map
 
 NEIGHBOURS = 32
 BLOCK = 8192  # plants at a time, to bound the memory; chains are joined across blocks later
@@ -36,8 +37,11 @@ def find_chains(places: np.ndarray, weights: np.ndarray, diameter: float) -> Cha
     count, votes = len(places), np.zeros(BINS)
     chain, direction, density = np.empty(count, int), np.empty(count, complex), np.empty(count)
     scatters, spacings, linked = [], [], []
-    for block in blocks(places):
-        around = _Surroundings(places[block], weights[block])
+
+    def surroundings(block: np.ndarray) -> tuple[np.ndarray, _Surroundings]:
+        return block, _Surroundings(places[block], weights[block])
+
+    for block, around in (prefetch_map if count > BLOCK else map)(surroundings, blocks(places)):
         direction[block], density[block] = around.directions(votes), around.density
         offsets = around.offsets * direction[block, None].conj().astype(np.complex64)
         scatters.append(max(_scatter(offsets, around.weights), LEAST_SCATTER * diameter))
