@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from plantseg.store.folder import Store
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import PLOTS, Measurement
+from plantseg.task.predict import PredictOptions
 from plantseg.trials.plot_table import PlotTable
 
 
@@ -33,6 +35,10 @@ class Batch:
     @property
     def asked(self) -> Sequence[Measurement[Any]]:
         return self.outputs.measurements
+
+    @cached_property
+    def options(self) -> PredictOptions:
+        return PredictOptions.of(dict(self.request), batch=True)
 
     def read_plots(self) -> PlotTable | None:
         request, outputs = self.request, self.outputs

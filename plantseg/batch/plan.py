@@ -42,7 +42,6 @@ from plantseg.store.verdicts import Verdicts
 from plantseg.task.classify import ClassOptions, Guidance
 from plantseg.task.evaluate import Metric
 from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
-from plantseg.task.predict import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS, all_tasks
 from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.spray import SPRAY_TABLE
@@ -85,7 +84,6 @@ class Plan(Batch):
             self.request = request = request_type(command)(**given)
         else:
             self.request = request = with_kept_options(self.store, command, given)
-        self.options = PredictOptions.of(dict(request), batch=True)
         self.gates = parse_gates("fail-over", request.fail_over)
         for gate in self.gates:
             gate.validate(BATCH_METRICS)

@@ -192,6 +192,8 @@ def _to_measure(batch: Batch, record: ImageRecord) -> list[Measurement[Any]]:
     """What is asked for, and what an earlier run measured, since a later one may ask again."""
     found: list[Measurement[Any]] = []
     for measurement in batch.offered:
+        if not (measurement.reads_labels or isinstance(batch, Plan)):
+            continue  # it needs the image as it is read for the model, and no edit affects it
         key, is_asked = record.measurements.get(measurement.name), batch.outputs.asks(measurement)
         if isinstance(measurement.measure, TableMeasurement) and key is not None:
             key = STALE if any(m.needs_result for m in found) else key

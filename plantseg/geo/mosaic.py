@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,10 +68,13 @@ class Mosaic:
         flags = file.mask_flag_enums[bands.colours[0] - 1]
         self._masked = not {MaskFlags.all_valid, MaskFlags.alpha} & set(flags)
         lossy = LOSSY.search(file.driver + file.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
-        tiled = file.block_shapes[0][1] < file.width
-        self._border = find_nodata_border(
-            partial(self._read, kernel=Kernel.nearest), self.size, bool(lossy), tiled
+        tiled, read = (
+            file.block_shapes[0][1] < file.width,
+            partial(self._read, kernel=Kernel.nearest),
         )
+        # It is sought on first use, as that decodes the whole edge, and saved tiles know it.
+        self._border = cache(partial(find_nodata_border, read, self.size, bool(lossy), tiled))
+        self._border_lock = threading.Lock()
 
     @property
     def millimetres(self) -> tuple[float, float] | None:
@@ -92,8 +95,10 @@ class Mosaic:
         size = resampled_to or self.size
         enlarged = size[0] > self.size[0] and size[1] > self.size[1]
         pixels, valid = self._read(window, size, Kernel.cubic if enlarged else Kernel.bilinear)
-        if self._border:
-            valid &= ~self._border.mask(pixels, window, size)
+        with self._border_lock:
+            border = self._border()
+        if border:
+            valid &= ~border.mask(pixels, window, size)
             pixels *= valid[..., None]
         return pixels, valid
 

@@ -20,7 +20,6 @@ from plantseg.store.records import ImageRecord, image_root
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import MosaicOutputs
-from plantseg.task.predict import PredictOptions
 from plantseg.tasks import DEFAULT_TASKS, get_task
 
 
@@ -95,7 +94,7 @@ class Folder:
 
 def scale_of(batch: Batch, listed: Mapping[str, str]) -> Scale:
     """`listed` is an image's present row of images.csv, whose metadata may give its scale."""
-    scale = PredictOptions.of(dict(batch.request), batch=True).scale
+    scale = batch.options.scale
     if not scale.column:
         return scale
     cells, name = {k.casefold(): v for k, v in listed.items()}, scale.column.casefold()

@@ -12,6 +12,7 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import COMPOUND, SIMPLE, Leaves
 from plantseg.herbarium.task import TASK
 from plantseg.inference.predictor import Predictor
+from plantseg.scale.measurements import RULER
 from plantseg.task.measure import Measurement
 
 STRIPES = np.repeat([[1, 2, 3, 4]], 100, 0).repeat(30, 1).astype(np.uint16)
@@ -71,6 +72,17 @@ def test_a_measurement_sees_the_same_pixels_in_predict_and_in_review(batch, conn
     connect().edit("a.png", "mask", "erase", (95, 75))
     after = by_image()["a.png"]
     assert (after["corrected"], after["green"]) == ("true", before["green"])
+
+
+def test_only_predict_reads_a_ruler_again(batch, connect, monkeypatch):
+    batch("herbarium")
+    newer = replace(RULER, version=99, measure=lambda *_: {"images": [{"px_per_cm": 3.0}]})
+    offered = [newer if own is RULER else own for own in TASK.measurements["predict"]]
+    monkeypatch.setitem(TASK.measurements, "predict", offered)
+    connect().edit("a.png", "mask", "erase", (95, 75))
+    assert by_image()["a.png"]["px_per_cm"] == ""
+    batch("herbarium")
+    assert by_image()["a.png"]["px_per_cm"] == "3"
 
 
 def test_one_erased_pixel_leaves_every_blade_as_whole_as_it_was(predict, connect):
