@@ -24,6 +24,8 @@ from stand_in import (
     same_instances,
 )
 
+from plantseg.batch.options import request_type
+from plantseg.batch.runner import run_batch
 from plantseg.field.result import PanopticResult
 from plantseg.field.task import TASK
 from plantseg.geo.mosaic import open_mosaic
@@ -49,26 +51,31 @@ def truth(cli, passes):
     return field_labels()
 
 
-def test_a_new_measurement_is_made_block_by_block(cli, truth, monkeypatch):
-    def measure(image, result):
-        return {"images": [{"green": int(image.pixels[result.semantics > 0, 1].sum())}]}
+def test_the_measurement_in_the_architecture_page_works(truth, monkeypatch, request):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
+    exec(page.split("```python\n")[1].split("```")[0], names := {"__name__": "greenness"})
+    offered = [*TASK.measurements["predict"], names["GREENNESS"]]
+    monkeypatch.setitem(TASK.measurements, "predict", offered)
+    request_type.cache_clear()
+    request.addfinalizer(request_type.cache_clear)
+    save("a.png", painted_field())
+    run_batch("predict", [Path("a.png"), Path("m.tif")], Path("out"), {"least_green": 140})
+    green = (painted_field()[truth[..., 0] == 1, 1] >= 140).sum()
+    assert [int(row["green_px"]) for row in rows("out/images.csv")] == [green, green]
 
-    def merge(blocks):
-        return {"images": [{"green": sum(own["images"][0]["green"] for own in blocks)}]}
 
+def test_a_mosaic_takes_a_new_table_measurement_and_names_what_it_cannot(cli, truth, monkeypatch):
     def derive(size, tables):
         return {"plants": [row | {"twice": 2 * row["area_px"]} for row in tables["plants"]]}
 
     cli(*PREDICT)
     added = [
-        Measurement("green", {"images": ["green"]}, measure, merge=merge),
         Measurement("twice", {"plants": ["twice"]}, TableMeasurement(derive, None)),
         Measurement("whole only", {"images": ["other"]}, None),
     ]
     monkeypatch.setitem(TASK.measurements, "predict", [*TASK.measurements["predict"], *added])
     assert "cannot be measured in a mosaic, and stay empty: whole only." in cli(*PREDICT).err
-    (row,), plants = rows("out/images.csv"), rows("out/plants.csv")
-    assert int(row["green"]) == painted_field()[truth[..., 0] > 0, 1].sum()
+    plants = rows("out/plants.csv")
     assert [int(own["twice"]) for own in plants] == [2 * int(own["area_px"]) for own in plants]
     assert all(own["map_x"] for own in plants)
 
