@@ -78,7 +78,7 @@ def test_half_centimetres_beside_inches_are_not_taken_for_whole_ones():
     assert scale_of(blurred) is None
 
 
-@pytest.mark.parametrize(("paper_cm", "numbered"), [(48, False), (52, False), (58, True)])
+@pytest.mark.parametrize(("paper_cm", "numbered"), [(48, False), (51, False), (58, True)])
 def test_half_inch_blocks_on_a_long_sheet_give_no_scale(paper_cm, numbered):
     bar = DECOYS["half-inch blocks"]()
     bar = Strip(12.7, 1.5).blocks(INCH / 2, 0.2, 0.7).numerals(INCH, 1.2) if numbered else bar

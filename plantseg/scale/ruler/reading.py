@@ -26,7 +26,7 @@ FINE_SIDE = 1400  # and for millimetre ticks to show clearly
 MOST_TRIED = 16
 AGREEMENT = 0.03
 SMALLEST_STEP = 11  # pixels
-LONGEST_SHEET = 53  # centimetres
+LONGEST_SHEET = 52  # centimetres
 # What the paper's length must be, in periods, for the marks to be centimetres and nothing else:
 BARE = (LONGEST_SHEET / (CM_PER_INCH / 2), 58)  # fewer might be half inches, and more quarters
 METRIC = (34, 68)  # beside inches, which leaves only two centimetres, and half of one

@@ -16,6 +16,8 @@ FAINTEST_BLOCKS = 18  # grey levels between light and dark
 UNEVENNESS = 0.027  # of a period, in the spacing of blocks
 LONG_RUN = 8  # marks
 LONG_TICKS = [1, 2, 4]  # the harmonics of whole and half centimetres, which eighths of an inch lack
+# The harmonics of thin ticks in an inch. Half centimetres come close to the multiples of 5.
+INCH_TICKS = [4, 6, 8, 12, 14, 16, 18, 22, 24]
 
 
 class Design(Enum):
@@ -69,24 +71,28 @@ def _design(grey: np.ndarray, marks: Marks) -> Ruler | None:
 
 
 def lies_beside_inches(grey: np.ndarray, marks: Marks) -> bool:
-    """Whether ticks along the same ruler divide 2.54 periods into 4, 8 or 16."""
+    """Whether ticks along the same ruler divide 2.54 periods into halves, quarters and so on."""
     inches = Marks(marks.first, marks.step * CM_PER_INCH, int(marks.number / CM_PER_INCH))
     if inches.number < 3:
         return False
     shares = _shares(_spectra(_strip(grey, inches, rows=3 * ROWS // 2)))
-    return any(len(_tick_rows(shares, parts, fewest=1)) for parts in (4, 8, 16))
+    return bool(len(_bands(shares[:, INCH_TICKS].sum(1) > 0.4, fewest=2)))
 
 
 def _comes_in_twos(grey: np.ndarray, marks: Marks) -> bool:
     """Whether only every other mark has a numeral, or a longer tick."""
     power = (abs(_spectra(_strip(grey, marks))[..., 1:]) ** 2).sum(-1)
-    fainter, bolder = np.sort([median(power[:, first::2], axis=1) for first in (0, 1)], axis=0)
-    return bool(len(_bands(bolder > 10 * (fainter + 2), fewest=3)))
+    even, odd = (np.percentile(power[:, first::2], [25, 75], axis=1) for first in (0, 1))
+    differs = (even[0] > 10 * (odd[1] + 2)) | (odd[0] > 10 * (even[1] + 2))
+    return bool(len(_bands(differs, fewest=3)))
 
 
 def _strip(grey: np.ndarray, marks: Marks, rows: int = ROWS) -> np.ndarray:
     """The ruler laid level, with one more period at each end."""
-    strip = sample(grey, marks.first - 1.5 * marks.step, marks.step, marks.number + 2, rows)
+    finer = max(1, round(abs(marks.step) / COLUMNS))  # or thin ticks would fall between samples
+    start, periods = marks.first - 1.5 * marks.step, marks.number + 2
+    strip = sample(grey, start, marks.step / finer, periods * finer, rows * finer)
+    strip = cv2.resize(strip, (periods * COLUMNS, 2 * rows + 1), interpolation=cv2.INTER_AREA)
     return cv2.blur(strip, (1, 2))
 
 
@@ -145,7 +151,7 @@ def _bands(chosen: np.ndarray, fewest: int) -> np.ndarray:
 def _lone_ticks(grey: np.ndarray, marks: Marks, shares: np.ndarray) -> Ruler | None:
     """A ruler with one thin line in each period, unless that runs on as a label's lines do."""
     odd, even, thin = (shares[:, own].sum(1) for own in ([1, 3, 5], [2, 4, 6], [3, 4, 5, 6]))
-    rows = _bands((odd > 0.3) & (even > 0.25) & (thin > 0.15), fewest=2)
+    rows = _bands((odd > 0.3) & (even > 0.25) & (thin > 0.25), fewest=2)
     if not 0 < len(rows) < ROWS:
         return None
     # The marks may have been numerals, which are less evenly placed than ticks.
