@@ -82,6 +82,8 @@ class Scale:
             return Scale()
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):  # a thousand times more in some countries
             return None
+        if self.source == "dpi" and re.fullmatch(r"[1-9]\.\d00", cell):  # and this in others
+            return None
         millimetres = _millimetres(str(self.source), cell.replace(",", "."))
         return Scale("metadata", millimetres) if millimetres else None
 

@@ -106,6 +106,7 @@ def test_scales_come_from_a_column_and_an_empty_cell_leaves_the_ruler(run):
         (("--dpi", "column:none", "--metadata", "list.csv"), "none"),
         (("--dpi", "column:dpi", "--metadata", "list.csv"), "'1,200'"),
         (("--mm-per-pixel", "column:mm", "--metadata", "list.csv"), "'-1'"),
+        (("--dpi", "column:dotted", "--metadata", "list.csv"), "'1.200'"),
         (("--mm-per-pixel", "fine"), "--mm-per-pixel"),
         (("--task", "phenobench", "--barcodes"), "--barcodes"),
         (("--task", "phenobench", "--no-ruler"), "--no-ruler"),
@@ -113,7 +114,7 @@ def test_scales_come_from_a_column_and_an_empty_cell_leaves_the_ruler(run):
 )
 def test_wrong_usage_writes_nothing(cli, more, named):
     save("in/a.jpg", ruled_sheet(px_per_cm=10))
-    Path("list.csv").write_text('image,dpi,mm\na.jpg,"1,200",-1\n')
+    Path("list.csv").write_text('image,dpi,mm,dotted\na.jpg,"1,200",-1,1.200\n')
     ran = cli("predict", "in", "--out", "out", *more)
     assert (ran.code, named in ran.err, Path("out").exists()) == (2, True, False), ran.err
 

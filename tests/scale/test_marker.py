@@ -55,6 +55,14 @@ def test_a_disc_cannot_correct_a_slant():
     assert (marker.flag, marker.mm_per_pixel) == ("doubtful_slant", None)
 
 
+def test_a_coin_is_measured_by_its_edge_and_not_by_its_rim_or_its_shadow():
+    scene = Scene().ellipse(-69, -39, 25, 25, 120)
+    scene.pixels = cv2.GaussianBlur(scene.pixels, (0, 0), 3)
+    scene.disc().ellipse(-70, -40, 22, 22, (130, 105, 45)).ellipse(-70, -40, 21, 21, (175, 145, 60))
+    picture, truth = photograph(scene)
+    assert_lengths(find("disc", picture), truth, within=0.015)
+
+
 def test_several_codes_are_fitted_together_unless_their_sizes_differ():
     scene = Scene().aruco(-90, -60, 18).aruco(90, -60, 18, "DICT_5X5_100")
     picture, truth = photograph(scene.aruco(-90, 60, 18, "DICT_APRILTAG_36h11"), tilt=20)

@@ -13,6 +13,7 @@ from plantseg.scale.marker.shapes import (
     SQUARE,
     Shape,
     clockwise,
+    edge_of_coin,
     ellipses,
     fitted_quadrilateral,
     pairs,
@@ -21,6 +22,7 @@ from plantseg.scale.marker.shapes import (
 )
 
 SMALLEST, LARGEST = 0.025, 0.5  # of the picture's shorter side, for a square or a disc
+FEWEST_PIXELS = 20  # across either; any pebble is as round as a smaller one
 MOST_OVAL = 1.25  # a disc that is seen at a steeper slant gives no scale anyway
 LONGEST_LENS = 4  # its focal length, in diagonals of the picture
 MOST_DOTS = 12
@@ -64,11 +66,12 @@ def square(pixels: np.ndarray) -> list[Sighting]:
 
 
 def disc(pixels: np.ndarray) -> list[Sighting]:
-    return [
-        Sighting(shape.corners, SQUARE, [_rim(shape)], is_round=True)
-        for shape in _round_things(pixels)
-        if _is_sized(pixels, shape) and shape.elongation < MOST_OVAL
-    ]
+    found: list[Shape] = []
+    for shape in _round_things(pixels):
+        is_on_a_coin = any(abs(shape.centre - coin.centre) < coin.size / 2 for coin in found)
+        if _is_sized(pixels, shape) and shape.elongation < MOST_OVAL and not is_on_a_coin:
+            found.append(edge_of_coin(pixels, shape))
+    return [Sighting(shape.corners, SQUARE, [_rim(shape)], is_round=True) for shape in found]
 
 
 def dots(pixels: np.ndarray) -> list[Sighting]:
@@ -136,7 +139,8 @@ def _rim(shape: Shape) -> np.ndarray:
 
 
 def _is_sized(pixels: np.ndarray, shape: Shape) -> bool:
-    return SMALLEST < shape.size / min(pixels.shape[:2]) < LARGEST
+    side = min(pixels.shape[:2])
+    return bool(max(FEWEST_PIXELS, SMALLEST * side) < shape.size < LARGEST * side)
 
 
 def _is_painted(pixels: np.ndarray, shape: Shape) -> bool:

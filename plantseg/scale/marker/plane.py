@@ -7,12 +7,12 @@ import numpy as np
 
 from plantseg.io.images.read import Size
 from plantseg.scale.marker.kinds import Sighting, moved
+from plantseg.scale.marker.shapes import SQUASHED
 
 ERROR = 0.05, 0.001  # of a marker's points: pixels, and a share of its size, as it may be bent
 USUAL_PERSPECTIVE = 0.3  # the change in depth from a slanted photograph's middle to its corner
 USUAL_LENS = 0.6  # half of a picture's diagonal, over the focal length
 SIGNIFICANT = 6  # chi-squared with two degrees of freedom, at 5%
-SQUASHED = 1.02  # times as long as it is wide, beyond which a marker is surely seen aslant
 
 
 class Plane(NamedTuple):

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from plantseg.scale.ruler.marks import vertex
+
 SEARCH_SIDE = 1400  # pixels; a larger picture is halved for the search
 LEVEL_STEPS = (16, 10, 10)  # between the thresholds of L*, a* and b*, each out of 255
 SMALLEST = 7  # pixels across, in the search
 LEAST_CONTRAST = 14  # in those units, between a shape and what is around it
 MOST_ELONGATED = 1.6  # as a circle is from 50 degrees off the vertical
+SQUASHED = 1.02  # times as long as it is wide, beyond which a marker is surely seen aslant
 ROUGHNESS = 0.35, 0.006  # the most that an edge may stray: pixels, and a share of the shape's size
 RING = np.exp(2j * np.pi * np.arange(48) / 48)
 SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
@@ -110,6 +113,38 @@ def fitted_quadrilateral(pixels: np.ndarray, rough: Shape) -> Shape | None:
         if not abs(shape.corners - rough.corners).max() < rough.size / 4:
             return None
     return _if_smooth(shape, max(np.percentile(abs(side), 75) for side in strays))
+
+
+def edge_of_coin(pixels: np.ndarray, ellipse: Shape) -> Shape:
+    """The outermost sharp circle, as by Daugman's integro-differential operator.
+
+    The `ellipse` may take in the coin's shadow, or follow only its raised rim. It stands if it is
+    oval and sharper than any circle, as the coin is then seen at a slant.
+    """
+    step = max(0.5, ellipse.size / 200)
+    radii = np.arange(0.42 * ellipse.size, 0.75 * ellipse.size, step)
+
+    def sharpness(centres: np.ndarray, ring: np.ndarray) -> np.ndarray:
+        """(centres, radii - 1): the median change of colour across each ring."""
+        rays = (centres[:, None, None] + ring[:, None] * radii).reshape(-1, len(radii))
+        profiles = cv2.GaussianBlur(colours_at(pixels, rays), (9, 1), 1.6)
+        slopes = np.linalg.norm(np.diff(profiles, axis=1), axis=2)
+        return np.asarray(np.median(slopes.reshape(len(centres), len(ring), -1), axis=1))
+
+    shifts = np.linspace(-0.03, 0.03, 9) * ellipse.size
+    centres = ellipse.centre + (shifts + 1j * shifts[:, None]).ravel()
+    circles = sharpness(centres, RING)
+    oval = sharpness(np.array([ellipse.centre]), (ellipse.at(RING) - ellipse.centre) / ellipse.size)
+    if ellipse.elongation > SQUASHED and oval.max() > circles.max():
+        return ellipse
+    best = circles.max(1).argmax()
+    own = circles[best] - np.median(circles[best, -len(radii) // 3 :])  # less the ground's texture
+    is_peak = (own[1:-1] >= np.maximum(own[:-2], own[2:])) & (own[1:-1] > 0.6 * own.max())
+    if not is_peak.any():
+        return ellipse
+    last = np.flatnonzero(is_peak)[-1]
+    radius = radii[last + 1] + step * (0.5 + vertex(*own[last : last + 3]))
+    return Shape(centres[best] + SQUARE * 2 * radius)
 
 
 def _fitted_ellipse(pixels: np.ndarray, rough: Shape) -> Shape | None:
@@ -211,20 +246,23 @@ def _contrast(pixels: np.ndarray, shape: Shape) -> float:
 
 
 def _edges(pixels: np.ndarray, points: np.ndarray, normals: np.ndarray, size: float) -> np.ndarray:
-    """Move each point (lines, N) along its outward normal, to where the colour has half changed.
+    """Move each point (lines, N) along its outward normal, to where the colour changes fastest.
 
-    The first such place from within is taken, since soil has stronger edges than a marker's own.
+    Whatever follows once the colour has changed is left out, as soil has strong edges of its own.
     """
     reach = 2.5 + 0.025 * size
-    steps = np.linspace(-reach, reach, 2 * round(2 * reach) + 1)
+    steps, step = np.linspace(-reach, reach, 2 * round(2 * reach) + 1, retstep=True)
     ways, third = (normals / abs(normals)).reshape(-1, 1), len(steps) // 3
-    profiles = colours_at(pixels, points.reshape(-1, 1) + ways * steps)
+    profiles = cv2.GaussianBlur(
+        colours_at(pixels, points.reshape(-1, 1) + ways * steps), (9, 1), 1.6
+    )
     change = np.linalg.norm(profiles - profiles[:, :third].mean(1, keepdims=True), axis=2)
-    change -= change[:, -third:].mean(1, keepdims=True) / 2
-    first = (change[:, 1:] > 0).argmax(1)[:, None]
-    before, after = (np.take_along_axis(change, first + side, 1) for side in (0, 1))
-    part = (-before / np.maximum(after - before, 1e-6)).clip(0, 1)
-    return points + (ways * (steps[first] + part * (steps[1] - steps[0]))).reshape(points.shape)
+    is_past = np.maximum.accumulate(change, 1) > 0.8 * change[:, -third:].mean(1, keepdims=True)
+    slopes = np.linalg.norm(np.diff(profiles, axis=1), axis=2)
+    steepest = (slopes * ~is_past[:, :-1])[:, 1:-1].argmax(1)[:, None] + 1
+    before, peak, after = (np.take_along_axis(slopes, steepest + side, 1) for side in (-1, 0, 1))
+    moves = steps[steepest] + step * (0.5 + vertex(before, peak, after))
+    return points + (ways * moves).reshape(points.shape)
 
 
 def _crossing(a: complex, along_a: complex, b: complex, along_b: complex) -> complex:

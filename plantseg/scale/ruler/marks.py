@@ -102,8 +102,8 @@ def _refined(grey: np.ndarray, start: complex, step: complex, periods: int, lag:
     template = slopes[up:-up, on : (periods - lag) * COLUMNS - on]
     match = cv2.matchTemplate(slopes[:, lag * COLUMNS :], template, cv2.TM_CCORR_NORMED)
     x, y = cv2.minMaxLoc(match)[3]
-    dx = x - on + _vertex(*match[y, x - 1 : x + 2]) if 0 < x < 2 * on else 0
-    dy = y - up + _vertex(*match[y - 1 : y + 2, x]) if 0 < y < 2 * up else 0
+    dx = x - on + vertex(*match[y, x - 1 : x + 2]) if 0 < x < 2 * on else 0
+    dy = y - up + vertex(*match[y - 1 : y + 2, x]) if 0 < y < 2 * up else 0
     return step * complex(1 + dx / COLUMNS / lag, dy / ROWS / lag)
 
 
@@ -118,10 +118,10 @@ def _compare(slopes: np.ndarray, cut: int, cells: int) -> tuple[np.ndarray, np.n
     alike = 2 * np.vecdot(own[:, None], others).sum(0) / (energy + 1)
     best, index = alike.argmax(0).clip(1, len(moves) - 2), np.arange(cells - 2)
     before, peak, after = (alike[best + side, index] for side in (-1, 0, 1))
-    return peak, (moves[best] + _vertex(before, peak, after)) / COLUMNS
+    return peak, (moves[best] + vertex(before, peak, after)) / COLUMNS
 
 
-def _vertex(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
+def vertex(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The offset of the top of the parabola through three samples."""
     rise, bend = after - before, np.maximum(2 * peak - before - after, 1e-6)
     return rise / np.maximum(2 * bend, abs(rise))  # within one sample
