@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from plantseg.scale.marker.shapes import (
+    LEAST_CONTRAST,
     MOST_ELONGATED,
     RING,
     SQUARE,
@@ -71,13 +72,15 @@ def disc(pixels: np.ndarray) -> list[Sighting]:
         is_on_a_coin = any(abs(shape.centre - coin.centre) < coin.size / 2 for coin in found)
         if _is_sized(pixels, shape) and shape.elongation < MOST_OVAL and not is_on_a_coin:
             found.append(edge_of_coin(pixels, shape))
-    return [Sighting(shape.corners, SQUARE, [_rim(shape)], is_round=True) for shape in found]
+    coins = [shape for shape in found if _stands_out(pixels, shape, times=1)]
+    return [Sighting(coin.corners, SQUARE, [_rim(coin)], is_round=True) for coin in coins]
 
 
 def dots(pixels: np.ndarray) -> list[Sighting]:
     """Any four dots that would be alike and round, were they at the corners of a square."""
     found = []
-    for four in combinations(_round_things(pixels)[:MOST_DOTS], 4):
+    printed = [shape for shape in _round_things(pixels) if _stands_out(pixels, shape, times=8)]
+    for four in combinations(printed[:MOST_DOTS], 4):
         frame = clockwise(np.array([dot.centre for dot in four]))
         if frame.elongation > MOST_ELONGATED or frame.size < 5 * four[0].size:
             continue
@@ -149,6 +152,13 @@ def _is_painted(pixels: np.ndarray, shape: Shape) -> bool:
     colour = np.median(inside, 0)
     is_flat = np.percentile(abs(inside - colour).max(1), 90) < 25
     return bool(is_flat and (np.ptp(colour) > COLOURED or colour.max() < 70))
+
+
+def _stands_out(pixels: np.ndarray, shape: Shape, times: float) -> bool:
+    """By so many times the ground's own texture, as a pebble or a hole in a ruler does not."""
+    around = shape.around(pixels)
+    texture = np.median(np.linalg.norm(around - np.median(around, 0), axis=1))
+    return bool(shape.contrast(pixels) > LEAST_CONTRAST + times * texture)
 
 
 def _is_oblong(pixels: np.ndarray, shape: Shape) -> bool:

@@ -14,7 +14,7 @@ from plantseg.scale.ruler.marks import vertex
 SEARCH_SIDE = 1400  # pixels; a larger picture is halved for the search
 LEVEL_STEPS = (16, 10, 10)  # between the thresholds of L*, a* and b*, each out of 255
 SMALLEST = 7  # pixels across, in the search
-LEAST_CONTRAST = 14  # in those units, between a shape and what is around it
+LEAST_CONTRAST = 30  # levels of red, green and blue, between a shape and what is around it
 MOST_ELONGATED = 1.6  # as a circle is from 50 degrees off the vertical
 SQUASHED = 1.02  # times as long as it is wide, beyond which a marker is surely seen aslant
 ROUGHNESS = 0.35, 0.006  # the most that an edge may stray: pixels, and a share of the shape's size
@@ -64,6 +64,11 @@ class Shape(NamedTuple):
         """Colours (N, 3) from just beyond it."""
         ring = RING / np.maximum(abs(RING.real), abs(RING.imag))
         return colours_at(pixels, self.at(ring * (0.55 + 2 / self.size)))
+
+    def contrast(self, pixels: np.ndarray) -> float:
+        """With what is around it. A ring that is stamped on paper has none."""
+        inside, around = (np.median(own, 0) for own in (self.inside(pixels), self.around(pixels)))
+        return float(np.linalg.norm(inside - around))
 
 
 def pairs(points: np.ndarray) -> np.ndarray:
@@ -139,7 +144,7 @@ def edge_of_coin(pixels: np.ndarray, ellipse: Shape) -> Shape:
         return ellipse
     best = circles.max(1).argmax()
     own = circles[best] - np.median(circles[best, -len(radii) // 3 :])  # less the ground's texture
-    is_peak = (own[1:-1] >= np.maximum(own[:-2], own[2:])) & (own[1:-1] > 0.6 * own.max())
+    is_peak = (own[1:-1] >= np.maximum(own[:-2], own[2:])) & (own[1:-1] > 0.75 * own.max())
     if not is_peak.any():
         return ellipse
     last = np.flatnonzero(is_peak)[-1]
@@ -176,7 +181,7 @@ def _shapes(
             or (abs(centres - rough.centre) < rough.size / 4).any()
         ):
             continue
-        if _contrast(pixels, rough) > LEAST_CONTRAST and (shape := fit(pixels, rough)):
+        if rough.contrast(pixels) > LEAST_CONTRAST and (shape := fit(pixels, rough)):
             found.append(shape)
             centres = np.append(centres, shape.centre)
     return found
@@ -239,16 +244,10 @@ def _if_smooth(shape: Shape, roughness: float) -> Shape | None:
     return Shape(shape.corners, float(roughness)) if is_smooth else None
 
 
-def _contrast(pixels: np.ndarray, shape: Shape) -> float:
-    """A ring that is stamped on paper has none."""
-    inside, around = (np.median(own, 0) for own in (shape.inside(pixels), shape.around(pixels)))
-    return float(np.linalg.norm(inside - around))
-
-
 def _edges(pixels: np.ndarray, points: np.ndarray, normals: np.ndarray, size: float) -> np.ndarray:
     """Move each point (lines, N) along its outward normal, to where the colour changes fastest.
 
-    Whatever follows once the colour has changed is left out, as soil has strong edges of its own.
+    What follows once the colour has changed is left out, as soil has strong edges of its own.
     """
     reach = 2.5 + 0.025 * size
     steps, step = np.linspace(-reach, reach, 2 * round(2 * reach) + 1, retstep=True)
