@@ -135,7 +135,7 @@ MARKER = Measurement[Any](
     },
     hidden=(OUTLINES, SLANT),
     illustration=Gallery(
-        "Markers: those of flagged images, then the smallest",
+        "Markers: those of flagged images, then the coarsest",
         rank=lambda row: -(row[MM_PER_PIXEL] or 0) if row.get(OUTLINES) else None,
         draw=_draw_marker,
         caption=_caption,

@@ -63,6 +63,11 @@ def test_a_coin_is_measured_by_its_edge_and_not_by_its_rim_or_its_shadow():
     assert_lengths(find("disc", picture), truth, within=0.015)
 
 
+def test_a_card_is_read_past_a_patch_that_is_partly_covered():
+    picture, truth = photograph(Scene().card().box(-107.75, -62.5, 1.5, 12, 25))
+    assert_lengths(find("card", picture), truth, within=0.003)
+
+
 def test_several_codes_are_fitted_together_unless_their_sizes_differ():
     scene = Scene().aruco(-90, -60, 18).aruco(90, -60, 18, "DICT_5X5_100")
     picture, truth = photograph(scene.aruco(-90, 60, 18, "DICT_APRILTAG_36h11"), tilt=20)

@@ -38,7 +38,7 @@ class Sighting(NamedTuple):
     points: np.ndarray  # (N,) in the picture
     design: np.ndarray  # (N,) the same as seen from above, in units of the marker's stated size
     outlines: list[np.ndarray]  # each (M,), around what the marker hides
-    roughness: float = 0  # of the edges that the points were found from, in pixels
+    roughness: float = 0  # in pixels: of the points, or of the edges that gave them
     is_round: bool = False  # a circle looks the same in perspective as it does merely squashed
 
 
@@ -107,8 +107,13 @@ def card(pixels: np.ndarray) -> list[Sighting]:
         centres = np.array([patch.centre for patch in patches])
         low, high = pairs(places).min(0) - 0.9, pairs(places).max(0) + 0.9  # with the frame
         border = points_of(np.array([low, (high[0], low[1]), high, (low[0], high[1])]))
-        outline = moved(cv2.findHomography(pairs(places), pairs(centres))[0], border)
-        found.append(Sighting(centres, places, [outline]))
+        # A patch that is partly covered, or glares, has its middle out of place.
+        allowed = 0.4 + 0.015 * patches[0].size
+        to_picture, fits = cv2.findHomography(pairs(places), pairs(centres), cv2.RANSAC, allowed)
+        if to_picture is not None and fits.sum() >= FEWEST_PATCHES:
+            centres, places = centres[fits.ravel() > 0], places[fits.ravel() > 0]
+            scatter = float(np.percentile(abs(moved(to_picture, places) - centres), 75))
+            found.append(Sighting(centres, places, [moved(to_picture, border)], scatter))
     return found
 
 

@@ -18,6 +18,8 @@ LEAST_CONTRAST = 30  # levels of red, green and blue, between a shape and what i
 MOST_ELONGATED = 1.6  # as a circle is from 50 degrees off the vertical
 SQUASHED = 1.02  # times as long as it is wide, beyond which a marker is surely seen aslant
 ROUGHNESS = 0.35, 0.006  # the most that an edge may stray: pixels, and a share of the shape's size
+PASSES = 3  # of fitting an edge, each from the last
+SETTLED = 0.5  # pixels that the last pass may move a corner
 RING = np.exp(2j * np.pi * np.arange(48) / 48)
 SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 
@@ -99,25 +101,22 @@ def quadrilaterals(pixels: np.ndarray) -> list[Shape]:
 
 
 def fitted_quadrilateral(pixels: np.ndarray, rough: Shape) -> Shape | None:
-    """None unless four straight edges lie near the rough ones."""
-    shape = rough
-    for _ in range(2):
-        starts, sides = (
-            shape.corners[:, None],
-            (np.roll(shape.corners, -1) - shape.corners)[:, None],
-        )
+    """None unless it settles on four straight edges near the rough ones."""
+    corners = rough.corners
+    for _ in range(PASSES):
+        starts, sides = corners[:, None], (np.roll(corners, -1) - corners)[:, None]
         along = starts + sides * np.linspace(0.15, 0.85, 32)  # corners are rounded by blur
-        edges = _edges(pixels, along, np.broadcast_to(sides * -1j, along.shape), shape.size)
-        lines = [
-            points_of(cv2.fitLine(pairs(e), cv2.DIST_HUBER, 0.3, 0.001, 1e-4))[::-1] for e in edges
-        ]
-        strays = [
-            ((edge - point) / way).imag for edge, (point, way) in zip(edges, lines, strict=True)
-        ]
-        shape = Shape(np.array([_crossing(*lines[i - 1], *lines[i]) for i in range(4)]))
-        if not abs(shape.corners - rough.corners).max() < rough.size / 4:
+        edges = _edges(pixels, along, np.broadcast_to(sides * -1j, along.shape), rough.size)
+        fits = (cv2.fitLine(pairs(edge), cv2.DIST_HUBER, 0.3, 0.001, 1e-4) for edge in edges)
+        ways, points = np.array([points_of(fit) for fit in fits]).T
+        lines = list(zip(points, ways, strict=True))
+        corners = np.array([_crossing(*lines[i - 1], *lines[i]) for i in range(4)])
+        if not abs(corners - rough.corners).max() < rough.size / 4:
             return None
-    return _if_smooth(shape, max(np.percentile(abs(side), 75) for side in strays))
+    if abs(corners - starts[:, 0]).max() > SETTLED:
+        return None
+    strays = ((edges - points[:, None]) / ways[:, None]).imag
+    return _if_smooth(Shape(corners), np.percentile(abs(strays), 75, axis=1).max())
 
 
 def edge_of_coin(pixels: np.ndarray, ellipse: Shape) -> Shape:
@@ -154,7 +153,7 @@ def edge_of_coin(pixels: np.ndarray, ellipse: Shape) -> Shape:
 
 def _fitted_ellipse(pixels: np.ndarray, rough: Shape) -> Shape | None:
     shape = rough
-    for _ in range(2):
+    for _ in range(PASSES):
         rim = shape.at(RING / 2)
         edge = _edges(pixels, rim[None], rim[None] - shape.centre, shape.size)[0]
         shape = _ellipse_through(pairs(edge))
@@ -255,12 +254,14 @@ def _edges(pixels: np.ndarray, points: np.ndarray, normals: np.ndarray, size: fl
     profiles = cv2.GaussianBlur(
         colours_at(pixels, points.reshape(-1, 1) + ways * steps), (9, 1), 1.6
     )
-    change = np.linalg.norm(profiles - profiles[:, :third].mean(1, keepdims=True), axis=2)
+    change = np.linalg.norm(profiles - profiles[:, :1], axis=2)
     is_past = np.maximum.accumulate(change, 1) > 0.8 * change[:, -third:].mean(1, keepdims=True)
     slopes = np.linalg.norm(np.diff(profiles, axis=1), axis=2)
-    steepest = (slopes * ~is_past[:, :-1])[:, 1:-1].argmax(1)[:, None] + 1
-    before, peak, after = (np.take_along_axis(slopes, steepest + side, 1) for side in (-1, 0, 1))
-    moves = steps[steepest] + step * (0.5 + vertex(before, peak, after))
+    steepest = (slopes * ~is_past[:, :-1]).argmax(1)[:, None]
+    # The middle of that peak, as its very top would cling to the grid of pixels.
+    near = abs(np.arange(slopes.shape[1]) - steepest) <= 5
+    weights = near * (slopes - 0.3 * np.take_along_axis(slopes, steepest, 1)).clip(0) + 1e-6
+    moves = (weights @ (steps[1:] - step / 2) / weights.sum(1))[:, None]
     return points + (ways * moves).reshape(points.shape)
 
 
