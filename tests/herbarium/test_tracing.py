@@ -8,7 +8,7 @@ from PIL import Image
 
 from plantseg.herbarium.ground import on_white
 from plantseg.herbarium.leaves import Leaves
-from plantseg.herbarium.organs.loose import lie_loose
+from plantseg.herbarium.organs.loose import agreed_plant, lie_loose
 from plantseg.herbarium.organs.tracing import traced_leaves, traced_mask
 from plantseg.io.images.read import from_pillow
 
@@ -71,6 +71,11 @@ def test_the_mask_is_shared_out_and_a_blade_on_bare_ground_is_dropped():
     found = traced_leaves((true > 0) * np.uint8(255), Leaves(rough, scores={1: 0.9, 4: 0.5}))
     assert np.sum(found.ids != true) < 0.003 * np.count_nonzero(true)
     assert found.scores == {1: 0.9}
+
+
+def test_what_is_no_leaf_is_plant_only_if_both_networks_say_so():
+    ids = leaf_ids()
+    assert np.array_equal(agreed_plant(ids > 0, ids == 1, ids == 2), (ids == 1) | (ids == 2))
 
 
 def test_leaves_on_one_stem_do_not_lie_loose():

@@ -112,6 +112,12 @@ def test_a_compound_leaf_has_leaflets_and_is_counted():
     assert tables["images"][0]["leaves_estimated"] == 1
 
 
+def test_leaflets_whose_rachis_was_missed_are_counted():
+    leaf = pinnate()
+    leaf[:, 135:145] = leaf[:, 255:300] = False
+    assert traits(leaf, leaf, compound={1})["leaflets"] == 7
+
+
 def test_leaflets_that_touch_are_counted_on_the_networks_word():
     assert traits(pinnate(38), pinnate(38), compound={1})["leaflets"] == 7
 
@@ -144,6 +150,12 @@ def test_the_stalk_is_cut_at_the_blade_wherever_the_network_ends_that(radius, er
     blade, leaf = stalked(radius, 25)
     rough = leaf & stalked(lambda t: radius(t) + error, 25)[0]
     assert np.sum(without_stalk(leaf, rough) != blade) < 25
+
+
+def test_a_lobe_on_a_thin_neck_that_the_network_missed_is_no_stalk():
+    blade, leaf = stalked(oval, stalk=20)
+    leaf |= np.hypot(*(np.indices(leaf.shape) - np.array([210, 70])[:, None, None])) < 22
+    assert np.array_equal(without_stalk(leaf, blade), leaf)
 
 
 def test_a_long_point_that_the_network_missed_is_no_stalk():

@@ -1,45 +1,67 @@
 """The lobes of a simple leaf, and the leaflets of a compound one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from plantseg.instances.outlines import as_pairs, evenly, filled, smooth_outlines
+from plantseg.instances.outlines import as_pairs, evenly, filled, round_from, smooth_outlines
 
 POINTS = 600  # round the blade
 LOBED = 0.25  # of the way to the midrib, as Ellis et al. (2009) tell a lobe from a tooth
 DEEP = 0.05  # of the blade's size; or else a notch by its base or tip would pass for that
 SHALLOWEST = 0.015  # of the blade's size, for a sinus
 OPENEST = 0.1  # of its own mouth; a shallower bay is the curve of a margin
-SIDE = 224  # pixels of a blade, as its leaflets are counted
-NECKS = (0.3, 0.45, 0.6, 0.75)  # of the widest leaflet's width, for the necks between leaflets
-SMALLEST_LEAFLET = 0.08  # of the largest one's area
+LEAFLET = 0.04  # of the leaf's size, by which a leaflet stands out, as its teeth do not
+THINNEST = 0.4  # of the least that a lobe or leaflet stands out, for its mean width
+SIDE = 160  # pixels of a blade, as its necks are looked for
+NECK = 0.3  # of the widest leaflet's width; leaflets are joined by less than this
+SMALLEST_PART = 0.08  # of the largest one's area
 
 
 def lobe_tips(outline: np.ndarray, tip: complex) -> np.ndarray:
     """The tips (N,) of the lobes, the end one among them. `outline` goes round from the base."""
     ring = evenly(outline, POINTS)
-    ring, base = (ring - ring[0]) * (turn := np.sign(tip - ring[0]).conjugate()), ring[0]
-    size = max(np.ptp(ring.real), np.ptp(ring.imag))
+    upright = (ring - ring[0]) * np.sign(tip - ring[0]).conjugate()
+    size, aside = max(np.ptp(upright.real), np.ptp(upright.imag)), upright.imag
     least = max(SHALLOWEST * size, 1.5)
     depths = dict(_sinuses(ring, 0, POINTS - 1, least))
     deep = [
-        ring[at].imag
-        for at, d in depths.items()
-        if d > max(DEEP * size, LOBED * (d + abs(ring[at].imag)))
+        aside[at] for at, d in depths.items() if d > max(DEEP * size, LOBED * (d + abs(aside[at])))
     ]
     # A bite is on one side, whereas sinuses are on both, or at the midrib.
-    if not deep or min(deep) > DEEP * size or max(deep) < -DEEP * size:
-        return np.zeros(0, complex)
-    tips = []
-    for first, last in pairwise([0, *sorted(depths), POINTS - 1]):
-        lobe = ring[first : last + 1]
-        # A wide sinus is found more than once, with nothing standing out in between.
-        if _depths(lobe).min() < -least:
-            tips.append(lobe[np.argmax(np.abs(lobe - lobe[0]) + np.abs(lobe - lobe[-1]))])
-    return np.array(tips if len(tips) > 1 else [], complex) / turn + base
+    is_lobed = bool(deep) and min(deep) <= DEEP * size and max(deep) >= -DEEP * size
+    tips = _tips(ring, depths, least)
+    return np.array(tips if is_lobed and len(tips) > 1 else [], complex)
+
+
+def leaflet_tips(outlines: Sequence[np.ndarray], base: complex, size: float) -> np.ndarray:
+    """The tips (N,) of a compound leaf's leaflets, from the outlines of its pieces."""
+    tips, least = [], max(LEAFLET * size, 1.5)
+    for outline in outlines:
+        ring = evenly(round_from(outline, base), POINTS)
+        if own := _tips(ring, dict(_sinuses(ring, 0, POINTS - 1, least)), least):
+            tips += own
+        elif cv2.contourArea(as_pairs(ring)) > 2 * least**2:  # the piece is one leaflet
+            tips.append(ring[np.abs(ring - ring[0]).argmax()])
+    return np.array(tips, complex)
+
+
+def _tips(ring: np.ndarray, sinuses: Iterable[int], least: float) -> list[complex]:
+    parts = (ring[a : b + 1] for a, b in pairwise([0, *sorted(sinuses), len(ring) - 1]))
+    # A wide sinus is found more than once, with nothing standing out in between.
+    return [
+        part[np.argmax(np.abs(part - part[0]) + np.abs(part - part[-1]))]
+        for part in parts
+        if _stands_out(part, least)
+    ]
+
+
+def _stands_out(part: np.ndarray, least: float) -> bool:
+    """A bare piece of the rachis or stalk does not count."""
+    height = -_depths(part).min()
+    return bool(height > least and cv2.contourArea(as_pairs(part)) > THINNEST * least * height)
 
 
 def _depths(path: np.ndarray) -> np.ndarray:
@@ -67,29 +89,14 @@ def _sinuses(ring: np.ndarray, first: int, last: int, least: float) -> Iterator[
 
 def is_parted(blade: np.ndarray) -> bool:
     """Whether a blade (H, W) bool is plainly compound: three parts or more, on thin necks."""
-    small = _small(blade)
-    # Holes may eat a simple leaf down to its veins, but leave its outline.
-    solid = filled(smooth_outlines(small)[0], small.shape)
-    return _parts(solid, NECKS[:1]) >= 3
-
-
-def leaflet_count(blade: np.ndarray) -> int | None:
-    """Of a compound leaf (H, W) bool. None if its leaflets overlap too much to be told apart."""
-    return count if (count := _parts(_small(blade), NECKS)) > 1 else None
-
-
-def _small(blade: np.ndarray) -> np.ndarray:
     zoom = min(SIDE / max(blade.shape), 1)
     size = [max(round(side * zoom), 1) for side in blade.shape[::-1]]
-    small = cv2.resize(blade.view(np.uint8), size)
-    return np.pad(small if small.any() else blade, 1) > 0
-
-
-def _parts(mask: np.ndarray, necks: Sequence[float]) -> int:
-    """The most parts that a mask falls into, as it is worn away to each of these depths."""
-    depth, counts = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), []
-    for neck in necks:
-        cores = (depth > neck * depth.max()).view(np.uint8)
-        areas = cv2.connectedComponentsWithStats(cores)[2][1:, cv2.CC_STAT_AREA]
-        counts.append(int(np.sum(areas > SMALLEST_LEAFLET * areas.max())))
-    return max(counts)
+    small = np.pad(cv2.resize(blade.view(np.uint8), size), 1) > 0
+    if not small.any():
+        return False
+    # Holes may eat a simple leaf down to its veins, but leave its outline.
+    solid = filled(smooth_outlines(small)[0], small.shape)
+    depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, 5)
+    cores = (depth > NECK * depth.max()).view(np.uint8)
+    areas = cv2.connectedComponentsWithStats(cores)[2][1:, cv2.CC_STAT_AREA]
+    return bool(np.sum(areas > SMALLEST_PART * areas.max()) >= 3)

@@ -8,6 +8,18 @@ APART = 0.5  # of the blades' area, at least, touches no other blade
 GRID = 1100  # cells along a side, at most
 
 
+def agreed_plant(seen: np.ndarray, blades: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The pieces of the leaf network's plant that are leaves, or that the sheet's mask has too.
+
+    All three are (h, w) bool. Each network alone takes some coins, or marks of rulers, for plant.
+    """
+    count, pieces = cv2.connectedComponents(seen.view(np.uint8))
+    areas, agreed = (
+        np.bincount(pieces[own], minlength=count) for own in (seen, seen & (blades | mask))
+    )
+    return (2 * agreed > areas)[np.asarray(pieces, np.int32)]
+
+
 def is_mostly_blade(blades: np.ndarray, plant: np.ndarray) -> bool:
     """Of two maps (H, W). Most mounted plants are not."""
     return bool(np.count_nonzero(blades) > BLADES * np.count_nonzero(plant))

@@ -70,6 +70,7 @@ def _measure(image: FullSizeImage, result: SheetMask) -> Tables:
 
 def _row(blade: Blade, score: float | None) -> Row:
     shape, centre = blade.shape, blade.shape.centre + blade.corner
+    parts = 0 if blade.lobes is None else len(blade.lobes)
     ends = {"base": blade.base, "tip": blade.tip} if blade.has_base else {}
     return {
         "leaf_id": blade.leaf,
@@ -83,11 +84,11 @@ def _row(blade: Blade, score: float | None) -> Row:
         "perimeter_px": shape.perimeter,
         "holes_px": blade.holes,
         "petiole_length_px": None if blade.stalk is None else path_length(blade.stalk),
-        "lobes": None if blade.lobes is None else len(blade.lobes),
+        "lobes": None if blade.lobes is None or blade.is_compound else parts,
         "solidity": shape.solidity,
         "circularity": shape.circularity,
         "compound": blade.is_compound,
-        "leaflets": blade.leaflets,
+        "leaflets": parts if blade.is_compound and parts > 1 else None,
         **{f"{name}_x": point.real for name, point in ends.items()},
         **{f"{name}_y": point.imag for name, point in ends.items()},
     }

@@ -12,7 +12,7 @@ from plantseg.instances.outlines import as_pairs, as_pixels, as_points
 from plantseg.io.images.read import LoadedImage
 from plantseg.reports.overlays import contact_sheet, draw_lines
 
-KEY = "the base in magenta, the tip in blue, lobes in red and the stalk in orange"
+KEY = "the base in magenta, the tip in blue, lobes and leaflets in red and the stalk in orange"
 OUTLINE, BASE, TIP = (0, 220, 220), (230, 0, 200), (0, 90, 255)
 LOBE, STALK, UNSURE = (255, 30, 30), (255, 150, 0), (150, 150, 150)
 WIDTH, SMALLEST = 544, 150  # pixels of the whole picture, and of each leaf's at least

@@ -9,10 +9,11 @@ import numpy as np
 from plantseg.herbarium.confidence import confidence
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.organs.decode import decode_leaves
-from plantseg.herbarium.organs.loose import is_mostly_blade, lie_loose
+from plantseg.herbarium.organs.loose import agreed_plant, is_mostly_blade, lie_loose
 from plantseg.herbarium.organs.search import search
 from plantseg.herbarium.organs.tracing import traced_leaves, traced_mask
 from plantseg.herbarium.processor import SheetProcessor
+from plantseg.imaging.resampling import resized_labels
 from plantseg.io.images.read import LoadedImage
 from plantseg.task.predict import Forward
 from plantseg.task.types import Arrays
@@ -45,7 +46,8 @@ def _as_loose_leaves(result: SheetMask, arrays: Arrays, image: LoadedImage) -> S
     height, width = image.pixels.shape[:2]
     probability, blade = (arrays[name][:height, :width] for name in ("plant", "blade"))
     seen = (probability > 0.5) | (blade > 0)
-    if not is_mostly_blade(blade > 0, seen):
+    seen = agreed_plant(seen, blade > 0, resized_labels(result.plant, (height, width)) > 0)
+    if not is_mostly_blade(seen & (blade > 0), seen):
         return None
     rough = decode_leaves(arrays, (height, width), seen * np.uint8(255))
     if not lie_loose(rough.ids, seen):

@@ -25,10 +25,9 @@ END_REACH = 16  # points to either side, over which an end's sharpness is judged
 FLARE = 1.5  # the blade begins at this many times the stalk's median width
 # Against the radius of the largest disc in the leaf, a stalk is thinner than the first and longer
 # than the second.
-THICKEST, STUB = 0.5, 0.15
+THICKEST, STUB = 0.33, 0.15
 SHORTEST = 1.5  # times its own width
 BLUNT = 0.75  # of its neck times its length; a pointed tip fills about half
-LARGEST = 0.1  # of the leaf's area
 
 
 def without_stalk(leaf: np.ndarray, rough: np.ndarray) -> np.ndarray:
@@ -45,8 +44,8 @@ def without_stalk(leaf: np.ndarray, rough: np.ndarray) -> np.ndarray:
     x, y = as_pixels(ring).T
     parallel = [_strip(np.roll(ring, -end), radius) for end in _ends(ring)]
     # A stalk that ends in a knob or a piece of twig is known only by being no part of the blade.
-    outside, area = [ring[run] for run in runs_round(~rough[y, x])], cv2.countNonZero(solid)
-    outside = [strip for strip in outside if _is_blunt(strip, area)]
+    outside = [ring[run] for run in runs_round(~rough[y, x])]
+    outside = [strip for strip in outside if _is_blunt(strip)]
     strips = [(merit(strip), strip) for strip in parallel if _is_stalk(strip, radius)]
     strips += [(merit(strip) / 2, strip) for strip in outside if _is_stalk(strip, radius)]
     if not strips:
@@ -63,13 +62,17 @@ def _is_stalk(strip: np.ndarray, radius: float) -> bool:
     """`strip` is a part of the outline, from one side of a neck to the other."""
     neck = abs(strip[-1] - strip[0]) + 1
     length = (path_length(strip) - neck / FLARE) / 2
-    return bool(neck < THICKEST * radius and length > max(SHORTEST * neck / FLARE, STUB * radius))
+    if length <= max(SHORTEST * neck / FLARE, STUB * radius):
+        return False
+    # A lobe, or a part that is nearly eaten off, may hang by a thin neck too.
+    width = max(neck / FLARE, cv2.contourArea(as_pairs(strip)) / length)
+    return bool(width < THICKEST * radius)
 
 
-def _is_blunt(strip: np.ndarray, leaf_area: int) -> bool:
-    """Whether it is a small part of the leaf, and fuller than a tip that the network missed."""
+def _is_blunt(strip: np.ndarray) -> bool:
+    """Whether it is fuller than a tip that the network missed."""
     oblong = abs(strip[-1] - strip[0]) * np.abs(strip - strip[0]).max()
-    return bool(BLUNT * oblong < cv2.contourArea(as_pairs(strip)) < LARGEST * leaf_area)
+    return bool(BLUNT * oblong < cv2.contourArea(as_pairs(strip)))
 
 
 def _ends(ring: np.ndarray) -> Iterator[int]:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from plantseg.herbarium.leaves import Leaves
-from plantseg.herbarium.organs.lobes import is_parted, leaflet_count, lobe_tips
+from plantseg.herbarium.organs.lobes import is_parted, leaflet_tips, lobe_tips
 from plantseg.herbarium.organs.loose import lie_loose
 from plantseg.imaging.tiling import Window
 from plantseg.instances.hulls import convex_hull
@@ -50,9 +50,8 @@ class Blade:
     has_base: bool  # or else those two are the ends of its longest line, the blunter first
     width: float
     stalk: np.ndarray | None  # (N,) its middle from the base, which is empty if there is none
-    lobes: np.ndarray | None  # (N,) their tips
+    lobes: np.ndarray | None  # (N,) their tips, or those of its leaflets
     is_compound: bool
-    leaflets: int | None
 
     @property
     def length(self) -> float:
@@ -85,9 +84,11 @@ def blades(leaves: Leaves, plant: np.ndarray) -> Iterator[Blade]:
         base, tip = max(axes, key=lambda axis: abs(axis[1] - axis[0]), default=ends)
         has_base = bool(axes) and all(abs(own - base) < abs(own - tip) / 2 for own, _ in axes)
         base, tip = (base, tip) if has_base else ends
-        # What lies over a mounted leaf would make lobes of the rest.
-        shows_margin = is_whole[leaf] or rest is not None
-        is_compound = leaf in leaves.compound or is_parted(mask)
+        is_compound, lobes = leaf in leaves.compound or is_parted(mask), None
+        if is_compound:
+            lobes = leaflet_tips([own + corner for own in smooth_outlines(mask)], base, size)
+        elif is_whole[leaf] or rest:  # what lies over a mounted leaf would make lobes of the rest
+            lobes = lobe_tips(round_from(outline, base), tip)
         yield Blade(
             leaf,
             is_whole[leaf],
@@ -99,11 +100,8 @@ def blades(leaves: Leaves, plant: np.ndarray) -> Iterator[Blade]:
             has_base=has_base,
             width=float(np.ptp((hull * np.sign(tip - base).conjugate()).imag)),
             stalk=stalk,
-            lobes=lobe_tips(round_from(outline, base), tip)
-            if shows_margin and not is_compound
-            else None,
+            lobes=lobes,
             is_compound=is_compound,
-            leaflets=leaflet_count(mask) if is_compound else None,
         )
 
 
