@@ -51,6 +51,12 @@ def test_the_lines_of_squared_paper_are_left_out(ink):
     assert np.sum(found != leaf) < 0.015 * leaf.sum()
 
 
+def test_a_leaf_that_is_a_third_hole():
+    blade, _ = stalked(oval)
+    eaten = blade & ~stalked(lambda t: 0.6 * oval(t))[0]
+    assert np.sum(traced(picture(eaten), blade) != eaten) < 0.003 * eaten.sum()
+
+
 def test_a_shadow_a_pale_vein_and_a_ruler_change_nothing():
     _, leaf = stalked(oval)
     shade = 245 - 70 * cv2.GaussianBlur(np.float32(np.roll(leaf, -8, 0)), (0, 0), 4)[..., None]

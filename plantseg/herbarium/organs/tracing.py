@@ -24,7 +24,7 @@ BAND = 3  # of the network's pixels; its outline may be this far out
 PALEST, PALEST_UNSEEN, HOLE = 0.3, 0.45, 0.25
 MISSED = 0.5  # of the plant's size; a longer thing that the network left out is no part of a leaf
 FAINTEST = 5  # levels; a smaller difference is lost in noise
-TRACED = 0.8  # of the network's plant; where colour finds less, the leaf is too like its ground
+TRACED = 0.7  # of the network's plant; if the outline holds less, the leaf is too like its ground
 STRAYED = 0.1  # of a blade's area; a smaller part lies on its neighbour only by mistake
 
 
@@ -97,7 +97,8 @@ def _tissue(
     floors = np.where(rough, np.uint8(PALEST * contrast), np.uint8(PALEST_UNSEEN * contrast))
     tissue = _touching((differences > np.maximum(halves, floors)) & allowed, rough, 8)
     gaps = _touching(~tissue, (differences <= HOLE * contrast) | ~allowed, 4)
-    is_clear = np.count_nonzero(rough & ~gaps) > TRACED * np.count_nonzero(rough)
+    outside = _touching(gaps, ~allowed, 4)
+    is_clear = np.count_nonzero(rough & ~outside) > TRACED * np.count_nonzero(rough)
     return ~gaps if is_clear else rough
 
 
