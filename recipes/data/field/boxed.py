@@ -11,6 +11,7 @@ from recipes.data.field.refine import greenness, grown
 
 # By field: the class of the foliage that lies in no box, and the greenness that parts it from soil.
 OUTSIDE = {"tobacco": (WEED, 0.07, 0.16), "basil-tray": (CROP, 0.1, 0.25)}
+DARK = 70  # the shade under a leaf is green too
 SAM_SIDE, LEAST_SCORE = 512, 0.6
 LEAST_FILL = 0.6  # of a box must the box around its outline fill, or SAM drew only one leaf
 
@@ -20,7 +21,8 @@ def with_outlines(photo: Photo) -> Photo:
     assert photo.boxes is not None
     kind, least, most = OUTSIDE[photo.field]
     green = greenness(photo.pixels)
-    semantics = np.select([green > most, grown(green > least, 1)], [kind, UNKNOWN], SOIL)
+    foliage = (green > most) & (photo.pixels[..., 1] > DARK)
+    semantics = np.select([foliage, grown(green > least, 1)], [kind, UNKNOWN], SOIL)
     plants = np.zeros_like(semantics)
 
     centres, sides = photo.boxes[:, 1:3], photo.boxes[:, 3:]
@@ -32,8 +34,7 @@ def with_outlines(photo: Photo) -> Photo:
         mask, free = masks[index, 0][box], plants[box] == 0
         fill = mask.any(0).mean() * mask.any(1).mean()
         if scores[index, 0] > LEAST_SCORE and fill > LEAST_FILL:
-            # What SAM left out beside the plant may be a leaf of it.
-            semantics[box][mask | (free & (semantics[box] != SOIL))] = UNKNOWN
+            semantics[box][mask | (free & grown(mask, 2))] = UNKNOWN
             mask = mask & grown(green[box] > least, 3)  # it also takes in a pot now and then
             semantics[box][mask], plants[box][mask] = CROP, index + 1
         else:
