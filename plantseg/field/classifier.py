@@ -122,7 +122,7 @@ def _plant_at(example: Example, pick: Pick, size: Size) -> int:
 
 
 CLASSIFIER = Classifier[PanopticResult](
-    version=1,
+    version=2,
     options=CropOptions,
     prediction=lambda result: result.prediction,
     classify=classify,

@@ -102,6 +102,13 @@ def test_examples_overturn_a_wrong_default_and_leave_a_right_one():
         assert (head.logits(weeds, weeds[:, CROP_LOGIT]) < 0).all()
 
 
+def test_marks_of_crops_alone_move_only_the_plants_that_are_like_them():
+    crops, weeds = scattered(0, looks=-2), scattered(1, looks=-4, embedding=(-0.6, 0.8))
+    head = Head.fit(crops[:10], crops[:10, CROP_LOGIT], ["crop"] * 10)
+    assert (head.logits(crops, crops[:, CROP_LOGIT]) > 0).all()
+    assert (head.logits(weeds, weeds[:, CROP_LOGIT]) < 0).all()
+
+
 def test_unused_ids_are_left_out():
     assert crop_probabilities(np.zeros((2, 7))).tolist() == [0, 0]
 

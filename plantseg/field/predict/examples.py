@@ -15,14 +15,15 @@ from plantseg.field.result import AREA, COLOUR, EMBEDDING
 
 CROP, WEED, SOIL = "crop", "weed", "soil"  # any other name is a kind of weed
 # The prior's deviation in logits, for a unit of each: these scale the features.
-OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 3.0, 0.7, 10.0, 2.0
-OF_DEFAULT = 0.3  # so that examples can discount a default that they contradict
+OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 2.0, 0.7, 3.0, 0.5
+OF_DEFAULT = 0.5  # so that examples can discount a default that they contradict
 SOIL_LOGIT = -5.0  # the prior that something which the network found is no plant
+OF_SOIL = 2.5  # widens the prior, so that a few marks can outweigh that
 
 
 @dataclass(frozen=True)
 class Head:
-    centre: np.ndarray  # (D,): the examples' mean
+    centre: np.ndarray  # (D,): the examples' mean size and colour
     crop_weights: np.ndarray  # (D + 2,): the last two are a bias, and a weight on the default
     soil_weights: np.ndarray | None  # (D + 1,); None if nothing was marked as soil
     weeds: np.ndarray  # (K, D + 1): the examples of weeds
@@ -33,12 +34,15 @@ class Head:
         """From M marked plants' features (M, F), their default logits of crop, and their names."""
         names, described = np.array(classes), _described(features)
         centre = np.ma.masked_invalid(described).mean(0).filled(np.nan)
+        # Left uncentred, embeddings let marks of one class alone move just the plants like them.
+        centre[: features[:, EMBEDDING].shape[1]] = 0
         inputs, is_plant = _inputs(described, centre), names != SOIL
         with_default = np.column_stack([inputs, logits * OF_DEFAULT])[is_plant]
         crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[is_plant])
         soil = None
         if not is_plant.all():
-            soil = _logistic_ridge(inputs, ~is_plant, np.full(len(names), SOIL_LOGIT))
+            prior = np.full(len(names), SOIL_LOGIT)
+            soil = OF_SOIL * _logistic_ridge(OF_SOIL * inputs, ~is_plant, prior)
         is_weed = is_plant & (names != CROP)
         kinds = np.where(names == WEED, "", names)[is_weed]
         return cls(centre, crop, soil, inputs[is_weed], kinds)
