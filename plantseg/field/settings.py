@@ -128,8 +128,9 @@ class PanopticSettings(Settings):
         "freeze_backbone",
         "mm_per_pixel",
         "scale_range",
+        "min_mask_score",
     )
-    PREDICTION = ("min_score", "min_leaf_score", "min_won", "split_crowded")
+    PREDICTION = ("min_score", "min_leaf_score", "min_mask_score", "min_won", "split_crowded")
 
     arch: Literal["mask2former", "compact", "field"] = "mask2former"
     backbone: str = Field("r50", pattern=NETWORK_NAME)
@@ -146,6 +147,7 @@ class PanopticSettings(Settings):
 
     min_score: float = Field(0.8, ge=0, lt=1)  # for a query to become an instance
     min_leaf_score: float = Field(0.3, ge=0, lt=1)  # the field network's, for leaves
+    min_mask_score: float = Field(0.02, gt=0, le=0.5)  # for a pixel to join one of its instances
     min_won: float = Field(0.8, ge=0, le=1)  # the share of its own mask that it must win
     tile: int = Field(1280, ge=256)  # the network takes a longer side in overlapping parts
     split_crowded: bool = True  # and likewise an image with nearly as many instances as queries
@@ -249,7 +251,7 @@ class PanopticSettings(Settings):
         if self.arch == "field":
             unused |= {f"loss.{key}": "on the field network" for key in NOT_IN_FIELD_LOSS}
         else:
-            unused["min_leaf_score"] = "without arch=field"
+            unused["min_leaf_score"] = unused["min_mask_score"] = "without arch=field"
         if not self.augment.patch:
             keys = ["augment.zoom", "augment.margin", "augment.copy_paste"]
             unused |= dict.fromkeys(keys, "without augment.patch")

@@ -82,14 +82,14 @@ def decoded(level, columns, scores, classes):
     }
 
 
-def postprocessed(plants, leaves, rows=10):
+def postprocessed(plants, leaves, rows=10, **chosen):
     """Foliage is the top rows of a 30 × 32 image."""
     logits = np.full((2, 32, 32), -9, np.float32)
     logits[0, :rows] = logits[0, 30:] = 9  # the padding must not count
     output = {"semantic_logits": logits, "capacity": np.array(400)}
     output |= decoded("plant", *plants, 3) | decoded("leaf", *leaves, 2)
     pixels = np.full((30, 32, 3), (10, 200, 30), np.uint8)
-    settings = SETTINGS.model_copy(update={"min_score": 0.35, "min_leaf_score": 0.4})
+    settings = SETTINGS.model_copy(update={"min_score": 0.35, "min_leaf_score": 0.4} | chosen)
     arrays = label_foliage(settings, LAYER_FIELDS, lambda _: output, pixels)
     return PanopticResult.from_arrays(arrays)
 
@@ -113,12 +113,17 @@ def test_a_duplicate_is_suppressed_and_a_doubtful_query_keeps_free_foliage():
 
 def test_a_leaf_goes_whole_to_one_plant():
     result = postprocessed(([(0, 4), (4, 8)], [0.9, 0.9]), ([(1, 5)], [0.9]))
+    assert result.leaves[0].tolist() == [0] * 3 + [1] * 18 + [0] * 11  # with its faint rim
+    assert result.plants[0].tolist() == [1] * 21 + [2] * 11
+
+
+def test_a_higher_min_mask_score_leaves_out_the_faint_rim():
+    result = postprocessed(([(0, 8)], [0.9]), ([(1, 5)], [0.9]), min_mask_score=0.1)
     assert result.leaves[0].tolist() == [0] * 4 + [1] * 16 + [0] * 12
-    assert result.plants[0].tolist() == [1] * 20 + [2] * 12
 
 
 def test_foliage_that_no_plant_takes_is_a_fragment_with_features_but_no_area():
-    result = postprocessed(([(0, 2)], [0.9]), ([(6, 8)], [0.9]))
+    result = postprocessed(([(0, 2)], [0.9]), ([(6, 8)], [0.9]), min_mask_score=0.1)
     assert result.plants[0].tolist() == [1] * 8 + [2] * 16 + [3] * 8
     assert result.plant_features[:, AREA].tolist() == [80, 0, 0]
     assert result.plant_features[1:, COLOUR].tolist() == [[10, 200, 30]] * 2

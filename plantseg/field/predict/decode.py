@@ -14,8 +14,6 @@ from plantseg.field.settings import PanopticSettings
 from plantseg.task.predict import Forward
 from plantseg.task.types import Arrays
 
-MIN_MASK_SCORE = 0.1  # a stalk reaches it, and the grass around a crop does not
-FAINT_LOGIT = -2.2  # a lower mask logit cannot reach that score
 SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outweigh soil together
 MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
 FRAGMENT_SIDE, MIN_FRAGMENT = 64, 32  # pixels; foliage of no plant is classified square by square
@@ -94,7 +92,7 @@ def label_foliage(
 
     def assign(level: str, min_score: float) -> tuple[np.ndarray, np.ndarray]:
         min_score = min_score if f"{level}_instances" in trained else 1  # untrained, it is noise
-        return _assign(output, level, foliage, min_score, settings.min_won)
+        return _assign(output, level, foliage, min_score, settings)
 
     plants, plant_scores = assign("plant", settings.min_score)
     leaves, leaf_scores = assign("leaf", settings.min_leaf_score)
@@ -201,7 +199,7 @@ def _embeddings(
 
 
 def _assign(
-    output: Arrays, level: str, foliage: Foliage, min_score: float, min_won: float
+    output: Arrays, level: str, foliage: Foliage, min_score: float, settings: PanopticSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ids (N,), in which query q has the id q + 1, and the queries' scores (Q,)."""
     # Doubt between crop and weed is no doubt that there is a plant.
@@ -212,13 +210,14 @@ def _assign(
     embeddings = output[f"{level}_embeddings"]
     features = np.moveaxis(output[f"{level}_features"], 0, 2)[foliage.points]
     masks = zip(queries, _mask_logits(embeddings[queries], features), strict=True)
-    rivals = _suppress(masks, scores, foliage.areas, min_score, min_won)[foliage.corners]
+    rivals = _suppress(masks, scores, foliage.areas, min_score, settings)[foliage.corners]
 
     # Within a cell, only the queries that won its corners compete. Most cells have just one.
     ids = (rivals[:, :1] + 1).repeat(foliage.side**2, 1)
     contested = np.flatnonzero((rivals[:, 1:] != rivals[:, :1]).any(1))
     rivals, corners = rivals[contested].T, features[foliage.corners[contested]]
-    best, winners = np.full(ids[contested].shape, MIN_MASK_SCORE, np.float32), 0 * ids[contested]
+    winners = 0 * ids[contested]
+    best = np.full(winners.shape, settings.min_mask_score, np.float32)
     for rival in rivals:
         logits = np.einsum("md,mcd->mc", embeddings[rival], corners)
         logits = np.einsum("mc,cp->mp", logits, foliage.weights)
@@ -246,17 +245,19 @@ def _suppress(
     scores: np.ndarray,
     areas: np.ndarray,
     min_score: float,
-    min_won: float,
+    settings: PanopticSettings,
 ) -> np.ndarray:
     """Greedy mask suppression: the query that wins each point (K,), or -1.
 
     `masks` has each query and its logits (K,), the surest first. A query is kept if enough of its
     mask is still free, so a doubtful one counts only where no surer one does.
     """
-    free, best = areas.copy(), np.full(len(areas), MIN_MASK_SCORE, np.float32)
+    least, min_won = settings.min_mask_score, settings.min_won
+    faint = np.float32(np.log(least / (1 - least)))  # a lower logit cannot reach that score
+    free, best = areas.copy(), np.full(len(areas), least, np.float32)
     winners = np.full(len(areas), -1, np.int32)
     for query, logits in masks:
-        own = (logits > FAINT_LOGIT).nonzero()[0]
+        own = (logits > faint).nonzero()[0]
         logits = logits[own]
         mask = own[logits > 0]
         won, needed = free[mask].sum(), max(min_won, min_score / scores[query]) * areas[mask].sum()
