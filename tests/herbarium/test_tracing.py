@@ -79,9 +79,18 @@ def test_the_mask_is_shared_out_and_a_blade_on_bare_ground_is_dropped():
     assert found.scores == {1: 0.9}
 
 
-def test_what_is_no_leaf_is_plant_only_if_both_networks_say_so():
+def test_leaves_that_lie_apart_are_counted_whatever_their_foliage_looked_like():
+    ids = leaf_ids()
+    plant, rough = (ids > 0) * np.uint8(255), Leaves(ids, foliage="compound")
+    assert traced_leaves(plant, rough).foliage == "simple"
+    plant[110, 100:280] = plant[110:380, 190] = 255
+    assert traced_leaves(plant, rough).foliage == "compound"
+
+
+def test_plant_is_what_both_networks_see_unless_the_mask_has_no_leaf():
     ids = leaf_ids()
     assert np.array_equal(agreed_plant(ids > 0, ids == 1, ids == 2), (ids == 1) | (ids == 2))
+    assert np.array_equal(agreed_plant(ids > 0, ids > 0, ids == 2), ids == 2)
 
 
 def test_leaves_on_one_stem_do_not_lie_loose():

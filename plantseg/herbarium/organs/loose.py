@@ -5,19 +5,25 @@ import numpy as np
 
 BLADES = 0.75  # of the plant, at least; the rest is their stalks
 APART = 0.5  # of the blades' area, at least, touches no other blade
+BORNE_OUT = 0.1  # of a leaf; the sheet's mask may miss the middle of a large one
 GRID = 1100  # cells along a side, at most
 
 
 def agreed_plant(seen: np.ndarray, blades: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The pieces of the leaf network's plant that are leaves, or that the sheet's mask has too.
+    """The pieces of the leaf network's plant that the sheet's mask bears out.
 
-    All three are (h, w) bool. Each network alone takes some coins, or marks of rulers, for plant.
+    All three are (h, w) bool. Each network alone takes some coins, glare or marks of rulers for
+    plant. A mask that has none of the leaves has failed on their ground, and is not asked.
     """
     count, pieces = cv2.connectedComponents(seen.view(np.uint8))
-    areas, agreed = (
-        np.bincount(pieces[own], minlength=count) for own in (seen, seen & (blades | mask))
+    areas, in_blades, in_mask = (
+        np.bincount(pieces[seen & own], minlength=count) for own in (seen, blades, mask)
     )
-    return (2 * agreed > areas)[np.asarray(pieces, np.int32)]
+    is_leaf = 2 * in_blades > areas
+    is_kept = in_mask > np.where(is_leaf, BORNE_OUT, 0.5) * areas
+    return (is_kept if (is_kept & is_leaf).any() else is_kept | is_leaf)[
+        np.asarray(pieces, np.int32)
+    ]
 
 
 def is_mostly_blade(blades: np.ndarray, plant: np.ndarray) -> bool:

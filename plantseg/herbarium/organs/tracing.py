@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from plantseg.herbarium.ground import difference, ground_of
-from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.leaves import SIMPLE, Leaves
+from plantseg.herbarium.organs.loose import lie_loose
 from plantseg.herbarium.organs.stalks import without_stalk
 from plantseg.imaging.resampling import nearest
 from plantseg.imaging.tiling import Window
@@ -66,7 +67,9 @@ def traced_leaves(plant: np.ndarray, rough: Leaves) -> Leaves:
         ids[box][mask & ~without_stalk(mask, blade)] = 0
     found = {leaf for leaf, _, _ in instances(ids)}
     scores = {leaf: score for leaf, score in rough.scores.items() if leaf in found}
-    return replace(rough, ids=ids, scores=scores)
+    # Leaves in rows look like the leaflets of one, but what lies apart can always be counted.
+    foliage = SIMPLE if lie_loose(ids, plant) else rough.foliage
+    return replace(rough, ids=ids, scores=scores, foliage=foliage)
 
 
 def _reach(differences: np.ndarray, seen: np.ndarray) -> np.ndarray:
