@@ -47,16 +47,16 @@ def mounted(sheets: Path, model: str | None) -> None:
         print(f"  {name}: {count:g} for {least} to {len(own)}", *images["flags"][[name]].dropna())
         found = ids[name][own.y, own.x]
         called_whole = set(leaves.leaf_id[(leaves.index == name) & leaves.whole.astype(bool)])
+        verdicts["called"] += len(called_whole)
+        verdicts["rightly"] += sum(
+            own.whole[found == leaf].tolist() == [1] for leaf in called_whole
+        )
         for leaf, whole in zip(found, own.whole, strict=True):
             verdicts["alone"] += bool(whole and leaf and np.sum(found == leaf) == 1)
-            verdicts[whole, leaf in called_whole] += 1
     total, whole = points.counted.sum(), points.whole.sum()
     print(f"Counts are off by {wrong:g} of {total} leaves: {wrong / total:.1%}")
     print(f"{verdicts['alone']} of {whole} whole leaves have an instance that holds no other leaf")
-    print(
-        f"Called whole: {verdicts[1, True]} of those, "
-        f"and {verdicts[0, True]} of the {len(points) - whole} others"
-    )
+    print(f"{verdicts['rightly']} of the {verdicts['called']} called whole are one whole leaf")
     for title, change in CHANGES.items():
         changed, _, _ = predict([change(Image.open(path)) for path in paths], model)
         before, after = (
@@ -101,7 +101,12 @@ def generated(count: int, model: str | None) -> None:
 
 
 def timed(folder: Path, model: str | None) -> None:
-    for options in ({}, {"leaves": True}, {"leaves": True, "barcodes": True}):
+    for options in (
+        {},
+        {"leaves": True},
+        {"leaves": True, "organs": True},
+        {"leaves": True, "barcodes": True},
+    ):
         runs = []
         for _ in range(3):
             with tempfile.TemporaryDirectory() as out:

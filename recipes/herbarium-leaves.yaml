@@ -3,36 +3,37 @@
 task: herbarium
 arch: leaves
 backbone: mobilenetv3_large_100.ra_in1k
+organs: true
 init: imagenet
 
-# Prediction looks at an image at 1, 0.68 and 0.43 times `size`. At the last, a leaf that fills
+# Prediction looks at an image at 1, 0.52 and 0.27 times `size`. At the last, a leaf that fills
 # the frame fits in a patch.
 data:
-  - {path: data/mounted-leaves, weight: 33}
-  - {path: data/loose-leaves, weight: 25, zoom: [0.38, 1]}
-  - {path: data/paris-leaves, weight: 25, zoom: [0.55, 1.5]}
-  - {path: data/oak-landmarks, weight: 3, zoom: [0.38, 0.8]}
-  - {path: data/leaves-phone, weight: 2, zoom: [0.3, 0.55]}
-  - {path: data/leaves-pressed, weight: 2, zoom: [0.3, 0.55]}
-  - {path: data/leaves-small, weight: 3, zoom: [0.3, 0.9]}
-  # These two have no leaf labels. They teach the kind of foliage, and what is not plant.
-  - {path: data/reviewed-sheets, weight: 5}
-  - {path: data/piperaceae, weight: 2}
+  - {path: data/paris-leaves, weight: 37, zoom: [0.55, 1.25]}
+  - {path: data/mounted-leaves, weight: 26}
+  - {path: data/loose-leaves, weight: 14, zoom: [0.27, 0.9]}
+  - {path: data/oak-landmarks, weight: 2.5, zoom: [0.27, 0.7]}
+  - {path: data/leaves-phone, weight: 2, zoom: [0.25, 0.6]}
+  - {path: data/leaves-pressed, weight: 2, zoom: [0.25, 0.6]}
+  - {path: data/leaves-small, weight: 2.5, zoom: [0.22, 0.45]}
+  # Sheets of many herbaria, which also teach the kind of foliage, and what is not plant.
+  - {path: data/reviewed-leaves, weight: 14}
 
 size: [896, 896]
-patch: 448
-augment: {zoom: [0.42, 1.25], camera: true}
+patch: 320
+augment: {zoom: [0.32, 1.15], camera: true}
 
-epochs: 10
-epoch_size: 9600
-batch_size: 24
+epochs: 12
+epoch_size: 16000
+batch_size: 16
+micro_batch: 8
+optimizer: muon
 learning_rate: 0.002
-backbone_rate: 0.4
-weight_decay: 0.02
+backbone_rate: 0.5
+weight_decay: 0.03
 clip_norm: 5
 schedule: wsd
 cooldown: 0.6
 ema: 0.995
-val_interval: 5
 best: last
 half_weights: true

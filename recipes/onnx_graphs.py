@@ -5,6 +5,8 @@ A graph holds no weights, so only a change to what a network computes calls for 
 
 from plantseg.field.nn.model import PanopticModel
 from plantseg.field.settings import PanopticSettings
+from plantseg.herbarium.nn.model import LeafModel
+from plantseg.herbarium.settings import HerbariumSettings
 from plantseg.inference.backends.onnx import graph_file
 from plantseg.inference.models import WEIGHTS, find_model
 from plantseg.nn.model import Model
@@ -13,9 +15,10 @@ from plantseg.tasks import all_tasks
 
 
 def networks() -> list[Model]:
-    """The bundled models', and that of `--arch field` with its defaults, which has no embedding."""
+    """The bundled models', and those that lack a head of theirs: the embedding, or the organs'."""
     bundled = [find_model(name).load() for task in all_tasks() for name in task.bundled_names]
-    return [*bundled, PanopticModel(PanopticSettings.resolve({"arch": "field"}))]
+    field = PanopticModel(PanopticSettings.resolve({"arch": "field"}))
+    return [*bundled, field, LeafModel(HerbariumSettings.resolve({"arch": "leaves"}))]
 
 
 def main() -> None:

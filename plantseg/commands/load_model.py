@@ -26,6 +26,7 @@ def load_model(
     allow_coarse: bool = False,
     settings: Assignments = None,
     leaves: bool = False,
+    organs: bool = False,
     probabilities: bool = False,
     force: bool = False,
     device: str = "auto",

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from plantseg.herbarium.labels import LEAF_INSTANCES, LEGEND, MASKS, SheetMask
+from plantseg.herbarium.flowers import Organs
+from plantseg.herbarium.labels import LEAF_INSTANCES, LEGEND, MASKS, ORGAN_BOXES, SheetMask
 from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.organs.box_editing import ORGAN_VIEW
 from plantseg.herbarium.organs.editing import LEAF_VIEW
 from plantseg.imaging.gestures import EditError, Gesture, piece_at
 from plantseg.reports.overlays import inner_edges
@@ -46,8 +48,12 @@ def paint(layers: Arrays) -> np.ndarray:
 
 
 def _result(layers: Arrays) -> SheetMask:
-    ids = layers.get(LEAF_INSTANCES.name)
-    return SheetMask(layers[MASKS.name], leaves=None if ids is None else Leaves(ids))
+    ids, boxes = layers.get(LEAF_INSTANCES.name), layers.get(ORGAN_BOXES.name)
+    return SheetMask(
+        layers[MASKS.name],
+        leaves=None if ids is None else Leaves(ids),
+        organs=None if boxes is None else Organs(boxes),
+    )
 
 
 TOOLS = (
@@ -58,4 +64,4 @@ TOOLS = (
     Tool("clear", "Clear area", "C", "loop", clear, "Draw round what is not plant."),
 )
 MASK_VIEW = View("mask", MASKS.name, TOOLS, paint, [(*PLANT, 90), (*PLANT, 255)], {"plant": PLANT})
-EDITOR = Editor[SheetMask](views=[MASK_VIEW, LEAF_VIEW], result=_result)
+EDITOR = Editor[SheetMask](views=[MASK_VIEW, LEAF_VIEW, ORGAN_VIEW], result=_result)

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError
-from plantseg.herbarium.leaves import FOLIAGE, Leaves
+from plantseg.herbarium.flowers import FLOWER, FRUIT, KINDS, Box, Organs, kind_numbers
+from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves
 from plantseg.imaging.warp import Warp
 from plantseg.instances.pasting import pasted_ids
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
@@ -25,7 +26,7 @@ from plantseg.io.images.labels import (
     spread,
 )
 from plantseg.io.images.read import Size, read_image
-from plantseg.reports.overlays import UNKNOWN_COLOUR, outline, shrunk_like, tint
+from plantseg.reports.overlays import UNKNOWN_COLOUR, inner_edges, outline, shrunk_like, tint
 from plantseg.task.labels import LabelCodec, LabelOptions, Layer, Sample
 
 MASKS = Layer(
@@ -40,10 +41,12 @@ LEAF_INSTANCES = Layer(
     "leaf_instances", predicted_in="leaf_instances", optional=True, drawn_as=tuple(LEAF_LEGEND)
 )
 LEAF_VISIBILITY = Layer("leaf_visibility", optional=True)
+ORGAN_LEGEND = {FLOWER: (230, 50, 30), FRUIT: (0, 158, 115)}
+ORGAN_BOXES = Layer("organ_boxes", predicted_in="organ_boxes", optional=True, drawn_as=KINDS)
 PLANT, LEAF = "plant", "leaf"
 MAX_ID = 2**16 - 1
 VALUES = {BACKGROUND: 0, PLANT: 1, UNKNOWN_CLASS: VOID}
-LEGEND = {PLANT: (204, 60, 200), **LEAF_LEGEND}
+LEGEND = {PLANT: (204, 60, 200), **LEAF_LEGEND, **ORGAN_LEGEND}
 LEAF_OUTLINE = (20, 20, 60)
 PALEST_LEAF = 190  # mean brightness
 
@@ -57,19 +60,28 @@ class SheetMask:
     reviewed: bool = False  # a person has corrected or accepted it, so no model redraws it
     only_leaves: bool = False  # the plant was not labelled, so it is unknown beyond its leaves
     foliage: str | None = None  # one of FOLIAGE, where a dataset's images.csv gives it
+    organs: Organs | None = None
 
     @classmethod
     def of(
-        cls, plant: np.ndarray, unknown: np.ndarray | None = None, leaves: Leaves | None = None
+        cls,
+        plant: np.ndarray,
+        unknown: np.ndarray | None = None,
+        leaves: Leaves | None = None,
+        organs: Organs | None = None,
     ) -> Self:
         """From boolean maps (H, W). A pixel that is unknown is not plant."""
         if unknown is None or not unknown.any():
-            return cls(plant * np.uint8(255), leaves=leaves)
-        return cls((plant & ~unknown) * np.uint8(255), unknown=unknown, leaves=leaves)
+            return cls(plant * np.uint8(255), leaves=leaves, organs=organs)
+        return cls(
+            (plant & ~unknown) * np.uint8(255), unknown=unknown, leaves=leaves, organs=organs
+        )
 
 
 def read_labels(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     labels, foliage = _read_maps(sample, size, options), sample.facts.get("foliage")
+    if path := sample.labels.get(ORGAN_BOXES.name):
+        labels = replace(labels, organs=Organs(_read_instances(path, size)))
     # A catalogue may have a column of that name with other meanings.
     return replace(labels, foliage=foliage) if foliage in FOLIAGE else labels
 
@@ -77,21 +89,25 @@ def read_labels(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
 def _read_maps(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     if LEAF_INSTANCES.name not in sample.labels:
         return _read_plant(sample, size, options)
-    path, visibility = sample.labels[LEAF_INSTANCES.name], None
-    if (ids := read_ids(path, size, colours=True)).max() > MAX_ID:
-        raise BadFileError(f"{path} has ids over {MAX_ID:,}; number its leaves from 1")
+    ids, visibility = _read_instances(sample.labels[LEAF_INSTANCES.name], size), None
     if shown := sample.labels.get(LEAF_VISIBILITY.name):
         if (visibility := read_ids(shown, size)).max() > 255:
             raise BadFileError(
                 f"unknown visibility {visibility.max()} in {shown}; expected 0 to 255"
             )
         visibility = visibility.astype(np.uint8)
-    leaves = Leaves(ids.astype(np.uint16, copy=False), visibility)
+    leaves = Leaves(ids, visibility)
     if MASKS.name in sample.labels:
         result = _read_plant(sample, size, options)
         return replace(result, leaves=replace(leaves, unknown=result.unknown))
     marked = sample.labels.get(UNKNOWN_MASKS.name)
     return _only_leaves(replace(leaves, unknown=read_mask(marked, size) if marked else None))
+
+
+def _read_instances(path: Path, size: Size) -> np.ndarray:
+    if (ids := read_ids(path, size, colours=True)).max() > MAX_ID:
+        raise BadFileError(f"{path} has ids over {MAX_ID:,}; number its objects from 1")
+    return ids.astype(np.uint16, copy=False)
 
 
 def _only_leaves(leaves: Leaves) -> SheetMask:
@@ -148,6 +164,7 @@ def _encode(result: SheetMask) -> dict[str, np.ndarray]:
         UNKNOWN_MASKS: None if unknown is None else unknown * np.uint8(255),
         LEAF_INSTANCES: leaves.ids if leaves else None,
         LEAF_VISIBILITY: leaves.visibility if leaves else None,
+        ORGAN_BOXES: result.organs.ids if result.organs else None,
     }
     return {layer.name: array for layer, array in arrays.items() if array is not None}
 
@@ -158,6 +175,23 @@ def _marked_unknown(result: SheetMask) -> np.ndarray | None:
 
 def _from_regions(
     objects: Sequence[Region | Mark], size: Size, used: Collection[str], options: LabelOptions
+) -> SheetMask:
+    """A source that marks any flower or fruit is taken to mark all of them."""
+    if not set(KINDS) & set(used):
+        return _leaves_from_regions(objects, size, used)
+    organs = [item for item in objects if item.category in KINDS]
+    rest = [item for item in objects if item.category not in KINDS]
+    if any(item.category == PLANT for item in rest):
+        rest += [replace(item, category=PLANT) for item in organs if isinstance(item, Region)]
+    if {PLANT, LEAF} & {item.category for item in rest}:
+        result = _leaves_from_regions(rest, size, used)
+    else:
+        result = SheetMask.of(np.zeros(size, bool), unknown=np.ones(size, bool))
+    return replace(result, organs=Organs.of(map(Box.around, organs), size))
+
+
+def _leaves_from_regions(
+    objects: Sequence[Region | Mark], size: Size, used: Collection[str]
 ) -> SheetMask:
     """A leaf is part of the plant. Where two overlap, the one that was drawn later is on top."""
     blades = [item for item in objects if item.category == LEAF]
@@ -205,19 +239,23 @@ def _complete(pixels: np.ndarray, labels: SheetMask, guess: SheetMask | None) ->
     if labels.unknown is not None:
         plant = np.where(labels.unknown, guess.plant, plant)
     if guess.leaves and leaves is None:
-        leaves = Leaves(guess.leaves.ids)
+        # Other foliage is too often guessed leaflet by leaflet, so its leaves stay unknown.
+        leaves = Leaves(guess.leaves.ids) if labels.foliage in (None, SIMPLE) else None
     elif guess.leaves and leaves and leaves.unknown is not None:
         taken = leaves.unknown & (leaves.ids == 0) & (guess.leaves.ids > 0)
         leaves = Leaves(np.where(taken, guess.leaves.ids + leaves.ids.max(), leaves.ids))
-    return SheetMask(plant, leaves=leaves, foliage=labels.foliage)
+    organs = labels.organs or guess.organs
+    return SheetMask(plant, leaves=leaves, foliage=labels.foliage, organs=organs)
 
 
-def _to_regions(result: SheetMask) -> Iterator[Region]:
+def _to_regions(result: SheetMask) -> Iterator[Region | Mark]:
     if result.plant.any() and not result.only_leaves:
         yield Region(PLANT, np.s_[:, :], result.plant > 0)
     if result.leaves:
         for _, box, mask in instances(result.leaves.ids):
             yield Region(LEAF, box, mask)
+    if result.organs:
+        yield from (box.mark for box in result.organs.boxes().values())
     if (unknown := _marked_unknown(result)) is not None:
         yield Region(UNKNOWN_CLASS, np.s_[:, :], unknown)
 
@@ -228,9 +266,14 @@ def _draw(result: SheetMask, picture: np.ndarray) -> np.ndarray:
         ids = shrunk_like(leaves.ids, picture)
         whole = np.isin(ids, [leaf for leaf, is_whole in leaves.wholeness().items() if is_whole])
         kinds = np.select([whole, ids > 0], [2, 3], kinds)
-    picture = tint(picture, kinds, list(LEGEND.values()))
+    picture = tint(picture, kinds, [LEGEND[name] for name in (PLANT, *LEAF_LEGEND)])
     if leaves:
         picture = outline(picture, ids, LEAF_OUTLINE)
+    if result.organs:
+        boxes = shrunk_like(result.organs.ids, picture)
+        picture = tint(
+            picture, inner_edges(boxes) * kind_numbers(boxes), [*ORGAN_LEGEND.values()], 1
+        )
     if (unknown := _marked_unknown(result)) is None:
         return picture
     return tint(picture, shrunk_like(unknown, picture), [UNKNOWN_COLOUR])
@@ -243,7 +286,8 @@ def _warp(labels: SheetMask, warp: Warp) -> SheetMask:
         maps = (leaves.visibility, leaves.unknown)
         shown, unlabelled = (None if own is None else warp.ids(own) for own in maps)
         leaves = Leaves(warp.ids(leaves.ids), shown, unlabelled, foliage=leaves.foliage)
-    return replace(labels, plant=warp.shares(labels.plant), unknown=unknown, leaves=leaves)
+    plant, organs = warp.shares(labels.plant), labels.organs and labels.organs.warped(warp)
+    return replace(labels, plant=plant, unknown=unknown, leaves=leaves, organs=organs)
 
 
 def _paste(under: SheetMask, over: SheetMask, mask: np.ndarray) -> SheetMask:
@@ -261,12 +305,14 @@ def _paste(under: SheetMask, over: SheetMask, mask: np.ndarray) -> SheetMask:
             below, ids=ids, visibility=shown, unknown=unknown(below.unknown, above.unknown)
         )
     plant = np.where(mask, over.plant, under.plant)
-    return replace(under, plant=plant, unknown=unknown(under.unknown, over.unknown), leaves=leaves)
+    # A box may be pasted or covered in part, so the flowers and fruit are no longer known.
+    unlabelled = unknown(under.unknown, over.unknown)
+    return replace(under, plant=plant, unknown=unlabelled, leaves=leaves, organs=None)
 
 
 LABELS = LabelCodec[SheetMask](
-    layers=[MASKS, UNKNOWN_MASKS, LEAF_INSTANCES, LEAF_VISIBILITY],
-    classes=[PLANT, LEAF],
+    layers=[MASKS, UNKNOWN_MASKS, LEAF_INSTANCES, LEAF_VISIBILITY, ORGAN_BOXES],
+    classes=[PLANT, LEAF, *KINDS],
     legend=LEGEND,
     options=["invert_masks", "class_map"],
     read=read_labels,
@@ -275,7 +321,7 @@ LABELS = LabelCodec[SheetMask](
     to_regions=_to_regions,
     draw=_draw,
     foreground=lambda result: result.plant,
-    remark=lambda labels: "" if labels.plant.any() else "the mask is empty",
+    remark=lambda labels: "" if labels.plant.any() or labels.organs else "the mask is empty",
     survey=_survey,
     warp=_warp,
     paste=_paste,

@@ -6,9 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, SheetMask
+from plantseg.herbarium.flowers import FLOWER, Box, Organs
+from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, ORGAN_BOXES, SheetMask
 from plantseg.herbarium.leaves import SIMPLE, Leaves
 from plantseg.herbarium.organs.measurements import UNCOUNTED
+from plantseg.herbarium.organs.phenology import COLUMNS, PROBABILITIES
 from plantseg.instances.regions import instances
 from plantseg.task.measure import FLAGS, Predicted
 
@@ -19,7 +21,21 @@ def restore(result: SheetMask, predicted: Predicted) -> SheetMask:
     confidence = None if MASKS.name in predicted.edited else predicted.row.get("confidence")
     leaves = result.leaves and _restore_leaves(result.leaves, predicted)
     result = replace(result, reviewed=predicted.accepted or bool(predicted.edited))
-    return replace(result, confidence=confidence, leaves=leaves)
+    organs = result.organs and _restore_organs(result.organs, predicted)
+    return replace(result, confidence=confidence, leaves=leaves, organs=organs)
+
+
+def _restore_organs(organs: Organs, predicted: Predicted) -> Organs:
+    """A box keeps its score until it changes, and the sheet its probabilities until any does."""
+    boxes, scores = organs.boxes(), {}
+    for row in predicted.table("organs", COLUMNS).rows():
+        organ, *box = (row[column] for column in COLUMNS[:-1])
+        if row.get("score") is not None and boxes.get(organ) == Box(*box):
+            scores[organ] = row["score"]
+    summary = predicted.row
+    if ORGAN_BOXES.name in predicted.edited or summary.get(PROBABILITIES[FLOWER]) is None:
+        return Organs(organs.ids, scores)
+    return Organs(organs.ids, scores, {kind: summary[name] for kind, name in PROBABILITIES.items()})
 
 
 def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:

@@ -72,12 +72,14 @@ class Loss(MaskLoss):
 
 class HerbariumSettings(Settings):
     ARCHITECTURE = ("arch", "backbone", "width")
-    INHERITED = ("size", "pad_to_size", "patch", "brighten", "edges")
+    FORWARD = ("organs",)
+    INHERITED = ("size", "pad_to_size", "patch", "brighten", "edges", "organs")
     PREDICTION = ("threshold", "edges")
 
     arch: str = Field("multikernel", pattern=NETWORK_NAME)
     backbone: str | None = Field(None, pattern=NETWORK_NAME)
     width: int = Field(64, ge=8, le=256, multiple_of=8)  # of a network with no backbone
+    organs: bool = False  # whether the leaf network also finds flowers and fruit
     size: tuple[Side, Side] = (384, 256)  # the box, height by width, that a sheet is scaled to fit
     pad_to_size: bool = True  # fill the box with black, rather than the next multiple of STRIDE
     brighten: bool = False  # bring a dim sheet to the usual exposure before the network sees it
@@ -162,6 +164,8 @@ class HerbariumSettings(Settings):
             unused["backbone_rate"] = "on a network with no backbone"
         if self.arch == LEAVES:
             unused |= {f"loss.{key}": "with --arch leaves" for key in Loss.model_fields}
+        else:
+            unused["organs"] = "without --arch leaves"
         if self.patch:
             unused["augment.crop_area"] = "with a patch"
         if not self.augment.chance:

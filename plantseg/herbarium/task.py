@@ -8,6 +8,7 @@ from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
 from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_MODEL, LEAF_SIZES
 from plantseg.herbarium.organs.outlines import OUTLINES
+from plantseg.herbarium.organs.phenology import PHENOLOGY
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.herbarium.restore import restore
@@ -36,7 +37,7 @@ TASK = Task(
     editor=EDITOR,
     evaluator=EVALUATOR,
     measurements={
-        "predict": [PLANT_SIZE, RULER, MARKER, LEAF_SIZES, OUTLINES, BARCODES],
+        "predict": [PLANT_SIZE, RULER, MARKER, LEAF_SIZES, OUTLINES, PHENOLOGY, BARCODES],
         "count-leaves": [CONFIDENCE, MARKER, LEAF_COUNT, BARCODES],
     },
     restore=restore,
@@ -45,5 +46,7 @@ TASK = Task(
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "
     "or `plantseg prep --synthetic 100 --task herbarium`",
     usual_cm=(20, 80),  # from a small page of loose leaves to a bound volume that lies open
-    second_model=Bundled("herbarium-leaves", "the leaf blades of pressed plants", LEAF_MODEL),
+    second_model=Bundled(
+        "herbarium-leaves", "the leaves, flowers and fruit of pressed plants", LEAF_MODEL
+    ),
 )

@@ -14,7 +14,7 @@ def depthwise_in_fp32(network: nn.Module) -> None:
 
 
 def _in_fp32(convolution: nn.Conv2d, x: Tensor) -> Tensor:
-    if not torch.is_grad_enabled():
+    if not (torch.is_grad_enabled() and (x.requires_grad or convolution.weight.requires_grad)):
         return nn.Conv2d.forward(convolution, x)
     with torch.autocast("cpu", enabled=False):
         return nn.Conv2d.forward(convolution, x.float()).to(x.dtype)

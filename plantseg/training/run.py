@@ -199,15 +199,16 @@ class TrainingRun:
 
     def _check_optional_layers(self, predicted: Collection[str], train: Sequence[Sample]) -> None:
         task = self.start.task
-        for name in (layer.name for layer in task.labels.predicted if layer.optional):
-            labelled = any(name in sample.labels for sample in train)
-            if labelled and name not in predicted and task.second_model:
+        optional = [layer.name for layer in task.labels.predicted if layer.optional]
+        labelled = [name for name in optional if any(name in sample.labels for sample in train)]
+        for name in labelled:
+            if name not in predicted and task.second_model:
                 advice = f"--init {task.second_model.name}"
                 log.warning("This network does not learn from %s/; %s does.", name, advice)
-            if not labelled and name in predicted:
-                raise UsageError(
-                    f"this network learns from {name}/, which {self.data.sources[0].path} lacks"
-                )
+        if (learned := [x for x in optional if x in predicted]) and not {*learned} & {*labelled}:
+            raise UsageError(
+                f"this network learns from {learned[0]}/, which {self.data.sources[0].path} lacks"
+            )
 
     def _check(self, resume: bool, world: World) -> None:
         path, store = self.folder.path, self.folder.store

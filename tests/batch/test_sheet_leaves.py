@@ -130,7 +130,7 @@ def test_leaves_follow_a_corrected_mask_and_return_when_deleted(run):
     assert run("--leaves")["leaves_estimated"] == "1"
     IDS.unlink()
     assert run("--leaves")["leaves_estimated"] == "1"
-    assert pixels(IDS).max() == 1
+    assert len(np.unique(pixels(IDS))) == 2
     assert rows("out/leaves.csv")[0]["score"]
 
 

@@ -15,14 +15,14 @@ from plantseg.herbarium.organs.measurements import LEAF_COUNT, LEAF_SIZES
 from plantseg.herbarium.organs.search import search
 from plantseg.imaging.gestures import Gesture
 
-SIZE = 512, 384
+SIZE, SCALES = (512, 384), np.float32([1, 0.68, 0.43])
 
 
 def decoded(leaves=LOOSE, scale=1, network=perfect_network, plant=None):
     if plant is None:
         size = [round(side * scale) for side in SIZE[::-1]]
         plant = (cv2.resize(silhouettes(leaves).max(2), size) > 127) * np.uint8(255)
-    return decode_leaves(search(silhouettes(leaves), network), SIZE, plant)
+    return decode_leaves(search(silhouettes(leaves), network, SCALES), SIZE, plant)
 
 
 @pytest.mark.parametrize("scale", [0.7, 1, 5.3])
@@ -88,6 +88,22 @@ def test_only_simple_leaves_are_counted(measurement, leaves, foliage, count, fla
     (row,) = measurement.measure(None, result)["images"]
     assert (row.get("leaves_estimated"), row.get("flags")) == (count, flags)
     assert ("median_leaf_area_px" in row) == (measurement is LEAF_SIZES and bool(count))
+
+
+@pytest.mark.parametrize(("foliage", "is_compound"), [((0, 1, 0), True), ((1, 0, 0), False)])
+def test_a_parted_blade_in_compound_foliage_is_compound(foliage, is_compound):
+    arrays = search(silhouettes(), partial(perfect_network, foliage=foliage), SCALES)
+    for left in (150, 185, 220):
+        arrays["blade"][300:, left : left + 15] = -9
+    found = decode_leaves(arrays, SIZE, (leaf_ids() > 0) * np.uint8(255))
+    assert list(found.compound) == [found.ids[380, 175]] * is_compound
+
+
+def test_a_blade_that_is_a_flower_is_no_leaf():
+    arrays = search(silhouettes(), perfect_network, SCALES)
+    arrays["organs"] = np.float32([0.6 * (leaf_ids()[4::8, 4::8] == leaf) for leaf in (1, 2)])
+    found = decode_leaves(arrays, SIZE, (leaf_ids() > 0) * np.uint8(255))
+    assert list(found.scores) == [found.ids[380, 190]]
 
 
 def test_medians_are_over_whole_leaves():

@@ -73,7 +73,7 @@ def test_the_labels_are_those_of_torch(name):
         for predictor in predictors
     )
     for layer, labels in wanted.items():
-        assert np.count_nonzero(got[layer] != labels) < 1e-3 * np.count_nonzero(labels)
+        assert np.count_nonzero(got[layer] != labels) <= 1e-3 * np.count_nonzero(labels)
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -22,15 +22,17 @@ BY_WIDTH: dict[str, Callable[[int], nn.Module]] = {
     "shoaib": DeepDecoderUNet,
     "kaur": SegNetUNet,
 }
-ON_A_PYRAMID: dict[str, Callable[..., nn.Module]] = {"light": LightUNet, LEAVES: LeafNetwork}
+ON_A_PYRAMID = ("light", LEAVES)
 
 
 def build_network(settings: HerbariumSettings, pretrained: bool = False) -> nn.Module:
     """Maps (B, 3, H, W) to logits (B, 1, H, W). `pretrained` fetches the backbone's weights."""
     if settings.backbone is None:
         return BY_WIDTH[settings.arch](settings.width)
-    if network := ON_A_PYRAMID.get(settings.arch):
-        return network(*timm_pyramid(settings.backbone, STRIDES, pretrained))
+    if settings.arch in ON_A_PYRAMID:
+        pyramid = timm_pyramid(settings.backbone, STRIDES, pretrained)
+        is_light = settings.arch != LEAVES
+        return LightUNet(*pyramid) if is_light else LeafNetwork(*pyramid, settings.organs)
     arch = "deeplabv3plus" if settings.arch == "hussein" else settings.arch
     return _from_smp(arch, settings.backbone, pretrained)
 

@@ -1,6 +1,6 @@
 """A sheet network with its normalisation and its loss."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, SheetMask
+from plantseg.herbarium.flowers import KINDS
+from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, ORGAN_BOXES, SheetMask
 from plantseg.herbarium.leaves import FOLIAGE
 from plantseg.herbarium.nn.baselines import DeepDecoderUNet
 from plantseg.herbarium.nn.build import build_network
 from plantseg.herbarium.nn.leaves.loss import leaf_loss
 from plantseg.herbarium.nn.leaves.network import LeafOutputs
+from plantseg.herbarium.nn.leaves.organs import OrganOutputs, organ_loss, organ_targets
 from plantseg.herbarium.nn.leaves.targets import leaf_targets
 from plantseg.herbarium.nn.loss import sheet_loss
 from plantseg.herbarium.nn.multikernel import UnpoolingNet
@@ -37,6 +39,7 @@ class Example(NamedTuple):
 class LeafExample(NamedTuple):
     image: np.ndarray  # (H, W, 3) uint8
     targets: np.ndarray  # (4, H, W) uint8: the maps of `LeafTargets`
+    organs: np.ndarray  # from `organ_targets`
 
 
 class HerbariumModel(Model):
@@ -134,30 +137,39 @@ class HerbariumModel(Model):
 
 
 class LeafModel(HerbariumModel):
-    """It finds each leaf blade as well as the plant."""
+    """It finds each leaf blade as well as the plant, and with `organs` the flowers and fruit."""
 
     def __init__(self, settings: HerbariumSettings) -> None:
         super().__init__(settings)
-        self.register_buffer(TRAINED_LAYERS, torch.ones(2, dtype=torch.bool))
+        self._layers = [MASKS.name, LEAF_INSTANCES.name, *[ORGAN_BOXES.name] * settings.organs]
+        self.register_buffer(TRAINED_LAYERS, torch.ones(len(self._layers), dtype=torch.bool))
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **options: Any) -> Any:
+        """Its layers follow from its settings, whichever model the weights come from."""
+        own = {TRAINED_LAYERS: self.get_buffer(TRAINED_LAYERS)}
+        return super().load_state_dict({**state_dict, **own}, *args, **options)
 
     @property
     def spec(self) -> ModelSpec:
-        return ModelSpec("herbarium", self.settings, [MASKS.name, LEAF_INSTANCES.name])
+        return ModelSpec("herbarium", self.settings, self._layers)
 
-    def heads(self, batch: Tensor) -> LeafOutputs:
+    def heads(self, batch: Tensor) -> tuple[LeafOutputs, OrganOutputs | None]:
         """Take RGB (B, H, W, 3) from 0 to 255."""
-        return self.network(normalised(batch.permute(0, 3, 1, 2), self.mean, self.std))
+        maps = self.network(normalised(batch.permute(0, 3, 1, 2), self.mean, self.std))
+        leaves, organs = maps[: len(LeafOutputs._fields)], maps[len(LeafOutputs._fields) :]
+        return LeafOutputs(*leaves), OrganOutputs(*organs) if organs else None
 
     def logits(self, batch: Tensor) -> Tensor:
-        return self.heads(batch).plant[:, 0]
+        return self.heads(batch)[0].plant[:, 0]
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        heads = self.heads(images.permute(0, 2, 3, 1))._asdict()
+        leaves, organs = self.heads(images.permute(0, 2, 3, 1))
+        heads = leaves._asdict() | (organs._asdict() if organs else {})
         return {"logits": heads.pop("plant"), **heads}
 
     def outputs(self, batch: Tensor) -> dict[str, Tensor]:
-        """The `probability` of plant, and the maps that `decode_leaves` reads, in float32."""
-        heads = self.heads(batch)
+        """The `probability` of plant, and the maps that `search` reads, in float32."""
+        heads, organs = self.heads(batch)
         return {
             "probability": heads.plant[:, 0].float().sigmoid(),
             "blade": heads.blade[:, 0].float(),
@@ -166,20 +178,30 @@ class LeafModel(HerbariumModel):
             "quality": heads.quality[:, 0].sigmoid(),
             "whole": heads.whole[:, 0].sigmoid(),
             "foliage": heads.foliage.float().softmax(1),
+            **({"organs": organs.organs.sigmoid(), "sides": organs.sides} if organs else {}),
         }
 
     def make_example(self, pixels: np.ndarray, labels: SheetMask, rng: np.random.Generator) -> Any:
-        return LeafExample(pixels, leaf_targets(labels))
+        return LeafExample(
+            pixels, leaf_targets(labels), organ_targets(labels.organs, pixels.shape[:2])
+        )
 
     def loss(
         self, examples: Sequence[Any], target_counts: np.ndarray, epoch: float
     ) -> dict[str, Tensor]:
         images = to_device(np.stack([example.image for example in examples]), self.device)
         maps = to_device(np.stack([example.targets for example in examples], 1), self.device)
-        return leaf_loss(self.heads(images), LeafTargets(*maps))
+        leaves, organs = self.heads(images)
+        terms = leaf_loss(leaves, LeafTargets(*maps))
+        if organs:
+            boxes = to_device(np.stack([example.organs for example in examples]), self.device)
+            terms |= organ_loss(organs, boxes)
+        return terms
 
     def description(self) -> dict[str, Any]:
-        return super().description() | {"classes": {"logits": ["plant"], "foliage": FOLIAGE}}
+        classes = {"logits": ["plant"], "foliage": FOLIAGE}
+        organs = {"organs": KINDS} if self.settings.organs else {}
+        return super().description() | {"classes": classes | organs}
 
 
 MODEL = HerbariumModel

@@ -5,19 +5,23 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves, contacts
-from plantseg.herbarium.organs.masks import FEATURE_STRIDE
+from plantseg.herbarium.leaves import COMPOUND, FOLIAGE, SIMPLE, Leaves, contacts
+from plantseg.herbarium.organs.masks import FEATURE_STRIDE, POINT_STRIDE
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window
+from plantseg.instances.hulls import convex_hull, hull_area
+from plantseg.instances.regions import instances
 from plantseg.io.images.read import Size
 from plantseg.task.types import Arrays
 
 LEAST_SCORE = 0.4
-# A blade is whole from this probability, raised by the share of its outline that touches others.
-LEAST_WHOLE, TOUCHING_COST = 0.45, 1.5
+ORGAN = 0.25  # a blade over which flower or fruit has this mean score is one of those
+LEAST_WHOLE = 0.72  # the probability that a blade is whole, times the score of its outline
+MOST_TOUCHING = 0.3  # the share of a whole blade's outline that may lie against others
 SMALLEST = 30  # pixels of the network's input
 REACH = 3  # a blade takes the unclaimed blade pixels at which its logit is this near to zero
 NOT_SIMPLE = 0.65  # the probability from which a sheet's foliage counts as compound or narrow
+LEAFLET = 0.85  # in compound foliage, a blade of this solidity is a leaflet that was not joined
 DOUBT = 1.5  # where the logit of any blade is this near to zero, the finer mask decides
 LEVELS = 16  # to one unit of a logit, in the byte that is enlarged
 
@@ -34,17 +38,27 @@ def decode_leaves(arrays: Arrays, shape: Size, plant: np.ndarray) -> Leaves:
         # The surer the blade, the more of it the mask may have missed.
         if inside.sum() < SMALLEST or on_plant[box][inside].mean() <= 1 - arrays["scores"][found]:
             continue
+        if "organs" in arrays and _mean(arrays["organs"].max(0), POINT_STRIDE, inside, box) > ORGAN:
+            continue
         window, mask = _enlarged(margins, box, shape, plant)
         if (mask := mask & (ids[window] == 0)).any():
             kept.append(found)
             np.copyto(ids[window], len(kept), where=mask)
-    touching = contacts(resized_labels(ids, shape))
+    touching = contacts(small := resized_labels(ids, shape))
     scores = {leaf: round(float(arrays["scores"][found]), 3) for leaf, found in enumerate(kept, 1)}
     whole = {
-        leaf: bool(arrays["whole"][found] > LEAST_WHOLE + TOUCHING_COST * touching.get(leaf, 1))
+        leaf: bool(arrays["whole"][found] * scores[leaf] > LEAST_WHOLE)
+        and touching.get(leaf, 1) < MOST_TOUCHING
         for leaf, found in enumerate(kept, 1)
     }
-    return Leaves(ids, scores=scores, whole=whole, foliage=_foliage(arrays["foliage"], on_plant))
+    compound = {
+        leaf
+        for leaf, box, mask in instances(small)
+        if mask.sum() < LEAFLET * hull_area(convex_hull(mask))
+        and _foliage(arrays["foliage"], mask, box) == COMPOUND
+    }
+    foliage = _foliage(arrays["foliage"], on_plant, np.s_[0:, 0:])
+    return Leaves(ids, scores=scores, whole=whole, foliage=foliage, compound=compound)
 
 
 def _outlines(blades: np.ndarray, blade: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
@@ -110,10 +124,15 @@ def _enlarged(
     return window, cv2.copyTo(levels(DOUBT), plant[window], levels(-DOUBT)) > 127
 
 
-def _foliage(probabilities: np.ndarray, plant: np.ndarray) -> str:
-    """Average `probabilities` (h/16, w/16, kinds) over the mask (h, w)."""
-    rows, columns = np.nonzero(plant[::2, ::2])
-    if not len(rows):
+def _foliage(probabilities: np.ndarray, mask: np.ndarray, box: Window) -> str:
+    """Judge a mask by `probabilities` (h/16, w/16, kinds)."""
+    if not mask.any():
         return SIMPLE
-    simple, *others = probabilities[rows // 8, columns // 8].mean(0)
+    simple, *others = _mean(probabilities, 16, mask, box)
     return FOLIAGE[1 + int(np.argmax(others))] if 1 - simple > NOT_SIMPLE else SIMPLE
+
+
+def _mean(values: np.ndarray, stride: int, mask: np.ndarray, box: Window) -> np.ndarray:
+    """Average `values` (h/stride, w/stride, ...) over a mask, which lies in a `box` of (h, w)."""
+    rows, columns = np.nonzero(mask)
+    return values[(rows + box[0].start) // stride, (columns + box[1].start) // stride].mean(0)

@@ -11,6 +11,7 @@ POINT_STRIDE, FEATURE_STRIDE = 8, 4  # pixels between two points, and between tw
 FEATURES = 24
 ELLIPSE = 5  # a symmetric matrix that maps it to the unit circle, and its centre after that map
 ELLIPSE_WEIGHT = 4
+LARGEST_BLADE = 0.75  # of a training patch's side; a longer one is left to a smaller view
 UNKNOWN = 255
 
 

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from plantseg.herbarium.confidence import confidence
-from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.labels import LEAF_INSTANCES, ORGAN_BOXES, SheetMask
+from plantseg.herbarium.organs.boxes import decode_organs
 from plantseg.herbarium.organs.decode import decode_leaves
 from plantseg.herbarium.organs.loose import agreed_plant, is_mostly_blade, lie_loose
-from plantseg.herbarium.organs.search import search
+from plantseg.herbarium.organs.search import search, view_scales
 from plantseg.herbarium.organs.tracing import traced_leaves, traced_mask
 from plantseg.herbarium.processor import SheetProcessor
 from plantseg.imaging.resampling import resized_labels
@@ -21,18 +22,31 @@ from plantseg.task.types import Arrays
 
 class LeafProcessor(SheetProcessor):
     def run(self, pixels: np.ndarray, forward: Forward) -> Arrays:
-        return {**super().run(pixels, forward), **search(pixels, forward)}
+        return {**super().run(pixels, forward), **self._search(pixels, forward)}
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
-        return _with_leaves(super().postprocess(arrays, image), arrays, image)
+        result = _with_leaves(super().postprocess(arrays, image), arrays, image)
+        return _with_organs(result, arrays, image) if self.settings.organs else result
 
     def extend(
         self, result: SheetMask, image: LoadedImage, forward: Forward, layers: Collection[str]
     ) -> SheetMask:
-        """Add the leaves that lie in the mask. Loose leaves bring a mask of their own."""
-        if result.leaves is not None:
-            return result
-        return _with_leaves(result, search(self.preprocess(image), forward), image)
+        """Add what lies in the mask. Loose leaves bring a mask of their own."""
+        arrays = None
+        if LEAF_INSTANCES.name in layers and result.leaves is None:
+            arrays = self._search(self.preprocess(image), forward)
+            result = _with_leaves(result, arrays, image)
+        if ORGAN_BOXES.name in layers and result.organs is None:
+            result = _with_organs(result, arrays or forward(self.preprocess(image)), image)
+        return result
+
+    def _search(self, pixels: np.ndarray, forward: Forward) -> Arrays:
+        return search(pixels, forward, view_scales(self.settings))
+
+
+def _with_organs(result: SheetMask, arrays: Arrays, image: LoadedImage) -> SheetMask:
+    height, width = image.pixels.shape[:2]
+    return replace(result, organs=decode_organs(arrays, (height, width), result.plant))
 
 
 def _with_leaves(result: SheetMask, arrays: Arrays, image: LoadedImage) -> SheetMask:

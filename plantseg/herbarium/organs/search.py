@@ -6,19 +6,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from plantseg.herbarium.organs.masks import FEATURE_STRIDE, POINT_STRIDE, mask_logits
-from plantseg.herbarium.settings import STRIDE
+from plantseg.herbarium.organs.masks import FEATURE_STRIDE, LARGEST_BLADE, POINT_STRIDE, mask_logits
+from plantseg.herbarium.settings import STRIDE, HerbariumSettings
 from plantseg.task.predict import Forward
 from plantseg.task.types import Arrays
 
-# Each view's scale, and the axes that it flips. A blade may be 1 cm long or 30, which is more than
-# the network takes in at one scale.
-VIEWS = ((1.0, ()), (0.68, (0, 1)), (0.43, (1,)))
+# A blade may be 1 cm long or 30, which is more than the network takes in at one scale. So there
+# are three views, each smaller than the last. These are the axes that they flip.
+FLIPS = ((), (0, 1), (1,))
+SMALLEST_VIEW = (0.25, 0.43)  # the bounds of its scale
+FRAME = STRIDE // 2  # pixels around it
 LEAST_QUALITY = 0.3
 LEAST_NEW = 0.55  # the share of a blade's mask that no better one may have taken
 ALIKE = 0.6  # the IoU from which two views' masks are of one blade
 VOTERS = 6  # the points whose masks are averaged for one blade
-LONE = 0.8  # times the score of a blade that only one view has
+LONE = 0.8  # times the score of a blade that only one view has, though it fits in others
 MOST_TRIES = 1500
 AGREEMENT = 0.2  # how much a like mask from any view adds to a blade's rank
 
@@ -29,40 +31,58 @@ class Blade(NamedTuple):
     whole: float
 
 
-def search(pixels: np.ndarray, forward: Forward) -> Arrays:
+def view_scales(settings: HerbariumSettings) -> np.ndarray:
+    """In the smallest view, a leaf that fills the frame fits in a patch of the model's training."""
+    side = max(settings.size)
+    smallest = np.clip(LARGEST_BLADE * (settings.patch or side) / side, *SMALLEST_VIEW)
+    return np.geomspace(1, smallest, len(FLIPS), dtype=np.float32)
+
+
+def search(pixels: np.ndarray, forward: Forward, scales: np.ndarray) -> Arrays:
     """Return what `decode_leaves` reads, for a padded image (h, w, 3).
 
     That is the N blades' `logits` (N, h/4, w/4), `scores` and `whole` (N,), the logit of any
     `blade` (h, w), the probability of `plant` (h, w), and those of `foliage`
-    (h/16, w/16, kinds).
+    (h/16, w/16, kinds). Any `organs` and `sides` are those of the first view.
     """
     height, width = pixels.shape[:2]
     blades, pixel_maps, foliages = list[Blade](), [], []
-    for scale, axes in VIEWS:
+    organ_maps: Arrays = {}
+    for scale, axes in zip(scales, FLIPS, strict=True):
         size = [max(round(side * scale / STRIDE), 2) * STRIDE for side in (width, height)]
-        arrays = forward(np.flip(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), axes))
+        view = np.flip(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), axes)
+        arrays = _framed(view, forward) if scale == scales[-1] else forward(view)
 
         def restored(values: np.ndarray, stride: int, axes: tuple[int, ...] = axes) -> np.ndarray:
             return cv2.resize(np.flip(values, axes), (width // stride, height // stride))
 
+        organ_maps = organ_maps or {name: arrays[name] for name in {"organs", "sides"} & {*arrays}}
         blades += [
             found._replace(logits=restored(found.logits, FEATURE_STRIDE))
             for found in _blades(arrays)
         ]
         pixel_maps.append(restored(np.dstack([arrays["blade"], arrays["probability"]]), 1))
         foliages.append(restored(np.moveaxis(arrays["foliage"], 0, 2), 16))
-    weights = np.array([scale**2 for scale, _ in VIEWS], np.float32)
-    blade, plant = cv2.split(np.tensordot(weights / weights.sum(), pixel_maps, 1))
+    blade, plant = cv2.split(np.tensordot(scales**2 / np.sum(scales**2), pixel_maps, 1))
     is_blade = _pooled(blade, FEATURE_STRIDE) > 0
-    blades = list(_agreed(blades, is_blade))
+    blades = list(_agreed(blades, is_blade, max(is_blade.shape) * scales[-1] / scales[-2]))
     return {
         "logits": np.array([found.logits for found in blades]).reshape(-1, *is_blade.shape),
         "scores": np.array([found.score for found in blades]),
         "whole": np.array([found.whole for found in blades]),
         "blade": blade,
         "plant": plant,
+        **organ_maps,
         "foliage": np.mean(foliages, 0),
     }
+
+
+def _framed(view: np.ndarray, forward: Forward) -> Arrays:
+    """The maps of a view that is shown in a black frame, so that no blade seems to go on."""
+    framed = np.pad(view, [(FRAME, FRAME), (FRAME, FRAME), (0, 0)])
+    maps = forward(framed)
+    rims = {name: FRAME * values.shape[-2] // len(framed) for name, values in maps.items()}
+    return {name: maps[name][..., rim:-rim, rim:-rim] for name, rim in rims.items()}
 
 
 def _blades(arrays: Arrays) -> Iterator[Blade]:
@@ -102,8 +122,11 @@ def _blades(arrays: Arrays) -> Iterator[Blade]:
             yield Blade(logits, float(qualities[better].mean()), float(whole))
 
 
-def _agreed(blades: Sequence[Blade], is_blade: np.ndarray) -> Iterator[Blade]:
-    """Average the blades that are alike, and drop those that lie on better ones."""
+def _agreed(blades: Sequence[Blade], is_blade: np.ndarray, fits: float) -> Iterator[Blade]:
+    """Average the blades that are alike, and drop those that lie on better ones.
+
+    A blade of up to `fits` cells across is small enough for more than one view.
+    """
     if not blades:
         return
     masks = np.array([found.logits[is_blade] > 0 for found in blades], np.float32)
@@ -121,7 +144,9 @@ def _agreed(blades: Sequence[Blade], is_blade: np.ndarray) -> Iterator[Blade]:
         logits, score, whole = (np.average(values, 0, weights) for values in members)
         if _claim((logits > 0) & is_blade, free):
             groups[:, group] = 0
-            yield Blade(logits, float(score) * (LONE if len(group) == 1 else 1), float(whole))
+            across = max(cv2.boundingRect((logits > 0).view(np.uint8))[2:])
+            is_lone = len(group) == 1 and across <= fits
+            yield Blade(logits, float(score) * (LONE if is_lone else 1), float(whole))
 
 
 def _claim(mask: np.ndarray, free: np.ndarray) -> bool:

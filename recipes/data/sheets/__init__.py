@@ -13,6 +13,7 @@ DATASETS = {
     "piperaceae": piperaceae.examples,
     "leafmachine-crops": leafmachine.examples,
     "reviewed-sheets": reviewed.examples,
+    "reviewed-leaves": reviewed.leaves,
     "paris-masks": paris.masks,
     "paris-leaves": paris.leaves,
     "oak-landmarks": oaks.examples,

@@ -11,20 +11,24 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from plantseg.herbarium.flowers import KINDS, Box, Organs
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.io.images.read import read_image
+from recipes.data.sheets.crowded import leaf_model, with_crowded_leaves
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
 from recipes.data.sheets.shapes import dilated, opened, solidity, without_stalk
 from recipes.data.sheets.splits import sampled, split_of
 from recipes.data.teacher import Teacher
 from recipes.data.writing import Example
 
+TEACHER_SIDE = 768  # pixels; at its own 1024, it takes three times as long
+OUTLINED = ("leaf", *KINDS)  # a threshold outlines the other organs
 LEAST_SCORE = 0.8  # the teacher's estimate of its own IoU, for a leaf
 LEAST_FILL = 0.7  # the share of a leaf's box that the box around its outline must fill
 # Crowded leaves often share a box. Their outline cannot be told from a deeply lobed leaf's, so
 # both stay unknown.
-LEAST_SOLIDITY = 0.78
+LEAST_SOLIDITY = 0.86
 MOST_SHARED = 0.25  # of an outline, with smaller leaves; one with more holds several
 BORDER = 24  # pixels; the dark ground around a sheet would join the plant to its rulers
 STEM_RADIUS = 8  # pixels; what is thicker in a stem's box may be a leaf
@@ -47,11 +51,19 @@ def masks(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
 
 
 def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
-    """Each leaf and the other organs, as the teacher outlines them."""
-    teacher = Teacher()
+    """Each leaf and the other organs. The test sheets are measured by their boxes alone."""
+    teacher, model = Teacher(TEACHER_SIDE), leaf_model()
     for stem, split, pixels, organs in _sheets(root, limit):
-        outlines, scores = teacher.masks(pixels, boxes=np.array([organ.box for organ in organs]))
+        if split == "test":
+            continue
+        outlines = np.zeros((len(organs), 1, *pixels.shape[:2]), bool)
+        scores = np.zeros((len(organs), 1))
+        if asked := [index for index, organ in enumerate(organs) if organ.kind in OUTLINED]:
+            boxes = np.array([organs[index].box for index in asked])
+            outlines[asked], scores[asked] = teacher.masks(pixels, boxes=boxes)
         labels = leaf_labels(pixels, organs, outlines[:, 0], scores[:, 0])
+        boxed = _boxed(pixels.shape[:2], [organ for organ in organs if organ.kind == "leaf"])
+        labels = with_crowded_leaves(labels, model(pixels), boxed)
         yield Example(stem, split, pixels, labels, {"group": stem})
 
 
@@ -73,7 +85,8 @@ def leaf_labels(
     """Take the teacher's outline (N, H, W) and score (N,) for each organ's box."""
     dark = darkness(pixels)
     shapes = dark_shapes(dark)
-    thick = dilated(opened(shapes, STEM_RADIUS), 2)
+    may_be_leaf = dilated(opened(shapes, STEM_RADIUS), 2)
+    may_be_leaf |= _boxed(dark.shape, [organ for organ in organs if organ.kind == "leaf"])
     stems, others = np.zeros((2, *dark.shape), bool)
     candidates = []
     for organ, outline, score in zip(organs, outlines, scores, strict=True):
@@ -82,10 +95,10 @@ def leaf_labels(
         if organ.kind == "leaf":
             if score >= LEAST_SCORE and _is_one_leaf(mask, shapes[window]):
                 candidates.append((window, mask))
-        elif organ.kind == "stem":
-            stems[window] |= dilated(mask, 1) & shapes[window] & ~thick[window]
-        else:
+        elif organ.kind in KINDS:
             others[window] |= mask & (dark[window] > FAINT)
+        else:
+            stems[window] |= shapes[window] & ~may_be_leaf[window]
 
     ids, stalks = np.zeros(dark.shape, np.uint16), np.zeros(dark.shape, bool)
     for leaf, (window, mask) in enumerate(sorted(candidates, key=lambda c: c[1].sum()), 1):
@@ -99,7 +112,8 @@ def leaf_labels(
         stalks[window] |= mask & ~blade
     plant = (ids > 0) | stalks | stems | others
     unknown = _unknown(dark, plant, organs)
-    return SheetMask.of(plant, unknown, Leaves(ids, unknown=unknown))
+    boxes = [Box(organ.kind, *organ.box) for organ in organs if organ.kind in KINDS]
+    return SheetMask.of(plant, unknown, Leaves(ids, unknown=unknown), Organs.of(boxes, dark.shape))
 
 
 def _sheets(root: Path, limit: int | None) -> Iterator[tuple[str, str, np.ndarray, list[Organ]]]:

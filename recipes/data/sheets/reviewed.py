@@ -4,14 +4,16 @@ They show real rulers, charts, packets, stamps and photographs, and are the comp
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.labels import LABELS, SheetMask
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import read_image
+from recipes.data.sheets.crowded import leaf_model
 from recipes.data.sheets.paper import FAINT, paper_colour
 from recipes.data.sheets.shapes import dilated
 from recipes.data.sheets.splits import sampled
@@ -30,6 +32,16 @@ def examples(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
         herbarium = name.removeprefix("unlabelled/").partition("/")[0]
         facts = {"group": herbarium, "foliage": entry.get("foliage", "")}
         yield Example(f"{herbarium}-{path.stem}", split, pixels, labels(pixels, entry), facts)
+
+
+def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
+    """The same sheets, with the plant and its leaves as the bundled leaf model finds them."""
+    assert LABELS.complete
+    model = leaf_model()
+    for sheet in examples(root, out, limit):
+        known = replace(sheet.labels, foliage=sheet.facts["foliage"] or None)
+        filled = LABELS.complete(sheet.pixels, known, replace(model(sheet.pixels), organs=None))
+        yield replace(sheet, labels=filled)
 
 
 def labels(pixels: np.ndarray, entry: Mapping[str, Any]) -> SheetMask:

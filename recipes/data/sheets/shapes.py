@@ -22,7 +22,7 @@ def pieces_touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 def solidity(mask: np.ndarray) -> float:
     """The share of its convex hull that a mask covers."""
-    return float(mask.sum() / _hull(mask).sum())
+    return float(mask.sum() / hull(mask).sum())
 
 
 def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
@@ -36,7 +36,7 @@ def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
     if body.sum() < 0.5 * leaf.sum():  # it is thin all over
         return leaf
     if is_compound:
-        body = _hull(body)
+        body = hull(body)
     reach = cv2.distanceTransform((~body).astype(np.uint8), cv2.DIST_L2, 5) * leaf
     if reach.max() < 3 * radius:
         return leaf
@@ -47,7 +47,7 @@ def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
     return leaf & ~stalk
 
 
-def _hull(mask: np.ndarray) -> np.ndarray:
+def hull(mask: np.ndarray) -> np.ndarray:
     corners = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8)))
     return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, [1]) > 0
 

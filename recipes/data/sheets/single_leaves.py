@@ -30,13 +30,14 @@ MEASURED_SPECIES = {
 MARGIN = 8  # pixels; the sources are cropped so close that a leaf would seem cut by the edge
 
 
+def split_of_species(species: str) -> str:
+    return "test" if species in MEASURED_SPECIES else split_of(species)
+
+
 def examples(source: str, root: Path, out: Path, limit: int | None) -> Iterator[Example]:
     folder = root / "leaves" / source
     table = pd.read_csv(folder / "species.csv", index_col="image")
-    splits = {
-        name: "test" if species in MEASURED_SPECIES else split_of(species)
-        for name, species in table["species"].items()
-    }
+    splits = {name: split_of_species(species) for name, species in table["species"].items()}
     for name, split in sampled(splits, limit):
         stem, row = Path(name).stem, table.loc[name]
         foliage = FOLIAGE_OF_FORM[row["form"]]

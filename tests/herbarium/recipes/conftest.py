@@ -29,6 +29,9 @@ def table(path, columns, rows):
 
 
 class ThresholdTeacher:
+    def __init__(self, side):
+        pass
+
     def masks(self, pixels, boxes):
         return np.array([[pixels[..., 2] < 128]] * len(boxes)), np.ones((len(boxes), 1))
 
@@ -56,8 +59,10 @@ def sources(tmp_path_factory):
     write(sheets / "kew", ["a"])
     (root / "review.yaml").write_text("kew/images/a.png: {foliage: narrow}")
 
-    write(sheets / "paris-organs", stems := named_for_each_split("P"))
-    boxes = [("leaf", 19, 19, 82, 131), ("stem", 45, 131, 55, 181)]
+    fruiting = cv2.circle(image.copy(), (110, 160), 14, (120, 50, 30), -1)
+    for stem in (stems := named_for_each_split("P")):
+        save(sheets / f"paris-organs/images/{stem}.png", fruiting)
+    boxes = [("leaf", 19, 19, 82, 131), ("stem", 45, 131, 55, 181), ("fruit", 95, 145, 126, 176)]
     rows = [(f"{stem}.png", *box) for stem in stems for box in boxes]
     table(sheets / "paris-organs/boxes.csv", "image class x0 y0 x1 y1", rows)
 

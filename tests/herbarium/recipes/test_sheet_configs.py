@@ -10,7 +10,7 @@ import recipes
 from plantseg.inference.models import find_model
 from plantseg.io.documents import read_yaml
 
-SMALL = {"size": [128, 128], "patch": 64, "epochs": 3, "epoch_size": 40, "batch_size": 8}
+SMALL = {"size": [128, 128], "patch": 64, "epochs": 3, "epoch_size": 40, "batch_size": 4}
 
 
 @pytest.mark.parametrize("name", ["herbarium-sheets", "herbarium-leaves"])

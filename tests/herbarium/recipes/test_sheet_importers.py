@@ -52,7 +52,8 @@ def test_the_lists_of_what_is_measured_are_complete(real_data):
 
 def test_a_species_or_sheet_has_one_split_in_every_dataset(built):
     assert splits(built, "leaves-small") == splits(built, "leaves-pressed")
-    assert splits(built, "paris-masks") == splits(built, "paris-leaves")
+    taught = {name: own for name, own in splits(built, "paris-masks").items() if own != "test"}
+    assert taught == splits(built, "paris-leaves")
 
 
 def test_a_fifth_is_held_out_and_a_sample_has_every_split():

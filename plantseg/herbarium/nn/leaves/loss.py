@@ -7,6 +7,7 @@ from torch import Tensor
 from plantseg.herbarium.nn.leaves.network import LeafOutputs
 from plantseg.herbarium.organs.masks import (
     FEATURE_STRIDE,
+    LARGEST_BLADE,
     POINT_STRIDE,
     UNKNOWN,
     LeafTargets,
@@ -80,10 +81,15 @@ def _point_losses(outputs: LeafOutputs, targets: LeafTargets) -> dict[str, Tenso
     shared = (predicted * true).sum((2, 3))
     dice = (2 * shared + 1) / (predicted.square().sum((2, 3)) + true.square().sum((2, 3)) + 1)
     entropy = F.binary_cross_entropy_with_logits(logits, true, reduction="none").sum((2, 3))
+    leaves = targets.leaves
+    border = torch.cat([leaves[:, 0], leaves[:, -1], leaves[:, :, 0], leaves[:, :, -1]], 1)
+    is_cut = (own[..., None] == border[:, None]).any(2)
     with torch.no_grad():
         mask = logits > 0
         hit = (mask * true).sum((2, 3))
         iou = hit / (mask.sum((2, 3)) + area - hit + 1e-6)
+        span = torch.maximum(*((true.amax(axis) > 0).float().mean(2) for axis in (2, 3)))
+        iou *= ~(is_cut & (span > LARGEST_BLADE))
     quality = F.binary_cross_entropy_with_logits(
         at_points(outputs.quality)[:, 0], iou.clamp(0, 1), reduction="none"
     )
@@ -92,9 +98,6 @@ def _point_losses(outputs: LeafOutputs, targets: LeafTargets) -> dict[str, Tenso
     other_parts = (ids == 0) & (targets.plant[grid].flatten(1) == 1)
 
     whole = targets.whole[grid].flatten(1).gather(1, points)
-    leaves = targets.leaves
-    border = torch.cat([leaves[:, 0], leaves[:, -1], leaves[:, :, 0], leaves[:, :, -1]], 1)
-    is_cut = (own[..., None] == border[:, None]).any(2)
     wholeness = F.binary_cross_entropy_with_logits(
         at_points(outputs.whole)[:, 0], (whole == 1).float(), reduction="none"
     )

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from plantseg.herbarium.leaves import FOLIAGE
+from plantseg.herbarium.nn.leaves.organs import OrganHead
 from plantseg.herbarium.nn.pyramid import PyramidUNet
 from plantseg.herbarium.organs.masks import ELLIPSE, FEATURES
 from plantseg.nn.layers import conv_norm_relu
@@ -42,7 +43,7 @@ class Context(nn.Module):
 
 
 class LeafNetwork(PyramidUNet):
-    def __init__(self, encoder: nn.Module, encoder_widths: Sequence[int]) -> None:
+    def __init__(self, encoder: nn.Module, encoder_widths: Sequence[int], organs: bool) -> None:
         by2, by4, by8, by16, by32 = DECODER_WIDTHS
         context = nn.Sequential(*(Context(by32, dilation) for dilation in (1, 2, 4)))
         super().__init__(encoder, encoder_widths, DECODER_WIDTHS, context)
@@ -53,6 +54,7 @@ class LeafNetwork(PyramidUNet):
         self.point_neck = conv_norm_relu(by8, 96)
         self.point_head = nn.Conv2d(96, ELLIPSE + FEATURES + 2, 1)
         self.foliage_head = nn.Conv2d(by16, len(FOLIAGE), 1)
+        self.organ_head = OrganHead(by4, by8, by16) if organs else None
         nn.init.normal_(self.point_head.weight, std=0.01)
         # Until labels teach it otherwise, it flags no sheet.
         nn.init.zeros_(self.foliage_head.weight)
@@ -63,8 +65,11 @@ class LeafNetwork(PyramidUNet):
         with torch.autocast("cuda", enabled=False):
             return super().enlarge(x)
 
-    def forward(self, images: Tensor) -> LeafOutputs:
-        """Take normalised images (B, 3, H, W), with sides in multiples of 32."""
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Take normalised images (B, 3, H, W), with sides in multiples of 32.
+
+        Return the fields of `LeafOutputs`, and then those of any `OrganOutputs`.
+        """
         maps = self.pyramid(images)
         plant, blade, edge = self.pixel_head(maps[0]).split([4, 4, 1], 1)
         points = self.point_head(self.point_neck(maps[2])).float()
@@ -73,7 +78,7 @@ class LeafNetwork(PyramidUNet):
         scale = torch.exp(-size.clamp(-4, 4)) / USUAL_RADIUS
         diagonal = (1 + stretch * stretch + shear * shear).sqrt()
         matrix = torch.cat([diagonal + stretch, shear, diagonal - stretch], 1) * scale
-        return LeafOutputs(
+        leaves = LeafOutputs(
             F.pixel_shuffle(plant, 2),
             F.pixel_shuffle(blade, 2),
             edge,
@@ -83,3 +88,4 @@ class LeafNetwork(PyramidUNet):
             whole,
             self.foliage_head(maps[3]),
         )
+        return *leaves, *(self.organ_head(*maps[1:4]) if self.organ_head else ())

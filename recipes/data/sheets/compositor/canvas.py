@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from plantseg.herbarium.flowers import Box, Organs
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.synthetic.tape import TAPES
@@ -21,6 +22,7 @@ class Canvas:
         self.ids = np.zeros(ground.shape[:2], np.uint16)
         self.size = np.array(ground.shape[1::-1])  # width and height
         self._areas = [1.0]  # by id, with what is hidden, lost or off the canvas
+        self._boxes = list[Box]()
         self._shadow = rng.choice([0, rng.uniform(0, 0.25), rng.uniform(0.1, 0.55)])
         self._light, self._softness = rng.normal(0, 1.3, 2), rng.uniform(0.7, 2.5)
 
@@ -49,6 +51,9 @@ class Canvas:
         self._blend(window, colours, alpha[..., 0] / np.float32(255))
         self.plant[window][mask] = 1
         self.ids[window][mask] = 0
+        if organ.kind and mask.any():
+            corner, sides = np.reshape(cv2.boundingRect(mask.view(np.uint8)), (2, 2))
+            self._boxes.append(Box(organ.kind, *low + corner, *low + corner + sides))
         if blade.any():
             self.ids[window][blade] = len(self._areas)
             # A small blade's count of pixels strays from its area, so that serves only at an edge.
@@ -99,7 +104,10 @@ class Canvas:
         unknown = (self.ids > 0) & is_scrap[self.ids]
         ids = self.ids * ~unknown
         visibility = (255 * share).astype(np.uint8)[ids] * (ids > 0)
-        return SheetMask.of(self.plant > 0, unknown, Leaves(ids, visibility, unknown))
+        others = (self.plant > 0) & (self.ids == 0)
+        boxes = [box for box in self._boxes if others[box.window].mean() > LEAST_SHOWN]
+        leaves = Leaves(ids, visibility, unknown)
+        return SheetMask.of(self.plant > 0, unknown, leaves, Organs.of(boxes, ids.shape))
 
     def _blend(self, window: tuple[slice, slice], colours: np.ndarray, alpha: np.ndarray) -> None:
         shifted = np.roll(alpha, self._light.round().astype(int), (0, 1))

@@ -21,6 +21,7 @@ class Cutout:
     alpha: np.ndarray  # (h, w, 2) uint8: the share of each pixel that is organ, and that is blade
     base: np.ndarray  # x and y
     is_damaged: bool = False  # torn or folded, and so never whole
+    kind: str | None = None  # if it is a flower or a fruit
 
     @property
     def length(self) -> int:
@@ -59,6 +60,16 @@ def with_surface(silhouette: Cutout, leaf: Cutout) -> Cutout:
         y + height // 4 : y + 3 * height // 4, x + width // 5 : x + 4 * width // 5
     ]
     return replace(silhouette, colours=cv2.resize(middle, silhouette.alpha.shape[1::-1]))
+
+
+def narrowed(leaf: Cutout, share: float) -> Cutout:
+    """The leaf at that share of its width."""
+    size = leaf.alpha.shape[1], max(round(share * len(leaf.alpha)), 2 * MARGIN)
+    colours, alpha = (
+        cv2.resize(array, size, interpolation=cv2.INTER_AREA)
+        for array in (leaf.colours, leaf.alpha)
+    )
+    return Cutout(colours, alpha, leaf.base * (1, size[1] / len(leaf.alpha)))
 
 
 def compound_leaf(rng: np.random.Generator, leaflets: Sequence[Cutout]) -> Cutout:

@@ -45,7 +45,7 @@ class Plant:
         for axis in axes:
             if rng.random() < 0.4:
                 self.canvas.stem(axis, self.thickness, self.wood)
-            self._flowers(axis[rng.integers(12, len(axis), rng.integers(0, 4))])
+            self._flowers(axis[rng.integers(12, len(axis), rng.integers(0, 7))])
 
     def rosette(self) -> None:
         rng, centre = self.rng, self.rng.uniform(0.25, 0.75, 2) * self.canvas.size
@@ -142,8 +142,11 @@ class Plant:
             return
         for point in points:
             organ = self.organs[self.rng.choice(len(self.organs))]
-            length = min(organ.length * self.rng.uniform(0.7, 2), 220)
-            self.canvas.lay(organ, point, self.rng.uniform(0, 2 * np.pi), length, self.may_cover)
+            length = min(organ.length * self.rng.uniform(0.7, 1.5), 220)
+            angle = self.rng.uniform(0, 2 * np.pi)
+            stalk = curve(self.rng, point, angle, length * self.rng.uniform(0.1, 1.5))
+            if self.canvas.lay(organ, stalk[-1], angle, length, self.may_cover):
+                self.canvas.stem(stalk, self.thickness * 0.3, self.wood)
 
 
 def _direction(path: np.ndarray, node: int) -> float:

@@ -15,7 +15,7 @@ from plantseg.runtime.pipeline import prefetch_map
 from recipes.data.sheets.compositor.canvas import Canvas
 from recipes.data.sheets.compositor.clutter import Clutter
 from recipes.data.sheets.compositor.colours import DRIED, FRESH, recoloured
-from recipes.data.sheets.compositor.cutouts import Cutout, compound_leaf
+from recipes.data.sheets.compositor.cutouts import Cutout, compound_leaf, narrowed
 from recipes.data.sheets.compositor.drawn import drawn_plant
 from recipes.data.sheets.compositor.grounds import loose_ground
 from recipes.data.sheets.compositor.habits import Plant
@@ -23,7 +23,7 @@ from recipes.data.sheets.compositor.remount import on_table, remount
 from recipes.data.sheets.compositor.stock import SHEET_HEIGHT, SHEET_WIDTH, Stock
 from recipes.data.writing import Example
 
-COUNTS = {"train": 2000, "val": 40}  # of each kind
+COUNTS = {"train": 1200, "val": 40}  # of each kind
 CENTIMETRE = 24  # pixels, on a sheet
 LEAST_CONTRAST = 45  # between a leaf and its ground, in RGB levels
 
@@ -60,9 +60,9 @@ def remounted_plants(rng: np.random.Generator, stock: Stock) -> Scene:
 def mounted_leaves(rng: np.random.Generator, stock: Stock) -> Scene:
     """Plants that are made of real leaves, flowers and fruit, on a sheet."""
     canvas = Canvas(rng, stock.mount(rng))
-    foliage = str(rng.choice(FOLIAGE, p=[0.72, 0.18, 0.1]))
+    foliage = str(rng.choice(FOLIAGE, p=[0.8, 0.14, 0.06]))
     smallest = 4 * CENTIMETRE if foliage == COMPOUND else CENTIMETRE
-    size = np.exp(rng.triangular(np.log(smallest), np.log(220), np.log(650)))
+    size = np.exp(rng.triangular(np.log(smallest), np.log(150), np.log(600)))
     if foliage == NARROW:
         plant = Plant(canvas, [], [], size)
         grow = plant.grass if rng.random() < 0.55 else plant.conifer
@@ -113,6 +113,9 @@ def _leaves(canvas: Canvas, stock: Stock, foliage: str, size: float, dried: floa
     if not leaves:  # few real leaves are compound
         leaflets = stock.leaves(rng, SIMPLE, size / 3)
         leaves = [compound_leaf(rng, leaflets)]
+    elif foliage == SIMPLE and rng.random() < 0.2:  # few of the trees' leaves are long and narrow
+        share = rng.uniform(0.2, 0.7)
+        leaves = [narrowed(leaf, share) for leaf in leaves]
 
     ground = np.median(canvas.image[::16, ::16], axis=(0, 1))
     own = leaves[0].colours[leaves[0].mask].mean(0)

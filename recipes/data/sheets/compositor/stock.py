@@ -1,6 +1,8 @@
 """The leaves, organs, plants and mounts that the datasets of one split supply."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,7 +18,6 @@ from plantseg.io.images.read import read_image
 from plantseg.task.labels import AS_WRITTEN, Sample
 from recipes.data.sheets.compositor.cutouts import Cutout, cut_out, with_surface
 from recipes.data.sheets.paper import painted_out
-from recipes.data.sheets.shapes import dilated, opened
 
 SILHOUETTES, SMALL, ON_SHEETS = "leaves-kew", "leaves-small", "paris-leaves"
 # How often each dataset supplies a plant's leaves.
@@ -26,12 +27,13 @@ LEAF_SHARES = {
     "leaves-pressed": 0.15,
     SILHOUETTES: 0.2,
     "oak-landmarks": 0.1,
-    ON_SHEETS: 0.2,
+    ON_SHEETS: 0.4,
 }
 BLURRED_FROM = 450  # pixels; at this length, leaves of SMALL and ON_SHEETS are too enlarged
 PER_PLANT = 4  # different leaves
 FEWEST_PIXELS = 300  # of an organ that is cut from a sheet
 SHEET_HEIGHT, SHEET_WIDTH = 1024, 704
+Cutter = Callable[[Sample], list[Cutout]]
 
 
 class Stock:
@@ -40,6 +42,7 @@ class Stock:
     def __init__(self, folder: Path, split: str) -> None:
         self._folder, self._split = folder, split
         self._groups: dict[tuple[str, str | None], list[list[Sample]]] = {}
+        self._cut: dict[tuple[Cutter, Path], list[Cutout]] = {}
 
     def leaves(self, rng: np.random.Generator, foliage: str, length: float) -> list[Cutout]:
         """Whole leaves of one species that stay sharp at about that length, if there are any."""
@@ -49,18 +52,18 @@ class Stock:
         chances = np.array(list(shares.values()))
         for name in rng.choice(list(shares), len(shares), replace=False, p=chances / chances.sum()):
             samples = self._draw(rng, name, foliage)[:PER_PLANT]
-            leaves = [leaf for sample in samples for leaf in _whole_leaves(sample)]
+            leaves = self._cutouts(_whole_leaves, samples)
             if name == SILHOUETTES and leaves:
                 real = self._draw(rng, "leaves-pressed", SIMPLE)[:1]
-                surfaces = [leaf for sample in real for leaf in _whole_leaves(sample)]
+                surfaces = self._cutouts(_whole_leaves, real)
                 leaves = [with_surface(leaf, surface) for leaf in leaves for surface in surfaces]
             if leaves:
                 return leaves
         return []
 
     def other_organs(self, rng: np.random.Generator) -> list[Cutout]:
-        """The flowers, fruit and roots of one sheet, if it has any."""
-        return [organ for sample in self._draw(rng, ON_SHEETS) for organ in _other_organs(sample)]
+        """The flowers and fruit of one sheet, if it has any."""
+        return self._cutouts(_other_organs, self._draw(rng, ON_SHEETS))
 
     def plant(self, rng: np.random.Generator) -> tuple[np.ndarray, SheetMask]:
         return _read(self._draw(rng, "paris-masks")[0])
@@ -76,6 +79,12 @@ class Stock:
         if name == "piperaceae":  # these are grey
             return cv2.convertScaleAbs(mount * (rng.choice(PAPERS) / PAPERS.max()))
         return mount
+
+    def _cutouts(self, cut: Cutter, samples: list[Sample]) -> list[Cutout]:
+        for sample in samples:
+            if (cut, sample.image) not in self._cut:
+                self._cut[cut, sample.image] = cut(sample)
+        return [cutout for sample in samples for cutout in self._cut[cut, sample.image]]
 
     def _draw(
         self, rng: np.random.Generator, name: str, foliage: str | None = None
@@ -116,13 +125,10 @@ def _whole_leaves(sample: Sample) -> list[Cutout]:
 
 def _other_organs(sample: Sample) -> list[Cutout]:
     image, labels = _read(sample)
-    assert labels.leaves is not None
-    organs = (labels.plant > 0) & (labels.leaves.ids == 0)
-    # Stems are thin, and would join the other organs into one.
-    organs &= dilated(opened(organs, 6), 4)
-    pieces = cv2.connectedComponents(organs.astype(np.uint8))[1]
+    assert labels.leaves and labels.organs
+    others = (labels.plant > 0) & (labels.leaves.ids == 0)
     return [
-        cut_out(image[box], organ, np.zeros_like(organ))
-        for _, box, organ in instances(pieces)
-        if organ.sum() > FEWEST_PIXELS
+        replace(cut_out(image[box.window], organ, np.zeros_like(organ)), kind=box.kind)
+        for box in labels.organs.boxes().values()
+        if (organ := others[box.window]).sum() > max(FEWEST_PIXELS, box.area / 4)
     ]
