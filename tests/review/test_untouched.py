@@ -8,6 +8,7 @@ from helpers import by_image, rows, save
 
 import plantseg
 from plantseg.field.result import CROP, PanopticResult
+from plantseg.herbarium.flowers import FLOWER, FRUIT, Box, Organs
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import COMPOUND, SIMPLE, Leaves
 from plantseg.herbarium.task import TASK
@@ -106,3 +107,14 @@ def test_compound_leaves_are_counted_once_they_are_corrected_and_accepted(predic
     assert by_image()["a.png"]["flags"] == "compound_leaves"
     client.judge("a.png", "accepted")
     assert (by_image()["a.png"]["flags"], by_image()["a.png"]["leaves_estimated"]) == ("", "3")
+
+
+def test_a_deleted_fruit_ends_fruiting_and_the_flower_keeps_its_score(predict, connect):
+    boxes = [Box(FLOWER, 5, 5, 30, 30, 0.7), Box(FRUIT, 50, 50, 70, 80, 0.4)]
+    organs = replace(Organs.of(boxes, STRIPES.shape), probabilities={FLOWER: 0.9, FRUIT: 0.7})
+    predict("herbarium", replace(sheet(), organs=organs), leaves=True, organs=True)
+    before, leaves = of_a("organs"), of_a("leaves")
+    connect().edit("a.png", "organs", "delete", (60, 60))
+    row = by_image()["a.png"]
+    assert (row["flowering"], row["fruiting"], row["fruit_probability"]) == ("true", "false", "")
+    assert (of_a("organs"), of_a("leaves")) == (before[:1], leaves)
