@@ -115,17 +115,21 @@ def read_map(path):
     return geopandas.read_file(path).to_wkt()
 
 
-@pytest.mark.parametrize("version", RELEASES[1:])
-def test_a_finished_mosaic_is_reused(open_case, version, moved):
-    case = open_case(version, "mosaic", moved)
-    files = contents(case.out, "mosaic.*")
+def assert_reused(case, pattern):
+    files = contents(case.out, pattern)
     # The maps for a GIS may be written again, in bytes that depend on the version of GDAL.
     maps = {name: read_map(case.out / name) for name in files if name.startswith("maps/")}
     assert case.resume()["counts"]["reused"] == 1
     labels = {name: content for name, content in files.items() if name not in maps}
-    assert contents(case.out, "mosaic.*").items() >= labels.items()
+    assert contents(case.out, pattern).items() >= labels.items()
     for name, table in maps.items():
         pd.testing.assert_frame_equal(read_map(case.out / name)[table.columns], table, rtol=1e-9)
+
+
+@pytest.mark.parametrize("version", RELEASES[1:])
+def test_a_finished_mosaic_is_reused(open_case, version, moved):
+    case = open_case(version, "mosaic", moved)
+    assert_reused(case, "mosaic.*")
     case.assert_tables(*MOSAIC_TABLES)
 
 
@@ -184,9 +188,9 @@ def test_a_reviewed_folder_keeps_its_corrections_verdicts_and_scales(
 
 def test_a_trial_is_reused(open_case, moved):
     case = open_case("0.3.0", "trial", moved)
-    rasters = contents(case.out, "*.tif")
-    assert case.resume()["counts"]["reused"] == 1
-    assert contents(case.out, "*.tif") == rasters
+    rasters = contents(case.out, "*.tif").keys()
+    assert_reused(case, "*.tif")
+    assert contents(case.out, "*.tif").keys() == rasters
     case.assert_tables(*MOSAIC_TABLES, "treatments.csv", "spray.csv")
 
 

@@ -27,6 +27,7 @@ from plantseg.tasks import get_task
 
 SIDE, CELL = 24, 8
 NAMES = [f"{stem}.{kind}" for stem in ("a", "b", "x/a") for kind in ("tif", "bmp")]
+# Of the layers that the runs ask for, which leaves out the organs.
 FOLDERS = {"masks": "", **{x: x for x in ("semantics", "plant_instances", "leaf_instances")}}
 
 
@@ -91,7 +92,7 @@ class Project:
         twins = [other for other in self.seen if other.rpartition(".")[0] == stem]
         file = f"{name if len(twins) > 1 else stem}.png"
         layers = [layer.name for layer in get_task(self.task).labels.predicted]
-        return {layer: Path("out", FOLDERS[layer], file) for layer in layers}
+        return {layer: Path("out", FOLDERS[layer], file) for layer in layers if layer in FOLDERS}
 
     def labels(self, name):
         return {layer: pixels(path) for layer, path in self.label_files(name).items()}
