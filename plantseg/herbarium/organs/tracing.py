@@ -14,6 +14,7 @@ from plantseg.herbarium.ground import difference, ground_of
 from plantseg.herbarium.leaves import SIMPLE, Leaves
 from plantseg.herbarium.organs.loose import lie_loose
 from plantseg.herbarium.organs.stalks import without_stalk
+from plantseg.imaging.morphology import grown
 from plantseg.imaging.resampling import nearest
 from plantseg.imaging.tiling import Window
 from plantseg.instances.regions import instances
@@ -31,7 +32,7 @@ STRAYED = 0.1  # of a blade's area; a smaller part lies on its neighbour only by
 
 def traced_mask(image: LoadedImage, seen: np.ndarray) -> np.ndarray:
     """The mask (H, W), 0 or 255 at the image's full size, of the plant (h, w) that was `seen`."""
-    ground, whole = ground_of(image.pixels, _grown(seen, BAND)), image.whole()
+    ground, whole = ground_of(image.pixels, grown(seen, BAND)), image.whole()
     reach = _reach(difference(image.pixels, ground), seen)
     plant = np.zeros(image.size, np.uint8)
     band = math.ceil((BAND + 1) * len(plant) / len(seen))
@@ -77,15 +78,15 @@ def _reach(differences: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
     A ruler or a printed line that touches a leaf is kept out.
     """
-    near = _grown(seen, BAND)
+    near = grown(seen, BAND)
     unseen = (differences > PALEST_UNSEEN * np.median(differences[seen])) & ~near
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(unseen.view(np.uint8))
     size = cv2.connectedComponentsWithStats(seen.view(np.uint8))[2][1:, 2:4].max()
-    touching = np.setdiff1d(pieces[_grown(near, 1)], 0)
+    touching = np.setdiff1d(pieces[grown(near, 1)], 0)
     # Beside printed lines, a short piece may be one of them too.
     if (stats[touching, 2:4] > MISSED * size).any():
-        return near & ~_grown(unseen, BAND + 1) | seen
-    return near | _grown(np.isin(pieces, touching), 1)
+        return near & ~grown(unseen, BAND + 1) | seen
+    return near | grown(np.isin(pieces, touching), 1)
 
 
 def _tissue(
@@ -110,11 +111,6 @@ def _touching(mask: np.ndarray, seeds: np.ndarray, connectivity: int) -> np.ndar
     count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
     holds = np.bincount(pieces[seeds & mask], minlength=count) > 0
     return holds[np.asarray(pieces, np.int32)]
-
-
-def _grown(mask: np.ndarray, radius: int) -> np.ndarray:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
-    return cv2.dilate(mask.view(np.uint8), disc).view(bool)
 
 
 def _enlarged(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

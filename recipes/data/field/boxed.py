@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
+from plantseg.imaging.morphology import grown
 from recipes.data.field.leaves import teacher
 from recipes.data.field.photo import Photo, stack
-from recipes.data.field.refine import greenness, grown
+from recipes.data.field.refine import greenness
 
 # By field: the class of the foliage that lies in no box, and the greenness that parts it from soil.
 OUTSIDE = {"tobacco": (WEED, 0.07, 0.16), "basil-tray": (CROP, 0.1, 0.25)}

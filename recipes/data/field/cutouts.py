@@ -9,9 +9,10 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from plantseg.field.result import CROP, UNKNOWN, WEED
+from plantseg.imaging.morphology import grown
 from plantseg.instances.regions import instances
 from recipes.data.field.photo import Photo
-from recipes.data.field.refine import greenness, grown
+from recipes.data.field.refine import greenness
 
 COARSELY_OUTLINED = ("bean", "soy")
 RIM = 4  # pixels kept around a cut-out, so that warping has colours to blend

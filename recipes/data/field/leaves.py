@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from plantseg.field.result import CROP
+from plantseg.imaging.morphology import grown
 from recipes.data.field.cutouts import solidity
 from recipes.data.field.photo import Photo
-from recipes.data.field.refine import grown
 
 PROMPTS, ROUNDS, LEAST_SCORE = 14, 2, 0.7
 # By field: the side of the square that SAM sees enlarged, and of how many photos it labels one.

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from plantseg.field.result import CROP, NOT_CROP, SOIL, UNKNOWN, WEED
+from plantseg.imaging.morphology import grown
 from plantseg.instances.regions import instances
 from recipes.data.field.photo import Photo, stack
 
@@ -36,11 +37,6 @@ def greenness(pixels: np.ndarray) -> np.ndarray:
     """(H, W): excess green as a share of brightness. Soil and straw are near 0."""
     red, green, blue = cv2.split(cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.8))
     return (2 * green - red - blue) / (red + green + blue + 20) + (green - red) / (green + red + 20)
-
-
-def grown(mask: np.ndarray, pixels: int) -> np.ndarray:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
-    return cv2.dilate(mask.astype(np.uint8), disc) > 0
 
 
 def refine(photo: Photo) -> Photo:

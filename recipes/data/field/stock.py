@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
+from plantseg.imaging.morphology import grown
 from recipes.data.field.cutouts import (
     Cutout,
     lone_plants,
@@ -21,7 +22,7 @@ from recipes.data.field.cutouts import (
 from recipes.data.field.litter import strew
 from recipes.data.field.patches import pick
 from recipes.data.field.photo import Photo, stack
-from recipes.data.field.refine import greenness, grown
+from recipes.data.field.refine import greenness
 from recipes.data.field.sprites import (
     feathery,
     grass,

@@ -3,16 +3,18 @@
 import cv2
 import numpy as np
 
+from plantseg.imaging.morphology import disc
+
 STALK_RADIUS = 0.018  # of a leaf's length; a part that is thicker than this is no stalk
 
 
 def dilated(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.dilate(mask.astype(np.uint8), _disc(radius)) > 0
+    return cv2.dilate(mask.astype(np.uint8), disc(radius)) > 0
 
 
 def opened(mask: np.ndarray, radius: int) -> np.ndarray:
     """The parts of a mask that hold a disc of that radius."""
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(radius)) > 0
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc(radius)) > 0
 
 
 def pieces_touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -50,7 +52,3 @@ def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
 def hull(mask: np.ndarray) -> np.ndarray:
     corners = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8)))
     return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, [1]) > 0
-
-
-def _disc(radius: int) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
