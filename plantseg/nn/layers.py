@@ -72,7 +72,8 @@ def reduced(images: Tensor, times: int) -> Tensor:
     """(B, C, H, W) -> the means of its squares of that side."""
     if times == 1:
         return images
-    if not predicts_on_cpu(images) or images.shape[2] % times or images.shape[3] % times:
+    is_plain = images.is_cpu and not (images.requires_grad or torch.compiler.is_compiling())
+    if not is_plain or images.shape[2] % times or images.shape[3] % times:
         return F.avg_pool2d(images, times)
     # With so few channels, this is five times as fast as pooling.
     rows = reduce(torch.add, (images[:, :, first::times] for first in range(times)))

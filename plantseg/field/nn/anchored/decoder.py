@@ -70,7 +70,7 @@ class AnchoredDecoder(nn.Module):
                 [level] * DEPTH,
                 bias=_distance_bias(anchors, valid),
                 adjust=lambda queries: _with_spatial_prior(queries, anchors, valid),
-                attention=sparse_attention if on_cpu else dense_attention,
+                cross_attention=sparse_attention if on_cpu else dense_attention,
             )
         places = torch.where(valid[..., None], anchors * UNIT, torch.nan)
         return DecoderOutput(layers, features, centres, offsets, places)

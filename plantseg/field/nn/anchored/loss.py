@@ -124,14 +124,11 @@ def _instance_terms(
     query_weights[images, queries] = weights.sqrt() * by_class[classes]
     class_losses = torch.tensordot(layer_weights, set_cross_entropy(log_probs, allowed), 1)
 
-    # Each instance takes its query's embeddings. One without a query has the weight 0.
-    own, matched = torch.zeros_like(targets.classes), torch.zeros_like(targets.weights)
-    own[images, ids], matched[images, ids] = queries, weights
-    logits = (embeddings[:, every_image, own] @ features.mT).clamp(min=-DENSE_LOGIT_LIMIT)
-    predicted = logits.sigmoid()
-    entropy = (F.softplus(logits) * at - logits * masks).sum(-1) / (areas + 24)
-    dice = (2 * (predicted * masks).sum(-1) + 1) / ((predicted * at).sum(-1) + areas + 1)
-    mask_losses = settings.pixel_weight * entropy.clamp(max=8) + settings.dice_weight * (1 - dice)
+    # Each instance takes its query's embeddings. Most of the batch's instances are only padding.
+    own = torch.zeros_like(targets.classes).index_put_((images, ids), queries)
+    logits = torch.einsum("lbnd,bpd->bnlp", embeddings[:, every_image, own], features)
+    logits = logits.flatten(0, 1).index_select(0, images * len(numbers) + ids)
+    of_pairs = _mask_losses(settings, logits, masks[images, ids, None], at[images]) @ layer_weights
 
     # An error of one pixel matters more in a seedling than in a grown plant.
     shares = (targets.weights * (UNIT / reach).sqrt() / areas.clamp(min=1))[:, None] @ masks
@@ -140,11 +137,20 @@ def _instance_terms(
     heatmap, peaks, known = targets.heatmap.unbind(1)
     centres = decoded.centres[:, : heatmap.shape[1], : heatmap.shape[2]]
     return {
-        "mask": (torch.tensordot(layer_weights, mask_losses, 1) * matched).sum(1),
+        "mask": features.new_zeros(len(features)).index_add(0, images, of_pairs * weights),
         "offset": (errors.abs().sum(2) * shares[:, 0]).sum(1),
         "class": (class_losses * query_weights).sum(1),
         "centre": centre_loss(centres, heatmap, torch.where(peaks > 0, peaks, known)),
     }
+
+
+def _mask_losses(settings: Loss, logits: Tensor, masks: Tensor, at: Tensor) -> Tensor:
+    """Logits (M, L, P), and true masks and the points' weights (M, 1, P) -> (M, L)."""
+    logits, areas = logits.clamp(min=-DENSE_LOGIT_LIMIT), masks.sum(-1)
+    predicted = logits.sigmoid()
+    entropy = (F.softplus(logits) * at - logits * masks).sum(-1) / (areas + 24)
+    dice = (2 * (predicted * masks).sum(-1) + 1) / ((predicted * at).sum(-1) + areas + 1)
+    return settings.pixel_weight * entropy.clamp(max=8) + settings.dice_weight * (1 - dice)
 
 
 def _match(

@@ -7,7 +7,7 @@ from functools import partial
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from plantseg.field.nn.layers.masked_attention import dense_attention
+from plantseg.field.nn.layers.masked_attention import attention, dense_attention
 from plantseg.field.nn.layers.outputs import LayerOutput
 
 Attention = Callable[[Tensor, Tensor, Tensor], Tensor]  # of queries, keys and values, by head
@@ -40,7 +40,7 @@ class DecoderLayer(nn.Module):
         """x, pos_embed (B, Q, C); self-attention bias (B, heads, Q, Q)."""
         attended = _attend(self.cross_attention, x + pos_embed, level.keys, level.values, masked)
         x = self.cross_norm(x + attended)
-        biased, placed = partial(F.scaled_dot_product_attention, attn_mask=bias), x + pos_embed
+        biased, placed = partial(attention, mask=bias), x + pos_embed
         x = self.self_norm(x + _attend(self.self_attention, placed, placed, x, biased))
         return self.mlp_norm(x + self.mlp(x))
 
@@ -70,12 +70,12 @@ class MaskDecoder(nn.Module):
         levels: Sequence[Level],
         bias: Tensor | None = None,
         adjust: Callable[[LayerOutput], LayerOutput] = lambda queries: queries,
-        attention: Callable[..., Tensor] = dense_attention,
+        cross_attention: Callable[..., Tensor] = dense_attention,
     ) -> list[LayerOutput]:
         """The predictions of the queries x (B, Q, C), before the first layer and after each."""
         outputs = [adjust(self._predict(x))]
         for layer, level in zip(self.layers, levels, strict=True):
-            masked = partial(attention, outputs[-1].embeddings, level.mask_features)
+            masked = partial(cross_attention, outputs[-1].embeddings, level.mask_features)
             x = layer(x, pos_embed, level, masked, bias)
             outputs.append(adjust(self._predict(x)))
         return outputs
@@ -90,7 +90,7 @@ def _attend(
     queries: Tensor,
     keys: Tensor,
     values: Tensor,
-    attention: Attention,
+    attend: Attention,
 ) -> Tensor:
     """Fused attention with the layer's weights. Its own `forward` needs a mask for every head."""
     projections = zip(layer.in_proj_weight.chunk(3), layer.in_proj_bias.chunk(3), strict=True)
@@ -100,4 +100,4 @@ def _attend(
         .transpose(1, 2)
         for x, (weight, bias) in zip((queries, keys, values), projections, strict=True)
     )
-    return layer.out_proj(attention(q, k, v).transpose(1, 2).flatten(2))
+    return layer.out_proj(attend(q, k, v).transpose(1, 2).flatten(2))

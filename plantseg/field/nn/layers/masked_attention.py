@@ -21,11 +21,18 @@ def dense_attention(
     mask = logits >= torch.where(logits.amax(-1, keepdim=True) < 0, -torch.inf, 0.0)
     if torch.compiler.is_exporting():
         return _attend_by_head(q, k, v, torch.where(mask, 0.0, -torch.inf))
-    # In 16 bits, CUDA's masked kernel can give NaN gradients, and a CPU's is slower than in 32.
-    if k.requires_grad and (k.dtype == torch.float16 or k.is_cpu):
+    if k.requires_grad and k.dtype == torch.float16:  # CUDA's kernel can give NaN gradients
         with torch.autocast(k.device.type, enabled=False):
             return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask[:, None])
-    return F.scaled_dot_product_attention(q, k, v, mask[:, None])
+    return attention(q, k, v, mask[:, None])
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+    """As `scaled_dot_product_attention`, which a CPU trains three times as slowly in bf16."""
+    if mask is None or not (k.is_cpu and k.requires_grad and k.dtype == torch.bfloat16):
+        return F.scaled_dot_product_attention(q, k, v, mask)
+    bias = torch.where(mask, 0.0, -torch.inf) if mask.dtype == torch.bool else mask
+    return ((q * q.shape[-1] ** -0.5) @ k.mT).add_(bias.to(k.dtype)).softmax(-1) @ v
 
 
 def _attend_by_head(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
