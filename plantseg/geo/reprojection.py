@@ -1,0 +1,42 @@
+"""Bring shapes to another CRS, and say when that is good only to metres.
+
+pyproj comes without the grids that tie national datums to WGS 84, and falls back without a word.
+"""
+
+from typing import Any, NamedTuple
+
+import geopandas
+import numpy as np
+import shapely
+from pyproj import CRS, Transformer
+
+EXACT_ENOUGH = 1  # metres; PROJ rates even ETRS89 to WGS 84, which moves nothing, at that
+
+
+class Reprojected(NamedTuple):
+    shapes: geopandas.GeoSeries
+    doubt: str | None = None  # a sentence that the caller must pass on to the user
+
+
+def reproject(shapes: geopandas.GeoSeries, crs: Any) -> Reprojected:
+    """Raises `ProjError` where no conversion is known. A point beyond its reach is not finite."""
+    source, target = shapes.crs, CRS(crs)
+    # An engineering CRS cannot be transformed, and loses its datum's name in a TIFF.
+    if source == target or (source.is_engineering and target.is_engineering):
+        return Reprojected(shapes)
+    transformer = Transformer.from_crs(source, target, always_xy=True)
+    moved = shapely.transform(shapes.to_numpy(), transformer.transform, interleaved=False)
+    result = geopandas.GeoSeries(moved, shapes.index, target)
+
+    points = shapely.get_coordinates(shapes.to_numpy())
+    points = points[np.isfinite(shapely.get_coordinates(moved)).all(1)]
+    if not len(points):
+        return Reprojected(result)
+    if transformer.name != "noop":  # PROJ chooses its operation by the place
+        transformer.transform(*points[0])
+        transformer = transformer.get_last_used_operation()
+    if 0 <= (accuracy := transformer.accuracy) <= EXACT_ENOUGH:  # it is -1 where unknown
+        return Reprojected(result)
+    error = f"{accuracy:g} m" if accuracy > 0 else "many metres"
+    doubt = f"The conversion from {source.name} to {target.name} may be off by {error} here."
+    return Reprojected(result, doubt)
