@@ -13,7 +13,8 @@ import pandas as pd
 
 from plantseg.herbarium.flowers import KINDS, Box, Organs
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.leaves import COMPOUND, FOLIAGE, SIMPLE, Leaves
+from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import read_image
 from recipes.data.sheets.crowded import leaf_model, with_crowded_leaves
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
@@ -22,6 +23,7 @@ from recipes.data.sheets.splits import sampled, split_of
 from recipes.data.teacher import Teacher
 from recipes.data.writing import Example
 
+REVIEW = Path(__file__).with_name("paris_foliage.yaml")
 TEACHER_SIDE = 768  # pixels; at its own 1024, it takes three times as long
 OUTLINED = ("leaf", *KINDS)  # a threshold outlines the other organs
 LEAST_SCORE = 0.8  # the teacher's estimate of its own IoU, for a leaf
@@ -53,6 +55,7 @@ def masks(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
 def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
     """Each leaf and the other organs. The test sheets are measured by their boxes alone."""
     teacher, model = Teacher(TEACHER_SIDE), leaf_model()
+    reviewed = {str(stem): kind for kind, stems in read_yaml(REVIEW).items() for stem in stems}
     for stem, split, pixels, organs in _sheets(root, limit):
         if split == "test":
             continue
@@ -64,7 +67,20 @@ def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
         labels = leaf_labels(pixels, organs, outlines[:, 0], scores[:, 0])
         boxed = _boxed(pixels.shape[:2], [organ for organ in organs if organ.kind == "leaf"])
         labels = with_crowded_leaves(labels, model(pixels), boxed)
-        yield Example(stem, split, pixels, labels, {"group": stem})
+        foliage = reviewed.get(stem, SIMPLE)
+        if foliage == COMPOUND:
+            labels = without_leaflets(labels)
+        facts = {"group": stem, "foliage": foliage if foliage in FOLIAGE else ""}
+        yield Example(stem, split, pixels, labels, facts)
+
+
+def without_leaflets(labels: SheetMask) -> SheetMask:
+    """People boxed each leaflet, but every other dataset has a compound leaf as one leaf."""
+    assert labels.leaves
+    ids = labels.leaves.ids
+    unknown = ids > 0 if labels.unknown is None else labels.unknown | (ids > 0)
+    leaves = Leaves(np.zeros_like(ids), unknown=unknown)
+    return SheetMask.of(labels.plant > 0, unknown, leaves, labels.organs)
 
 
 def plant_labels(pixels: np.ndarray, organs: Sequence[Organ]) -> SheetMask:
