@@ -16,10 +16,7 @@ from plantseg.instances.regions import Mark, Region, instances
 from plantseg.io.images.read import Size
 
 FLOWER, FRUIT = KINDS = ("flower", "fruit")
-UNSURE = (
-    0.4,
-    0.6,
-)  # between these probabilities, it is left open whether a sheet has a kind
+UNSURE = 0.4, 0.6  # between these probabilities, it is left open whether a sheet has a kind
 
 
 class Box(NamedTuple):

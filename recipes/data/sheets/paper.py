@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-from recipes.data.sheets.shapes import dilated
-
 FAINT, CLEAR = 16, 40  # distances from the paper's colour, in RGB levels
 CELL = 8  # pixels; the paper's colour varies more slowly than this
 
@@ -41,7 +39,7 @@ def dark_shapes(dark: np.ndarray) -> np.ndarray:
 
 def painted_out(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The sheet (H, W, 3) with bare paper in place of `mask` (H, W) and the shadow around it."""
-    hole = dilated(mask, 6)
+    hole = grown(mask, 6)
     share = cv2.GaussianBlur(hole.astype(np.float32), (0, 0), 1.5)
     paper = cv2.convertScaleAbs(paper_colour(image, hole))
     return cv2.blendLinear(paper, image, share, 1 - share)

@@ -14,11 +14,12 @@ import pandas as pd
 from plantseg.herbarium.flowers import KINDS, Box, Organs
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import COMPOUND, FOLIAGE, SIMPLE, Leaves
+from plantseg.imaging.morphology import grown
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import read_image
 from recipes.data.sheets.crowded import leaf_model, with_crowded_leaves
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
-from recipes.data.sheets.shapes import dilated, opened, solidity, without_stalk
+from recipes.data.sheets.shapes import opened, solidity, without_stalk
 from recipes.data.sheets.splits import sampled, split_of
 from recipes.data.teacher import Teacher
 from recipes.data.writing import Example
@@ -101,7 +102,7 @@ def leaf_labels(
     """Take the teacher's outline (N, H, W) and score (N,) for each organ's box."""
     dark = darkness(pixels)
     shapes = dark_shapes(dark)
-    may_be_leaf = dilated(opened(shapes, STEM_RADIUS), 2)
+    may_be_leaf = grown(opened(shapes, STEM_RADIUS), 2)
     may_be_leaf |= _boxed(dark.shape, [organ for organ in organs if organ.kind == "leaf"])
     stems, others = np.zeros((2, *dark.shape), bool)
     candidates = []
@@ -122,7 +123,7 @@ def leaf_labels(
         if taken[mask].mean() > MOST_SHARED:
             continue
         # The teacher's outline is coarse, so it moves to the paper's edge by up to two pixels.
-        mask = (dilated(mask, 2) & shapes[window] & ~taken) | ~dilated(~mask | taken, 2)
+        mask = (grown(mask, 2) & shapes[window] & ~taken) | ~grown(~mask | taken, 2)
         blade = without_stalk(np.pad(mask, 1))[1:-1, 1:-1]
         ids[window][blade] = leaf
         stalks[window] |= mask & ~blade
@@ -143,7 +144,7 @@ def _sheets(root: Path, limit: int | None) -> Iterator[tuple[str, str, np.ndarra
 
 def _unknown(dark: np.ndarray, plant: np.ndarray, organs: Sequence[Organ]) -> np.ndarray:
     """All that is neither `plant`, nor bare paper, nor the soft edge between the two."""
-    doubtful = dilated((dark > FAINT) & ~dilated(plant, 3), 3) | dark_shapes(dark)
+    doubtful = grown((dark > FAINT) & ~grown(plant, 3), 3) | dark_shapes(dark)
     # Petals may be as pale as the paper.
     doubtful |= _boxed(dark.shape, [organ for organ in organs if organ.kind == "flower"])
     return doubtful & ~plant

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from plantseg.herbarium.labels import LABELS, SheetMask
+from plantseg.imaging.morphology import grown
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import read_image
 from recipes.data.sheets.crowded import leaf_model
 from recipes.data.sheets.paper import FAINT, paper_colour
-from recipes.data.sheets.shapes import dilated
 from recipes.data.sheets.splits import sampled
 from recipes.data.writing import Example
 
@@ -50,7 +50,7 @@ def labels(pixels: np.ndarray, entry: Mapping[str, Any]) -> SheetMask:
     may_be_plant = _inside(size, [entry.get("within", (0, 0, 100, 100))])
     may_be_plant &= ~_inside(size, entry.get("not", ()))
     differs = np.linalg.norm(paper_colour(pixels) - pixels, axis=2) > FAINT
-    return SheetMask.of(np.zeros(size, bool), may_be_plant & dilated(differs, 3))
+    return SheetMask.of(np.zeros(size, bool), may_be_plant & grown(differs, 3))
 
 
 def _inside(size: Sequence[int], boxes: Sequence[Sequence[int]]) -> np.ndarray:

@@ -8,10 +8,6 @@ from plantseg.imaging.morphology import disc
 STALK_RADIUS = 0.018  # of a leaf's length; a part that is thicker than this is no stalk
 
 
-def dilated(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.dilate(mask.astype(np.uint8), disc(radius)) > 0
-
-
 def opened(mask: np.ndarray, radius: int) -> np.ndarray:
     """The parts of a mask that hold a disc of that radius."""
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc(radius)) > 0

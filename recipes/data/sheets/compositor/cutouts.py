@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.drawing import clouds, fill, heading, stroke
-from recipes.data.sheets.shapes import dilated
+from plantseg.imaging.morphology import grown
 
 MARGIN = 3  # pixels around a cut-out
 LONGEST = 900  # pixels; no scene needs more
@@ -111,7 +111,7 @@ def eaten(rng: np.random.Generator, leaf: Cutout) -> Cutout:
     cell = leaf.length * rng.uniform(0.03, 0.15)
     noise = clouds(rng, leaf.alpha.shape, cell)
     holes = noise > np.quantile(noise[leaf.mask], rng.uniform(0.88, 0.98))
-    holes &= ~dilated(leaf.alpha[..., 1] < 128, 2 + leaf.length // 80)
+    holes &= ~grown(leaf.alpha[..., 1] < 128, 2 + leaf.length // 80)
     return replace(leaf, alpha=leaf.alpha * ~holes[..., None])
 
 
@@ -152,7 +152,7 @@ def _less(leaf: Cutout, outline: np.ndarray) -> Cutout:
 
 def _spread(colours: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Carry the inner colours outwards, as the rim is part paper and would leave a pale seam."""
-    inner = ~dilated(~mask, 2)
+    inner = ~grown(~mask, 2)
     mean = np.array(cv2.mean(colours, mask.astype(np.uint8))[:3], np.float32)
     weight = inner.astype(np.float32)
     total = cv2.GaussianBlur(colours * weight[..., None], (0, 0), 2) + 1e-3 * mean

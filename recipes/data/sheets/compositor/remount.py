@@ -5,11 +5,12 @@ import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
 from plantseg.imaging.drawing import clouds
+from plantseg.imaging.morphology import grown
 from recipes.data.sheets.compositor.canvas import Canvas
 from recipes.data.sheets.compositor.colours import DRIED, FRESH, recoloured, with_petals
 from recipes.data.sheets.compositor.grounds import table
 from recipes.data.sheets.paper import paper_colour
-from recipes.data.sheets.shapes import dilated, pieces_touching
+from recipes.data.sheets.shapes import pieces_touching
 
 DARK = 60  # a plant on ground below this level may not show at all
 PAPER = 230  # the level of the old paper, once it is divided out
@@ -27,7 +28,7 @@ def remount(canvas: Canvas, image: np.ndarray, labels: SheetMask) -> None:
         return
     carried = plant
     if labels.unknown is not None:  # what lies close to the plant may be part of it
-        carried = pieces_touching(plant | (labels.unknown & dilated(plant, 12)), plant)
+        carried = pieces_touching(plant | (labels.unknown & grown(plant, 12)), plant)
     # Stalks that run along the sheet are the ones that look like folds and rulers.
     angle = rng.uniform(0, 360) if rng.random() < 0.5 else rng.choice([0, 180]) + rng.normal(0, 3)
     scale = rng.uniform(0.7, 1.25) * canvas.size.max() / max(plant.shape)
@@ -42,7 +43,7 @@ def remount(canvas: Canvas, image: np.ndarray, labels: SheetMask) -> None:
     doubt = cv2.warpAffine((carried & ~plant).astype(np.float32), matrix, size) > 0.5
     neutral = cv2.convertScaleAbs(image / (paper_colour(image, carried) + 1), alpha=PAPER)
     body = cv2.warpAffine(neutral, matrix, size, flags=cv2.INTER_CUBIC, borderValue=(PAPER,) * 3)
-    near = cv2.blur(dilated(mask | doubt, 2).astype(np.float32), (3, 3))[..., None]
+    near = cv2.blur(grown(mask | doubt, 2).astype(np.float32), (3, 3))[..., None]
     ratio = np.minimum(body / np.float32(PAPER), 1.1)
     lit = cv2.convertScaleAbs(canvas.image * (1 + (ratio - 1) * near) * _light(rng, cover))
 
