@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from plantseg.imaging.morphology import grown
+
 FAINT, CLEAR = 16, 40  # distances from the paper's colour, in RGB levels
 CELL = 8  # pixels; the paper's colour varies more slowly than this
 
