@@ -39,8 +39,12 @@ def full_precision():
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
-    """Runs the command line in an empty folder. An unexpected exception fails the test."""
+    """Runs the command line in an empty folder. An unexpected exception fails the test.
+
+    Tests add options to a fixture's own, so here alone a later option overrides an earlier one.
+    """
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("plantseg.cli.help.refuse_repeats", lambda *_: None)
 
     def run(*arguments):
         result = CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)

@@ -4,6 +4,8 @@ from typing import Any
 
 from typer.core import TyperCommand
 
+from plantseg.cli.repeats import refuse_repeats
+
 # An option that names no group goes by its parameter's name, or else first, under "Options".
 GROUPS = {
     "Task, model and settings": "model task arch backbone init config settings tta",
@@ -23,6 +25,12 @@ GROUP_OF = {name: group for group, names in GROUPS.items() for name in names.spl
 
 
 class GroupedHelp(TyperCommand):
+    """The class of every command."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        refuse_repeats(self.get_params(ctx), ctx, args)
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list] = {title: [] for title in ("Arguments", "Options", *GROUPS)}
         parameters: list[Any] = self.get_params(ctx)  # typer's own, which have more than click's

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,6 +37,16 @@ def launch(arguments: Sequence[str], devices: Sequence[str]) -> int:
         return _launch(arguments, devices, Path(folder, "outlives-ranks"))
 
 
+def _on_device(arguments: Sequence[str], device: str) -> list[str]:
+    """The command, with this device in place of its list of them."""
+    command, *others = (
+        word
+        for before, word in pairwise(["", *arguments])
+        if "--device" not in (before, word.partition("=")[0])
+    )
+    return [command, "--device", device, *others]
+
+
 def _launch(arguments: Sequence[str], devices: Sequence[str], outlives_ranks: Path) -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -48,7 +59,7 @@ def _launch(arguments: Sequence[str], devices: Sequence[str], outlives_ranks: Pa
     shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(len(devices)))
     ranks = [
         subprocess.Popen(
-            [sys.executable, "-m", "plantseg", *arguments, "--device", device],
+            [sys.executable, "-m", "plantseg", *_on_device(arguments, device)],
             env=os.environ
             | shared
             | {"RANK": str(rank), "LOCAL_RANK": device.partition(":")[2] or str(rank)},

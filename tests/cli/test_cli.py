@@ -6,6 +6,7 @@ import sys
 import pytest
 from typer import Context
 from typer.main import get_command
+from typer.testing import CliRunner
 
 import plantseg
 from plantseg.cli import app
@@ -74,3 +75,25 @@ def test_a_batch_command_has_its_functions_parameters(name):
     parameters = {p.name for p in shown if "--help" not in p.opts}
     function = getattr(plantseg, name.replace("-", "_"))
     assert parameters == {*inspect.signature(function).parameters, "json", "quiet"}
+
+
+@pytest.mark.parametrize(
+    ("line", "refused"),
+    [
+        ("predict in --out a --out b", "--out"),
+        ("predict in --out a --dpi=300 --dpi 600", "--dpi"),
+        ("predict in --out a --leaves --no-leaves", "--no-leaves"),
+        ("predict in --out a --set threshold=0.4 --set threshold=0.6", "threshold=0.4"),
+        ("prep in --class-map 1=crop --class-map 1=weed", "1=crop"),
+        ("train --task herbarium --task phenobench", "--task"),
+        ("review a --port 1 --port 2", "--port"),
+        ("predict in --out a --out a --tta --tta -q --quiet", None),
+        ("train --data a --data b --set width=8 --set epochs=1", None),
+        ("eval a --fail-under miou=0.5 --fail-under dice=0.5", None),
+    ],
+)
+def test_an_option_may_not_be_given_two_values(monkeypatch, line, refused):
+    monkeypatch.setattr(app, "run", lambda *_: None)
+    ran = CliRunner().invoke(app.app, line.split())
+    assert ran.exit_code == (2 if refused else 0)
+    assert (refused or "") in ran.stderr
