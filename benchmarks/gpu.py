@@ -31,7 +31,7 @@ from plantseg.inference.backends.pytorch import for_prediction
 from plantseg.inference.predictor import Predictor
 from plantseg.io.images.read import read_image
 from plantseg.nn.device import choose_compute
-from plantseg.runtime.pipeline import cpu_count
+from plantseg.runtime.hardware import cpu_count
 from plantseg.runtime.world import World
 from plantseg.task.predict import PredictOptions
 from plantseg.training.dataset import ExampleDataset

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from plantseg.batch.mosaic.tiles import move_tiles
 from plantseg.batch.plan import Plan
 from plantseg.errors import BadFileError
 from plantseg.runtime.files import json_digest, stamp
@@ -19,9 +20,26 @@ from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.identity import is_untouched
 from plantseg.store.journal import CORRECTION, IMAGE, Unit
 from plantseg.store.records import STALE, ImageRecord
-from plantseg.store.verdicts import ACCEPTED
+from plantseg.store.verdicts import ACCEPTED, result_digest
 
 log = logging.getLogger(__name__)
+
+
+def heirs(plan: Plan, pending: Sequence[str]) -> list[str]:
+    """The finished images that are copies of a reviewed one which is gone, and lack its labels."""
+    store, results = plan.store, dict[str, str]()
+    absent = (unit.name for unit in store.units(IMAGE) if unit.name not in plan.outputs.stems)
+    for record in filter(None, (ImageRecord.load(store, image) for image in absent)):
+        record = record.inspected(store)
+        if record.edited or plan.verdicts.is_accepted(record):
+            results |= dict.fromkeys(record.source.digests, result_digest(record))
+    finished = set(plan.images) - set(pending) if results else ()
+    found = []
+    for record in filter(None, (ImageRecord.load(store, image) for image in finished)):
+        left = {results[digest] for digest in record.source.digests if digest in results}
+        if left and result_digest(record) not in left:
+            found.append(record.image)
+    return found
 
 
 class Follower:
@@ -102,6 +120,8 @@ class Follower:
                 names = self._names_for(record, image)
                 if len(names) == len(record.layers):
                     self._hand_over(record.unit, record, Unit(IMAGE, image), names)
+                    if record.mosaic:
+                        move_tiles(self._store, old_name, image)
                 return
 
     def _names_for(self, record: ImageRecord, image: str) -> dict[str, str]:

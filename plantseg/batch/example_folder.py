@@ -11,6 +11,7 @@ from plantseg.datasets.predictions import predictions_in, reviewed_records
 from plantseg.errors import BadFileError, UsageError
 from plantseg.runtime.files import absolute, relative
 from plantseg.store.identity import holds
+from plantseg.store.paths import is_same_file
 from plantseg.store.records import image_root
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
@@ -23,7 +24,7 @@ def reviewed_examples(
     folder: Path, task: Task[Any], out: Path, root: Path, images: Collection[str]
 ) -> Examples:
     """`out`, `root` and `images` are this run's. The `folder` may be `out` itself."""
-    is_own = out.is_dir() and folder.samefile(out)
+    is_own = is_same_file(folder, out)
     store = predictions_in(folder, root if is_own else None)
     if not (store and store.job and store.job["task"] == task.name and task.classifier):
         raise UsageError(f"--examples {folder} is not an output folder of predict for {task.name}")

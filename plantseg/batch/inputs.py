@@ -34,4 +34,7 @@ def continues(
             return False  # the tables would lose those
     records = filter(None, (ImageRecord.load(store, name) for name in names if name in images))
     held = [identities.holds(record.image, record.source) for record in islice(records, SAMPLE)]
+    if not held:  # they may all have been renamed, as a lone mosaic easily is
+        records = filter(None, (ImageRecord.load(store, name) for name in names))
+        held = [identities.has_any(images, record.source) for record in islice(records, SAMPLE)]
     return bool(held) and 2 * sum(held) >= len(held)

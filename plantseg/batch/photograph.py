@@ -1,6 +1,7 @@
 """The stages for an image that fits in memory, which is read only if one of them needs it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,13 +13,13 @@ from plantseg.batch.stages import Stages
 from plantseg.batch.stored_prediction import classified, has_prediction, save_prediction
 from plantseg.batch.stored_tables import predicted_of
 from plantseg.inference.screening import screen
-from plantseg.io.images.read import LoadedImage, encode_png, read_image
+from plantseg.io.images.read import LoadedImage, Resolution, encode_png, read_image
 from plantseg.io.tables.write import ok_row
 from plantseg.scale.slant import add_rectified_sizes
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.records import STALE, ImageRecord
-from plantseg.task.labels import AS_WRITTEN, Sample
+from plantseg.task.labels import AS_WRITTEN, LabelOptions, Sample
 from plantseg.task.measure import FLAGS, Measurement, Predicted, TableMeasurement
 from plantseg.task.types import Arrays, Tables
 
@@ -34,16 +35,26 @@ class Photograph(Stages):
         read: Callable[[], LoadedImage],
         labels: Callable[[], Arrays] | None = None,
         watcher: Watcher | None = None,
+        is_shown: bool = False,
     ) -> None:
-        """`labels` gives what the label files hold, if the caller has that in memory."""
+        """`labels` gives what the label files hold, if the caller has that in memory.
+
+        `is_shown` says that a person drew those over the image, and so saw what they mean.
+        """
         super().__init__(batch, image)
         self._read, self._labels, self._watcher = read, labels, watcher
+        self._is_shown = is_shown
         self._result: Any = None
         self._added_by: dict[str, str] = {}  # the model of each layer that was just added
 
     @cached_property
     def loaded(self) -> LoadedImage:
         return self._read()
+
+    @property
+    def resolution(self) -> Resolution:
+        """A marker or a tag may decide it."""
+        return self.loaded.resolution
 
     def identify(self, known: FileIdentity | None) -> FileIdentity:
         if not (plan := self.plan):
@@ -60,6 +71,13 @@ class Photograph(Stages):
         if dpi != record.dpi and (self.batch.store.job or {}).get("scale") == "file":
             record.key = STALE  # the network was given the image at the old tag's scale
         record.dpi = dpi
+
+    def check_edits(self, record: ImageRecord) -> None:
+        """An image editor may have inverted a mask."""
+        codec, folder = self.batch.task.labels, self.batch.store.folder
+        if "invert_masks" in codec.options and not (self._is_shown or self.batch.request.force):
+            files = {layer: folder / name for layer, name in record.layers.items()}
+            codec.read(Sample(self.image, self.path, files), record.size, LabelOptions())
 
     def predict(self, record: ImageRecord, draft: Draft) -> None:
         plan, image = self.plan, self.loaded
@@ -104,7 +122,9 @@ class Photograph(Stages):
     ) -> None:
         predicted, result = predicted_of(record, draft.folder), None
         if any(measurement.needs_result for measurement in measurements):
-            result, record.resolution = self._result_of(record, draft), self.loaded.resolution
+            if self.labelled_at > self.resolution:
+                self.loaded = replace(self.loaded, resolution=self.labelled_at)
+            result, record.resolution = self._result_of(record, draft), self.resolution
         for measurement in measurements:
             self._measure(measurement, record.tables, result, predicted)
             record.measurements[measurement.name] = measurement.key(self.batch.request)

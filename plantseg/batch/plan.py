@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,15 +18,16 @@ from plantseg.batch.mosaic_inputs import MosaicInputs
 from plantseg.batch.options import request_type
 from plantseg.batch.outputs import Outputs
 from plantseg.batch.scales import Scales
-from plantseg.errors import UsageError
+from plantseg.errors import BadFileError, UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Hardware
-from plantseg.inference.models import WEIGHTS, FoundModel, find_model
+from plantseg.inference.models import WEIGHTS, FoundModel, announce, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.images.geotiff import sidecars
-from plantseg.io.images.read import LoadedImage, Resolution
+from plantseg.io.images.read import LoadedImage, Resolution, read_image
 from plantseg.io.tables.metadata import Metadata
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.files import file_digest, file_hash, json_digest
@@ -42,7 +44,7 @@ from plantseg.store.verdicts import Verdicts
 from plantseg.task.classify import ClassOptions, Guidance
 from plantseg.task.evaluate import Metric
 from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
-from plantseg.tasks import DEFAULT_TASKS, all_tasks
+from plantseg.tasks import DEFAULT_TASKS, all_tasks, get_task
 from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.spray import SPRAY_TABLE
 
@@ -50,6 +52,7 @@ from plantseg.trials.spray import SPRAY_TABLE
 # the records of the files that it reads as before.
 READER_VERSION = 1
 PLOTS_VERSION = 2  # raise it with any change to the figures of plots, and they are measured again
+ANY_SIZE = 1000, 1000  # by which to tell whether two scales resample an image alike
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
 
@@ -91,7 +94,7 @@ class Plan(Batch):
         self.scales = Scales(self.options.scale, self.metadata)
 
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)
-        self.model = named or find_model(None, None, self._default_task(mosaic_inputs))
+        self.model = named or find_model(get_task(self._default_task(mosaic_inputs)).bundled.name)
         self.task = self.model.task
         self._refuse_other_tasks_options()
         asked = [measurement for measurement in self.offered if measurement.is_on(request)]
@@ -101,6 +104,8 @@ class Plan(Batch):
         self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task, asked))
         self._large = set(filter(mosaic_inputs.is_large, self.outputs.mosaics))
         self._hardware = hardware
+        self._refuse_idle_options()
+        self._announce_model()
         self.job = self._job()
         self.key = job_key(self.job)
         self.plot_table = self.read_plots()
@@ -138,16 +143,21 @@ class Plan(Batch):
         return self.predictor.read(self.root / image, self.resampling(image), digested)
 
     def resampling(self, image: str) -> Resampling:
-        return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))
+        """By the scale that a person set in `review`, or else by the run's."""
+        resampling = self._unreviewed_resampling(image)
+        if resampling.wanted and self.verdicts.has_scales:
+            record = ImageRecord.load(self.store, image)
+            with suppress(BadFileError):  # reading it will say so
+                source = self.identities.of(image, record.source if record else None)
+                return self._as_reviewed(resampling, source.digests)
+        return resampling
 
     def reading(self, record: ImageRecord) -> Reading:
         """How this run would bring the record's image to the network."""
-        own_scale = None
-        if self.predictor.resampling.wanted and self.options.scale.column is not None:
-            own_scale = self.resampling(record.image).scale.mm_per_pixel
         allow_coarse = bool(record.resolution) and self.options.allow_coarse
         marker = str(self.options.scale.marker) if self.options.scale.marker else None
-        return Reading(READER_VERSION, own_scale, allow_coarse, self._beside(record.image), marker)
+        own_scale, beside = self._own_scale(record), self._beside(record.image)
+        return Reading(READER_VERSION, own_scale, allow_coarse, beside, marker)
 
     def has_predicted(self, record: ImageRecord) -> bool:
         """Whether the record's labels are this job's."""
@@ -194,22 +204,57 @@ class Plan(Batch):
 
     def too_coarse(self, image: str) -> bool:
         """Whether the network is known not to be needed for an image, before it is read."""
+        return self.resolution(image) is Resolution.TOO_COARSE
+
+    def resolution(self, image: str) -> Resolution:
+        """As far as is known before the image is read."""
         resampling = self.resampling(image)
         pixel = resampling.scale.pixel(None)
         if not pixel and resampling.wanted and image in self.outputs.mosaics:
             from plantseg.geo.mosaic import millimetres_of  # needs the geo extra
 
             pixel = millimetres_of(self.root / image)
-        return resampling.resolution(pixel) is Resolution.TOO_COARSE
+        return resampling.resolution(pixel)
 
     def made_by(self, record: ImageRecord) -> MadeBy:
         """The model and hardware, for the record of an image that was just predicted."""
-        name, digest = self.model.identity.name, self.model.identity.hash
-        if record.resolution is Resolution.TOO_COARSE and (method := self.task.coarse_model):
-            instead = {"name": method, "hash": file_hash(WEIGHTS / f"{method}.safetensors")}
-            return MadeBy(name, digest, "numpy", "cpu", "fp32", instead)
+        identity, resampling = self.model.identity, self.predictor.resampling
+        made = MadeBy(identity.name, identity.hash, resolution=record.resolution)
+        if resampling.wanted:
+            made.scales = {k: getattr(resampling, k) for k in ("wanted", "finest", "trained_at")}
+        if record.resolution is Resolution.TOO_COARSE and (other := self.task.coarse_model):
+            instead = {"name": other.name, "hash": file_hash(WEIGHTS / f"{other.name}.safetensors")}
+            return replace(made, backend="numpy", device="cpu", precision="fp32", instead=instead)
         hardware: Mapping[str, Any] = self.predictor_of(record.image).hardware
-        return MadeBy(name, digest, **hardware)
+        return replace(made, **hardware)
+
+    def _unreviewed_resampling(self, image: str) -> Resampling:
+        return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))
+
+    def _as_reviewed(self, resampling: Resampling, digests: Sequence[str]) -> Resampling:
+        """Any marker is still sought, as it is no plant."""
+        if not (mm := self.verdicts.mm_per_pixel(digests)):
+            return resampling
+        return replace(resampling, scale=Scale("review", mm, marker=resampling.scale.marker))
+
+    def _own_scale(self, record: ImageRecord) -> float | None:
+        """One that the job does not state. A review's counts only if the network would see it."""
+        if not self.predictor.resampling.wanted:
+            return None
+        given = self._unreviewed_resampling(record.image)
+        reviewed = self._as_reviewed(given, record.source.digests)
+        if reviewed is not given:
+            pixels = [own.scale.pixel(record.dpi) for own in (given, reviewed)]
+            effects = {(given.resolution(x), given.size_for(ANY_SIZE, x)) for x in pixels}
+            if len(effects) > 1 or given.scale.marker or record.mosaic:
+                return reviewed.scale.mm_per_pixel
+        return None if self.options.scale.column is None else given.scale.mm_per_pixel
+
+    def _announce_model(self) -> None:
+        if not self._given.get("model"):
+            coarse = self.task.coarse_model
+            is_cover = coarse and all(map(self.too_coarse, self._everything))
+            announce(coarse if coarse and is_cover else self.task.bundled)
 
     def _beside(self, image: str) -> list[str]:
         paths = sidecars(self.root / image) if image in self.outputs.mosaics else ()
@@ -220,7 +265,7 @@ class Plan(Batch):
 
     def _named_model(self) -> FoundModel | None:
         model, task = self._given.get("model"), self._given.get("task")
-        return find_model(model, task) if model or task else None
+        return find_model(model or get_task(task).bundled.name, task) if model or task else None
 
     def _read_examples(self) -> Examples:
         request = self.request
@@ -310,9 +355,24 @@ class Plan(Batch):
         for options in declared:
             for name, field in options.model_fields.items():
                 value = getattr(request, name)
-                if options not in own and name in self._given and value != field.default:
+                is_asked = value is True or value != field.default
+                if options not in own and name in self._given and is_asked:
                     flag = request.flag(name, on=value is not False)
                     raise UsageError(f"{flag} has no effect on the {self.task.name} task")
+
+    def _refuse_idle_options(self) -> None:
+        """Those that these inputs give nothing to act on. A kept one may serve later inputs."""
+        if self.outputs.mosaics:
+            return
+        for name in self.task.mosaics.options.model_fields if self.task.mosaics else ():
+            if name in self._given:
+                raise UsageError(f"{self.request.flag(name)} is for mosaics, and no input is one")
+        paths = (self.root / image for image in self._everything)
+        if self._given.get("dpi") == "file" and not any(map(_may_have_dpi, paths)):
+            raise UsageError(
+                "--dpi file has no effect, as no image states its resolution; "
+                "give --dpi a number, or leave it out"
+            )
 
     def _merged_maps(self) -> list[str]:
         """The maps that come with the reports, and so from the run that has no --shard."""
@@ -331,3 +391,10 @@ class Plan(Batch):
                         f"{image} and {owners[name]} would both write {name}; rename one"
                     )
         return list(owners)
+
+
+def _may_have_dpi(path: Path) -> bool:
+    try:
+        return read_image(path, fit=(1, 1)).dpi is not None
+    except (BadFileError, MemoryError):  # it gets a failed row
+        return True

@@ -11,6 +11,7 @@ from typing import Any
 from plantseg.batch.exports import write_coco, write_submission
 from plantseg.batch.image_job import ImageJob, Outcome
 from plantseg.batch.mosaic.cards import map_cards
+from plantseg.batch.mosaic.tiles import discard_other_mosaics
 from plantseg.batch.plan import Plan
 from plantseg.batch.rows import asked_row
 from plantseg.batch.summary import Summary
@@ -21,9 +22,9 @@ from plantseg.reports.page import MAX_ROWS, Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
 from plantseg.store.folder import FILE
-from plantseg.store.journal import Unit
+from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import lock_tables
-from plantseg.store.records import ImageRecord
+from plantseg.store.records import STALE, ImageRecord
 from plantseg.task.measure import BARCODE, FLAGS, PLOTS
 from plantseg.task.types import Metrics
 from plantseg.tasks import all_tasks
@@ -73,6 +74,8 @@ def write_reports(
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
+    if not (plan.request.shard or plan.unreadable):
+        _remove_maps_of_absent_mosaics(plan)
     _remove_stale_files(plan, summary.state.hexdigest(), changed)
 
     total = max(summary.counts.ok + summary.counts.failed, 1)
@@ -95,7 +98,6 @@ def write_reports(
         stopped_by=stopped_by,
     )
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
-    # Mosaics may show the same ground on several days, so their plants are never added up.
     apart = _each_mosaic(plan, mosaics, dates) if len(mosaics) > 1 else []
     tables = {
         "Failed": summary.failed,
@@ -104,7 +106,7 @@ def write_reports(
         "Plots": _filled(plots),
     }
     maps = map_cards(plan, list(mosaics))
-    figures = {"flagged": summary.flagged, **({} if apart else summary.totals)}
+    figures = {"flagged": summary.flagged, **({} if apart else summary.headline)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
     page = Page(
@@ -205,6 +207,23 @@ def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
         with store.replacing(COCO_NAME, key) as path:
             counted = track(records, len(images), "Exported")
             write_coco(path, plan.root, store.folder, plan.task.labels, counted)
+
+
+def _remove_maps_of_absent_mosaics(plan: Plan) -> None:
+    """Its labels stay, so that its maps are soon made again if it comes back."""
+    store, present = plan.store, plan.outputs.stems
+    for unit in store.units(IMAGE):
+        if unit.name in present:
+            continue
+        if (record := ImageRecord.load(store, unit.name)) is None:
+            store.discard(unit)  # what is left of one that was renamed together with its labels
+        elif record.mosaic and set(record.measurements.values()) != {STALE}:
+            log.warning("%s is no longer an input. Its maps go, and its labels stay.", unit.name)
+            record.drop_derived_files()
+            record.measurements = dict.fromkeys(record.measurements, STALE)
+            with store.write(unit, record.key) as draft:
+                draft.kept, draft.data = record.files, record.as_record().data
+    discard_other_mosaics(store, present)
 
 
 def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:

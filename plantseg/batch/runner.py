@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from plantseg.batch.corrections import Follower
+from plantseg.batch.corrections import Follower, heirs
 from plantseg.batch.examples import DescribedExamples
 from plantseg.batch.illustrations import Illustrations
 from plantseg.batch.image_job import ImageJob
 from plantseg.batch.kept_options import options_to_keep
 from plantseg.batch.mosaic.tiles import discard_tiles
 from plantseg.batch.plan import Plan
-from plantseg.batch.renames import renamed_records
+from plantseg.batch.renames import Renames
 from plantseg.batch.reporting import collect_notes, write_reports
 from plantseg.batch.shards import SharedWork
 from plantseg.batch.thumbnails import Thumbnails
@@ -40,10 +40,11 @@ def run_batch(
     store, request, overwrite = plan.store, plan.request, plan.request.overwrite
     job = ImageJob(plan, stop, Thumbnails(plan), Illustrations(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
+    pending = sorted([*pending, *heirs(plan, pending)])
     work = SharedWork(job, stop)
     touched = list(dict.fromkeys([*pending, *work.common]))
-    renamed = renamed_records(plan, touched)
-    adopted = {name for record in renamed for name in record.files}
+    renames = Renames(plan, touched)
+    adopted = renames.files
     names = [n for image in touched for n in plan.outputs.of(image).values() if n not in adopted]
     # A shard checks the names of the merged reports too, so that the last run is not refused.
     merged = [name.removeprefix(plan.reports) for name in plan.report_files]
@@ -69,10 +70,10 @@ def run_batch(
                     shard=plan.shard,
                     discard=overwrite,
                     options=options_to_keep(request, store.folder),
-                    first=lambda: collect_notes(plan),
+                    first=lambda: _collect_entries(plan),
                 )
             )
-            store.adopt(renamed)
+            renames.save()
             if described:
                 described.save(plan)
             _prepare(job, pending, work.common)
@@ -99,6 +100,12 @@ def _open_networks(job: ImageJob, images: Sequence[str]) -> None:
         predictor.open(at_once)
     if not new and {request.device, request.precision} - {"auto", "cpu"}:
         plan.predictor.open()
+
+
+def _collect_entries(plan: Plan) -> None:
+    """Tie what a person typed into the tables to the results that they saw, before any changes."""
+    collect_notes(plan)
+    plan.verdicts.save_typed_rows()
 
 
 def _prepare(job: ImageJob, pending: Sequence[str], common: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from plantseg.batch.batch import Batch
 from plantseg.batch.plan import Plan
+from plantseg.io.images.read import Resolution
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity
 from plantseg.store.records import ImageRecord
@@ -23,6 +24,13 @@ class Stages(ExitStack, ABC):
         super().__init__()
         self.batch, self.image, self.path = batch, image, batch.root / image
         self.plan = batch if isinstance(batch, Plan) else None
+        self.labelled_at = Resolution.FINE  # labels are never measured as finer than they were made
+
+    @property
+    def resolution(self) -> Resolution:
+        """The image's, by this run's scale."""
+        assert self.plan
+        return self.plan.resolution(self.image)
 
     @abstractmethod
     def identify(self, known: FileIdentity | None) -> FileIdentity:
@@ -30,6 +38,9 @@ class Stages(ExitStack, ABC):
 
     def read_tags(self, record: ImageRecord) -> None:
         """The file has changed, though its pixels have not."""
+
+    def check_edits(self, record: ImageRecord) -> None:
+        """Refuse what another program has just saved, if it cannot be what the person meant."""
 
     @abstractmethod
     def predict(self, record: ImageRecord, draft: Draft) -> None:

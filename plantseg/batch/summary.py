@@ -24,7 +24,8 @@ class Summary:
     failed: list[Row] = field(default_factory=list)  # only as many as a page shows
     flagged: int = 0
     flags: Counter[str] = field(default_factory=Counter)  # images, by word
-    totals: Counter[str] = field(default_factory=Counter)
+    totals: Counter[str] = field(default_factory=Counter)  # of the headline's columns
+    counted: Counter[str] = field(default_factory=Counter)  # the images that have each of them
     least_confident: Worst[ImageRecord] = field(default_factory=Worst)  # no mosaics
     # The images to show under each illustration's heading.
     illustrated: dict[str, Worst[ImageRecord]] = field(default_factory=lambda: defaultdict(Worst))
@@ -43,6 +44,12 @@ class Summary:
         if len(self.failed) <= MAX_ROWS:
             self.failed.append({"image": listed.image, "error": listed.error})
 
+    @property
+    def headline(self) -> dict[str, float]:
+        """Images may show the same plants on several days, so their counts are never added up."""
+        ending = " per image" if self.counts.ok > 1 else ""
+        return {name + ending: total / self.counted[name] for name, total in self.totals.items()}
+
     def _add(self, record: ImageRecord, flags: list[str]) -> None:
         image, row, self.model = record.image, record.row, record.model
         self.counts.ok += 1
@@ -50,8 +57,10 @@ class Summary:
         self.flags.update(flags)
         if record.edited:
             self.corrected.append(image)
-        totals = [name for measurement in self.measurements for name in measurement.totals]
-        self.totals.update({name: row[name] for name in totals if row.get(name) is not None})
+        names = [name for measurement in self.measurements for name in measurement.headline]
+        figures = {name: row[name] for name in names if row.get(name) is not None}
+        self.totals.update(figures)
+        self.counted.update(figures.keys())
         labels = [(written.digest, written.edit) for written in record.label_files.values()]
         content = record.source.alias or record.source.digest
         self.state.update(ascii((image, record.key, content, labels)).encode())

@@ -7,9 +7,11 @@ It decides which stages to run, and `Stages` does them. Each has a key in the im
     add layers the other layers, for those that an option asks for
     measure    the labels, and each measurement's version and options
 
-Labels that a person has corrected or accepted are never predicted or classified again.
+Labels that a person has corrected are never predicted or classified again. Nor are accepted ones,
+unless a new scale shows that the model never looked for what they lack.
 """
 
+import logging
 import os
 from collections.abc import Collection
 from typing import Any
@@ -20,11 +22,14 @@ from plantseg.batch.stages import Stages
 from plantseg.batch.stored_prediction import has_prediction
 from plantseg.batch.stored_tables import drop_predicted, keep_predicted
 from plantseg.errors import BadFileError
+from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import stamp
 from plantseg.store.folder import Draft
 from plantseg.store.identity import is_untouched
 from plantseg.store.records import STALE, ImageRecord
 from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
+
+log = logging.getLogger(__name__)
 
 
 def update(stages: Stages) -> bool:
@@ -103,6 +108,8 @@ def _find(stages: Stages) -> ImageRecord:
         keep_predicted(record)
     edits = [{k: w.edit for k, w in own.label_files.items()} for own in (before, record)]
     changed = {k for k in before.layers if k not in edits[1] or edits[1][k] != edits[0].get(k)}
+    if changed & set(record.edited) and not record.accepted:
+        stages.check_edits(record)
     _outdate(batch, record, usual=bool(changed - {*record.optional}), optional=changed)
     if record.lifts_doubts != before.lifts_doubts:
         flags = (record.predicted or record.tables)["images"][0].get(FLAGS, ())
@@ -139,6 +146,9 @@ def _label(
         record.mosaic, record.measurements = mosaic, dict.fromkeys(record.measurements, STALE)
 
     is_current, classes = plan.has_predicted(record), plan.classes_key(record.image)
+    if record.is_reviewed:
+        _check_resolution(stages, record, has_changed=not is_current or plan.request.overwrite)
+        is_current = is_current and record.is_reviewed
     # `count-leaves` saves no labels, so it has to make them again for any new measurement.
     lacks_labels = not usual and any(m.needs_result for m in _to_measure(plan, record))
     if record.is_reviewed:
@@ -165,6 +175,24 @@ def _label(
         _outdate(plan, record, usual=True)
     record.reading = plan.reading(record)
     return record, predict
+
+
+def _check_resolution(stages: Stages, record: ImageRecord, has_changed: bool) -> None:
+    """Labels that were made for coarse imagery lack leaves or plants, whoever has seen them."""
+    made_at = Resolution(record.model.resolution)
+    if record.edited:
+        stages.labelled_at = made_at
+    if not has_changed or (now := stages.resolution) == made_at:
+        return
+    if record.edited and now < made_at:
+        log.warning(
+            "%s was corrected as coarser imagery, and is still measured as that. "
+            "To predict it at this scale, reject it in review and pass --overwrite.",
+            record.image,
+        )
+    elif now < made_at or not record.layers:
+        log.warning("%s was accepted at another scale, so it is predicted again.", record.image)
+        record.accepted = False
 
 
 def _add_optional_layers(plan: Plan, stages: Stages, record: ImageRecord, draft: Draft) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.commands.arguments import command
+from plantseg.errors import UsageError
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
@@ -41,6 +42,9 @@ def load_model(
     found = replace(found, spec=replace(found.spec, with_probabilities=probabilities))
     offered = found.task.measurements["predict"]
     layers = [m.layer for m in offered if m.layer and m.switch and arguments.get(m.switch)]
+    for switch in ("leaves", "organs"):
+        if arguments[switch] and all(m.switch != switch for m in offered):
+            raise UsageError(f"{switch}=True has no effect on the {found.task.name} task")
     hardware = Hardware(device, precision, batch_size, compile)
     predictor = Predictor.of(found, options, hardware, layers).open()
     predictor.loaded_with, predictor.force = arguments, force

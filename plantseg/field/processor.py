@@ -66,7 +66,7 @@ class PanopticProcessor:
                 break
             # A plant far too large is seen in parts, so one reduction may not be enough.
             result, zooms = predict(pixels := zoomed(pixels, zoom)), (zooms - 1) * (zoom < 1)
-        if self._resolution is Resolution.COARSE and result.leaves is not None:
+        if self._resolution >= Resolution.COARSE and result.leaves is not None:
             result = replace(result, leaves=np.zeros_like(result.leaves), leaf_scores={})
         elif self._tta:
             result = with_voted_leaves(result, predict, pixels)

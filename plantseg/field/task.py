@@ -36,7 +36,7 @@ TASK = Task(
     name="phenobench",
     settings=PanopticSettings,
     bundled=Bundled("field-rosettes", "young crops and weeds seen from above"),
-    coarse_model=METHOD,
+    coarse_model=Bundled(METHOD, "the plant cover of coarse imagery"),
     screening=Screening(blurred=5.5, out_of_focus=7.0),
     labels=LABELS,
     editor=EDITOR,

@@ -11,16 +11,15 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import numpy as np
 import rasterio
 from affine import Affine
-from imagecodecs import zlibng_encode
 from rasterio.windows import Window as GdalWindow
 from tifffile import TiffFile
 
 from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic, as_bad_file, open_raster
 from plantseg.imaging.tiling import Window
+from plantseg.io.images.label_tiles import BLOCK, deflate, filling_block
 from plantseg.io.images.read import Size
 
-BLOCK = 512  # pixels on a side
 LAYOUT = {
     "driver": "GTiff",
     "count": 1,
@@ -61,8 +60,8 @@ class LabelWriter:
         for top, left in product(*(range(0, side, BLOCK) for side in labels.shape)):
             part = np.s_[top : top + BLOCK, left : left + BLOCK]
             row, column = (window[0].start + top) // BLOCK, (window[1].start + left) // BLOCK
-            mask = np.packbits(_filling_block(valid[part], "bool"), 1)
-            contents = _deflate(_filling_block(labels[part], kind)), _deflate(mask)
+            mask = np.packbits(filling_block(valid[part], "bool"), 1)
+            contents = deflate(filling_block(labels[part], kind)), deflate(mask)
             blocks.append((row * self._columns + column, *contents))
         return Compressed(kind, blocks)
 
@@ -96,18 +95,6 @@ class LabelWriter:
             for page, (offsets, lengths) in zip(pages, self._places.tolist(), strict=True):
                 page.tags["TileOffsets"].overwrite(offsets, dtype="Q" if file.is_bigtiff else "I")
                 page.tags["TileByteCounts"].overwrite(lengths, dtype="I")
-
-
-def _filling_block(values: np.ndarray, kind: str) -> np.ndarray:
-    """A block at the raster's edge is stored whole too."""
-    block = np.zeros((BLOCK, BLOCK), kind)
-    block[: values.shape[0], : values.shape[1]] = values
-    return block
-
-
-def _deflate(block: np.ndarray) -> bytes:
-    # Level 1 is no faster, and gives thrice the bytes.
-    return bytes(zlibng_encode(block.tobytes(), level=2))
 
 
 def write_grid(path: Path, mosaic: Mosaic, values: np.ndarray, cell: tuple[float, float]) -> None:

@@ -130,7 +130,8 @@ def _read_plant(sample: Sample, size: Size, options: LabelOptions) -> SheetMask:
     elif invert is None and not sample.checked and _marks_the_paper(plant, sample.image):
         raise BadFileError(
             f"mask {path} looks black on white: it marks the paper, not the plant. "
-            "Give prep or eval --invert-masks, or --no-invert-masks if it is right"
+            "Invert it, or give prep or eval --invert-masks. "
+            "If it is right, give them --no-invert-masks, or predict --force"
         )
     if UNKNOWN_MASKS.name in sample.labels:
         marked = read_mask(sample.labels[UNKNOWN_MASKS.name], size)

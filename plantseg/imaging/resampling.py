@@ -31,15 +31,14 @@ class Resampling:
         if not (self.wanted and pixel):
             return Resolution.FINE
         mm = max(pixel) / (1 + CLOSE_ENOUGH / 10)  # a map's metre is not quite the ground's
-        if mm > self._coarsest and not self.allow_coarse:
-            return Resolution.TOO_COARSE
+        if mm > self._coarsest:
+            return Resolution.FORCED if self.allow_coarse else Resolution.TOO_COARSE
         known = max(self.wanted, self.trained_at or 0)
         return Resolution.COARSE if mm > max(COARSE_MM, COARSE_TIMES * known) else Resolution.FINE
 
     def explain(self, subject: str, pixel: tuple[float, float] | None) -> None:
         """Say why imagery that is too coarse gets so little, or so little that can be trusted."""
-        unforced = replace(self, allow_coarse=False).resolution(pixel)
-        if not pixel or unforced is not Resolution.TOO_COARSE:
+        if not pixel or self.resolution(pixel) < Resolution.FORCED:
             return
         cause = f"{subject} has {max(pixel):.3g} mm to a pixel and the model needs"
         cause += f" {self._coarsest:.3g} mm"

@@ -10,7 +10,7 @@ from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME, read_model_header
 from plantseg.reports.report import ModelIdentity
 from plantseg.runtime.files import file_hash
-from plantseg.task.base import Task
+from plantseg.task.base import Bundled, Task
 from plantseg.task.predict import ModelSpec
 from plantseg.tasks import all_tasks, get_task, model_class
 
@@ -46,14 +46,18 @@ def find_model(
 ) -> FoundModel:
     """The named model, which must serve `task` if that is given, or else the bundled one."""
     if name is None:
-        bundled = get_task(task or default_task).bundled
+        announce(bundled := get_task(task or default_task).bundled)
         name = bundled.name
-        log.info("Using the bundled model %s, made for %s.", name, bundled.purpose)
     name, file = _locate(name)
     spec, imported = _read(file)
     if task and get_task(task).name != spec.task:
         raise UsageError(f"{name} is a {spec.task} model, but the task is {task}")
     return FoundModel(ModelIdentity(name=name, hash=file_hash(file)), file, spec, imported)
+
+
+def announce(bundled: Bundled) -> None:
+    """Say which model runs, where the user has named none."""
+    log.info("Using the bundled model %s, made for %s.", bundled.name, bundled.purpose)
 
 
 def _locate(model: str | Path) -> tuple[str, Path]:

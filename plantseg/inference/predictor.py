@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
-from plantseg.errors import UsageError
+from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
@@ -189,7 +189,17 @@ class Predictor(Generic[R]):
         )
 
     def _forward(self, pixels: np.ndarray) -> Arrays:
-        return self._opened()(pixels)
+        """NaN would pass for a sheet that is all plant, or for a field that has none."""
+        outputs = self._opened()(pixels)
+        if not all(np.isfinite(x).all() for x in outputs.values() if x.dtype.kind == "f"):
+            info = self.backend.info
+            advice = "the model's weights may be damaged"
+            if info.precision != "fp32":
+                advice = "pass --precision fp32"
+            raise BadFileError(
+                f"the network's output on {info.device} in {info.precision} is not finite; {advice}"
+            )
+        return outputs
 
     def _opened(self) -> Batcher:
         with self._lock:
@@ -200,8 +210,9 @@ class Predictor(Generic[R]):
 def _at_its_scale(
     image: LoadedImage, read: Callable[[Size], LoadedImage], resampling: Resampling
 ) -> LoadedImage:
-    """The scale that a marker gives serves as one that the user stated."""
+    """The scale that a marker gives serves as one that the user stated, unless they set one."""
     if stated := resampling.scale.marker:
         image = marked = with_marker(image, read, stated)
-        resampling = replace(resampling, scale=Scale.of(marked.marker.mm_per_pixel))
+        mm_per_pixel = resampling.scale.mm_per_pixel or marked.marker.mm_per_pixel
+        resampling = replace(resampling, scale=Scale.of(mm_per_pixel))
     return resampling.apply(image)

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from plantseg.errors import UsageError
+from plantseg.runtime.hardware import cpu_count, has_nvidia_driver
 from plantseg.runtime.world import World
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ T = TypeVar("T")
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # MPS, cuBLAS, cuDNN and the CPU raise a plain RuntimeError.
 OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|ALLOC_FAILED|Invalid buffer size")
+BUILDS = "https://pytorch.org/get-started/locally/"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
     if precision not in ("auto", *DTYPES):
         raise UsageError(f"unknown precision {precision!r}; choose auto, {', '.join(DTYPES)}")
     chosen = find_device(device)
+    if torch.get_num_threads() > (cores := cpu_count()):  # torch does not see a container's limit
+        torch.set_num_threads(cores)
     precision = _native_precision(chosen) if precision == "auto" else precision
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
@@ -104,6 +108,11 @@ def find_device(name: str) -> torch.device:
     """Resolve and check a `--device` without selecting it, which would take memory on a GPU."""
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     problems = {f"cuda:{index}": _missing_kernels(index) for index in range(count)}
+    if not count and torch.version.cuda is None and has_nvidia_driver():  # as PyPI's for Windows
+        problems["cuda:0"] = (
+            f"torch {torch.__version__} is built without CUDA; to use your NVIDIA GPU, install "
+            f"its CUDA build from {BUILDS}"
+        )
     usable = [gpu for gpu, problem in problems.items() if not problem]
     available = [*usable, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     if name == "auto":
@@ -136,7 +145,7 @@ def _missing_kernels(index: int) -> str | None:
     build = "an older CUDA, such as 12.6" if too_old else "the newest CUDA"
     return (
         f"torch {torch.__version__} has no kernels for cuda:{index} (sm_{own}); install its build "
-        f"for {build}, from https://pytorch.org/get-started/locally/"
+        f"for {build}, from {BUILDS}"
     )
 
 

@@ -18,7 +18,9 @@ from plantseg.batch.photograph import Photograph
 from plantseg.batch.update import is_up_to_date, update
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.gestures import EditError, Gesture
-from plantseg.io.images.read import LoadedImage, encode_png
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
+from plantseg.io.images.read import LoadedImage, Resolution, encode_png
 from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
@@ -27,7 +29,7 @@ from plantseg.review.pictures import Pictures
 from plantseg.scale.marker.reading import hiding
 from plantseg.scale.measurements import OUTLINES
 from plantseg.store.identity import holds
-from plantseg.store.records import ImageRecord
+from plantseg.store.records import STALE, ImageRecord
 from plantseg.store.verdicts import ACCEPTED, CORRECTED
 from plantseg.task.types import Arrays
 
@@ -104,7 +106,8 @@ class Edits:
             return hiding(self._pictures.to_measure(record), record.row.get(OUTLINES, ()))
 
         labels = partial(self._labels.get, record)
-        update(Photograph(self._batch(cutouts), image, read, labels))
+        is_shown = self._histories.peek(record.unit, self._labels.version(record)) is not None
+        update(Photograph(self._batch(cutouts), image, read, labels, is_shown=is_shown))
         return self._folder.record(image)
 
     def _batch(self, cutouts: bool) -> Batch:
@@ -124,6 +127,23 @@ class Edits:
                 self._folder.verdicts.set_verdict(record, action.verdict or cleared)
             case SetScale():
                 self._folder.verdicts.set_scale(record, action.mm_per_pixel)
+                self._follow_scale(self._folder.record(record.image), action.mm_per_pixel)
+
+    def _follow_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
+        """Withhold at once what is too small to see at this scale. Only `predict` can find more."""
+        if record.mosaic or not (record.model.scales and record.layers):
+            return
+        batch = self._folder.batch
+        scale = Scale.of(mm_per_pixel) if mm_per_pixel else batch.options.scale
+        limits = Resampling(
+            scale=scale, allow_coarse=batch.request.allow_coarse, **record.model.scales
+        )
+        made_at = Resolution(record.model.resolution)
+        resolution = max(made_at, limits.resolution(scale.pixel(record.dpi)))
+        if resolution != record.resolution:
+            record.resolution, record.key = resolution, STALE
+            record.measurements = dict.fromkeys(record.measurements, STALE)
+            batch.store.adopt([record.as_record()])
 
     def _record_correction(self, record: ImageRecord) -> None:
         """Edits make the verdict `corrected`, and undoing them all brings back the earlier one."""

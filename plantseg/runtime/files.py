@@ -47,6 +47,23 @@ def naming_errors(targets: Callable[[], Sequence[Path]]) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(meant[-1])) from error
 
 
+@contextmanager
+def changing(path: Path) -> Iterator[None]:
+    """Windows refuses to replace, move or delete a file that another program has open."""
+    try:
+        yield
+    except PermissionError as error:
+        raise PermissionError(
+            f"cannot replace {path}: {error.strerror}; "
+            "if a program such as Excel has it open, close it there and run again"
+        ) from error
+
+
+def put_in_place(partial: Path, path: Path) -> None:
+    with changing(path):
+        partial.replace(path)
+
+
 def sync(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
@@ -69,7 +86,7 @@ def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
             partial.write_bytes(content)
             if durable:
                 sync(partial)
-            partial.replace(path)
+            put_in_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

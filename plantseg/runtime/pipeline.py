@@ -1,20 +1,16 @@
 """Overlapping the work on many images, in memory that does not grow with their number."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from plantseg.runtime.hardware import cpu_count
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 MAX_WORKERS = 16  # each may hold a full-size scan
-
-
-def cpu_count() -> int:
-    """The cores that this process may use, which under a scheduler are not all the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def prefetch_map(

@@ -18,6 +18,7 @@ import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.io.images.content import label_digest
+from plantseg.io.images.label_tiles import tiles_digest, written_tiles
 from plantseg.io.images.read import encode_png
 from plantseg.runtime import files
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, digest, file_digest, stamp
@@ -57,6 +58,7 @@ class Draft:
     kept: dict[str, Written] = field(default_factory=dict)  # files that stay as they are
     partials: dict[str, Path] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)  # the dtype of each label image
+    tiles: dict[str, str] = field(default_factory=dict)  # the digest of each label raster's
 
     def path(self, name: str) -> Path:
         """The temporary file in which to write `name`."""
@@ -66,6 +68,10 @@ class Draft:
         """(H, W) as a PNG, which another program may save again without that being an edit."""
         self.path(name).write_bytes(encode_png(labels))
         self.labels[name] = labels.dtype.name
+
+    def add_label_raster(self, name: str) -> None:
+        """One that has been written at `path`, and that a GIS may likewise save again."""
+        self.labels[name], self.tiles[name] = written_tiles(self.partials[name])
 
     def place(self, name: str) -> Path:
         """Where to read `name`, whether it is new or kept."""
@@ -208,12 +214,15 @@ class Store:
         seen = file_digest(self.folder / name)
         if written.labels and seen not in (written.digest, written.edit, written.replaces):
             if seen not in self._label_digests:
-                self._label_digests[seen] = label_digest(self.folder / name, written.labels) or seen
+                by_pixels = tiles_digest if written.tiles else label_digest
+                self._label_digests[seen] = by_pixels(self.folder / name, written.labels) or seen
             seen = self._label_digests[seen]
+            if seen == written.tiles:
+                seen = written.digest
         if seen == written.replaces != written.digest:
             return None
         edit = None if seen == written.digest else seen
-        return Written(written.digest, now, edit=edit, labels=written.labels)
+        return replace(written, stamp=now, replaces=None, edit=edit)
 
     def owner(self, name: str) -> Owner:
         return self._examine(name)[0]
@@ -264,7 +273,7 @@ class Store:
                     if name in encoded:
                         self._label_digests[digest(contents[name])] = digest(contents[name])
                 for name, path in partials.items():
-                    path.replace(self.folder / name)
+                    files.put_in_place(path, self.folder / name)
         finally:
             for path in partials.values():
                 path.unlink(missing_ok=True)
@@ -283,14 +292,16 @@ class Store:
         """Delete a file if it is as plantseg wrote it, and otherwise set it aside."""
         owner = self.owner(name)
         if owner is Owner.OURS:
-            (self.folder / name).unlink()
+            with files.changing(self.folder / name):
+                (self.folder / name).unlink()
         elif owner is not Owner.ABSENT:
             self.set_aside(name)
         self._release(name)
 
     def set_aside(self, name: str, reason: str = "may hold someone's work") -> None:
         path, target = self.folder / name, self.folder / self.aside_name(name)
-        files.move(path, target)
+        with files.changing(path):
+            files.move(path, target)
         log.warning("%s %s, so it is set aside as %s.", path, reason, target)
 
     def aside_name(self, name: str) -> str:
@@ -317,23 +328,23 @@ class Store:
         renames, earlier = {}, self.get(record.unit)
         for name, path in draft.partials.items():
             new, (owner, seen) = file_digest(path), self._examine(name)
-            labels = draft.labels.get(name)
+            labels, tiles = draft.labels.get(name), draft.tiles.get(name)
             own = record.unit.kind == FILE or (earlier is not None and name in earlier.files)
             if seen and (new == (seen.edit or seen.digest) or (own and new == seen.digest)):
                 # There is nothing new to say, so someone's notes in the file stay in use.
                 edit = None if seen.edit == new else seen.edit
-                record.files[name] = Written(new, seen.stamp, edit=edit, labels=labels)
+                record.files[name] = Written(new, seen.stamp, edit=edit, labels=labels, tiles=tiles)
                 continue
             if owner in (Owner.EDITED, Owner.FOREIGN):
                 self.set_aside(name)
             replaces = seen.digest if seen and owner is Owner.OURS else None
-            record.files[name] = Written(new, stamp(path), replaces, labels=labels)
+            record.files[name] = Written(new, stamp(path), replaces, labels=labels, tiles=tiles)
             renames[name] = path
         for name in earlier.files.keys() - record.files.keys() if earlier else ():
             self.remove(name)
         self._journal.add(record)
         for name, path in renames.items():
-            path.replace(self.folder / name)
+            files.put_in_place(path, self.folder / name)
         for name in record.files:
             self._release(name, but=record.unit)
 

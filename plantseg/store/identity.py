@@ -1,14 +1,14 @@
 """An image is known by its pixels, whatever its file is called and however it is tagged."""
 
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plantseg.errors import BadFileError
 from plantseg.io.images.content import pixel_digest
 from plantseg.io.images.read import LoadedImage
-from plantseg.runtime.files import file_digest
+from plantseg.runtime.files import file_digest, stamp
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,15 @@ def identify(
 ) -> FileIdentity:
     """What the file holds now. `loaded` reads it `digested`, if it is to be read anyway."""
     try:
-        stamp = source_stamp(path)
-        if known and known.stamp == stamp and known.pixels is not None:
+        status = source_stamp(path)
+        if known and known.stamp == status and known.pixels is not None:
             return known
         file = file_digest(path)
     except OSError as error:
         raise BadFileError(f"cannot read {path}: {error.strerror}") from error
     if known and known.file == file and known.pixels:
-        return replace(known, stamp=stamp)
-    now = FileIdentity(stamp, file, pixel_digest(path, loaded) or "")
+        return replace(known, stamp=status)
+    now = FileIdentity(status, file, pixel_digest(path, loaded) or "")
     return now.continuing(known)
 
 
@@ -101,6 +101,11 @@ class Identities:
             return is_untouched(path, known) or known.same_image(self.of(image, known))
         except BadFileError:
             return False
+
+    def has_any(self, images: Iterable[str], known: FileIdentity) -> bool:
+        """Whether one of them is the known image. Only files of its size are read."""
+        alike = (x for x in images if (stamp(self._root / x) or [])[:1] == known.stamp[:1])
+        return any(self.holds(image, known) for image in alike)
 
     def remember(self, image: str, known: FileIdentity) -> None:
         """Its record is about to be discarded, and review.csv may know it by its alias."""

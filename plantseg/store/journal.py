@@ -28,9 +28,8 @@ class Written:
     # it was about to replace may still be there. That one is plantseg's own too.
     replaces: str | None = None
     edit: str | None = None  # the digest of someone's version, if that is what was last seen
-    labels: str | None = (
-        None  # the dtype of a label image, which only other pixels count as editing
-    )
+    labels: str | None = None  # the dtype of a label image, which only other pixels edit
+    tiles: str | None = None  # for a mosaic's, the digest by which its pixels are known
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """What earlier releases wrote, in today's terms. No other module knows their formats.
 
 Format 1 is that of plantseg 0.1 and 0.2, and format 2 that of 0.3. Format 3 had room for only one
-optional layer. `Upgrade` restates a folder's job, options and records once. Format 1 left many
-files unrecorded, and `Legacy` says what is known of one, when it is asked about.
+optional layer, and format 4 did not say at which resolution labels were made. `Upgrade` restates a
+folder's job, options and records once. Format 1 left many files unrecorded, and `Legacy` says what
+is known of one, when it is asked about.
 """
 
 import json
@@ -20,6 +21,7 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images import tiff
 from plantseg.io.images.formats import HEAD, sniff
 from plantseg.io.images.geotiff import sidecars
+from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import (
     BOOKKEEPING,
     JOB_RECORD,
@@ -35,7 +37,7 @@ from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.job import Job, job_key
 from plantseg.store.journal import CORRECTION, IMAGE, JOURNALS, Unit, Written
 
-FORMAT = 4
+FORMAT = 5
 # It is read first, so that it outranks the old journals until they are deleted.
 UPGRADED_JOURNAL = JOURNALS.replace("*", "0-0-upgraded")
 ARGUMENTS = f"{BOOKKEEPING}/arguments.json"  # format 2 kept the latest run's options here
@@ -53,6 +55,7 @@ MEASUREMENTS = {
 }
 # The size of such a file says next to nothing about its content.
 UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".ppm", ".pgm")
+ROUNDING_ERROR = 1e-15  # in a cover; far less than one pixel of any image
 MM_PER_INCH, PNG_BIT_DEPTH = 25.4, 24  # the second is an offset in the file
 # Format 1 recorded only each image's own files. These are the others that it wrote.
 REPORTS = re.compile(
@@ -144,7 +147,9 @@ class Upgrade:
                 if unit[0] in (IMAGE, CORRECTION) and (data := values["data"]):
                     if "reading" not in data:
                         data = self._image_data(unit[1], data, values["files"])
-                    values["data"] = data if "stale_layers" in data else _format_4_data(data)
+                    if "stale_layers" not in data:
+                        data = _format_4_data(data)
+                    values["data"] = data if "resolution" in data["model"] else _format_5_data(data)
                 yield values | {"version": values["version"] + 1}
 
     def _lines(self) -> Iterator[Values]:
@@ -265,6 +270,24 @@ def _format_4_data(data: Values) -> Values:
     optional = [data["optional"]] if data["optional"] else []
     stale = optional if data.pop("optional_is_stale", False) else []
     return data | {"optional": optional, "stale_layers": stale}
+
+
+def _format_5_data(data: Values) -> Values:
+    """A field's rows are mended here, as `count-leaves` has no labels to measure again."""
+    resolution = [Resolution.FINE, Resolution.COARSE, Resolution.TOO_COARSE][data["resolution"]]
+    made_at = Resolution.TOO_COARSE if data["model"].get("instead") else resolution
+    for tables in filter(None, [data["tables"], data.get("predicted")]):
+        if 0 < (tables["images"][0].get("weed_cover") or 0) < ROUNDING_ERROR:
+            tables["images"][0]["weed_cover"] = 0.0
+        for plant in tables.get("plants", ()):
+            if plant["class"] != "crop":  # its leaves were never counted
+                plant["leaf_count"] = None
+    measurements = data["measurements"]
+    # A mosaic's plants are in other files, and --allow-coarse raised no flag.
+    if data["mosaic"] or data["reading"]["allow_coarse"]:
+        measurements = dict.fromkeys(measurements, "0")
+    model = data["model"] | {"resolution": made_at}
+    return data | {"model": model, "resolution": resolution, "measurements": measurements}
 
 
 def _was_misread(path: Path) -> bool:

@@ -38,10 +38,17 @@ def refuse_inputs(outputs: Iterable[Path], *inputs: str | Path | None) -> None:
             )
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def is_same_file(one: Path, other: Path) -> bool:
+    """`Path.samefile` takes all the files of some network drives for one."""
+    return (identity := _identity(one)) is not None and identity == _identity(other)
+
+
+def _identity(path: Path) -> tuple[int, int] | str | None:
     """The same for every name that a file has, through links or in another letter case."""
     try:
         status = path.stat()
     except OSError:
         return None
+    if not status.st_ino:  # WebDAV and SSHFS drives on Windows number no file
+        return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino

@@ -28,6 +28,8 @@ class MadeBy:
     device: str | None = None
     precision: str | None = None
     instead: dict[str, str] | None = None  # the `name` and `hash` of a model that ran in its place
+    resolution: int = Resolution.FINE  # the image's then; its labels have no finer detail
+    scales: dict[str, Any] | None = None  # the model's fields of `Resampling`, for `review`
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Reading:
     """How an image reached the network. With the job's key, it is the key of the prediction."""
 
     version: int = 0  # the reader's
-    own_scale: float | None = None  # the metadata's mm to a pixel, if it was resampled by it
+    own_scale: float | None = None  # mm to a pixel from the metadata or a review, if resampled
     allow_coarse: bool = False  # only if the image is coarse
     beside: list[str] = field(default_factory=list)  # digests of a mosaic's world file and mask
     marker: str | None = None  # the kind and size of the one that was looked for
@@ -53,7 +55,7 @@ class ImageRecord:
     parts: dict[str, str] = field(default_factory=dict)  # the names of its hidden files, by kind
     model: MadeBy = field(default_factory=MadeBy)
     reading: Reading = field(default_factory=Reading)
-    resolution: Resolution = Resolution.FINE
+    resolution: Resolution = Resolution.FINE  # at which its labels were last measured
     dpi: list[float] | None = None
     classes: str | None = None  # a digest of what the user said of the classes, if anything
     optional: list[str] = field(default_factory=list)  # the layers that options added

@@ -1,21 +1,25 @@
 """review.csv: what a person made of each image's result.
 
 A row names its image by content and its result by a digest, so a verdict follows a rename, and
-lapses when the image or the result is replaced. The file is the user's: other columns are kept.
+lapses when the image or the result is replaced. The file is the user's: other columns are kept,
+and a row that they type is given the digests of the image that it names.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from plantseg.errors import UsageError
 from plantseg.io.tables.delimited import split_rows
 from plantseg.io.tables.write import Row, write_table
 from plantseg.io.text import decode, read_bytes
-from plantseg.runtime.files import json_digest, partial_path, stamp, sync
+from plantseg.runtime.files import json_digest, partial_path, put_in_place, stamp, sync
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
+
+log = logging.getLogger(__name__)
 
 REVIEW_TABLE = "review.csv"
 VERDICT = "verdict"  # the column, here and in images.csv
@@ -31,11 +35,25 @@ class Verdicts:
         self._store, self.path = store, store.folder / REVIEW_TABLE
         self._stamp: list[int] | None = None
         self._rows: dict[str, list[Row]] = {}  # by the image's content
+        self._has_typed_rows = False  # whose digests the file lacks
+        self.has_scales = False  # as the file was last read
         self.refresh()
 
     def refresh(self) -> None:
         if (now := stamp(self.path)) != self._stamp:
             self._rows, self._stamp = _read(self.path) if now else {}, now
+            rows = [row for own in self._rows.values() for row in own]
+            completed = [row for row in rows if _is_typed(row) and self._complete(row)]
+            self._has_typed_rows = bool(completed)
+            self.has_scales = any(row["mm_per_pixel"] for row in rows)
+
+    def save_typed_rows(self) -> None:
+        """Or a verdict would pass to the image's next result. The caller holds the lock."""
+        self.refresh()
+        if self._has_typed_rows:
+            self._write()
+        for row in filter(_is_typed, (row for own in self._rows.values() for row in own)):
+            log.warning("%s names %r, which has no result here.", self.path, row["image"])
 
     def __contains__(self, digests: Sequence[str]) -> bool:
         """Whether an image with any of these digests has a row, which may have lapsed."""
@@ -85,6 +103,24 @@ class Verdicts:
             row["mm_per_pixel"] = mm_per_pixel
         self._write()
 
+    def _complete(self, row: Row) -> bool:
+        """A typed row outranks its image's other rows. Return whether that image has a result."""
+        record = ImageRecord.load(self._store, PurePosixPath(row["image"].strip()).as_posix())
+        if record is None or row[CONTENT] not in ("", *record.source.digests):
+            return False
+        result = result_digest(record.inspected(self._store))
+        for other in self._of(record.source.digests):
+            if row[VERDICT] and other[RESULT] == result:
+                other[VERDICT] = row[VERDICT]
+            other["mm_per_pixel"] = row["mm_per_pixel"] or other["mm_per_pixel"]
+        if not row[CONTENT]:
+            self._rows[""].remove(row)
+            self._rows.setdefault(record.source.digest, []).append(row)
+            row[CONTENT] = record.source.digest
+        if row[VERDICT]:
+            row |= {RESULT: result, "model": record.model.name}
+        return True
+
     def _of(self, digests: Sequence[str]) -> list[Row]:
         return [row for content in dict.fromkeys(digests) for row in self._rows.get(content, ())]
 
@@ -112,8 +148,8 @@ class Verdicts:
         self._stamp = []  # should the write fail, the file is read again
         write_table(partial := partial_path(self.path), columns, rows)
         sync(partial)
-        partial.replace(self.path)
-        self._stamp = stamp(self.path)
+        put_in_place(partial, self.path)
+        self._stamp, self._has_typed_rows = stamp(self.path), False
 
 
 def result_digest(record: ImageRecord) -> str:
@@ -125,6 +161,13 @@ def result_digest(record: ImageRecord) -> str:
         if written.edit or layer not in record.optional
     }
     return json_digest([record.model.hash, labels])
+
+
+def _is_typed(row: Row) -> bool:
+    """Whether it says something, but lacks the digest that plantseg would have written."""
+    if not row[CONTENT]:
+        return bool(row[VERDICT] or row["mm_per_pixel"])
+    return bool(row[VERDICT]) and not row[RESULT]
 
 
 def _read(path: Path) -> dict[str, list[Row]]:

@@ -49,7 +49,7 @@ class Task(Generic[R]):
     mosaics: MosaicOutputs | None = None
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
     second_model: Bundled | None = None  # predicts the optional layers for models that do not
-    coarse_model: str | None = None  # names what measures imagery too coarse for any model
+    coarse_model: Bundled | None = None  # measures imagery too coarse for any model
 
     @property
     def bundled_names(self) -> list[str]:

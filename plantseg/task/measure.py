@@ -114,7 +114,7 @@ class Measurement(Generic[R]):
     measure: Callable[..., Tables] | TableMeasurement
     real_units: Mapping[str, RealUnit] = field(default_factory=dict)  # by the column in pixels
     ratios: Sequence[str] = ()  # columns with no unit that a slant changes, as it does sizes
-    totals: Sequence[str] = ()  # the columns of images.csv whose sums head the report
+    headline: Sequence[str] = ()  # the columns of images.csv whose means head the report
     version: int = 1  # raise it with any change to the figures, and folders are measured again
     options: type[Options] = Options
     switch: str | None = None  # the one of its options that turns it on or off

@@ -12,7 +12,8 @@ from typing import Any
 import cv2
 from torch.utils.data import DataLoader
 
-from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count, prefetch_map
+from plantseg.runtime.hardware import cpu_count
+from plantseg.runtime.pipeline import MAX_WORKERS, prefetch_map
 from plantseg.runtime.world import World
 from plantseg.settings import Settings
 from plantseg.training.dataset import ExampleDataset

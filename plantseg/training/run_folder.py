@@ -16,6 +16,7 @@ from plantseg.reports.report import REPORT_FILES, REPORT_NAME, Report
 from plantseg.runtime.files import file_hash, move
 from plantseg.store.folder import FILE, Owner, Store
 from plantseg.store.journal import Unit
+from plantseg.store.paths import is_same_file
 from plantseg.task.base import Task
 from plantseg.training.config import CONFIG_NAME, SPARE_NAME
 from plantseg.training.state import STATE_NAME, TrainerState
@@ -118,7 +119,7 @@ class RunFolder:
 
     def _may_replace(self, name: str, config: Path | None) -> bool:
         path = self.path / name
-        is_input = config is not None and path.exists() and path.samefile(config)
+        is_input = config is not None and is_same_file(path, config)
         return not is_input and self.store.owner(name) is not Owner.FOREIGN
 
     @contextmanager

@@ -160,6 +160,68 @@ def test_one_more_output_changes_no_mask(predict):
     assert by_image()["a.jpg"]["confidence"] == rows["a.jpg"]["confidence"]
 
 
+@pytest.mark.parametrize("off", [[], ["--no-leaves"]])
+def test_corrected_leaves_outlive_an_overwrite_that_does_not_ask_for_them(predict, off):
+    predict("--leaves")
+    content = correct("out/leaf_instances/a.png")
+    assert predict("--tta", "--overwrite", *off).code == 0
+    assert predict("--tta", "--leaves").report["details"]["corrected"] == ["a.jpg"]
+    assert Path("out/leaf_instances/a.png").read_bytes() == content
+
+
+@pytest.mark.parametrize("shards", [[], ["0/2", "1/2"]])
+@pytest.mark.parametrize("is_seen", [False, True])
+def test_a_correction_passes_to_a_copy_when_its_image_is_deleted(predict, shards, is_seen):
+    save("in/box/b.png", pixels("in/b.jpg"))
+    shutil.copy("in/a.jpg", "in/box")
+    predict()
+    content = correct("out/a.png")
+    if is_seen:
+        predict()
+    Path("in/a.jpg").unlink()
+    for shard in shards:
+        predict("--shard", shard)
+    assert predict().report["details"]["corrected"] == ["box/a.jpg"]
+    assert Path("out/box/a.png").read_bytes() == content
+    assert by_image()["box/a.jpg"]["plant_pixels"] == "100"
+
+
+@pytest.mark.parametrize("is_seen", [False, True])
+@pytest.mark.parametrize(("task", "layer"), [("herbarium", "out"), ("phenobench", "out/semantics")])
+def test_a_correction_may_be_copied_with_its_image(predict, cli, task, layer, is_seen):
+    command = "predict", "in", "--out", "out", "--task", task, "--force", "--json"
+    cli(*command)
+    correct(f"{layer}/a.png")
+    if is_seen:
+        cli(*command)
+    for copy in ("c", "d"):
+        shutil.copy("in/a.jpg", f"in/{copy}.jpg")
+        shutil.copy(f"{layer}/a.png", f"{layer}/{copy}.png")
+        assert cli(*command).code == 0
+    assert cli(*command).report["details"]["corrected"] == ["a.jpg", "c.jpg", "d.jpg"]
+    figure = "plant_pixels" if task == "herbarium" else "crop_cover"
+    assert by_image()["d.jpg"][figure] == by_image()["a.jpg"][figure]
+    assert set_aside() == []
+
+
+def test_another_mask_at_a_copys_name_is_not_taken_for_a_correction(predict):
+    predict()
+    shutil.copy("in/a.jpg", "in/c.jpg")
+    correct(shutil.copy("out/a.png", "out/c.png"))
+    assert predict().code == 2
+
+
+def test_an_inverted_mask_fails_until_it_is_mended_or_forced(predict):
+    predict()
+    inverted = 255 - pixels("out/a.png")
+    save("out/a.png", inverted)
+    for options in ([], [], ["--overwrite"]):
+        assert predict(*options).code == 1
+        assert "looks black on white" in by_image()["a.jpg"]["error"]
+    assert predict("--force").code == 0
+    assert int(by_image()["a.jpg"]["plant_pixels"]) == np.count_nonzero(inverted)
+
+
 def test_an_export_goes_when_its_labels_change(predict):
     predict("--coco")
     predict("--no-coco")

@@ -110,6 +110,9 @@ def test_scales_come_from_a_column_and_an_empty_cell_leaves_the_ruler(run):
         (("--mm-per-pixel", "fine"), "--mm-per-pixel"),
         (("--task", "phenobench", "--barcodes"), "--barcodes"),
         (("--task", "phenobench", "--no-ruler"), "--no-ruler"),
+        (("--task", "phenobench", "--ruler"), "--ruler"),
+        (("--task", "phenobench", "--weed-cell", "1"), "--weed-cell"),
+        (("--dpi", "file"), "no image states its resolution"),
     ],
 )
 def test_wrong_usage_writes_nothing(cli, more, named):

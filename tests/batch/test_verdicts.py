@@ -89,3 +89,28 @@ def test_a_table_that_cannot_be_understood_stops_an_overwrite(predict, old, new)
     ran = predict(*NEW_MODEL)
     assert (ran.code, contents("out")) == (2, before)
     assert "review.csv" in ran.err
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "b.jpg", "./b.jpg"])
+def test_a_typed_row_counts_for_the_result_that_was_there(predict, name):
+    predict("--dpi", 300)
+    judge("a.jpg", "accepted")
+    with Path("out/review.csv").open("a") as file:
+        file.write(f"{name},Rejected,0.41,,,,\nnone.jpg,accepted\n")
+    assert "'none.jpg', which has no result" in predict().err
+    image = name.removeprefix("./")
+    assert verdicts()[image] == "rejected"
+    assert by_image()[image]["scale_source"] == "review"
+    predict(*NEW_MODEL)
+    assert verdicts()[image] == ""
+    assert by_image()[image]["scale_source"] == "review"
+
+
+def test_a_verdict_may_be_typed_beside_a_scale_and_spares_the_image_an_overwrite(predict):
+    predict()
+    store = Store(Path("out"))
+    Verdicts(store).set_scale(ImageRecord.load(store, "a.jpg"), 0.5)
+    path = Path("out/review.csv")
+    path.write_text(path.read_text().replace("a.jpg,,", "a.jpg,accepted,"))
+    assert predict(*NEW_MODEL).report["counts"]["reused"] == 1
+    assert verdicts()["a.jpg"] == "accepted"

@@ -56,6 +56,8 @@ def test_a_report_keeps_leading_zeros(cli, sheet):
         (lambda: plantseg.load_model()(np.zeros((3, 8, 8), np.uint8)), "height, width, 3"),
         (lambda: plantseg.load_model()(None), "pass a path"),
         (lambda: plantseg.load_model(tile="large"), "tile takes int"),
+        (lambda: plantseg.load_model("field-rosettes", leaves=True), "leaves=True has no effect"),
+        (lambda: plantseg.load_model("field-rosettes", organs=True), "organs=True has no effect"),
         (lambda: plantseg.predict(SHEET), "'out'"),
         (lambda: plantseg.predict(SHEET, "out", mm_per_pixels=1), "'mm_per_pixel'"),
         (lambda: plantseg.evaluate(3.5j), "data takes"),

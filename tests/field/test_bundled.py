@@ -70,7 +70,7 @@ def test_a_mosaic_gets_the_classes_and_counts_of_the_same_photograph(tmp_path):
         found += rows(out / "images.csv")
         for plant in rows(out / "plants.csv"):
             assert (float(plant["crop_probability"]) > 0.5) == (plant["class"] == "crop")
-            assert plant["class"] == "crop" or plant["leaf_count"] == "0"
+            assert plant["class"] == "crop" or plant["leaf_count"] == ""
     crops = len(np.unique(truth.plants[truth.semantics == 1]))
     assert int(found[0]["crops"]) >= crops
     for name in ("crops", "leaves", "crop_cover", "confidence"):

@@ -18,7 +18,7 @@ from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.io.images.read import Resolution
 
-FINE, COARSE, TOO_COARSE = Resolution
+FINE, COARSE, FORCED, TOO_COARSE = Resolution
 BY_PLANT = ("crops", "weeds", "leaves", "crop_cover", "weed_cover")
 AT_16_MM = at_mm(16)
 HALVES = [(0, 0, 480, 960), (480, 0, 960, 960)]  # in millimetres
@@ -38,7 +38,7 @@ def figures(name, table="out/plots.csv"):
     ("resampling", "expected"),
     [
         (Resampling(2, Scale(), finest=0.5), [FINE, COARSE, COARSE, TOO_COARSE]),
-        (Resampling(2, Scale(), True, 0.5), [FINE, COARSE, COARSE, COARSE]),
+        (Resampling(2, Scale(), True, 0.5), [FINE, COARSE, COARSE, FORCED]),
         (Resampling(2, Scale(), finest=0.5, trained_at=4), [FINE, FINE, COARSE, TOO_COARSE]),
         (Resampling(1, Scale()), [FINE, TOO_COARSE, TOO_COARSE, TOO_COARSE]),
         (Resampling(10, Scale()), [FINE] * 4),
@@ -57,6 +57,8 @@ def test_a_coarse_photograph_gets_its_cover_alone_with_no_option(cli, command):
     save("in/smooth.png", np.full((600, 400, 3), (190, 175, 150), np.uint8))
     ran = cli(command, "in", "--out", "out", "--mm-per-pixel", 16, "--json")
     assert (ran.code, ran.report["task"], ran.report["device"]) == (0, "phenobench", "cpu")
+    assert "field-cover" in ran.err
+    assert "field-rosettes" not in ran.err
     field, smooth = by_image().values()
     assert float(field["plant_cover"]) == pytest.approx(truth.mean(), rel=0.15)
     assert (float(smooth["plant_cover"]) < 0.003, smooth["flags"]) == (True, "cover_only")
@@ -103,6 +105,21 @@ def test_cover_is_divided_as_the_labels_divide_it(crop, weed, expected):
     assert tuple(row.values()) == pytest.approx((*expected, 0.2))
 
 
+def test_cover_with_no_weed_leaves_no_rounding_error():
+    for labelled, cover in np.random.default_rng(0).random((100, 2)):
+        set_cover(row := {"crop_cover": labelled, "weed_cover": 0, "plant_cover": labelled}, cover)
+        assert row["weed_cover"] == 0
+
+
+def test_only_plots_beyond_the_limit_are_flagged_for_allow_coarse(cli):
+    write_plots(HALVES)
+    for mm in (4, 10):
+        write_mosaic(coarse_field(mm)[0][:96, :96], transform=at_mm(mm))
+        cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg", "--allow-coarse")
+        for row in (summary(), rows("out/plots.csv")[0]):
+            assert ("too_coarse" in row["flags"]) == (mm == 10)
+
+
 @pytest.mark.parametrize("mm", [4, 16])
 def test_a_scale_gives_the_same_figures_wherever_it_comes_from(cli, mm):
     save("in/a.tif", coarse_field(mm)[0], dpi=(25.4 / mm,) * 2)
@@ -132,6 +149,7 @@ def test_allow_coarse_looks_for_plants_in_the_same_folder_and_keeps_the_cover(cl
         True,
     )
     assert summary()["model"] == "field-rosettes"
+    assert "too_coarse" in summary()["flags"]
     assert cli(*arguments, "--allow-coarse", "--json").report["counts"]["reused"] == 1
     assert (cli(*arguments, "--no-allow-coarse").code, summary()) == (0, alone)
 

@@ -51,9 +51,8 @@ def test_layers_agree_with_each_other_and_with_the_tables(cli, fields, field_mod
             assert set(semantics[plants == int(row["plant_id"])]) == {
                 {"crop": 1, "weed": 2}[row["class"]]
             }
-            assert int(row["leaf_count"]) == sum(
-                r["plant_id"] == row["plant_id"] for r in own_leaves
-            )
+            count = sum(r["plant_id"] == row["plant_id"] for r in own_leaves)
+            assert row["leaf_count"] == (str(count) if row["class"] == "crop" else "")
             assert float(row["area_cm2"]) == pytest.approx(int(row["area_px"]) * 0.04)
         assert int(image["crops"]) + int(image["weeds"]) == len(own_plants)
         assert float(image["crop_cover"]) == pytest.approx(np.mean(semantics == 1))

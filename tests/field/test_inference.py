@@ -60,10 +60,10 @@ def test_a_leaf_belongs_to_whatever_holds_most_of_it():
         "phenobench", PanopticResult(row("111111002200"), row("111222003300"), row("112233334400"))
     )
     assert {r["leaf_id"]: r["plant_id"] for r in tables["leaves"]} == {1: 1, 2: 1, 3: None, 4: None}
-    assert [(r["class"], r["leaf_count"], r["x"]) for r in tables["plants"]] == [
+    assert [(r["class"], r.get("leaf_count"), r["x"]) for r in tables["plants"]] == [
         ("crop", 2, 1),
         ("crop", 0, 4),
-        ("weed", 0, 8.5),
+        ("weed", None, 8.5),
     ]
     covers = {"crop_cover": 0.5, "weed_cover": 1 / 6, "plant_cover": 0.5 + 1 / 6}
     assert tables["images"] == [{"crops": 2, "weeds": 1, "leaves": 4, **covers}]

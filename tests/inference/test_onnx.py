@@ -117,3 +117,12 @@ def test_only_a_mosaics_own_size_chooses_its_back_end(cli, monkeypatch, bf16, la
     assert cli("count-leaves", "in", "--out", "all", "--device", "cpu").code == 0
     records = ImageRecord.load_all(Store(Path("all")))
     assert [own.model.backend for own in records] == ["onnxruntime", "onnxruntime", large]
+
+
+@pytest.mark.parametrize(("cores", "threads"), [(2, 1), (8, 1), (16, 9), (64, 57)])
+def test_cores_help_the_callers_that_may_run_at_once(monkeypatch, cores, threads):
+    monkeypatch.setattr(onnx, "_cores", lambda: cores)
+    monkeypatch.setattr(onnx.OnnxBackend, "_new_session", lambda _, threads: threads)
+    backend = onnx.open_backend(find_model("herbarium-sheets"), Hardware("cpu"))
+    with backend.shared_by(backend.info.threads):
+        assert backend._session() == threads

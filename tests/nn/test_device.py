@@ -75,7 +75,7 @@ def test_ctrl_c_reaches_each_rank_once_without_sighup(monkeypatch, platform, sen
     monkeypatch.setattr(subprocess, "Popen", Rank)
     monkeypatch.setattr(launch.sys, "platform", platform)
     monkeypatch.delattr(signal, "SIGHUP", raising=False)
-    assert (launch.launch([], ["cpu"]), received) == (130, sent)
+    assert (launch.launch(["train"], ["cpu"]), received) == (130, sent)
 
 
 def test_gpus_meet_over_gloo_where_there_is_no_nccl(monkeypatch):
@@ -95,3 +95,19 @@ def test_ranks_need_all_of_torchruns_variables(monkeypatch, change):
     assert World.from_environment() == World(1, 2, 3)
     monkeypatch.setattr("os.environ", TORCHRUN | change)
     assert World.from_environment() == World()
+
+
+@pytest.mark.parametrize("listed", [["--device", "cuda:0,1"], ["--device=cuda:0,1"]])
+def test_each_rank_is_given_only_its_own_device(listed):
+    words = launch._on_device(["train", *listed, "--json"], "cuda:1")
+    assert words == ["train", "--device", "cuda:1", "--json"]
+
+
+def test_a_torch_without_cuda_beside_an_nvidia_card_says_what_to_install(monkeypatch, caplog):
+    monkeypatch.setattr("plantseg.nn.device.has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    assert find_device("auto").type != "cuda"
+    assert "built without CUDA" in caplog.text
+    with pytest.raises(UsageError, match="install its CUDA build"):
+        find_device("cuda")

@@ -127,6 +127,8 @@ def assert_rows(found, expected, rel=0.0):
         is_unscaled = wanted.get("px_per_cm") == "" and not wanted["scale_source"]
         if is_unscaled and "no_scale" not in wanted["flags"]:  # 0.3.0 did not flag that
             wanted = wanted | {"flags": f"{wanted['flags']};no_scale".lstrip(";")}
+        if wanted.get("class") == "weed":  # the releases wrote 0, though they counted no leaves
+            wanted = wanted | {"leaf_count": ""}
         for name in wanted.keys() - {"seconds"}:
             # pq_dagger was undefined where there are no weeds.
             if row[name] != wanted[name] and (name, wanted[name]) != ("pq_dagger", ""):

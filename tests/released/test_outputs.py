@@ -19,6 +19,9 @@ from helpers import contents, pixels, rows
 from released.projects import COMPUTE, CORRECTED, MOSAIC_CUTS, RELEASES, assert_rows, read_json
 
 import plantseg
+from plantseg.review.actions import Actions
+from plantseg.review.session import Session
+from plantseg.store.migrations import FORMAT
 
 FIELD_TABLES = ("images.csv", "plants.csv", "leaves.csv")
 MOSAIC_TABLES = (*FIELD_TABLES, "plots.csv")
@@ -108,11 +111,25 @@ def test_a_bundled_models_folder_is_kept_and_takes_a_new_image(open_case, versio
     assert_rows(after, before)
 
 
+def test_accepting_an_old_row_does_not_keep_its_wrong_sizes(open_case, moved):
+    case = open_case("0.2.0", "sheets-bundled", moved)
+    before = rows(case.out / "images.csv")
+    session = Session(case.out, Path("inputs/sheets"))
+    for entry in session.catalogue.entries:
+        accept = {"kind": "verdict", "verdict": "accepted"}
+        session.act(entry, Actions(result=session.describe(entry)["result"], actions=[accept]))
+    case.resume(overwrite=True)
+    after = rows(case.out / "images.csv")
+    assert [row["plant_pixels"] for row in after] == [row["plant_pixels"] for row in before]
+    old, new = ([float(row["hull_area_px"]) for row in own] for own in (before, after))
+    assert np.less(new, old).any()  # specks counted towards a plant's size
+
+
 def read_map(path):
     if path.suffix == ".tif":
         with rasterio.open(path) as raster:
             return pd.DataFrame(raster.read(1)).assign(grid=str(raster.transform))
-    return geopandas.read_file(path).to_wkt()
+    return geopandas.read_file(path).to_wkt().drop(columns="leaf_count", errors="ignore")
 
 
 def assert_reused(case, pattern):
@@ -131,6 +148,9 @@ def test_a_finished_mosaic_is_reused(open_case, version, moved):
     case = open_case(version, "mosaic", moved)
     assert_reused(case, "mosaic.*")
     case.assert_tables(*MOSAIC_TABLES)
+    covered = [row for row in rows(case.out / "plots.csv") if float(row["plant_cover"] or 0)]
+    assert covered
+    assert all(row["exg"] for row in covered)  # which 0.2.0 did not measure
 
 
 @pytest.mark.parametrize("version", RELEASES[1:])
@@ -220,7 +240,7 @@ def test_a_folder_is_upgraded_once_and_only_by_a_run_that_goes_on(open_case, ver
         case.resume(tta=True)
     assert contents(case.out) == before
     case.resume()
-    assert read_json(case.out / ".plantseg/job.json")["format"] == 4
+    assert read_json(case.out / ".plantseg/job.json")["format"] == FORMAT
     journals = b"".join(contents(case.out, "*.jsonl").values())
     assert journals.count(b'"unit":["image"') == journals.count(b'"reading":') > 0
 

@@ -204,7 +204,8 @@ def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch,
             assert {row["species"] for row in own} == {"Viola alba"}
         own = [row for row in rows("out/plants.csv") if row["image"] == "a.png"]
         assert int(by_image()["a.png"]["crops"]) == sum(row["class"] == "crop" for row in own)
-        return [(row["class"], int(row["area_px"]), int(row["leaf_count"])) for row in own]
+        counts = [int(row["leaf_count"]) if row["leaf_count"] else None for row in own]
+        return [(row["class"], int(row["area_px"]), n) for row, n in zip(own, counts, strict=True)]
 
     tab.click("s", (95, 75))
     assert plants() == [("crop", 1200, 2), ("crop", 600, 1), ("crop", 100, 0)]
@@ -216,7 +217,7 @@ def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch,
     assert [leaves for _, _, leaves in plants()] == [2, 1, 1]
     tab.press("z").drag("w", (10, 60), (19, 60), (19, 69), (10, 69))
     tab.drag("f", (40, 60), (59, 60), (59, 69), (40, 69))
-    assert plants()[2:] == [("weed", 100, 0), ("crop", 200, 0)]
+    assert plants()[2:] == [("weed", 100, None), ("crop", 200, 0)]
     tab.drag("b", (15, 65), (15, 90))
     assert (pixels("out/semantics/a.png")[65:91, 15] == 2).all()
     tab.drag("e", (5, 85), (25, 85))

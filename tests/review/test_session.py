@@ -276,3 +276,22 @@ def test_plants_drawn_without_leaves_do_not_teach_that_there_are_none(batch, con
     client.edit("b.png", "plants", "delete", (20, 20))
     assert plantseg.prep("out", out="data").counts.ok == 2
     assert [path.name for path in Path("data").glob("*/leaf_instances/*")] == ["b.png"]
+
+
+def test_the_page_refuses_a_mask_that_an_editor_inverted_but_not_one_drawn_on_it(batch, connect):
+    for name in "ab":
+        image = pixels(f"in/{name}.png").copy()
+        image[10:50, 10:50] = 40
+        save(f"in/{name}.png", image)
+    batch("herbarium")
+    client = connect()
+    save("out/a.png", 255 - pixels("out/a.png"))
+    assert "looks black on white" in client.get(client.path("a.png")).json["error"]
+    client.edit("b.png", "mask", "brush", (60, 50), width=400)
+    assert client.edit("b.png", "mask", "erase", (30, 30), width=40).status_code == 200
+    assert float(by_image()["b.png"]["plant_fraction"]) > 0.8
+
+
+def test_the_report_gives_counts_per_image_and_never_their_sum(batch):
+    batch("phenobench")
+    assert "<dt>crops per image</dt><dd>2</dd>" in Path("out/report.html").read_text()

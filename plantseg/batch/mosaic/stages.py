@@ -26,7 +26,8 @@ from plantseg.io.images.read import Resolution
 from plantseg.io.tables.write import ok_row
 from plantseg.reports.overview import Overview
 from plantseg.runtime.files import write_atomically
-from plantseg.runtime.pipeline import cpu_count, prefetch_map
+from plantseg.runtime.hardware import cpu_count
+from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Draft
@@ -71,7 +72,7 @@ class MosaicStages(Stages):
             plan.plot_table.plots.in_pixels_of(mosaic) if plan.plot_table else None,
             plan.request,
             plan.outputs.tables,
-            plan.predictor.resampling.resolution(mosaic.millimetres),
+            max(plan.predictor.resampling.resolution(mosaic.millimetres), self.labelled_at),
         )
         return mosaic_analysis(plan.task)(context)
 
@@ -131,6 +132,8 @@ class MosaicStages(Stages):
         overview, by_block = Overview(mosaic.size, mosaic.millimetres), ByBlock(self.plan, analysis)
         with LabelStore(mosaic, saved, new) as store:
             self._merge(store, overview, by_block)
+        for name in self._new.values():
+            draft.add_label_raster(name)
 
         def place(kind: str) -> Path | None:
             return draft.path(names[kind]) if kind in names else None

@@ -17,12 +17,13 @@ from plantseg.store.journal import Unit
 from plantseg.task.types import Arrays
 
 TILE = "tile"  # the kind of unit, which is named after its file
+MOSAICS = f"{BOOKKEEPING}/mosaics"
 TILES_IN_MEMORY = 64  # two rows of most mosaics
 THUMBNAIL, VALID = "ground_thumbnail", "ground_valid"
 
 
 def mosaic_folder(image: str) -> str:
-    return f"{BOOKKEEPING}/mosaics/{digest(os.fsencode(image))}"
+    return f"{MOSAICS}/{digest(os.fsencode(image))}"
 
 
 def overview_name(image: str) -> str:
@@ -38,6 +39,23 @@ def discard_tiles(store: Store, image: str, but: Sequence[str] = ()) -> None:
             path.unlink(missing_ok=True)
     for old in (store.folder / mosaic_folder(image)).glob("*/"):
         shutil.rmtree(old, ignore_errors=True)
+
+
+def move_tiles(store: Store, old_image: str, image: str) -> None:
+    """For a mosaic that has been renamed. A tile's key does not depend on that name."""
+    for path in sorted((store.folder / mosaic_folder(old_image)).glob("*.npz")):
+        old, new = (Unit(TILE, f"{mosaic_folder(own)}/{path.name}") for own in (old_image, image))
+        if (record := store.get(old)) and old.name in record.files:
+            store.transfer(old, record, new, {old.name: new.name})
+
+
+def discard_other_mosaics(store: Store, images: Iterable[str]) -> None:
+    """Discard the tiles and overviews of all mosaics but these."""
+    folders = {f"{MOSAICS}/{path.name}" for path in (store.folder / MOSAICS).glob("*/")}
+    for folder in folders and folders - set(map(mosaic_folder, images)):
+        for path in (store.folder / folder).glob("*.npz"):
+            store.discard(Unit(TILE, f"{folder}/{path.name}"))
+        shutil.rmtree(store.folder / folder, ignore_errors=True)
 
 
 def _is_done(store: Store, unit: Unit, keys: Sequence[str]) -> bool:

@@ -30,6 +30,6 @@ def set_cover(row: Row, cover: float) -> None:
     Where they have neither, whatever is green is too small to be the crop.
     """
     if "crop_cover" in row:
-        row["crop_cover"] = cover * row["crop_cover"] / (row["plant_cover"] or 1)
-        row["weed_cover"] = max(cover - row["crop_cover"], 0.0)
+        share = row["crop_cover"] / (row["plant_cover"] or 1)
+        row["crop_cover"], row["weed_cover"] = cover * share, cover * (1 - share)
     row["plant_cover"] = cover

@@ -16,6 +16,7 @@ from plantseg.field.measure.quality import (
     ADVICE,
     COVER_ONLY,
     SUPPRESSED_BY,
+    TOO_COARSE,
     Doubt,
     resolution_flags,
     withheld,
@@ -161,8 +162,8 @@ def _add_doubt(
         return
     _restore_scores(predicted, "plants", "plant_id", plants)
     _restore_scores(predicted, "leaves", "leaf_id", leaves)
-    flags = predicted.row.get(FLAGS, ())
-    summary[FLAGS] = [flag for flag in flags if flag in SUPPRESSED_BY and flag != COVER_ONLY]
+    doubts = SUPPRESSED_BY.keys() - {COVER_ONLY, TOO_COARSE}  # those two follow from the scale
+    summary[FLAGS] = [flag for flag in predicted.row.get(FLAGS, ()) if flag in doubts]
     if not predicted.edited:
         _judge(summary, plants, leaves, "crop_probability" in plants.names, pixels)
     if predicted.accepted:
@@ -186,14 +187,12 @@ def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
 
 
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
-    columns, totals = {table: COLUMNS[table] for table in tables}, ("crops", "weeds", "leaves")
-    function = partial(measure, tables=tables)
     return Measurement(
         name,
-        columns,
-        function,
+        {table: COLUMNS[table] for table in tables},
+        partial(measure, tables=tables),
         REAL_UNITS,
-        totals,
+        headline=("crops", "weeds", "leaves"),
         flags=tuple(SUPPRESSED_BY),
         advice=ADVICE,
         mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
@@ -270,7 +269,8 @@ class Measures:
         plant_rows = Columns(len(plant_ids))
         plant_rows.set("plant_id", plant_ids)
         plant_rows.set("class", np.array(CLASS_NAMES)[classes])
-        plant_rows.set("leaf_count", None if result.leaves is None else leaf_counts)
+        uncounted = (classes != CROP) | (result.leaves is None)  # only a crop is parted into leaves
+        plant_rows.set("leaf_count", np.ma.masked_where(uncounted, leaf_counts))
         self._add_place(plant_rows, regions := self._plants.regions())
         self._add_sizes(plant_rows, regions, ["diameter"])
 

@@ -8,7 +8,7 @@ import numpy as np
 from plantseg.io.images.read import Resolution
 
 CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
-SMALL_PLANTS, COVER_ONLY = "small_plants", "cover_only"
+SMALL_PLANTS, COVER_ONLY, TOO_COARSE = "small_plants", "cover_only", "too_coarse"
 # The columns of images.csv and plants.csv that each flag leaves empty.
 SUPPRESSED_BY = {
     CLOSED_CANOPY: ("crops", "weeds", "leaves", "leaf_count"),
@@ -16,6 +16,7 @@ SUPPRESSED_BY = {
     SMALL_LEAVES: ("leaves", "leaf_count"),
     SMALL_PLANTS: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
     COVER_ONLY: ("crops", "weeds", "leaves", "leaf_count", "crop_cover", "weed_cover"),
+    TOO_COARSE: (),  # the user has asked for the figures all the same
 }
 # These are raised for each plot of a mosaic by itself. Any other holds for all its plots.
 BY_PLOT = (CLOSED_CANOPY, DOUBTFUL_CLASSES)
@@ -41,9 +42,14 @@ def withheld(flags: Iterable[str]) -> set[str]:
 
 def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:
     """`labelled` is the cover by the labels, and `cover` by the fractions of the pixels."""
-    if resolution is Resolution.COARSE:
+    if resolution in (Resolution.COARSE, Resolution.FORCED):
         missed = cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
-        return [SMALL_LEAVES] + [SMALL_PLANTS] * missed
+        raised = {
+            SMALL_LEAVES: True,
+            SMALL_PLANTS: missed,
+            TOO_COARSE: resolution is Resolution.FORCED,
+        }
+        return [flag for flag in raised if raised[flag]]
     return [COVER_ONLY] * (resolution is Resolution.TOO_COARSE)
 
 

@@ -110,7 +110,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             fractions = cover_fractions_in(window, mosaic.size, mosaic.read)
             result = PanopticResult.from_arrays({**cover_alone(fractions).layers, **labels})
             return result.layers | {COVER_FRACTION: corrected(fractions, result)}
-        if resolution is Resolution.COARSE and not (self._predicted and self._predicted.edited):
+        if resolution >= Resolution.COARSE and not (self._predicted and self._predicted.edited):
             return {**labels, COVER_FRACTION: cover_fractions_in(window, mosaic.size, mosaic.read)}
         return labels
 

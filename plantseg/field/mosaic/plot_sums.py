@@ -7,7 +7,7 @@ from statistics import fmean, median
 import numpy as np
 import shapely
 
-from plantseg.field.measure.quality import BY_PLOT, Doubt, withheld
+from plantseg.field.measure.quality import BY_PLOT, TOO_COARSE, Doubt, withheld
 from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
@@ -76,6 +76,8 @@ class PlotSums:
             known = summary.keys() - self.withheld[plot]
             row: Row = {PLOT_INDEX: plot, "imaged_m2": area, FLAGS: flags}
             row["imaged_fraction"] = round(seen / (within + beyond[plot - 1]), 6)
+            if TOO_COARSE in common:  # no empty cell would show it
+                flags.append(TOO_COARSE)
             if plot in cutting:
                 flags.append(EDGE_CUTS_PLANTS)
             if "plant_cover" in known:

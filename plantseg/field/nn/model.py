@@ -125,7 +125,11 @@ class PanopticModel(Model):
         output, padded = self.run_network(list(batch))
         size, (_, plants, leaves) = (batch.shape[1], batch.shape[2]), self._trained
         postprocess = QueryPostProcessor(self.settings, size, padded, plants, leaves)
-        extras = [{"capacity": np.array(self._capacity(padded))} for _ in batch]
+        # Label maps cannot show that they were made from NaN, so this is NaN then, and else 0.
+        logits = (level.layers[-1].class_logits for level in (output.plants, output.leaves))
+        checks = to_host((0 * torch.cat([x.flatten(1) for x in logits], 1)).float().sum(1))[0]
+        capacity = np.array(self._capacity(padded))
+        extras = [{"capacity": capacity, "nan_check": np.array(own)} for own in checks]
         if self.with_probabilities:
             maps = to_host(class_probabilities(output, padded)[:, : size[0], : size[1]])[0]
             extras = [own | {"probabilities": x} for own, x in zip(extras, maps, strict=True)]

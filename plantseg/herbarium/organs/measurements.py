@@ -98,7 +98,7 @@ LEAF_COUNT = Measurement[SheetMask](
     "counted blades",
     {"images": (COUNT, LEAF_MODEL)},
     _count,
-    totals=(COUNT,),
+    headline=(COUNT,),
     layer=LEAF_INSTANCES.name,
     flags=tuple(UNCOUNTED.values()),
 )
@@ -111,7 +111,7 @@ LEAF_SIZES = Measurement[SheetMask](
     _measure,
     SIZES | PARTS | MEDIANS,
     ratios=("solidity", "circularity"),
-    totals=(COUNT, "whole_leaves"),
+    headline=(COUNT, "whole_leaves"),
     version=2,
     options=LeafOptions,
     switch="leaves",

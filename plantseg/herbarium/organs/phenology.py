@@ -36,7 +36,7 @@ PHENOLOGY = Measurement[SheetMask](
     "flowers and fruit",
     {"images": (*PROBABILITIES.values(), *STATES.values()), "organs": COLUMNS},
     _measure,
-    totals=tuple(STATES.values()),
+    headline=tuple(STATES.values()),
     options=OrganOptions,
     switch="organs",
     layer=ORGAN_BOXES.name,

@@ -3,12 +3,11 @@
 Each network has a graph without weights, so any model file with that network can use it.
 """
 
-import ctypes
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,8 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel
 from plantseg.runtime.files import json_digest
-from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
+from plantseg.runtime.hardware import cpu_count, has_nvidia_driver
+from plantseg.runtime.pipeline import MAX_WORKERS
 from plantseg.task.predict import ModelSpec
 from plantseg.task.types import Arrays
 
@@ -57,7 +57,7 @@ class OnnxBackend:
 
     @contextmanager
     def shared_by(self, threads: int) -> Iterator[None]:
-        self._callers = threads
+        self._callers = min(threads, self.info.concurrency)  # the others wait their turn
         try:
             self._session()
             yield
@@ -125,9 +125,8 @@ def _is_cpu(device: str) -> bool:
 
 def _has_gpu_driver() -> bool:
     """Without one there is no need to ask torch for a GPU, which takes seconds."""
-    with suppress(OSError):
-        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
-    return sys.platform == "darwin" or any(map(os.path.exists, ["/dev/kfd", "/dev/dxg"]))  # ROCm
+    has_rocm = any(map(os.path.exists, ["/dev/kfd", "/dev/dxg"]))
+    return has_nvidia_driver() or has_rocm or sys.platform == "darwin"
 
 
 def _cores() -> int:

@@ -19,7 +19,8 @@ from plantseg.nn.device import (
 )
 from plantseg.nn.fusing import fuse_convolutions, has_bf16_kernels
 from plantseg.nn.model import Model
-from plantseg.runtime.pipeline import MAX_WORKERS, cpu_count
+from plantseg.runtime.hardware import cpu_count
+from plantseg.runtime.pipeline import MAX_WORKERS
 from plantseg.task.types import Arrays
 
 GPU_BATCH = 8

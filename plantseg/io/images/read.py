@@ -61,7 +61,8 @@ class Resolution(IntEnum):
 
     FINE = 0
     COARSE = 1  # the network still runs, but small parts are lost, and many pixels are mixed
-    TOO_COARSE = 2  # the network does not run
+    FORCED = 2  # too coarse, but --allow-coarse has the network run as for COARSE
+    TOO_COARSE = 3  # the network does not run
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ CROP_ROWS: Measurement[PanopticResult] = Measurement(
         **dict.fromkeys(["row_length_px", "gap_length_px"], RealUnit("length_m", 1, 0.01)),
         **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("spacing", "row_spacing")},
     },
-    totals=(ROWS, GAPS, "missing_plants"),
+    headline=(ROWS, GAPS, "missing_plants"),
     options=RowOptions,
     switch="rows",
     flags=(NO_ROWS, SQUARE_GRID),
