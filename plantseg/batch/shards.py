@@ -69,7 +69,8 @@ class SharedWork:
             with suppress(Stopped):
                 for outcome in step(Shard(ranks.place, ranks.count)):
                     if outcome.error:
-                        log.warning("%s", outcome.error)
+                        is_named = outcome.image.rpartition("/")[2] in outcome.error
+                        log.warning("%s%s", "" if is_named else f"{outcome.image}: ", outcome.error)
                     own.append(outcome)
             for outcomes, signal in ranks.gather((own, self._stop.signal)):
                 self.outcomes |= {outcome.image: outcome for outcome in outcomes}

@@ -27,7 +27,9 @@ def test_the_row_fails_and_the_next_run_tries_again(cli, monkeypatch, task, valu
 
     with monkeypatch.context() as patch:
         patch.setattr(OnnxBackend, "forward", forward)
-        assert cli(*command).code == 1
+        ran = cli(*command)
+    assert ran.code == 1
+    assert "a.png: the network's output" in ran.err
     assert all("is not finite" in row["error"] for row in by_image().values())
     assert contents("out", "*.png") == {}
     assert cli(*command).code == 0
