@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 from operator import itemgetter
 from pathlib import Path
+from string import ascii_lowercase
 
 from plantseg.errors import UsageError
 from plantseg.io.tables.user_table import find_column, read_user_table
@@ -16,8 +18,13 @@ PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parz(ellen?)?){_NO}
 PLOT_NAME = (*PLOT_NUMBER, "plot(name|code|label)", "name", "id", "label")
 RANGE, ROW, COLUMN = (
     f"(field)?({words}){_NO}?"
-    for words in ("range|rng", "row|linha|fila|reihe", "col|columna?|colonne|coluna|spalte|pass")
+    for words in (
+        "range|rng",
+        "row|linha|fila|reihe|positioncoordinatey",  # the last is BrAPI's
+        "col|columna?|colonne|coluna|spalte|pass|positioncoordinatex",
+    )
 )
+BLOCK = f"(rep|replicate|replication|block|bloc|blk){_NO}?"
 TREATMENT = (
     "(treatment|treat|trt|variety|cultivar|genotype|entry|hybrid|line|accession|germplasm"
     f"|tratami?ento|traitement|variété|variedade?|sorte)(name|code|id|{_NO})?"
@@ -30,6 +37,9 @@ HEADINGS = (
 THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. ']\d{3})+")
 WHOLE_NUMBER = re.compile(r"(|.{0,40}?\D)(\d{1,15})(?:[.,]00?)?")  # with any prefix
 USUAL = 0.8  # of the rows must share a prefix; in `A1` to `B9` it is part of the plot's place
+LETTERS = {letter: number for number, letter in enumerate(ascii_lowercase, 1)}
+_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+ROMAN = {"x" * (number // 10) + _UNITS[number % 10]: number for number in range(1, 40)}
 
 
 def named_like(columns: Iterable[str], *patterns: str) -> list[str]:
@@ -45,8 +55,9 @@ class FieldBook:
         headings = re.compile(f"^({'|'.join(named) or HEADINGS})$", re.IGNORECASE)
         self.path, self.rows = path, read_user_table(path, headings, encoding)
         self.columns = list(self.rows[0])
-        filled = [name for name in self.columns if any(row[name] for row in self.rows)]
+        filled = [name for name in self.columns if self._is_mostly_filled(name)]
         names = named_like(filled, *PLOT_NAME[: len(PLOT_NUMBER) + 1])
+        self.is_key_named = bool(key)
         self.keys = self._named(key) if key else self._places(filled) or names[:1]
         if not self.keys:
             raise UsageError(
@@ -62,17 +73,32 @@ class FieldBook:
     def numbers(self, column: str) -> list[int | None]:
         """Each row's number: 7 for `7`, `007`, `7.0`, or `P007` where nearly all are written so.
 
-        A range or a column may also be a letter.
+        A range or a column may also be a letter or a Roman numeral, if most of them are.
         """
         cells = [unicodedata.normalize("NFKC", row[column]).casefold() for row in self.rows]
-        cells = [re.sub(r"\D", "", x) if THOUSANDS.fullmatch(x) else x for x in cells]
-        found = [WHOLE_NUMBER.fullmatch(cell.lstrip("'")) for cell in cells]
-        prefixes = [match[1] for match in found if match]
-        if not prefixes and self.by_place:
-            return [ord(x) - ord("a") + 1 if re.fullmatch("[a-z]", x) else None for x in cells]
-        shared = (x for x, count in Counter(prefixes).items() if count >= USUAL * len(prefixes))
-        usual = next(shared, "")
-        return [int(match[2]) if match and match[1] == usual else None for match in found]
+        readings = [_in_digits(cells)]
+        if self.by_place:
+            readings += [list(map(notation.get, cells)) for notation in (ROMAN, LETTERS)]
+        unread = [numbers.count(None) for numbers in readings]
+        slips = 1 if len(cells) > 2 else 0  # `I` is a letter too, and one slip must not decide
+        return next(x for x, n in zip(readings, unread, strict=True) if n <= min(unread) + slips)
+
+    def grid_columns(self, ranges: int, columns: int) -> list[tuple[str, str]]:
+        """Pairs of columns with unknown headings, whose numbers could be each plot's place."""
+        known = named_like(self.columns, *PLOT_NAME, TREATMENT, BLOCK)
+        numbers = {name: self.numbers(name) for name in self.columns if name not in known}
+        along, across = (
+            [name for name, own in numbers.items() if len(set(own) - {None}) == count]
+            for count in (ranges, columns)
+        )
+        return [
+            (a, b)
+            for a, b in product(along, across)
+            if len(set(zip(numbers[a], numbers[b], strict=True))) >= ranges * columns
+        ]
+
+    def _is_mostly_filled(self, column: str) -> bool:
+        return 2 * sum(bool(row[column]) for row in self.rows) >= len(self.rows)
 
     def _named(self, key: str) -> list[str]:
         names = [key] if key in self.columns else [name.strip() for name in key.split(",")]
@@ -87,4 +113,16 @@ class FieldBook:
         """
         ranges, rows, across = (named_like(columns, x)[:1] for x in (RANGE, ROW, COLUMN))
         pairs = [x for x in (ranges + across, ranges + rows, rows + across) if len(x) == 2]
-        return max(pairs, key=lambda x: len(set(map(itemgetter(*x), self.rows))), default=[])
+        apart = [len(set(map(itemgetter(*pair), self.rows))) for pair in pairs]
+        # One plot more or fewer may be a slip, which must not change the pair.
+        return next((x for x, n in zip(pairs, apart, strict=True) if n >= max(apart) - 1), [])
+
+
+def _in_digits(cells: list[str]) -> list[int | None]:
+    cells = [re.sub(r"\D", "", x) if THOUSANDS.fullmatch(x) else x for x in cells]
+    found = [WHOLE_NUMBER.fullmatch(cell.lstrip("'")) for cell in cells]
+    prefixes = Counter(match[1] for match in found if match)
+    usual, count = max(prefixes.items(), key=itemgetter(1), default=("", 0))
+    if count < USUAL * prefixes.total() and not 2 < count == prefixes.total() - 1:
+        usual = ""
+    return [int(match[2]) if match and match[1] == usual else None for match in found]

@@ -1,22 +1,23 @@
 """Number the plots of a grid, and give each its row of the field book."""
 
 import logging
-import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from plantseg.errors import UsageError
 from plantseg.io.tables.write import Row
-from plantseg.trials.field_book import RANGE, FieldBook, named_like
+from plantseg.trials.field_book import RANGE, TREATMENT, FieldBook, named_like
+from plantseg.trials.plot_numbers import place_numbers, plot_numbers
 
 log = logging.getLogger(__name__)
 
 SERPENTINE, ROW_WISE = NUMBERINGS = ("serpentine", "row-wise")
 OWN = ("plot", "range", "column")
 NO_PLOT, NO_ROW = "row is not in the grid", "plot is not in the field book"
-STEPS = (100, 1000, 10, 10_000)  # from block to block, as in 101 to 112 and 201 to 212
-SIZES_TRIED = 8  # of a block, for each step
+
+Cells = dict[str, str]  # a row of the book
 
 
 @dataclass
@@ -30,17 +31,15 @@ class Numbered:
 def number_plots(
     ranges: int, columns: int, numbering: str | None, first: int | None, book: FieldBook | None
 ) -> Numbered:
-    if book and not book.by_place and not numbering and min(ranges, columns) > 1:
-        raise UsageError(
-            f"{book.path} has no range and column, so say how its plots are numbered: --numbering "
-            f"{SERPENTINE} (to and fro), or --numbering {ROW_WISE} (each range from the same side)"
-        )
     order = np.arange(ranges * columns).reshape(ranges, columns)
     if numbering != ROW_WISE:
         order[1::2] = order[1::2, ::-1]
     walk = order.ravel().tolist()
     written = book.numbers(book.keys[0]) if book and not book.by_place else []
-    numbers = _sequence({n for n in written if n is not None}, len(walk), columns, first)
+    numbers = plot_numbers([n for n in written if n is not None], len(walk), columns, first)
+    if numbers is None:
+        assert book
+        raise _unclear_numbers(book, written, len(walk), first)
     by_index = dict(zip(walk, numbers, strict=True))
     plots: list[Row] = [
         {"plot": str(by_index[index]), "range": index // columns + 1, "column": index % columns + 1}
@@ -49,75 +48,98 @@ def number_plots(
     if not book:
         return Numbered(plots, walk)
     if book.by_place:
-        indices = _by_place(book, plots, ranges, columns)
-    else:
-        index_of: dict[int | None, int] = {n: index for index, n in by_index.items()}
-        indices = [index_of.get(n) for n in written]
+        return Numbered(plots, walk, _join(plots, book, _by_place(book, plots, ranges, columns)))
+
+    index_of: dict[int | None, int] = {n: index for index, n in by_index.items()}
+    indices = [index_of.get(n) for n in written]
+    if min(ranges, columns) > 1:
+        _check_path(book, indices, ranges, columns, numbering)
     misplaced = sum(
         index is not None and stated not in (None, plots[index]["range"])
-        for column in named_like(book.columns, RANGE)[:1] * (not book.by_place)
+        for column in named_like(book.columns, RANGE)[:1]
         for index, stated in zip(indices, book.numbers(column), strict=True)
     )
     return Numbered(plots, walk, _join(plots, book, indices), misplaced)
 
 
-def _sequence(written: set[int], count: int, columns: int, first: int | None) -> list[int]:
-    """The regular run of numbers that holds most of those in the book; the simplest, in a tie.
+def _unclear_numbers(
+    book: FieldBook, written: list[int | None], count: int, first: int | None
+) -> UsageError:
+    known = sorted({n for n in written if n is not None})
+    advice = "add each plot's range and column to it"
+    if first is None:
+        advice = f"give the number at the first corner with --first-plot, or {advice}"
+    return UsageError(
+        f"the numbers under {book.keys[0]} in {book.path}, {len(known):,} from {known[0]} to "
+        f"{known[-1]}, could lie on {count:,} plots in more than one way; {advice}"
+    )
 
-    Numbers are never just taken in order, as one that is mistyped would then shift the others.
-    """
-    lowest, steps = min(written, default=1), np.arange(count)
-    firsts = [1, (lowest - 1) // 100 * 100 + 1, lowest] if first is None else [first]
-    if not written:
-        return list(range(firsts[0], firsts[0] + count))
-    known, runs = np.array(list(written), int), [steps]
-    for step in STEPS:
-        fullest = np.unique(known // step, return_counts=True)[1].max()
-        sizes = np.arange(2, min(count, step))
-        sizes = sizes[(sizes % columns == 0) | (count % sizes == 0)]
-        likely = sizes[np.argsort(abs(sizes - fullest), kind="stable")[:SIZES_TRIED]]
-        likely = likely[np.lexsort((likely, likely % columns > 0))]
-        runs += [steps // size * step + steps % size for size in likely]
-    candidates = (start + run for start in firsts for run in runs)
-    return list(max(candidates, key=lambda numbers: np.isin(numbers, known).sum()).tolist())
+
+def _check_path(
+    book: FieldBook, indices: list[int | None], ranges: int, columns: int, numbering: str | None
+) -> None:
+    """A book that is joined by number needs a path, which its own columns must not contradict."""
+    pairs = [] if book.is_key_named else book.grid_columns(ranges, columns)
+
+    def follows(across: str) -> bool:
+        """Whether the plots in each column of the grid share their value, but for one slip."""
+        steps = zip(indices, book.numbers(across), strict=True)
+        return len({(i % columns, value) for i, value in steps if i is not None}) <= columns + 1
+
+    if pairs and not (numbering and any(follows(across) for _, across in pairs)):
+        along, across = pairs[0]
+        raise UsageError(
+            f"{along} and {across} in {book.path} look like each plot's range and column; join by "
+            f'them with --field-book-key "{along},{across}", or by number with '
+            f'--field-book-key "{book.keys[0]}" and --numbering'
+        )
+    if not numbering:
+        raise UsageError(
+            f"{book.path} has no range and column, so say how its plots are numbered: --numbering "
+            f"{SERPENTINE} (to and fro), or --numbering {ROW_WISE} (each range from the same side)"
+        )
 
 
 def _by_place(book: FieldBook, plots: list[Row], ranges: int, columns: int) -> list[int | None]:
     """Each row's plot. A trial at ranges 11 to 14, or at rows 1, 3 and 5, takes those numbers."""
     places = [book.numbers(key) for key in book.keys]
-    used = [sorted({n for n in numbers if n is not None}) or [1] for numbers in places]
-    strides = [math.gcd(*(n - own[0] for n in own)) or 1 for own in used]
-    spans = [(own[-1] - own[0]) // stride + 1 for own, stride in zip(used, strides, strict=True)]
-    if spans == [columns, ranges] and ranges != columns:
+    written = [[n for n in numbers if n is not None] for numbers in places]
+
+    def rows_held(*counts: int) -> int:
+        ranked = (Counter(x).most_common(n) for x, n in zip(written, counts, strict=True))
+        return sum(times for own in ranked for _, times in own)
+
+    if rows_held(columns, ranges) > rows_held(ranges, columns):
+        found = " and ".join(f"{len(set(written[i]))} values of {book.keys[i]}" for i in (0, 1))
         raise UsageError(
-            f"{book.path} has {columns} values of {book.keys[0]} and {ranges} of {book.keys[1]}; "
+            f"{book.path} has {found}; "
             "swap --ranges and --columns, or name the two with --field-book-key RANGE,COLUMN"
         )
-    for axis, (name, count) in enumerate(zip(OWN[1:], (ranges, columns), strict=True)):
-        first, last = used[axis][0], used[axis][-1]
-        if spans[axis] == count and (first, last) != (1, count):
-            log.info("The %ss are numbered from %d to %d, as in %s.", name, first, last, book.path)
-            for plot in plots:
-                plot[name] = first + (plot[name] - 1) * strides[axis]
+    for name, count, key, own in zip(OWN[1:], (ranges, columns), book.keys, written, strict=True):
+        if not own or not (numbers := place_numbers(own, count)):
+            cells = ", ".join(dict.fromkeys(row[key] for row in book.rows))
+            raise UsageError(
+                f"cannot tell which of the grid's {count} {name}s is meant by each {key} in "
+                f"{book.path} ({cells:.100}); check --{name}s, or number them from 1 to {count}"
+            )
+        if (numbers[0], numbers[-1]) != (1, count):
+            message = "The %ss are numbered from %d to %d, as in %s."
+            log.info(message, name, numbers[0], numbers[-1], book.path)
+        for plot in plots:
+            plot[name] = numbers[plot[name] - 1]
     index_at = {(plot["range"], plot["column"]): index for index, plot in enumerate(plots)}
     return list(map(index_at.get, zip(*places, strict=True)))
 
 
 def _join(plots: list[Row], book: FieldBook, indices: list[int | None]) -> list[Row]:
     """Add the book's columns to the plots, and return what is left over on either side."""
-    found: dict[int, dict[str, str]] = {}
-    for index, row in zip(indices, book.rows, strict=True):
-        if index is not None and found.setdefault(index, row) != row:
-            place = " and ".join(f"{key} {row[key]}" for key in book.keys)
-            raise UsageError(
-                f"{book.path} has different rows for {place}; keep only those of this site and "
-                "season, or name another column, or two as RANGE,COLUMN, with --field-book-key"
-            )
+    found = _one_row_each(book, indices)
     if not found:
         example = ", ".join(f"{key} {book.rows[0][key]!r}" for key in book.keys)
+        advice = "--ranges and --columns" if book.by_place else "--first-plot"
         raise UsageError(
             f"no row of {book.path}, such as {example}, is a plot of the grid; "
-            "check --field-book-key and --first-plot"
+            f"check --field-book-key and {advice}"
         )
     for index, plot in enumerate(plots):
         if book.name_column and (name := found.get(index, {}).get(book.name_column)):
@@ -125,7 +147,7 @@ def _join(plots: list[Row], book: FieldBook, indices: list[int | None]) -> list[
         elif book.name_column and book.by_place:  # a number of ours might be another plot's
             plot["plot"] = f"R{plot['range']}C{plot['column']}"
 
-    names = _column_names(book, [(plots[index], row) for index, row in found.items()])
+    names = _column_names([(plots[index], row) for index, row in found.items()])
     left = [{"problem": NO_ROW} | plot for index, plot in enumerate(plots) if index not in found]
     for index, plot in enumerate(plots):
         plot |= {name: found.get(index, {}).get(column, "") for column, name in names.items()}
@@ -136,12 +158,47 @@ def _join(plots: list[Row], book: FieldBook, indices: list[int | None]) -> list[
     ]
 
 
-def _column_names(book: FieldBook, joined: list[tuple[Row, dict[str, str]]]) -> dict[str, str]:
+def _one_row_each(book: FieldBook, indices: list[int | None]) -> dict[int, Cells]:
+    """By plot. A book may have a row for each trait, which then agree on what the plot is."""
+    grouped: dict[int, list[Cells]] = defaultdict(list)
+    for index, row in zip(indices, book.rows, strict=True):
+        if index is not None:
+            grouped[index].append(row)
+    several = [rows for rows in grouped.values() if any(row != rows[0] for row in rows)]
+    identifying = {book.name_column, *named_like(book.columns, TREATMENT)}
+    differing: Counter[str] = Counter()  # by column, in how many plots
+    for rows in several:
+        columns = [name for name in book.columns if len(_values(rows, name)) > 1]
+        # Where it is the only such plot, another plot's number was mistyped as its own.
+        if len(several) == 1 or identifying.intersection(columns):
+            place = " and ".join(f"{key} {rows[-1][key]}" for key in book.keys)
+            raise UsageError(
+                f"{book.path} has different rows for {place}; correct any slip, keep only one "
+                "site and season, or name other columns to join by with --field-book-key"
+            )
+        differing.update(columns)
+    if differing:
+        message = "%s has several rows for a plot. What differs among them is left out: %s."
+        log.warning(message, book.path, ", ".join(differing))
+    kept = [name for name in book.columns if differing[name] <= 1]  # one slip costs one cell
+    return {
+        index: {name: own.pop() if len(own := _values(rows, name)) == 1 else "" for name in kept}
+        for index, rows in grouped.items()
+    }
+
+
+def _values(rows: list[Cells], column: str) -> set[str]:
+    return {row[column] for row in rows} - {""}
+
+
+def _column_names(joined: list[tuple[Row, Cells]]) -> dict[str, str]:
     """One of the book's that is named as one of ours is left out, unless it says something else."""
-    names, taken = {}, {*OWN, "problem", *map(str.casefold, book.columns)}
-    for column in book.columns:
+    columns = list(joined[0][1])
+    names, taken = {}, {*OWN, "problem", *map(str.casefold, columns)}
+    slips = 1 if len(joined) > 2 else 0
+    for column in columns:
         own, name = column.casefold(), column
-        if own in OWN and all(row[column] == str(plot[own]) for plot, row in joined):
+        if own in OWN and sum(row[column] != str(plot[own]) for plot, row in joined) <= slips:
             continue
         while own in (*OWN, "problem") and name.casefold() in taken:
             name = f"book_{name}"
