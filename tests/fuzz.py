@@ -112,7 +112,7 @@ def plot_seeds(folder):
     import geopandas
 
     ring = [[9.0, 50.0], [9.1, 50.0], [9.1, 50.1], [9.0, 50.0]]
-    shapes = [("Polygon", [ring]), ("MultiPolygon", [[ring, ring]])]
+    shapes = [("Polygon", [ring]), ("MultiPolygon", [[ring]])]
     features = [
         {"type": "Feature", "id": 1, "properties": {"name": "10:01", "rep": rep}}
         | {"geometry": {"type": kind, "coordinates": points}}

@@ -88,6 +88,20 @@ def darwin_core_members(rows, folder=""):
     }
 
 
+def archive_members(*tables):
+    """The core and then its extensions, each as its kind, its ids and its columns by term."""
+    members, described = {}, ""
+    for index, (kind, ids, columns) in enumerate(tables):
+        tag, key = ("extension", "coreid") if index else ("core", "id")
+        fields = "".join(f'<field index="{i}" term="t/{x}"/>' for i, x in enumerate(columns, 1))
+        described += (
+            f'<{tag} rowType="t/{kind}"><files><location>{kind}.csv</location></files>'
+            f'<{key} index="0"/>{fields}</{tag}>'
+        )
+        members[f"{kind}.csv"] = "\n".join(map(",".join, zip(ids, *columns.values(), strict=True)))
+    return members | {"meta.xml": f"<archive>{described}</archive>"}
+
+
 def encoded(pixels, kind, **options):
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, kind, **options)

@@ -94,6 +94,7 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
 
     from plantseg.geo.ground import to_map
     from plantseg.geo.mosaic import crs_of, open_raster
+    from plantseg.geo.reprojection import reproject
     from plantseg.trials.plot_file import read_features
 
     points, attributes = read_features(path, layer, "--examples")
@@ -110,10 +111,12 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
             continue
         if crs and not points.crs:
             raise UsageError(f"{path} has no CRS; is its .prj missing?")
-        try:  # an engineering CRS cannot be transformed
-            own = points.to_crs(crs) if crs and not crs.is_engineering else points
+        try:
+            own, doubt = reproject(points, crs) if crs else (points, None)
         except ProjError as error:
             raise UsageError(f"cannot bring {path} to the CRS of {mosaic}") from error
+        if doubt:
+            log.warning("%s Save %s in the CRS of %s.", doubt, path, image)
         for index, (x, y) in enumerate(to_map(~transform, own.get_coordinates().to_numpy())):
             if 0 <= x < width and 0 <= y < height:
                 found[image].append(Example(int(y), int(x), kinds[index]))

@@ -7,6 +7,7 @@ from typing import Any
 from plantseg.batch.options import Request, request_type
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import COLUMN
+from plantseg.io.tables.metadata import listed_files
 from plantseg.runtime.files import absolute, relative
 from plantseg.store.folder import Store
 
@@ -18,8 +19,8 @@ def options_to_keep(request: Request, folder: Path) -> dict[str, Any]:
     kept = {}
     for name, field in type(request).model_fields.items():
         value = getattr(request, name)
-        if isinstance(value, Path):
-            value = {"places": [relative(value, folder), str(absolute(value))]}
+        if files := [{"places": [relative(x, folder), str(absolute(x))]} for x in files_in(value)]:
+            value = files if isinstance(value, list) else files[0]
         if request.about(name).kept and value != field.default:
             kept[name] = value
     return kept
@@ -31,7 +32,7 @@ def kept_options(store: Store, command: str) -> dict[str, Any]:
     for name, value in store.options.items():
         about = model.about(name) if name in model.model_fields else None
         if about and about.kept and about.needs in (None, *store.options):
-            kept[name] = _find(value["places"], store.folder) if isinstance(value, dict) else value
+            kept[name] = _restored(value, store.folder)
     return kept
 
 
@@ -41,11 +42,12 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
     replaced = set(given) | (SCALES if any(given.get(name) for name in SCALES) else set())
     turned_off = {name for name, value in given.items() if value is None}
     # Another file has its own encoding, layers and columns.
-    files = {name: value for name, value in kept.items() if isinstance(value, Path)}
     other_files = {
         name
-        for name, path in files.items()
-        if given.get(name) and path.exists() and absolute(Path(given[name])) != absolute(path)
+        for name, value in kept.items()
+        if given.get(name)
+        and any(path.exists() for path in files_in(value))
+        and not set(map(absolute, files_in(value))) & set(map(absolute, listed_files(given[name])))
     }
     for name, value in list(kept.items()):
         is_column = name in SCALES and str(value).startswith(COLUMN)
@@ -56,14 +58,23 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
             or ("metadata" if is_column else needs) in turned_off
         ):
             del kept[name]
-        elif isinstance(value, Path) and not value.exists():
+        elif gone := [path for path in files_in(value) if not path.exists()]:
             raise UsageError(
-                f"{store.folder} keeps {model.flag(name)} {value}, which is gone; "
+                f"{store.folder} keeps {model.flag(name)} {gone[0]}, which is gone; "
                 f"give its new place, or pass {model.flag(name, on=False)}"
             )
     return model(**kept, **given)
 
 
-def _find(places: list[str], folder: Path) -> Path:
-    paths = [Path(relative(absolute(folder / place), Path())) for place in places]
+def files_in(value: object) -> list[Path]:
+    """Those that an option names."""
+    return [x for x in (value if isinstance(value, list) else [value]) if isinstance(x, Path)]
+
+
+def _restored(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_restored(item, folder) for item in value]
+    if not isinstance(value, dict):
+        return value
+    paths = [Path(relative(absolute(folder / place), Path())) for place in value["places"]]
     return next((path for path in paths if path.exists()), paths[0])

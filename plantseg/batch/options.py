@@ -88,9 +88,10 @@ class Request(TrialOptions):
         bool, Option("Read GeoTIFFs as plain images.", group=MOSAICS)
     ] = False
     metadata: Annotated[
-        Path | None,
+        Path | list[Path] | None,
         Option(
-            "A CSV file, workbook or Darwin Core Archive, joined by file name or barcode.",
+            "A CSV file, workbook or Darwin Core Archive, joined by file name or barcode. "
+            "May be repeated.",
             "FILE",
             COLUMNS,
         ),
@@ -177,6 +178,11 @@ class Request(TrialOptions):
                 f"--bands takes red, green and blue, as 3,2,1, and then any infrared; not {text}"
             )
         return text
+
+    @field_validator("metadata")
+    @classmethod
+    def _one_file_stands_alone(cls, files: Path | list[Path] | None) -> Path | list[Path] | None:
+        return files[0] if isinstance(files, list) and len(files) == 1 else files or None
 
     @model_validator(mode="after")
     def _each_has_what_it_needs(self) -> Self:

@@ -13,7 +13,7 @@ from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.example_folder import reviewed_examples
 from plantseg.batch.exports import export_names
 from plantseg.batch.inputs import continues
-from plantseg.batch.kept_options import with_kept_options
+from plantseg.batch.kept_options import files_in, with_kept_options
 from plantseg.batch.mosaic_inputs import MosaicInputs
 from plantseg.batch.options import request_type
 from plantseg.batch.outputs import Outputs
@@ -28,7 +28,7 @@ from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
 from plantseg.io.images.geotiff import sidecars
 from plantseg.io.images.read import LoadedImage, Resolution, read_image
-from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.metadata import UNUSED, Metadata
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.files import file_digest, file_hash, json_digest
 from plantseg.runtime.world import World
@@ -109,6 +109,8 @@ class Plan(Batch):
         self.job = self._job()
         self.key = job_key(self.job)
         self.plot_table = self.read_plots()
+        if self.plot_table:
+            self.plot_table.check()
         self.examples = self._read_examples()
         self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
@@ -116,12 +118,13 @@ class Plan(Batch):
         tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
         self.report_files = [
             *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
+            *([UNUSED] if request.metadata and not self.reports else []),
             *self._merged_maps(),
             *export_names(request, out, self.outputs, self.images),
         ]
         written = (out / name for name in (*self._image_files(), *self.report_files))
         sources = (self.root / image for image in self._everything)
-        named_files = (value for _, value in request if isinstance(value, Path))
+        named_files = (path for _, value in request for path in files_in(value))
         read = (path for path in named_files if path != request.exports.submission)
         refuse_inputs(written, *sources, *read)
 

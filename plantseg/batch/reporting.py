@@ -10,6 +10,7 @@ from typing import Any
 
 from plantseg.batch.exports import write_coco, write_submission
 from plantseg.batch.image_job import ImageJob, Outcome
+from plantseg.batch.kept_options import files_in
 from plantseg.batch.mosaic.cards import map_cards
 from plantseg.batch.mosaic.tiles import discard_other_mosaics
 from plantseg.batch.plan import Plan
@@ -17,7 +18,8 @@ from plantseg.batch.rows import asked_row
 from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
 from plantseg.datasets.formats.coco import COCO_NAME
-from plantseg.io.tables.write import Row
+from plantseg.io.tables.metadata import UNUSED, UNUSED_COLUMNS
+from plantseg.io.tables.write import Row, write_table
 from plantseg.reports.page import MAX_ROWS, Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
@@ -63,7 +65,7 @@ def write_reports(
     if summary.flags:
         listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
-    dates = flight_dates(summary.mosaics, plan.metadata)
+    dates = flight_dates(summary.mosaics, plan.metadata, plan.root)
     mosaics = {image: summary.mosaics[image] for image in dates}
     plots, trial = _write_trial(plan, summary, dates)
     zones = [] if plan.request.shard else _write_spray_zones(plan, mosaics, summary.plots)
@@ -125,13 +127,12 @@ def write_reports(
 
 def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) -> Summary:
     tables, summary = TableFiles(plan, plan.reports, plan.plot_table), Summary(plan.asked)
-    names, unjoined = _metadata_names(plan, tables), []
+    names, barcodes = _metadata_names(plan, tables), {}
 
     def listed(image: str) -> Listed:
         record = None if image in errors else ImageRecord.load(plan.store, image)
-        entry = plan.metadata.of(image, asked_row(plan, record).get(BARCODE, ()) if record else ())
-        if plan.metadata.by_barcode and not entry:
-            unjoined.append(image)
+        barcodes[image] = asked_row(plan, record).get(BARCODE, ()) if record else ()
+        entry = plan.metadata.of(image, barcodes[image])
         cells = {names[column]: value for column, value in entry.items()}
         error = errors.get(image, "it has no record")
         return Listed(image, record, error, cells, plan.scales.of(entry))
@@ -142,8 +143,20 @@ def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) 
             plan.verdicts.refresh()
             collect_notes(plan)
         tables.write(map(listed, images), list(names.values()), summary.add)
-    plan.metadata.warn_of(unjoined)
+    if plan.metadata.by_barcode:
+        plan.metadata.warn_of(barcodes)
+    if not plan.reports:
+        _write_unused_rows(plan, dict.fromkeys(plan.images, ()) | barcodes)
     return summary
+
+
+def _write_unused_rows(plan: Plan, barcodes: Mapping[str, Sequence[str]]) -> None:
+    if unused := plan.metadata.unused(barcodes):
+        with plan.store.replacing(UNUSED) as path:
+            write_table(path, UNUSED_COLUMNS, unused)
+        log.info("Rows of --metadata that fit no image: %d. See %s.", len(unused), UNUSED)
+    elif plan.store.wrote(UNUSED):
+        plan.store.remove(UNUSED)
 
 
 def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
@@ -250,7 +263,7 @@ def _settings(plan: Plan) -> dict[str, Any]:
     """All the options, less those that the report has in other places or another form."""
     elsewhere = {"model", "task", "settings", "dpi", "device", "precision", "fail_over"}
     options = {
-        name: str(value) if isinstance(value, Path) else value
+        name: ", ".join(map(str, files_in(value))) or value
         for name, value in plan.request
         if name not in elsewhere
     }

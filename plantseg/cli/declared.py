@@ -77,4 +77,6 @@ def _kind(annotation: Any, repeats: bool) -> Any:
     kinds = get_args(annotation) or (annotation,)
     if repeats:
         return list[str]
+    if list[Path] in kinds:
+        return list[Path]
     return next(kind for kind in (str, Path, float, int) if kind in kinds)

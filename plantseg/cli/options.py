@@ -71,11 +71,12 @@ Overwrite = Annotated[
 Json = Annotated[bool, Option("--json", help="Print report.json on standard output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 MetadataFile = Annotated[
-    Path | None,
+    list[Path] | None,
     Option(
         "--metadata",
         metavar="FILE",
-        help="A CSV file, workbook or Darwin Core Archive, joined by file name or barcode.",
+        help="A CSV file, workbook or Darwin Core Archive, joined by file name or barcode. "
+        "May be repeated.",
     ),
 ]
 MetadataKey = Annotated[

@@ -15,7 +15,7 @@ from plantseg.evaluation.summary import SUMMARY_FILES, save_summary, summarise
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import find_model
 from plantseg.inference.predictor import Predictor
-from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.metadata import Files, Metadata, listed_files
 from plantseg.io.text import UTF8
 from plantseg.reports.report import Report
 from plantseg.runtime.files import listed
@@ -42,7 +42,7 @@ def evaluate(
     fail_under: Assignments = None,
     fail_over: Assignments = None,
     fail_on_regression: Assignments = None,
-    metadata: str | Path | None = None,
+    metadata: Files = None,
     metadata_key: str | None = None,
     encoding: str = UTF8,
     by: str | None = None,
@@ -119,7 +119,7 @@ def evaluate(
     if several:
         files = [*SUMMARY_FILES, *(f"{name}/{file}" for name in names for file in SCORE_FILES)]
     outputs = [out, *(out / name for name in (*files, *(names if several else ())))]
-    refuse_inputs(outputs, *roots, model, baseline, saved, metadata)
+    refuse_inputs(outputs, *roots, model, baseline, saved, *listed_files(metadata))
     # Scores of other data are another job's. Those of another split or model are set aside.
     scored = [opened[0].name, found.identity.name if found else str(saved)]
     job = {"command": "eval", "inputs": describe_inputs(roots, out), "scored": scored}
@@ -129,7 +129,7 @@ def evaluate(
     described = options.describe() | {
         "baseline": other and other.identity.name,
         "predictions": saved and str(saved),
-        "metadata": metadata and str(metadata),
+        "metadata": ", ".join(map(str, listed_files(metadata))) or None,
         "by": by,
     }
     with store.open(job, files, overwrite, update=lambda j: {**j, **same}), StopRequest() as stop:

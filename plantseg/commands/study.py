@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from plantseg.commands.arguments import command
+from plantseg.io.tables.metadata import Files
 from plantseg.io.text import UTF8
 from plantseg.nn.device import choose_compute
 from plantseg.reports.report import Report
@@ -22,7 +23,7 @@ def study(
     data: str | Path | None = None,
     out: str | Path | None = None,
     settings: Assignments = None,
-    metadata: str | Path | None = None,
+    metadata: Files = None,
     metadata_key: str | None = None,
     encoding: str = UTF8,
     shard: str | None = None,

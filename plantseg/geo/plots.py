@@ -1,7 +1,8 @@
 """Plot polygons and attributes, and their projection into a mosaic's pixels."""
 
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,18 +11,25 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import shapely
+from affine import Affine
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 
-from plantseg.errors import BadFileError
-from plantseg.geo.ground import WGS84, to_map
-from plantseg.geo.mosaic import Mosaic
+from plantseg.errors import BadFileError, UsageError
+from plantseg.geo.ground import WGS84, pixel_on_ground, to_map
+from plantseg.geo.mosaic import Mosaic, crs_of, open_raster
+from plantseg.geo.reprojection import Reprojected, reproject
 from plantseg.imaging.polygons import centres_inside
 from plantseg.imaging.tiling import Window
+from plantseg.io.images.read import Size
 from plantseg.runtime.files import digest
+
+log = logging.getLogger(__name__)
 
 # In pixels. It takes a point off the edge that two plots share, so that it counts in just one.
 NUDGE = (-1e-4, -1e-4 / math.pi)
 POINTS_AT_ONCE = 50_000
+FAR = 1000  # metres; a flight does not miss all its plots by more
 
 
 class PlacedPlots:
@@ -90,18 +98,51 @@ class Plots:
 
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
         """Where neither has a CRS, they are taken to share their coordinates."""
-        outlines = self.outlines
-        if (outlines.crs is None) != (mosaic.crs is None):
-            lacking = self.path if outlines.crs is None else mosaic.path
-            raise BadFileError(f"cannot lay the plots on {mosaic.path}, as {lacking} has no CRS")
-        try:
-            # An engineering CRS cannot be transformed, and loses its datum's name in a TIFF.
-            if mosaic.crs and not (mosaic.crs.is_engineering and outlines.crs.is_engineering):
-                outlines = outlines.to_crs(mosaic.crs)
-        except ProjError as error:
-            raise BadFileError(f"cannot bring {self.path} to the CRS of {mosaic.path}") from error
+        outlines = self._in_crs_of(mosaic.path, mosaic.crs).shapes
         shapes = shapely.transform(_placeable(outlines), partial(to_map, ~mosaic.transform))
         return PlacedPlots(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+
+    def check_against(self, mosaics: Iterable[Path]) -> None:
+        """Refuse plots that cannot be this trial's, and warn if they can be placed only roughly."""
+        distances, doubts = {}, set()
+        for path in mosaics:
+            with suppress(BadFileError), open_raster(path) as file:  # or it gets a failed row
+                if not (crs := crs_of(path, file)):
+                    continue
+                if self.outlines.crs is None:
+                    raise UsageError(f"{self.path} has no CRS; is its .prj missing?")
+                outlines, doubt = self._in_crs_of(path, crs)
+                doubts.add(doubt)
+                distances[path] = _metres_away(outlines, crs, file.transform, file.shape)
+        nearest = min(distances, key=distances.__getitem__, default=None)
+        if nearest and (metres := distances[nearest]) > FAR:
+            how_far = f"{metres / 1000:,.1f} km" if metres < math.inf else "very far"
+            raise UsageError(
+                f"the plots of {self.path} lie {how_far} from {nearest}; either their CRS, "
+                f"{self.outlines.crs.name}, is wrong (as with another UTM zone, or with longitude "
+                "and latitude swapped), or they are another site's"
+            )
+        for doubt in sorted(filter(None, doubts)):
+            log.warning("%s Check the plots in the report, or draw them on the mosaic.", doubt)
+
+    def _in_crs_of(self, mosaic: Path, crs: CRS | None) -> Reprojected:
+        if (self.outlines.crs is None) != (crs is None):
+            lacking = self.path if self.outlines.crs is None else mosaic
+            raise BadFileError(f"cannot lay the plots on {mosaic}, as {lacking} has no CRS")
+        try:
+            return reproject(self.outlines, crs) if crs else Reprojected(self.outlines)
+        except ProjError as error:
+            raise BadFileError(f"cannot bring {self.path} to the CRS of {mosaic}") from error
+
+
+def _metres_away(outlines: geopandas.GeoSeries, crs: CRS, transform: Affine, size: Size) -> float:
+    """From a mosaic to the nearest plot, by the scale at the mosaic's centre."""
+    pixel = pixel_on_ground(crs, transform, size)
+    if pixel is None:
+        return 0
+    shapes = shapely.transform(_placeable(outlines), lambda x: to_map(~transform, x) @ pixel.T)
+    mosaic = shapely.transform(shapely.box(0, 0, *size[::-1]), lambda x: x @ pixel.T)
+    return float(np.fmin.reduce(shapely.distance(shapes, mosaic), initial=math.inf))
 
 
 def _placeable(outlines: geopandas.GeoSeries) -> np.ndarray:

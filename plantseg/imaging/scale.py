@@ -73,7 +73,7 @@ class Scale:
             return cls(source, column=str(value).removeprefix(COLUMN))
         if not (millimetres := _millimetres(source, value)):
             words = "`file`, `column:NAME`" if source == "dpi" else "`column:NAME`"
-            raise UsageError(f"--{source} takes {words} or a number above 0, not {value}")
+            raise UsageError(f"--{source} takes {words} or a plain number above 0, not {value}")
         return cls(source, millimetres)
 
     def from_cell(self, cell: str) -> "Scale | None":
@@ -81,8 +81,6 @@ class Scale:
         if (cell := cell.strip()).casefold() in MISSING:
             return Scale()
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):  # a thousand times more in some countries
-            return None
-        if self.source == "dpi" and re.fullmatch(r"[1-9]\.\d00", cell):  # and this in others
             return None
         millimetres = _millimetres(str(self.source), cell.replace(",", "."))
         return Scale("metadata", millimetres) if millimetres else None
@@ -127,6 +125,9 @@ def is_square(pixel: Sequence[float]) -> bool:
 
 
 def _millimetres(source: str, value: float | str) -> float | None:
+    # In much of Europe, 1.200 is a thousand times more. Unlike 72.009, it is no likely dpi.
+    if source == "dpi" and re.fullmatch(r"[1-9]\.\d{3}|[1-9]\d\.\d00", str(value)):
+        return None
     try:
         number = float(value)
     except ValueError:

@@ -3,7 +3,9 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -11,6 +13,11 @@ T = TypeVar("T")
 # Names that a camera or a database made up, whose digits are no catalogue number.
 MADE_UP = re.compile(r"_?(img|dsc[nf]?|pxl|scan)[\W_]?\d+|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 CODE = re.compile(r"(?<![a-z])([a-z]*)[\W_]?(\d{5,})")  # any letters before a number, and that
+# 2026-05-15 or 20260515, which may run on into a time, as in 202605151030.
+YEAR_FIRST = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)"
+    r"(?:[-_./](\d\d?)[-_./](\d\d?)|(\d\d)(\d\d)(?:(?:[01]\d|2[0-3])(?:[0-5]\d){1,2})?)(?!\d)"
+)
 
 
 class NameIndex(Generic[T]):
@@ -57,6 +64,13 @@ def names_another_code(path: str, barcodes: Iterable[str]) -> bool:
                 return False
             alike |= len(own_digits) == len(digits)
     return alike
+
+
+def dates_in(text: str) -> Iterator[tuple[date, range]]:
+    """Each date that starts with its year, and where it stands."""
+    for match in YEAR_FIRST.finditer(text):
+        with suppress(ValueError):
+            yield date(*map(int, filter(None, match.groups()))), range(*match.span())
 
 
 def natural_key(name: str) -> list[tuple[int, str]]:

@@ -1,6 +1,7 @@
 """Read a user's file, and decode its text. No encoding is ever guessed."""
 
 import codecs
+import re
 from pathlib import Path
 
 from plantseg.errors import UsageError
@@ -12,6 +13,8 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 SIGNATURE = 12  # characters; binary formats have a NUL among them
+# How R, pandas, databases and spreadsheets write that there is no value. `Na` is sodium.
+MISSING = re.compile(r"|NA|N/A|n/a|NaN|nan|NULL|null|#N/A|#[A-Z/0]+[!?]")
 MAX_BYTES = 2 * 10**9  # for a file that is read into memory
 
 

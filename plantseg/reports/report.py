@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import signal
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     import pandas
 
 REPORT_NAME, PAGE_NAME = REPORT_FILES = ("report.json", "report.html")
+LABEL_COLUMNS = re.compile(r"(plot|name|id|code|label|number|entry|treatment)$", re.IGNORECASE)
+NO_NUMBER = r"0\d.*|\d{16,}|\d+[eE]\d+"  # leading zeros, more digits than a float has, or 12E3
 
 
 class ModelIdentity(BaseModel):
@@ -83,8 +86,7 @@ class Report(BaseModel):
         if name not in names:
             raise UsageError(f"there is no table {name!r}; there is {', '.join(names) or 'none'}")
         read = partial(pandas.read_csv, Path(self.out, f"{name}.csv"), keep_default_na=False)
-        # A barcode or a plot's name may look like a number, and must keep its leading zeros.
-        texts = [k for k, cells in read(dtype=str).items() if cells.str.match(r"0\d").any()]
+        texts = [name for name, cells in read(dtype=str).items() if _are_labels(name, cells)]
         return read(dtype=dict.fromkeys(texts, str), na_values=[""], low_memory=False)
 
     def to_json(self) -> str:
@@ -99,6 +101,20 @@ class Report(BaseModel):
             prefix + REPORT_NAME, self.to_json().encode(), "" if self.exit_code else key
         )
         return self
+
+
+def _are_labels(column: str, cells: "pandas.Series") -> bool:
+    """Whether reading a column as numbers would change a name, or make one of two."""
+    import pandas
+
+    written = cells[cells != ""].drop_duplicates()
+    numbers = pandas.to_numeric(written, errors="coerce")
+    if numbers.isna().any():
+        return False
+    if LABEL_COLUMNS.search(column) and written.str.contains(r"\.\d*0$").any():
+        return True
+    merged = numbers[numbers != 0].duplicated().any()
+    return bool(merged or written.str.fullmatch(NO_NUMBER).any())
 
 
 def _finite(value: Any) -> Any:

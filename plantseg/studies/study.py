@@ -8,7 +8,7 @@ from pathlib import Path
 
 from plantseg.datasets.dataset import open_dataset
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.io.tables.metadata import Metadata
+from plantseg.io.tables.metadata import Files, Metadata, listed_files
 from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
 from plantseg.reports.report import REPORT_FILES, Counts, Report
@@ -51,7 +51,7 @@ class Study:
     def check(
         self,
         out: Path,
-        metadata: str | Path | None,
+        metadata: Files,
         metadata_key: str | None,
         encoding: str,
         overwrite: bool,
@@ -66,7 +66,8 @@ class Study:
         by = catalogue.column(recipe.by) if recipe.by and metadata else None
         if recipe.by and not by:
             log.warning("Without --metadata there are no scores by %s.", recipe.by)
-        refuse_inputs([out, *(out / name for name in STUDY_FILES)], self.data, metadata)
+        written = [out, *(out / name for name in STUDY_FILES)]
+        refuse_inputs(written, self.data, *listed_files(metadata))
         store.check(
             self.job, [*STUDY_FILES, *([] if store.job else ["models", "scores"])], overwrite
         )

@@ -1,8 +1,11 @@
 """The four corners of a trial: read as people give them, checked, and put in order."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import geopandas
 import numpy as np
@@ -13,12 +16,13 @@ from pyproj.exceptions import ProjError
 from plantseg.errors import UsageError
 from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import Mosaic
+from plantseg.geo.reprojection import reproject
 from plantseg.io.documents import read_xml
 from plantseg.io.tables.user_table import read_user_table
 from plantseg.trials.field_book import named_like
-from plantseg.trials.plot_file import GEOJSON, SIGNATURES, read_features
+from plantseg.trials.plot_file import GEOJSON, MAX_COORDINATE, SIGNATURES, read_features
 
-NUMBER = r"\d+(?:\.\d*)?"
+NUMBER = r"\d+(?:\.\d*(?:E[-+]\d+)?)?"
 # Such as -96.25, 96.25°W or 96°15'00"W.
 COORDINATE = re.compile(
     rf"([-+−]?)({NUMBER})(?:\s*[°º](?:\s*({NUMBER})\s*['′’](?:\s*({NUMBER})\s*(?:''|[\"″”]))?)?)?"  # noqa: RUF001
@@ -40,38 +44,47 @@ CLEAR_SIDE = np.cos(np.radians(35))  # a side is not called north if it faces fu
 Corners = str | Path | Sequence[Sequence[float]]
 
 
+class Reading(NamedTuple):
+    points: np.ndarray  # (4, 2), in the order given
+    is_polygon: bool = False
+    doubt: str | None = None  # about the conversion of their coordinates
+
+
 def corners_file(corners: Corners) -> Path | None:
     if isinstance(corners, str) and corners.lower().endswith((*GEOJSON, *SIGNATURES, *TABLES, KML)):
         return Path(corners)
     return corners if isinstance(corners, Path) else None
 
 
-def read_corners(
-    corners: Corners, layer: str | None, mosaic: Mosaic, encoding: str
-) -> tuple[np.ndarray, bool]:
-    """(4, 2) in the mosaic's pixels, in the order given, and whether they are a polygon's."""
-    path, is_polygon = corners_file(corners), False
+def read_corners(corners: Corners, layer: str | None, mosaic: Mosaic, encoding: str) -> Reading:
+    """In the mosaic's pixels."""
+    assert mosaic.crs
+    path = corners_file(corners)
     if path and path.suffix.lower() not in TABLES:
-        shapes = (
-            _kml(path) if path.suffix.lower() == KML else read_features(path, layer, "--corners")[0]
-        )
-        readings, is_polygon = [_from_shapes(shapes, path, mosaic)], len(shapes) == 1
+        readings = [_from_layer(path, layer, mosaic)]
     else:
         if path:
-            corners = _from_table(path, encoding)
-        elif not isinstance(corners, str | Path):
-            corners = " ".join(f"{x:.10f},{y:.10f}" for x, y in corners)
-        pairs = _typed(str(corners))
+            pairs = _from_table(path, encoding)
+        elif isinstance(corners, str | Path):
+            pairs = _typed(str(corners))
+        else:
+            pairs = _typed(" ".join(f"{x:.10f},{y:.10f}" for x, y in corners))
         # Maps and receivers put latitude or northing first as often as not.
-        readings = [pairs, pairs[:, ::-1]]
-        if mosaic.crs and not mosaic.crs.is_engineering:
-            project = Transformer.from_crs(WGS84, mosaic.crs, always_xy=True).transform
-            readings += [np.column_stack(project(*reading.T)) for reading in readings]
-    readings = [to_map(~mosaic.transform, x) for x in readings if np.isfinite(x).all()]
-    best = max(readings, key=lambda points: _share_on(points, mosaic), default=None)
-    if best is None or not _share_on(best, mosaic):
+        orders = pairs, pairs[:, ::-1]
+        readings = [Reading(points) for points in orders]
+        for points in () if mosaic.crs.is_engineering else orders:
+            degrees = geopandas.GeoSeries(shapely.points(points), crs=WGS84)
+            moved, doubt = reproject(degrees, mosaic.crs)
+            readings.append(Reading(moved.get_coordinates().to_numpy(), doubt=doubt))
+    readings = [
+        reading._replace(points=to_map(~mosaic.transform, reading.points))
+        for reading in readings
+        if (abs(reading.points) < MAX_COORDINATE).all()
+    ]
+    best = max(readings, key=lambda reading: _share_on(reading.points, mosaic), default=None)
+    if best is None or not _share_on(best.points, mosaic):
         raise UsageError(f"the corners enclose no part of {mosaic.path}, {_whereabouts(mosaic)}")
-    return best, is_polygon
+    return best
 
 
 def in_order(
@@ -112,31 +125,53 @@ def compass_point(direction: np.ndarray) -> str:
 
 
 def _typed(text: str) -> np.ndarray:
-    plain = SIDE_FIRST.sub(r"\2\1 ", text) if SIDE_FIRST.match(text.lstrip(" ([")) else text
-    found = COORDINATE.findall(plain)
-    if len(found) != 8 or not PUNCTUATION.fullmatch(COORDINATE.sub("", plain)):
+    if len(values := _coordinates(text)) != 8:
         raise UsageError(
             '--corners takes four pairs of numbers with decimal points, as "X,Y X,Y X,Y X,Y", '
             f"or a GeoPackage, GeoJSON, Shapefile, KML or CSV file; not {text!r:.100}"
         )
-    values = [
-        (float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600)
-        * (-1 if sign in ("-", "−") or side.upper() in ("S", "W") else 1)
-        for sign, degrees, minutes, seconds, side in found
-    ]
     return np.reshape(values, (4, 2))
 
 
-def _from_table(path: Path, encoding: str) -> str:
-    """As a receiver exports its points, and as they would be typed."""
+def _coordinates(text: str) -> list[float]:
+    """None, if the text holds anything else."""
+    plain = SIDE_FIRST.sub(r"\2\1 ", text) if SIDE_FIRST.match(text.lstrip(" ([")) else text
+    if not PUNCTUATION.fullmatch(COORDINATE.sub("", plain)):
+        return []
+    return [
+        (float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600)
+        * (-1 if sign in ("-", "−") or side.upper() in ("S", "W") else 1)
+        for sign, degrees, minutes, seconds, side in COORDINATE.findall(plain)
+    ]
+
+
+def _from_table(path: Path, encoding: str) -> np.ndarray:
+    """As a receiver exports its points."""
     rows = read_user_table(path, re.compile("^(lat|north)", re.IGNORECASE), encoding)
     named = [[named_like(rows[0], x)[:1] for x in pair] for pair in zip(*AXES, strict=True)]
-    columns = next((x + y for x, y in named if x and y), None)
-    if not columns or len(rows) != 4:
+    if not (columns := next((x + y for x, y in named if x and y), None)):
         raise UsageError(
-            f"{path} must have four rows, and columns named like longitude and latitude, or x and y"
+            f"{path} needs columns named like longitude and latitude, easting and northing, or "
+            f"x and y; its columns are {', '.join(rows[0])}"
         )
-    return " ".join(row[name].replace(",", ".") for row in rows for name in columns)
+    if len(rows) != 4:
+        raise UsageError(f"{path} must have four rows, one for each corner; it has {len(rows)}")
+    return np.array(
+        [
+            [_cell(row[name], f"{name} in data row {number} of {path}") for name in columns]
+            for number, row in enumerate(rows, 1)
+        ]
+    )
+
+
+def _cell(cell: str, where: str) -> float:
+    text = cell.replace(",", ".")
+    values = _coordinates(text)
+    with suppress(ValueError):
+        values = [float(text)]
+    if len(values) != 1 or not math.isfinite(values[0]):
+        raise UsageError(f"{where} is {cell!r:.60}; write a number, such as 357000.25")
+    return values[0]
 
 
 def _kml(path: Path) -> geopandas.GeoSeries:
@@ -151,23 +186,25 @@ def _kml(path: Path) -> geopandas.GeoSeries:
         raise UsageError(f"cannot read {path} as KML: {error}") from error
 
 
-def _from_shapes(shapes: geopandas.GeoSeries, path: Path, mosaic: Mosaic) -> np.ndarray:
+def _from_layer(path: Path, layer: str | None, mosaic: Mosaic) -> Reading:
+    if path.suffix.lower() == KML:
+        shapes = _kml(path)
+    else:
+        shapes, _ = read_features(path, layer, "--corners", needs_columns=False)
     if shapes.crs is None:
         raise UsageError(f"{path} has no CRS; is its .prj missing?")
-    points = shapes.get_coordinates().drop_duplicates().to_numpy()
     try:
-        if mosaic.crs and not (mosaic.crs.is_engineering and shapes.crs.is_engineering):
-            moved = geopandas.points_from_xy(*points.T, crs=shapes.crs).to_crs(mosaic.crs)
-            points = np.column_stack([moved.x, moved.y])
+        shapes, doubt = reproject(shapes, mosaic.crs)
     except ProjError as error:
         raise UsageError(f"cannot bring {path} to the CRS of {mosaic.path}") from error
+    points = shapes.get_coordinates().drop_duplicates().to_numpy()
     if len(shapes) == 1 and len(points) > 4 and np.isfinite(points).all():
         outline = shapely.Polygon(points)  # a double click leaves a vertex too many
         outline = outline.simplify(STRAIGHT * outline.area / outline.length * 2)
         points = shapely.get_coordinates(outline)[:-1]
     if len(points) != 4:
         raise UsageError(f"{path} must hold one polygon with four corners, or four points")
-    return points
+    return Reading(points, len(shapes) == 1, doubt)
 
 
 def _share_on(corners: np.ndarray, mosaic: Mosaic) -> float:

@@ -23,7 +23,7 @@ from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.store.folder import Store
 from plantseg.store.job import describe_inputs
 from plantseg.store.paths import default_out, refuse_inputs
-from plantseg.trials.corners import Corners, corners_file, in_order, read_corners
+from plantseg.trials.corners import Corners, Reading, corners_file, in_order, read_corners
 from plantseg.trials.field_book import FieldBook
 from plantseg.trials.grid import PlotGrid
 from plantseg.trials.grid_picture import MATCHED, UNMATCHED, draw_grid
@@ -95,7 +95,10 @@ def make_plots(asked: Layout, task: str) -> Report:
         book = FieldBook(Path(asked.field_book), asked.field_book_key, asked.encoding)
     numbered = number_plots(asked.ranges, asked.columns, asked.numbering, asked.first_plot, book)
     with open_mosaic(path, asked.bands, Resampling(None, Scale())) as mosaic:
-        grid, view = _grid(asked, mosaic)
+        if mosaic.crs is None or mosaic.pixel is None:
+            raise UsageError(f"{mosaic.path} has no map grid with a CRS to lay plots on")
+        corners = read_corners(asked.corners, asked.corners_layer, mosaic, asked.encoding)
+        grid, view = _grid(asked, mosaic, corners)
 
     plots, outlines = [numbered.plots[i] for i in numbered.walk], grid.outlines()[numbered.walk]
     lacking = {(x["range"], x["column"]) for x in numbered.unmatched if x["problem"] == NO_ROW}
@@ -103,6 +106,8 @@ def make_plots(asked: Layout, task: str) -> Report:
     picture = draw_grid(view.pixels, view.place(outlines), [p["plot"] for p in plots], matched)
     summary = _summary(grid, numbered, book)
     doubts = [*_mismatches(numbered, book), *_misfits(grid, view, mosaic)]
+    if corners.doubt:
+        doubts.append(f"{corners.doubt} Give the corners in the mosaic's own CRS.")
     types = {name: "Int64" if name in OWN[1:] else "string" for name in plots[0]}
     report = Report(
         command=COMMAND,
@@ -168,16 +173,15 @@ class _View:
         return float((self.pixels[y, x] @ (-1, 2, -1)).clip(0).mean()) if len(x) else 0.0
 
 
-def _grid(asked: Layout, mosaic: Mosaic) -> tuple[PlotGrid, _View]:
-    if mosaic.crs is None or mosaic.pixel is None:
-        raise UsageError(f"{mosaic.path} has no map grid with a CRS to lay plots on")
-    corners, is_polygon = read_corners(asked.corners, asked.corners_layer, mosaic, asked.encoding)
-    corners = in_order(corners, mosaic.pixel, asked.first_range, asked.first_column)
+def _grid(asked: Layout, mosaic: Mosaic, given: Reading) -> tuple[PlotGrid, _View]:
+    assert mosaic.pixel is not None
+    corners = in_order(given.points, mosaic.pixel, asked.first_range, asked.first_column)
     gaps = asked.alley, asked.column_alley, asked.buffer
     grid = PlotGrid(corners, mosaic.pixel, asked.ranges, asked.columns, *gaps)
     view = _View(mosaic, corners)
     # A GIS keeps a polygon's first corner, but may save it the other way round.
-    if is_polygon and not (asked.first_range or asked.first_column) and _fits_turned(grid, view):
+    has_sides = asked.first_range or asked.first_column
+    if given.is_polygon and not has_sides and _fits_turned(grid, view):
         grid = replace(grid, corners=corners[TURN])
     return grid, view
 

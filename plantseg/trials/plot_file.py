@@ -1,10 +1,12 @@
 """Read plot polygons and their attributes from a GeoPackage, GeoJSON or Shapefile."""
 
 import posixpath
+import re
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
@@ -20,8 +22,20 @@ from plantseg.trials.geojson import read_geojson
 GEOJSON = (".geojson", ".json")
 # GDAL picks a driver by content, and some of its formats name other files, or servers.
 SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a", ".zip": b"PK"}
+MAX_COORDINATE = 1e12
+TANGLED = 0.01  # of a plot's area; a double click in a GIS leaves a far smaller loop
+# What a .cpg may say: `1252`, `ANSI 1252` or `OEM 850`; `88592` or `ISO 8859-2`; or a plain name.
+CODE_PAGE = re.compile(r"(?:ANSI|OEM|CP)? ?(\d{3,4})")
+ISO_8859 = re.compile(r"(?:ISO)?[ _-]?8859[_-]?(\d\d?)")
 
 Features = tuple[geopandas.GeoSeries, list[dict[str, Any]]]  # outlines, and each one's attributes
+
+
+class _Layer(NamedTuple):
+    source: str  # for GDAL
+    name: str
+    kind: str  # of its geometry
+    member: str  # its Shapefile in a zip, if it has one
 
 
 def read_plots(path: Path, layer: str | None) -> Plots:
@@ -31,13 +45,16 @@ def read_plots(path: Path, layer: str | None) -> Plots:
     return Plots(path, outlines.reset_index(drop=True), columns)
 
 
-def read_features(path: Path, layer: str | None, option: str) -> Features:
+def read_features(
+    path: Path, layer: str | None, option: str, needs_columns: bool = True
+) -> Features:
     """`option` is the one that named the file, for messages."""
     if not path.is_file():
         raise UsageError(f"{option} {path} is not a file")
     with warnings.catch_warnings(action="ignore"):
-        is_geojson = path.suffix.lower() in GEOJSON
-        return read_geojson(path) if is_geojson else _read_with_gdal(path, layer, option)
+        if path.suffix.lower() in GEOJSON:
+            return read_geojson(path)
+        return _read_with_gdal(path, layer, option, needs_columns)
 
 
 def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
@@ -48,13 +65,20 @@ def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
     if (empty := outlines.isna() | outlines.is_empty).any():
         raise UsageError(f"plot {empty.argmax() + 1} of {path} has no outline; draw or delete it")
     points, owners = shapely.get_coordinates(outlines.to_numpy(), return_index=True)
-    if len(broken := owners[~(np.abs(points) < 1e12).all(1)]):
+    if len(broken := owners[~(np.abs(points) < MAX_COORDINATE).all(1)]):
         raise UsageError(f"plot {broken[0] + 1} of {path} has an impossible coordinate")
     if outlines.crs and outlines.crs.is_geographic and abs(points).max() > 400:
         raise UsageError(f"{path} is said to be in degrees, but is not; save it with its own CRS")
+    shapes = outlines.to_numpy()
+    mended = shapely.area(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
+    if (tangled := abs(shapely.area(shapes) - mended) >= TANGLED * mended).any():
+        raise UsageError(
+            f"the outline of plot {tangled.argmax() + 1} of {path} crosses itself, or encloses "
+            "nothing; list its corners in order round the plot"
+        )
 
 
-def _read_with_gdal(path: Path, layer: str | None, option: str) -> Features:
+def _read_with_gdal(path: Path, layer: str | None, option: str, needs_columns: bool) -> Features:
     signature = SIGNATURES.get(path.suffix.lower())
     if not signature or read_bytes(path, len(signature)) != signature:
         raise UsageError(f"{option} {path} must be a GeoPackage, GeoJSON or Shapefile")
@@ -62,10 +86,17 @@ def _read_with_gdal(path: Path, layer: str | None, option: str) -> Features:
         raise UsageError(f"{option} {path} has a `!` in its path; rename or move it")
     try:
         layers = _layers(path)
-        chosen = _choose_layer({name: own[2] for name, own in layers.items()}, layer, path, option)
-        return _read(*layers[chosen][:2])
+        kinds = {name: own.kind for name, own in layers.items()}
+        chosen = layers[_choose_layer(kinds, layer, path, option)]
+        if path.suffix.lower() == ".gpkg":
+            return _read(chosen)
+        if needs_columns and _beside(path, chosen, ".dbf") is None:
+            raise UsageError(f"{path} lacks its .dbf, which holds its columns; copy that too")
+        return _read_shapefile(chosen, _beside(path, chosen, ".cpg"))
     except UnicodeError as error:
-        raise UsageError(f"the text in {path} is not UTF-8; save it so, or with a .cpg") from error
+        raise UsageError(
+            f"the text in {path} is not UTF-8; save it so, or name its encoding in a .cpg file"
+        ) from error
     except UsageError:
         raise
     except Exception as error:  # pyogrio trips over a damaged file in many ways
@@ -75,8 +106,8 @@ def _read_with_gdal(path: Path, layer: str | None, option: str) -> Features:
         raise UsageError(f"cannot read {path}{advice}: {error}") from error
 
 
-def _layers(path: Path) -> dict[str, tuple[str, str, str]]:
-    """The source, name and geometry type of each layer. In a zip, folders are part of its key."""
+def _layers(path: Path) -> dict[str, _Layer]:
+    """By name. In a zip, folders are part of that."""
     sources = {"": str(path if "!" in str(path.absolute()) else path.absolute())}
     nested = False
     if path.suffix.lower() == ".zip":
@@ -88,19 +119,47 @@ def _layers(path: Path) -> dict[str, tuple[str, str, str]]:
         sources = {name: f"/vsizip/{path.absolute()}/{name}" for name in names}
         nested = len({posixpath.dirname(name) for name in names}) > 1
     return {
-        member[:-4] if nested else name: (source, name, kind)
+        member[:-4] if nested else name: _Layer(source, name, kind, member)
         for member, source in sources.items()
         for name, kind in pyogrio.list_layers(source)
         if kind
     }
 
 
-def _read(source: str, layer: str) -> Features:
-    info = pyogrio.read_info(source, layer)
+def _beside(path: Path, layer: _Layer, suffix: str) -> bytes | None:
+    """The start of one of a Shapefile's other files, if it is there."""
+    for ending in (suffix, suffix.upper()):
+        if layer.member:
+            with open_zip(path) as archive, suppress(KeyError):
+                return archive.open(layer.member[:-4] + ending).read(100)
+        elif path.with_suffix(ending).is_file():
+            return read_bytes(path.with_suffix(ending), 100)
+    return None
+
+
+def _read_shapefile(layer: _Layer, cpg: bytes | None) -> Features:
+    """GDAL knows only some spellings of a .cpg, and trusts a language byte that few writers set."""
+    stated = (cpg or b"").decode("utf-8-sig", "replace").strip().upper()
+    if match := ISO_8859.fullmatch(stated):
+        return _read(layer, f"ISO-8859-{match[1]}")
+    if match := CODE_PAGE.fullmatch(stated):
+        return _read(layer, f"CP{match[1]}")
+    # pyogrio says UTF-8 where GDAL knows the file's encoding, and converts from that.
+    is_known = pyogrio.read_info(layer.source, layer.name)["encoding"].upper() == "UTF-8"
+    if stated and is_known:
+        return _read(layer)
+    try:
+        return _read(layer, "UTF-8")
+    except UnicodeError:
+        if not is_known:
+            raise
+        return _read(layer)
+
+
+def _read(layer: _Layer, encoding: str | None = None) -> Features:
+    info = pyogrio.read_info(layer.source, layer.name, encoding)
     options = {"fid_as_index": True, "datetime_as_string": True, "force_2d": True}
-    read = partial(pyogrio.read_dataframe, source, layer, **options)
-    if info["encoding"].upper() != "UTF-8":  # the file does not say, and pyogrio assumes Latin-1
-        read = partial(read, encoding="UTF-8")
+    read = partial(pyogrio.read_dataframe, layer.source, layer.name, encoding, **options)
     table, own = read(), {}
     if info["fid_column"] not in ("", "fid", *info["fields"]):  # one of the user's, made the key
         own[info["fid_column"]] = {fid: fid for fid in table.index}

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from plantseg.errors import BadFileError, UsageError
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.metadata import Metadata
 from plantseg.io.tables.user_table import find_column
@@ -16,6 +14,7 @@ from plantseg.io.tables.write import Row
 from plantseg.task.measure import FLAGS, PLOT_INDEX
 from plantseg.trials.field_book import PLOT_NAME, TREATMENT, named_like
 from plantseg.trials.flights import FLIGHT_DATE
+from plantseg.trials.levels import levels_of
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +33,17 @@ class PlotTable:
         measured: Sequence[str],
     ) -> None:
         """`mosaics` are by name, and `measured` are the columns that the task gives each plot."""
-        from plantseg.geo.mosaic import crs_of, open_raster  # these need the geo extra
-        from plantseg.trials.plot_file import read_plots
+        from plantseg.trials.plot_file import read_plots  # needs the geo extra
 
         self.plots = read_plots(path, layer)
         self._mosaics = mosaics
-        if self.plots.outlines.crs is None:
-            first = mosaics[min(mosaics)]
-            with suppress(BadFileError), open_raster(first) as file:
-                if crs_of(first, file):
-                    raise UsageError(f"{path} has no CRS; is its .prj missing?")
         self.factors = self._factors(treatment)  # the columns that make a treatment
         self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE]
         self.figures = [name for name in measured if not name.startswith(NO_FIGURES)]
+
+    def check(self) -> None:
+        """Before any mosaic is predicted."""
+        self.plots.check_against(self._mosaics[name] for name in sorted(self._mosaics))
 
     @cached_property
     def names(self) -> list[str]:
@@ -61,10 +58,10 @@ class PlotTable:
         chosen = next(iter([name for name in named if name in distinct] or named or distinct), None)
         return cells[chosen] if chosen else [str(index + 1) for index in range(len(rows))]
 
-    @property
     def treatments(self) -> dict[int, tuple[str, ...]]:
         """By plot, for those that have one."""
-        found = (tuple(row[name] for name in self.factors) for row in self.plots.columns)
+        cells = ((name, [row[name] for row in self.plots.columns]) for name in self.factors)
+        found = zip(*(levels_of(name, own) for name, own in cells), strict=True)
         return {index: own for index, own in enumerate(found, 1) if any(own)}
 
     @cached_property

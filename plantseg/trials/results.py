@@ -56,7 +56,7 @@ def write_trial(
         [flight for flight in flights if flight.plots],
         table.figures,
         [table.own_names[column] for column in table.factors],
-        table.treatments,
+        table.treatments(),
         TrialMap(rings, table.names) if rings else None,
         _flagged(rows, table.names),
     )
@@ -66,11 +66,14 @@ def write_trial(
             write_table(path, list(means[0]), means)
         log.info("The means are by %s; --treatment names other columns.", ", ".join(trial.factors))
         if trial.left_out:
-            log.warning(
-                "%d plots are only partly imaged, and are left out of them.", trial.left_out
-            )
+            message = "Plots that are only partly imaged are left out of the treatment means: %d."
+            log.warning(message, trial.left_out)
     elif store.wrote(name):
         store.remove(name)
+    lacking = [own for index, own in enumerate(table.names, 1) if index not in trial.treatments]
+    if table.factors and lacking:
+        message = "Plots that have no %s are left out of the treatment means: %d (%.100s)."
+        log.warning(message, " or ".join(table.factors), len(lacking), ", ".join(lacking))
     return trial
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from plantseg.io.names import natural_key
@@ -26,9 +27,14 @@ class Mean(NamedTuple):
     def of(cls, values: Sequence[float]) -> "Mean":
         if not (n := len(values)):
             return cls(None, None, 0)
-        mean = math.fsum(values) / n
-        squares = math.fsum((value - mean) ** 2 for value in values)
-        return cls(mean, math.sqrt(squares / (n - 1) / n) if n > 1 else None, n)
+        return cls(fmean(values), stdev(values) / math.sqrt(n) if n > 1 else None, n)
+
+    @property
+    def ci95(self) -> float | None:
+        """Half the width of Student's interval. Plots that happen to be equal give it no width."""
+        from scipy.special import stdtrit  # slow to import
+
+        return float(stdtrit(self.n - 1, 0.975)) * self.se if self.se else None
 
     def text(self, decimals: int) -> str:
         error = "" if self.se is None else f" ± {spelt(self.se, decimals)}"
@@ -94,7 +100,9 @@ class Trial:
                 row |= {"image": flight.image, "flight_date": flight.date}
                 row["plots"] = len(groups[level])
                 for figure in self.figures:
-                    row[figure], row[f"{figure}_se"], _ = _mean(groups[level], figure)
+                    mean = _mean(groups[level], figure)
+                    row |= {figure: mean.mean, f"{figure}_se": mean.se}
+                    row |= {f"{figure}_ci95": mean.ci95, f"{figure}_n": mean.n}
                 rows.append(row)
         return rows
 

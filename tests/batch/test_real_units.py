@@ -107,6 +107,7 @@ def test_scales_come_from_a_column_and_an_empty_cell_leaves_the_ruler(run):
         (("--dpi", "column:dpi", "--metadata", "list.csv"), "'1,200'"),
         (("--mm-per-pixel", "column:mm", "--metadata", "list.csv"), "'-1'"),
         (("--dpi", "column:dotted", "--metadata", "list.csv"), "'1.200'"),
+        (("--dpi", "2.540"), "plain number"),
         (("--mm-per-pixel", "fine"), "--mm-per-pixel"),
         (("--task", "phenobench", "--barcodes"), "--barcodes"),
         (("--task", "phenobench", "--no-ruler"), "--no-ruler"),

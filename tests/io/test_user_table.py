@@ -1,5 +1,14 @@
+from xml.sax.saxutils import quoteattr
+
 import pytest
-from user_files import DATE, SEVEN_DIGITS, darwin_core_members, workbook_members, zipped
+from user_files import (
+    DATE,
+    SEVEN_DIGITS,
+    archive_members,
+    darwin_core_members,
+    workbook_members,
+    zipped,
+)
 
 from plantseg.errors import UsageError
 from plantseg.io.tables.user_table import read_user_table
@@ -29,7 +38,10 @@ def test_padding_and_no_break_spaces_are_dropped(read):
     assert read(TEXT.replace("NY0077", "NY0077\0\0").replace(" ", "\xa0")) == TABLE
 
 
-@pytest.mark.parametrize(("place", "encoding"), [("Łódź", "cp1250"), ("Forêt", "cp1252")])
+@pytest.mark.parametrize(
+    ("place", "encoding"),
+    [("Łódź", "cp1250"), ("Forêt", "cp1252"), ("東京", "cp932"), ("Muğla", "cp1254")],
+)
 def test_a_code_page_is_never_guessed(read, place, encoding):
     content = f"barcode;locality\r\nXH0000000;{place}\r\n".encode(encoding)
     with pytest.raises(UsageError, match=r"not text in UTF-8.*--encoding"):
@@ -103,6 +115,39 @@ def test_a_workbook_keeps_values_as_typed(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("value", "form", "text"),
+    [
+        (499088, '"NY"00000000', "NY00499088"),
+        (499088, r"\N\Y\-0000;@", "NY-499088"),
+        (12345, "000-000", "012-345"),
+        (7, '"P0"0', "P07"),
+        (1.1, "0.00", "1.10"),
+        (1.234, "0.00", "1.234"),
+        (600, '0" dpi"', "600"),
+        (1200, "#,##0", "1200"),
+    ],
+)
+def test_a_number_format_that_is_part_of_a_label(read, value, form, text):
+    members = workbook_members({"A": [["barcode"], [(value, SEVEN_DIGITS)]]})
+    members["xl/styles.xml"] = members["xl/styles.xml"].replace('"0000000"', quoteattr(form))
+    assert read(members) == [{"barcode": text}]
+
+
+@pytest.mark.parametrize(
+    ("cell", "text", "warns"),
+    [
+        ('t="e"><f>A9</f><v>#N/A</v>', "#N/A", False),
+        ('t="str"><f>""</f><v></v>', "", False),
+        ("><f>A1</f>", "", True),
+    ],
+)
+def test_a_formula_with_no_result_is_not_passed_over(read, caplog, cell, text, warns):
+    row = f'<row r="2"><c r="A2"><v>1</v></c><c r="B2" {cell}</c></row>'
+    assert read(workbook_members({"A": [["plot", "variety"]]}, row))[0]["variety"] == text
+    assert ("as in B2" in caplog.text) is warns
+
+
 @pytest.mark.parametrize("folder", ["", "dwca/"])
 def test_a_darwin_core_archive(read, folder):
     table = read(darwin_core_members([("1", "007", '"Long Acre'), ("2", "008", '12"')], folder))
@@ -120,6 +165,25 @@ def test_an_archive_is_read_in_the_encoding_and_lines_that_it_states(read):
     members["meta.xml"] = members["meta.xml"].replace("<core ", '<core encoding="ISO-8859-2" ')
     members["records.txt"] = members["records.txt"].encode("iso-8859-2")
     assert [row["locality"] for row in read(members)] == ["Třeboň\rpond"]
+
+
+def test_a_carriage_return_does_not_cut_a_record_of_an_archive_with_quotes(read):
+    members = darwin_core_members([("1", "007", "Old\rpond")])
+    members["meta.xml"] = members["meta.xml"].replace(' fieldsEnclosedBy=""', "")
+    assert [row["locality"] for row in read(members)] == ["Old pond"]
+
+
+def test_an_occurrence_takes_the_date_and_place_of_its_event(read):
+    events = {"eventDate": ["2024-05-01", "2024-06-02"], "locality": ["Moor", "Heath"]}
+    found = {"catalogNumber": ["007", "008", "009"], "locality": ["", "", "Ditch"]}
+    members = archive_members(
+        ("Event", ["e1", "e2"], events), ("Occurrence", ["e2", "e1", "e1"], found)
+    )
+    assert [[row[x] for x in ("catalogNumber", *events)] for row in read(members)] == [
+        ["007", "2024-06-02", "Heath"],
+        ["008", "2024-05-01", "Moor"],
+        ["009", "2024-05-01", "Ditch"],
+    ]
 
 
 def test_a_zip_of_one_table(read):

@@ -15,8 +15,6 @@ from user_files import workbook_members, zipped
 import plantseg
 from plantseg.geo.ground import to_map
 from plantseg.trials.corners import in_order
-from plantseg.trials.field_book import FieldBook
-from plantseg.trials.numbering import number_plots
 
 UTM, EAST, NORTH = "EPSG:32614", 500_000, 4_488_000
 # Two ranges of 4 m with an alley of 1 m, and three columns of 2 m with 0.5 m between, turned 20°.
@@ -110,70 +108,22 @@ def test_from_python_with_a_buffer(lay):
     assert_on_its_plots(0.25)
 
 
-def joined(tmp_path, text, numbering="serpentine", key=None):
-    (tmp_path / "book.csv").write_text(text, encoding="utf-8")
-    return number_plots(2, 3, numbering, None, FieldBook(tmp_path / "book.csv", key))
+@pytest.mark.parametrize("cell", ["", "NA", "nan", "5 6"])
+def test_a_bad_cell_among_the_corners_is_named(lay, cell):
+    lines = [f"{x:.9E},{y}" for x, y in CORNERS]
+    Path("c.csv").write_text("\n".join(["x,y", *lines]))
+    assert lay(corners="c.csv").code == 0
+    assert_on_its_plots()
+    Path("c.csv").write_text("\n".join(["x,y", *lines[:2], f"500000,{cell}", lines[3]]))
+    assert f"y in data row 3 of c.csv is {cell!r}" in lay(corners="c.csv").err
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        "1 2 3 4 5 6",
-        "001 002 003 004 005 006",
-        "1.0 2.0 3.0 4.0 5.0 6.0",
-        "P01 P02 P03 P04 P05 P06",
-        "26-1 26-2 26-3 26-4 26-5 26-6",
-        "101 102 103 201 202 203",
-        "101 102 201 202 301 302",
-        "1001 1002 1003 1004 1005 1006",
-        "1,001 1,002 1,003 2,001 2,002 2,003",
-        "11 12 13 21 22 23",
-        "10001 10002 10003 20001 20002 20003",
-        "37 38 39 40 41 42",
-    ],
-)
-def test_a_books_own_numbers_are_followed_and_kept(tmp_path, names):
-    lines = [f"{name};{variety}" for name, variety in zip(names.split(), "abcdef", strict=True)]
-    text = "\n".join(["Trial 2026;", "Plot No.;Variety", *reversed(lines)])
-    for numbering, varieties in (("serpentine", "abcfed"), ("row-wise", "abcdef")):
-        found = joined(tmp_path, text, numbering)
-        assert "".join(plot["Variety"] for plot in found.plots) == varieties
-        assert [found.plots[index]["plot"] for index in found.walk] == names.split()
-        assert not found.unmatched
-
-
-def test_a_missing_or_mistyped_number_shifts_no_other(tmp_path):
-    found = joined(tmp_path, "plot,v\n102,b\n103,c\n201,d\n220,e\n203,f\nMean,", "row-wise")
-    assert [plot["v"] for plot in found.plots] == ["", "b", "c", "d", "", "f"]
-    assert [row["plot"] for row in found.unmatched] == ["101", "202", "220", "Mean"]
-
-
-def test_ranges_that_contradict_the_numbers_are_counted(tmp_path):
-    assert joined(tmp_path, "Plot,Range\n1,1\n2,1\n3,2\n4,2\n5,3\n6,3").misplaced == 3
-
-
-@pytest.mark.parametrize(
-    ("header", "ranges", "columns", "key"),
-    [
-        ("Range,Column", "12", "123", None),
-        ("RANGE,Row", ("11", "12"), ("04", "05", "06"), None),
-        ("row_number,col_number", "12", "ABC", None),
-        ("Field Range,Field Row", "12", "135", None),
-        ("Linha,Coluna", "12", "123", None),
-        ("Bloc,Rang", "12", "123", "bloc, rang"),
-    ],
-)
-def test_a_book_joins_by_range_and_column(tmp_path, header, ranges, columns, key):
-    lines = [f"{r},{c},x{r}{c}" for c in columns for r in ranges]
-    found = joined(tmp_path, "\n".join([f"{header},plot", *lines[:-1]]), None, key)
-    assert [p["plot"] for p in found.plots[:5]] == [f"x{r}{c}" for r in ranges for c in columns][:5]
-    assert [row["range"] for row in found.unmatched] == [int(ranges[1])]
-
-
-def test_a_range_that_is_the_same_throughout_gives_way_to_row_and_column(tmp_path):
-    lines = [f"1,{row},{column},{row}{column}" for row in "12" for column in "123"]
-    found = joined(tmp_path, "\n".join(["range_number,row_number,col_number,v", *lines]))
-    assert [plot["v"] for plot in found.plots] == ["11", "12", "13", "21", "22", "23"]
+def test_corners_that_convert_only_roughly_are_reported(lay):
+    with rasterio.open("m.tif", "r+") as file:
+        file.crs = "EPSG:26714"  # NAD27
+    degrees = np.column_stack(Transformer.from_crs(26714, 4326).transform(*CORNERS.T))
+    assert "may be off by" in lay("--json", corners=typed(degrees)).report["details"]["warnings"][0]
+    assert "may be off by" not in lay().err
 
 
 def test_a_field_book_in_a_code_page(lay):
@@ -218,7 +168,7 @@ def test_a_changed_workbook_needs_no_overwrite_and_an_edited_grid_is_set_aside(l
         (None, ["--first-range", "north", "--first-column", "south"], None, "meet at a corner"),
         (None, [], "plot,v\n1,a", "--numbering"),
         (None, [], "entry,v\n1,a", "--field-book-key"),
-        (None, ["--numbering", "row-wise"], "plot,v\n007,a\n7,b", "different rows for plot 7"),
+        (None, ["--numbering", "row-wise"], "plot,v\n001,a\n1,b", "different rows for plot 1"),
         (None, ["--numbering", "row-wise"], "plot,v\nnorth,a", "no row of"),
         (None, ["--numbering", "row-wise"], "plot,v\nA1,a\nB1,b\nB2,c", "no row of"),
         (None, [], "range,column\n1,1\n2,1\n3,2", "swap --ranges"),

@@ -99,3 +99,61 @@ def test_plots_have_the_pixels_that_gdal_gives_them():
     for shape, mask in zip(shapes, found, strict=True):
         true = shape and geometry_mask([shape], (50, 60), Affine.translation(5, 10), invert=True)
         assert (mask == (False if true is None else true)).all()
+
+
+@pytest.mark.parametrize(
+    "ring",
+    [[(0, 0), (1, 1), (1, 0), (0, 1)], [(0, 0), (3, 1), (3, 0), (0, 2)], [(0, 0), (1, 1), (2, 2)]],
+)
+def test_an_outline_that_crosses_itself_is_refused(read, ring):
+    with pytest.raises(UsageError, match=r"plot 2 of .* crosses itself"):
+        read(feature(), feature(geometry=shapely.geometry.mapping(shapely.Polygon(ring))))
+
+
+def test_the_loop_of_a_double_click_is_harmless(read):
+    outline = shapely.Polygon([(0, 0), (1, 0), (1, 1.001), (1.001, 1), (0, 1)])
+    assert not outline.is_valid
+    assert len(read(feature(geometry=shapely.geometry.mapping(outline))).outlines) == 1
+
+
+def shapefile(folder, name, encoding, cpg, language, zip_it):
+    table = geopandas.GeoDataFrame({"v": [name]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
+    table.to_file(folder / "p.shp", encoding=encoding)
+    (folder / "p.cpg").unlink(missing_ok=True)
+    if cpg:
+        (folder / "p.cpg").write_text(cpg)
+    dbf = bytearray((folder / "p.dbf").read_bytes())
+    dbf[29] = language
+    (folder / "p.dbf").write_bytes(dbf)
+    if zip_it:
+        (folder / "p.zip").write_bytes(zipped({x.name: x.read_bytes() for x in folder.iterdir()}))
+    return folder / ("p.zip" if zip_it else "p.shp")
+
+
+@pytest.mark.parametrize("zip_it", [False, True])
+@pytest.mark.parametrize(
+    ("name", "encoding", "cpg", "language"),
+    [
+        ("Müller", "cp1252", "ANSI 1252", 0),
+        ("Łódź", "cp1250", "ansi 1250\r\n", 87),
+        ("Łódź", "ISO-8859-2", "ISO 88592", 0),
+        ("Łódź", "UTF-8", "65001", 0),
+        ("Łódź", "UTF-8", "utf8", 87),
+        ("Søren", "UTF-8", None, 87),
+        ("Søren", "UTF-8", None, 0),
+        ("Søren", "cp1252", None, 87),
+        ("Łódź", "cp1250", None, 200),
+    ],
+)
+def test_a_shapefiles_text(tmp_path, name, encoding, cpg, language, zip_it):
+    path = shapefile(tmp_path, name, encoding, cpg, language, zip_it)
+    assert read_plots(path, None).columns == [{"v": name}]
+
+
+def test_what_a_shapefile_lacks_is_named(tmp_path):
+    path = shapefile(tmp_path, "Łódź", "cp1250", None, 0, False)
+    with pytest.raises(UsageError, match=r"\.cpg"):
+        read_plots(path, None)
+    path.with_suffix(".dbf").unlink()
+    with pytest.raises(UsageError, match=r"lacks its \.dbf"):
+        read_plots(path, None)

@@ -17,6 +17,8 @@ from stand_in import answer_from_paint, paint
 from plantseg.io.tables.metadata import Metadata
 from plantseg.trials.flights import flight_dates
 from plantseg.trials.heat_map import EMPTY, SHADES, STRIPE, ColourScale, TrialMap
+from plantseg.trials.levels import levels_of
+from plantseg.trials.treatments import Mean
 
 # The fifth hangs over the mosaic's edge, and the sixth misses it.
 BOXES = [(x, 0, x + 100, 100) for x in range(0, 600, 100)]
@@ -122,12 +124,81 @@ def test_a_heat_map_is_squared_with_the_page_and_not_mirrored(degrees):
         (["6/2/2026", "5/15/2026"], {"b": "2026-05-15", "a": "2026-06-02"}),
         (["02.06.2026", ""], {"a": "2026-06-02", "b": None}),
         (["02/06/2026", "03/05/2026"], {"a": None, "b": None}),
+        (["02/06/2026 10:30", "15-05-2026"], {"b": "2026-05-15", "a": "2026-06-02"}),
+        (["soon", "15/05/2026"], {"b": "2026-05-15", "a": None}),
+        (["2 June 2026", "15-May-2026"], {"b": "2026-05-15", "a": "2026-06-02"}),
     ],
 )
 def test_dates_are_read_only_where_they_can_mean_one_day(tmp_path, cells, expected):
     (path := tmp_path / "flights.csv").write_text("image,Date\na,{}\nb,{}\n".format(*cells))
-    found = flight_dates("ab", Metadata(path, None, ["a", "b"]))
+    found = flight_dates("ab", Metadata(path, None, ["a", "b"]), tmp_path)
     assert list(found.items()) == list(expected.items())
+
+
+def test_a_date_that_cannot_be_read_does_not_give_way_to_the_name(tmp_path, caplog):
+    names = ["a_20260701.tif", "b_20260701.tif", "c_20260701.tif"]
+    text = "image,flight date\n{},02/06/2026\n{},04/05/2026\n{},NA\n".format(*names)
+    (path := tmp_path / "flights.csv").write_text(text)
+    found = flight_dates(names, Metadata(path, None, names), tmp_path)
+    assert [found[name] for name in names] == [None, None, "2026-07-01"]
+    assert "Cannot tell which day '02/06/2026'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("root", "image", "day"),
+    [
+        (".", "DJI_202605151030_001/result.tif", "2026-05-15"),
+        (".", "20260515103059.tif", "2026-05-15"),
+        ("2026-05-15", "ortho.tif", "2026-05-15"),
+        ("2026-05-15/odm_orthophoto", "ortho.tif", "2026-05-15"),
+        ("sown_2026-04-01", "2026-05-15.tif", "2026-05-15"),
+        (".", "2026-05-15/stitched_20260701.tif", None),
+        (".", "202605159999.tif", None),
+    ],
+)
+def test_a_date_in_the_path(tmp_path, root, image, day):
+    assert flight_dates([image], Metadata(None, None, []), tmp_path / root) == {image: day}
+
+
+def test_treatments_ignore_letter_case_and_say_which_plots_have_none(cli, passes):
+    write_plots(BOXES, Plot=list("123456"), Variety=["Alba", "alba ", "NA", "", "Alba", "#N/A"])
+    sow("m.tif", [1, 0, 3, 4, 1])
+    warnings = cli(*TRIAL, "--quiet").err
+    assert "'Alba' and 'alba' differ only in letter case" in warnings
+    assert "no Variety are left out of the treatment means: 3 (3, 4, 6)" in warnings
+    assert "partly imaged are left out of the treatment means: 1" in warnings
+    (row,) = rows("out/treatments.csv")
+    assert [row[key] for key in ("Variety", "plots", "stand_count_n")] == ["Alba", "2", "2"]
+    assert [row[f"exg{ending}"] for ending in ("_n", "_se", "_ci95")] == ["1", "", ""]
+
+
+def test_genotypes_may_differ_in_letter_case_alone():
+    assert levels_of("Genotype", ["Aa", "aa"] * 2) == ["Aa", "aa"] * 2
+    assert levels_of("Genotype", ["Alba", "alba", "Alba", "Na"]) == ["Alba"] * 3 + ["Na"]
+
+
+@pytest.mark.parametrize("plots", [3, 4, 8])
+def test_a_treatments_interval_holds_its_level(plots):
+    random = np.random.default_rng(0)
+    for draws in (random.normal(12, 3, (1000, plots)), random.poisson(12, (1000, plots))):
+        means = [Mean.of(values) for values in draws.tolist()]
+        misses = [abs(mean.mean - 12) > mean.ci95 for mean in means if mean.ci95]
+        assert 0.02 < np.mean(misses) <= 0.07
+
+
+def test_plots_far_from_the_mosaic_are_refused_with_the_distance(cli, passes):
+    sow("m.tif", [1])
+    geopandas.read_file("plots.gpkg").set_crs(32633, allow_override=True).to_file("plots.gpkg")
+    ran = cli(*TRIAL)
+    assert (ran.code, passes) == (2, [])
+    assert re.search(r"lie 42\d\.\d km from .*zone 33N, is wrong", ran.err)
+
+
+def test_plots_that_convert_only_roughly_are_reported_on_every_run(cli, passes):
+    sow("m.tif", [1])
+    assert "may be off" not in cli(*TRIAL).err
+    write_plots(BOXES, crs=31467, **BOOK)  # DHDN
+    assert all("may be off by 3 m" in cli(*TRIAL).err for _ in range(2))
 
 
 @pytest.mark.parametrize(("threshold", "buffer"), [(0, 0), (0.04, 0.03), (0.04, 0.25), (0.5, 1)])

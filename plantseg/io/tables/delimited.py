@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
 
@@ -26,31 +27,34 @@ def check_cells(rows: int, columns: int) -> None:
         )
 
 
-def split_rows(text: str, path: Path, delimiter: str = "") -> Lines:
-    """Cells may be quoted. Unless it is given, the delimiter is the one that most rows have."""
-    if text.startswith("gbifID\t"):
-        return split_unquoted(text, "\t", "\n")
+def split_rows(text: str, path: Path) -> Lines:
+    """Cells may be quoted. The delimiter is the one that most rows have."""
+    if text.startswith("gbifID\t"):  # GBIF quotes nothing, so `"Long Acre` is plain text
+        return list(enumerate((line.split("\t") for line in text.split("\n")), 1))
     text = StringIO(text, newline=None).read()
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's
         text, delimiter = text[hint.end() - 1 :], hint[1]
-    if not delimiter:
+    else:
         head = QUOTED.sub("", text[:200_000]).split("\n")[:HEAD]
         delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in head))
-    reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    lines: Lines = []
+    return list(quoted_rows(text, path, delimiter))
+
+
+def quoted_rows(
+    text: str, path: Path, delimiter: str, quote: str = '"'
+) -> Iterator[tuple[int, list[str]]]:
+    lines, last = StringIO(text), 0
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
+    )
     try:
         for row in reader:
             if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in row):
                 raise csv.Error("it takes in the rows below")
-            lines.append((reader.line_num, row))
+            last = reader.line_num
+            yield last, row
     except csv.Error as error:
         raise UsageError(
-            f"line {lines[-1][0] + 1 if lines else 1} of {path} has a stray quotation mark "
+            f"line {last + 1} of {path} has a stray quotation mark "
             f"({error}); save the file again from a spreadsheet"
         ) from error
-    return lines
-
-
-def split_unquoted(text: str, delimiter: str, line_end: str) -> Lines:
-    """As GBIF writes tables, in which `"Long Acre` is plain text."""
-    return list(enumerate((line.split(delimiter) for line in text.split(line_end)), 1))

@@ -1,14 +1,17 @@
 """Read users' tables: CSV, tab-separated text, .xlsx workbooks and Darwin Core Archives."""
 
 import logging
+import posixpath
 import re
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from statistics import median_low
+from zipfile import ZipFile
 
 from plantseg.errors import UsageError
-from plantseg.io.archives import open_zip
-from plantseg.io.tables.darwin_core import read_archive
+from plantseg.io.archives import member_names, open_zip
+from plantseg.io.tables.darwin_core import find_descriptor, read_archive
 from plantseg.io.tables.delimited import HEAD, Lines, check_cells, split_rows
 from plantseg.io.tables.workbook import WORKBOOK, read_sheets
 from plantseg.io.text import decode, read_whole
@@ -32,6 +35,15 @@ def read_user_table(
     `keys` finds the names of likely key columns, which show the header and the sheet to read.
     `encoding` is the value of `--encoding`, where that option applies to the file.
     """
+    table = read_records(path, keys, encoding)
+    _check_size(len(table), len(table[0]), path)
+    return [row if isinstance(row, dict) else dict(row) for row in table]
+
+
+def read_records(
+    path: Path, keys: re.Pattern[str], encoding: str | None
+) -> Sequence[Mapping[str, str]]:
+    """As `read_user_table`, but an archive's rows stay packed, and so may be any number."""
     content = read_whole(path)
     if content.startswith(OLD_EXCEL):
         raise UsageError(f"{path} is an .xls workbook, or has a password; save it as plain .xlsx")
@@ -39,8 +51,11 @@ def read_user_table(
         lines = split_rows(decode(content, path, encoding), path)
         return _table(_without_title(_filled(lines), keys), path)
     with open_zip(path) as archive:
+        if descriptor := find_descriptor(archive):
+            return read_archive(archive, descriptor, path, encoding)
         if WORKBOOK not in archive.namelist():
-            return _table(_filled(read_archive(archive, path, encoding)), path)
+            text = decode(archive.read(_only_table(archive, path)), path, encoding)
+            return _table(_filled(split_rows(text, path)), path)
     sheets = {k: _without_title(_filled(x), keys) for k, x in read_sheets(content, path).items()}
     tables = [name for name, lines in sheets.items() if len(lines) > 1]
     name = max(tables, key=lambda name: _sheet_rank(sheets[name][0][1], keys), default="")
@@ -49,12 +64,31 @@ def read_user_table(
     return _table(sheets.get(name, []), path)
 
 
-def find_column(table: Table, wanted: str, path: Path) -> str:
+def find_column(table: Sequence[Mapping[str, str]], wanted: str, path: Path | str) -> str:
     """The column of that name in any letter case."""
     for name in table[0]:
         if name.casefold() == wanted.casefold():
             return name
     raise UsageError(f"{path} has no column {wanted!r}; its columns are {', '.join(table[0])}")
+
+
+def _only_table(archive: ZipFile, path: Path) -> str:
+    """As in GBIF's simple download."""
+    tables = [x for x in member_names(archive) if x.lower().endswith((".csv", ".tsv", ".txt"))]
+    tables = [name for name in tables if posixpath.basename(name) == "occurrence.txt"] or tables
+    if len(tables) != 1:
+        raise UsageError(
+            f"{path} is not an .xlsx workbook, a Darwin Core Archive or a zip of one table; "
+            "save the table as .xlsx or CSV"
+        )
+    return tables[0]
+
+
+def _check_size(rows: int, columns: int, path: Path) -> None:
+    try:
+        check_cells(rows, columns)
+    except ValueError as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
 
 
 def _filled(lines: Lines) -> Lines:
@@ -115,10 +149,7 @@ def _table(lines: Lines, path: Path) -> Table:
     if len(lines) < 2:
         raise UsageError(f"{path} needs a line of column names and at least one row")
     (start, header), *rows = lines
-    try:
-        check_cells(len(rows), len(header))
-    except ValueError as error:
-        raise UsageError(f"cannot read {path}: {error}") from error
+    _check_size(len(rows), len(header), path)
     seen = set()
     for name in filter(None, header):
         if name.casefold() in seen:
