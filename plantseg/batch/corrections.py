@@ -15,6 +15,7 @@ from pathlib import Path
 from plantseg.batch.mosaic.tiles import move_tiles
 from plantseg.batch.plan import Plan
 from plantseg.errors import BadFileError
+from plantseg.io.images.pages import file_of
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.store.identity import is_untouched
@@ -85,7 +86,9 @@ class Follower:
         """One whose image is merely gone stays."""
         image = record.image
         if not self._plan.identities.holds(image, record.source):
-            is_replaced = image in self._pending and os.access(self._plan.root / image, os.R_OK)
+            is_replaced = image in self._pending and os.access(
+                file_of(self._plan.root / image), os.R_OK
+            )
             return is_replaced or any(self._fitting(record))
         if image not in self._pending:
             return False
@@ -162,5 +165,5 @@ class Follower:
     def _by_size(self) -> dict[int, list[str]]:
         found = defaultdict(list)
         for image in sorted(self._pending):
-            found[(stamp(self._plan.root / image) or [-1])[0]].append(image)
+            found[(stamp(file_of(self._plan.root / image)) or [-1])[0]].append(image)
         return found

@@ -93,8 +93,8 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
     from pyproj.exceptions import ProjError  # these need the geo extra
 
     from plantseg.geo.ground import to_map
-    from plantseg.geo.mosaic import crs_of, open_raster
     from plantseg.geo.reprojection import reproject
+    from plantseg.geo.sources import crs_of, open_raster
     from plantseg.trials.plot_file import read_features
 
     points, attributes = read_features(path, layer, "--examples")
@@ -132,7 +132,7 @@ def _size(path: Path, is_mosaic: bool) -> Size:
     try:
         if not is_mosaic:
             return image_size(path)
-        from plantseg.geo.mosaic import open_raster  # needs the geo extra
+        from plantseg.geo.sources import open_raster  # needs the geo extra
 
         with open_raster(path) as file:
             return file.height, file.width

@@ -60,7 +60,10 @@ class ImageJob:
 
     def needs_network(self, image: str) -> bool:
         record = ImageRecord.load(self.plan.store, image)
-        return needs_network(self.plan, record) and not self.plan.too_coarse(image)
+        is_spared = self.plan.mosaic_inputs.is_over_the_limit(image)
+        return (
+            not is_spared and needs_network(self.plan, record) and not self.plan.too_coarse(image)
+        )
 
     def run(self, image: str) -> Outcome:
         plan = self.plan

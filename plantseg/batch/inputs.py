@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 
+from plantseg.io.images.pages import file_of
 from plantseg.runtime.files import absolute
 from plantseg.store.folder import Store
 from plantseg.store.identity import Identities
@@ -30,7 +31,7 @@ def continues(
         return not earlier
     if earlier:
         root = image_root(store)
-        if any((root / name).exists() for name in names if name not in images):
+        if any(file_of(root / name).exists() for name in names if name not in images):
             return False  # the tables would lose those
     records = filter(None, (ImageRecord.load(store, name) for name in names if name in images))
     held = [identities.holds(record.image, record.source) for record in islice(records, SAMPLE)]

@@ -58,6 +58,8 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
             or ("metadata" if is_column else needs) in turned_off
         ):
             del kept[name]
+            if needs in turned_off:  # and so are the options that need this one
+                turned_off.add(name)
         elif gone := [path for path in files_in(value) if not path.exists()]:
             raise UsageError(
                 f"{store.folder} keeps {model.flag(name)} {gone[0]}, which is gone; "

@@ -10,8 +10,9 @@ from plantseg.batch.options import Request
 from plantseg.errors import UsageError
 from plantseg.imaging.resampling import COARSE_MM
 from plantseg.imaging.scale import Scale
-from plantseg.io.images.geotiff import RasterHeader, read_headers
+from plantseg.io.images.geotiff import MAX_MOSAIC_PIXELS, RasterHeader, read_headers, sidecars
 from plantseg.io.images.read import MAX_PIXELS
+from plantseg.runtime.files import file_digest, json_digest
 from plantseg.task.base import Task
 from plantseg.task.measure import Measurement
 from plantseg.tasks import all_tasks, mosaic_analysis
@@ -54,12 +55,37 @@ class MosaicInputs:
             log.warning("%d images have no georeference, and so count towards no plot.", others)
         if mosaics:
             self._check(task, min(mosaics))
+            self._refuse_pieces()
             if names := ", ".join(m.name for m in asked if not m.takes_mosaics):
                 log.warning("These cannot be measured in a mosaic, and stay empty: %s.", names)
         return mosaics
 
     def is_large(self, image: str) -> bool:
         return image in self._headers and self._headers[image].pixels >= LARGE
+
+    def is_over_the_limit(self, image: str) -> bool:
+        return image in self._headers and self._headers[image].pixels > MAX_MOSAIC_PIXELS
+
+    def beside(self, image: str) -> list[str]:
+        """Digests of what a mosaic's reading depends on besides its pixels."""
+        digests = list(map(file_digest, sidecars(self._root / image)))
+        return digests + self.calibration(image)
+
+    def calibration(self, image: str) -> list[str]:
+        """A digest of the scales and offsets of its bands, if it states any."""
+        stated = self._headers[image].calibration
+        return [json_digest(stated)] if stated else []
+
+    def _refuse_pieces(self) -> None:
+        from plantseg.geo.pieces import find_pieces  # needs the geo extra
+
+        placed = {image: self._root / image for image in sorted(self._georeferenced)}
+        if len(placed) > 1 and (pieces := find_pieces(placed)):
+            raise UsageError(
+                f"{pieces[0]} and {pieces[1]} are pieces of one mosaic, and a plant on their edge "
+                "would count twice.\nJoin them in a VRT, as with `gdalbuildvrt field.vrt *.tif`, "
+                "or give each a run of its own."
+            )
 
     def _check(self, task: Task[Any], example: str) -> None:
         exports = self._request.exports

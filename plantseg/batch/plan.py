@@ -26,11 +26,10 @@ from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel, announce, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
-from plantseg.io.images.geotiff import sidecars
 from plantseg.io.images.read import LoadedImage, Resolution, read_image
 from plantseg.io.tables.metadata import UNUSED, Metadata
 from plantseg.reports.report import REPORT_FILES
-from plantseg.runtime.files import file_digest, file_hash, json_digest
+from plantseg.runtime.files import file_hash, json_digest
 from plantseg.runtime.world import World
 from plantseg.store.discovery import find_inputs, output_stems
 from plantseg.store.folder import Store
@@ -46,12 +45,12 @@ from plantseg.task.evaluate import Metric
 from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
 from plantseg.tasks import DEFAULT_TASKS, all_tasks, get_task
 from plantseg.trials.plot_table import TREATMENTS
-from plantseg.trials.spray import SPRAY_TABLE
+from plantseg.trials.spray import SPRAY_TABLE, read_boundary
 
 # Raise it when the reader gives other pixels for some files, and have `store.migrations` restate
 # the records of the files that it reads as before.
 READER_VERSION = 1
-PLOTS_VERSION = 2  # raise it with any change to the figures of plots, and they are measured again
+PLOTS_VERSION = 3  # raise it with any change to the figures of plots, and they are measured again
 ANY_SIZE = 1000, 1000  # by which to tell whether two scales resample an image alike
 BATCH_METRICS = dict.fromkeys(["flagged", "failed"], Metric(maximum=1, higher_is_better=False))
 
@@ -102,6 +101,7 @@ class Plan(Batch):
         self.optional_layers = list(dict.fromkeys(m.layer for m in asked if m.layer))
         self.predictor = Predictor.of(self.model, self.options, hardware, self.optional_layers)
         self.outputs = self._outputs(asked, mosaic_inputs.for_task(self.task, asked))
+        self.mosaic_inputs = mosaic_inputs
         self._large = set(filter(mosaic_inputs.is_large, self.outputs.mosaics))
         self._hardware = hardware
         self._refuse_idle_options()
@@ -111,6 +111,9 @@ class Plan(Batch):
         self.plot_table = self.read_plots()
         if self.plot_table:
             self.plot_table.check()
+        plots = self.plot_table.plots if self.plot_table else None
+        mosaics = (self.root / image for image in sorted(self.outputs.mosaics))
+        self.spray_boundary = read_boundary(request, plots, mosaics)
         self.examples = self._read_examples()
         self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
@@ -260,8 +263,7 @@ class Plan(Batch):
             announce(coarse if coarse and is_cover else self.task.bundled)
 
     def _beside(self, image: str) -> list[str]:
-        paths = sidecars(self.root / image) if image in self.outputs.mosaics else ()
-        return list(map(file_digest, paths))
+        return self.mosaic_inputs.beside(image) if image in self.outputs.mosaics else []
 
     def _continues(self) -> bool:
         return continues(self.store, self._inputs, set(self._everything), self.identities)
@@ -373,7 +375,7 @@ class Plan(Batch):
         paths = (self.root / image for image in self._everything)
         if self._given.get("dpi") == "file" and not any(map(_may_have_dpi, paths)):
             raise UsageError(
-                "--dpi file has no effect, as no image states its resolution; "
+                "--dpi file has no effect, as no image states its resolution in tags that agree; "
                 "give --dpi a number, or leave it out"
             )
 

@@ -11,8 +11,8 @@ from typing import Any
 from plantseg.batch.exports import write_coco, write_submission
 from plantseg.batch.image_job import ImageJob, Outcome
 from plantseg.batch.kept_options import files_in
-from plantseg.batch.mosaic.cards import map_cards
-from plantseg.batch.mosaic.tiles import discard_other_mosaics
+from plantseg.batch.mosaic.cards import MAX_MAPS, map_cards
+from plantseg.batch.mosaic.tiles import discard_other_mosaics, overview_name
 from plantseg.batch.plan import Plan
 from plantseg.batch.rows import asked_row
 from plantseg.batch.summary import Summary
@@ -20,6 +20,7 @@ from plantseg.batch.tables import Listed, TableFiles
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.metadata import UNUSED, UNUSED_COLUMNS
 from plantseg.io.tables.write import Row, write_table
+from plantseg.reports.gallery import Card
 from plantseg.reports.page import MAX_ROWS, Page
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
@@ -68,7 +69,7 @@ def write_reports(
     dates = flight_dates(summary.mosaics, plan.metadata, plan.root)
     mosaics = {image: summary.mosaics[image] for image in dates}
     plots, trial = _write_trial(plan, summary, dates)
-    zones = [] if plan.request.shard else _write_spray_zones(plan, mosaics, summary.plots)
+    zones, spray_maps = _write_spray_zones(plan, mosaics, summary.plots)
     raised = {*summary.flags, *(flag for plot in summary.plots for flag in plot.get(FLAGS, ()))}
     for measurement in plan.asked:
         for flag in sorted(measurement.advice.keys() & raised):
@@ -107,7 +108,7 @@ def write_reports(
         "Spray zones": zones,
         "Plots": _filled(plots),
     }
-    maps = map_cards(plan, list(mosaics))
+    maps = [*map_cards(plan, list(mosaics)), *spray_maps[:MAX_MAPS]]
     figures = {"flagged": summary.flagged, **({} if apart else summary.headline)}
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
@@ -176,20 +177,26 @@ def _write_trial(
     return rows, render_trial(trial)
 
 
-def _write_spray_zones(plan: Plan, mosaics: Mapping[str, Row], plots: Sequence[Row]) -> list[Row]:
+def _write_spray_zones(
+    plan: Plan, mosaics: Mapping[str, Row], plots: Sequence[Row]
+) -> tuple[list[Row], list[Card]]:
     outputs, request = plan.outputs, plan.request
+    if request.shard:
+        return [], []
     unmapped = Counter(plot["image"] for plot in plots if plot.get("weed_cover") is None)
     maps = {
         image: WeedMap(
             plan.root / image,
-            row["mm_per_pixel"],
+            row.get("mm_per_pixel", 0),
+            row.get(FLAGS, ()),
             outputs.map_name(image, outputs.for_mosaics.zoned_map),
+            overview_name(image),
             outputs.spray_files(image),
             unmapped[image],
         )
         for image, row in mosaics.items()
     }
-    return write_spray_zones(plan.store, maps, request.spray_threshold, request.spray_buffer)
+    return write_spray_zones(plan.store, maps, request, plan.spray_boundary)
 
 
 def _each_mosaic(

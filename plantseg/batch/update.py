@@ -22,6 +22,7 @@ from plantseg.batch.stages import Stages
 from plantseg.batch.stored_prediction import has_prediction
 from plantseg.batch.stored_tables import drop_predicted, keep_predicted
 from plantseg.errors import BadFileError
+from plantseg.io.images.pages import file_of
 from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import stamp
 from plantseg.store.folder import Draft
@@ -68,7 +69,7 @@ def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
     is_classified = record.is_reviewed or record.classes == plan.classes_key(record.image)
     if not (is_classified or record.mosaic or has_prediction(plan, record)):
         return True
-    size = (stamp(plan.root / record.image) or [-1])[0]
+    size = (stamp(file_of(plan.root / record.image)) or [-1])[0]
     retagged_or_new = size != record.source.stamp[0]
     return retagged_or_new or bool(_layers_to_add(plan, record))
 

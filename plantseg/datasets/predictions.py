@@ -12,7 +12,9 @@ from typing import Any
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.datasets.sources import LabelImages
 from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images.files import copy_name
 from plantseg.io.images.labels import read_ids
+from plantseg.io.images.pages import file_of
 from plantseg.store.folder import Owner, Store
 from plantseg.store.identity import holds
 from plantseg.store.records import ImageRecord, image_root, is_current
@@ -48,9 +50,11 @@ def open_predictions(
         # A model's own mask means what it says, but a person's editor may have inverted it.
         untouched = not record.inspected(store).edited
         files = files if untouched else _without_blank_layers(files)
-        sample = Sample(record.image, image, files, checked=untouched, as_predicted=untouched)
+        sample = Sample(
+            copy_name(record.image), image, files, checked=untouched, as_predicted=untouched
+        )
         samples.append(replace(sample, problem=_problem(store, record, image, bool(verdicts))))
-    if not any(sample.image.exists() for sample in samples):
+    if not any(file_of(sample.image).exists() for sample in samples):
         raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
     return LabelImages(task, options, root, samples, shares=REVIEWED_SHARES if verdicts else None)
 
@@ -102,7 +106,7 @@ def _without_blank_layers(files: dict[str, Path]) -> dict[str, Path]:
 
 
 def _problem(store: Store, record: ImageRecord, image: Path, reviewed: bool) -> str:
-    if not image.exists():
+    if not file_of(image).exists():
         return f"{image}, which has masks in {store.folder}, is gone"
     if not holds(image, record.source):
         return f"the masks in {store.folder} were made from another image than {image}"

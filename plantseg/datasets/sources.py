@@ -14,6 +14,7 @@ from plantseg.datasets.annotations import Annotated
 from plantseg.datasets.importer import MALFORMED, Imported
 from plantseg.datasets.shapes import ClassMap, draw_shapes
 from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images.files import copy_image
 from plantseg.io.images.read import LoadedImage, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, thumbnail
 from plantseg.task.base import Task
@@ -54,7 +55,7 @@ class LabelImages:
         picture = read_image(sample.image, fit=THUMBNAIL)  # to its end: it may be cut short
         read = self.task.labels.read
         labels = read(sample, picture.size, self.options) if sample.labels else None
-        shutil.copyfile(sample.image, image)
+        copy_image(sample.image, image)
         return Fetched(picture, labels)
 
 

@@ -37,7 +37,7 @@ TASK = Task(
     settings=PanopticSettings,
     bundled=Bundled("field-rosettes", "young crops and weeds seen from above"),
     coarse_model=Bundled(METHOD, "the plant cover of coarse imagery"),
-    screening=Screening(blurred=5.5, out_of_focus=7.0),
+    screening=Screening(blurred=5.5, out_of_focus=7.0, green=True),
     labels=LABELS,
     editor=EDITOR,
     evaluator=Evaluator(

@@ -16,6 +16,7 @@ from plantseg.io.images.bands import (
     find_alpha,
     find_colours,
     parse_bands,
+    stated_calibration,
 )
 from plantseg.io.images.bit_depth import to_8_bits, white_level
 
@@ -29,11 +30,15 @@ USUAL_SOIL = np.array([1.0, 0.88, 0.74])
 
 @dataclass(frozen=True)
 class Bands:
-    colours: list[int]  # numbered from 1, as GDAL does
+    colours: list[int]  # numbered from 1, as GDAL does; without a blue band, green stands twice
     alpha: int | None
     white: float
     palette: np.ndarray | None = None  # (N, 4) RGBA, where the one band holds indices
     infrared: int | None = None
+    calibration: np.ndarray | None = None  # (2, bands): the scales and offsets that the file states
+    is_stated: bool = False  # whether the file or the user says which bands the colours are
+    # Which of red, green and blue there are, for the indices. --bands may show others as these.
+    measured: Sequence[bool] = (True, True, True)
     # These make a multispectral raster look like a photograph. Indices go without them.
     gains: Sequence[float] = (1, 1, 1)
     linear: bool = False  # it holds reflectances, which a camera would have coded with a gamma
@@ -47,7 +52,9 @@ class Bands:
             palette = np.array([entries.get(index, (0, 0, 0, 0)) for index in range(256)], np.uint8)
             return cls([1, 1, 1], None, 255, palette)
         # Three colours of 8 bits leave nothing to find out, and a sample decodes many blocks.
+        calibration = stated_calibration(file.scales, file.offsets)
         is_plain = file.dtypes == ("uint8",) * 3 and ColorInterp.alpha not in file.colorinterp
+        is_plain = is_plain and calibration is None
         sample = np.ones((3, 1), np.uint8) if is_plain else _sample(file)
         descriptions = [description or "" for description in file.descriptions]
         tags = list(file.colorinterp)
@@ -59,28 +66,52 @@ class Bands:
             chosen = _detect_rgb(descriptions, tags, {alpha, tagged})
         colours, infrared = chosen[:3], next(iter(chosen[3:]), None)
         kinds = band_kinds(descriptions)
-        # Where --bands makes infrared one of the colours, the red band is not known.
-        if infrared is None and "infrared" in kinds and kinds.index("infrared") not in colours:
+        if infrared is None and kinds.count("infrared") == 1:
             infrared = kinds.index("infrared")
         alpha = None if alpha in chosen else alpha
-        values = sample[colours][:, sample[alpha] > 0] if alpha is not None else sample[colours]
-        white = 255 if values.dtype == np.uint8 else _white(values, file.nodata, stated_bits)
-        bands = cls([band + 1 for band in colours], None if alpha is None else alpha + 1, white)
-        if file.count - (alpha is not None) > 3:  # a multispectral camera's
-            bands = replace(bands, linear=white < 1)
-        if infrared is not None:
-            bands = replace(bands, infrared=infrared + 1)
-        if infrared is not None and values.dtype != np.uint8:
-            spectra = _imaged(sample, alpha, file.nodata)
+        imaged = _imaged(sample, colours, alpha, file.nodatavals[colours[0]])
+        values = imaged if calibration is None else _calibrated(imaged, calibration)
+        white = 255 if values.dtype == np.uint8 else _white(values[colours], stated_bits)
+        measured = [
+            kinds[band] in (None, colour) and band not in colours[:index]
+            for index, (band, colour) in enumerate(zip(colours, COLOURS, strict=True))
+        ]
+        bands = cls(
+            [band + 1 for band in colours],
+            None if alpha is None else alpha + 1,
+            white,
+            infrared=None if infrared is None else infrared + 1,
+            calibration=calibration,
+            is_stated=bool(named) or any(kinds),
+            measured=measured,
+            # Only a multispectral camera's values are reflectances.
+            linear=white < 1 and (infrared is not None or file.count - (alpha is not None) > 3),
+        )
+        if infrared is not None and measured[0] and values.dtype != np.uint8:
+            known = np.isfinite(imaged[infrared]) & (imaged[infrared] != file.nodatavals[infrared])
+            spectra = values[:, known].astype(float)
             bands = replace(bands, gains=_balance(spectra, colours, infrared))
         return bands
 
+    def calibrated(self, values: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
+        """The values (N, ...) of these bands, in the units that the file states."""
+        if self.calibration is None:
+            return values
+        return _calibrated(values, self.calibration[:, np.subtract(numbers, 1)])
+
     def to_8_bits(self, values: np.ndarray) -> np.ndarray:
         """The colours (3, h, w), as the models take them."""
+        values = self.calibrated(values, self.colours)
+        if values.dtype == np.uint8:
+            return values
         whites = [self.white / gain for gain in self.gains]
         if self.linear:
             values, whites = values.clip(0) ** GAMMA, [white**GAMMA for white in whites]
         return np.stack(list(map(to_8_bits, values, whites)))
+
+
+def _calibrated(values: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+    return (values.T * calibration[0] + calibration[1]).T
 
 
 def _balance(sample: np.ndarray, colours: list[int], infrared: int) -> list[float]:
@@ -98,10 +129,17 @@ def _balance(sample: np.ndarray, colours: list[int], infrared: int) -> list[floa
     return (USUAL_SOIL * soil[0] / soil).tolist()
 
 
-def _imaged(sample: np.ndarray, alpha: int | None, nodata: float | None) -> np.ndarray:
-    """The pixels of a sample (bands, N) that have a value in every band, as floats."""
-    known = (np.isfinite(sample) & (sample != nodata)).all(0) & (sample[:3] > 0).all(0)
-    return sample[:, known if alpha is None else known & (sample[alpha] > 0)].astype(float)
+def _imaged(
+    sample: np.ndarray, colours: list[int], alpha: int | None, nodata: float | None
+) -> np.ndarray:
+    """The pixels of a sample (bands, N), less nodata and any untagged border of black or white."""
+    own = sample[colours]
+    known = (np.isfinite(own) & (own != nodata)).all(0)
+    if alpha is not None:
+        known &= sample[alpha] > 0
+    if known.any():
+        known &= (own != own[:, known].max()).any(0) & (own > 0).any(0)
+    return sample[:, known]
 
 
 def _sample(file: DatasetReader) -> np.ndarray:
@@ -116,19 +154,17 @@ def _sample(file: DatasetReader) -> np.ndarray:
 
 def _detect_rgb(names: list[str], tags: list[ColorInterp], alphas: set[int | None]) -> list[int]:
     """Colour tags count only where there is no other band: GDAL tags any first three as RGB."""
-    others = [band for band, kind in enumerate(band_kinds(names)) if kind or band not in alphas]
+    kinds = enumerate(band_kinds(names))
+    others = [band for band, kind in kinds if kind != "alpha" and (kind or band not in alphas)]
     tagged = {tags[band].name: band for band in others}
     if len(others) == 3 and set(tagged) == set(COLOURS):
         others = [tagged[colour] for colour in COLOURS]
     return find_colours(names, others)
 
 
-def _white(values: np.ndarray, nodata: float | None, stated_bits: int | None) -> float:
-    """The white level of values (3, N), leaving out nodata, any untagged border, and glints."""
-    values = values[:, np.isfinite(values).all(0)]
-    if values.size:
-        values = values[:, (values != values.max()).any(0) & (values > 0).any(0)]
-    values = values[values != nodata]
+def _white(values: np.ndarray, stated_bits: int | None) -> float:
+    """The white level of values (3, N), leaving out glints."""
+    values = values.ravel()
     if values.size and values.dtype.kind != "f":
         values = values[values <= np.percentile(values, 99.9)]
     return white_level(values, stated_bits)

@@ -88,8 +88,9 @@ def _points_as_wkb(places: np.ndarray) -> np.ndarray:
 
 
 def _crs_text(crs: CRS) -> str:
-    """As pyogrio gives GDAL a data frame's."""
-    return f"EPSG:{code}" if (code := crs.to_epsg()) else crs.to_wkt("WKT1_GDAL")
+    """No layer has heights, and GDAL's usual form of WKT cannot hold a projection with them."""
+    flat = crs if crs.to_epsg() else crs.to_2d()
+    return f"EPSG:{code}" if (code := flat.to_epsg()) else flat.to_wkt("WKT1_GDAL")
 
 
 def _column(rows: Sequence[Row] | Columns, name: str, as_: str) -> np.ma.MaskedArray:

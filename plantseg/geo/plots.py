@@ -17,8 +17,9 @@ from pyproj.exceptions import ProjError
 
 from plantseg.errors import BadFileError, UsageError
 from plantseg.geo.ground import WGS84, pixel_on_ground, to_map
-from plantseg.geo.mosaic import Mosaic, crs_of, open_raster
+from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.reprojection import Reprojected, reproject
+from plantseg.geo.sources import crs_of, open_raster
 from plantseg.imaging.polygons import centres_inside
 from plantseg.imaging.tiling import Window
 from plantseg.io.images.read import Size

@@ -15,7 +15,8 @@ from rasterio.windows import Window as GdalWindow
 from tifffile import TiffFile
 
 from plantseg.errors import BadFileError
-from plantseg.geo.mosaic import Mosaic, as_bad_file, open_raster
+from plantseg.geo.mosaic import Mosaic
+from plantseg.geo.sources import as_bad_file, open_raster
 from plantseg.imaging.tiling import Window
 from plantseg.io.images.label_tiles import BLOCK, deflate, filling_block
 from plantseg.io.images.read import Size

@@ -25,6 +25,7 @@ class Resampling:
     allow_coarse: bool = False
     finest: float | None = None  # imagery between this and `wanted` is taken as it is
     trained_at: float | None = None  # a model with a range may have been taught beyond it
+    by_flight: bool = True  # whether a drone's tags may show that an image with no scale is coarse
 
     def resolution(self, pixel: tuple[float, float] | None) -> Resolution:
         """`pixel` is millimetres across and down. Imagery of unknown scale is taken to be fine."""
@@ -61,6 +62,10 @@ class Resampling:
 
     def apply(self, picture: LoadedImage) -> LoadedImage:
         pixel = self.scale.pixel(picture.dpi)
+        if not pixel and self.by_flight and picture.flown_mm:
+            # The ground may not be level with the take-off, so this can only make it coarse.
+            flown = picture.flown_mm, picture.flown_mm
+            pixel = flown if self.resolution(flown) else None
         if resolution := self.resolution(pixel):
             picture = replace(picture, resolution=resolution, original=picture.pixels)
         size = self.size_for(picture.size, pixel)

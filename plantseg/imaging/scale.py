@@ -11,8 +11,9 @@ from plantseg.errors import UsageError
 MM_PER_INCH = 25.4
 COLUMN = "column:"
 MISSING = ("", "na", "n/a", "nan", "null")  # as spreadsheets and R write an empty cell
-DISAGREEMENT = 0.03  # between the user's scale and a ruler's, beyond which an image is flagged
+DISAGREEMENT = 0.03  # between the user's scale and the image's own, beyond which it is flagged
 CONTRADICTION = 0.25  # between a tag and a ruler, beyond which the tag is not used
+NO_SCALE, SCALE_MISMATCH = "no_scale", "scale_mismatch"
 MARKER_KINDS = ("aruco", "dots", "square", "disc", "card")
 
 
@@ -109,7 +110,7 @@ class Scale:
             return fallback
         across, down = pixel[0] / 10, pixel[1] / 10
         difference = abs(math.sqrt(across * down) * px_per_cm - 1) if px_per_cm else 0
-        flags = ["scale_mismatch"] * (difference > DISAGREEMENT)
+        flags = [SCALE_MISMATCH] * (difference > DISAGREEMENT)
         if self.source == "file" and usual_cm:
             length = max(size[0] * down, size[1] * across)
             if difference > CONTRADICTION or (length > usual_cm[1] and not ruler):

@@ -16,6 +16,7 @@ from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
 from plantseg.inference.batching import Batcher
+from plantseg.inference.georeference import scale_on_map
 from plantseg.inference.models import FoundModel, find_model
 from plantseg.inference.prediction import Prediction
 from plantseg.inference.screening import screen
@@ -125,7 +126,7 @@ class Predictor(Generic[R]):
 
     def resampling_of(self, sample: Sample) -> Resampling:
         """A dataset's image has its own scale, unless the user gave one."""
-        own = replace(self.resampling, scale=Scale.of(sample.mm_per_pixel))
+        own = replace(self.resampling, scale=Scale.of(sample.mm_per_pixel), by_flight=False)
         return self.resampling if self.resampling.scale.source else own
 
     def predict(self, image: LoadedImage, anchor: tuple[int, int] | None = None) -> R:
@@ -174,18 +175,20 @@ class Predictor(Generic[R]):
     def _predict_any(self, source: AnyImage, name: str) -> Prediction[R]:
         """`name` is what an error calls an image that has no path."""
         read: Callable[[Size | None], LoadedImage]
+        task, resampling = get_task(self.spec.task), self.resampling
         if isinstance(source, str | PathLike):
             read, name = partial(read_image, Path(source)), str(source)
+            if task.mosaics:
+                resampling = replace(resampling, scale=scale_on_map(Path(source), resampling.scale))
         else:
             read = partial(from_pillow, to_pillow(source))
-        image = _at_its_scale(read(self.processor.input.box), read, self.resampling)
+        image = _at_its_scale(read(self.processor.input.box), read, resampling)
         flags = screen(self._found, image, name, self.force) if self._found else []
         wanted = self.spec.with_probabilities
         probabilities = self.processor.probabilities(image, self._forward) if wanted else None
-        task, scale = get_task(self.spec.task), self.resampling.scale
         result = self.extend(self.predict(image), image, read)
         return Prediction(
-            task, result, image, read, scale, probabilities, flags, list(self.extenders)
+            task, result, image, read, resampling.scale, probabilities, flags, list(self.extenders)
         )
 
     def _forward(self, pixels: np.ndarray) -> Arrays:

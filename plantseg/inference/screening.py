@@ -7,6 +7,7 @@ from pathlib import Path
 
 from plantseg.errors import BadFileError
 from plantseg.imaging.appearance import SIDE, Appearance
+from plantseg.imaging.false_colour import is_false_colour
 from plantseg.inference.models import FoundModel
 from plantseg.inference.task_classifier import guess_task
 from plantseg.io.images.read import LoadedImage, Resolution, read_image
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 SAMPLE = 9  # images
 BLACK, DARK = 32, 80  # levels of Appearance.brightness
 IS_DARK, BLURRED, WRONG_KIND = "dark", "blurred", "wrong_kind"
+FALSE_COLOUR = "false_colour"
 
 
 def choose_task(root: Path, images: Sequence[str]) -> str | None:
@@ -53,7 +55,11 @@ def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool)
         if appearance.blur > task.screening.out_of_focus:
             reasons.append("is far out of focus")
     # A user's own model may have been trained on any kind of picture.
-    if model.identity.name in task.bundled_names and not reasons:
+    is_bundled = model.identity.name in task.bundled_names
+    if is_bundled and task.screening.green and is_false_colour(appearance.thumbnail.reshape(-1, 3)):
+        flags.append(FALSE_COLOUR)
+        reasons.append("is not in true colour, as its plants are crimson or blue")
+    if is_bundled and not reasons:
         guess = guess_task(appearance)
         if guess and guess.task != task.name:
             flags.append(WRONG_KIND)

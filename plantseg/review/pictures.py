@@ -17,6 +17,7 @@ from plantseg.batch.mosaic.tiles import overview_name
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
+from plantseg.io.images.pages import file_of
 from plantseg.io.images.read import LoadedImage, Size, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
 from plantseg.review.cache import Cache
@@ -122,7 +123,7 @@ class Pictures:
         self, cache: Cache[LoadedImage], record: ImageRecord, fit: Size | None
     ) -> LoadedImage:
         path = self._folder.image_path(record.image)
-        image = cache.get(path, stamp(path), lambda: read_image(path, fit))
+        image = cache.get(path, stamp(file_of(path)), lambda: read_image(path, fit))
         if image.size != record.size:
             raise BadFileError(f"{path} has changed since it was predicted; predict it again")
         return image

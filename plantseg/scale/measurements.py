@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from plantseg.imaging.scale import Scale, Units
+from plantseg.imaging.scale import NO_SCALE, Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.write import Row
 from plantseg.reports.overlays import draw_lines, thumbnail
@@ -21,7 +21,6 @@ from plantseg.task.types import Tables
 
 SPAN, OUTLINES = "ruler_span", "marker_outlines"  # kept in an image's row, but not columns
 MM_PER_PIXEL = "mm_per_pixel"  # the column of a marker's scale
-NO_SCALE = "no_scale"
 
 
 class RulerOptions(Options):
@@ -57,7 +56,7 @@ def units_of(
         if row.get(SLANT) or not scale.mm_per_pixel:  # a ruler cannot check it, or stand in for it
             ruler = None
     units = scale.units(size, dpi, ruler, task.usual_cm)
-    if (scale.marker or RULER in asked) and not units.source:
+    if (scale.source in ("marker", "file") or RULER in asked) and not units.source:
         return units._replace(flags=[*units.flags, NO_SCALE])
     return units
 
@@ -109,7 +108,8 @@ RULER = Measurement[Any](
     switch="ruler",
     advice={
         NO_SCALE: "sizes are in pixels only. For centimetres, give --dpi, --mm-per-pixel or "
-        "a --marker that can be found. If pixels will do, pass --no-ruler."
+        "a --marker that can be found; --dpi file takes no tags that disagree. "
+        "If pixels will do, pass --no-ruler."
     },
     hidden=(SPAN,),
     illustration=Gallery(

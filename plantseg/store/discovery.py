@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
+from plantseg.io.images.files import images_in
 from plantseg.io.images.read import is_image_file, is_image_name
 from plantseg.io.names import without_extension
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, relative, stamp
@@ -54,10 +55,10 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> Inputs:
     inside = any(absolute(out).is_relative_to(path) for path in paths)
     if inside and out.is_dir() and not (out / JOB_RECORD).exists() and any(walk_images(out)):
         log.warning("The images in %s are not taken as inputs, since it is --out.", out)
-    if not names:
+    if not (images := images_in(root, names)):
         problem = next(iter(unreadable.values()), None)
         raise UsageError(problem or f"no images found in {', '.join(map(str, inputs[:3]))}")
-    return Inputs(root, sorted(names), unreadable)
+    return Inputs(root, images, unreadable)
 
 
 def walk_images(root: Path, skip: Path | None = None, enter: Collection[str] = ()) -> Iterator[str]:

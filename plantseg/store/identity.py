@@ -7,8 +7,10 @@ from pathlib import Path
 
 from plantseg.errors import BadFileError
 from plantseg.io.images.content import pixel_digest
+from plantseg.io.images.files import files_of
+from plantseg.io.images.pages import file_of, page_of
 from plantseg.io.images.read import LoadedImage
-from plantseg.runtime.files import file_digest, stamp
+from plantseg.runtime.files import file_digest, json_digest, stamp
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,12 @@ class FileIdentity:
 
 def source_stamp(path: Path) -> list[int]:
     """Files from one archive may share a size and a time, so it takes the inode to see a swap."""
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(0, "it is not a regular file")
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    stamps = []
+    for status in map(Path.stat, files_of(path)):
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(0, "it is not a regular file")
+        stamps += [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    return stamps
 
 
 def is_untouched(path: Path, known: FileIdentity) -> bool:
@@ -59,13 +63,18 @@ def identify(
         status = source_stamp(path)
         if known and known.stamp == status and known.pixels is not None:
             return known
-        file = file_digest(path)
+        (own, page), others = page_of(path), files_of(path)[1:]
+        file = file_digest(own)
+        if page or others:
+            file = json_digest([file, page, *map(file_digest, others)])
     except OSError as error:
         raise BadFileError(f"cannot read {path}: {error.strerror}") from error
     if known and known.file == file and known.pixels:
         return replace(known, stamp=status)
-    now = FileIdentity(status, file, pixel_digest(path, loaded) or "")
-    return now.continuing(known)
+    pixels = pixel_digest(path, loaded) or ""
+    if others:  # a VRT has no pixels of its own
+        pixels = json_digest([pixels or file_digest(own), *map(pixel_digest, others)])
+    return FileIdentity(status, file, pixels).continuing(known)
 
 
 def holds(path: Path, known: FileIdentity) -> bool:
@@ -104,7 +113,7 @@ class Identities:
 
     def has_any(self, images: Iterable[str], known: FileIdentity) -> bool:
         """Whether one of them is the known image. Only files of its size are read."""
-        alike = (x for x in images if (stamp(self._root / x) or [])[:1] == known.stamp[:1])
+        alike = (x for x in images if (stamp(file_of(self._root / x)) or [])[:1] == known.stamp[:1])
         return any(self.holds(image, known) for image in alike)
 
     def remember(self, image: str, known: FileIdentity) -> None:

@@ -300,7 +300,7 @@ def _was_misread(path: Path) -> bool:
         if kind == "TIFF":
             file.seek(0)
             with suppress(Exception), tiff.open_tiff(file) as container:
-                page = tiff.main_page(container)
+                page = tiff.page_at(container, 0)
                 is_first = page.offset == container.pages.first.offset
                 return not is_first or page.bitspersample > 8 or page.samplesperpixel > 3
     return False

@@ -122,7 +122,8 @@ class Extender(Processor[R], Protocol[R]):
 
 @dataclass(frozen=True)
 class Screening:
-    """How sharp an image must be for a task. The limits are on `Appearance.blur`."""
+    """What a task needs of an image. The limits are on `Appearance.blur`."""
 
     blurred: float  # beyond it, an image is flagged
     out_of_focus: float  # beyond it, an image fails
+    green: bool = False  # whether its plants are alive, so that they show if the colours are false

@@ -51,6 +51,28 @@ class TrialOptions(Options):
             needs="spray_threshold",
         ),
     ] = 0
+    spray_rate: Annotated[
+        float | None,
+        Option(
+            "The rate to write for the spray zones, in your terminal's unit, such as 200 L/ha.",
+            "RATE",
+            GROUP,
+            needs="spray_threshold",
+        ),
+    ] = None
+    spray_boundary: Annotated[
+        Path | None,
+        Option(
+            "The field's outline, to which the spray map is cut. Default: any --plots.",
+            "FILE",
+            GROUP,
+            needs="spray_threshold",
+        ),
+    ] = None
+    spray_boundary_layer: Annotated[
+        str | None,
+        Option("The layer of that file, if it has several.", "NAME", GROUP, needs="spray_boundary"),
+    ] = None
 
     @model_validator(mode="after")
     def _spray_is_in_range(self) -> Self:
@@ -58,4 +80,6 @@ class TrialOptions(Options):
             raise UsageError("--spray-threshold takes a share from 0 to under 1: 0.02 is 2% cover")
         if not 0 <= self.spray_buffer < math.inf:
             raise UsageError("--spray-buffer takes a number of metres, from 0 up")
+        if self.spray_rate is not None and not 0 < self.spray_rate < math.inf:
+            raise UsageError("--spray-rate takes a number above 0")
         return self

@@ -38,8 +38,8 @@ class _Layer(NamedTuple):
     member: str  # its Shapefile in a zip, if it has one
 
 
-def read_plots(path: Path, layer: str | None) -> Plots:
-    outlines, attributes = read_features(path, layer, "--plots")
+def read_plots(path: Path, layer: str | None, option: str = "--plots") -> Plots:
+    outlines, attributes = read_features(path, layer, option, needs_columns=option == "--plots")
     _check(outlines, path)
     columns = [{name: _text(value) for name, value in own.items()} for own in attributes]
     return Plots(path, outlines.reset_index(drop=True), columns)

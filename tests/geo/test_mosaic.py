@@ -11,7 +11,7 @@ from plantseg.geo.mosaic import open_mosaic
 from plantseg.geo.nodata_border import find_nodata_border
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
-from plantseg.io.images.geotiff import read_headers
+from plantseg.io.images.geotiff import RasterHeader, read_headers
 
 COARSE = np.random.default_rng(0).integers(50, 210, (9, 12, 3), np.uint8)
 FIELD = cv2.resize(COARSE, (240, 180))
@@ -110,18 +110,19 @@ def test_infrared_is_not_alpha(read, names):
     assert valid.all() and np.array_equal(pixels, FIELD)
 
 
-def test_false_colour_needs_bands(read):
+def test_described_false_colour_is_shown_as_true_unless_bands_are_named(read):
     content = tiff(FIELD, ["NIR", "Red", "Green"])
-    with pytest.raises(BadFileError, match=r"\(NIR, Red, Green\), so blue is missing.*--bands"):
-        read(content)
-    assert np.array_equal(read(content, "1,2,3")[0], FIELD)
+    assert np.array_equal(read(content)[0], FIELD[..., [1, 2, 2]])
+    pixels, _, mosaic = read(content, "1,2,3")
+    assert np.array_equal(pixels, FIELD)
+    assert not any(mosaic.bands.measured)
 
 
 @pytest.mark.parametrize("layout", ["tagged", "sub-IFD"])
 def test_a_preview_is_not_the_mosaic(tmp_path, read, layout):
     pixels, _, mosaic = read(tiff_with_preview(FIELD, layout, PLACED))
     assert np.array_equal(pixels, FIELD) and mosaic.georeferenced
-    assert read_headers(tmp_path, ["m.tif"]) == {"m.tif": (180 * 240, True)}
+    assert read_headers(tmp_path, ["m.tif"]) == {"m.tif": RasterHeader(180 * 240, True, 3)}
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_a_world_file_makes_any_image_a_mosaic(tmp_path, read, name, world):
     pixels, _, mosaic = read((tmp_path / name).read_bytes(), name=name)
     assert np.abs(pixels.astype(int) - FIELD).mean() < 3
     assert (mosaic.crs.to_epsg(), mosaic.millimetres) == (32632, pytest.approx((1, 1), 1e-3))
-    assert read_headers(tmp_path, [name, "other.jpg"]) == {name: (0, True)}
+    assert read_headers(tmp_path, [name, "other.jpg"]) == {name: RasterHeader(0, True)}
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "JPEG2000", "WEBP", "BMP"])
@@ -165,7 +166,7 @@ def test_jpeg_2000_may_hold_its_own_georeference(tmp_path):
     with rasterio.open(tmp_path / "m.jp2", "w", "JP2OpenJPEG", 240, 180, 3, dtype="uint8", **place):
         pass
     Image.fromarray(FIELD).save(tmp_path / "plain.jp2")
-    assert read_headers(tmp_path, ["m.jp2", "plain.jp2"]) == {"m.jp2": (0, True)}
+    assert read_headers(tmp_path, ["m.jp2", "plain.jp2"]) == {"m.jp2": RasterHeader(0, True)}
 
 
 def test_a_format_that_can_name_other_files_is_not_opened(read):

@@ -5,9 +5,10 @@ import cv2
 import numpy as np
 import pytest
 from helpers import save
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from plantseg.errors import BadFileError
+from plantseg.io.images.in_memory import to_pillow
 from plantseg.io.images.read import image_size, read_image
 
 
@@ -141,13 +142,44 @@ def test_a_pngs_size_is_read_without_decoding_it(tmp_path, picture):
     assert image_size(tmp_path / "a.png") == (96, 160)
 
 
-@pytest.mark.parametrize("kind", [b"eXIf", b"iTXt"])
-def test_an_orientation_after_a_pngs_pixels_turns_its_size(tmp_path, picture, kind):
+def test_an_orientation_after_a_pngs_pixels_turns_its_size(tmp_path, picture):
     exif = Image.Exif()
     exif[0x0112] = 6
-    xmp = b'XML:com.adobe.xmp\0\0\0\0\0<rdf:Description tiff:Orientation="6"/>'
-    body = kind + (exif.tobytes()[6:] if kind == b"eXIf" else xmp)
+    body = b"eXIf" + exif.tobytes()[6:]
     chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
     content = save(path := tmp_path / "a.png", picture).read_bytes()
     path.write_bytes(content[:-12] + chunk + content[-12:])
     assert image_size(path) == read_image(path).size == (160, 96)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_an_orientation_in_xmp_alone_turns_nothing_as_in_opencv(tmp_path, picture, suffix):
+    xmp, text = b'<rdf:Description tiff:Orientation="6"/>', PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    path = save(tmp_path / f"a{suffix}", picture, xmp=xmp, pnginfo=text, tiffinfo={700: xmp})
+    with Image.open(path) as file:
+        assert file.getexif()[0x0112] == 6
+        assert suffix == ".tif" or to_pillow(file).size == (160, 96)
+    assert image_size(path) == (96, 160)
+    assert difference(read_image(path).pixels, cv2.imread(str(path))[..., ::-1]) < 1
+
+
+@pytest.mark.parametrize(
+    ("header", "tagged", "width", "expected"),
+    [
+        (72, 100, None, 100),
+        (600, 72, 160, 600),
+        (300, 299.9, None, 300),
+        (300, 600, None, None),
+        (72, 600, 1600, None),  # it has been reduced since it was scanned
+    ],
+)
+def test_of_two_resolutions_only_a_default_gives_way(
+    tmp_path, picture, header, tagged, width, expected
+):
+    exif = Image.Exif()
+    exif.update({282: tagged, 283: tagged, 296: 2})
+    if width:
+        exif.get_ifd(0x8769)[0xA002] = width
+    dpi = read_image(save(tmp_path / "a.jpg", picture, dpi=(header,) * 2, exif=exif)).dpi
+    assert dpi == (expected and (expected, expected))

@@ -10,6 +10,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import rasterio
+from mosaic_files import write_mosaic
 from PIL import Image
 from user_files import encoded, tiff, tiff_with_preview, with_chunk, with_segment
 
@@ -229,9 +230,26 @@ def test_bands_that_are_named_after_their_file_are_rgb(read):
     assert same(read(tiff(PICTURE, [f"site_B_mosaic_{band}" for band in (1, 2, 3)])), PICTURE)
 
 
-def test_false_colour_is_refused(read):
-    with pytest.raises(BadFileError, match=r"\(NIR, Red, Green\), so blue is missing"):
-        read(tiff(PICTURE, ["NIR", "Red", "Green"]))
+def test_green_stands_in_for_a_missing_blue(read):
+    assert same(read(tiff(PICTURE, ["NIR", "Red", "Green"])), PICTURE[..., [1, 2, 2]])
+    with pytest.raises(BadFileError, match=r"\(NIR, Red edge, Green\); say which"):
+        read(tiff(PICTURE, ["NIR", "Red edge", "Green"]))
+
+
+def test_a_tiffs_scales_and_offsets_are_applied(tmp_path):
+    path = write_mosaic(PICTURE.astype("u2") * 40 + 1000, tmp_path / "a.tif", photometric="RGB")
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [1 / 10200] * 3, [-1000 / 10200] * 3
+    assert same(read_image(path), PICTURE)
+
+
+@pytest.mark.parametrize("write", [tiff, imagecodecs.png_encode])
+@pytest.mark.parametrize("level", [120, 520])
+def test_a_deep_frame_of_noise_alone_stays_dark(read, write, level):
+    noise = np.random.default_rng(0).normal(level, 12, (200, 300, 3)).astype(np.uint16)
+    assert read(write(noise)).pixels.max() < 4
+    noise[80:100, 100:120] += 120  # as little as one seedling is a picture
+    assert read(write(noise)).pixels.mean() > 20
 
 
 def test_an_unread_format_is_named_whatever_its_extension(read):

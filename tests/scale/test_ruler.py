@@ -86,6 +86,21 @@ def test_half_inch_blocks_on_a_long_sheet_give_no_scale(paper_cm, numbered):
     assert scale_of(lay(sheet, bar.pixels, 22 / FINE)) is None
 
 
+@pytest.mark.parametrize(("table", "degrees"), [(250, 0), (222, 2), (190, 0)])
+def test_blocks_are_judged_by_the_sheet_and_not_by_a_light_table_under_it(table, degrees):
+    def on_table(design):
+        return lay(
+            np.full((55 * 22, 900), table, np.uint8),
+            ruled_sheet(design, 22),
+            1,
+            degrees,
+            (0.5, 0.5),
+        )
+
+    assert scale_of(on_table("half-inch blocks")) is None
+    assert scale_of(on_table("blocks")) == pytest.approx(22, rel=0.005)
+
+
 def test_pixels_that_are_not_square_have_no_one_scale():
     assert scale_of(ruled_sheet(), dpi=(300, 600)) is None
 

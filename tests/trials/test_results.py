@@ -220,6 +220,8 @@ def test_spray_zones_are_the_weedy_cells_and_their_buffer(cli, passes, threshold
     true = shapely.union_all(shapely.buffer(cells, 10 * buffer, join_style="mitre"))
     true = shapely.intersection(true, shapely.box(0, 0, 5, 4.5)) if cells else shapely.Polygon()
     zones = geopandas.read_file("out/maps/m.spray.shp")
+    assert zones["area_m2"].sum() == pytest.approx(0.225, abs=1e-3)
+    zones = zones[zones["spray"] == 1]
     found = zones.to_crs(UTM).affine_transform((~AT_1_MM).to_shapely()).scale(0.01, 0.01, 1, (0, 0))
     assert (zones.crs, zones.is_valid.all()) == ("EPSG:4326", True)
     assert shapely.symmetric_difference(found.union_all(), true).area < 1e-3
@@ -227,5 +229,5 @@ def test_spray_zones_are_the_weedy_cells_and_their_buffer(cli, passes, threshold
     saved = float(rows("out/spray.csv")[0]["saved_fraction"])
     assert saved == pytest.approx(1 - true.area / 22.5, abs=1e-4)
 
-    assert (cli(*predict, "--no-spray-threshold").code, len(contents("out", "*spray*"))) == (0, 6)
+    assert (cli(*predict, "--no-spray-threshold").code, len(contents("out", "*spray*"))) == (0, 7)
     assert (cli(*predict, "--weed-cell", 0.2).code, contents("out", "*spray*")) == (0, {})

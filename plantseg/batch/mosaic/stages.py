@@ -20,6 +20,7 @@ from plantseg.batch.plan import Plan
 from plantseg.batch.stages import Stages
 from plantseg.batch.stored_tables import predicted_of, save_tables
 from plantseg.errors import BadFileError
+from plantseg.imaging.false_colour import is_false_colour
 from plantseg.imaging.resampling import nearest
 from plantseg.imaging.tiling import Grid, Window
 from plantseg.io.images.read import Resolution
@@ -41,6 +42,7 @@ from plantseg.tasks import mosaic_analysis
 if TYPE_CHECKING:
     from plantseg.batch.mosaic.label_store import LabelStore
     from plantseg.geo.analysis import MosaicAnalysis
+    from plantseg.geo.mosaic import Mosaic
 
 BLOCK = 1024  # pixels; a multiple of the blocks that label rasters are stored in
 MERGE_THREADS = 4  # more would only wait for the one that measures
@@ -97,6 +99,8 @@ class MosaicStages(Stages):
     def predict(self, record: ImageRecord, draft: Draft) -> None:
         """Predict any tiles that are missing, whoever was to do them."""
         context = self.analysis.context
+        if not (context.mosaic.bands.is_stated or self.plan.request.force):
+            _check_colours(context.mosaic)
         record.resolution = context.resolution
         if context.mosaic.scale_source:
             self.plan.predictor.resampling.explain(self.image, context.mosaic.millimetres)
@@ -195,3 +199,11 @@ class MosaicStages(Stages):
                 return read
             overview.paste(grid.core(tile), thumbnail)
         return tiles.valid
+
+
+def _check_colours(mosaic: "Mosaic") -> None:
+    if is_false_colour(mosaic.sample()):
+        raise BadFileError(
+            f"{mosaic.path} is not in true colour, as its plants are crimson or blue. If its "
+            "bands are infrared, red and green, pass --bands 2,3,3,1 (--force takes it as it is)"
+        )

@@ -39,6 +39,7 @@ class TilePass:
         self.grid = grid = Grid.for_network(size, plan.predictor.processor.input.tile or max(size))
         masks = [path for path in sidecars(mosaic.path) if path.suffix.lower() == ".msk"]
         made_by = [*map(file_digest, masks), plan.key, model, grid.cuts]
+        made_by += plan.mosaic_inputs.calibration(image)
         keys = [json_digest([content, *made_by]) for content in source.digests]
         self.tiles = Tiles(plan.store, image, grid, keys)
         self._store = plan.store

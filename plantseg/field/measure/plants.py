@@ -18,6 +18,7 @@ from plantseg.field.measure.quality import (
     SUPPRESSED_BY,
     TOO_COARSE,
     Doubt,
+    judged_resolution,
     resolution_flags,
     withheld,
 )
@@ -99,12 +100,13 @@ class MapOptions(Options):
 
 def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str]) -> Tables:
     visible = None if image.opaque is None else int(np.count_nonzero(image.opaque))
-    if result.cover_fraction is None and image.resolution is Resolution.TOO_COARSE:
+    resolution = judged_resolution(image, result)
+    if result.cover_fraction is None and resolution is Resolution.TOO_COARSE:
         fractions = cover_fractions(image.pixels, image.opaque)
         result = replace(result, cover_fraction=corrected(fractions, result))
-    elif result.cover_fraction is None and image.resolution and not _is_edited(result):
+    elif result.cover_fraction is None and resolution and not _is_edited(result):
         result = replace(result, cover_fraction=cover_fractions(image.pixels, image.opaque))
-    measures = Measures(result.size, tables, resolution=image.resolution)
+    measures = Measures(result.size, tables, resolution=resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())
 

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plantseg.field.measure.unmixing import cover_fractions
+from plantseg.field.result import PanopticResult
+from plantseg.imaging.scale import NO_SCALE
 from plantseg.io.images.read import Resolution
+from plantseg.task.measure import FLAGS, FullSizeImage
 
 CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
 SMALL_PLANTS, COVER_ONLY, TOO_COARSE = "small_plants", "cover_only", "too_coarse"
@@ -22,7 +26,9 @@ SUPPRESSED_BY = {
 BY_PLOT = (CLOSED_CANOPY, DOUBTFUL_CLASSES)
 ADVICE = {
     DOUBTFUL_CLASSES: "to get these counts, mark some crops and weeds and pass --examples, "
-    "or pass --no-weeds if every plant is a crop."
+    "or pass --no-weeds if every plant is a crop.",
+    SMALL_PLANTS: "the plants are too small to count. If you gave no scale, give --mm-per-pixel.",
+    NO_SCALE: "what can be counted depends on the size of a pixel, so give --mm-per-pixel.",
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part
@@ -33,6 +39,8 @@ MOST_WITHOUT_CROP = 0.1  # cover; over so many weeds and no crop, the crop may h
 MIN_CROP_AREA, MIN_LEAF_AREA = 250, 60  # medians, in the image's own pixels
 # In coarse imagery, the network may miss this much of the cover, and this much of the ground.
 MAX_MISSED, SLIGHT_COVER = 0.5, 0.005
+CLEAR_COVER = 0.05  # the cover model may read a few per cent into bare soil
+PROBE = 320  # pixels: the side of the square in which it is asked whether plants were missed
 
 
 def withheld(flags: Iterable[str]) -> set[str]:
@@ -43,14 +51,37 @@ def withheld(flags: Iterable[str]) -> set[str]:
 def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> list[str]:
     """`labelled` is the cover by the labels, and `cover` by the fractions of the pixels."""
     if resolution in (Resolution.COARSE, Resolution.FORCED):
-        missed = cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
         raised = {
             SMALL_LEAVES: True,
-            SMALL_PLANTS: missed,
+            SMALL_PLANTS: _is_missed(labelled, cover),
             TOO_COARSE: resolution is Resolution.FORCED,
         }
         return [flag for flag in raised if raised[flag]]
     return [COVER_ONLY] * (resolution is Resolution.TOO_COARSE)
+
+
+def judged_resolution(image: FullSizeImage, result: PanopticResult) -> Resolution:
+    """Imagery that was taken to be fine is coarse if it has foliage that the network misses."""
+    if image.resolution:
+        return image.resolution
+    if result.predicted:  # it was judged when it was predicted
+        was_coarse = SMALL_PLANTS in result.predicted.row.get(FLAGS, ())
+        return Resolution.COARSE if was_coarse and not result.predicted.edited else Resolution.FINE
+    if result.crop_probabilities is None or result.plants is None:
+        return Resolution.FINE
+    areas = np.bincount(result.plants[result.plants > 0])
+    if areas.max(initial=0) >= MIN_CROP_AREA:
+        return Resolution.FINE
+    top, left = (max(side - PROBE, 0) // 2 for side in result.size)
+    middle = np.s_[top : top + PROBE, left : left + PROBE]
+    imaged = None if image.opaque is None else image.opaque[middle]
+    cover = float(cover_fractions(image.pixels[middle], imaged).mean())
+    is_missed = cover > CLEAR_COVER and _is_missed(result.plant_pixels[middle].mean(), cover)
+    return Resolution.COARSE if is_missed else Resolution.FINE
+
+
+def _is_missed(labelled: float, cover: float) -> bool:
+    return cover - labelled > MAX_MISSED * cover + SLIGHT_COVER
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from plantseg.field.classifier import apply, decide
 from plantseg.field.labels.drawing import draw_result
 from plantseg.field.measure.cover import corrected, cover_alone
 from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures, withhold
+from plantseg.field.measure.quality import MIN_CROP_AREA, SMALL_PLANTS
 from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.field.measure.unmixing import cover_fractions_in
@@ -35,12 +36,14 @@ from plantseg.field.result import (
 from plantseg.geo.analysis import MosaicAnalysis, MosaicContext
 from plantseg.geo.ground import to_map
 from plantseg.geo.layers import write_layer
+from plantseg.imaging.scale import NO_SCALE, SCALE_MISMATCH
 from plantseg.imaging.tiling import Grid, Tile, Window, window_size
 from plantseg.io.images.read import Resolution
+from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
 from plantseg.runtime.memory import release_freed_memory
 from plantseg.task.classify import Guidance
-from plantseg.task.measure import PLOT_INDEX, PLOTS, Predicted
+from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS, Predicted
 from plantseg.task.types import Arrays
 
 MAPPED_TRAITS = {
@@ -159,6 +162,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if not self._imaged:
             raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
         summary |= self._ground()
+        self._flag_scale(summary, plants)
         cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
         plants.set("touches_edge", plants.column("touches_edge") | cut_off)
         if self._plots:
@@ -187,6 +191,18 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
         self._map_weeds(tables, place_for)
         return tables
+
+    def _flag_scale(self, summary: Row, plants: Columns) -> None:
+        """Without a scale, only the plants' size shows that the imagery is fine enough."""
+        mosaic, flags = self.context.mosaic, list(summary.get(FLAGS, ()))
+        if mosaic.scales_disagree:
+            flags.append(SCALE_MISMATCH)
+        if not mosaic.millimetres:
+            flags.append(NO_SCALE)
+            if self._has_plants and plants.column("area_px").data.max(initial=0) < MIN_CROP_AREA:
+                flags.append(SMALL_PLANTS)
+                summary.pop("plant_cover", None)
+        summary[FLAGS] = list(dict.fromkeys(flags))
 
     def _map_weeds(self, tables: dict[str, Any], place_for: Callable[[str], Path | None]) -> None:
         """Each plot goes by its own flags, and the ground between them by the whole mosaic's."""

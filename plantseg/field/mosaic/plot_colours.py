@@ -18,7 +18,7 @@ ByBlock = dict[tuple[int, int], Sums]  # by the top and left of a block
 
 
 def colour_indices(red: float, green: float, blue: float, infrared: float | None = None) -> Row:
-    """Each is None where its denominator is not above 0."""
+    """Each is None where its denominator is not above 0, or a band that it needs is NaN."""
     ratios = {
         "exg": (2 * green - red - blue, red + green + blue),
         "gli": (2 * green - red - blue, 2 * green + red + blue),
@@ -60,6 +60,7 @@ class PlotColours:
             if (plot := row[PLOT_INDEX]) in cover:
                 set_cover(row, float(np.divide(*cover[plot])))
             if plot in bands:
+                bands[plot][:3] = np.where(self._mosaic.bands.measured, bands[plot][:3], np.nan)
                 row |= colour_indices(*bands[plot].tolist())
 
 

@@ -11,6 +11,7 @@ from plantseg.field.measure.quality import BY_PLOT, TOO_COARSE, Doubt, withheld
 from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
+from plantseg.imaging.scale import SCALE_MISMATCH
 from plantseg.imaging.tiling import Window
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.tables.columns import Columns
@@ -78,6 +79,8 @@ class PlotSums:
             row["imaged_fraction"] = round(seen / (within + beyond[plot - 1]), 6)
             if TOO_COARSE in common:  # no empty cell would show it
                 flags.append(TOO_COARSE)
+            if self._mosaic.scales_disagree:
+                flags.append(SCALE_MISMATCH)
             if plot in cutting:
                 flags.append(EDGE_CUTS_PLANTS)
             if "plant_cover" in known:

@@ -1,7 +1,10 @@
 """Choose a raster's red, green, blue and alpha bands. Bands are numbered from 0 here."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -14,7 +17,7 @@ BAND_NAMES = {
     "alpha": r"alpha|mask|transparency",
     "red": r"red|r",
     "green": r"green|g",
-    "blue": r"blue|b(?! ?\d)",
+    "blue": r"blue|b(?! ?\d\d?(?!\d))",  # "B2" is a number, and "B 475" a wavelength
 }
 FEWEST_LEVELS = 16  # of a band of measurements; alpha may be one level of translucency
 
@@ -24,18 +27,24 @@ class BandError(ValueError):
 
 
 def band_kinds(descriptions: Sequence[str]) -> list[str | None]:
-    """Bands that are all of one kind were only named after their file, as in "Site B 1"."""
-    kinds = [_kind(description) for description in descriptions]
-    return kinds if len(set(kinds)) > 1 else [None] * len(kinds)
+    """A key of `BAND_NAMES` for each description such as "Red (668 nm)", or None for "Band 3".
+
+    Words that all of them have, as in "Site_B_Red" and "Site_B_NIR", say nothing of any band.
+    """
+    words = [re.findall(r"[^\W_]+", description.casefold()) for description in descriptions]
+    described = [Counter(own) for own in words if own and _kind(own) != "alpha"]
+    shared = reduce(and_, described) if len(described) >= len(COLOURS) else Counter()
+    for own in words:
+        for word in (shared & Counter(own)).elements():
+            own.remove(word)
+    return list(map(_kind, words))
 
 
-def _kind(description: str) -> str | None:
-    """A key of `BAND_NAMES` for a description such as "Red (668 nm)", or None for "Band 3"."""
-    words = re.sub(r"[\W_]+", " ", description.casefold())
+def _kind(words: Sequence[str]) -> str | None:
     found = (
         kind
         for kind, names in BAND_NAMES.items()
-        if re.search(rf"(?<![a-z])(?:{names})(?![a-z])", words)
+        if re.search(rf"(?<![a-z])(?:{names})(?![a-z])", " ".join(words))
     )
     return next(found, None)
 
@@ -61,26 +70,33 @@ def find_alpha(descriptions: Sequence[str], tagged: int | None, sample: np.ndarr
 
 
 def find_colours(descriptions: Sequence[str], candidates: Sequence[int]) -> list[int]:
-    """Red, green and blue: those described so, or else the three `candidates` in their order."""
-    kinds = band_kinds(descriptions)
-    if all(colour in kinds for colour in COLOURS):
-        return [kinds.index(colour) for colour in COLOURS]
-    has = f"has {list_bands(descriptions)}"
-    unnamed = [band for band in candidates if kinds[band] is None]
-    missing = [colour for colour in COLOURS if colour not in kinds]
-    if len(candidates) < 3:
-        raise BandError(f"{has}; it needs red, green and blue")
-    if len(unnamed) < len(missing):
+    """Red, green and blue: those described so, or else just three `candidates` in their order.
+
+    Green stands in for blue where every band is described, and none as blue.
+    """
+    kinds, has = band_kinds(descriptions), f"has {list_bands(descriptions)}"
+    red, green, blue = map(kinds.count, COLOURS)
+    known = [kinds[band] for band in candidates]
+    if red == green == 1 and (blue == 1 or (not blue and all(known))):
+        return [kinds.index(colour if colour in kinds else "green") for colour in COLOURS]
+    if len(known) == 3 and not any(known):
+        return list(candidates)
+    if len(known) < 3:
         raise BandError(
-            f"{has}, so {' and '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing; "
-            "to use other bands as red, green and blue, name them, as --bands 1,2,3"
+            f"{has}; it needs red and green at least. If each band has its own file, name the "
+            "files alike, as a_red.tif and a_green.tif, or join them in a VRT"
         )
-    if len(unnamed) > len(missing):
-        raise BandError(
-            f"{has}; say which are red, green and blue, as --bands 3,2,1, "
-            "or with infrared last, as --bands 3,2,1,5"
-        )
-    return [kinds.index(colour) if colour in kinds else unnamed.pop(0) for colour in COLOURS]
+    raise BandError(
+        f"{has}; say which are red, green and blue, as --bands 3,2,1, or with infrared last, as "
+        "--bands 3,2,1,5. If there is no blue, name green twice"
+    )
+
+
+def stated_calibration(scales: Sequence[float], offsets: Sequence[float]) -> np.ndarray | None:
+    """(2, bands), or None where they change no value."""
+    if set(scales) <= {1} and set(offsets) <= {0}:
+        return None
+    return np.array([scales, offsets], np.float32)
 
 
 def parse_bands(descriptions: Sequence[str], named: str) -> list[int]:

@@ -8,6 +8,18 @@ DARKEST_PHOTOGRAPH = 0.2  # of full scale; floats below it are reflectances
 OVERSHOOT = 1.1  # resampling leaves floats a little over their scale
 HOT_PIXELS = 0.001  # the share of values that may be stuck at the type's maximum
 STRETCHED_TO = 0.85
+LAG, LEAST_CORRELATION = 4, 0.1  # pixels so far apart are alike in a picture, and not in noise
+
+
+def image_white(image: np.ndarray, shown: np.ndarray, stated_bits: int | None = None) -> float:
+    """As `white_level` of the `shown` values of an image (H, W, C), but noise is not brightened.
+
+    With the lens cap on, a frame's small values would otherwise pass for a smaller depth.
+    """
+    white = white_level(shown, stated_bits)
+    if stated_bits or not _is_noise(image[..., image.shape[2] // 2]):
+        return white
+    return max(white, 1 if image.dtype.kind == "f" else 65535)
 
 
 def white_level(values: np.ndarray, stated_bits: int | None = None) -> float:
@@ -44,6 +56,19 @@ def to_8_bits(values: np.ndarray, white: float) -> np.ndarray:
             strip = np.rint(np.nan_to_num(strip).astype(np.float64).clip(0, white) / white * 255)
         scaled[start : start + 64] = strip
     return scaled
+
+
+def _is_noise(band: np.ndarray) -> bool:
+    """Whether (H, W) shows nothing. Slanting pairs are compared, as a sensor's rows may differ."""
+    if min(band.shape) < 8 * LAG:
+        return False
+    step = max(1, max(band.shape) // 512)
+    first, second = (
+        np.nan_to_num(part[::step, ::step].astype(np.float32)).astype(float)
+        for part in (band[:-LAG, :-LAG], band[LAG:, LAG:])
+    )
+    covariance = np.mean((first - first.mean()) * (second - second.mean()))
+    return bool(covariance < LEAST_CORRELATION * first.var())
 
 
 def _is_widened(sample: np.ndarray) -> bool:

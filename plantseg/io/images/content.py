@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags
 
 from plantseg.errors import BadFileError
-from plantseg.io.images import tiff
+from plantseg.io.images import tags, tiff
 from plantseg.io.images.formats import HEAD, sniff
 from plantseg.io.images.labels import read_ids
+from plantseg.io.images.pages import page_of
 from plantseg.io.images.read import LoadedImage, encode_png, image_size, open_image, read_image
 from plantseg.runtime.files import digest
 
@@ -35,14 +35,15 @@ def pixel_digest(path: Path, loaded: Callable[[], LoadedImage] | None = None) ->
 
     A JPEG or a TIFF is slow to decode, so its encoded pixels stand in for the decoded ones.
     """
+    container, page = page_of(path)
     try:
-        with path.open("rb") as file:
+        with container.open("rb") as file:
             kind = sniff(file.read(HEAD))
         if kind == "JPEG":
             return _jpeg_digest(path)
         if kind == "TIFF":
-            return _tiff_digest(path)
-        if np.prod(image_size(path)) > MOST_DECODED:
+            return _tiff_digest(container, page)
+        if kind != "PDF" and np.prod(image_size(path)) > MOST_DECODED:
             return None
         return (loaded() if loaded else read_image(path, digested=True)).digest
     except Exception:  # decoders raise anything; reading the image later says what is wrong
@@ -77,14 +78,14 @@ def _jpeg_digest(path: Path) -> str:
     state.update(memoryview(content)[start:end])
     orientation = 1
     with suppress(BadFileError), open_image(path) as file:  # as the reader ignores damaged EXIF
-        orientation = file.getexif().get(ExifTags.Base.Orientation) or 1
+        orientation = tags.orientation(file) or 1
     state.update(repr(orientation).encode())
     return state.hexdigest()[:32]
 
 
-def _tiff_digest(path: Path) -> str:
+def _tiff_digest(path: Path, index: int) -> str:
     with path.open("rb") as file, tiff.open_tiff(file) as container:
-        page = tiff.main_page(container)
+        page = tiff.page_at(container, index)
         state = hashlib.sha256(repr(int(tiff.orientation(page))).encode())
         for name in TIFF_LAYOUT:
             state.update(repr(np.asarray(page.tags.valueof(name)).tolist()).encode())

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageFile
 
-from plantseg.io.images.bit_depth import to_8_bits, white_level
+from plantseg.io.images.bit_depth import image_white, to_8_bits, white_level
 from plantseg.io.images.metadata import png_significant_bits, without_metadata
 
 CODESTREAM = b"\xff\x4f\xff\x51"  # JPEG 2000's first two markers
@@ -50,7 +50,7 @@ def _scaled(values: np.ndarray, bits: int | None = None, white: float | None = N
     """(H, W) or (H, W, C). With two or four channels, the last is alpha."""
     values = np.atleast_3d(values)
     colours, alpha = np.split(values, [3 if values.shape[2] > 2 else 1], axis=2)
-    scaled = to_8_bits(colours, white or white_level(colours, bits))
+    scaled = to_8_bits(colours, white or image_white(colours, colours, bits))
     if alpha.size:
         scaled = np.dstack([scaled, to_8_bits(alpha[..., 0], white_level(alpha))])
     return Image.fromarray(scaled[..., 0] if scaled.shape[2] == 1 else scaled)

@@ -24,7 +24,9 @@ SIGNATURES = {
     "JPEG XR": rb"II\xbc\x01",
     "OpenEXR": rb"v/1\x01",
     "MrSID": rb"msid",
+    "PDF": rb"%PDF-",
 }
+TIFF_SUFFIXES = (".tif", ".tiff")
 # Refused by name too: most raw files are TIFFs inside, whose thumbnail would be read as the image.
 UNREAD_EXTENSIONS = {
     extension: name
@@ -44,7 +46,7 @@ UNREAD_EXTENSIONS = {
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 # Never opened to look. The last few hold a TIFF or a JPEG, but as another file's sidecar.
 OTHER_FILES = re.compile(
-    r"\.(?:txt|csv|tsv|json|geojson|xml|xmp|ya?ml|md|html?|log|pdf|docx?|xlsx?|zip|gz|db|ini|py|"
+    r"\.(?:txt|csv|tsv|json|geojson|xml|xmp|ya?ml|md|html?|log|docx?|xlsx?|zip|gz|db|ini|py|"
     r"mp4|mov|avi|npy|npz|pt|safetensors|onnx|gpkg|shp|shx|dbf|cpg|prj|wld|tfw|jgw|pgw|md5|"
     r"aux|ovr|msk|rrd|thm)"
 )

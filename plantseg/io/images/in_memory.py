@@ -5,9 +5,10 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from plantseg.errors import UsageError
+from plantseg.io.images.read import upright
 
 AnyImage = str | PathLike[str] | np.ndarray | Image.Image
 ADVICE = "pass a path, a PIL image, or a uint8 RGB array of (height, width, 3)"
@@ -25,7 +26,7 @@ def to_pillow(image: object) -> Image.Image:
     if isinstance(image, Image.Image):
         if image.mode.startswith(("I", "F")):
             raise UsageError(f"cannot take a PIL image of mode {image.mode}; pass its file's path")
-        return ImageOps.exif_transpose(image)
+        return upright(image).copy()
     if not hasattr(image, "__array__"):
         raise UsageError(f"cannot take {type(image).__name__} as an image; {ADVICE}")
     array = np.asarray(image)

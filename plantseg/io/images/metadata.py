@@ -7,7 +7,7 @@ from typing import IO
 
 PNG_START = 8
 PNG_TEXT = (b"tEXt", b"zTXt", b"iTXt")
-EXIF_KEYWORDS = (b"exif", b"Raw profile type", b"XML:com.adobe.xmp")
+EXIF_KEYWORDS = (b"exif", b"Raw profile type")
 # Ancillary chunks that change the pixels or their size, and the lengths that they may have.
 PNG_KEPT = {b"tRNS": range(257), b"pHYs": [9], b"sBIT": range(1, 5), b"eXIf": range(2**31)}
 # JPEG's application segments that do the same: resolution, orientation and colour transform.
@@ -23,7 +23,7 @@ def without_metadata(content: bytes) -> bytes:
 
 
 def png_may_have_exif(stream: IO[bytes]) -> bool:
-    """Whether any chunk could hold an orientation, as EXIF or XMP. No pixels are read."""
+    """Whether any chunk could hold an orientation. No pixels are read."""
     stream.seek(PNG_START)
     while len(head := stream.read(8)) == 8:
         length, kind = struct.unpack(">I4s", head)

@@ -13,15 +13,16 @@ from typing import IO, Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from plantseg.errors import BadFileError, PlantsegError
-from plantseg.io.images import tiff
+from plantseg.io.images import pdf, tags, tiff
 from plantseg.io.images.bands import BandError
 from plantseg.io.images.deep import decode_deep
 from plantseg.io.images.formats import (
     HEAD,
     OTHER_FILES,
+    TIFF_SUFFIXES,
     UNREAD_EXTENSIONS,
     image_extensions,
     pillow_formats,
@@ -29,7 +30,10 @@ from plantseg.io.images.formats import (
 )
 from plantseg.io.images.label_png import encode_labels
 from plantseg.io.images.metadata import png_may_have_exif, without_metadata
+from plantseg.io.images.pages import page_of
 from plantseg.io.images.progressive import LEAST_REDUCTION, without_fine_scans
+from plantseg.io.images.tags import Dpi
+from plantseg.io.images.vrt import is_vrt
 
 MAX_PIXELS = 500_000_000
 MAX_ENLARGEMENT = 3  # more would cost time and show a network nothing new
@@ -53,7 +57,6 @@ EXIF_TURNS = {
 SIDEWAYS = (5, 6, 7, 8)
 
 Size = tuple[int, int]  # height, width
-Dpi = tuple[float, float] | None
 
 
 class Resolution(IntEnum):
@@ -77,6 +80,7 @@ class LoadedImage:
     original: np.ndarray | None = None  # the pixels of a coarse image, before they were enlarged
     read_whole: "Callable[[], LoadedImage] | None" = None  # if `pixels` may have been resized
     digest: str | None = None  # of the file's pixels, if it was asked for
+    flown_mm: float | None = None  # a pixel's rough size, from a drone's tags
 
     def whole(self) -> np.ndarray:
         """The pixels (H, W, 3) at the image's own size, which may have to be read again."""
@@ -100,7 +104,7 @@ class LoadedImage:
             return known
         with open_image(self.jpeg) as file:
             file.draft("L", [max(1, own * side // max(file.size)) for own in file.size])  # type: ignore[arg-type]
-            return _upright(file.convert("L"), _orientation(file))
+            return _upright(file.convert("L"), tags.orientation(file))
 
 
 def read_image(path: Path, fit: Size | None = None, digested: bool = False) -> LoadedImage:
@@ -110,9 +114,12 @@ def read_image(path: Path, fit: Size | None = None, digested: bool = False) -> L
     become white. `digested` is for a file that is decoded whole, so neither a JPEG nor a TIFF.
     """
     read_whole = partial(read_image, path)
-    with _open_file(path) as (stream, kind):
+    with _open_file(path) as (stream, kind, page):
         if kind == "TIFF":
-            return replace(_read_tiff(stream, fit), read_whole=read_whole)
+            return replace(_read_tiff(stream, page, fit), read_whole=read_whole)
+        if kind == "PDF":
+            scan, dpi = pdf.read_page(stream, page, _check_size)
+            return replace(_decoded(scan, 1, (dpi, dpi), fit, digested), read_whole=read_whole)
         try:
             image = _read_with_pillow(stream, fit, digested)
         except Exception:
@@ -138,14 +145,30 @@ def shrunk(image: LoadedImage, box: Size | None) -> LoadedImage | None:
 
 def image_size(path: Path) -> Size:
     """The size that `read_image` would report, without decoding where the format allows."""
-    with _open_file(path) as (stream, kind):
+    with _open_file(path) as (stream, kind, index):
         if kind == "TIFF":
             with tiff.open_tiff(stream) as container:
-                page = tiff.main_page(container)
+                page = tiff.page_at(container, index)
                 return _displayed((page.imagewidth, page.imagelength), tiff.orientation(page))
-        upright = kind == "PNG" and not png_may_have_exif(stream)  # Pillow would decode it to look
+        if kind == "PDF":
+            return _displayed(pdf.read_page(stream, index, _check_size)[0].size, 1)
+        must_load = kind == "PNG" and png_may_have_exif(stream)  # it may follow the pixels
     with open_image(path) as file:
-        return _displayed(file.size, 1 if upright else _orientation(file))
+        if must_load:
+            file.load()
+        return _displayed(file.size, tags.orientation(file))
+
+
+def count_pages(path: Path) -> int:
+    """A JPEG or a PNG is never opened, so large batches stay quick."""
+    suffix = path.suffix.lower()
+    if (suffix in image_extensions() and suffix not in TIFF_SUFFIXES) or not path.is_file():
+        return 1
+    with _open_file(path) as (stream, kind, _):
+        if kind == "TIFF":
+            with tiff.open_tiff(stream) as container:
+                return tiff.count_pages(container)
+        return pdf.count_pages(stream) if kind == "PDF" else 1
 
 
 def fitted_size(size: Size, box: Size) -> Size:
@@ -156,7 +179,7 @@ def fitted_size(size: Size, box: Size) -> Size:
 @contextmanager
 def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Open a file with Pillow, as labels are. Any decoding error becomes a `BadFileError`."""
-    with _open_file(path) as (stream, kind):
+    with _open_file(path) as (stream, kind, _):
         try:
             file = _open_with_pillow(stream)
         except Exception:
@@ -180,7 +203,7 @@ def is_image_file(path: Path) -> bool:
         if not path.is_file():  # reading a pipe would block
             return False
         with path.open("rb") as stream:
-            return sniff(stream.read(HEAD)) is not None
+            return is_vrt(path) or sniff(stream.read(HEAD)) is not None
     except OSError:
         return True  # it may be one, so it is to get a failed row
 
@@ -198,18 +221,23 @@ def encode_png(array: np.ndarray) -> bytes:
 
 
 @contextmanager
-def _open_file(path: Path) -> Iterator[tuple[IO[bytes], str | None]]:
-    """Yield the file and its format. Whatever a decoder raises becomes a `BadFileError`."""
+def _open_file(path: Path) -> Iterator[tuple[IO[bytes], str | None, int]]:
+    """Yield the file, its format and the page. What a decoder raises becomes a `BadFileError`."""
+    file, page = page_of(path)
     try:
-        with path.open("rb") as stream:
+        with file.open("rb") as stream:
             kind = sniff(head := stream.read(HEAD))
             name = UNREAD_EXTENSIONS.get(path.suffix.lower()) if kind in (None, "TIFF") else kind
             if name in UNREAD_EXTENSIONS.values():
                 raise ValueError(f"{name} is not supported; export TIFF or JPEG")
             if not head:
                 raise ValueError("the file is empty")
+            if is_vrt(path):
+                raise ValueError("a VRT is read only as a field's mosaic; save it as a GeoTIFF")
+            if page and kind not in ("TIFF", "PDF"):
+                raise ValueError(f"{file.name} has no pages")
             stream.seek(0)
-            yield stream, kind
+            yield stream, kind, page
     except PlantsegError:
         raise
     except BandError as error:
@@ -252,16 +280,25 @@ def _stripped(stream: IO[bytes], kind: str | None) -> BytesIO | None:
 
 def _read_with_pillow(stream: IO[bytes], fit: Size | None, digested: bool = False) -> LoadedImage:
     with _open_with_pillow(stream) as file:
-        dpi = _tagged_dpi(file)
         deep = decode_deep(file, stream)
-        if deep is None and file.format in ("PNG", "TIFF"):
-            file.load()  # a PNG's EXIF may follow its pixels, and a TIFF turns itself as it loads
-        orientation = 1 if file.format == "TIFF" else _orientation(file)
+        # A PNG's EXIF may follow its pixels, and a TIFF turns itself as it loads.
+        is_png = file.format == "PNG" and (deep is None or png_may_have_exif(stream))
+        if is_png or (file.format == "TIFF" and deep is None):
+            file.load()
+        orientation = 1 if file.format == "TIFF" else tags.orientation(file)
+        dpi, flown_mm = tags.tagged_dpi(file), tags.flown_mm_per_pixel(file)
+        stored = file if deep is None else deep
         if fit and file.format == "JPEG" and file.info.get("progressive"):
-            return _fitted(_progressive(file, stream, orientation, fit), orientation, dpi, fit)
-        fitted = partial(_fitted, file if deep is None else deep, orientation, dpi)
-        image = fitted(fit)
-        return replace(image, digest=_digest(fitted(None) if fit else image)) if digested else image
+            stored = _progressive(file, stream, orientation, fit)
+        return replace(_decoded(stored, orientation, dpi, fit, digested), flown_mm=flown_mm)
+
+
+def _decoded(
+    stored: Image.Image, orientation: int, dpi: Dpi, fit: Size | None, digested: bool
+) -> LoadedImage:
+    fitted = partial(_fitted, stored, orientation, dpi)
+    image = fitted(fit)
+    return replace(image, digest=_digest(fitted(None) if fit else image)) if digested else image
 
 
 def _digest(image: LoadedImage) -> str:
@@ -283,9 +320,9 @@ def _progressive(file: Any, stream: IO[bytes], orientation: int, fit: Size) -> I
     return _open_with_pillow(BytesIO(content))
 
 
-def _read_tiff(stream: IO[bytes], fit: Size | None) -> LoadedImage:
+def _read_tiff(stream: IO[bytes], index: int, fit: Size | None) -> LoadedImage:
     with tiff.open_tiff(stream) as container:
-        page = tiff.main_page(container)
+        page = tiff.page_at(container, index)
         _check_size(page.imagewidth, page.imagelength)
         if tiff.is_ordinary(page):
             with suppress(Exception):  # tifffile skips damaged tags, and says more of the rest
@@ -338,6 +375,13 @@ def _to_rgb(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
     return on_white, (None if alpha.getextrema() == (255, 255) else alpha)
 
 
+def upright(image: Image.Image) -> Image.Image:
+    """The image as its EXIF has it displayed. A TIFF turns itself as it loads."""
+    image.load()
+    turn = EXIF_TURNS.get(tags.orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
 def _displayed(stored: tuple[int, int], orientation: int) -> Size:
     """`stored` is a width and a height."""
     return stored if orientation in SIDEWAYS else (stored[1], stored[0])
@@ -348,19 +392,3 @@ def _upright(image: Image.Image | np.ndarray, orientation: int) -> np.ndarray:
         return np.asarray(image)
     stored = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     return np.asarray(stored.transpose(EXIF_TURNS[orientation]))
-
-
-def _orientation(file: Image.Image) -> int:
-    with suppress(Exception):  # viewers show an image with damaged EXIF as it is stored
-        return int(file.getexif().get(ExifTags.Base.Orientation, 1))
-    return 1
-
-
-def _tagged_dpi(file: Image.Image) -> Dpi:
-    """None without a resolution tag, where Pillow reports 72 dpi for a JPEG and 1 for a TIFF."""
-    with suppress(Exception):  # a damaged tag states nothing
-        in_header = file.format not in ("JPEG", "MPO") or file.info.get("jfif_unit") in (1, 2)
-        if in_header or ExifTags.Base.XResolution in file.getexif():
-            across, down = file.info["dpi"]
-            return float(across), float(down)
-    return None

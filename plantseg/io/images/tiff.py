@@ -1,4 +1,4 @@
-"""Find a TIFF's main image among its pages, and decode the kinds that Pillow gets wrong."""
+"""Find a TIFF's images among its pages, and decode the kinds that Pillow gets wrong."""
 
 import html
 import logging
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from plantseg.io.images.bands import find_alpha, find_colours
-from plantseg.io.images.bit_depth import to_8_bits, white_level
+from plantseg.io.images.bands import find_alpha, find_colours, stated_calibration
+from plantseg.io.images.bit_depth import image_white, to_8_bits, white_level
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage
@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 for _library in ("tifffile", "imagecodecs"):  # they log damage that is either harmless or raised
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
-MAX_PAGES = 32  # looked at for the main image
-PREVIEW_RATIO = 4  # a first page with so many times fewer pixels than another is its preview
+MAX_PAGES, MAX_SUB_IFDS = 1000, 32
+PREVIEW_RATIO = 3.5  # a page with so many times fewer pixels than another may be its preview
+THUMBNAIL = 320  # pixels on the longer side
 MAX_BYTES = 8 * 10**9
 MIN_IS_WHITE, MIN_IS_BLACK, RGB, PALETTE, CMYK, YCBCR = 0, 1, 2, 3, 5, 6
 SENSOR_DATA = (32803, 34892)  # colour filter array, and linear raw
+LAB = (8, 9, 10)
 ASSOCIATED_ALPHA, ALPHA = 1, 2
 JPEG = (6, 7, 33007, 34892)
 # None, CCITT, LZW, JPEG, Deflate and PackBits, which every build of Pillow decodes.
@@ -39,23 +41,49 @@ def open_tiff(source: Any) -> "TiffFile":
     return TiffFile(source, is_lsm=False, is_ndpi=False, is_scanimage=False, is_ome=False)
 
 
-def main_page(file: "TiffFile") -> "TiffPage":
-    """The first page or sub-IFD that is not a preview or a mask."""
+def page_at(file: "TiffFile", index: int) -> "TiffPage":
+    """Previews and masks are not counted."""
+    pages = _images(file)
+    if index >= len(pages):
+        cut_short = _is_cut_short(file)
+        raise ValueError("the file is cut short" if cut_short else "the file has no such page")
+    if pages[index].photometric in SENSOR_DATA:
+        raise ValueError("camera raw is not supported; export TIFF or JPEG")
+    return pages[index]
+
+
+def count_pages(file: "TiffFile") -> int:
+    """What is lost of a damaged file counts as one page, so that it gets a failed row."""
+    return len(_images(file)) + _is_cut_short(file)
+
+
+def _images(file: "TiffFile") -> list["TiffPage"]:
+    """The pages and sub-IFDs that are not previews or masks."""
     pages: list[Any] = [file.pages.first]
     with suppress(Exception):  # a damaged later page does not spoil the first
-        for page in islice(file.pages, 1, MAX_PAGES):
+        for page in islice(file.pages, 1, MAX_PAGES + 1):
             pages.append(page)
+    if len(pages) > MAX_PAGES:
+        raise ValueError(f"it has over {MAX_PAGES:,} pages; split it")
     for page in list(pages):
         with suppress(Exception):
-            pages += islice(page.pages or (), MAX_PAGES)
+            pages += islice(page.pages or (), MAX_SUB_IFDS)
     whole = [page for page in pages if not (page.is_reduced or page.is_mask)]
     if not whole and (pages[0].subifds or _is_cut_short(file)):
         raise ValueError("only its preview can be read; the file is damaged or cut short")
-    largest = max(map(_pixels, whole := whole or pages))
-    page = next(page for page in whole if _pixels(page) * PREVIEW_RATIO > largest or not largest)
-    if page.photometric in SENSOR_DATA:
-        raise ValueError("camera raw is not supported; export TIFF or JPEG")
-    return page
+    if not whole:
+        return [max(pages, key=_pixels)]
+    largest = max(whole, key=_pixels)
+    return [page for page in whole if not _is_preview(page, largest)]
+
+
+def _is_preview(page: "TiffPage", of: "TiffPage") -> bool:
+    """Not every program tags one. A small page of another shape is a scan of its own."""
+    if _pixels(page) * PREVIEW_RATIO >= _pixels(of):
+        return False
+    width, height = int(page.imagewidth), int(page.imagelength)
+    is_alike = abs(height - width * of.imagelength / of.imagewidth) <= 2
+    return is_alike or max(width, height) <= THUMBNAIL
 
 
 def is_ordinary(page: "TiffPage") -> bool:
@@ -70,18 +98,29 @@ def is_ordinary(page: "TiffPage") -> bool:
         and not page.extrasamples
         and not any(band_descriptions(page))
         and "GDAL_NODATA" not in page.tags
+        and calibration(page) is None
+        and ("Orientation" in page.tags or not _has_xmp_orientation(page))
     )
 
 
 def decode_page(page: "TiffPage") -> Image.Image:
     """The page as stored, before any turning, in 8 bits."""
+    if page.photometric in LAB:
+        raise ValueError("its Lab colours cannot be read; save it as RGB")
     values = _read_samples(page)
     if page.photometric == PALETTE:
         return _from_palette(page, values[..., 0])
     colours, alpha = _choose_bands(page, values)
     is_rgba = page.photometric == RGB and [*colours, alpha] == list(range(values.shape[2]))
     straight = ASSOCIATED_ALPHA not in page.extrasamples and "GDAL_NODATA" not in page.tags
-    if is_rgba and straight and values.dtype == np.uint8 and page.bitspersample == 8:
+    factors = calibration(page)
+    if (
+        is_rgba
+        and straight
+        and factors is None
+        and values.dtype == np.uint8
+        and page.bitspersample == 8
+    ):
         return Image.fromarray(values)  # common, and spared the copies below
     pixels = values[..., colours] if colours != list(range(values.shape[2])) else values
     valid = _valid(page, pixels)
@@ -93,9 +132,11 @@ def decode_page(page: "TiffPage") -> Image.Image:
         band = np.nan_to_num(values[..., alpha])
         opacity = to_8_bits(band, 1 if band.max() <= 1 else white_level(band))
         opacity = opacity if valid is None else opacity * valid
+    if factors is not None:
+        pixels = pixels * factors[0, colours] + factors[1, colours]
     if pixels.dtype != np.uint8 or page.bitspersample != 8:
         shown = pixels if opacity is None else pixels[opacity > 0]
-        pixels = to_8_bits(pixels, white_level(shown, stated_bits(page)))
+        pixels = to_8_bits(pixels, image_white(pixels, shown, stated_bits(page)))
     if page.photometric == MIN_IS_WHITE:
         pixels = 255 - pixels
     is_ycbcr = page.photometric == YCBCR and page.compression not in JPEG  # JPEG's comes as RGB
@@ -122,14 +163,33 @@ def stated_bits(page: "TiffPage") -> int | None:
 
 def band_descriptions(page: "TiffPage") -> list[str]:
     """What GDAL's metadata calls each band, or an empty text."""
+    return [
+        description or ("" if colour in ("Gray", "Undefined") else colour)
+        for description, colour in zip(
+            _gdal_items(page, "description"), _gdal_items(page, "colorinterp"), strict=True
+        )
+    ]
+
+
+def calibration(page: "TiffPage") -> np.ndarray | None:
+    """(2, bands): each band's scale and offset, if GDAL's metadata states any."""
+    scales = [float(text or 1) for text in _gdal_items(page, "scale")]
+    offsets = [float(text or 0) for text in _gdal_items(page, "offset")]
+    return stated_calibration(scales, offsets)
+
+
+def _gdal_items(page: "TiffPage", role: str) -> list[str]:
+    """For each band, the text of its item that has this role, or an empty one."""
     found = {}
     for attributes, text in GDAL_ITEM.findall(str(page.tags.valueof("GDAL_METADATA", ""))):
-        band = re.search(r'sample="(\d+)"', attributes)
-        if band and 'role="description"' in attributes:
+        if f'role="{role}"' in attributes and (band := re.search(r'sample="(\d+)"', attributes)):
             found[int(band[1])] = html.unescape(text)
-        elif band and 'role="colorinterp"' in attributes and text not in ("Gray", "Undefined"):
-            found.setdefault(int(band[1]), text)
     return [found.get(band, "") for band in range(min(page.samplesperpixel, 2**16))]
+
+
+def _has_xmp_orientation(page: "TiffPage") -> bool:
+    """Pillow would turn the image by it."""
+    return "tiff:Orientation" in str(page.tags.valueof("XMP", ""))
 
 
 def orientation(page: "TiffPage") -> int:

@@ -35,6 +35,7 @@ DECIMAL = (26, 68)  # in tenths, which leaves only inches, and half centimetres
 # would be over 5 mm long, and the lines of squared paper are longer still.
 MILLIMETRE_TICKS = (0.2, 0.8)  # periods
 CLOSER = (2.2, 4.8)  # how many times as large as on a sheet the marks of a close-up are sought
+FAINT_EDGE = (6, 12)  # for Canny; white paper on a white table differs by a few levels
 CLEAR_STEP = 70  # pixels; any more would only alias
 
 
@@ -116,7 +117,10 @@ def _fits_no_other_unit(grey: np.ndarray, ruler: Ruler, periods: float) -> bool:
         is_clear = periods > DECIMAL[0] or _within(MILLIMETRE_TICKS, tick_length)
         return is_clear or lies_beside_inches(grey, marks)
     if design is not Design.TICKS and _within(BARE, periods):
-        return True
+        # On a light table, the sheet itself may be short enough for these to be half inches.
+        sheet = _outlined_length(grey)
+        if sheet is None or sheet / abs(marks.step) > BARE[0]:
+            return True
     return _within(METRIC, periods) and lies_beside_inches(grey, marks)
 
 
@@ -151,6 +155,20 @@ def _distance(candidate: Candidate, marks: Marks) -> float:
     place, ratio = (candidate.centre - marks.first) / marks.step, candidate.step / marks.step
     alike = -1 < place.real < marks.number and abs(ratio**2 - 1) < 0.2
     return abs(place.imag) if alike else math.inf
+
+
+def _outlined_length(grey: np.ndarray) -> float | None:
+    """The longer side of the largest rectangle that edges draw, if that is large, in pixels."""
+    zoom = max(1, max(grey.shape) / 400)
+    edges = cv2.Canny(cv2.GaussianBlur(resized(grey, 1 / zoom), (3, 3), 0), *FAINT_EDGE)
+    closed = cv2.dilate(edges, np.ones((3, 3), np.uint8))
+    outlines, _ = cv2.findContours(closed, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
+        if (area := cv2.contourArea(outline)) < edges.size / 4:
+            break
+        if area > 0.85 * np.prod(sides := cv2.minAreaRect(outline)[1]):
+            return zoom * max(sides)
+    return None
 
 
 def _paper_length(grey: np.ndarray) -> float:
