@@ -12,6 +12,7 @@ from plantseg.batch.batch import Batch
 from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.example_folder import reviewed_examples
 from plantseg.batch.exports import export_names
+from plantseg.batch.idle_options import refuse_idle_on_photographs, refuse_other_tasks_options
 from plantseg.batch.inputs import continues
 from plantseg.batch.kept_options import files_in, with_kept_options
 from plantseg.batch.mosaic_inputs import MosaicInputs
@@ -26,7 +27,7 @@ from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel, announce, find_model
 from plantseg.inference.predictor import Predictor
 from plantseg.inference.screening import choose_task
-from plantseg.io.images.read import LoadedImage, Resolution, read_image
+from plantseg.io.images.read import LoadedImage, Resolution
 from plantseg.io.tables.metadata import UNUSED, Metadata
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.files import file_hash, json_digest
@@ -95,7 +96,7 @@ class Plan(Batch):
         mosaic_inputs = MosaicInputs(request, self.root, self._everything)
         self.model = named or find_model(get_task(self._default_task(mosaic_inputs)).bundled.name)
         self.task = self.model.task
-        self._refuse_other_tasks_options()
+        refuse_other_tasks_options(request, given, self.task)
         asked = [measurement for measurement in self.offered if measurement.is_on(request)]
         hardware = Hardware(request.device, request.precision, request.batch_size, request.compile)
         self.optional_layers = list(dict.fromkeys(m.layer for m in asked if m.layer))
@@ -104,7 +105,9 @@ class Plan(Batch):
         self.mosaic_inputs = mosaic_inputs
         self._large = set(filter(mosaic_inputs.is_large, self.outputs.mosaics))
         self._hardware = hardware
-        self._refuse_idle_options()
+        if not self.outputs.mosaics:
+            paths = (self.root / image for image in self._everything)
+            refuse_idle_on_photographs(request, given, self.task, paths)
         self._announce_model()
         self.job = self._job()
         self.key = job_key(self.job)
@@ -353,32 +356,6 @@ class Plan(Batch):
             for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs(),
         )
 
-    def _refuse_other_tasks_options(self) -> None:
-        request = self.request
-        own = self.task.options(request.command)
-        declared = (options for task in all_tasks() for options in task.options(request.command))
-        for options in declared:
-            for name, field in options.model_fields.items():
-                value = getattr(request, name)
-                is_asked = value is True or value != field.default
-                if options not in own and name in self._given and is_asked:
-                    flag = request.flag(name, on=value is not False)
-                    raise UsageError(f"{flag} has no effect on the {self.task.name} task")
-
-    def _refuse_idle_options(self) -> None:
-        """Those that these inputs give nothing to act on. A kept one may serve later inputs."""
-        if self.outputs.mosaics:
-            return
-        for name in self.task.mosaics.options.model_fields if self.task.mosaics else ():
-            if name in self._given:
-                raise UsageError(f"{self.request.flag(name)} is for mosaics, and no input is one")
-        paths = (self.root / image for image in self._everything)
-        if self._given.get("dpi") == "file" and not any(map(_may_have_dpi, paths)):
-            raise UsageError(
-                "--dpi file has no effect, as no image states its resolution in tags that agree; "
-                "give --dpi a number, or leave it out"
-            )
-
     def _merged_maps(self) -> list[str]:
         """The maps that come with the reports, and so from the run that has no --shard."""
         names = list(self.outputs.plot_layers().values()) if self.plot_table else []
@@ -396,10 +373,3 @@ class Plan(Batch):
                         f"{image} and {owners[name]} would both write {name}; rename one"
                     )
         return list(owners)
-
-
-def _may_have_dpi(path: Path) -> bool:
-    try:
-        return read_image(path, fit=(1, 1)).dpi is not None
-    except (BadFileError, MemoryError):  # it gets a failed row
-        return True

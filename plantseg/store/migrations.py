@@ -18,8 +18,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from plantseg.errors import BadFileError, UsageError
-from plantseg.io.images import tiff
-from plantseg.io.images.formats import HEAD, sniff
 from plantseg.io.images.geotiff import sidecars
 from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import (
@@ -36,6 +34,7 @@ from plantseg.runtime.files import (
 from plantseg.store.identity import FileIdentity, identify
 from plantseg.store.job import Job, job_key
 from plantseg.store.journal import CORRECTION, IMAGE, JOURNALS, Unit, Written
+from plantseg.store.misreadings import Tags, was_misread_before_0_3
 
 FORMAT = 5
 # It is read first, so that it outranks the old journals until they are deleted.
@@ -56,7 +55,7 @@ MEASUREMENTS = {
 # The size of such a file says next to nothing about its content.
 UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".ppm", ".pgm")
 ROUNDING_ERROR = 1e-15  # in a cover; far less than one pixel of any image
-MM_PER_INCH, PNG_BIT_DEPTH = 25.4, 24  # the second is an offset in the file
+MM_PER_INCH = 25.4
 # Format 1 recorded only each image's own files. These are the others that it wrote.
 REPORTS = re.compile(
     r"((shards|scores)/.*/)?(report\.(json|html)|(curves|groups)\.png|contact_sheet\.jpg)"
@@ -149,7 +148,9 @@ class Upgrade:
                         data = self._image_data(unit[1], data, values["files"])
                     if "stale_layers" not in data:
                         data = _format_4_data(data)
-                    values["data"] = data if "resolution" in data["model"] else _format_5_data(data)
+                    if "resolution" not in data["model"]:
+                        data = self._with_tags_read_again(unit[1], _format_5_data(data))
+                    values["data"] = data
                 yield values | {"version": values["version"] + 1}
 
     def _lines(self) -> Iterator[Values]:
@@ -173,12 +174,12 @@ class Upgrade:
             written["labels"] = "uint8" if layer == "masks" else "uint16"
         is_edited = any(written.get("edit") for written in labels.values())
         source = self._source(image, data["source"], files, is_edited)
-        path = next((root / image for root in self._roots if (root / image).is_file()), None)
+        path = self._path_of(image)
 
         # Each key of 0 marks what a release got wrong, so that it is done again.
         measurements, reader = dict.fromkeys(data["measurements"], "1"), 1
         if "backend" not in data["model"]:  # predicted before 0.3
-            if path and _was_misread(path):
+            if path and was_misread_before_0_3(path):
                 reader = 0
             for name in measurements:  # one speck set a plant's size; a mosaic's collar was soil
                 if name == "plant size" or data["mosaic"]:
@@ -208,6 +209,26 @@ class Upgrade:
             "mosaic": data["mosaic"],
             "plots_on_map": data.get("plots_on_map", []),
         }
+
+    def _with_tags_read_again(self, image: str, data: Values) -> Values:
+        """From format 4. A reader's version of 0 has the image predicted again."""
+        if data["mosaic"] or not (path := self._path_of(image)):
+            return data
+        job, then = self.saved.get("job", {}), data["dpi"] and tuple(data["dpi"])
+        tags, is_field = Tags.of(path, then), job.get("task") == "phenobench"
+        if tags.was_turned:  # its labels lie the wrong way, so not even a correction fits it
+            source = FileIdentity(data["source"]["stamp"][:1], json_digest(["turned", image]))
+            data = data | {"source": vars(source)}
+        row = data["tables"]["images"][0]
+        # Imagery too coarse or too dark to show a plant passed for bare soil.
+        is_bare = is_field and row.get("crops") == row.get("weeds") == 0
+        is_coarse = is_field and tags.is_from_high_up and not job.get("scale")
+        if is_bare or is_coarse or (job.get("scale") == "file" and tags.dpi != then):
+            data = data | {"reading": data["reading"] | {"version": 0}}
+        return data | {"dpi": tags.dpi}
+
+    def _path_of(self, image: str) -> Path | None:
+        return next((root / image for root in self._roots if (root / image).is_file()), None)
 
     def _source(
         self, image: str, source: Values, files: dict[str, Values], is_edited: bool
@@ -288,22 +309,6 @@ def _format_5_data(data: Values) -> Values:
         measurements = dict.fromkeys(measurements, "0")
     model = data["model"] | {"resolution": made_at}
     return data | {"model": model, "resolution": resolution, "measurements": measurements}
-
-
-def _was_misread(path: Path) -> bool:
-    """Before 0.3, deep images could come out black, and a TIFF's preview or extra bands misled."""
-    with path.open("rb") as file:
-        kind = sniff(file.read(HEAD))
-        if kind == "PNG":
-            file.seek(PNG_BIT_DEPTH)
-            return file.read(1) == b"\x10"
-        if kind == "TIFF":
-            file.seek(0)
-            with suppress(Exception), tiff.open_tiff(file) as container:
-                page = tiff.page_at(container, 0)
-                is_first = page.offset == container.pages.first.offset
-                return not is_first or page.bitspersample > 8 or page.samplesperpixel > 3
-    return False
 
 
 def _job(old: Job) -> Job:

@@ -113,7 +113,7 @@ def test_scales_come_from_a_column_and_an_empty_cell_leaves_the_ruler(run):
         (("--task", "phenobench", "--no-ruler"), "--no-ruler"),
         (("--task", "phenobench", "--ruler"), "--ruler"),
         (("--task", "phenobench", "--weed-cell", "1"), "--weed-cell"),
-        (("--dpi", "file"), "no image states its resolution"),
+        (("--dpi", "file"), "--dpi file has no effect"),
     ],
 )
 def test_wrong_usage_writes_nothing(cli, more, named):

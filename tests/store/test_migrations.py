@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import by_image, contents, rows, save
+from helpers import by_image, contents, correct, rows, save
 from mosaic_files import coarse_field
+from PIL import ExifTags, Image, PngImagePlugin
 from stand_in import answer_from_paint, field_labels, paint, without_specks
 
 import plantseg
@@ -64,3 +66,51 @@ def test_counts_are_mended_without_the_network(cli, monkeypatch):
     assert passes == []
     assert contents("out", "plants.csv") == expected
     assert by_image()["a.png"]["weed_cover"] == "0"
+
+
+def exif(resolution=None, lens=None):
+    tags = Image.Exif()
+    if resolution:
+        tags[ExifTags.Base.XResolution] = tags[ExifTags.Base.YResolution] = resolution
+    if lens:
+        tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = lens
+    return tags
+
+
+def test_a_sheet_takes_the_tag_that_was_set_and_keeps_its_mask(cli):
+    save("a.jpg", np.full((64, 64, 3), 200, np.uint8), dpi=(72, 72), exif=exif(resolution=100))
+    plantseg.predict("a.jpg", "out", task="herbarium", dpi="file")
+    correct("out/a.png", side=50)
+    as_format_4(lambda data: data.update(dpi=[72, 72]))
+    plantseg.predict("a.jpg", "out")
+    assert float(by_image()["a.jpg"]["plant_height_cm"]) == pytest.approx(1.27)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_only_what_was_misread_is_predicted_again(cli, monkeypatch, suffix):
+    image = paint(without_specks(field_labels()[:300, :300]))
+    answer_from_paint(monkeypatch)
+    monkeypatch.setattr("plantseg.batch.photograph.screen", lambda *_: [])
+    save("in/bare.png", np.full_like(image, 120))
+    save("in/low.jpg", image, xmp=b'RelativeAltitude="+0.2"', exif=exif(lens=24))
+    save("in/high.jpg", image, xmp=b'RelativeAltitude="+30"', exif=exif(lens=24), quality=80)
+    save(f"in/turned{suffix}", image, **with_xmp(suffix, b'tiff:Orientation="3"'))
+    save(f"in/upright{suffix}", image[::-1], **with_xmp(suffix, b'tiff:Orientation="1"'))
+    plantseg.predict("in", "out", task="phenobench")
+
+    def mark(data):
+        row = data["tables"]["images"][0]
+        row |= {"confidence": 0.125, "crops": int(row["image"] != "bare.png")}
+
+    as_format_4(mark)
+    plantseg.predict("in", "out")
+    kept = {image for image, row in by_image().items() if row["confidence"] == "0.125"}
+    assert kept == {"low.jpg", f"upright{suffix}"}
+
+
+def with_xmp(suffix, xmp):
+    if suffix != ".png":
+        return {"xmp": xmp}
+    info = PngImagePlugin.PngInfo()
+    info.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    return {"pnginfo": info}
