@@ -102,7 +102,7 @@ RULER = Measurement[Any](
     "ruler",
     {"images": (PX_PER_CM,)},
     _ruler,
-    version=2,
+    version=3,
     reads_labels=False,
     options=RulerOptions,
     switch="ruler",
