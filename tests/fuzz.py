@@ -25,7 +25,10 @@ import user_files as files
 from PIL import Image
 
 from plantseg.errors import PlantsegError
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
 from plantseg.io.documents import read_yaml
+from plantseg.io.images.files import files_of, images_in
 from plantseg.io.images.geotiff import read_headers
 from plantseg.io.images.read import image_size, read_image
 from plantseg.io.tables.metadata import Metadata
@@ -151,6 +154,8 @@ def image_seeds(_):
         files.encoded(four, "PNG", exif=exif, dpi=(300, 300), icc_profile=b"profile"),
         files.encoded(pixels, "TIFF", compression="tiff_lzw", dpi=(300, 300)),
         files.encoded(pixels, "WEBP", exif=exif),
+        files.encoded(pixels, "PDF", creationDate=None, modDate=None),
+        files.encoded(pixels, "TIFF", save_all=True, append_images=[Image.fromarray(pixels)]),
         files.with_chunk(imagecodecs.png_encode(deep), b"sBIT", b"\x0c" * 3),
         imagecodecs.jpeg2k_encode(deep, bitspersample=12),
         b"P6 16 12 4095\n" + deep.astype(">u2").tobytes(),
@@ -164,11 +169,33 @@ def image_seeds(_):
 
 
 def read_picture(path):
-    read_headers(path.parent, [path.name])
+    read_headers(path.parent, images_in(path.parent, [path.name]))
     height, width = image_size(path)
     if height * width < 4_000_000:  # a header may well claim a large image, which takes its time
         pixels = read_image(path, fit=(8, 8)).pixels
         assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
+
+
+def vrt_seeds(folder):
+    import rasterio.shutil
+    from mosaic_files import write_mosaic
+
+    pixels = np.random.default_rng(0).integers(0, 4096, (12, 16, 3), np.uint16)
+    seeds = []
+    for name, options in (("plain", {}), ("masked", {"nodata": 0})):
+        source = write_mosaic(pixels, folder / f"{name}.tif", **options)
+        rasterio.shutil.copy(source, path := folder / "m.vrt", driver="VRT")
+        seeds.append((path.name, path.read_bytes()))
+    return seeds
+
+
+def read_virtual_raster(path):
+    from plantseg.geo.mosaic import open_mosaic
+
+    assert files_of(path)[0] == path
+    read_headers(path.parent, [path.name])
+    with open_mosaic(path, None, Resampling(None, Scale())) as mosaic:
+        assert mosaic.read(np.s_[0:1, 0:1])[0].dtype == np.uint8
 
 
 TARGETS = {
@@ -176,6 +203,7 @@ TARGETS = {
     "yaml": (yaml_seeds, read_config),
     "plots": (plot_seeds, read_plot_file),
     "images": (image_seeds, read_picture),
+    "vrt": (vrt_seeds, read_virtual_raster),
 }
 
 

@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 from rasterio import DatasetReader
 from rasterio.enums import ColorInterp
-from rasterio.windows import Window
+from rasterio.windows import Window as GdalWindow
 
+from plantseg.imaging.tiling import Window
 from plantseg.io.images.bands import (
     COLOURS,
     BandError,
@@ -18,7 +19,8 @@ from plantseg.io.images.bands import (
     parse_bands,
     stated_calibration,
 )
-from plantseg.io.images.bit_depth import to_8_bits, white_level
+from plantseg.io.images.bit_depth import STRETCHED_TO, to_8_bits, white_level
+from plantseg.io.images.read import Size
 
 PATCHES, PATCH = 16, 32  # statistics come from a 16 × 16 grid of 32-pixel patches
 GAMMA = 1 / 2.2
@@ -47,12 +49,14 @@ class Bands:
     def of(cls, file: DatasetReader, named: str | None, stated_bits: int | None) -> "Bands":
         if file.dtypes[0].startswith("complex"):
             raise BandError("has complex samples; save it as 8 or 16-bit")
+        if len(set(file.dtypes)) > 1:
+            raise BandError("has bands of several types; save it as a GeoTIFF")
         if file.colorinterp[0] == ColorInterp.palette and file.dtypes[0] == "uint8":
             entries = file.colormap(1)
             palette = np.array([entries.get(index, (0, 0, 0, 0)) for index in range(256)], np.uint8)
             return cls([1, 1, 1], None, 255, palette)
-        # Three colours of 8 bits leave nothing to find out, and a sample decodes many blocks.
         calibration = stated_calibration(file.scales, file.offsets)
+        # Three colours of 8 bits leave nothing to find out, and a sample decodes many blocks.
         is_plain = file.dtypes == ("uint8",) * 3 and ColorInterp.alpha not in file.colorinterp
         is_plain = is_plain and calibration is None
         sample = np.ones((3, 1), np.uint8) if is_plain else _sample(file)
@@ -72,6 +76,8 @@ class Bands:
         imaged = _imaged(sample, colours, alpha, file.nodatavals[colours[0]])
         values = imaged if calibration is None else _calibrated(imaged, calibration)
         white = 255 if values.dtype == np.uint8 else _white(values[colours], stated_bits)
+        if calibration is not None and white == 1 and values.size:  # reflectances, of pale soil
+            white = min(float(np.percentile(values[colours], 99.9)) / STRETCHED_TO, 1) or 1
         measured = [
             kinds[band] in (None, colour) and band not in colours[:index]
             for index, (band, colour) in enumerate(zip(colours, COLOURS, strict=True))
@@ -82,7 +88,7 @@ class Bands:
             white,
             infrared=None if infrared is None else infrared + 1,
             calibration=calibration,
-            is_stated=bool(named) or any(kinds),
+            is_stated=bool(named) or kinds[colours[0]] is not None,
             measured=measured,
             # Only a multispectral camera's values are reflectances.
             linear=white < 1 and (infrared is not None or file.count - (alpha is not None) > 3),
@@ -142,14 +148,20 @@ def _imaged(
     return sample[:, known]
 
 
-def _sample(file: DatasetReader) -> np.ndarray:
-    """Pixel values (bands, N) from patches spread over the raster."""
+def patch_windows(size: Size, number: int) -> list[Window]:
+    """A grid of small windows, so many each way, spread over a raster."""
     rows, columns = (
-        np.unique(np.linspace(0, max(side - PATCH, 0), PATCHES).astype(int)) for side in file.shape
+        np.unique(np.linspace(0, max(side - PATCH, 0), number).astype(int)).tolist()
+        for side in size
     )
-    height, width = (min(PATCH, side) for side in file.shape)
-    patches = [file.read(window=Window(x, y, width, height)) for y, x in product(rows, columns)]
-    return np.stack(patches, 1).reshape(file.count, -1)
+    height, width = (min(PATCH, side) for side in size)
+    return [np.s_[y : y + height, x : x + width] for y, x in product(rows, columns)]
+
+
+def _sample(file: DatasetReader) -> np.ndarray:
+    """Pixel values (bands, N) from all over the raster."""
+    windows = (GdalWindow.from_slices(*own) for own in patch_windows(file.shape, PATCHES))
+    return np.stack([file.read(window=own) for own in windows], 1).reshape(file.count, -1)
 
 
 def _detect_rgb(names: list[str], tags: list[ColorInterp], alphas: set[int | None]) -> list[int]:

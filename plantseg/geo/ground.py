@@ -3,6 +3,7 @@
 import numpy as np
 from affine import Affine
 from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
 
 from plantseg.io.images.read import Size
 
@@ -22,7 +23,10 @@ def pixel_on_ground(crs: CRS, transform: Affine, size: Size) -> np.ndarray | Non
         geodetic = crs.geodetic_crs
         assert geodetic
         degrees = np.degrees(geodetic.axis_info[0].unit_conversion_factor)  # some count in grads
-        lon, lat = np.array(Transformer.from_crs(crs, geodetic, always_xy=True).transform(x, y))
+        try:
+            lon, lat = np.array(Transformer.from_crs(crs, geodetic, always_xy=True).transform(x, y))
+        except ProjError:  # the projection is damaged, or has no inverse
+            return None
         lon, lat = lon * degrees, lat * degrees
         bearing, _, distance = ellipsoid.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
         steps = distance * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])

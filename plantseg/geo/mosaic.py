@@ -18,7 +18,7 @@ from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning
 from rasterio.windows import Window as GdalWindow
 
 from plantseg.errors import BadFileError
-from plantseg.geo.bands import Bands
+from plantseg.geo.bands import Bands, patch_windows
 from plantseg.geo.ground import pixel_on_ground
 from plantseg.geo.nodata_border import find_nodata_border
 from plantseg.geo.sources import as_bad_file, crs_of, inspect, open_raster, open_source
@@ -30,7 +30,7 @@ from plantseg.io.images.read import Size
 
 CACHE = 128 * 2**20  # bytes; GDAL's default is a share of the machine's memory
 ROWS_IN_USE = 2048
-PATCHES, PATCH = 6, 48  # a sample is a grid of so many patches each way, of so many pixels
+PATCHES = 8  # each way, in a sample; each may take a whole block to be decoded
 LOSSY = re.compile("JPEG|WEBP|JXL")
 
 
@@ -114,12 +114,7 @@ class Mosaic:
 
     def sample(self) -> np.ndarray:
         """Imaged pixels (N, 3) from all over the mosaic."""
-        tops, lefts = (
-            np.unique(np.linspace(0, max(side - PATCH, 0), PATCHES).astype(int)).tolist()
-            for side in self.size
-        )
-        height, width = (min(PATCH, side) for side in self.size)
-        windows = (np.s_[y : y + height, x : x + width] for y in tops for x in lefts)
+        windows = patch_windows(self.size, PATCHES)
         return np.concatenate([pixels[valid] for pixels, valid in map(self.read, windows)])
 
     def view(self, window: Window, size: Size) -> np.ndarray:

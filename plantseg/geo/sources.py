@@ -9,6 +9,7 @@ from typing import NamedTuple
 import rasterio
 from pyproj import CRS
 from pyproj.exceptions import CRSError
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
 from plantseg.errors import BadFileError
@@ -105,9 +106,9 @@ def _open_part(path: Path) -> rasterio.DatasetReader:
 def _check_sidecars(path: Path) -> None:
     """GDAL opens overviews and masks beside a file in any format, so one could be a VRT."""
     for name in os.listdir(path.parent):  # noqa: PTH208 (a folder may hold many thousands)
-        is_beside = name.casefold().startswith(path.name.casefold() + ".")
-        is_raster = is_beside and name.casefold().endswith((".ovr", ".msk"))
-        if is_raster and _kind(other := path.with_name(name)) != "TIFF":
+        is_raster = name[-4:].lower() in (".ovr", ".msk")
+        is_beside = is_raster and name.casefold().startswith(path.name.casefold() + ".")
+        if is_beside and _kind(other := path.with_name(name)) != "TIFF":
             raise ValueError(f"{other} is no TIFF; delete it")
 
 
@@ -122,5 +123,5 @@ def as_bad_file(path: Path) -> Iterator[None]:
         yield
     except BandError as error:
         raise BadFileError(f"{path} {error}") from error
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError) as error:
         raise BadFileError(f"cannot read {path}: {error.__cause__ or error}") from error

@@ -27,7 +27,7 @@ COLUMNS = (
     *("image", "threshold", "buffer_m", "zones", "field_m2", "sprayed_m2", "saved_fraction"),
     *("rate", "unmapped_m2"),
 )
-CAPTION = "Blue is sprayed. Pale ground is not in the spray map, and the rest has a rate of 0."
+CAPTION = "Red is sprayed. Pale ground is not in the spray map, and the rest has a rate of 0."
 
 
 class WeedMap(NamedTuple):

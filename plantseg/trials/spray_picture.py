@@ -8,7 +8,7 @@ from rasterio.features import rasterize
 from plantseg.reports.overlays import encode_jpeg, tint
 from plantseg.trials.spray_zones import SprayZones
 
-SPRAYED, OUTSIDE = (0, 110, 255), (255, 255, 255)
+SPRAYED, OUTSIDE = (230, 0, 40), (255, 255, 255)
 
 
 def draw_zones(overview: np.ndarray, zones: SprayZones) -> bytes:

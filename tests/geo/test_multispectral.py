@@ -10,8 +10,11 @@ from helpers import by_image, rows, save
 from mosaic_files import UTM, at_mm, write_mosaic, write_plots
 
 from plantseg.errors import BadFileError
+from plantseg.geo.mosaic import open_mosaic
 from plantseg.geo.sources import open_raster
 from plantseg.imaging.false_colour import is_false_colour
+from plantseg.imaging.resampling import Resampling
+from plantseg.imaging.scale import Scale
 from plantseg.io.images.bands import BandError, find_colours
 
 NAMES = ("Blue", "Green", "Red", "Red edge", "NIR")
@@ -103,6 +106,15 @@ def test_scales_and_offsets_are_applied_even_if_they_are_stated_later(predict):
         file.scales = (1e-4 / np.array([1, 2, 1, 1, 3])).tolist()
         file.offsets = [-1000 * scale for scale in file.scales]
     assert_usual(predict("m.tif"))
+
+
+def test_scaled_reflectances_look_alike_whether_the_soil_is_dark_or_pale(cli):
+    views = []
+    for scale in (1e-4, 3e-4):
+        write(VALUES, descriptions=NAMES, scales=[scale] * 5)
+        with open_mosaic(Path("m.tif"), None, Resampling(None, Scale())) as mosaic:
+            views.append(mosaic.read(np.s_[0:60, 0:60])[0].astype(int))
+    assert np.abs(views[0] - views[1]).max() <= 1
 
 
 def test_false_colour_that_does_not_say_so_fails_with_advice_that_works(predict):

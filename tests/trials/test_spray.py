@@ -68,7 +68,7 @@ def test_the_report_draws_the_zones_and_the_boundary(cli, field):
     encoded = re.findall(r"data:image/jpeg;base64,([\w+/=]+)", page)[-1]
     picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded)))).astype(int)
     sprayed, spared, verge = picture[[170, 170, 20], [170, 400, 570]]
-    assert sprayed[2] > sprayed[0] + 80
+    assert sprayed[0] > sprayed[1] + 120
     assert spared == pytest.approx(field[170, 400], abs=4)
     assert verge.min() > 170
 
