@@ -11,6 +11,7 @@ from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.geotiff import read_headers
 from plantseg.io.images.read import Size, image_size
 from plantseg.io.tables.user_table import find_column, read_user_table
+from plantseg.io.text import parse_number
 from plantseg.runtime.files import absolute, relative
 from plantseg.task.classify import Example
 
@@ -143,9 +144,9 @@ def _size(path: Path, is_mosaic: bool) -> Size:
 def _coordinate(cell: str, where: str) -> int:
     """As in plants.csv, a whole number is the centre of a pixel."""
     try:
-        return math.floor(float(cell.replace(",", ".")) + 0.5)
-    except (ValueError, OverflowError):
-        raise UsageError(f"{where} has {cell!r} for x or y, which is not a number") from None
+        return math.floor(parse_number(cell) + 0.5)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{where} has a bad x or y: {error}") from None
 
 
 def _class(cell: object, where: str) -> str:

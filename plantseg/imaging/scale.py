@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from plantseg.errors import UsageError
+from plantseg.io.text import EITHER_COMMA
 
 MM_PER_INCH = 25.4
 COLUMN = "column:"
@@ -81,7 +82,7 @@ class Scale:
         """The scale in one cell of `column`, or None if that is neither a scale nor empty."""
         if (cell := cell.strip()).casefold() in MISSING:
             return Scale()
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):  # a thousand times more in some countries
+        if EITHER_COMMA.fullmatch(cell):
             return None
         millimetres = _millimetres(str(self.source), cell.replace(",", "."))
         return Scale("metadata", millimetres) if millimetres else None

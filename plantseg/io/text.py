@@ -15,6 +15,7 @@ BYTE_ORDER_MARKS = {
 SIGNATURE = 12  # characters; binary formats have a NUL among them
 # How R, pandas, databases and spreadsheets write that there is no value. `Na` is sodium.
 MISSING = re.compile(r"|NA|N/A|n/a|NaN|nan|NULL|null|#N/A|#[A-Z/0]+[!?]")
+EITHER_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")  # a thousand times more in some countries
 MAX_BYTES = 2 * 10**9  # for a file that is read into memory
 
 
@@ -38,6 +39,16 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
         raise UsageError(f"{path} is not text in {codec.upper()}; {advice}")
     # Databases pad fields with NUL, and text pasted from the web brings no-break spaces.
     return text.replace("\0", "").replace("\xa0", " ")
+
+
+def parse_number(cell: str) -> float:
+    """With a decimal point or comma. Raises `ValueError`, as for `1,200`."""
+    if EITHER_COMMA.fullmatch(cell):
+        raise ValueError(f"the comma in {cell!r} may mark thousands or decimals; use a point")
+    try:
+        return float(cell.removeprefix("'").replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} is not a number") from None
 
 
 def read_whole(path: Path, limit: int = MAX_BYTES) -> bytes:

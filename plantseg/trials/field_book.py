@@ -35,6 +35,7 @@ HEADINGS = (
     rf"[\W_]*({_NO}|id|name|code|label)?\W*"
 )
 THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. ']\d{3})+")
+EXPONENT = re.compile(r"\d(\.\d+)?e\+\d\d")
 WHOLE_NUMBER = re.compile(r"(|.{0,40}?\D)(\d{1,15})(?:[.,]00?)?")  # with any prefix
 USUAL = 0.8  # of the rows must share a prefix; in `A1` to `B9` it is part of the plot's place
 LETTERS = {letter: number for number, letter in enumerate(ascii_lowercase, 1)}
@@ -120,6 +121,7 @@ class FieldBook:
 
 def _in_digits(cells: list[str]) -> list[int | None]:
     cells = [re.sub(r"\D", "", x) if THOUSANDS.fullmatch(x) else x for x in cells]
+    cells = [f"{float(x):.15g}" if EXPONENT.fullmatch(x) else x for x in cells]
     found = [WHOLE_NUMBER.fullmatch(cell.lstrip("'")) for cell in cells]
     prefixes = Counter(match[1] for match in found if match)
     usual, count = max(prefixes.items(), key=itemgetter(1), default=("", 0))

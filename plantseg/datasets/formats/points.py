@@ -10,7 +10,7 @@ from plantseg.datasets.annotations import Annotated, Kind, Part, Shape, points_o
 from plantseg.errors import UsageError
 from plantseg.io.images.read import Size
 from plantseg.io.tables.user_table import read_user_table
-from plantseg.io.text import read_bytes
+from plantseg.io.text import parse_number, read_bytes
 
 NAME = "a table of points"
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -65,13 +65,4 @@ def _columns(row: Mapping[str, str]) -> dict[str, str]:
 
 
 def _parts(kind: Kind, cells: Sequence[str], _: Size) -> list[Part]:
-    return [Part(kind, points_of(list(map(_number, cells))))]
-
-
-def _number(text: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(f"the comma in {text!r} may mark thousands or decimals; use a point")
-    try:
-        return float(text.removeprefix("'").replace(",", "."))
-    except ValueError:
-        raise ValueError(f"the coordinate {text[:40]!r} is not a number") from None
+    return [Part(kind, points_of(list(map(parse_number, cells))))]
