@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -78,7 +79,7 @@ def _find_images(
             found[name] = alike[0]
         elif alike:
             raise UsageError(f"{name} in {table} may be {alike[0]} or {alike[1]}; give its folder")
-        elif not (table.parent / own).is_file():
+        elif not os.path.isfile(table.parent / own):  # noqa: PTH113 - it may be too long a name
             raise UsageError(f"{name!r} in {table} is neither among the inputs nor beside it")
         elif any(header.georeferenced for header in read_headers(table.parent, [own]).values()):
             raise UsageError(f"{name} in {table} is a mosaic, and so has to be among the inputs")

@@ -42,5 +42,5 @@ def read_model_header(path: Path) -> ModelHeader | None:
             return ModelHeader(
                 header["task"], header["settings"], flags, header.get("training", {})
             )
-    except (SafetensorError, ValueError, KeyError):
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError):
         return None

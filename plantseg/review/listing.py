@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,8 @@ def _read_lines(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _cells(line: str) -> list[str]:
-    return next(csv.reader([line.removeprefix("\ufeff")]), [])
+    """After a stray quotation mark, `line` takes in the rows below, which are dropped."""
+    return next(csv.reader(StringIO(line.removeprefix("\ufeff"), newline="")), [])
 
 
 def _cell(name: str, header: list[str], line: str) -> str:

@@ -121,14 +121,14 @@ class Journal:
         offset = self._ends.get(path, 0)
         self._ends[path] = offset + len(line)
         try:
-            values = json.loads(line)
-            unit, version = Unit(*values["unit"]), values["version"]
-        except (ValueError, LookupError, TypeError):  # a power cut may leave rubbish in any line
-            return
-        if version >= self._places.get(unit, (0,))[0]:
-            self._places[unit] = version, path, offset
+            unit = (record := _record(json.loads(line))).unit
+            is_latest = record.version >= self._places.get(unit, (0,))[0]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return  # a power cut may leave rubbish in any line
+        if is_latest:
+            self._places[unit] = record.version, path, offset
             if self._watcher:
-                self._watcher(_record(values))
-        for name in values["files"]:
+                self._watcher(record)
+        for name in record.files:
             if unit not in (writers := self._writers.get(name, ())):
                 self._writers[name] = (*writers, unit)
