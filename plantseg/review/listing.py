@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from io import StringIO
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +53,17 @@ def _read_lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each row's first cell and its text, the header's first. A row may hold line breaks."""
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         for line in file:
-            while line.count('"') % 2 and (more := file.readline()):
-                line += more
+            if '"' in line:  # the csv module knows where the row ends, and `taken` follows it
+                lines, taken = tee(chain([line], file))
+                next(reader := csv.reader(lines))
+                line = "".join(islice(taken, reader.line_num))
             first = _cells(line)[0] if line.startswith('"') else line.partition(",")[0]
             if line.strip():
                 yield first.removeprefix("./"), line
 
 
 def _cells(line: str) -> list[str]:
-    """After a stray quotation mark, `line` takes in the rows below, which are dropped."""
-    return next(csv.reader(StringIO(line.removeprefix("\ufeff"), newline="")), [])
+    return next(csv.reader([line.removeprefix("\ufeff")]), [])
 
 
 def _cell(name: str, header: list[str], line: str) -> str:

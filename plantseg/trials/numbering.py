@@ -54,11 +54,18 @@ def number_plots(
     indices = [index_of.get(n) for n in written]
     if min(ranges, columns) > 1:
         _check_path(book, indices, ranges, columns, numbering)
-    misplaced = sum(
-        index is not None and stated not in (None, plots[index]["range"])
+    pairs = [
+        (plots[index]["range"], stated)
         for column in named_like(book.columns, RANGE)[:1]
         for index, stated in zip(indices, book.numbers(column), strict=True)
-    )
+        if index is not None and stated is not None
+    ]
+    if len(set(pairs)) > ranges + 1 and not book.is_key_named:  # one more may be a slip
+        raise UsageError(
+            f"{book.path} groups its plots into other ranges than the grid does; check --ranges, "
+            f'--columns and --first-plot, or insist with --field-book-key "{book.keys[0]}"'
+        )
+    misplaced = sum(ours != stated for ours, stated in pairs)
     return Numbered(plots, walk, _join(plots, book, indices), misplaced)
 
 

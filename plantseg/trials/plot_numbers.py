@@ -16,7 +16,7 @@ STEPS = (100, 1000, 10, 10_000)  # from block to block, as in 101 to 112 and 201
 SIZES_TRIED = 8  # of a block, for each step
 ENDS_TRIED = 4  # of the lowest numbers and of the highest, which may be slips or border plots
 NEAR = (-1, 0, 1)
-NEARLY_ALL = 0.8
+NEARLY_ALL = 0.8  # of the plots must be in a book that has an unusual start
 LEAD = 3  # one slip takes a row from one run and may give it to another
 
 

@@ -182,6 +182,8 @@ def test_a_mosaic_takes_points_in_any_crs(cli, passes, finished):
         (("c.png", "crop", 30, 30), "neither among the inputs nor beside it"),
         (("a.png", "crop", 240, 30), "lies outside a.png, which is 240×240"),
         (("a.png", "crop", "left", 30), "not a number"),
+        (("a.png", "crop", '"1,200"', 30), "thousands or decimals"),
+        (("a" * 300, "crop", 30, 30), "neither among the inputs"),
         (("a.png", "", 30, 30), "has no class"),
         (("a.png", "crop", 60, 70), "no example lies on a plant"),
     ],

@@ -50,8 +50,12 @@ def test_a_missing_or_mistyped_number_shifts_no_other(tmp_path):
     assert [row["plot"] for row in found.unmatched] == ["101", "202", "220", "Mean"]
 
 
-def test_ranges_that_contradict_the_numbers_are_counted(tmp_path):
-    assert joined(tmp_path, "Plot,Range\n1,1\n2,1\n3,2\n4,2\n5,3\n6,3").misplaced == 3
+def test_ranges_that_contradict_the_numbers_are_refused(tmp_path):
+    text = "Plot,Range\n1,1\n2,1\n3,2\n4,2\n5,3\n6,3"
+    with pytest.raises(UsageError, match="other ranges"):
+        joined(tmp_path, text)
+    assert joined(tmp_path, text, key="Plot").misplaced == 3
+    assert joined(tmp_path, "Plot,Range\n1,1\n2,1\n3,7\n4,2\n5,2\n6,2").misplaced == 1
 
 
 @pytest.mark.parametrize(
