@@ -163,6 +163,11 @@ class Settings(Section):
         raise NotImplementedError
 
     @property
+    def folder_name(self) -> str:
+        """What follows the task in the name of a run's default folder."""
+        return self.network_name
+
+    @property
     def geometry(self) -> Geometry:
         raise NotImplementedError
 

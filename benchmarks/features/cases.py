@@ -121,9 +121,9 @@ CASES = {
     "prep-to-coco": prep("label-images", coco=True),
     "prep-predictions": Case(
         "prep",
-        {"source": "sheets-done", "out": "out", "split": "100/0/0"},
-        ["sheets-done"],
-        of("sheets/*", "sheets-done/*.png", side=THUMBNAIL),
+        {"source": "sheets-accepted", "out": "out", "split": "100/0/0"},
+        ["sheets-accepted"],
+        of("sheets/*", "sheets-accepted/*.png", side=THUMBNAIL),
     ),
     "eval-predictions": Case(
         "evaluate",

@@ -16,6 +16,9 @@ from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.task import TASK
 from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.io.images.read import encode_png
+from plantseg.store.folder import Store
+from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import ACCEPTED, Verdicts
 
 # Each is a writer of `label_files`, and the kind of shape that it is to write.
 FORMATS = {
@@ -54,6 +57,12 @@ class Inputs:
             if (source := name.removesuffix("-done")) != name:
                 self.make(source)
                 plantseg.predict(source, name, **FINISHED[source])
+            elif (source := name.removesuffix("-accepted")) != name:
+                self.make(source)
+                plantseg.predict(source, name, **FINISHED[source])
+                verdicts = Verdicts(store := Store(Path(name)))
+                for record in ImageRecord.load_all(store):
+                    verdicts.set_verdict(record, ACCEPTED)
             elif name in FORMATS:
                 self._labelled(name)
             else:

@@ -30,9 +30,14 @@ def export_names(request: Request, out: Path, outputs: Outputs, images: Sequence
 
 
 def write_coco(
-    path: Path, root: Path, out: Path, labels: LabelCodec[Any], records: Iterable[ImageRecord]
+    path: Path,
+    root: Path,
+    out: Path,
+    labels: LabelCodec[Any],
+    records: Iterable[ImageRecord],
+    polygons: bool,
 ) -> None:
-    with open_coco(path, labels.classes) as add:
+    with open_coco(path, labels.classes, polygons) as add:
         for record in records:
             image, size = record.image, record.size
             files = {layer: out / name for layer, name in record.layers.items()}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plantseg.batch.options import Request, request_type
+from plantseg.batch.options import Request, is_off, request_type
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import COLUMN
 from plantseg.io.tables.metadata import listed_files
@@ -40,7 +40,7 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
     """The options that a run was `given`, and for the rest those that its folder has kept."""
     model, kept = request_type(command), kept_options(store, command)
     replaced = set(given) | (SCALES if any(given.get(name) for name in SCALES) else set())
-    turned_off = {name for name, value in given.items() if value is None}
+    turned_off = {name for name, value in given.items() if is_off(value)}
     # Another file has its own encoding, layers and columns.
     other_files = {
         name

@@ -188,9 +188,13 @@ class Request(TrialOptions):
     def _each_has_what_it_needs(self) -> Self:
         for name, field in type(self).model_fields.items():
             needed = self.about(name).needs
-            if needed and getattr(self, name) != field.default and getattr(self, needed) is None:
+            if needed and getattr(self, name) != field.default and is_off(getattr(self, needed)):
                 raise UsageError(f"{self.flag(name)} needs {self.flag(needed)}")
         return self
+
+
+def is_off(value: object) -> bool:
+    return value is None or value is False
 
 
 class Exports(Options):
@@ -198,6 +202,9 @@ class Exports(Options):
         False
     )
     coco: Annotated[bool, Option("Also write coco.json, for a labelling tool.")] = False
+    polygons: Annotated[
+        bool, Option("Write coco.json with polygons, as Label Studio needs.", needs="coco")
+    ] = False
     submission: Annotated[
         Path | None, Option("Also pack the labels for PhenoBench's server.", "FILE.zip", kept=False)
     ] = None

@@ -226,7 +226,7 @@ def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
         records = filter(None, (ImageRecord.load(store, image) for image in images))
         with store.replacing(COCO_NAME, key) as path:
             counted = track(records, len(images), "Exported")
-            write_coco(path, plan.root, store.folder, plan.task.labels, counted)
+            write_coco(path, plan.root, store.folder, plan.task.labels, counted, exports.polygons)
 
 
 def _remove_maps_of_absent_mosaics(plan: Plan) -> None:

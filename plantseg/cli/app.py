@@ -104,11 +104,17 @@ def prep(
     coco: Annotated[
         bool, Option("--coco", help="Also write each split's labels as coco.json.")
     ] = False,
+    polygons: Annotated[
+        bool, Option("--polygons", help="With --coco, write polygons, as Label Studio needs.")
+    ] = False,
     one_plant: Annotated[
         bool, Option("--one-plant", help="Each image's labelled leaves are those of one crop.")
     ] = False,
     crops_only: Annotated[
         bool, Option("--crops-only", help="Weeds were not labelled, so the rest is soil or weed.")
+    ] = False,
+    no_weeds: Annotated[
+        bool, Option("--no-weeds", help="No weed was labelled because the images have none.")
     ] = False,
     labels_hold: Annotated[
         str | None,

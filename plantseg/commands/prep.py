@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from plantseg.commands.arguments import command
-from plantseg.datasets.predictions import predictions_in
+from plantseg.datasets.opening import datasets_below
+from plantseg.datasets.predictions import predictions_behind
 from plantseg.datasets.prepare import prepare
 from plantseg.datasets.request import Request
 from plantseg.io.text import UTF8
@@ -30,8 +31,10 @@ def prep(
     class_map: Mapping[str, str] | Sequence[str] | None = None,
     images: str | Path | None = None,
     coco: bool = False,
+    polygons: bool = False,
     one_plant: bool = False,
     crops_only: bool = False,
+    no_weeds: bool = False,
     labels_hold: str | None = None,
     bare: str | Sequence[str] | None = None,
     overwrite: bool = False,
@@ -39,7 +42,8 @@ def prep(
     """Pair, check and split `source`; or generate `synthetic` images that are `size` high."""
     request = Request.of(locals())
     if request.source and not task:
-        predicted = predictions_in(request.source)
+        predicted = predictions_behind(request.source)
         task = (predicted.job or {})["task"] if predicted else task_of_data(request.source)
+        task = task or task_of_data(*datasets_below(request.source))
     chosen = get_task(task)
     return prepare(request, chosen, Path(out or f"data/{chosen.name}"))

@@ -83,7 +83,7 @@ def train(
     sources = options.data or (DataSource(path=f"data/{task}"),)
     options = options.model_copy(update={"data": sources})
     dataset = TrainingData.open(sources, start.task)
-    path = Path(out or f"runs/{task}-{start.settings.network_name}")
+    path = Path(out or f"runs/{task}-{start.settings.folder_name}")
     run = TrainingRun(start, dataset, path, compute, overwrite, options, transform)
     # A run that an earlier release began goes on with the command that began it.
     if not (resume and run.folder.store.job):

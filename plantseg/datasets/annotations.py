@@ -51,6 +51,7 @@ class Shape:
     category: str
     parts: Callable[[Size], Sequence[Part]]  # ValueError if the annotation is unusable
     is_crowd: bool = False  # many objects in one outline
+    z_order: int = 0  # a higher one lies on top
 
 
 @dataclass(frozen=True)

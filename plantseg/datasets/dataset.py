@@ -25,6 +25,7 @@ from plantseg.task.labels import IMAGES, SPLITS, LabelOptions, Sample
 log = logging.getLogger(__name__)
 
 SAMPLE = "sample"  # the kind of unit: an image and its labels, named by the image's path
+BLOCKS, BLOCK = 16, 2**14  # how many are read of an image, and their bytes
 
 
 @dataclass(frozen=True)
@@ -119,3 +120,17 @@ def fingerprint(samples: Sequence[Sample]) -> str:
     ]
     scales = [(s.name, s.mm_per_pixel) for s in samples if s.mm_per_pixel]
     return digest(json.dumps([*facts, *scales]).encode())
+
+
+def image_fingerprint(samples: Sequence[Sample]) -> str:
+    """Tells apart images of one size, by a few blocks from all over each file."""
+
+    def read(sample: Sample) -> str:
+        size, blocks = sample.image.stat().st_size, []
+        with sample.image.open("rb") as file:
+            for start in range(0, size, max(BLOCK, size // BLOCKS)):
+                file.seek(start)
+                blocks.append(file.read(BLOCK))
+        return digest(b"".join(blocks))
+
+    return digest("".join(prefetch_map(read, samples)).encode())

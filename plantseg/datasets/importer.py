@@ -64,10 +64,18 @@ def import_annotations(
         absent = f"{images} has none of the images in {first.file}, such as {first.image}"
         raise UsageError(first.problem or f"{absent}; pass --images")
 
+    # A list of each split's images may draw them all from one folder that is called `train`.
+    stated = defaultdict(set)
+    for sample in samples:
+        if (own := by_image.get(sample.image)) and own.split:
+            stated[sample.split].add(own.split)
+
     def labelled(sample: Sample) -> Sample:
         if not (record := by_image.get(sample.image)):
             return sample  # whose problem is that it has no label
         labels, split = {"annotations": record.file}, sample.split or record.split
+        if len(stated[sample.split]) > 1:
+            split = record.split
         return replace(sample, labels=labels, split=split, problem=record.problem)
 
     return Imported(list(map(labelled, samples)), by_image, leftovers)

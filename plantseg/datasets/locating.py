@@ -53,8 +53,8 @@ def likeness(record: Annotated, path: Path) -> tuple[bool, bool, int, int, bool,
     return (
         record.is_sidecar and record.file.with_suffix("") == path.with_suffix(""),
         plain(name) == plain(path.name),
-        _in_common(folders[::-1], path.parent.parts[::-1]),
-        _in_common(record.file.parent.parts, path.parent.parts),
+        in_common(folders[::-1], path.parent.parts[::-1]),
+        in_common(record.file.parent.parts, path.parent.parts),
         record.file.stem.partition("_")[2] in path.parts,
         IMAGES in path.parts,
         -len(path.parts),
@@ -85,5 +85,5 @@ def _parts(record: Annotated) -> list[str]:
     return re.split(r"[\\/]", record.image)
 
 
-def _in_common(one: Sequence[str], other: Sequence[str]) -> int:
+def in_common(one: Sequence[str], other: Sequence[str]) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))

@@ -36,9 +36,10 @@ def pair_folder(root: Path, layers: Sequence[Layer], skip: Path | None = None) -
     tables = {layer.name: layer.suffix for layer in layers if not is_image_name("a" + layer.suffix)}
 
     def wanted(name: str) -> bool:
-        return is_image_name(name) or name.lower().endswith(tuple(tables.values()))
+        is_table = name.lower().endswith(tuple(tables.values()))
+        return is_table or (is_image_name(name) and name != SHEET_NAME)
 
-    relatives = [name for name in walk_files(root, wanted, skip, kinds) if name != SHEET_NAME]
+    relatives = list(walk_files(root, wanted, skip, kinds))
     stems = cache(lambda: {without_extension(name).casefold() for name in relatives})
     affix = _affix(word for word, kind in kinds.items() if kind != IMAGES)
 

@@ -1,32 +1,42 @@
-"""An output folder of `predict` as a source: its present masks, corrections included.
-
-Once the folder has verdicts, only the images that were accepted or corrected are taken.
-"""
+"""An output folder of `predict` as a source: the labels that a person accepted or corrected."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.formats.coco import COCO_NAME
-from plantseg.datasets.sources import LabelImages
+from plantseg.datasets.sources import Fetched, LabelImages
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.files import copy_name
 from plantseg.io.images.labels import read_ids
 from plantseg.io.images.pages import file_of
 from plantseg.store.folder import Owner, Store
 from plantseg.store.identity import holds
-from plantseg.store.records import ImageRecord, image_root, is_current
+from plantseg.store.records import ImageRecord, image_root
 from plantseg.store.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
+from plantseg.task.measure import FLAGS
 
 log = logging.getLogger(__name__)
 
-REVIEWED_SHARES = (
-    "80/20/0"  # each image cost someone's time, so none is kept from training to test on
-)
+# Each image cost someone's time, so none is kept from training to test on.
+VAL_SHARE, LEAST_VAL = 0.2, 3  # with fewer images, hardly any gain is beyond its interval
+
+
+@dataclass
+class Reviewed(LabelImages):
+    store: Store = field(kw_only=True)
+    records: Mapping[str, ImageRecord] = field(kw_only=True)  # by the sample's name
+
+    def fetch(self, sample: Sample, image: Path) -> Fetched:
+        fetched, record = super().fetch(sample, image), self.records[sample.name]
+        flags = record.row.get(FLAGS, ())
+        labels = self.task.without_unmeasured(fetched.labels, flags, record.edited)
+        return replace(fetched, labels=labels)
 
 
 def predictions_in(folder: Path, images: Path | None = None) -> Store | None:
@@ -34,44 +44,63 @@ def predictions_in(folder: Path, images: Path | None = None) -> Store | None:
     return store if store and store.job and store.job["command"] == "predict" else None
 
 
+def predictions_behind(source: Path, images: Path | None = None) -> Store | None:
+    """An output folder, which may be given by its `coco.json` if nobody has edited that."""
+    if source.name != COCO_NAME:
+        return predictions_in(source, images)
+    store = predictions_in(source.parent, images)
+    return store if store and store.owner(COCO_NAME) is Owner.OURS else None
+
+
 def open_predictions(
     store: Store, images: Path | None, task: Task[Any], options: LabelOptions
-) -> LabelImages:
+) -> Reviewed:
     if store.owner(COCO_NAME) is Owner.EDITED:
         raise UsageError(
             f"{store.folder / COCO_NAME} has been edited, and may not agree with the masks beside "
             "it.\nGive that file as SOURCE to use it, or move it away to use the masks."
         )
-    root, samples = images or image_root(store), []
-    verdicts = Verdicts(store)
-    for record in reviewed_records(store, verdicts) if verdicts else _records(store):
-        image = root / record.image
-        files = {layer: store.folder / name for layer, name in record.layers.items()}
-        # A model's own mask means what it says, but a person's editor may have inverted it.
-        untouched = not record.inspected(store).edited
-        files = files if untouched else _without_blank_layers(files)
-        sample = Sample(
-            copy_name(record.image), image, files, checked=untouched, as_predicted=untouched
-        )
-        samples.append(replace(sample, problem=_problem(store, record, image, bool(verdicts))))
-    if not any(file_of(sample.image).exists() for sample in samples):
+    root, verdicts = images or image_root(store), Verdicts(store)
+    records, gone = {}, []
+    for record in reviewed_records(store, verdicts):
+        if file_of(root / record.image).exists():
+            records[copy_name(record.image)] = record.inspected(store)
+        else:
+            gone.append(root / record.image)
+    if not records:
         raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
-    return LabelImages(task, options, root, samples, shares=REVIEWED_SHARES if verdicts else None)
+    if gone:
+        log.warning("Images that are gone are left out: %d, such as %s.", len(gone), gone[0])
+    samples = [_sample(store, verdicts, record, root) for record in records.values()]
+    val = 100 * max(VAL_SHARE, min(LEAST_VAL / len(samples), 0.5))
+    shares = f"{100 - val:.3g}/{val:.3g}/0"
+    return Reviewed(task, options, root, samples, shares=shares, store=store, records=records)
 
 
-def refuse_stale_export(store: Store, export: Path) -> None:
-    """Refuse `coco.json` as plantseg wrote it, if a mask has been corrected since."""
-    if export.name == COCO_NAME and store.owner(COCO_NAME) is Owner.OURS:
+def without_unchecked(samples: Sequence[Sample]) -> list[Sample]:
+    """Leave out the samples whose masks `predict` wrote into the source, and nobody checked."""
+    folders = {path.parent for sample in samples for path in sample.labels.values()}
+    stores = map(predictions_in, sorted(folders.union(*(folder.parents for folder in folders))))
+    unchecked = set()
+    for store in filter(None, stores):
+        verdicts = Verdicts(store)
         for record in _records(store):
-            now = record.inspected(store)
-            for layer in now.edited:
-                mask = store.folder / (name := record.layers[layer])
-                unseen = record.files[name].edit != now.files[name].edit
-                if unseen or mask.stat().st_mtime_ns > export.stat().st_mtime_ns:
-                    raise UsageError(
-                        f"{mask} was corrected after {export} was written; "
-                        f"give {store.folder} as SOURCE"
-                    )
+            if verdicts.of(record) not in (ACCEPTED, CORRECTED):
+                unchecked |= {store.folder / name for name in record.layers.values()}
+    kept = [sample for sample in samples if unchecked.isdisjoint(sample.labels.values())]
+    if len(kept) < len(samples):
+        example = min(unchecked)
+        if not any(sample.labels for sample in kept):
+            raise UsageError(
+                f"{example} and its like are a model's own, and none is accepted or corrected; "
+                "check them with `plantseg review`"
+            )
+        log.warning(
+            "A model's own labels that nobody has checked are left out: %d, such as %s.",
+            len(samples) - len(kept),
+            example,
+        )
+    return kept
 
 
 def _records(store: Store) -> list[ImageRecord]:
@@ -97,19 +126,26 @@ def reviewed_records(store: Store, verdicts: Verdicts) -> list[ImageRecord]:
     return good
 
 
+def _sample(store: Store, verdicts: Verdicts, record: ImageRecord, root: Path) -> Sample:
+    files = {
+        layer: store.folder / name
+        for layer, name in record.layers.items()
+        if layer not in record.optional
+        or layer in record.edited
+        or verdicts.has_seen(record, layer)
+    }
+    name, image, problem = copy_name(record.image), root / record.image, ""
+    if not holds(image, record.source):
+        problem = f"the masks in {store.folder} were made from another image than {image}"
+    if record.edited:
+        return Sample(name, image, _without_blank_layers(files), problem=problem)
+    # A model's own mask means what it says, but a person's editor may have inverted it.
+    return Sample(name, image, files, problem=problem, checked=True, as_predicted=True)
+
+
 def _without_blank_layers(files: dict[str, Path]) -> dict[str, Path]:
     """Someone who draws plants afresh may draw no leaves. Those are then unknown."""
     with suppress(BadFileError):  # the error comes again when the labels are read
         if len(files) > 1:
             return {layer: path for layer, path in files.items() if read_ids(path).any()} or files
     return files
-
-
-def _problem(store: Store, record: ImageRecord, image: Path, reviewed: bool) -> str:
-    if not file_of(image).exists():
-        return f"{image}, which has masks in {store.folder}, is gone"
-    if not holds(image, record.source):
-        return f"the masks in {store.folder} were made from another image than {image}"
-    if not reviewed and not is_current(store, record):
-        return f"the masks of {image} were left by an earlier job; predict it again"
-    return ""

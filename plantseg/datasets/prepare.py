@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from plantseg.datasets.archives import unpacked
+from plantseg.datasets.earlier_splits import ReviewSplits, splits_in_dataset
 from plantseg.datasets.facts import SCALE_COLUMN
 from plantseg.datasets.opening import open_source
 from plantseg.datasets.pairing import SHEET_NAME
+from plantseg.datasets.predictions import Reviewed
 from plantseg.datasets.replacing import DATASET_FILES, JOB, TABLE_NAME, recover, replacing
 from plantseg.datasets.request import Request
 from plantseg.datasets.shapes import MisfitError
@@ -32,7 +34,7 @@ from plantseg.runtime.stopping import StopRequest
 from plantseg.store.folder import Store
 from plantseg.store.paths import refuse_inputs, refuse_non_folder
 from plantseg.task.base import Task
-from plantseg.task.labels import SPLITS
+from plantseg.task.labels import GROUP_COLUMN, SPLITS
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +76,14 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
         ]
         errors = [row["error"] for row in rows if row["status"] == "failed"]
         usable = [] if stop else _usable(staged, plan, errors)
-        splits = (
-            plan.assign([i.sample for i in usable], [i.content for i in usable]) if usable else []
-        )
+        how = {"split": plan.description, "seed": request.seed, "group_by": request.group_by}
+        earlier, rounds = None, None
+        if isinstance(origin, Reviewed):  # whose usual shares change from round to round
+            rounds = ReviewSplits(origin, how | {"split": request.split})
+            earlier = rounds.by_name()
+        elif source:
+            earlier = splits_in_dataset(out, [item.sample.name for item in usable], how)
+        splits = _divide(usable, plan, earlier, rows) if usable else []
         report = Report(
             command="prep",
             task=task.name,
@@ -84,9 +91,7 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
             settings={
                 "source": str(source) if source else None,
                 "synthetic": request.synthetic,
-                "split": plan.description,
-                "seed": request.seed,
-                "group_by": request.group_by,
+                **how,
                 "bare": list(request.bare),
                 **asdict(options),
             },
@@ -97,16 +102,16 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
         if report.stopped_by:  # half a dataset is of no use, and any earlier one is still whole
             log.warning("Stopped by %s, so no dataset was written to %s.", report.stopped_by, out)
             return report.model_copy(update={"out": ""})
-        for item, name in zip(usable, splits, strict=True):
-            rows[item.index]["split"] = name
+        for item in usable:
             rows[item.index][SCALE_COLUMN] = request.mm_per_pixel or item.sample.mm_per_pixel
         _note_copies(usable, rows)
         for name in set(splits):
-            staging.lay_out(
-                name, [i for i in usable if rows[i.index]["split"] == name], request.coco
-            )
+            members = [item for item in usable if rows[item.index]["split"] == name]
+            staging.lay_out(name, members, request.coco, request.polygons)
         report.seconds = time.monotonic() - started
         _save(report, rows, usable, task.labels.legend, replacement.store)
+        if rounds and not request.split_from:
+            rounds.save({item.sample.name: rows[item.index]["split"] for item in usable})
         replacement.commit()
         return report
 
@@ -172,6 +177,18 @@ def _usable(staged: Sequence[Staged], plan: SplitPlan, errors: Sequence[str]) ->
     return usable
 
 
+def _divide(
+    usable: Sequence[Staged], plan: SplitPlan, earlier: Mapping[str, str] | None, rows: list[Row]
+) -> list[str]:
+    """Return each one's split, and put that and its group in its row."""
+    samples = [item.sample for item in usable]
+    groups = plan.groups(samples, [item.texture for item in usable])
+    splits = plan.assign(samples, groups, [item.content for item in usable], earlier)
+    for item, group, split in zip(usable, groups, splits, strict=True):
+        rows[item.index] |= {"split": split, GROUP_COLUMN: group}
+    return splits
+
+
 def _note_copies(usable: Sequence[Staged], rows: list[Row]) -> None:
     originals: dict[str, Row] = {}
     for item in usable:
@@ -193,7 +210,9 @@ def _save(
 ) -> None:
     with store.replacing(TABLE_NAME) as path:
         scale = [SCALE_COLUMN] if any(row.get(SCALE_COLUMN) for row in rows) else []
-        write_table(path, [*IMAGE_COLUMNS, "split", "problem", "source", *scale], rows)
+        write_table(
+            path, [*IMAGE_COLUMNS, "split", "problem", "source", *scale, GROUP_COLUMN], rows
+        )
     drawn = {item.sample.name: item.overlay for item in usable if item.overlay is not None}
     if drawn:
         store.write_bytes(SHEET_NAME, encode_jpeg(contact_sheet(list(drawn.values()))))

@@ -29,6 +29,7 @@ class Request:
     mm_per_pixel: float | None
     encoding: str  # of that table
     coco: bool
+    polygons: bool
     overwrite: bool
 
     @classmethod
@@ -51,6 +52,7 @@ class Request:
             mm_per_pixel=Scale.from_options(None, arguments["mm_per_pixel"]).mm_per_pixel,
             height=arguments["size"] or DEFAULT_HEIGHT,
             encoding=arguments["encoding"],
+            polygons=arguments["polygons"],
             **{name: arguments[name] for name in same},
         )
 
@@ -71,6 +73,8 @@ def _check(arguments: Mapping[str, Any]) -> None:
         raise UsageError(f"--size must be from {HEIGHTS[0]} to {HEIGHTS[-1]}")
     if arguments["encoding"] != UTF8 and not arguments["split_from"]:
         raise UsageError("--encoding needs --split-from; label files must be UTF-8")
+    if arguments["polygons"] and not arguments["coco"]:
+        raise UsageError("--polygons has no effect without --coco")
     if arguments["seed"] < 0:
         raise UsageError("--seed must be 0 or more")
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,13 +92,14 @@ def draw_shapes(
             kind = MisfitError if isinstance(error, Misfit) else BadFileError
             raise kind(f"{shape.name} in {record.file} is unusable: {cause}") from error
         is_labelled = is_labelled or bool(drawn.objects)
+        own = drawn.objects
         if category in (BACKGROUND, UNKNOWN_CLASS):
-            objects += [o.filled() if isinstance(o, Mark) else o for o in drawn.objects]
-        else:
-            objects += drawn.objects
-            boxed += [shape.name] * any(isinstance(item, Mark) for item in drawn.objects)
+            own = [o.filled() if isinstance(o, Mark) else o for o in own]
+        objects += [o if isinstance(o, Mark) else replace(o, z_order=shape.z_order) for o in own]
+        if any(isinstance(item, Mark) for item in own):
+            boxed.append(shape.name)
         if drawn.band and category != BACKGROUND:
-            objects.append(drawn.band)
+            objects.append(replace(drawn.band, z_order=shape.z_order))
             remarks.append(f"{shape.name} has a line, so the pixels along it are unknown")
     if boxed and any(isinstance(item, Region) for item in objects):
         remarks.append(f"only a box or a point marks {', '.join(boxed[:20])}")
@@ -105,7 +107,7 @@ def draw_shapes(
 
 
 def _without_holes(objects: list[Region | Mark]) -> list[Region | Mark]:
-    """Cut each background shape out of the larger regions, since the smaller lies on top."""
+    """Cut each background shape out of the regions under it: by `z_order`, or else the larger."""
     holes = [item for item in objects if isinstance(item, Region) and item.category == BACKGROUND]
     kept = []
     for item in (item for item in objects if item.category != BACKGROUND):
@@ -118,10 +120,12 @@ def _without_holes(objects: list[Region | Mark]) -> list[Region | Mark]:
                 (max(a.start, b.start), min(a.stop, b.stop))
                 for a, b in zip(item.box, hole.box, strict=True)
             ]
-            if all(start < stop for start, stop in shared) and np.count_nonzero(hole.mask) < area:
+            overlaps = all(start < stop for start, stop in shared)
+            if overlaps and (hole.z_order, area) > (item.z_order, np.count_nonzero(hole.mask)):
                 mask[_within(shared, item)] &= ~hole.mask[_within(shared, hole)]
         if mask.any():
-            kept.append(cropped(item.category, item.box[0].start, item.box[1].start, mask))
+            rest = cropped(item.category, item.box[0].start, item.box[1].start, mask)
+            kept.append(replace(rest, z_order=item.z_order))
     return kept
 
 

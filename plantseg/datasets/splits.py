@@ -1,26 +1,26 @@
 """Dividing images among train, val and test."""
 
 import logging
+import random
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from plantseg.datasets.grouping import find_groups, group_names
 from plantseg.datasets.pairing import NO_LABEL
 from plantseg.datasets.split_list import listed_splits
 from plantseg.errors import UsageError
 from plantseg.instances.components import components
-from plantseg.io.names import without_extension
 from plantseg.task.labels import SPLITS, Sample
 
 log = logging.getLogger(__name__)
 
 DEFAULT_SHARES = "60/20/20"
 ENOUGH_FOR_ALL = 4  # images; with fewer, training comes before a test split
-ROBOFLOW_COPY = re.compile(r"\.rf\.\w+$")  # how it tells one picture's augmented copies apart
 
 
 class SplitPlan:
@@ -39,6 +39,7 @@ class SplitPlan:
             raise UsageError("--split-from decides every split, so drop --split and --group-by")
         self._seed, self._group_by = seed, group_by
         self._shares: list[float] | None = None
+        self._own_names = {sample.image: sample.name for sample in samples}
         own = any(sample.split for sample in samples if sample.labels)
         if own and not (listing or shares or group_by):
             self.description = "the source's own"
@@ -46,7 +47,6 @@ class SplitPlan:
             return
 
         # One name may be in several of the source's splits, and those are about to be mixed.
-        self._own_names = {sample.image: sample.name for sample in samples}
         uses = Counter(sample.name for sample in samples)
         self.samples = [
             replace(s, name=f"{s.split}_{s.name}") if s.split and uses[s.name] > 1 else s
@@ -68,18 +68,31 @@ class SplitPlan:
         """Whether an image without labels is wanted all the same."""
         return self._shares is None and sample.split == "test"
 
-    def assign(self, samples: Sequence[Sample], contents: Sequence[str]) -> list[str]:
-        """The splits of those of `self.samples` that proved usable, given their files' hashes."""
+    def groups(self, samples: Sequence[Sample], textures: Sequence[np.ndarray]) -> list[str]:
+        """Of those of `self.samples` that proved usable, by the names that the source gave."""
+        named = [replace(s, name=self._own_names[s.image]) for s in samples]
+        return find_groups(named, textures, self._group_by, to_split=self._shares is not None)
+
+    def assign(
+        self,
+        samples: Sequence[Sample],
+        groups: Sequence[str],
+        contents: Sequence[str],
+        earlier: Mapping[str, str] | None,
+    ) -> list[str]:
+        """`contents` are the files' hashes. `earlier` is None for a source that cannot grow."""
         if self._shares is None:
             return [str(sample.split) for sample in samples]
-        groups = group_names([self._own_names[sample.image] for sample in samples], self._group_by)
-        splits = random_splits(groups, contents, self._shares, self._seed)
+        kept = [(earlier or {}).get(sample.name) for sample in samples]
+        splits = random_splits(
+            groups, contents, self._shares, self._seed, kept, earlier is not None
+        )
         for split, share in zip(SPLITS, self._shares, strict=True):
             if share and split not in splits:
                 log.warning("%s is empty: the images form only %d groups.", split, len(set(groups)))
         uses = Counter([*groups, *contents])
         alone = [i for i in range(len(samples)) if uses[groups[i]] == uses[contents[i]] == 1]
-        return _judged_by_corrections(samples, splits, alone)
+        return _judged_by_corrections(samples, splits, [i for i in alone if not kept[i]])
 
 
 def _judged_by_corrections(
@@ -120,40 +133,44 @@ def parse_shares(text: str) -> list[float]:
     return [part / sum(parts) for part in [*parts, 0.0][:3]]
 
 
-def group_names(names: Sequence[str], pattern: str | None) -> list[str]:
-    """What the pattern's groups, or else the whole pattern, match in each name."""
-    if pattern is None:
-        return [ROBOFLOW_COPY.sub("", without_extension(name)) for name in names]
-    try:
-        regex = re.compile(pattern)
-    except re.error as error:
-        raise UsageError(f"--group-by {pattern!r} is not a regular expression: {error}") from error
-    groups = []
-    for name in names:
-        if not (match := regex.search(name)):
-            raise UsageError(f"--group-by {pattern!r} does not match {name}")
-        groups.append("/".join(match.groups("")) if regex.groups else match[0])
-    return groups
-
-
 def random_splits(
-    groups: Sequence[str], contents: Sequence[str], shares: Sequence[float], seed: int
+    groups: Sequence[str],
+    contents: Sequence[str],
+    shares: Sequence[float],
+    seed: int,
+    earlier: Sequence[str | None] = (),
+    by_content: bool = False,
 ) -> list[str]:
-    """A split for each image. Those of one group stay together, as do copies of one file."""
+    """A split for each image. Those of one group stay together, as do copies of one file.
+
+    Images keep their `earlier` splits, and a group that was in several goes to the first of those.
+    `by_content`, a hash proposes each group's split, so that more images displace only a few.
+    """
     units = _join(groups, contents)
     sizes = Counter(units)
-    order = np.random.default_rng(seed).permutation(sorted(sizes)).tolist()
     wanted = {
         split: share * len(units) for split, share in zip(SPLITS, shares, strict=True) if share
     }
-    filled = dict.fromkeys(wanted, 0)
-    splits = {}
+    splits: dict[int, str] = {}
+    for split in reversed(wanted):
+        splits |= {unit: split for unit, own in zip(units, earlier, strict=False) if own == split}
+    filled = Counter(splits[unit] for unit in units if unit in splits)
+
+    order, proposed = np.random.default_rng(seed).permutation(sorted(sizes)).tolist(), {}
+    if by_content:
+        first = {unit: content for content, unit in sorted(zip(contents, units, strict=True))[::-1]}
+        draws = {unit: random.Random(f"{seed} {content}") for unit, content in first.items()}
+        proposed = {unit: x.choices(SPLITS, shares)[0] for unit, x in draws.items()}
+        order.sort(key=lambda unit: draws[unit].random())
+    order = [unit for unit in order if unit not in splits]
     # The largest go first, so that the small ones can even out the shares.
     for index, unit in enumerate(sorted(order, key=lambda unit: -sizes[unit])):
+        room = {split: wanted[split] - filled[split] for split in wanted}
         empty = [split for split in wanted if not filled[split]]
-        must_fill = len(order) - index <= len(empty) and len(units) >= ENOUGH_FOR_ALL
-        candidates = empty if must_fill else wanted
-        splits[unit] = max(candidates, key=lambda split: wanted[split] - filled[split])
+        if len(order) - index <= len(empty) and len(units) >= ENOUGH_FOR_ALL:
+            room = {split: room[split] for split in empty}
+        has_room = room.get(proposed.get(unit, ""), 0) >= sizes[unit]
+        splits[unit] = proposed[unit] if has_room else max(room, key=room.__getitem__)
         filled[splits[unit]] += sizes[unit]
     return [splits[unit] for unit in units]
 

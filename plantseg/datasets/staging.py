@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from plantseg.datasets.dataset import SAMPLE
 from plantseg.datasets.formats.coco import COCO_NAME, open_coco
+from plantseg.datasets.grouping import texture_of
 from plantseg.datasets.replacing import Replacement
 from plantseg.datasets.sources import Source
 from plantseg.errors import BadFileError
@@ -32,6 +33,7 @@ class Staged:
     content: str = ""  # the image's hash
     layers: Sequence[str] = ()
     overlay: np.ndarray | None = None  # only for those on the contact sheet
+    texture: np.ndarray = field(default_factory=lambda: np.zeros(0))  # to find its near copies by
 
 
 class Staging:
@@ -61,12 +63,13 @@ class Staging:
         row = ok_row(sample.name, fetched.picture.size)
         row["problem"] = "; ".join(filter(None, remarks))
         overlay = self._labels.draw(labels, fetched.picture.pixels) if draw and arrays else None
-        return Staged(index, sample, row, None, file_hash(image), tuple(arrays), overlay)
+        texture = texture_of(fetched.picture.pixels)
+        return Staged(index, sample, row, None, file_hash(image), tuple(arrays), overlay, texture)
 
-    def lay_out(self, split: str, items: Sequence[Staged], coco: bool) -> None:
+    def lay_out(self, split: str, items: Sequence[Staged], coco: bool, polygons: bool) -> None:
         if coco:
             with self._store.replacing(f"{split}/{COCO_NAME}") as path:
-                self._write_coco(path, items)
+                self._write_coco(path, items, polygons)
         stems = output_stems([item.sample.name for item in items])
         for item in items:
             name = item.sample.name
@@ -75,8 +78,9 @@ class Staging:
                 for kind, file in (files | {IMAGES: name}).items():
                     self._place(item.index, kind).rename(draft.path(f"{split}/{kind}/{file}"))
 
-    def _write_coco(self, path: Path, items: Sequence[Staged]) -> None:
-        with open_coco(path, [*self._labels.classes, *self._labels.partial_classes]) as add:
+    def _write_coco(self, path: Path, items: Sequence[Staged], polygons: bool) -> None:
+        classes = [*self._labels.classes, *self._labels.partial_classes]
+        with open_coco(path, classes, polygons) as add:
             for item in items:
                 if files := {layer: self._place(item.index, layer) for layer in item.layers}:
                     size = item.row["height"], item.row["width"]

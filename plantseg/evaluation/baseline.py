@@ -3,40 +3,36 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
+from plantseg.evaluation.intervals import jackknife, paired_spread
 from plantseg.io.tables.write import Row
 from plantseg.task.evaluate import Evaluator
 
-RESAMPLES = 400
 MOST_CHANGED = 10
 
 
 def paired_differences(
-    evaluator: Evaluator[Any], own: Mapping[str, Any], baseline: Mapping[str, Any]
+    evaluator: Evaluator[Any],
+    own: Mapping[str, Any],
+    baseline: Mapping[str, Any],
+    groups: Mapping[str, str] | None = None,
 ) -> list[Row]:
-    """A row for each metric. Both mappings hold comparisons, by image.
+    """A row for each metric, with a 95% interval. The mappings are by image.
 
-    The 95% interval is a bootstrap over the images, drawn alike for both models.
+    The first two hold comparisons. The images of one group count as a single observation.
     """
     images = [image for image in own if image in baseline]
-
-    def scores(chosen: Any) -> np.ndarray:
-        """(2, metrics), with NaN where undefined."""
-        both = (evaluator.score([side[images[i]] for i in chosen]) for side in (own, baseline))
-        return np.array([[side.get(name) for name in evaluator.metrics] for side in both], float)
-
-    draws = np.random.default_rng(0).integers(max(len(images), 1), size=(RESAMPLES, len(images)))
-    resampled = np.array([np.subtract(*scores(draw.tolist())) for draw in draws])
+    sides = [[side[image] for image in images] for side in (own, baseline)]
+    units = [groups[image] for image in images] if groups else images
+    new, old = map(evaluator.score, sides)
+    ours, theirs = (jackknife(evaluator.score, side, units) for side in sides)
     rows = []
-    for name, (new, old), differences in zip(
-        evaluator.metrics, scores(range(len(images))).T.tolist(), resampled.T, strict=True
-    ):
-        if np.isfinite(new - old):
-            defined = differences[np.isfinite(differences)]
-            low, high = np.percentile(defined, [2.5, 97.5]).tolist() if images[1:] else (None, None)
-            row = {"metric": name, "score": new, "baseline": old, "difference": new - old}
-            rows.append(row | {"low": low, "high": high})
+    for name in evaluator.metrics:
+        if (a := new.get(name)) is not None and (b := old.get(name)) is not None:
+            spread = paired_spread(name, [ours], [theirs])
+            margin = spread.margin()
+            low, high = (None, None) if margin is None else (a - b - margin, a - b + margin)
+            row = {"metric": name, "score": a, "baseline": b, "difference": a - b}
+            rows.append(row | {"low": low, "high": high, "groups": spread.groups or None})
     return rows
 
 
@@ -50,6 +46,7 @@ def most_changed(
         for name in evaluator.ranked_by:
             if (a := new.get(name)) is not None and (b := old.get(name)) is not None:
                 row = {"image": image, "metric": name, "score": a, "baseline": b}
-                rows += [row | {"difference": a - b}] * (a != b)
+                if a != b:
+                    rows.append(row | {"difference": a - b})
                 break
     return sorted(rows, key=lambda row: (-abs(row["difference"]), row["image"]))[:MOST_CHANGED]

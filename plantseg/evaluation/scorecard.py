@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from plantseg.datasets.grouping import read_groups
 from plantseg.evaluation.baseline import most_changed, paired_differences
 from plantseg.evaluation.error_picture import draw_errors, legend
 from plantseg.evaluation.error_tables import ErrorTables
 from plantseg.evaluation.errors import MATCH_COLUMNS, ImageErrors, find_errors
+from plantseg.evaluation.intervals import Jackknife, jackknife
 from plantseg.evaluation.scoring import Compared, compare_samples
 from plantseg.evaluation.sources import PredictionSource
 from plantseg.io.images.read import read_image
@@ -29,7 +31,11 @@ log = logging.getLogger(__name__)
 
 # The tables that only some runs have, with their titles and notes on the page.
 TABLES = {
-    "baseline": ("Against the baseline", "The difference's 95% interval runs from low to high."),
+    "baseline": (
+        "Against the baseline",
+        "The difference's 95% interval runs from low to high. Near copies form one of its groups, "
+        "and it is empty if there are too few.",
+    ),
     "changed": ("Images that changed most", ""),
     "errors": ("Kinds of error", "matches.csv lists every instance."),
     "instances": (
@@ -93,6 +99,12 @@ class Scorecard:
             details=details,
             stopped_by=stop.signal,
         )
+
+    def jackknife(self, samples: Sequence[Sample]) -> Jackknife:
+        """Over the groups of those samples that were scored."""
+        scored = [sample for sample in samples if sample.name in self._comparisons]
+        comparisons = [self._comparisons[sample.name] for sample in scored]
+        return jackknife(self._evaluator.score, comparisons, read_groups(scored))
 
     def save(self, report: Report, store: Store, prefix: str = "", key: str = "") -> Report:
         def write(name: str, columns: Sequence[str], rows: Any) -> None:
@@ -171,7 +183,8 @@ class Scorecard:
             theirs[item.sample.name] = item.comparison
             row |= {f"baseline_{k}": v for k, v in self._evaluator.score([item.comparison]).items()}
         sides = self._evaluator, self._comparisons, theirs
-        return {"baseline": paired_differences(*sides), "changed": most_changed(*sides)}
+        groups = dict(zip((sample.name for sample in scored), read_groups(scored), strict=True))
+        return {"baseline": paired_differences(*sides, groups), "changed": most_changed(*sides)}
 
     def _count_plot(self, store: Store, name: str) -> list[Card]:
         if not self._errors.counts:

@@ -194,6 +194,10 @@ class PanopticSettings(Settings):
 
     @property
     def network_name(self) -> str:
+        return self.arch if self.is_compact else self.backbone
+
+    @property
+    def folder_name(self) -> str:
         # `field` is a kind of `compact`, and scripts know the folder that this name gives a run.
         return "compact" if self.is_compact else self.backbone
 

@@ -13,6 +13,7 @@ from plantseg.field.measure.plants import (
     MapOptions,
 )
 from plantseg.field.measure.rows.measurement import CROP_ROWS
+from plantseg.field.measure.unmeasured import without_unmeasured
 from plantseg.field.measure.unmixing import METHOD
 from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
@@ -56,6 +57,7 @@ TASK = Task(
         "count-leaves": [PLANTS, MARKER, CROP_ROWS],
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),
+    without_unmeasured=without_unmeasured,
     processor=PanopticProcessor,
     synthesize=generate_field,
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "

@@ -14,7 +14,7 @@ from plantseg.herbarium.flowers import FLOWER, FRUIT, KINDS, Box, Organs, kind_n
 from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves
 from plantseg.imaging.warp import Warp
 from plantseg.instances.pasting import pasted_ids
-from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances
+from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances, uncovered
 from plantseg.io.images.labels import (
     VOID,
     distinct,
@@ -194,7 +194,7 @@ def _from_regions(
 def _leaves_from_regions(
     objects: Sequence[Region | Mark], size: Size, used: Collection[str]
 ) -> SheetMask:
-    """A leaf is part of the plant. Where two overlap, the one that was drawn later is on top."""
+    """A leaf is part of the plant. Where two overlap, the higher or else the later is on top."""
     blades = [item for item in objects if item.category == LEAF]
     if any(isinstance(blade, Mark) for blade in blades):
         raise BadFileError(
@@ -205,8 +205,8 @@ def _leaves_from_regions(
     if not blades and (LEAF not in used or result.plant.any()):
         return result
     ids = np.zeros(size, np.uint16)
-    for leaf, blade in enumerate(blades, 1):
-        assert isinstance(blade, Region)
+    outlined = [blade for blade in blades if isinstance(blade, Region)]
+    for leaf, blade in enumerate(uncovered(outlined, outlined, size), 1):
         ids[blade.box][blade.mask] = leaf
     leaves = Leaves(ids, unknown=result.unknown)
     has_plant = not blades or any(item.category == PLANT for item in objects)
@@ -217,9 +217,9 @@ def _plant_from_regions(objects: Sequence[Region | Mark], size: Size) -> SheetMa
     """A plant with no outline lies somewhere in its box, or anywhere around its point."""
     plant, unknown = np.zeros((2, *size), bool)
     marks = [item for item in objects if isinstance(item, Mark)]
-    for region in objects:
-        if isinstance(region, Region):
-            (plant if region.category == PLANT else unknown)[region.box] |= region.mask
+    regions = [item for item in objects if isinstance(item, Region)]
+    for region in uncovered(regions, regions, size):
+        (plant if region.category == PLANT else unknown)[region.box] |= region.mask
     if marks and not plant.any():
         raise BadFileError("its plants have only boxes or points, and a mask needs outlines")
     for mark in marks:

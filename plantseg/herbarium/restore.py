@@ -1,6 +1,7 @@
 """A sheet's labels from files, with what the models said of them."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 import cv2
@@ -23,6 +24,15 @@ def restore(result: SheetMask, predicted: Predicted) -> SheetMask:
     result = replace(result, reviewed=predicted.accepted or bool(predicted.edited))
     organs = result.organs and _restore_organs(result.organs, predicted)
     return replace(result, confidence=confidence, leaves=leaves, organs=organs)
+
+
+def without_unmeasured(
+    labels: SheetMask, flags: Collection[str], edited: Collection[str]
+) -> SheetMask:
+    """The model's blades on foliage that it cannot count are unknown."""
+    if set(flags) & set(UNCOUNTED.values()) and LEAF_INSTANCES.name not in edited:
+        return replace(labels, leaves=None)
+    return labels
 
 
 def _restore_organs(organs: Organs, predicted: Predicted) -> Organs:

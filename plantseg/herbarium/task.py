@@ -11,7 +11,7 @@ from plantseg.herbarium.organs.outlines import OUTLINES
 from plantseg.herbarium.organs.phenology import PHENOLOGY
 from plantseg.herbarium.organs.processor import LeafProcessor
 from plantseg.herbarium.processor import SheetProcessor
-from plantseg.herbarium.restore import restore
+from plantseg.herbarium.restore import restore, without_unmeasured
 from plantseg.herbarium.settings import LEAVES, HerbariumSettings
 from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.scale.measurements import MARKER, RULER
@@ -41,6 +41,7 @@ TASK = Task(
         "count-leaves": [CONFIDENCE, MARKER, LEAF_COUNT, BARCODES],
     },
     restore=restore,
+    without_unmeasured=without_unmeasured,
     processor=_processor,
     synthesize=_synthesize,
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "

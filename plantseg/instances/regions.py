@@ -1,8 +1,8 @@
 """Instances one at a time, each as a box and a mask, so that hundreds fit in memory."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class Region:
     category: str
     box: tuple[slice, slice]
     mask: np.ndarray  # bool, of the box's size
+    z_order: int = 0  # a higher one lies on top, where a labelling tool says so
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,19 @@ class Mark:
             self.is_point or (0 < self.width <= 2 * size[1] and 0 < self.height <= 2 * size[0])
         ):
             raise ValueError(f"a box cannot be {self.width:g}×{self.height:g} pixels")
+
+
+def uncovered(
+    regions: Sequence[Region], covers: Sequence[Region], size: tuple[int, int]
+) -> list[Region]:
+    """Each region, less what lies under those `covers` that have a higher `z_order`."""
+    orders = {region.z_order for region in (*regions, *covers)}
+    if len(orders) < 2:
+        return list(regions)
+    top = np.full(size, min(orders), np.int32)
+    for cover in sorted(covers, key=lambda region: region.z_order):
+        top[cover.box][cover.mask] = cover.z_order
+    return [replace(x, mask=x.mask & (top[x.box] <= x.z_order)) for x in regions]
 
 
 def instances(ids: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice], np.ndarray]]:

@@ -29,7 +29,7 @@ class Entry:
     has_result: bool = False
     confidence: float | None = None
     flags: Sequence[str] = ()
-    corrected: bool = False
+    corrected: Sequence[str] = ()  # its layers that a person has edited
     revision: int = 0
     result: str = ""  # `result_digest`, once it has been needed
     exists: bool = False  # whether the image has been seen on disk
@@ -65,10 +65,15 @@ class Catalogue:
         entry.has_result, entry.result, entry.revision = bool(record), "", self.revision
         self.mosaics.discard(entry.image)
         if record:
-            entry.digests, entry.corrected = record.source.digests, bool(record.edited)
+            entry.digests, entry.corrected = record.source.digests, record.edited or ()
             self.models[record.model.hash] = record.model.name
             if record.mosaic:
                 self.mosaics.add(entry.image)
+
+    @property
+    def corrected_layers(self) -> dict[str, str]:
+        """Each with one of the images on which it was edited."""
+        return {layer: entry.image for entry in self.entries for layer in entry.corrected}
 
     def read_table(self, folder: Folder) -> None:
         store = folder.store
@@ -105,7 +110,9 @@ class Catalogue:
         if not entry.result:
             record = ImageRecord.load(folder.store, entry.image)
             entry.result = result_digest(record) if record else ""
-        return folder.verdicts.lookup(entry.digests, entry.result, entry.corrected) or UNREVIEWED
+        return (
+            folder.verdicts.lookup(entry.digests, entry.result, bool(entry.corrected)) or UNREVIEWED
+        )
 
     def counts(self, folder: Folder) -> tuple[Counter[str], Counter[str]]:
         """Of the images in each state, and of those with each flag."""

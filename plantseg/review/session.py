@@ -90,7 +90,7 @@ class Session:
             "running": self._running,
             "problem": self._problem,
             "columns": catalogue.metadata_columns(folder),
-            "commands": next_steps(folder, catalogue.models),
+            "commands": next_steps(folder, catalogue.models, catalogue.corrected_layers),
         }
 
     def describe(self, entry: Entry) -> dict[str, Any]:

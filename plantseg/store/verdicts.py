@@ -25,7 +25,8 @@ REVIEW_TABLE = "review.csv"
 VERDICT = "verdict"  # the column, here and in images.csv
 ACCEPTED, CORRECTED, REJECTED = VERDICTS = ("accepted", "corrected", "rejected")
 CONTENT, RESULT = "image_digest", "result_digest"
-COLUMNS = ("image", VERDICT, "mm_per_pixel", "model", "reviewed_at", CONTENT, RESULT)
+LAYERS = "layers_digest"  # of each optional layer that the person was shown
+COLUMNS = ("image", VERDICT, "mm_per_pixel", "model", "reviewed_at", CONTENT, RESULT, LAYERS)
 
 
 class Verdicts:
@@ -82,6 +83,12 @@ class Verdicts:
         given = self._given(record.source.digests, result_digest(record))
         return ACCEPTED in given and REJECTED not in given
 
+    def has_seen(self, record: ImageRecord, layer: str) -> bool:
+        """Whether this optional layer was there, as it is now, when the image was accepted."""
+        rows = [x for x in self._of(record.source.digests) if x[VERDICT].casefold() == ACCEPTED]
+        written = record.label_files.get(layer)
+        return bool(written and any(written.digest in row[LAYERS] for row in rows))
+
     def mm_per_pixel(self, digests: Sequence[str]) -> float | None:
         """The scale that a person measured on the image. It outlives any verdict."""
         return next(filter(None, (row["mm_per_pixel"] for row in self._of(digests))), None)
@@ -94,6 +101,9 @@ class Verdicts:
             if twin[RESULT] == result:
                 twin[VERDICT] = verdict
         row |= {VERDICT: verdict, RESULT: result, "model": record.model.name}
+        row[LAYERS] = " ".join(
+            w.digest for k, w in record.label_files.items() if k in record.optional
+        )
         self._write()
 
     def set_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
@@ -172,7 +182,8 @@ def _is_typed(row: Row) -> bool:
 
 def _read(path: Path) -> dict[str, list[Row]]:
     content = read_bytes(path)
-    if content.startswith(f"{','.join(COLUMNS)}\n".encode()):  # a file's name may be in any bytes
+    own_headers = tuple(f"{','.join(names)}\n".encode() for names in (COLUMNS, COLUMNS[:-1]))
+    if content.startswith(own_headers):  # a file's name may be in any bytes
         text = content.decode(errors="surrogateescape")
     else:  # as a spreadsheet saved it
         text = decode(content, path)

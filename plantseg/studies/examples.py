@@ -2,25 +2,19 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+EXAMPLES = 4
 
-def choose_examples(scores: pd.DataFrame, groups: Mapping[str, str]) -> list[str]:
-    """Up to four images, from `scores` by image and variant, in which higher is better.
 
-    As in the herbarium paper, two are of the groups that score best, and the last two of those on
-    which the first variant gains most over the others.
-    """
-    group_of = scores.index.to_series().map(groups)
-    means = scores.groupby(group_of).mean()
-    easiest = means.mean(axis=1).nlargest(2).index
-    gains = means.iloc[:, 0] - means.iloc[:, 1:].mean(axis=1)
-    if len(means.columns) == 1:  # with nothing to gain over, show where it does worst
-        gains = -means.iloc[:, 0]
-    improved = gains.drop(easiest).nlargest(2).index
-    return [typical(scores[group_of == group]) for group in (*easiest, *improved)]
+def choose_examples(groups: Mapping[str, str], seed: int) -> list[str]:
+    """A random image from each of a few random groups. Choosing by score would flatter."""
+    names, rng = sorted(groups), np.random.default_rng(seed)
+    by_group = {groups[names[index]]: names[index] for index in rng.permutation(len(names))}
+    return [by_group[group] for group in rng.permutation(sorted(by_group))[:EXAMPLES]]
 
 
 def typical(scores: pd.DataFrame) -> str:
-    """The image whose mean score is the median."""
+    """From `scores` by image and variant, the image whose mean score is the median."""
     return str(scores.mean(axis=1).sort_values(kind="stable").index[len(scores) // 2])

@@ -18,8 +18,7 @@ from plantseg.task.labels import LabelOptions, Sample
 from plantseg.tasks import get_task
 
 CAPTIONS = {
-    "examples.png": "Typical images: first where the variants score best, and then where the first "
-    "variant gains most.",
+    "examples.png": "Images that were drawn at random from those that were scored.",
     "errors.png": "White is plant found, red is plant missed, and green is false plant.",
     "feature_maps.png": "The mean feature maps that enter the last decoder stage, each on its own "
     "scale, and the probability of plant.",
@@ -69,10 +68,9 @@ class _Figures:
         task, by = get_task(self.runs.recipe.task), self.runs.by
         scores = self.scores * (1 if task.evaluator.metrics[self.metric].higher_is_better else -1)
         groups = {n: (by and self.runs.metadata.of(n).get(by)) or n for n in scores.index}
-        names = choose_examples(scores, groups)
+        names = choose_examples(groups, self.runs.recipe.seed)
         examples, errors = self._side_by_side(names, groups)
-        # The third example is the one on which the first variant gains most.
-        figures = {EXAMPLES: examples, ERRORS: errors, FEATURE_MAPS: self._maps(names[:3][-1])}
+        figures = {EXAMPLES: examples, ERRORS: errors, FEATURE_MAPS: self._maps(names[0])}
         return figures | {INSTANCES: self._instances(typical(scores), str(scores.mean().idxmax()))}
 
     def _read(self, name: str, box: tuple[int, int]) -> tuple[np.ndarray, Any]:

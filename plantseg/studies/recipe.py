@@ -10,12 +10,14 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from plantseg.datasets.dataset import Dataset
-from plantseg.datasets.splits import drawn_splits, group_names, parse_shares
+from plantseg.datasets.grouping import read_groups
+from plantseg.datasets.splits import drawn_splits, parse_shares
 from plantseg.errors import UsageError
 from plantseg.io.documents import parse_assignments, read_yaml
 from plantseg.runtime.files import file_hash
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.settings import Assignments, Section, flatten, merge
+from plantseg.task.labels import SPLITS
 from plantseg.tasks import get_task
 from plantseg.training.model_init import ModelInit
 
@@ -60,10 +62,13 @@ class Recipe(Section):
         """The dataset with each repeat's splits."""
         if self.split:
             whole = replace(whole, samples=[sample for sample in whole.samples if sample.labels])
-        contents = []
-        if self.split or self.val_into_train:  # copies of one file must stay together
+        contents, groups = [], []
+        if self.split or self.val_into_train:  # copies must stay together
+            groups = read_groups(whole.samples, self.group_by, to_split=True)
             contents = list(prefetch_map(file_hash, (sample.image for sample in whole.samples)))
-        datasets = {r + 1: self.divide(whole, contents, self.seed + r) for r in range(self.repeats)}
+        datasets = {
+            r + 1: self.divide(whole, groups, contents, self.seed + r) for r in range(self.repeats)
+        }
         for dataset, split in product(datasets.values(), ("train", self.score_on)):
             if not dataset.split(split) or not all(s.labels for s in dataset.split(split)):
                 raise UsageError(
@@ -71,10 +76,17 @@ class Recipe(Section):
                 )
         return datasets
 
-    def divide(self, dataset: Dataset, contents: Sequence[str], seed: int) -> Dataset:
+    @property
+    def scored_share(self) -> float:
+        """The share of the images that may be scored which each repeat draws. 1 is a fixed set."""
+        share = parse_shares(self.split)[SPLITS.index(self.score_on)] if self.split else 1
+        return share * (1 - self.val_into_train if self.score_on == "val" else 1)
+
+    def divide(
+        self, dataset: Dataset, groups: Sequence[str], contents: Sequence[str], seed: int
+    ) -> Dataset:
         """The dataset as one repeat sees it. `contents` are its images' hashes."""
         samples = dataset.samples
-        groups = group_names([sample.name for sample in samples], self.group_by)
         splits = [sample.split for sample in samples]
         if self.split:
             splits = [*drawn_splits(groups, contents, parse_shares(self.split), seed)]

@@ -39,7 +39,8 @@ def write_results(
     write(SPLITS, ("repeat", "image", "split"), splits)
     scores = [{"variant": o.variant, "repeat": o.repeat, **o.facts, **o.metrics} for o in outcomes]
     write(RUNS, list(scores[0]) if scores else ["variant", "repeat"], scores)
-    write(SUMMARY, SUMMARY_COLUMNS, summary := summarise(outcomes, variants, metrics))
+    summary = summarise(outcomes, variants, metrics, recipe.scored_share)
+    write(SUMMARY, SUMMARY_COLUMNS, summary)
     groups, cards = by_group(outcomes, variants, list(metrics)), []
     if by and groups:
         write(GROUPS, list(groups[0]), groups)

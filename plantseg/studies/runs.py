@@ -1,14 +1,15 @@
 """One repeat of one training, and the scoring of its variants. Each is done only once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from plantseg.datasets.dataset import Dataset, fingerprint
+from plantseg.datasets.dataset import Dataset, fingerprint, image_fingerprint
 from plantseg.errors import PlantsegError, UsageError
+from plantseg.evaluation.intervals import Jackknife
 from plantseg.evaluation.scorecard import Scorecard
 from plantseg.evaluation.sources import RunningModel
 from plantseg.inference.backends.base import Hardware
@@ -43,6 +44,7 @@ class Outcome:
     model: Path = Path()  # its run folder
     tta: bool = False
     scores: Path = Path()  # the folder of its scoring
+    jackknife: Jackknife = field(default_factory=dict)  # over its scored images, if those are fixed
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,14 @@ class Runs:
                 row = facts | {"images": report.counts.ok}
                 source = run.folder.path, variant.tta, self.store.folder / prefix
                 yield Outcome(
-                    variant.name, repeat, row, report.metrics or {}, groups, reused, *source
+                    variant.name,
+                    repeat,
+                    row,
+                    report.metrics or {},
+                    groups,
+                    reused,
+                    *source,
+                    report.details.get("jackknife", {}),
                 )
 
     def predictor(self, model: Path, tta: bool) -> Predictor[Any]:
@@ -109,7 +118,7 @@ class Runs:
         return TrainingRun(start, data, path, self.compute, self.overwrite)
 
     def _scores(self, variant: Variant, run: TrainingRun, prefix: str) -> tuple[Report, bool]:
-        """Also return whether they are an earlier run's."""
+        """Also return whether an earlier run had the same scores."""
         samples = run.data.split(self.recipe.score_on)
         settings = {
             "split": self.recipe.score_on,
@@ -119,8 +128,14 @@ class Runs:
             "grouping": json_digest([self.metadata.of(s.name).get(self.by or "") for s in samples]),
         }
         key = json_digest([run.folder.model_hash(), settings])
+        images, is_fixed = image_fingerprint(samples), self.recipe.scored_share == 1
+        is_same = False
         if not self.overwrite and self.store.is_done(Unit(FILE, prefix + REPORT_NAME), key):
-            return Report.load(self.store.folder / prefix), True
+            earlier = Report.load(self.store.folder / prefix)
+            # Up to 0.3.0, scores had neither of these details. Only scoring gives the second.
+            is_same = earlier.details.get("image_digest", images) == images
+            if is_same and ("jackknife" in earlier.details or not is_fixed):
+                return earlier, True
         found = find_model(run.folder.path)
         predictor = self.predictor(run.folder.path, variant.tta).open()
         card = Scorecard(found.task, self.metadata, self.by)
@@ -130,5 +145,8 @@ class Runs:
             LabelOptions(),
             self.stop,
         )
+        report.details["image_digest"] = images
+        if is_fixed:
+            report.details["jackknife"] = card.jackknife(samples)
         facts = {"model": found.identity, "settings": settings, **predictor.hardware}
-        return card.save(report.model_copy(update=facts), self.store, prefix, key), False
+        return card.save(report.model_copy(update=facts), self.store, prefix, key), is_same

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from plantseg.evaluation.intervals import Spread, paired_spread
 from plantseg.io.tables.write import Row
 from plantseg.studies.runs import Outcome
 from plantseg.task.evaluate import Metric
@@ -18,13 +18,16 @@ SUMMARY_COLUMNS = (
 
 
 def summarise(
-    outcomes: Sequence[Outcome], variants: Sequence[str], metrics: Mapping[str, Metric]
+    outcomes: Sequence[Outcome],
+    variants: Sequence[str],
+    metrics: Mapping[str, Metric],
+    scored_share: float,
 ) -> list[Row]:
     """A row for each variant and metric. Tests are two-sided, and paired by repeat.
 
     Ranks are over the repeats in which every variant that has the metric at all has it.
     """
-    rows = []
+    rows, runs = [], {(o.variant, o.repeat): o for o in outcomes}
     for name, metric in metrics.items():
         values = {
             v: {o.repeat: o.metrics[name] for o in outcomes if o.variant == v} for v in variants
@@ -34,7 +37,8 @@ def summarise(
         ranks = scored.dropna().rank(axis=1, ascending=not metric.higher_is_better).mean()
         for variant, own in scored.items():
             differences = (own - table[variants[0]]).dropna()
-            p = _p_value(differences.to_numpy())
+            pairs = [[runs[str(v), r] for r in differences.index] for v in (variant, variants[0])]
+            p = _p_value(differences.to_numpy(), scored_share, name, *pairs)
             figures = own.count(), own.mean(), own.std(), ranks[variant], differences.mean(), p
             rows.append((variant, name, *figures, *(None if p is None else p < x for x in LEVELS)))
     return _rows(pd.DataFrame(rows, columns=SUMMARY_COLUMNS))
@@ -67,11 +71,26 @@ def groups_won(groups: Sequence[Row], name: str, metric: Metric) -> dict[str, in
     return {str(variant): int(count) for variant, count in (ranks == 1).sum().items()}
 
 
-def _p_value(differences: np.ndarray) -> float | None:
-    """A paired t-test. None where the differences do not vary, as the test is then undefined."""
-    if len(differences) < 2 or np.allclose(differences, differences[0], rtol=1e-9, atol=1e-12):
+def _p_value(
+    differences: np.ndarray,
+    scored_share: float,
+    metric: str,
+    own: Sequence[Outcome],
+    first: Sequence[Outcome],
+) -> float | None:
+    """A paired t-test over the repeats, which also allows for the images that they share."""
+    repeats = len(differences)
+    if repeats < 2 or np.allclose(differences, differences[0], rtol=1e-9, atol=1e-12):
         return None
-    return float(stats.ttest_1samp(differences, 0).pvalue)
+    variance = float(differences.var(ddof=1)) / repeats
+    if scored_share < 1:  # Nadeau and Bengio's correction
+        variance *= 1 + repeats * scored_share / (1 - scored_share)
+        spread = Spread(variance, min(run.facts["images"] for run in own), repeats - 1)
+    else:  # the repeats differ only by their seeds, and show nothing of other images
+        images = paired_spread(metric, [x.jackknife for x in own], [x.jackknife for x in first])
+        freedom = min(repeats - 1, images.freedom)
+        spread = Spread(variance + images.variance, images.groups, freedom)
+    return spread.p_value(float(differences.mean()))
 
 
 def _rows(table: pd.DataFrame) -> list[Row]:

@@ -11,8 +11,8 @@ from plantseg.task.evaluate import Metric
 
 TITLE = "Mean ± standard deviation (average rank)"
 MARKS = (
-    "▼ is worse than the first variant and ▲ better, by a two-sided paired t-test: "
-    f"one mark at {LEVELS[0]}, and two at {LEVELS[1]}."
+    "▼ is worse than the first variant and ▲ better, by a two-sided paired t-test that allows "
+    f"for the images that the repeats share: one mark at {LEVELS[0]}, and two at {LEVELS[1]}."
 )
 
 

@@ -1,6 +1,6 @@
 """`Task`, which holds one task's parts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -42,6 +42,8 @@ class Task(Generic[R]):
     editor: Editor[R]
     measurements: Mapping[str, Sequence[Measurement[R]]]  # by command
     restore: Callable[[R, Predicted], R]  # labels from files, with what the model said of them
+    # Reviewed labels, their flags and the layers that were edited -> what of them can be taught.
+    without_unmeasured: Callable[[R, Collection[str], Collection[str]], R]
     processor: Callable[[ModelSpec, PredictOptions], Processor[R]]
     synthesize: Callable[[np.random.Generator, int], tuple[np.ndarray, R]]  # given a height
     data_advice: str  # how to come by a dataset, for the error that there is none

@@ -15,6 +15,7 @@ from plantseg.task.types import R
 
 SPLITS = ("train", "val", "test")
 IMAGES = "images"
+GROUP_COLUMN = "group"  # of a dataset's images.csv
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Sample:
     @property
     def group(self) -> str:
         """What it shares with its near copies, such as a video's name. It may be empty."""
-        return self.facts.get("group", "")
+        return self.facts.get(GROUP_COLUMN, "")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class LabelOptions:
     invert_masks: bool | None = None  # None refuses masks that look inverted
     one_plant: bool = False  # the labelled leaves of each image are those of a single crop
     crops_only: bool = False  # weeds were not labelled, so what is not crop may be either
+    no_weeds: bool = False  # none was labelled because there are none
     labels_hold: str | None = None  # what a folder that is only called `labels/` holds
     class_map: Mapping[str, str] = field(default_factory=dict)  # by the user's name or value
 
@@ -93,6 +95,8 @@ class LabelCodec(Generic[R]):
     partial_classes: Sequence[str] = (UNKNOWN_CLASS,)  # labels may have these; predictions never
     # For training: an image's pixels, its partial labels and any prediction -> fuller labels.
     complete: Callable[[np.ndarray, R, R | None], R] | None = None
+    # Given a source's labels one by one, raises UsageError if together they have two readings.
+    refuse_ambiguous: Callable[[Iterable[R], LabelOptions], None] | None = None
 
     @property
     def predicted(self) -> list[Layer]:

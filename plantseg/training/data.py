@@ -7,7 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from plantseg.datasets.dataset import Dataset, check_files, fingerprint, open_dataset
+from plantseg.datasets.dataset import (
+    Dataset,
+    check_files,
+    fingerprint,
+    image_fingerprint,
+    open_dataset,
+)
 from plantseg.errors import UsageError
 from plantseg.io.tables.write import Row
 from plantseg.runtime.files import absolute, json_digest
@@ -62,10 +68,14 @@ class TrainingData:
         check_files(task, [s for x in self.datasets for s in x.mark_verified(_used(x))])
 
     def fingerprint(self) -> str:
-        """It covers the files, their scales and the mixture, but not where they lie."""
+        """It covers the files, their scales and the mixture, but not where they lie.
+
+        Up to 0.3.0, it ended before the hyphen.
+        """
         prints = [fingerprint(_used(dataset)) for dataset in self.datasets]
         mixture = [x.model_dump(exclude={"path"}, exclude_none=True) for x in self.sources]
-        return prints[0] if mixture == [{}] else json_digest([prints, mixture])
+        labels = prints[0] if mixture == [{}] else json_digest([prints, mixture])
+        return f"{labels}-{image_fingerprint([s for x in self.datasets for s in _used(x)])}"
 
     def describe(self) -> list[Row]:
         return [

@@ -79,6 +79,8 @@ class TrainingRun:
         ignored = set(self.start.unused(bool(self.data.split("val"))))
         if recorded.get("starting_model"):  # its content counts, and not where it lies
             ignored.add("init")
+        if recorded.get("data") == self.job["data"].partition("-")[0]:
+            ignored.add("data")
         return merge(
             {key: recorded.get(key, self.job[key]) for key in NOT_SETTINGS},
             settings.model_dump(mode="json", exclude=FREE_ON_RESUME),
@@ -126,6 +128,7 @@ class TrainingRun:
                 world,
                 self.transform,
             )
+            loop.started = started
             world.gather(None)  # every rank has looked at the folder as it was
             if world.is_main:
                 if not resuming:
@@ -278,12 +281,13 @@ def _compare_with_start(loop: Trainer) -> None:
     state = loop.state
     if not (state.finished and state.start_scores and state.saved_row):
         return
-    name = loop.deciding_score(state.history[-1])
+    name = loop.selection.deciding_score(state.history[-1])
     before, after = state.start_scores.get(name), state.saved_row.get(name)
     if state.saved_epoch == 0:
         log.warning(
-            "No epoch had a better %s than the starting model, so the saved model is that one. "
-            "Label more images, or train for longer.",
+            "No epoch had a better %s than the starting model by more than chance allows, so the "
+            "saved model is that one. Label more images, or train for longer. To keep the last "
+            "epoch whatever it scores, pass --set best=last.",
             name,
         )
     elif before is not None and after is not None:

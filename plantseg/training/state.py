@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from plantseg.errors import UsageError
+from plantseg.evaluation.intervals import Jackknife
 from plantseg.io.tables.write import Row
 
 FORMAT = 1
@@ -19,13 +20,15 @@ STATE_NAME = "state.pt"
 class TrainerState:
     step: int = 0
     seconds: float = 0.0
+    setup_seconds: float = 0.0  # those of them that passed before the first step
     finished: bool = False
     skipped_steps: int = 0
     history: list[Row] = field(default_factory=list)
     by_source: list[Row] = field(default_factory=list)  # each validation, for each dataset
     saved_epoch: int | None = None  # the one that the model file holds; 0 is the starting model
     start_scores: Row | None = None  # of a trained starting model, on the validation split
-    must_improve: bool = False  # whether an epoch is saved only if it is no worse than that model
+    must_improve: bool = False  # whether an epoch is saved only if it is better than that model
+    start_jackknife: Jackknife | None = None  # of its scores; 0.3.0 went by the scores alone
     epoch_losses: list[dict[str, float]] = field(default_factory=list)  # of the epoch under way
 
     @property

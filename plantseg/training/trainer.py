@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -22,7 +23,6 @@ from plantseg.runtime.progress import Meter
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import World
 from plantseg.task.labels import Sample
-from plantseg.task.types import Metrics
 from plantseg.tasks import get_task
 from plantseg.training.dataset import ExampleDataset, network_seed
 from plantseg.training.hooks import Callback, Transform
@@ -30,14 +30,16 @@ from plantseg.training.loader import BatchLoader
 from plantseg.training.mixture import Mixture
 from plantseg.training.previews import ValidationPreview, draw_batch
 from plantseg.training.run_folder import BATCH_NAME, PREDICTIONS_NAME, RunFolder
+from plantseg.training.selection import Selection
 from plantseg.training.state import STATE_NAME, TrainerState, read_state
 from plantseg.training.step import TrainStep
-from plantseg.training.validation import Scores, validate
+from plantseg.training.validation import Scores, validate, validation_groups
 
 log = logging.getLogger(__name__)
 
 MAX_BAD_STEPS = 20  # in a row
 ADVICE = "lower learning_rate, or pass --precision fp32"
+FEW_GROUPS, TIMED_IMAGES = 3, 2
 SAVE_EVERY_SECONDS = 600  # so that a kill costs little even when an epoch takes hours
 
 
@@ -63,7 +65,8 @@ class Trainer:
         self.callbacks: list[Callback] = []  # only the main rank calls them
         self.train_step = TrainStep(model, compute, world)
         self.budget = math.inf if max_minutes is None else max_minutes * 60
-        self.state = TrainerState()
+        self.state, self.selection = TrainerState(), Selection(self.settings, self.task.evaluator)
+        self.started = time.monotonic()  # a caller sets it back by what its own setup took
         self.stopped_by: str | None = None
         self.progress = 0.0  # from 0 to 1: by steps, or by the clock where that is further on
         self._bad_steps = 0
@@ -82,25 +85,35 @@ class Trainer:
     def score_start(self, stop: StopRequest, must_improve: bool) -> None:
         """Validate a trained starting model. With `must_improve`, it is the one to beat."""
         state, began = self.state, time.monotonic()
-        scores = self._validate(stop)
+        scores = self._validate(stop, to_compare=must_improve)
         if any(self.world.gather(stop.signal)):  # the scores are incomplete
             return
         state.start_scores, state.must_improve = scores.mean, must_improve
+        state.start_jackknife = scores.jackknife
         self._record_sources(0, scores)
         state.saved_epoch = 0 if must_improve else None
-        self._origin = began
+        self._origin = self.started
         self._save_state()
+        self._closing_seconds = time.monotonic() - began
         log.info("Starting model: %s", _figures(scores.mean))
+        if must_improve and len(set(self._groups.values())) < FEW_GROUPS:
+            log.warning(
+                "val/ has fewer than %d images that are not near copies, so it can hardly show a "
+                "gain. Label more, or pass --set best=last to keep the new model unchecked.",
+                FEW_GROUPS,
+            )
 
     def fit(self, stop: StopRequest) -> None:
         state = self.state
         self._saved_at = time.monotonic()
-        self._origin = self._saved_at - state.seconds
+        self._origin = self._saved_at - state.seconds if state.step else self.started
         self._synchronise(stop)
         if state.history or state.saved_row:
             self._save_outputs(model=not self.folder.is_finished())
         if not state.step and self.world.is_main:
             self.folder.save_picture(BATCH_NAME, draw_batch(self.loader.dataset))
+        if not state.step:
+            self._finish_setup(stop)
         if not state.finished:
             with closing(self.loader.batches(state.step)) as batches:
                 self._run_epochs(batches, Meter(self.progress), stop)
@@ -110,6 +123,18 @@ class Trainer:
     @property
     def _kept(self) -> str:
         return "the last good model is kept" if self.state.saved_row else "nothing is saved"
+
+    def _finish_setup(self, stop: StopRequest) -> None:
+        """A time limit must leave room for the last validation, so a few images are timed."""
+        if self.val and self.budget < math.inf and self.state.start_scores is None:
+            began, few = time.monotonic(), self.val[: TIMED_IMAGES * self.world.size]
+            validate(self.train_step.result, few, self.compute, self.world, stop, self.preview)
+            expected = (time.monotonic() - began) * len(self.val) / len(few)
+            # The first images are the slowest, and an overestimate must not cost the training.
+            self._closing_seconds = min(expected, self.budget / 2)
+        self.state.setup_seconds = time.monotonic() - self._origin
+        if self.state.setup_seconds + self._closing_seconds > self.budget / 2:
+            log.warning("Setting up and validating take over half of --max-minutes.")
 
     def _run_epochs(self, batches: Iterator[Any], meter: Meter, stop: StopRequest) -> None:
         while not (self.state.finished or self.stopped_by):
@@ -122,11 +147,16 @@ class Trainer:
     def _steps_left_in_epoch(self) -> int:
         return (len(self.state.history) + 1) * self.loader.per_epoch - self.state.step
 
-    def _synchronise(self, stop: StopRequest) -> None:
-        """Clocks and signals differ among ranks, yet all must take the same number of steps."""
+    def _synchronise(self, stop: StopRequest, ahead: float = 0) -> None:
+        """Clocks and signals differ among ranks, yet all must take the same number of steps.
+
+        Time is up unless `ahead` more seconds, and then the last validation, would fit.
+        """
         by_steps = self.state.step / (self.settings.epochs * self.loader.per_epoch)
-        by_clock = (time.monotonic() - self._origin + self._closing_seconds) / self.budget
-        own = min(1.0, max(by_steps, by_clock)) if self.state.step else 0.0
+        spent = time.monotonic() - self._origin - self.state.setup_seconds
+        allowed = self.budget - self.state.setup_seconds - self._closing_seconds
+        is_over = spent + ahead >= allowed
+        own = (1.0 if is_over else max(by_steps, spent / allowed)) if self.state.step else 0.0
         views = self.world.gather((own, stop.signal))
         self.progress = max(progress for progress, _ in views)
         self.stopped_by = next((signal for _, signal in views if signal), None)
@@ -136,9 +166,11 @@ class Trainer:
     ) -> dict[str, float] | None:
         state = self.state
         torch.manual_seed(network_seed(self.settings.seed, state.step, self.world.rank))
+        began = time.monotonic()
         terms = self.train_step(batch, self.progress)
         self._record_step(terms)
-        self._synchronise(stop)
+        between = 0 if self._steps_left_in_epoch() else self._closing_seconds
+        self._synchronise(stop, ahead=between + time.monotonic() - began)
         label = f"Epoch {len(state.history) + 1} of {self.settings.epochs}, step {state.step:,}"
         meter.report(f"{label}, loss {sum(terms.values()):.3f}" if terms else label, self.progress)
         if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
@@ -166,11 +198,11 @@ class Trainer:
         due = last or (len(self.state.history) + 1) % self.settings.val_interval == 0
         if self.val and due and not self.stopped_by:
             self.train_step.share_statistics()
-            scores = self._validate(stop)
+            scores = self._validate(stop, to_compare=self.state.start_jackknife is not None)
         self._synchronise(stop)
         # After a stop the epoch stays open, and is validated in full on resuming.
         if not self.stopped_by:
-            self._record_epoch(scores.mean, last)
+            self._record_epoch(scores, last)
             self._record_sources(len(self.state.history), scores)
         self._save_state()
         self._save_outputs()
@@ -179,9 +211,13 @@ class Trainer:
         if not self.stopped_by:
             self._call_back()
 
-    def _validate(self, stop: StopRequest) -> Scores:
-        model = self.train_step.result
-        return validate(model, self.val, self.compute, self.world, stop, self.preview)
+    def _validate(self, stop: StopRequest, to_compare: bool) -> Scores:
+        model, groups = self.train_step.result, self._groups if to_compare else None
+        return validate(model, self.val, self.compute, self.world, stop, self.preview, groups)
+
+    @cached_property
+    def _groups(self) -> dict[Path, Hashable]:
+        return validation_groups(self.val)
 
     def _call_back(self) -> None:
         """The epoch is saved by now, so a callback that raises loses nothing."""
@@ -192,7 +228,7 @@ class Trainer:
             self.state.finished = True
             self._save_state()
 
-    def _record_epoch(self, scores: Metrics, last: bool) -> None:
+    def _record_epoch(self, scores: Scores, last: bool) -> None:
         state, losses = self.state, self.state.epoch_losses
         epoch = len(state.history) + 1
         names = dict.fromkeys(name for step in losses for name in step)
@@ -201,7 +237,7 @@ class Trainer:
             "epoch": epoch,
             "train_loss": sum(terms.values()) if terms else None,
             **terms,
-            **scores,
+            **scores.mean,
             "learning_rate": self.train_step.optimizer.param_groups[0]["lr"],
             "steps": state.step,
             "seconds": round(time.monotonic() - self._origin, 1),
@@ -211,12 +247,14 @@ class Trainer:
         diverging = self._bad_steps >= min(3, self.loader.per_epoch)
         # An epoch between validations cannot displace one that was chosen by its score.
         by_score = self.settings.best != "last" or state.must_improve
-        unjudged = bool(self.val and not scores and by_score and state.saved_row)
-        if not (diverging or unjudged) and self._improves(row):
+        unjudged = bool(self.val and not scores.mean and by_score and state.saved_row)
+        patience = self.settings.patience or math.inf
+        is_last_chance = last or epoch >= patience
+        if not (diverging or unjudged) and self.selection.keeps(state, scores, is_last_chance):
             state.saved_epoch = epoch
         stale = 0 if state.saved_epoch is None or unjudged else epoch - state.saved_epoch
-        state.finished = last or stale >= (self.settings.patience or math.inf)
-        figures = _figures({"train_loss": row["train_loss"], **scores})
+        state.finished = last or stale >= patience
+        figures = _figures({"train_loss": row["train_loss"], **scores.mean})
         saved = " (saved)" if state.saved_epoch == epoch else ""
         log.info("Epoch %d of %d: %s%s", epoch, self.settings.epochs, figures, saved)
 
@@ -224,27 +262,6 @@ class Trainer:
         if len(scores.by_source) > 1:
             for source, metrics in scores.by_source.items():
                 self.state.by_source.append({"epoch": epoch, "source": source, **metrics})
-
-    def _improves(self, row: Row) -> bool:
-        """Where there is nothing to judge by, the later epoch is taken to be the better."""
-        key, state = self.settings.best, self.state
-        rival = state.saved_row
-        if key == "last" and state.must_improve:
-            key, rival = self.deciding_score(row), state.start_scores
-        best = rival.get(key) if rival else None
-        if best is None or not math.isfinite(best):
-            return True
-        if row.get(key) is None:
-            return False
-        metric = self.task.evaluator.metrics.get(key)
-        return bool(row[key] > best if metric and metric.higher_is_better else row[key] < best)
-
-    def deciding_score(self, row: Row) -> str:
-        """The name of the score by which an epoch is compared with the starting model."""
-        if self.settings.best != "last":
-            return self.settings.best
-        names = [self.task.evaluator.overall, *self.task.evaluator.ranked_by]
-        return next((name for name in names if name and row.get(name) is not None), "last")
 
     def _holds_best(self) -> bool:
         """Whether the weights in memory are those of the saved epoch."""

@@ -1,14 +1,18 @@
 """Scores on the validation split, taken exactly as `eval` takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import islice, takewhile
+from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from plantseg.datasets.grouping import read_groups
 from plantseg.errors import BadFileError
-from plantseg.evaluation.scoring import compare_samples, mean_metrics
+from plantseg.evaluation.intervals import Jackknife, jackknife
+from plantseg.evaluation.scoring import Compared, compare_samples, mean_metrics
 from plantseg.evaluation.sources import RunningModel
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.inference.predictor import Predictor
@@ -29,6 +33,7 @@ from plantseg.training.previews import ValidationPreview
 class Scores(NamedTuple):
     mean: Metrics  # over the sources, each of which counts the same
     by_source: dict[str, Metrics]
+    jackknife: Jackknife | None = None  # of the mean
 
 
 def any_resolution(spec: ModelSpec) -> PredictOptions:
@@ -44,8 +49,12 @@ def validate(
     world: World,
     stop: StopRequest,
     preview: ValidationPreview,
+    groups: Mapping[Path, Hashable] | None = None,
 ) -> Scores:
-    """The task's metrics, and `val_loss` if that picks the model. Incomplete after a stop."""
+    """The task's metrics, and `val_loss` if that picks the model. Incomplete after a stop.
+
+    With the images' `groups`, they come with what it takes to compare two models.
+    """
     task, settings = get_task(model.spec.task), model.settings
     samples = every_sample[world.rank :: world.size]
     # What can be trained on at once can be predicted, and the user knows which setting that is.
@@ -56,27 +65,52 @@ def validate(
     compared = [item for of_rank in world.gather(own) for item in of_rank]
     if error := next((item.error for item in compared if item.error), None):
         raise BadFileError(error)
-    by_source = {
-        name: task.evaluator.score([x.comparison for x in compared if x.sample.source == name])
-        for name in dict.fromkeys(sample.source for sample in every_sample)
-    }
-    mean = mean_metrics(list(by_source.values()))
+    losses: dict[Path, float] = {}
     if settings.best == "val_loss":
-        totals = world.gather(_total_loss(model, samples, compute, stop))
-        mean = {"val_loss": sum(totals) / len(every_sample), **mean}
-    return Scores(mean, by_source)
+        # A comparison needs each image's own loss, which a batch's Dice would pool.
+        size = 1 if groups else settings.micro_batch or settings.batch_size
+        for of_rank in world.gather(_losses(model, samples, size, compute, stop)):
+            losses |= of_rank
+
+    def by_source(items: Sequence[Compared]) -> dict[str, Metrics]:
+        sources = dict.fromkeys(sample.source for sample in every_sample)
+        return {
+            name: task.evaluator.score([x.comparison for x in items if x.sample.source == name])
+            for name in sources
+        }
+
+    def mean(items: Sequence[Compared]) -> Metrics:
+        metrics = mean_metrics(list(by_source(items).values()))
+        own = [losses[x.sample.image] for x in items if x.sample.image in losses]
+        return {"val_loss": fmean(own), **metrics} if own else metrics
+
+    moves = None
+    if groups:
+        compared.sort(key=lambda item: item.sample.image)  # however many ranks there are
+        moves = jackknife(mean, compared, [groups[item.sample.image] for item in compared])
+    return Scores(mean(compared), by_source(compared), moves)
 
 
-def _total_loss(
-    model: Model, samples: Sequence[Sample], compute: Compute, stop: StopRequest
-) -> float:
+def validation_groups(samples: Sequence[Sample]) -> dict[Path, Hashable]:
+    """Of near copies within each dataset, by image."""
+    groups: dict[Path, Hashable] = {}
+    for source in dict.fromkeys(sample.source for sample in samples):
+        own = [sample for sample in samples if sample.source == source]
+        groups |= {x.image: (source, g) for x, g in zip(own, read_groups(own), strict=True)}
+    return groups
+
+
+def _losses(
+    model: Model, samples: Sequence[Sample], batch_size: int, compute: Compute, stop: StopRequest
+) -> dict[Path, float]:
+    """Each image has that of its batch."""
     settings, dataset = model.settings, ExampleDataset(model, Mixture.of(samples))
     examples = prefetch_map(dataset.plain, takewhile(lambda _: not stop, samples))
-    total = 0.0
+    losses: list[float] = []
     with torch.no_grad(), compute.autocast():
         torch.manual_seed(settings.seed)  # a loss that samples points samples the same each epoch
-        while batch := list(islice(examples, settings.micro_batch or settings.batch_size)):
+        while batch := list(islice(examples, batch_size)):
             target_counts = np.sum([model.target_counts(example) for example in batch], axis=0)
             terms = model.loss(batch, target_counts, settings.epochs)
-            total += float(sum(terms.values())) * len(batch)
-    return total
+            losses += [float(sum(terms.values()))] * len(batch)
+    return {sample.image: loss for sample, loss in zip(samples, losses, strict=False)}

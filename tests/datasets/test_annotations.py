@@ -157,21 +157,10 @@ def test_predictions_come_back_from_coco_pixel_for_pixel(cli, request, task, dat
     predict = ["predict", images, "--model", model, "--out", "out", "--coco"]
     assert cli(*predict).code == cli(*predict).code == 0
     assert len(COCO("out/coco.json").anns) >= 6
-    assert (
-        cli(
-            "prep",
-            "out/coco.json",
-            "--images",
-            images,
-            "--task",
-            task,
-            "--out",
-            "data",
-            "--split",
-            "100/0",
-        ).code
-        == 0
-    )
+    shutil.copy("out/coco.json", "export.json")
+    options = ["--images", images, "--task", task, "--out", "data", "--split", "100/0"]
+    options += ["--no-weeds"] if task == "phenobench" else []
+    assert cli("prep", "export.json", *options).code == 0
     written = contents("out", "*.png")
     assert written
     for name in written:

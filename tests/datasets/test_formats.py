@@ -13,6 +13,7 @@ import pytest
 from helpers import contents, pixels, rows
 from label_files import PLANTS, square, truth
 from pycocotools import mask as rle
+from pycocotools.coco import COCO
 
 from plantseg.datasets.formats.coco import open_coco
 from plantseg.instances.regions import Region
@@ -106,7 +107,7 @@ def test_voc_in_its_own_colours_with_a_list_that_gives_none(prep):
 
 def test_a_class_is_mapped_however_its_accents_and_case_are_stored(prep):
     content = labelme_of(("Ble\u0301", "polygon", square(10, 10, 9)))
-    assert prep(content, "--class-map", "bl\u00e9=crop").code == 0
+    assert prep(content, "--class-map", "bl\u00e9=crop", "--no-weeds").code == 0
 
 
 @pytest.mark.parametrize("geometry", ["box", "point"])
@@ -138,7 +139,7 @@ def test_images_that_share_an_id_both_fail(prep):
             a | {"image_id": 3 if a["image_id"] == 3 else 1} for a in coco["annotations"]
         ]
 
-    ran = prep(coco_with(change))
+    ran = prep(coco_with(change), "--no-weeds")
     assert (ran.code, column("status")) == (1, {"a": "failed", "b": "failed", "c": "ok"})
     assert "a.png and b.png share the image id 1" in ran.err
 
@@ -194,13 +195,13 @@ def test_coordinates_of_another_size_refuse_even_the_images_that_they_fit(prep, 
         for entry in coco["annotations"]:
             entry["segmentation"] = np.multiply(entry["segmentation"], factor).tolist()
 
-    ran = prep(coco_with(change))
+    ran = prep(coco_with(change), "--no-weeds")
     assert (ran.code, "outside the image" in ran.err) == (1, True)
     assert not contents("data", "*.png")
 
 
 def test_an_outline_may_run_a_little_over_the_edge(prep):
-    assert prep(labelme_of(("crop", "polygon", square(-3, -2, 10)))).code == 0
+    assert prep(labelme_of(("crop", "polygon", square(-3, -2, 10))), "--no-weeds").code == 0
 
 
 def test_an_image_with_no_annotation_is_bare_only_if_the_user_says_so(prep):
@@ -297,7 +298,8 @@ def test_a_mark_on_an_outlined_plant_is_not_a_second_plant(prep):
     prep(
         labelme_of(
             outline, ("crop", "point", [[15, 15]]), ("crop", "rectangle", [[9, 9], [20, 20]])
-        )
+        ),
+        "--no-weeds",
     )
     assert (label("semantics", "a").max(), label("plant_boxes", "a")) == (1, None)
 
@@ -369,3 +371,102 @@ def test_exported_run_lengths_are_those_of_the_whole_image(tmp_path, box, share)
     (written,) = json.loads((tmp_path / "coco.json").read_text())["annotations"]
     assert written["segmentation"]["counts"] == rle.encode(whole)["counts"].decode()
     assert written["area"] == whole.sum()
+
+
+def label_studio_of(*values):
+    size = {"original_width": files.WIDTH, "original_height": files.HEIGHT}
+    results = [{"id": f"r{n}", "value": value} | size for n, value in enumerate(values)]
+    results += [{"id": "c", "value": {"choices": ["sunny"]}}]
+    results += [{"from_id": "r0", "to_id": "r1", "type": "relation", "labels": []}]
+    task = {"data": {"image": "a.png"}, "annotations": [{"result": results}]}
+    return {"a.png": files.photo("a"), "project.json": [task]}
+
+
+def vector(name, x, y, side, **more):
+    vertices = [{"x": 2 * a, "y": 2.5 * b} | more for a, b in square(x, y, side)]
+    return {"vertices": vertices, "closed": True, "vectorlabels": [name]}
+
+
+def test_label_studios_bitmasks_and_vectors(prep):
+    painted = np.zeros((files.HEIGHT, files.WIDTH, 4), np.uint8)
+    painted[truth("a")[1] == 1, 3] = 255
+    url = "data:image/png;base64," + base64.b64encode(files.png(painted)).decode()
+    bitmask = {"imageDataURL": url, "bitmasklabels": ["crop"]}
+    assert prep(label_studio_of(bitmask, *(vector(*x) for x in PLANTS["a"][1:]))).code == 0
+    assert_outlined("a")
+
+
+@pytest.mark.parametrize(
+    "value", [{"spline": [1, 2], "splinelabels": ["crop"]}, vector("crop", 5, 4, 9, isBezier=True)]
+)
+def test_a_label_studio_region_that_cannot_be_drawn_fails_its_image(prep, value):
+    ran = prep(label_studio_of(vector("weed", 20, 20, 5), value))
+    assert ran.code == 1
+    assert "region r1" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("folders", "description"),
+    [
+        (("siteA", "siteB"), "train: train.txt\nval: val.txt"),
+        (("siteA", "siteB"), "train: lists/0/all.txt\nval: C:\\bob\\lists\\1\\all.txt"),
+        (("train/siteA", "train/siteB"), "train: train.txt\nval: val.txt"),
+        (("siteA/may", "siteB/may"), "train: images/siteA\nval: images/siteB"),
+        (("siteA/may", "siteB/may"), "train: /bob/images/siteA/may\nval: [images/siteB/may]"),
+    ],
+)
+def test_yolo_splits_go_by_whole_paths(prep, folders, description):
+    content = {"data.yaml": f"{description}\nnames: [weed]"}
+    for number, (folder, split) in enumerate(zip(folders, ("train", "val"), strict=True)):
+        content[f"images/{folder}/DJI_0001.png"] = files.photo(split)
+        content[f"labels/{folder}/DJI_0001.txt"] = "0 0.5 0.5 0.2 0.2"
+        listed = f"/home/bob/images/{folder}/DJI_0001.png"
+        content[f"{split}.txt"] = content[f"lists/{number}/all.txt"] = listed
+    assert prep(content, "--seed", 1).code == 0
+    assert [row["split"] for row in rows("data/images.csv")] == ["train", "val"]
+    assert "source's own" in Path("data/report.json").read_text()
+
+
+@pytest.mark.parametrize(("crop_order", "shown"), [(1, 1), (0, 2), (-1, 2)])
+def test_cvats_z_order_outranks_size(prep, crop_order, shown):
+    shapes = [
+        ("crop", crop_order, 5, 20),
+        ("weed", 0, 20, 10),
+        ("leaf", 2, 6, 12),
+        ("leaf", 1, 14, 6),
+    ]
+    polygons = "".join(
+        f'<polygon label="{name}" z_order="{order}" '
+        f'points="{";".join(f"{x},{y}" for x, y in square(at, at, side))}"/>'
+        for name, order, at, side in shapes
+    )
+    xml = f'<annotations><image name="a.png">{polygons}</image></annotations>'
+    assert prep({"a.png": files.photo("a"), "annotations.xml": xml}).code == 0
+    assert label("semantics", "a")[22, 22] == shown
+    assert label("leaf_instances", "a")[16, 16] == 1
+
+
+@pytest.mark.parametrize("as_images", [False, True])
+def test_labels_without_any_weed_need_a_choice(prep, as_images):
+    content = labelme_of(("crop", "polygon", square(10, 10, 9)))
+    if as_images:
+        content = {"images/a.png": files.photo("a"), "semantics/a.png": files.png(truth("c")[0])}
+    ran = prep(content)
+    assert ran.code == 2
+    assert "--crops-only" in ran.err and "--no-weeds" in ran.err
+    assert not Path("data").exists()
+    for option, ground in (("--crops-only", 254), ("--no-weeds", 0)):
+        assert prep(content, option, "--overwrite").code == 0
+        assert label("semantics", "a")[0, 0] == ground
+
+
+def test_coco_with_polygons_keeps_pieces_and_holes_for_any_reader(prep):
+    mask = np.zeros((files.HEIGHT, files.WIDTH), np.uint8)
+    mask[4:30, 0:30] = mask[35:36, 40:41] = mask[10:20, 40:50] = 255
+    mask[8:14, 8:16] = mask[20:24, 18:26] = 0
+    content = {"images/a.png": files.photo("a"), "masks/a.png": files.png(mask)}
+    assert prep(content, "--polygons", task="herbarium").code == 2
+    assert prep(content, "--coco", "--polygons", task="herbarium").code == 0
+    exported = COCO("data/train/coco.json")
+    assert len(exported.anns[1]["segmentation"]) == 3
+    assert np.array_equal(exported.annToMask(exported.anns[1]) * 255, mask)

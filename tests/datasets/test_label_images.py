@@ -59,7 +59,7 @@ def test_a_strange_value_is_named_with_how_to_map_it(cli, values, words):
 
 def test_an_unsure_rim_in_a_field_stays_unknown(cli):
     labelled("semantics", lambda _: np.uint8(DISC + 255 * RIM))
-    assert cli(*PREP, "phenobench").code == 0
+    assert cli(*PREP, "phenobench", "--no-weeds").code == 0
     assert np.array_equal(pixels("data/train/semantics/a.png"), DISC + 255 * RIM)
 
 

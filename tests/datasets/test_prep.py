@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import contents, pixels, rows, save
+from helpers import contents, correct, pixels, rows, save
 
 from plantseg.datasets.splits import random_splits
 
@@ -219,7 +219,46 @@ def test_its_own_table_is_no_split_list_for_the_same_folder(cli):
     assert cli(*PREP, "--overwrite", "--split-from", "data/images.csv").code == 2
 
 
-def test_predicted_masks_can_be_prepared(cli, sheet_model):
-    pair("images/a.jpg", None)
-    cli("predict", "source/images", "--out", "source/masks", "--model", sheet_model)
-    assert cli(*PREP, "--no-invert-masks").code == 0
+def test_of_the_masks_predicted_into_a_source_only_the_corrected_are_taken(cli, sheet_model):
+    pair("images/a.jpg", None), pair("images/b.jpg", None, seed=1)
+    cli("predict", "source/images", "--out", "source/masks", "--model", sheet_model, "--force")
+    assert "none is accepted or corrected" in cli(*PREP).err
+    correct("source/masks/a.png")
+    assert cli(*PREP).code == 0
+    assert list(splits()) == ["a.jpg"]
+
+
+def test_a_dataset_that_grows_in_place_keeps_its_splits(cli):
+    ten_pairs()
+    cli(*PREP)
+    first = splits()
+    for i in range(10, 20):
+        pair(f"images/{i}.jpg", f"masks/{i}.png", i)
+    cli(*PREP, "--overwrite")
+    assert first.items() < splits().items()
+    assert Counter(splits().values()) == {"train": 12, "val": 4, "test": 4}
+
+
+def test_more_images_displace_few_even_with_no_earlier_dataset():
+    names = [f"{number:03}" for number in range(330)]
+    before, after = (
+        random_splits(own, own, [0.6, 0.2, 0.2], 0, by_content=True) for own in (names[:300], names)
+    )
+    assert Counter(after) == {"train": 198, "val": 66, "test": 66}
+    assert sum(a != b for a, b in zip(before, after, strict=False)) <= 15
+
+
+@pytest.mark.parametrize("keep_records", [True, False])
+def test_prepared_datasets_under_one_folder_are_joined(cli, keep_records):
+    expected = {}
+    for seed, name in enumerate("ab"):
+        options = ("--synthetic", 5, "--size", 128, "--seed", seed, "--mm-per-pixel", seed + 1)
+        cli("prep", *options, "--task", "herbarium", "--out", f"source/{name}")
+        table = rows(f"source/{name}/images.csv")
+        expected |= {f"{name}/{row['image']}": row["split"] for row in table}
+        if not keep_records:
+            shutil.rmtree(f"source/{name}/.plantseg")
+    assert cli(*PREP).code == 0
+    assert splits() == expected
+    if keep_records:
+        assert [row["mm_per_pixel"] for row in rows("data/images.csv")] == list("1111122222")

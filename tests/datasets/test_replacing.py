@@ -198,17 +198,17 @@ def predicted(cli, sheets):
     return sorted(Path("moved/out").glob("*.png"))
 
 
-def test_predictions_become_labels_with_their_corrections(cli, predicted):
+@pytest.mark.parametrize("source", ["moved/out", "moved/out/coco.json"])
+def test_predictions_become_labels_with_their_corrections(cli, predicted, source):
     corrected = pixels(correct(predicted[0]))
-    stale = cli("prep", "moved/out/coco.json", "--task", "herbarium", "--out", "data")
-    assert (stale.code, predicted[0].name in stale.err) == (2, True)
     options = "--out", "data", "--split", "100/0", "--no-invert-masks"
-    assert cli("prep", "moved/out", *options).code == 0
+    assert cli("prep", source, *options).code == 0
     assert np.array_equal(pixels(f"data/train/masks/{predicted[0].name}"), corrected)
-    assert len(contents("data/train/images")) == len(predicted)
+    assert len(contents("data/train/images")) == 1
 
 
 def test_a_mask_does_not_label_the_image_that_replaced_its_own(cli, predicted):
+    correct(predicted[0]), correct(predicted[1])
     shutil.copyfile(*sorted(Path("moved/in").iterdir()))
     ran = cli("prep", "moved/out", "--out", "data")
     assert (ran.code, "another image" in ran.err) == (1, True)

@@ -81,7 +81,7 @@ def test_partial_labels_go_through_prep_and_train(tmp_path, compact):
     (source / "plant_boxes").mkdir()
     (source / "plant_boxes/d.csv").write_bytes(encode_boxes(BOXES))
     data = tmp_path / "data"
-    assert plantseg.prep(tmp_path / "in", out=data).counts.ok == 4
+    assert plantseg.prep(tmp_path / "in", out=data, no_weeds=True).counts.ok == 4
     assert np.array_equal(pixels(data / "train/semantics/a.png"), np.where(disc, 1, NOT_CROP))
     assert (data / "train/plant_boxes/d.csv").read_bytes() == encode_boxes(BOXES)
     assert not (data / "train/semantics/d.png").exists()

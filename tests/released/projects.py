@@ -112,6 +112,10 @@ class Case:
                 assert float(found["field_m2"]) == pytest.approx(field, rel=0.01)
                 assert float(found["sprayed_m2"]) <= float(wanted["sprayed_m2"])
                 expected = [{key: wanted[key] for key in ("image", "threshold", "buffer_m")}]
+            if name == "summary.csv":  # the releases' tests overlooked the shared images
+                for found, wanted in zip(rows(self.out / name), expected, strict=True):
+                    assert float(found["p_value"] or 1) >= float(wanted.pop("p_value") or 1)
+                    del wanted["significant_0.1"], wanted["significant_0.05"]
             assert_rows(rows(self.out / name), expected, rel)
 
     def assert_labels(self, pattern):

@@ -226,11 +226,11 @@ def test_most_reviewed_images_go_to_training_and_corrected_ones_to_validation(ba
     client = connect()
     for name in client.names():
         client.judge(name, "accepted")
-    for name in (corrected := ["0.png", "1.png", "2.png", "3.png"]):
+    for name in (corrected := ["0.png", "1.png", "2.png", "3.png", "4.png", "5.png"]):
         client.edit(name, *SMALL_PIECE)
     for seed in range(3):
         report = plantseg.prep("out", out="data", seed=seed, overwrite=True)
-        assert report.details["splits"] == {"train": 8, "val": 2, "test": 0}
+        assert report.details["splits"] == {"train": 7, "val": 3, "test": 0}
         assert {path.name for path in Path("data/val/masks").iterdir()} < set(corrected)
 
 

@@ -1,7 +1,6 @@
 """Which images a study shows, how it draws them, and which variant wins each group."""
 
 import numpy as np
-import pandas as pd
 
 from plantseg.herbarium.labels import SheetMask
 from plantseg.studies.examples import choose_examples
@@ -11,13 +10,13 @@ from plantseg.task.evaluate import Metric
 from plantseg.tasks import get_task
 
 
-def test_examples_are_typical_of_the_best_and_the_most_improved_groups():
-    scores = {"a1": (9, 9), "a2": (7, 7), "a3": (8, 8), "b": (9, 5), "c": (2, 3), "d": (3, 2)}
-    table = pd.DataFrame(scores | {"e": (5, 2)}, ["ours", "theirs"]).T
-    groups = {name: name[0] for name in table.index}
-    assert choose_examples(table, groups) == ["a3", "b", "e", "d"]
-    assert choose_examples(table[["ours"]], groups) == ["b", "a3", "c", "d"]
-    assert choose_examples(table[:1], groups) == ["a1"]
+def test_examples_are_a_seeded_sample_with_one_image_of_a_group():
+    groups = {name: name[0] for name in ("a1", "a2", "a3", "b", "c", "d", "e")}
+    drawn = [choose_examples(groups, seed) for seed in range(20)]
+    assert all(len({name[0] for name in names}) == len(names) == 4 for names in drawn)
+    assert {name for names in drawn for name in names} == set(groups)
+    assert choose_examples(dict(reversed(groups.items())), 0) == drawn[0]
+    assert choose_examples({"a1": "a"}, 0) == ["a1"]
 
 
 def test_a_tie_or_a_missing_score_wins_no_group():

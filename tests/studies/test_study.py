@@ -3,6 +3,7 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from helpers import contents, rows, sets
@@ -114,18 +115,20 @@ def test_a_shared_setting_need_only_act_on_one_variant(study, tiny):
 def test_the_statistics_by_hand():
     scores = {"a": [3, 5, 7], "b": [2, 3, 4], "c": [3, 5, 7]}
     outcomes = [
-        Outcome(name, repeat, {}, {"m": value}, {}, False)
+        Outcome(name, repeat, {"images": 4}, {"m": value}, {}, False)
         for name, values in scores.items()
         for repeat, value in enumerate(values)
     ]
     unfinished = replace(outcomes[-1], repeat=9)
-    a, b, c = summarise([*outcomes, unfinished], [*scores, "diverged"], {"m": Metric()})
+    a, b, c = summarise([*outcomes, unfinished], [*scores, "diverged"], {"m": Metric()}, 0.2)
     assert (a["mean"], a["std"], a["repeats"], a["p_value"], c["p_value"]) == (5, 2, 3, None, None)
     assert [row["average_rank"] for row in (a, b, c)] == [1.5, 3, 1.5]
-    # The differences are 1, 2 and 3, so t is √12; at 2 degrees of freedom, p is 1 − t/√(t² + 2).
-    assert b["p_value"] == pytest.approx(1 - (12 / 14) ** 0.5)
-    assert (b["significant_0.1"], b["significant_0.05"]) == (True, False)
-    errors = summarise(outcomes, list(scores), {"m": Metric(higher_is_better=False)})
+    # The differences are 1, 2 and 3, and their variance of 1 counts 1/3 + 0.2/0.8 times.
+    # With four images, that t is widened by (2t² + 1)/6. At 2 degrees of freedom, p is as below.
+    t = max(np.roots([2 / 6, 1, 1 / 6 - 2 / (1 / 3 + 1 / 4) ** 0.5]))
+    assert b["p_value"] == pytest.approx(1 - t / (t**2 + 2) ** 0.5)
+    assert not b["significant_0.1"]
+    errors = summarise(outcomes, list(scores), {"m": Metric(higher_is_better=False)}, 0.2)
     assert errors[1]["average_rank"] == 1
 
 
@@ -137,15 +140,18 @@ def test_groups_are_compared_on_the_repeats_that_every_variant_has():
     ]
     found = [tuple(row.values()) for row in by_group(outcomes, ["z", "a", "diverged"], ["m"])]
     assert found == [("x", "z", 1, 1), ("x", "a", 1, 3), ("y", "z", 1, None), ("y", "a", 1, 4)]
-    assert by_group([], ["a"], ["m"]) == summarise([], ["a"], {"m": Metric()}) == []
+    assert by_group([], ["a"], ["m"]) == summarise([], ["a"], {"m": Metric()}, 1) == []
 
 
 def divided(seed, **keys):
     """The split of each of ten groups, whose sizes run from 1 to 10."""
     names = [f"{group}_{n}" for group in range(10) for n in range(group + 1)]
     dataset = Dataset(Path(), [Sample(name, Path(), {}, "val") for name in names])
-    recipe = Recipe(task="phenobench", variants={"a": {}}, group_by=r"^\d", **keys)
-    return {(s.name[0], s.split) for s in recipe.divide(dataset, names, seed).samples}
+    recipe = Recipe(task="phenobench", variants={"a": {}}, **keys)
+    return {
+        (s.name[0], s.split)
+        for s in recipe.divide(dataset, [name[0] for name in names], names, seed).samples
+    }
 
 
 def test_validation_groups_that_are_trained_on_are_not_scored():

@@ -7,6 +7,7 @@ import shutil
 import signal
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +28,8 @@ from plantseg.training.loader import BatchLoader
 from plantseg.training.mixture import Mixture
 from plantseg.training.model_init import ModelInit
 from plantseg.training.schedule import rate_factor
-from plantseg.training.validation import Scores
+from plantseg.training.step import TrainStep
+from plantseg.training.validation import Scores, validate
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 RUN = Path("runs/herbarium-multikernel")
@@ -95,6 +97,39 @@ def test_max_minutes_takes_a_step_and_says_so(train):
     report = train("--max-minutes", 1e-9, "--set", "epochs=1000").report
     assert (report["details"]["steps"], report["settings"]["max_minutes"]) == (1, 1e-9)
     assert report["model"]["hash"]
+
+
+@pytest.mark.parametrize("epoch_size", [300, 12])
+def test_max_minutes_covers_the_setup_and_the_last_validation(train, monkeypatch, epoch_size):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def taking(seconds, work):
+        def slowly(*arguments, **options):
+            clock.now += seconds(*arguments)
+            return work(*arguments, **options)
+
+        return slowly
+
+    for module in ("run", "trainer"):
+        monkeypatch.setattr(f"plantseg.training.{module}.time", clock)
+    monkeypatch.setattr(ModelInit, "build", taking(lambda *_: 8, ModelInit.build))
+    monkeypatch.setattr(TrainStep, "__call__", taking(lambda *_: 7, TrainStep.__call__))
+    slow_scores = taking(lambda _, images, *__: 3 * len(images), validate)
+    monkeypatch.setattr("plantseg.training.trainer.validate", slow_scores)
+    report = train("--max-minutes", 1, "--set", f"epoch_size={epoch_size}").report
+    assert 60 - 7 - 6 < report["seconds"] <= 60
+
+
+def test_swapped_images_of_one_size_are_other_data(cli, tiny):
+    for number in range(2):
+        save(f"data/train/images/{number}.tif", np.full((64, 64, 3), 100 + number, np.uint8))
+        save(f"data/train/masks/{number}.png", np.eye(64, dtype=np.uint8))
+    command = ["train", "--data", "data", "--out", "run", "--resume", *sets(tiny)]
+    assert cli(*command).code == 0
+    images = sorted(Path("data/train/images").iterdir())
+    for path, content in zip(images, [path.read_bytes() for path in images[::-1]], strict=True):
+        path.write_bytes(content)
+    assert "not the same data" in cli(*command).err
 
 
 def test_early_stopping(train, monkeypatch):

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from pycocotools import mask as rle
 
@@ -35,6 +36,7 @@ GEOMETRY = {"segmentation", "bbox", "keypoints"}
 # COCO's other tasks, which converters write beside the instances.
 OTHER_TASKS = re.compile(r"^(captions|image_info|labels|panoptic|person_keypoints|stuff)_")
 SPECK = 16  # pixels; converters cannot trace an outline around so few
+STRAY = 0.75  # pixels that a written polygon may leave its outline by, so that it is no staircase
 
 Entry = Mapping[str, Any]
 
@@ -185,9 +187,9 @@ def _unpack(text: str) -> list[int]:
 
 @contextmanager
 def open_coco(
-    path: Path, classes: Sequence[str]
+    path: Path, classes: Sequence[str], polygons: bool = False
 ) -> Iterator[Callable[[str, Size, Iterable[Region | Mark]], None]]:
-    """Yield a function that adds an image. Run lengths keep holes and split parts as they are."""
+    """Yield a function that adds an image. Run lengths are exact, and `polygons` are not."""
     images: list[str] = []
     count = 0
 
@@ -198,6 +200,8 @@ def open_coco(
             count += 1
             ids = {"id": count, "image_id": number, "category_id": classes.index(item.category) + 1}
             geometry = _outline(item, size) if isinstance(item, Region) else _place(item)
+            if polygons and isinstance(item, Region):
+                geometry["segmentation"] = _polygons(item)
             if count > 1:
                 file.write(",\n")
             file.write(json.dumps(ids | geometry | {"iscrowd": 0}))
@@ -223,6 +227,29 @@ def _outline(region: Region, size: Size) -> dict[str, Any]:
         "area": int(rle.area(encoded)),
         "bbox": rle.toBbox(encoded).tolist(),
     }
+
+
+def _polygons(region: Region) -> list[list[int]]:
+    """One for each piece. COCO's have no holes, so a cut of no width leads to each hole."""
+    # Enlarged, a contour through the outermost pixels follows the edges of the original ones.
+    enlarged = np.repeat(np.repeat(region.mask.view(np.uint8), 2, 0), 2, 1)
+    contours, hierarchy = cv2.findContours(enlarged, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    if not contours:
+        return []
+    rings = []
+    for contour in contours:
+        edges = (contour + 1) // 2
+        fewer = cv2.approxPolyDP(edges, STRAY, closed=True)
+        rings.append((fewer if cv2.contourArea(edges) > SPECK and len(fewer) > 2 else edges)[:, 0])
+    parents = hierarchy[0, :, 3].tolist()
+    pieces = {index: rings[index] for index, parent in enumerate(parents) if parent < 0}
+    for hole, parent in zip(rings, parents, strict=True):
+        if parent >= 0:
+            ring = pieces[parent]
+            at = int(np.square(ring - hole[0]).sum(1, dtype=float).argmin())
+            pieces[parent] = np.concatenate([ring[: at + 1], hole, hole[:1], ring[at:]])
+    top, left = (side.start or 0 for side in region.box)
+    return [np.add(ring, (left, top)).ravel().tolist() for ring in pieces.values()]
 
 
 def _run_lengths(region: Region, size: Size) -> list[int]:

@@ -48,9 +48,18 @@ def read(path: Path) -> Iterator[Annotated]:
             path,
             f"{subset}/{image.attrib['name']}".removeprefix("/"),
             stated_size(image.get("height"), image.get("width")),
-            [Shape(name, label, partial(_parts, own)) for (name, label), own in objects.items()],
+            [
+                Shape(name, label, partial(_parts, own), z_order=max(map(_z_order, own)))
+                for (name, label), own in objects.items()
+            ],
             SPLIT_WORDS.get(subset.casefold()),
         )
+
+
+def _z_order(shape: Element) -> int:
+    if abs(order := int(shape.get("z_order") or 0)) >= 2**31:
+        raise ValueError(f"the z_order {order} is out of range")
+    return order
 
 
 def _parts(shapes: Sequence[Element], size: Size) -> list[Part]:

@@ -1,14 +1,18 @@
 """Label Studio's own exports, JSON and JSON-MIN. Coordinates are in per cent of the image."""
 
+import base64
+import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from plantseg.datasets.annotations import (
     Annotated,
@@ -26,7 +30,7 @@ from plantseg.datasets.annotations import (
 from plantseg.io.images.read import Size, is_image_name
 
 NAME = "Label Studio"
-GEOMETRY = {"points", "rle", "x"}
+GEOMETRY = {"points", "rle", "x", "imageDataURL", "vertices"}
 
 Entry = Mapping[str, Any]
 
@@ -69,7 +73,7 @@ def _regions(task: Entry) -> dict[str, dict[str, Any]]:
     """By id. A region's geometry and its label may be two results."""
     if "data" not in task:  # JSON-MIN
         lists = (value for value in task.values() if isinstance(value, list))
-        found = (r for values in lists for r in values if isinstance(r, dict) and GEOMETRY & set(r))
+        found = (r for values in lists for r in values if isinstance(r, dict) and _is_region(r))
         return {str(number): region for number, region in enumerate(found, 1)}
     made = task.get("annotations") or task.get("completions") or []
     kept = [annotation for annotation in made if not annotation.get("was_cancelled")]
@@ -79,7 +83,13 @@ def _regions(task: Entry) -> dict[str, dict[str, Any]]:
     regions: dict[str, dict[str, Any]] = defaultdict(dict)
     for number, result in enumerate(chosen[-1]["result"], 1):
         regions[str(result.get("id", number))] |= result | result.get("value", {})
-    return {name: region for name, region in regions.items() if GEOMETRY & set(region)}
+    return {name: region for name, region in regions.items() if _is_region(region)}
+
+
+def _is_region(result: Entry) -> bool:
+    """Also one of a kind that is not known here, which then fails its image."""
+    is_labelled = any(key.endswith("labels") for key in result) and "from_id" not in result
+    return is_labelled or bool(GEOMETRY & set(result))
 
 
 def _label(region: Entry) -> str:
@@ -88,12 +98,21 @@ def _label(region: Entry) -> str:
 
 
 def _parts(region: Entry, size: Size) -> list[Part]:
-    if "rle" in region:
-        mask = _brush(region["rle"], size)
+    if not GEOMETRY & set(region):
+        raise ValueError(f"its kind of shape, {region.get('type', 'unnamed')}, is not supported")
+    if "rle" in region or "imageDataURL" in region:
+        mask = (
+            _brush(region["rle"], size)
+            if "rle" in region
+            else _bitmask(region["imageDataURL"], size)
+        )
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         box = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
         return [Part(Kind.MASK, points_of([left, top]), mask[box])]
     scale = np.array(size[::-1]) / 100
+    if "vertices" in region:
+        kind = Kind.POLYGON if region["closed"] else Kind.LINE
+        return [Part(kind, _vector(region["vertices"]) * scale)]
     if "points" in region:
         return [Part(Kind.POLYGON, points_of(region["points"]) * scale)]
     x, y = anchor = points_of([region["x"], region["y"]])[0] * scale
@@ -106,6 +125,24 @@ def _parts(region: Entry, size: Size) -> list[Part]:
     else:
         return [Part(Kind.POINT, anchor[None])]
     return [Part(kind, rotated(points, float(region.get("rotation") or 0), anchor))]
+
+
+def _vector(vertices: Sequence[Entry]) -> np.ndarray:
+    """(N, 2), for a single path of straight lines."""
+    if any(vertex.get("isBezier") for vertex in vertices):
+        raise ValueError("it has Bézier curves, which are not supported; use straight lines")
+    if any(b.get("prevPointId", a.get("id")) != a.get("id") for a, b in pairwise(vertices)):
+        raise ValueError("it branches, which is not supported; draw each path by itself")
+    return points_of([(vertex["x"], vertex["y"]) for vertex in vertices])
+
+
+def _bitmask(url: str, size: Size) -> np.ndarray:
+    """A PNG of the image's size, painted on transparency or else on black."""
+    with Image.open(io.BytesIO(base64.b64decode(url.rpartition(",")[2])), formats=["PNG"]) as file:
+        if file.size != size[::-1]:
+            raise Misfit(f"its bitmask is {file.width}×{file.height}, not {size[1]}×{size[0]}")
+        pixels = np.asarray(file.convert("RGBA"))
+    return pixels[..., :3].max(2) > 0 if pixels[..., 3].min() == 255 else pixels[..., 3] > 127
 
 
 def _brush(packed: Sequence[int], size: Size) -> np.ndarray:

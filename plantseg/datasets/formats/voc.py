@@ -17,13 +17,12 @@ from plantseg.datasets.annotations import (
     stated_size,
     xml_of,
 )
-from plantseg.datasets.listings import lines_of, listed_stems
+from plantseg.datasets.listings import lines_of, listed_split
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, instances
 from plantseg.io.images.labels import VOID, read_colours, read_ids
 from plantseg.io.images.read import Size, open_image
-from plantseg.io.names import plain
 from plantseg.runtime.files import stamp
 
 NAME = "Pascal VOC"
@@ -51,13 +50,12 @@ def _class_folder(path: Path) -> Path | None:
 def _split(root: Path, stem: str, *tasks: str) -> str | None:
     lists = (file for task in tasks for file in sorted((root / "ImageSets" / task).glob("*.txt")))
     named = (file for file in lists if file.stem.casefold() in SPLIT_WORDS)
-    return next(
-        (SPLIT_WORDS[f.stem.casefold()] for f in named if plain(stem) in listed_stems(f)), None
-    )
+    return listed_split(((SPLIT_WORDS[f.stem.casefold()], f) for f in named), stem.split("/"))
 
 
 def _read_boxes(path: Path) -> Annotated:
     root = xml_of(path)
+    top = next((x for x in path.parents if x.name.casefold() == "annotations"), path.parent)
     shapes = [
         Shape(f"object {number}", item.findtext("name", "").strip(), partial(_outline, item))
         for number, item in enumerate(root.iterfind("object"), 1)
@@ -67,7 +65,9 @@ def _read_boxes(path: Path) -> Annotated:
         root.findtext("filename", "").strip() or path.stem,
         stated_size(root.findtext("size/height"), root.findtext("size/width")),
         shapes,
-        _split(path.parent.parent, path.stem, "Main", "Segmentation"),
+        _split(
+            top.parent, path.relative_to(top).with_suffix("").as_posix(), "Main", "Segmentation"
+        ),
         is_sidecar=True,
     )
 
@@ -114,7 +114,7 @@ def _read_masks(path: Path, folder: Path) -> Annotated:
         stem,
         (classes.shape[0], classes.shape[1]),
         shapes,
-        _split(folder.parent, path.stem, "Segmentation", "Main"),
+        _split(folder.parent, stem, "Segmentation", "Main"),
         is_sidecar=True,
     )
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from plantseg.datasets.annotations import Annotated, Kind, Misfit, Part, Shape, corners, points_of
-from plantseg.datasets.listings import lines_of, listed_stems
+from plantseg.datasets.listings import best_split, lines_of, listed_split, telling_parts
+from plantseg.datasets.locating import in_common
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.errors import UsageError
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import Size
-from plantseg.io.names import plain
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import absolute, stamp
 
@@ -137,15 +137,20 @@ def _splits(content: Mapping[str, Any]) -> dict[str, list[str]]:
 
 def _split(path: Path, project: Project) -> str | None:
     """The paths in `data.yaml` are often another machine's, so only their ends are compared."""
-    own = [plain(part) for part in absolute(path).parent.parts if plain(part) != LABELS]
+    own = absolute(path).relative_to(absolute(project.folder).parent).with_suffix("")
+    folders, lists, fits = telling_parts(own.as_posix())[:-1], [], []
     for split, places in project.splits.items():
         for place in places:
-            parts = [p for p in plain(place).split("/") if p not in ("", ".", "..", "images")]
             if place.endswith(".txt"):
-                listing = project.folder / re.split(r"[\\/]", place)[-1]
-                if stamp(listing) and plain(path.stem) in listed_stems(listing):
-                    return split
-            elif parts and parts[-1] == own[-1]:
-                return split
+                parts = re.split(r"[\\/]", place)
+                ends = (project.folder.joinpath(*parts[start:]) for start in range(len(parts)))
+                lists += [(split, file) for file in filter(stamp, ends)][:1]
+                continue
+            tree = telling_parts(f"{place}/")[:-1]
+            # Any folder above the image may be the one that is listed.
+            above = (folders[end::-1] for end in range(len(folders)))
+            fits.append((max((in_common(tree[::-1], x) for x in above), default=0), tree, split))
+    if found := listed_split(lists, own.parts) or best_split(fits):
+        return found
     darknet = DARKNET_FOLDER.fullmatch(path.parent.name)
     return SPLIT_WORDS.get(darknet[1].casefold()) if darknet and darknet[1] != "train" else None

@@ -1,11 +1,11 @@
 """PhenoBench's label files, to a result and back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from plantseg.errors import BadFileError
+from plantseg.errors import BadFileError, UsageError
 from plantseg.field.labels.boxes import encode_boxes, read_boxes
 from plantseg.field.labels.drawing import LEGEND, draw_result
 from plantseg.field.labels.infer_layout import UNNAMED, survey
@@ -20,6 +20,8 @@ from plantseg.field.result import (
     PLANT_CLASSES,
     SOIL,
     UNKNOWN,
+    WEED,
+    WHOLE_CLASS,
     PanopticResult,
 )
 from plantseg.field.settings import PanopticSettings
@@ -132,6 +134,24 @@ def _from_regions(
     return _as_meant(from_regions(regions, size, used), options)
 
 
+def _refuse_unmarked_weeds(every: Iterable[PanopticResult], options: LabelOptions) -> None:
+    if options.crops_only and options.no_weeds:
+        raise UsageError("pass --crops-only or --no-weeds, not both")
+    if options.crops_only or options.no_weeds or options.one_plant:
+        return
+    has_crops_on_soil = False
+    for labels in every:
+        classes = WHOLE_CLASS[labels.known_semantics]
+        if (classes == WEED).any() or (labels.boxes is not None and WEED in labels.boxes[:, 0]):
+            return
+        has_crops_on_soil |= bool((classes == CROP).any() and (classes == SOIL).any())
+    if has_crops_on_soil:
+        raise UsageError(
+            "no label marks a weed, so any weeds in the images would be taught as soil.\n"
+            "Pass --crops-only if weeds were not marked, or --no-weeds if there are none."
+        )
+
+
 def _remark(labels: PanopticResult) -> str:
     queries = PanopticSettings.model_fields["queries"].default
     remarks = []
@@ -149,7 +169,7 @@ LABELS = LabelCodec[PanopticResult](
     layers=LAYERS,
     classes=CLASSES,
     legend=LEGEND,
-    options=["one_plant", "crops_only", "labels_hold", "class_map"],
+    options=["one_plant", "crops_only", "no_weeds", "labels_hold", "class_map"],
     read=read_labels,
     encode=encode_labels,
     from_regions=_from_regions,
@@ -163,4 +183,5 @@ LABELS = LabelCodec[PanopticResult](
     crowds=CROWDS,
     partial_classes=[name for name in AREA_CLASSES if name not in CLASSES],
     complete=complete,
+    refuse_ambiguous=_refuse_unmarked_weeds,
 )

@@ -19,7 +19,7 @@ from plantseg.field.result import (
     distinct_plants,
 )
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region, instances
+from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region, instances, uncovered
 from plantseg.io.images.read import Size
 
 LEAF = "leaf"
@@ -64,10 +64,14 @@ def from_regions(
     marks = [item for item in objects if isinstance(item, Mark)]
     regions += [m.filled() for m in marks if m.is_rectangle and m.category in AREA_CLASSES]
     marks = [m for m in marks if not (m.is_rectangle and m.category in AREA_CLASSES)]
+    blades = [region for region in regions if region.category == LEAF]
+    regions = [region for region in regions if region.category != LEAF]
+    # A leaf is not hidden by a crop, which may be its own.
+    others = [region for region in regions if region.category not in ("crop", "crop_cover")]
+    blades, regions = uncovered(blades, [*blades, *others], size), uncovered(regions, regions, size)
 
     whole = [region for region in regions if region.category in PLANT_CLASSES]
     plants, classes = _paint(whole, size, [PLANT_CLASSES[region.category] for region in whole])
-    blades = [region for region in regions if region.category == LEAF]
     leaves, _ = _paint(blades, size, [0] * len(blades))
     semantics = np.zeros(size, np.uint8)
     for name, value in AREA_CLASSES.items():
@@ -123,8 +127,8 @@ def _paint(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Maps of ids, numbered in order from 1, and of classes.
 
-    The formats do not say what lies on top. The smaller does here, so that no object is lost
-    under a loosely drawn neighbour.
+    Where regions still overlap, the smaller lies on top, so that no object is lost under a
+    loosely drawn neighbour.
     """
     ids, painted = np.zeros(size, np.int32), np.zeros(size, np.uint8)
     for index in sorted(range(len(regions)), key=lambda i: -np.count_nonzero(regions[i].mask)):
