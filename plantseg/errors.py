@@ -15,3 +15,7 @@ class UsageError(PlantsegError):
 
 class BadFileError(PlantsegError):
     """One input cannot be used. A batch gives it a failed row and goes on."""
+
+
+class NotFiniteError(BadFileError):
+    """The network's output for one input has NaN or infinity."""

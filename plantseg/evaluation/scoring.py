@@ -19,7 +19,7 @@ class Compared(NamedTuple):
     sample: Sample
     size: Size = (0, 0)
     comparison: Any = None  # for `Evaluator.score`
-    error: str | None = None
+    error: BadFileError | None = None
 
 
 def compare_samples(
@@ -45,7 +45,7 @@ def compare_samples(
             if inspect:
                 inspect(compared, predicted, true)
         except BadFileError as error:
-            return Compared(sample, error=str(error))
+            return Compared(sample, error=type(error)(str(error)))  # without its frames' arrays
         return compared
 
     results = source.map(compare, takewhile(lambda _: not stop, samples), len(samples))

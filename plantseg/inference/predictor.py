@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
-from plantseg.errors import BadFileError, UsageError
+from plantseg.errors import NotFiniteError, UsageError
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Backend, Hardware, open_backend
@@ -199,7 +199,7 @@ class Predictor(Generic[R]):
             advice = "the model's weights may be damaged"
             if info.precision != "fp32":
                 advice = "pass --precision fp32"
-            raise BadFileError(
+            raise NotFiniteError(
                 f"the network's output on {info.device} in {info.precision} is not finite; {advice}"
             )
         return outputs

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from plantseg.errors import PlantsegError, UsageError
+from plantseg.errors import NotFiniteError, PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME
 from plantseg.io.tables.write import Row
 from plantseg.nn.device import Compute
@@ -193,16 +193,20 @@ class Trainer:
 
     def _close_epoch(self, stop: StopRequest) -> None:
         began, last = time.monotonic(), self.progress >= 1
-        scores = Scores({}, {})
+        scores, is_finite = Scores({}, {}), True
         self.preview.clear()
         due = last or (len(self.state.history) + 1) % self.settings.val_interval == 0
         if self.val and due and not self.stopped_by:
             self.train_step.share_statistics()
-            scores = self._validate(stop, to_compare=self.state.start_jackknife is not None)
+            try:
+                scores = self._validate(stop, to_compare=self.state.start_jackknife is not None)
+            except NotFiniteError:
+                log.warning("This epoch's model gives outputs that are not finite.")
+                is_finite = False
         self._synchronise(stop)
         # After a stop the epoch stays open, and is validated in full on resuming.
         if not self.stopped_by:
-            self._record_epoch(scores, last)
+            self._record_epoch(scores, last, is_finite)
             self._record_sources(len(self.state.history), scores)
         self._save_state()
         self._save_outputs()
@@ -228,7 +232,7 @@ class Trainer:
             self.state.finished = True
             self._save_state()
 
-    def _record_epoch(self, scores: Scores, last: bool) -> None:
+    def _record_epoch(self, scores: Scores, last: bool, is_finite: bool) -> None:
         state, losses = self.state, self.state.epoch_losses
         epoch = len(state.history) + 1
         names = dict.fromkeys(name for step in losses for name in step)
@@ -244,7 +248,7 @@ class Trainer:
         }
         state.history.append(row)
         state.epoch_losses = []
-        diverging = self._bad_steps >= min(3, self.loader.per_epoch)
+        diverging = not is_finite or self._bad_steps >= min(3, self.loader.per_epoch)
         # An epoch between validations cannot displace one that was chosen by its score.
         by_score = self.settings.best != "last" or state.must_improve
         unjudged = bool(self.val and not scores.mean and by_score and state.saved_row)

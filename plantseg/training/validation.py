@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from plantseg.datasets.grouping import read_groups
-from plantseg.errors import BadFileError
 from plantseg.evaluation.intervals import Jackknife, jackknife
 from plantseg.evaluation.scoring import Compared, compare_samples, mean_metrics
 from plantseg.evaluation.sources import RunningModel
@@ -64,7 +63,7 @@ def validate(
     own = list(compare_samples(task, source, samples, AS_WRITTEN, stop, preview.inspect))
     compared = [item for of_rank in world.gather(own) for item in of_rank]
     if error := next((item.error for item in compared if item.error), None):
-        raise BadFileError(error)
+        raise error
     losses: dict[Path, float] = {}
     if settings.best == "val_loss":
         # A comparison needs each image's own loss, which a batch's Dice would pool.
