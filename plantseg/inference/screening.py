@@ -57,8 +57,7 @@ def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool)
     # A user's own model may have been trained on any kind of picture.
     is_bundled = model.identity.name in task.bundled_names
     if is_bundled and task.screening.green and is_false_colour(appearance.thumbnail.reshape(-1, 3)):
-        flags.append(FALSE_COLOUR)
-        reasons.append("is not in true colour, as its plants are crimson or blue")
+        flags.append(FALSE_COLOUR)  # it is not refused, as a red grow lamp looks much the same
     if is_bundled and not reasons:
         guess = guess_task(appearance)
         if guess and guess.task != task.name:

@@ -218,7 +218,8 @@ def test_a_mosaic_is_judged_plot_by_plot(cli, passes):
     ran = cli(*arguments, "--spray-threshold", 0)
     assert "pass --examples" in ran.err
     assert "leave out 1 plots" in ran.err
-    assert by_image()["m.tif"]["flags"] == ""
+    assert by_image()["m.tif"]["flags"] == "closed_canopy"
+    assert by_image()["m.tif"]["crops"] == ""
 
     def plots():
         names = "flags", "stand_count", "weeds", "mean_leaves_per_plant", "weed_cover"
@@ -254,7 +255,8 @@ def test_a_sure_plot_keeps_its_figures_in_a_doubtful_mosaic(cli, passes, monkeyp
 
     monkeypatch.setattr("plantseg.field.mosaic.analysis.decide", doubt_the_largest)
     cli(*trial(doubtful=4))
-    assert [by_image()["m.tif"][name] for name in ("flags", "crops")] == ["doubtful_classes", ""]
+    assert by_image()["m.tif"]["flags"] == "doubtful_classes;closed_canopy"
+    assert by_image()["m.tif"]["crops"] == ""
     assert [row["stand_count"] for row in rows("out/plots.csv")] == ["3", "", "0", "", "", "", ""]
     assert np.isfinite(band("out/maps/m.weed_cover.tif")).tolist() == [[True] * 6 + [False] * 8] * 2
 

@@ -10,6 +10,7 @@ from helpers import by_image, rows, save
 from mosaic_files import UTM, at_mm, write_mosaic, write_plots
 
 from plantseg.errors import BadFileError
+from plantseg.field.labels.synthetic import generate_field
 from plantseg.geo.mosaic import open_mosaic
 from plantseg.geo.sources import open_raster
 from plantseg.imaging.false_colour import is_false_colour
@@ -125,12 +126,16 @@ def test_false_colour_that_does_not_say_so_fails_with_advice_that_works(predict)
     assert_usual(predict("m.tif", "--bands", "2,3,3,1", "--overwrite"), has_blue=False)
 
 
-def test_a_photograph_in_false_colour_fails_too(cli):
+def test_a_photograph_in_false_colour_is_flagged(cli):
     save("a.png", (VALUES[..., [2, 1, 4]] // 22).astype(np.uint8))
-    arguments = "predict", "a.png", "--out", "out", "--mm-per-pixel", 16
-    assert "not in true colour" in cli(*arguments).err
-    assert cli(*arguments, "--force").code == 0
+    assert cli("predict", "a.png", "--out", "out", "--mm-per-pixel", 16).code == 0
     assert "false_colour" in by_image()["a.png"]["flags"]
+
+
+def test_a_tray_under_a_red_grow_lamp_is_not_refused(cli):
+    lamp = generate_field(np.random.default_rng(0), 320)[0] * (1.5, 0.3, 0.9)
+    save("a.png", lamp.clip(0, 255).astype(np.uint8))
+    assert cli("predict", "a.png", "--out", "out", "--task", "phenobench").code == 0
 
 
 @pytest.mark.parametrize(

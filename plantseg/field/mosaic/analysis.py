@@ -13,7 +13,7 @@ from plantseg.field.classifier import apply, decide
 from plantseg.field.labels.drawing import draw_result
 from plantseg.field.measure.cover import corrected, cover_alone
 from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures, withhold
-from plantseg.field.measure.quality import MIN_CROP_AREA, SMALL_PLANTS
+from plantseg.field.measure.quality import CLOSED_CANOPY, MIN_CROP_AREA, SMALL_PLANTS
 from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.field.measure.unmixing import cover_fractions_in
@@ -169,6 +169,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             edited = self._predicted if self._predicted and self._predicted.edited else None
             predicted = edited.table("plants", JUDGED_BY) if edited else None
             tables[PLOTS] = self._plots.rows(plants, summary, predicted)
+            if any(CLOSED_CANOPY in row[FLAGS] for row in tables[PLOTS]):  # so its total is unknown
+                summary[FLAGS] = list(dict.fromkeys([*summary[FLAGS], CLOSED_CANOPY]))
         withhold(summary, plants, self._plots.withheld if self._plots else {})
         self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
         if not mosaic.georeferenced:
