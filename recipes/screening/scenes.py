@@ -12,7 +12,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
+from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.result import UNKNOWN
+from plantseg.herbarium.synthetic.sheet import generate_sheet
 from plantseg.imaging.drawing import texture
 from plantseg.io.images.labels import read_ids
 from plantseg.io.images.read import image_size, read_image
@@ -29,6 +31,8 @@ ON_CARD, SMALLEST = {FIELD: 0.35, SHEET: 0.7}, {FIELD: 0.2, SHEET: 0.55}
 COMPOUND, EATEN = 0.2, 0.25  # of the leaves in close-up, and of the other scenes of leaves
 LEAST_AREA = 0.002  # of a scan, for a dark shape to be a leaf
 LEAST_PIXELS = 400
+DRAWN = 40  # generated images of each task
+IN_POTS = 0.5  # of the pages of plants
 # The folder of labels, for each source that is cut out by them.
 PLANTS = dict.fromkeys(("bean", "maize-beet", "potato", "rice"), "semantics") | {
     "cauliflower": "crop_masks",
@@ -50,6 +54,12 @@ def cutouts(root: Path) -> dict[tuple[str, str], list[Image.Image]]:
     found["seedlings", FIELD] = cut("seedlings", lambda path: [Image.open(path).convert("RGBA")])
     rng, oaks = np.random.default_rng(0), found["oaks", SHEET]
     found["kew", SHEET] = cut("kew", lambda path: [_filled(path, pick(rng, oaks))])
+    found["drawn", FIELD], found["drawn", SHEET] = [], []
+    for _ in range(DRAWN):
+        (pixels, labels), sheet = generate_field(rng, SIDE), generate_sheet(rng, 2 * SIDE)
+        assert labels.plants is not None
+        found["drawn", FIELD] += _largest(pixels, labels.plants, _is_plant)
+        found["drawn", SHEET] += _largest(sheet.image, sheet.blades, _is_leaf)
     return found
 
 
@@ -86,6 +96,27 @@ def close_up(rng: np.random.Generator, things: Sequence[Image.Image], task: str)
     return np.asarray(ground)[: thing.height + 2 * margin, : thing.width + 2 * margin]
 
 
+def page(rng: np.random.Generator, things: Sequence[Image.Image], task: str) -> np.ndarray:
+    """(h, w, 3) uint8: a few fresh leaves in a scanner, or a few plants or pots on a bench."""
+    width, across = int(SIDE * rng.uniform(0.65, 1)), int(rng.integers(1, 4))
+    colour = pick(rng, (*rng.uniform(225, 255, 2), rng.uniform(0, 30), rng.uniform(30, 240, 3)))
+    ground = Image.fromarray(np.full((SIDE, width, 3), colour, np.uint8))
+    pitch, in_pots = width / across, task == FIELD and rng.random() < IN_POTS
+    size, compost = pitch * rng.uniform(0.3, 0.95), rng.uniform(25, 100) * rng.uniform(0.8, 1.1, 3)
+    cells, green = across * int(SIDE / pitch), pick(rng, [*FRESH]) * rng.uniform(0.7, 1.3)
+    for cell in range(rng.integers(cells // 2, cells) + 1):
+        centre = (np.array(divmod(cell, across)[::-1]) + rng.normal(0.5, 0.06, 2)) * pitch
+        thing = _in_colour(rng, pick(rng, things), green)
+        thing = thing.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True)
+        side = size * (rng.uniform(0.4, 1) if in_pots else rng.uniform(0.85, 1.1))
+        thing = ImageOps.contain(thing.crop(thing.getbbox()), (int(side),) * 2)
+        if in_pots:
+            ImageDraw.Draw(ground).circle(centre.tolist(), size / 2, tuple(map(int, compost)))
+        x, y = (centre - np.array(thing.size) / 2).astype(int).tolist()
+        ground.paste(thing, (x, y), thing)
+    return np.rot90(np.asarray(ground), rng.integers(4)).copy()
+
+
 def _ground(rng: np.random.Generator, task: str) -> np.ndarray:
     if rng.random() > ON_CARD[task]:
         return drawn_ground(rng, SIDE)
@@ -93,9 +124,13 @@ def _ground(rng: np.random.Generator, task: str) -> np.ndarray:
 
 
 def _recoloured(rng: np.random.Generator, leaf: Image.Image) -> Image.Image:
-    pixels, colour = np.array(leaf), pick(rng, [*pick(rng, (FRESH, DRIED))]) * rng.uniform(0.3, 1.1)
-    if rng.random() < 0.7:
-        pixels[..., :3] = recoloured(rng, pixels[..., :3], pixels[..., 3] > 0, colour)
+    colour = pick(rng, [*pick(rng, (FRESH, DRIED))]) * rng.uniform(0.3, 1.1)
+    return _in_colour(rng, leaf, colour) if rng.random() < 0.7 else leaf
+
+
+def _in_colour(rng: np.random.Generator, thing: Image.Image, colour: np.ndarray) -> Image.Image:
+    pixels = np.array(thing)
+    pixels[..., :3] = recoloured(rng, pixels[..., :3], pixels[..., 3] > 0, colour)
     return Image.fromarray(pixels)
 
 
@@ -159,16 +194,24 @@ def _filled(silhouette: Path, leaf: Image.Image) -> Image.Image:
 
 
 def _plants(layer: str, path: Path) -> list[Image.Image]:
-    """A convex piece of vegetation may be one leaf, so it is left out."""
     ids = _labels(layer, path)
     vegetation = (ids > 0) & (ids != UNKNOWN) if layer == "semantics" else ids > 0
     pieces = cv2.connectedComponents(vegetation.view(np.uint8))[1]
-    return _largest(path, pieces, lambda piece: solidity(piece) < 0.8)
+    return _largest(read_image(path).pixels, pieces, _is_plant)
 
 
 def _leaves(layer: str, path: Path) -> list[Image.Image]:
-    """A leaf that is not convex is partly hidden, so it is left out."""
-    return _largest(path, _labels(layer, path), lambda piece: solidity(piece) > 0.9)
+    return _largest(read_image(path).pixels, _labels(layer, path), _is_leaf)
+
+
+def _is_plant(piece: np.ndarray) -> bool:
+    """A convex piece of vegetation may be one leaf."""
+    return solidity(piece) < 0.8
+
+
+def _is_leaf(piece: np.ndarray) -> bool:
+    """A leaf that is not convex is partly hidden."""
+    return solidity(piece) > 0.9
 
 
 def _labels(layer: str, path: Path) -> np.ndarray:
@@ -176,8 +219,10 @@ def _labels(layer: str, path: Path) -> np.ndarray:
     return read_ids(file, image_size(path), colours=layer == "labels")
 
 
-def _largest(path: Path, ids: np.ndarray, keep: Callable[[np.ndarray], bool]) -> list[Image.Image]:
-    pixels, areas = read_image(path).pixels, np.bincount(ids.ravel())
+def _largest(
+    pixels: np.ndarray, ids: np.ndarray, keep: Callable[[np.ndarray], bool]
+) -> list[Image.Image]:
+    areas = np.bincount(ids.ravel())
     largest = [n for n in np.argsort(-areas[1:])[:3] + 1 if areas[n] > LEAST_PIXELS]
     return [_cut(pixels, piece) for n in largest if keep(piece := ids == n)]
 

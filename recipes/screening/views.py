@@ -13,10 +13,11 @@ from plantseg.imaging.harsh_light import harsh_light
 from plantseg.io.images.read import read_image
 from plantseg.tasks import all_tasks
 from recipes.data.field.patches import log_uniform, pick
-from recipes.screening.scenes import close_up, cutouts, scene
+from recipes.screening.scenes import close_up, cutouts, page, scene
 from recipes.screening.sources import ATYPICAL, FIELD, SHEET, SOURCES, files
 
-CROPS, SCENES, GENERATED = 60, 150, 120  # of each source, each set of cut-outs and each task
+CROPS, GENERATED = 60, 120  # of each source, and of each task
+SCENES, PAGES = 150, 80  # of each set of cut-outs
 CLOSE_UPS = {FIELD: 40, SHEET: 120}  # of each set of cut-outs
 PLAIN, DIM, MAGENTA = SCORED = ("plain", "dim", "magenta")
 
@@ -55,7 +56,7 @@ def composed(
     """Scenes of the cut-outs of each source and task."""
     rng = np.random.default_rng(2)
     for (name, task), things in cut.items():
-        for compose, count in ((scene, SCENES), (close_up, CLOSE_UPS[task])):
+        for compose, count in ((scene, SCENES), (close_up, CLOSE_UPS[task]), (page, PAGES)):
             for number in range(count):
                 pixels, view = compose(rng, things, task), View(name, task, compose.__name__, False)
                 yield view, harsh_light(rng, pixels) if number % 2 else pixels

@@ -136,6 +136,17 @@ def test_eval_scores_even_an_image_that_predict_refuses(cli):
     assert ran.report["counts"]["ok"] == 1
 
 
+@pytest.mark.parametrize("ground", GROUNDS[:3])
+def test_a_scan_of_a_few_fresh_leaves_is_for_the_sheet_model(ground):
+    page, along = np.full((700, 500, 3), ground, np.uint8), np.linspace(0, 1, 40)
+    edge = np.column_stack([50 * np.sin(np.pi * along**1.4), 170 * along])
+    for corner in [(130, 50), (360, 70), (140, 300), (350, 320)]:
+        outline = np.vstack([edge, edge[::-1] * (-1, 1)]) + corner
+        cv2.fillPoly(page, [outline.astype(np.int32)], (60, 110, 45))
+        cv2.line(page, corner, (corner[0], corner[1] + 170), (110, 150, 80), 2)
+    assert guess_task(Appearance.of(from_pillow(Image.fromarray(page)))).task == "herbarium"
+
+
 def test_the_classifier_is_small():
     assert FILE.stat().st_size < 2_000_000
 
