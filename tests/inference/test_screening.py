@@ -12,6 +12,7 @@ from PIL import Image
 import plantseg
 from plantseg.errors import BadFileError
 from plantseg.imaging.appearance import Appearance
+from plantseg.imaging.drawing import texture
 from plantseg.inference.models import find_model
 from plantseg.inference.screening import choose_task, screen
 from plantseg.inference.task_classifier import FILE, guess_task
@@ -136,7 +137,7 @@ def test_eval_scores_even_an_image_that_predict_refuses(cli):
     assert ran.report["counts"]["ok"] == 1
 
 
-@pytest.mark.parametrize("ground", GROUNDS[:3])
+@pytest.mark.parametrize("ground", GROUNDS)
 def test_a_scan_of_a_few_fresh_leaves_is_for_the_sheet_model(ground):
     page, along = np.full((700, 500, 3), ground, np.uint8), np.linspace(0, 1, 40)
     edge = np.column_stack([50 * np.sin(np.pi * along**1.4), 170 * along])
@@ -144,6 +145,8 @@ def test_a_scan_of_a_few_fresh_leaves_is_for_the_sheet_model(ground):
         outline = np.vstack([edge, edge[::-1] * (-1, 1)]) + corner
         cv2.fillPoly(page, [outline.astype(np.int32)], (60, 110, 45))
         cv2.line(page, corner, (corner[0], corner[1] + 170), (110, 150, 80), 2)
+    leaves = (page != ground).any(2)
+    page[leaves] = (page * texture(np.random.default_rng(0), leaves.shape, {6: 0.08}))[leaves]
     assert guess_task(Appearance.of(from_pillow(Image.fromarray(page)))).task == "herbarium"
 
 
