@@ -58,7 +58,7 @@ def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool)
     is_bundled = model.identity.name in task.bundled_names
     if is_bundled and task.screening.green and is_false_colour(appearance.thumbnail.reshape(-1, 3)):
         flags.append(FALSE_COLOUR)  # it is not refused, as a red grow lamp looks much the same
-    if is_bundled and not reasons:
+    elif is_bundled and not reasons:
         guess = guess_task(appearance)
         if guess and guess.task != task.name:
             flags.append(WRONG_KIND)
