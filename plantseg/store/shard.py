@@ -21,7 +21,7 @@ class Shard:
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
-        match = re.fullmatch(r"(\d+)/(\d+)", text)
+        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
         if not match or int(match[1]) >= int(match[2]):
             raise UsageError(f"--shard takes I/N, with I from 0 to N − 1; not {text}")
         return cls(int(match[1]), int(match[2]))
