@@ -1,5 +1,7 @@
 import csv
+import html
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,6 +11,9 @@ import numpy as np
 from PIL import Image
 
 from plantseg.io.images.read import LoadedImage
+from plantseg.store.folder import Store
+from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import Verdicts
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import get_task
 
@@ -61,6 +66,22 @@ def measured(task, result):
 
 def by_image(folder="out"):
     return {row["image"]: row for row in rows(f"{folder}/images.csv")}
+
+
+def listed_in_report(heading, folder="out"):
+    """The names that report.html lists under a heading, by flag. Each flag must have a reason."""
+    page = Path(folder, "report.html").read_text(encoding="utf-8")
+    part = page.partition(f"<h2>{heading}</h2>")[2].partition("<h2>")[0]
+    lists = re.findall(r"<code>(\w+)</code>: [A-Z].*?\.</summary>(.*?)</details>", part, re.DOTALL)
+    return {
+        word: html.unescape(", ".join(re.findall("<p>(.*?)</p>", names))).split(", ")
+        for word, names in lists
+    }
+
+
+def judge(image, verdict):
+    store = Store(Path("out"))
+    Verdicts(store).set_verdict(ImageRecord.load(store, image), verdict)
 
 
 def correct(path, side=10):

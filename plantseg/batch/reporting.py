@@ -3,16 +3,18 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from plantseg.batch.exports import write_coco, write_submission
+from plantseg.batch.flags import reasons
 from plantseg.batch.image_job import ImageJob, Outcome
 from plantseg.batch.kept_options import files_in
 from plantseg.batch.mosaic.cards import MAX_MAPS, map_cards
 from plantseg.batch.mosaic.tiles import discard_other_mosaics, overview_name
+from plantseg.batch.page import applied_settings, name_lists, with_doubts
 from plantseg.batch.plan import Plan
 from plantseg.batch.rows import asked_row
 from plantseg.batch.summary import Summary
@@ -21,13 +23,14 @@ from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.metadata import UNUSED, UNUSED_COLUMNS
 from plantseg.io.tables.write import Row, write_table
 from plantseg.reports.gallery import Card
-from plantseg.reports.page import MAX_ROWS, Page
+from plantseg.reports.page import MAX_ROWS, Page, Section
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
 from plantseg.store.folder import FILE
 from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import lock_tables
 from plantseg.store.records import STALE, ImageRecord
+from plantseg.store.verdicts import REJECTED, VERDICT
 from plantseg.task.measure import BARCODE, FLAGS, PLOTS
 from plantseg.task.types import Metrics
 from plantseg.tasks import all_tasks
@@ -35,7 +38,8 @@ from plantseg.trials.flights import FLIGHT_DATE, flight_dates
 from plantseg.trials.page import render_trial
 from plantseg.trials.plot_table import LAYER, TREATMENTS
 from plantseg.trials.results import write_trial
-from plantseg.trials.spray import WeedMap, write_spray_zones
+from plantseg.trials.spray import SPRAY, WeedMap, write_spray_zones
+from plantseg.trials.treatments import Trial
 
 log = logging.getLogger(__name__)
 
@@ -64,16 +68,19 @@ def write_reports(
     if summary.corrected:
         log.info("Images whose corrections are kept: %d. See images.csv.", len(summary.corrected))
     if summary.flags:
-        listed = ", ".join(f"{count:,} {word}" for word, count in summary.flags.most_common())
+        counts = Counter({word: len(own) for word, own in summary.flags.items()})
+        listed = ", ".join(f"{count:,} {word}" for word, count in counts.most_common())
         log.warning("Some images are flagged in images.csv: %s.", listed)
+    if summary.rejected:
+        log.info("Rejected results are left out of all means: %d.", len(summary.rejected))
     dates = flight_dates(summary.mosaics, plan.metadata, plan.root)
     mosaics = {image: summary.mosaics[image] for image in dates}
-    plots, trial = _write_trial(plan, summary, dates)
-    zones, spray_maps = _write_spray_zones(plan, mosaics, summary.plots)
+    trial = _write_trial(plan, summary, dates)
+    zones, spray_maps = _write_spray_zones(plan, mosaics, summary)
     raised = {*summary.flags, *(flag for plot in summary.plots for flag in plot.get(FLAGS, ()))}
     for measurement in plan.asked:
         for flag in sorted(measurement.advice.keys() & raised):
-            log.warning("%s: %s", flag, measurement.advice[flag])
+            log.warning("%s: %s %s", flag, reasons(plan.task)[flag], measurement.advice[flag])
     if not unreached:
         _export(plan, summary, [image for image in plan.images if image not in errors])
     changed = bool(summary.corrected) or not all(outcome.reused for outcome in outcomes)
@@ -101,27 +108,27 @@ def write_reports(
         stopped_by=stopped_by,
     )
     cards = job.thumbnails.cards(summary.least_confident.items, prune=not plan.request.shard)
-    apart = _each_mosaic(plan, mosaics, dates) if len(mosaics) > 1 else []
-    tables = {
-        "Failed": summary.failed,
-        "Mosaics": apart,
-        "Spray zones": zones,
-        "Plots": _filled(plots),
-    }
+    apart = _each_mosaic(plan, mosaics, dates, summary.rejected) if len(mosaics) > 1 else []
+    tables = {"Failed": summary.failed, "Mosaics": apart, "Spray zones": zones}
     maps = [*map_cards(plan, list(mosaics)), *spray_maps[:MAX_MAPS]]
-    figures = {"flagged": summary.flagged, **({} if apart else summary.headline)}
+    figures: dict[str, float] = {"flagged": summary.flagged}
+    figures |= {REJECTED: len(summary.rejected)} if summary.rejected else {}
+    figures |= {} if apart else summary.headline
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
     report.seconds = time.monotonic() - started
     page = Page(
         "Least confident first",
-        cards,
+        with_doubts(plan, summary, cards),
         plan.task.labels.legend_with(plan.optional_layers),
         figures,
         tables,
-        maps=maps,
+        maps=with_doubts(plan, summary, maps),
         scores=False,
-        galleries=galleries,
-        section=trial,
+        galleries={name: with_doubts(plan, summary, own) for name, own in galleries.items()},
+        lists=name_lists(plan, summary, trial.flagged if trial else {}),
+        section=render_trial(trial) if trial else Section(),
+        settings=applied_settings(plan, report.settings),
+        large=True,
     )
     return report.save(page, store, plan.reports)
 
@@ -164,26 +171,25 @@ def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
     return plan.metadata.names_beside({name for own in tables.columns.values() for name in own})
 
 
-def _write_trial(
-    plan: Plan, summary: Summary, dates: Mapping[str, str | None]
-) -> tuple[list[Row], str]:
-    """Returns the rows of plots.csv, and the trial's section of the page."""
+def _write_trial(plan: Plan, summary: Summary, dates: Mapping[str, str | None]) -> Trial | None:
     if not plan.plot_table:
-        return [], ""
-    rows = plan.plot_table.rows(summary.plots, dates, plan.metadata)
+        return None
+    rows = plan.plot_table.rows(summary.plots, dates, plan.metadata, summary.rejected)
     layers = {} if plan.request.shard else plan.outputs.plot_layers()
     key = summary.state.hexdigest()
-    trial = write_trial(plan.store, plan.plot_table, rows, dates, layers, plan.reports, key)
-    return rows, render_trial(trial)
+    return write_trial(plan.store, plan.plot_table, rows, dates, layers, plan.reports, key)
 
 
 def _write_spray_zones(
-    plan: Plan, mosaics: Mapping[str, Row], plots: Sequence[Row]
+    plan: Plan, mosaics: Mapping[str, Row], summary: Summary
 ) -> tuple[list[Row], list[Card]]:
     outputs, request = plan.outputs, plan.request
     if request.shard:
         return [], []
-    unmapped = Counter(plot["image"] for plot in plots if plot.get("weed_cover") is None)
+    unmapped = Counter(plot["image"] for plot in summary.plots if plot.get("weed_cover") is None)
+    for image in sorted(summary.rejected & mosaics.keys()):
+        if request.spray_threshold is not None or plan.store.get(Unit(SPRAY, image)):
+            log.warning("%s was rejected, so it has no spray zones.", image)
     maps = {
         image: WeedMap(
             plan.root / image,
@@ -195,15 +201,23 @@ def _write_spray_zones(
             unmapped[image],
         )
         for image, row in mosaics.items()
+        if image not in summary.rejected
     }
     return write_spray_zones(plan.store, maps, request, plan.spray_boundary)
 
 
 def _each_mosaic(
-    plan: Plan, mosaics: Mapping[str, Row], dates: Mapping[str, str | None]
+    plan: Plan,
+    mosaics: Mapping[str, Row],
+    dates: Mapping[str, str | None],
+    rejected: Collection[str],
 ) -> list[Row]:
-    rows = [row | {"image": image, FLIGHT_DATE: dates[image]} for image, row in mosaics.items()]
-    columns = ["image", FLIGHT_DATE, *plan.outputs.tables["images"], "imaged_m2"]
+    rows = [
+        ({VERDICT: REJECTED} if image in rejected else row)
+        | {"image": image, FLIGHT_DATE: dates[image]}
+        for image, row in mosaics.items()
+    ]
+    columns = ["image", FLIGHT_DATE, VERDICT, *plan.outputs.tables["images"], "imaged_m2"]
     return _filled([{name: row.get(name) for name in columns} for row in rows])
 
 

@@ -18,6 +18,8 @@ from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit
 from plantseg.trials.plot_table import PLOT_COLUMN
 
 HASH_DIGITS = 12  # of a model's, in each row
+BARCODE_MISMATCH = "barcode_mismatch"
+REASONS = {BARCODE_MISMATCH: "The number in the file's name fits none of the sheet's barcodes."}
 
 
 def table_columns(outputs: Outputs, with_plots: bool = False) -> dict[str, list[str]]:
@@ -59,7 +61,7 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
     units = units_of(batch.task, batch.asked, scale, own, record.size, record.dpi)
     doubts = units.flags
     if names_another_code(record.image, own.get(BARCODE, ())):
-        doubts.append("barcode_mismatch")
+        doubts.append(BARCODE_MISMATCH)
     own |= {FLAGS: [*own.get(FLAGS, ()), *doubts], "corrected": bool(record.edited)}
     result = result_digest(record) if digests in verdicts else ""
     model = record.model.instead or {"name": record.model.name, "hash": record.model.hash}

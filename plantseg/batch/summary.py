@@ -13,6 +13,7 @@ from plantseg.reports.gallery import Worst
 from plantseg.reports.page import MAX_ROWS
 from plantseg.reports.report import Counts
 from plantseg.store.records import ImageRecord, MadeBy
+from plantseg.store.verdicts import REJECTED, VERDICT
 from plantseg.task.measure import FLAGS, PLOTS, Measurement
 
 
@@ -23,8 +24,9 @@ class Summary:
     corrected: list[str] = field(default_factory=list)
     failed: list[Row] = field(default_factory=list)  # only as many as a page shows
     flagged: int = 0
-    flags: Counter[str] = field(default_factory=Counter)  # images, by word
-    totals: Counter[str] = field(default_factory=Counter)  # of the headline's columns
+    flags: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # images, by word
+    rejected: set[str] = field(default_factory=set)
+    totals: Counter[str] = field(default_factory=Counter)  # of the headline, less the rejected
     counted: Counter[str] = field(default_factory=Counter)  # the images that have each of them
     least_confident: Worst[ImageRecord] = field(default_factory=Worst)  # no mosaics
     # The images to show under each illustration's heading.
@@ -38,7 +40,7 @@ class Summary:
     def add(self, listed: Listed, row: Row) -> None:
         """`row` is the image's in images.csv."""
         if listed.record:
-            self._add(listed.record, row[FLAGS])
+            self._add(listed.record, row[FLAGS], row[VERDICT] == REJECTED)
             return
         self.counts.failed += 1
         if len(self.failed) <= MAX_ROWS:
@@ -50,21 +52,27 @@ class Summary:
         ending = " per image" if self.counts.ok > 1 else ""
         return {name + ending: total / self.counted[name] for name, total in self.totals.items()}
 
-    def _add(self, record: ImageRecord, flags: list[str]) -> None:
+    def _add(self, record: ImageRecord, flags: list[str], is_rejected: bool) -> None:
         image, row, self.model = record.image, record.row, record.model
         self.counts.ok += 1
         self.flagged += bool(flags)
-        self.flags.update(flags)
+        for flag in flags:
+            self.flags[flag].add(image)
         if record.edited:
             self.corrected.append(image)
         names = [name for measurement in self.measurements for name in measurement.headline]
         figures = {name: row[name] for name in names if row.get(name) is not None}
-        self.totals.update(figures)
-        self.counted.update(figures.keys())
+        if is_rejected:
+            self.rejected.add(image)
+        else:
+            self.totals.update(figures)
+            self.counted.update(figures.keys())
         labels = [(written.digest, written.edit) for written in record.label_files.values()]
         content = record.source.alias or record.source.digest
         self.state.update(ascii((image, record.key, content, labels)).encode())
         if record.mosaic:
+            if is_rejected:  # a trial's tables change with it
+                self.state.update(REJECTED.encode())
             self.mosaics[image] = row
             self.plots += [plot | {"image": image} for plot in record.tables.get(PLOTS, ())]
         else:

@@ -6,6 +6,8 @@ again.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from heapq import nlargest
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,10 @@ from plantseg.reports.overlays import encode_jpeg, thumbnail
 from plantseg.runtime.files import BOOKKEEPING, json_digest, write_atomically
 from plantseg.store.records import ImageRecord
 from plantseg.task.labels import AS_WRITTEN, Sample
-from plantseg.task.measure import FLAGS
+
+SIDE, QUALITY = 640, 70
+MAX_IDS = 60  # on one picture
+PLACED = ("x", "y", "area_px")
 
 
 class Thumbnails:
@@ -38,10 +43,25 @@ class Thumbnails:
             with suppress(BadFileError):
                 if not path.exists():
                     self._redraw(record)
-                cards.append(Card(record.image, _caption(record), path.read_bytes()))
+                cards.append(self._card(record, path.read_bytes()))
         for path in set(self._folder.glob("*.jpg")) - set(paths) if prune else ():
             path.unlink()
         return cards
+
+    def _card(self, record: ImageRecord, picture: bytes) -> Card:
+        """With the ids of the first table whose rows have a place, such as plants.csv."""
+        caption, tables = f"Confidence {_confidence(record):.3f}.", self._plan.outputs.tables
+        table = next((name for name, own in tables.items() if {*PLACED} <= {*own}), "")
+        if not (rows := record.tables.get(table)):
+            return Card(record.image, caption, picture)
+        key, (height, width) = tables[table][0], record.size
+        labels = [
+            (round(100 * row["x"] / width, 1), round(100 * row["y"] / height, 1), str(row[key]))
+            for row in nlargest(MAX_IDS, rows, key=itemgetter("area_px"))
+        ]
+        caption += f" The numbers are {key} in {table}.csv"
+        caption += f", for the largest {MAX_IDS}." if len(rows) > MAX_IDS else "."
+        return Card(record.image, caption, picture, labels)
 
     def _redraw(self, record: ImageRecord) -> None:
         plan = self._plan
@@ -54,17 +74,12 @@ class Thumbnails:
             self._save(record, image, classified(plan, record, fresh))
 
     def _save(self, record: ImageRecord, image: LoadedImage, result: Any) -> None:
-        drawn = self._plan.task.labels.draw(result, thumbnail(image.pixels))
-        write_atomically(self._path(record), encode_jpeg(drawn))
+        drawn = self._plan.task.labels.draw(result, thumbnail(image.pixels, SIDE))
+        write_atomically(self._path(record), encode_jpeg(drawn, QUALITY))
 
     def _path(self, record: ImageRecord) -> Path:
         key = json_digest([record.image, record.source.digest, record.classes, _confidence(record)])
         return self._folder / f"{key}.jpg"
-
-
-def _caption(record: ImageRecord) -> str:
-    flags = record.row.get(FLAGS, ())
-    return ", ".join([f"confidence {_confidence(record):.3f}", *flags])
 
 
 def _confidence(record: ImageRecord) -> float | None:

@@ -20,7 +20,7 @@ from plantseg.io.tables.write import IMAGE_COLUMNS, Row, failed_row, failures, o
 from plantseg.reports.count_plot import plot_counts
 from plantseg.reports.gallery import Card, Worst
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
-from plantseg.reports.page import Page
+from plantseg.reports.page import Page, in_use
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.runtime.stopping import StopRequest
 from plantseg.store.folder import Store
@@ -137,6 +137,8 @@ class Scorecard:
             notes={title: note for title, note in TABLES.values() if note},
             findings=self._errors.headline(),
             plots=self._count_plot(store, prefix + COUNTS_NAME),
+            units=self._evaluator.scales | dict.fromkeys(["sq", "rq"], "of 100"),
+            settings=in_use(report.settings),
             wide=True,
         )
         return report.save(page, store, prefix, key)
@@ -150,7 +152,8 @@ class Scorecard:
         def card() -> Card:
             picture = read_image(sample.image, fit=(THUMBNAIL_SIDE,) * 2).pixels
             drawn = encode_jpeg(draw_errors(self._task, picture, predicted, true, errors))
-            return Card(sample.name, f"{metric} {scores[str(metric)]:.4g}", drawn)
+            caption = f"{metric} {scores[str(metric)]:.4g} {evaluator.scales[str(metric)]}"
+            return Card(sample.name, caption, drawn)
 
         self._worst.offer(scores[metric] if metric else None, sample.name, card)
 

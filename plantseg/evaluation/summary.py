@@ -5,9 +5,10 @@ from statistics import fmean
 
 from plantseg.evaluation.scoring import mean_metrics
 from plantseg.io.tables.write import write_table
-from plantseg.reports.page import Page
+from plantseg.reports.page import Page, in_use
 from plantseg.reports.report import REPORT_FILES, Counts, Report
 from plantseg.store.folder import Store
+from plantseg.tasks import get_task
 
 SOURCES_NAME = "sources.csv"
 SUMMARY_FILES = (*REPORT_FILES, SOURCES_NAME)
@@ -52,4 +53,10 @@ def save_summary(report: Report, store: Store) -> Report:
         write_table(path, list(dict.fromkeys(name for row in rows for name in row)), rows)
     title = "Each dataset"
     note = "The figures above are the means of these rows. Each dataset has a folder of its own."
-    return report.save(Page("", [], {}, tables={title: rows}, notes={title: note}), store)
+    page = Page(
+        tables={title: rows},
+        notes={title: note},
+        units=get_task(report.task).evaluator.scales,
+        settings=in_use(report.settings),
+    )
+    return report.save(page, store)

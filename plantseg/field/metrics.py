@@ -39,8 +39,11 @@ PERCENT = (
 METRICS = {
     **dict.fromkeys(PERCENT, Metric(maximum=100)),
     **dict.fromkeys(["crop_precision", "crop_recall"], Metric(maximum=1)),
-    **dict.fromkeys(["rmse_tp", "rmse_pred", "rmse_gt", "abs_dic"], Metric(higher_is_better=False)),
-    "count_error": Metric(higher_is_better=False),
+    **dict.fromkeys(
+        ["rmse_tp", "rmse_pred", "rmse_gt", "abs_dic"],
+        Metric(higher_is_better=False, unit="leaves"),
+    ),
+    "count_error": Metric(higher_is_better=False, unit="%"),
 }
 
 

@@ -15,7 +15,7 @@ from plantseg.task.types import Metrics
 
 LEAF_METRICS = {
     "pq_leaf": Metric(maximum=100, optional=True),
-    "leaf_count_error": Metric(higher_is_better=False, optional=True),
+    "leaf_count_error": Metric(higher_is_better=False, optional=True, unit="%"),
 }
 
 

@@ -15,6 +15,15 @@ MISSING = ("", "na", "n/a", "nan", "null")  # as spreadsheets and R write an emp
 DISAGREEMENT = 0.03  # between the user's scale and the image's own, beyond which it is flagged
 CONTRADICTION = 0.25  # between a tag and a ruler, beyond which the tag is not used
 NO_SCALE, SCALE_MISMATCH = "no_scale", "scale_mismatch"
+WRONG_TAG, DOUBTFUL_TAG = "wrong_dpi_tag", "doubtful_dpi_tag"
+REASONS = {
+    NO_SCALE: "No scale was found, so sizes are in pixels only.",
+    SCALE_MISMATCH: f"The scale that was used differs by over {DISAGREEMENT:.0%} from that of "
+    "the ruler or the georeference.",
+    WRONG_TAG: "The file's resolution tag is not used, as it contradicts the ruler or makes the "
+    "image too large.",
+    DOUBTFUL_TAG: "The file's resolution tag is used, but makes the image smaller than a sheet.",
+}
 MARKER_KINDS = ("aruco", "dots", "square", "disc", "card")
 
 
@@ -115,8 +124,8 @@ class Scale:
         if self.source == "file" and usual_cm:
             length = max(size[0] * down, size[1] * across)
             if difference > CONTRADICTION or (length > usual_cm[1] and not ruler):
-                return fallback._replace(flags=["wrong_dpi_tag"])
-            flags += ["doubtful_dpi_tag"] * (length < usual_cm[0] and not ruler)
+                return fallback._replace(flags=[WRONG_TAG])
+            flags += [DOUBTFUL_TAG] * (length < usual_cm[0] and not ruler)
         # Where pixels are not square, a length depends on its direction.
         lengths = {1: across} if is_square(pixel) else {}
         return Units(str(self.source), {2: across * down} | lengths, flags)

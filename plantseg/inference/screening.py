@@ -19,6 +19,12 @@ SAMPLE = 9  # images
 BLACK, DARK = 32, 80  # levels of Appearance.brightness
 IS_DARK, BLURRED, WRONG_KIND = "dark", "blurred", "wrong_kind"
 FALSE_COLOUR = "false_colour"
+REASONS = {
+    IS_DARK: "The image is dark, so plants may have been missed.",
+    BLURRED: "The image is out of focus, so outlines and small parts may be wrong.",
+    WRONG_KIND: "The image does not look like those that this model was made for.",
+    FALSE_COLOUR: "The plants are not green, as in an infrared image or under a red lamp.",
+}
 
 
 def choose_task(root: Path, images: Sequence[str]) -> str | None:

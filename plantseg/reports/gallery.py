@@ -16,6 +16,7 @@ class Card:
     caption: str
     picture: bytes  # JPEG or PNG
     labels: Sequence[tuple[float, float, str]] = ()  # text over it, at x and y in per cent
+    doubts: Sequence[str] = ()  # sentences, under the caption
 
 
 class Worst(Generic[Item]):

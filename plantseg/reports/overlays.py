@@ -12,8 +12,8 @@ THUMBNAIL_SIDE = 400
 UNKNOWN_COLOUR = (240, 228, 66)
 
 
-def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    scale = min(1, THUMBNAIL_SIDE / max(pixels.shape[:2]))
+def thumbnail(pixels: np.ndarray, longest: int = THUMBNAIL_SIDE) -> np.ndarray:
+    scale = min(1, longest / max(pixels.shape[:2]))
     size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 

@@ -1,16 +1,38 @@
-"""report.html: one file that opens offline, and does not grow with the batch."""
+"""report.html: one file that opens offline, and grows only by the names that it lists."""
 
 import base64
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from plantseg.reports.gallery import Card
 
 MAX_ROWS = 50  # of any table; the CSV files have them all
+
+
+class NameList(NamedTuple):
+    """All the images or plots that have one flag or verdict."""
+
+    word: str  # as the tables have it
+    reason: str
+    names: Sequence[str]
+    advice: str = ""
+
+
+class Section(NamedTuple):
+    """A part of the page that has a template of its own."""
+
+    html: str = ""  # from `render_template`
+    script: str = ""
+
+    @property
+    def script_hash(self) -> str:
+        """By which the page's policy lets this script run, and no other."""
+        return base64.b64encode(hashlib.sha256(self.script.encode()).digest()).decode()
 
 
 @dataclass(frozen=True)
@@ -27,15 +49,24 @@ class Page:
     findings: Sequence[str] = ()  # sentences, above the figures
     plots: Sequence[Card] = ()  # under the tables
     galleries: Mapping[str, Sequence[Card]] = field(default_factory=dict)  # last, by heading
-    section: str = ""  # HTML from `render_template`, above the maps
+    lists: Mapping[str, Sequence[NameList]] = field(default_factory=dict)  # by heading
+    section: Section = field(default_factory=Section)  # above the maps
+    units: Mapping[str, str] = field(default_factory=dict)  # by metric, wherever one is named
+    settings: Mapping[str, Any] | None = None  # in place of the report's
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row
+    large: bool = False  # two
 
     def render(self, report: Mapping[str, Any]) -> bytes:
         template = Path(__file__).with_name("report.html.jinja")
         html = render_template(template, report=report, page=self, max_rows=MAX_ROWS)
         return html.encode(errors="backslashreplace")
+
+
+def in_use(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Less those that are off, or were not given."""
+    return {name: x for name, x in options.items() if x is not None and x is not False}
 
 
 def render_template(path: Path, **values: object) -> str:
@@ -47,6 +78,7 @@ def render_template(path: Path, **values: object) -> str:
         trim_blocks=True,
     )
     environment.filters |= {"figure": _figure, "data_url": _data_url}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(path.name).render(values)
 
 

@@ -10,7 +10,7 @@ from plantseg.imaging.scale import NO_SCALE, Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.write import Row
 from plantseg.reports.overlays import draw_lines, thumbnail
-from plantseg.scale.marker.reading import AMBIGUOUS, DOUBTFUL_SLANT, NO_MARKER, MarkedImage
+from plantseg.scale.marker.reading import AMBIGUOUS, DOUBTFUL_SLANT, NO_MARKER, REASONS, MarkedImage
 from plantseg.scale.ruler.picture import COLOUR, draw_span
 from plantseg.scale.ruler.reading import Span, read_ruler
 from plantseg.scale.slant import RECTIFIED, SLANT
@@ -107,7 +107,7 @@ RULER = Measurement[Any](
     options=RulerOptions,
     switch="ruler",
     advice={
-        NO_SCALE: "sizes are in pixels only. For centimetres, give --dpi, --mm-per-pixel or "
+        NO_SCALE: "For centimetres, give --dpi, --mm-per-pixel or "
         "a --marker that can be found; --dpi file takes no tags that disagree. "
         "If pixels will do, pass --no-ruler."
     },
@@ -126,12 +126,11 @@ MARKER = Measurement[Any](
     reads_labels=False,
     options=MarkerOptions,
     switch="marker",
-    flags=(NO_MARKER, AMBIGUOUS, DOUBTFUL_SLANT),
+    flags=REASONS,
     advice={
-        NO_MARKER: "the marker must be of the kind that --marker names, whole, and in focus.",
-        AMBIGUOUS: "several things might be the marker; leave only one in view.",
-        DOUBTFUL_SLANT: "the camera was tilted more than this marker can correct. "
-        "Hold it level, or use dots or a larger marker.",
+        NO_MARKER: "It must be of the kind that --marker names, whole, and in focus.",
+        AMBIGUOUS: "Leave only one in view.",
+        DOUBTFUL_SLANT: "Hold it level, or use dots or a larger marker.",
     },
     hidden=(OUTLINES, SLANT),
     illustration=Gallery(

@@ -14,6 +14,12 @@ class Metric:
     maximum: float | None = None
     higher_is_better: bool = True
     optional: bool = False  # it scores an optional layer, and is left out where that is
+    unit: str = ""  # of one that has no maximum
+
+    @property
+    def scale(self) -> str:
+        """What a report writes after a score."""
+        return f"of {self.maximum:g}" if self.maximum else self.unit
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Evaluator(Generic[R]):
     class_of: np.ndarray  # by value in a map of classes: an index of `classes`, or more if unknown
     overall: str | None = None  # the metric that best sums up a model, where the labels define it
     classified: str | None = None  # the level whose instances take their class from that map
+
+    @property
+    def scales(self) -> dict[str, str]:
+        return {name: metric.scale for name, metric in self.metrics.items()}
 
     def listed(self, scored: Collection[str]) -> dict[str, Metric]:
         """The metrics, less the optional ones that are not among those `scored`."""

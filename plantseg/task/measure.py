@@ -120,7 +120,7 @@ class Measurement(Generic[R]):
     switch: str | None = None  # the one of its options that turns it on or off
     reads_labels: bool = True  # if not, it gets the `LoadedImage`, and edits leave its rows alone
     layer: str | None = None  # the optional layer that it needs, beside the usual ones
-    flags: Collection[str] = ()  # all that it may raise
+    flags: Mapping[str, str] = field(default_factory=dict)  # all that it may raise, with reasons
     advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
     hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures
     illustration: Gallery | None = None

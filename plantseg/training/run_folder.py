@@ -39,7 +39,7 @@ BOOKKEEPING_COLUMNS = ("epoch", "steps", "seconds", "learning_rate")
 class RunFolder:
     def __init__(self, path: Path, task: Task[Any]) -> None:
         self.path, self.store, self._metrics = path, Store(path), task.evaluator.metrics
-        self._legend = task.labels.legend
+        self._legend, self._units = task.labels.legend, task.evaluator.scales
         self._warned: set[str] = set()
 
     def model_hash(self) -> str:
@@ -114,7 +114,7 @@ class RunFolder:
             "On the validation images": compared,
             "By dataset": report.details.get("sources", []),
         }
-        page = Page("Training", cards, self._legend, tables=tables, wide=True)
+        page = Page("Training", cards, self._legend, tables=tables, units=self._units, wide=True)
         return report.save(page, self.store, key=self.model_hash())
 
     def _may_replace(self, name: str, config: Path | None) -> bool:

@@ -1,7 +1,7 @@
 """plots.csv: a row for each plot in each mosaic that shows it, or one if none does."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.metadata import Metadata
 from plantseg.io.tables.user_table import find_column
 from plantseg.io.tables.write import Row
+from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import FLAGS, PLOT_INDEX
 from plantseg.trials.field_book import PLOT_NAME, TREATMENT, named_like
 from plantseg.trials.flights import FLIGHT_DATE
@@ -46,10 +47,15 @@ class PlotTable:
         self.plots.check_against(self._mosaics[name] for name in sorted(self._mosaics))
 
     @cached_property
+    def cells(self) -> dict[str, list[str]]:
+        """The file's own columns."""
+        rows = self.plots.columns
+        return {name: [row[name] for row in rows] for name in rows[0]}
+
+    @cached_property
     def names(self) -> list[str]:
         """What the plots are called: by a column named so, or by one in which they all differ."""
-        rows = self.plots.columns
-        cells = {name: [row[name] for row in rows] for name in rows[0]}
+        rows, cells = self.plots.columns, self.cells
         named = [name for name in named_like(cells, *PLOT_NAME) if any(cells[name])]
         if PLOT_COLUMN in named:  # as `plantseg plots` writes it
             return cells[PLOT_COLUMN]
@@ -60,8 +66,7 @@ class PlotTable:
 
     def treatments(self) -> dict[int, tuple[str, ...]]:
         """By plot, for those that have one."""
-        cells = ((name, [row[name] for row in self.plots.columns]) for name in self.factors)
-        found = zip(*(levels_of(name, own) for name, own in cells), strict=True)
+        found = zip(*(levels_of(name, self.cells[name]) for name in self.factors), strict=True)
         return {index: own for index, own in enumerate(found, 1) if any(own)}
 
     @cached_property
@@ -83,12 +88,22 @@ class PlotTable:
                 plant[PLOT_COLUMN] = names[plant.get(PLOT_INDEX) or 0]
 
     def rows(
-        self, measured: list[Row], dates: Mapping[str, str | None], metadata: Metadata
+        self,
+        measured: list[Row],
+        dates: Mapping[str, str | None],
+        metadata: Metadata,
+        rejected: Collection[str],
     ) -> list[Row]:
-        """`dates` has the finished mosaics. While another is not, any plot might yet be in it."""
+        """`dates` has the finished mosaics. While another is not, any plot might yet be in it.
+
+        The plots of a `rejected` mosaic lose their figures, so that no analysis takes them in.
+        """
+        dropped = {"status": REJECTED, **dict.fromkeys(self.figures)}
         place = {image: index for index, image in enumerate(dates)}
         rows: list[Row] = [
-            row | {"status": "ok", FLIGHT_DATE: dates[row["image"]]}
+            row
+            | {"status": "ok", FLIGHT_DATE: dates[row["image"]]}
+            | (dropped if row["image"] in rejected else {})
             for row in sorted(measured, key=lambda row: place[row["image"]])
         ]
         seen = {row[PLOT_INDEX] for row in rows}

@@ -50,15 +50,18 @@ def write_trial(
         elif store.wrote(name):
             store.remove(name)
 
-    flights = [Flight(image, day, by_image[image]) for image, day in dates.items()]
+    measured = {image: [x for x in by_image[image] if x["status"] == "ok"] for image in dates}
+    flights = [Flight(image, day, measured[image]) for image, day in dates.items()]
     rings = table.plots.rings_in_metres()
     trial = Trial(
         [flight for flight in flights if flight.plots],
         table.figures,
         [table.own_names[column] for column in table.factors],
         table.treatments(),
-        TrialMap(rings, table.names) if rings else None,
+        TrialMap(rings, table.names, table.cells) if rings else None,
         _flagged(rows, table.names),
+        table.names,
+        {table.own_names[name]: cells for name, cells in table.cells.items()},
     )
     name = f"{prefix}{TREATMENTS}.csv"
     if means := trial.table():

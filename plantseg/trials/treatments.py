@@ -47,6 +47,11 @@ class Flight(NamedTuple):
     plots: Sequence[Row]  # each with its `plot_index` and its figures
 
 
+class Extreme(NamedTuple):
+    value: str
+    plots: list[str]  # the names of all that have it
+
+
 class Tab(NamedTuple):
     """All that the page shows of one figure."""
 
@@ -54,6 +59,7 @@ class Tab(NamedTuple):
     low: str
     high: str
     panels: list[Panel]  # one for each flight that is shown
+    extremes: list[list[Extreme]]  # likewise: the highest and the lowest, unless all are equal
     means: list[tuple[Treatment, list[Mean]]]
     decimals: int  # of the means
 
@@ -66,6 +72,8 @@ class Trial:
     treatments: Mapping[int, Treatment]  # by plot, for those that have one
     map: TrialMap | None
     flagged: Mapping[str, Sequence[str]]  # for each flag, the plots that have it in any flight
+    names: Sequence[str]  # of the plots
+    columns: Mapping[str, Sequence[str]]  # the plots' own, by their names in plots.csv
 
     @cached_property
     def figures(self) -> list[str]:
@@ -115,16 +123,16 @@ class Trial:
                 {p[PLOT_INDEX]: p[figure] for p in flight.plots if _is_number(p.get(figure))}
                 for flight in self.shown
             ]
-            if self.map is None or not (every := [x for own in values for x in own.values()]):
+            if self.map is None or not any(values):
                 continue
-            # A sliver of a plot may have any cover, and must not stretch the scale.
+            # A sliver of a plot may have any cover, so it is coloured only if no plot is whole.
             whole = [
-                x
+                {plot: value for plot, value in own.items() if plot not in cut}
                 for own, cut in zip(values, partial, strict=True)
-                for n, x in own.items()
-                if n not in cut
             ]
-            scale = ColourScale.of(whole or every)
+            values = whole if any(whole) else values
+            scale = ColourScale.of([value for own in values for value in own.values()])
+            extremes = [self._extremes(own, scale.decimals) for own in whole]
             panels = [
                 self.map.draw(own, list(cut), scale)
                 for own, cut in zip(values, partial, strict=True)
@@ -134,8 +142,16 @@ class Trial:
                 for level in self.levels[:MAX_TREATMENTS]
             ]
             low, high = (spelt(end, scale.decimals) for end in scale[:2])
-            tabs.append(Tab(figure, low, high, panels, means, max(scale.decimals, 1)))
+            tabs.append(Tab(figure, low, high, panels, extremes, means, max(scale.decimals, 1)))
         return tabs
+
+    def _extremes(self, values: Mapping[int, float], decimals: int) -> list[Extreme]:
+        if len(distinct := set(values.values())) < 2:
+            return []
+        return [
+            Extreme(spelt(end, decimals), [self.names[n - 1] for n in values if values[n] == end])
+            for end in (max(distinct), min(distinct))
+        ]
 
     @cached_property
     def _groups(self) -> list[dict[Treatment | None, list[Row]]]:

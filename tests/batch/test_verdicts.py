@@ -4,18 +4,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import by_image, contents, correct, rows
+from helpers import by_image, contents, correct, judge, rows
 
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import Verdicts
 
 NEW_MODEL = ("--model", "herbarium-sheets", "--overwrite", "--force")
-
-
-def judge(image, verdict):
-    store = Store(Path("out"))
-    Verdicts(store).set_verdict(ImageRecord.load(store, image), verdict)
 
 
 def verdicts():

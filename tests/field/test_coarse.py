@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from helpers import by_image, pixels, rows, save
+from helpers import by_image, listed_in_report, pixels, rows, save
 from mosaic_files import at_mm, band, coarse_field, write_mosaic, write_plots
 
 import plantseg
@@ -201,7 +201,7 @@ def test_a_plots_edge_along_a_row_is_flagged_by_its_colour(cli, monkeypatch):
     write_plots(16 * np.array([between, along, square, closed, beyond]))
     monkeypatch.setattr("plantseg.batch.mosaic.stages.BLOCK", 256)
     assert "1 edge_cuts_row" in cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").err
-    assert "flagged edge_cuts_row: 2.<" in Path("out/report.html").read_text(encoding="utf-8")
+    assert listed_in_report("Flagged plots") == {"edge_cuts_row": ["2"]}
     assert [row["flags"] for row in rows("out/plots.csv")] == ["", "edge_cuts_row", "", "", ""]
 
 

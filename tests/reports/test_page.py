@@ -40,6 +40,15 @@ def test_eval_shows_the_worst_scored_first(cli, sheets, sheet_model):
     assert captions("out") == [row["image"] for row in ranked]
 
 
+def test_eval_gives_each_score_its_scale(cli, fields):
+    cli("eval", fields, "--predictions", fields / "val", "--out", "out")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    scales = dict(re.findall(r"<dt>(\w+)</dt><dd>[^<]* <small>(.*?)</small>", page))
+    some = [scales[name] for name in ("pq", "crop_recall", "abs_dic", "count_error")]
+    assert some == ["of 100", "of 1", "leaves", "%"]
+    assert "<th>tta</th>" not in page
+
+
 def test_misses_and_false_alarms_have_their_own_colours():
     task = get_task("herbarium")
     found, true = (SheetMask(np.array([x], np.uint8) * 255) for x in ([0, 1, 0, 1], [0, 0, 1, 1]))

@@ -1,6 +1,5 @@
 """Small batches whose labels are known, since a stand-in answers for the network."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,14 +94,3 @@ class Client:
 @pytest.fixture
 def connect():
     return lambda out="out": Client(Session(Path(out)))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=program, args=flags)

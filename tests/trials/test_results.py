@@ -9,7 +9,7 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from helpers import contents, rows
+from helpers import contents, judge, listed_in_report, rows
 from mosaic_files import AT_1_MM, UTM, write_mosaic, write_plots
 from PIL import Image
 from stand_in import answer_from_paint, paint
@@ -76,8 +76,33 @@ def test_flights_stand_side_by_side_and_are_never_summed(cli, passes):
     for picture, stands in zip(maps, ([1, 2, 3, 4], [2, 4, 4, 4]), strict=False):
         shades = np.asarray(Image.open(io.BytesIO(base64.b64decode(picture))))
         assert shades[100, 100:800:200].tolist() == [(n - 1) * (SHADES - 1) // 3 for n in stands]
-        assert (STRIPE in shades[100, 850:950], shades[100, 1100]) == (True, EMPTY)
+        assert (set(shades[100, 850:950]), shades[100, 1100]) == ({STRIPE, EMPTY}, EMPTY)
     assert len(maps) == 2 * page.count('type="radio"') > 0
+
+
+def test_a_rejected_mosaic_is_in_no_table_or_map_until_the_verdict_is_lifted(cli, passes):
+    sow("a.tif", [2, 4, 4, 4, 1])
+    sow("b.tif", [1, 2, 3, 4, 1])
+    cli(*TRIAL, "--spray-threshold", 0)
+    before = rows("out/plots.csv"), rows("out/treatments.csv"), rows("out/spray.csv")
+    judge("a.tif", "rejected")
+    assert "a.tif was rejected, so it has no spray zones" in cli(*TRIAL).err
+    own = [row for row in rows("out/plots.csv") if row["image"] == "a.tif"]
+    assert [(row["status"], row["stand_count"]) for row in own] == [("rejected", "")] * 5
+    assert geopandas.read_file("out/maps/a.plots.gpkg")["stand_count"].isna().all()
+    assert {row["image"] for row in rows("out/treatments.csv") + rows("out/spray.csv")} == {"b.tif"}
+    assert contents("out/maps", "a.spray.*") == {}
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert page.count("<image ") == page.count('type="radio"') > 0
+    assert "<td>15</td>" not in page
+    assert listed_in_report("Rejected images") == {"rejected": ["a.tif"]}
+
+    judge("b.tif", "rejected")
+    assert cli(*TRIAL).code == 0
+    assert not Path("out/treatments.csv").exists()
+    judge("a.tif", ""), judge("b.tif", "")
+    cli(*TRIAL)
+    assert (rows("out/plots.csv"), rows("out/treatments.csv"), rows("out/spray.csv")) == before
 
 
 def test_a_changed_book_redoes_nothing_and_leaves_nothing_stale(cli, passes):
@@ -109,7 +134,7 @@ def test_a_lost_table_of_plants_is_made_again_from_the_tiles(cli, passes):
 def test_a_heat_map_is_squared_with_the_page_and_not_mirrored(degrees):
     boxes = [shapely.box(x, y, x + 1, y + 1) for y in (0, 1) for x in (0, 1)]
     turned = [shapely.affinity.rotate(box, degrees, (0, 0)) for box in boxes]
-    drawn = TrialMap(list(enumerate(map(shapely.get_coordinates, turned), 1)), list("abcd"))
+    drawn = TrialMap(list(enumerate(map(shapely.get_coordinates, turned), 1)), list("abcd"), {})
     panel = drawn.draw({1: 0, 2: 1, 3: 2}, [], ColourScale(0, 3, 0))
     shades = np.asarray(Image.open(io.BytesIO(panel.picture)))[[[30], [-30]], [30, -30]]
     assert (shades.tolist(), drawn.north) == ([[42, EMPTY], [0, 21]], degrees)

@@ -15,6 +15,7 @@ from plantseg.field.measure.cover import corrected, set_cover
 from plantseg.field.measure.quality import (
     ADVICE,
     COVER_ONLY,
+    REASONS,
     SUPPRESSED_BY,
     TOO_COARSE,
     Doubt,
@@ -195,7 +196,7 @@ def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
         partial(measure, tables=tables),
         REAL_UNITS,
         headline=("crops", "weeds", "leaves"),
-        flags=tuple(SUPPRESSED_BY),
+        flags=REASONS,
         advice=ADVICE,
         mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
     )

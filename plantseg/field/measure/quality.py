@@ -13,6 +13,17 @@ from plantseg.task.measure import FLAGS, FullSizeImage
 
 CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
 SMALL_PLANTS, COVER_ONLY, TOO_COARSE = "small_plants", "cover_only", "too_coarse"
+EDGE_CUTS_PLANTS, EDGE_CUTS_ROW = "edge_cuts_plants", "edge_cuts_row"  # only plots have these
+REASONS = {
+    CLOSED_CANOPY: "The plants have grown together or cannot be parted, so they are not counted.",
+    DOUBTFUL_CLASSES: "Crops and weeds cannot be told apart, so neither is counted.",
+    SMALL_LEAVES: "The leaves are too small in this image to count.",
+    SMALL_PLANTS: "The plants are too small in this image to count.",
+    COVER_ONLY: "The pixels are too coarse to show single plants, so only cover is measured.",
+    TOO_COARSE: "The pixels are too coarse for these counts, which --allow-coarse asked for.",
+    EDGE_CUTS_PLANTS: "The plot's edge cuts through crops, so it may not line up with its rows.",
+    EDGE_CUTS_ROW: "The plot's edge cuts a row, so it may not line up with its rows.",
+}
 # The columns of images.csv and plants.csv that each flag leaves empty.
 SUPPRESSED_BY = {
     CLOSED_CANOPY: ("crops", "weeds", "leaves", "leaf_count"),
@@ -25,10 +36,10 @@ SUPPRESSED_BY = {
 # These are raised for each plot of a mosaic by itself. Any other holds for all its plots.
 BY_PLOT = (CLOSED_CANOPY, DOUBTFUL_CLASSES)
 ADVICE = {
-    DOUBTFUL_CLASSES: "to get these counts, mark some crops and weeds and pass --examples, "
+    DOUBTFUL_CLASSES: "To get these counts, mark some crops and weeds and pass --examples, "
     "or pass --no-weeds if every plant is a crop.",
-    SMALL_PLANTS: "the plants are too small to count. If you gave no scale, give --mm-per-pixel.",
-    NO_SCALE: "what can be counted depends on the size of a pixel, so give --mm-per-pixel.",
+    SMALL_PLANTS: "If you gave no scale, give --mm-per-pixel.",
+    NO_SCALE: "What can be counted depends on the size of a pixel, so give --mm-per-pixel.",
 }
 CLOSED_CROP_COVER, CLOSED_PLANT_COVER = 0.55, 0.9
 TANGLED_CROP_COVER, TANGLED_SCORE = 0.3, 0.7  # closed rows, whose plants are hard to part

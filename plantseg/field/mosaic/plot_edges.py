@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from plantseg.field.mosaic.plot_rows import EDGE_CUTS_ROW
+from plantseg.field.measure.quality import EDGE_CUTS_ROW
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Window
 from plantseg.io.tables.write import Row

@@ -9,7 +9,6 @@ from plantseg.field.measure.rows.tables import ROWS, RowTables
 from plantseg.geo.plots import PlacedPlots
 from plantseg.io.tables.columns import Columns
 
-EDGE_CUTS_ROW = "edge_cuts_row"
 SHIFTED = 0.2  # of a row's plants lie outside a plot that it ends well inside
 CLEAR = 2  # spacings from a row's end to the plot's edge, for it to end well inside
 ON_EDGE = 2  # times the scatter: nearer to the edge than this, a row has plants on both sides

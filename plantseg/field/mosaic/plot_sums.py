@@ -7,7 +7,7 @@ from statistics import fmean, median
 import numpy as np
 import shapely
 
-from plantseg.field.measure.quality import BY_PLOT, TOO_COARSE, Doubt, withheld
+from plantseg.field.measure.quality import BY_PLOT, EDGE_CUTS_PLANTS, TOO_COARSE, Doubt, withheld
 from plantseg.field.result import CROP, SOIL, WEED
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
@@ -18,7 +18,6 @@ from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
 from plantseg.task.measure import FLAGS, PLOT_INDEX
 
-EDGE_CUTS_PLANTS = "edge_cuts_plants"
 LEAST_CUT = 0.1  # of a crop's area, on each side of the edge; a leaf tip across it is no doubt
 JUDGED_BY = ("x", "y", "area_px", "score", "crop_probability")  # columns of the model's plants
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import shapely
 
-from plantseg.field.measure.quality import CLOSED_CANOPY
+from plantseg.field.measure.quality import CLOSED_CANOPY, EDGE_CUTS_ROW
 from plantseg.field.measure.rows.measurement import GAP_MAP, ROW_MAP, STAND
 from plantseg.field.measure.rows.tables import GAPS, ROW_ID, ROWS, RowTables
-from plantseg.field.mosaic.plot_rows import EDGE_CUTS_ROW, PlotRows
+from plantseg.field.mosaic.plot_rows import PlotRows
 from plantseg.geo.analysis import MosaicContext
 from plantseg.geo.ground import to_map
 from plantseg.geo.layers import write_layer

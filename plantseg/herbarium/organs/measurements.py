@@ -16,6 +16,11 @@ from plantseg.task.types import Tables
 
 COUNT, LEAF_MODEL = "leaves_estimated", "leaf_model"
 UNCOUNTED = {COMPOUND: "compound_leaves", NARROW: "narrow_leaves"}  # the flag, by foliage
+REASONS = {
+    UNCOUNTED[COMPOUND]: "The leaves are compound, and most leaflets could not be joined into "
+    "leaves, so they are not counted.",
+    UNCOUNTED[NARROW]: "The leaves are too narrow to count, as in a grass or a conifer.",
+}
 SIZES = {
     "area_px": RealUnit("area_cm2", 2),
     **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("length", "width", "perimeter")},
@@ -100,7 +105,7 @@ LEAF_COUNT = Measurement[SheetMask](
     _count,
     headline=(COUNT,),
     layer=LEAF_INSTANCES.name,
-    flags=tuple(UNCOUNTED.values()),
+    flags=REASONS,
 )
 LEAF_SIZES = Measurement[SheetMask](
     "leaf sizes",
@@ -116,7 +121,7 @@ LEAF_SIZES = Measurement[SheetMask](
     options=LeafOptions,
     switch="leaves",
     layer=LEAF_INSTANCES.name,
-    flags=tuple(UNCOUNTED.values()),
+    flags=REASONS,
     hidden=(SKETCHES,),
     illustration=Gallery(
         f"Leaves, with {KEY}",

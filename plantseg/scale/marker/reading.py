@@ -20,6 +20,11 @@ SOME_DOUBT, MOST_DOUBT = 0.05, 0.2  # of an area: beyond these it is flagged, an
 FARTHEST = 2.5  # times as far away as the picture's middle, for any of its corners
 NEGLIGIBLE = 0.003  # of a length
 NO_MARKER, AMBIGUOUS, DOUBTFUL_SLANT = "no_marker", "ambiguous_marker", "doubtful_slant"
+REASONS = {
+    NO_MARKER: "No marker was found.",
+    AMBIGUOUS: "Several things might be the marker.",
+    DOUBTFUL_SLANT: "The camera was tilted more than this marker can correct.",
+}
 
 Outlines = Sequence[Sequence[Sequence[float]]]  # each a list of x and y
 

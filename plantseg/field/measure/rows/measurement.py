@@ -7,10 +7,9 @@ import numpy as np
 from plantseg.field.measure.rows.tables import (
     ENDS,
     GAPS,
-    NO_ROWS,
+    REASONS,
     ROW_ID,
     ROWS,
-    SQUARE_GRID,
     RowTables,
 )
 from plantseg.field.result import PanopticResult
@@ -83,7 +82,7 @@ CROP_ROWS: Measurement[PanopticResult] = Measurement(
     headline=(ROWS, GAPS, "missing_plants"),
     options=RowOptions,
     switch="rows",
-    flags=(NO_ROWS, SQUARE_GRID),
+    flags=REASONS,
     hidden=(STROKES,),
     illustration=Gallery(
         "Rows in white, and their gaps in magenta",

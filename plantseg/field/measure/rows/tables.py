@@ -17,6 +17,10 @@ from plantseg.task.measure import FLAGS
 
 ROWS, GAPS, ROW_ID = "rows", "gaps", "row_id"
 NO_ROWS, SQUARE_GRID = "no_rows", "square_grid"
+REASONS = {
+    NO_ROWS: "The plants do not line up in rows, or too few of them do.",
+    SQUARE_GRID: "The plants are as far apart as the rows, which may have been read crosswise.",
+}
 SQUARE = 0.9  # of the way between rows: plants that far apart are in rows across them too
 BEND = 4  # plants from one corner of a row's drawn line to the next
 DOUBT = 1e-4  # the least that a model has, since only a person's label is certain
