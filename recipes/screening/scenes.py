@@ -114,7 +114,7 @@ def page(rng: np.random.Generator, things: Sequence[Image.Image], task: str) -> 
             ImageDraw.Draw(ground).circle(centre.tolist(), size / 2, tuple(map(int, compost)))
         x, y = (centre - np.array(thing.size) / 2).astype(int).tolist()
         ground.paste(thing, (x, y), thing)
-    return np.rot90(np.asarray(ground), rng.integers(4)).copy()
+    return np.rot90(np.asarray(ground), int(rng.integers(4))).copy()
 
 
 def _ground(rng: np.random.Generator, task: str) -> np.ndarray:
