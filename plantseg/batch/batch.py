@@ -8,7 +8,10 @@ from typing import Any
 
 from plantseg.batch.options import Request
 from plantseg.batch.outputs import Outputs
+from plantseg.runtime.files import json_digest
 from plantseg.store.folder import Store
+from plantseg.store.records import ImageRecord
+from plantseg.store.remarks import Remarks
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import PLOTS, Measurement
@@ -37,8 +40,26 @@ class Batch:
         return self.outputs.measurements
 
     @cached_property
+    def measured_flags(self) -> set[str]:
+        return {flag for measurement in self.offered for flag in measurement.flags}
+
+    @cached_property
     def options(self) -> PredictOptions:
         return PredictOptions.of(dict(self.request), batch=True)
+
+    def remarks(self, record: ImageRecord) -> Remarks:
+        """Those that change an image's figures. Only a photograph's labels are measured again."""
+        if record.mosaic or not record.layers or not (said := self.verdicts.remarks(record)):
+            return Remarks()
+        flags = {k: is_set for k, is_set in said.flags.items() if k in self.task.editor.flags}
+        return Remarks(flags, said.whole)
+
+    def measurement_key(self, measurement: Measurement[Any], record: ImageRecord) -> str:
+        """What an image's rows depend on, beside the image and its labels."""
+        key, said = measurement.key(self.request), self.remarks(record)
+        if not (said and measurement.needs_result):
+            return key
+        return key + json_digest([sorted(said.flags.items()), sorted(said.whole.items())])
 
     def read_plots(self) -> PlotTable | None:
         request, outputs = self.request, self.outputs

@@ -11,7 +11,7 @@ import numpy as np
 from plantseg.batch.batch import Batch
 from plantseg.batch.stages import Stages
 from plantseg.batch.stored_prediction import classified, has_prediction, save_prediction
-from plantseg.batch.stored_tables import predicted_of
+from plantseg.batch.stored_tables import keep_predicted, predicted_of
 from plantseg.inference.screening import screen
 from plantseg.io.images.read import LoadedImage, Resolution, encode_png, read_image
 from plantseg.io.tables.write import ok_row
@@ -120,6 +120,23 @@ class Photograph(Stages):
     def measure(
         self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]
     ) -> None:
+        if self._result is not None and self.batch.remarks(record):
+            # The model's own rows come first, as the table of instances that the remarks overrule.
+            self._measure_all(record, draft, measurements)
+            if record.predicted is None:
+                keep_predicted(record)
+            self._result = None
+            self._measure_all(record, draft, measurements, are_the_models=False)
+        else:
+            self._measure_all(record, draft, measurements)
+
+    def _measure_all(
+        self,
+        record: ImageRecord,
+        draft: Draft,
+        measurements: Sequence[Measurement[Any]],
+        are_the_models: bool = True,
+    ) -> None:
         predicted, result = predicted_of(record, draft.folder), None
         if any(measurement.needs_result for measurement in measurements):
             if self.labelled_at > self.resolution:
@@ -127,8 +144,8 @@ class Photograph(Stages):
             result, record.resolution = self._result_of(record, draft), self.resolution
         for measurement in measurements:
             self._measure(measurement, record.tables, result, predicted)
-            record.measurements[measurement.name] = measurement.key(self.batch.request)
-            if measurement.layer in self._added_by and record.predicted:
+            record.measurements[measurement.name] = self.batch.measurement_key(measurement, record)
+            if are_the_models and measurement.layer in self._added_by and record.predicted:
                 self._measure(measurement, record.predicted, result, predicted)
         image = None if result is None else self.loaded
         add_rectified_sizes(record.tables, measurements, image, result, self.batch.request)
@@ -151,7 +168,9 @@ class Photograph(Stages):
                 files = {k: draft.place(name) for k, name in record.layers.items()}
                 sample = Sample(self.image, self.path, files)
                 result = task.labels.read(sample, record.size, AS_WRITTEN)
-            self._result = task.restore(result, predicted_of(record, draft.folder))
+            predicted, said = predicted_of(record, draft.folder), self.batch.remarks(record)
+            predicted = replace(predicted, flags=said.flags, whole=said.whole)
+            self._result = task.restore(result, predicted)
         return self._result
 
     def _write(self, draft: Draft, result: Any, layers: Mapping[str, str]) -> None:

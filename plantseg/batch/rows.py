@@ -14,7 +14,7 @@ from plantseg.io.tables.write import IMAGE_COLUMNS, Row
 from plantseg.scale.measurements import real_sizes, units_of
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import VERDICT, result_digest
-from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit
+from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit, overruled
 from plantseg.trials.plot_table import PLOT_COLUMN
 
 HASH_DIGITS = 12  # of a model's, in each row
@@ -62,7 +62,12 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
     doubts = units.flags
     if names_another_code(record.image, own.get(BARCODE, ())):
         doubts.append(BARCODE_MISMATCH)
-    own |= {FLAGS: [*own.get(FLAGS, ()), *doubts], "corrected": bool(record.edited)}
+    # A measurement's flags go with its figures, so those are overruled as it is measured.
+    said = {
+        k: x for k, x in verdicts.remarks(record).flags.items() if k not in batch.measured_flags
+    }
+    flags = overruled([*own.get(FLAGS, ()), *doubts], said)
+    own |= {FLAGS: flags, "corrected": bool(record.edited)}
     result = result_digest(record) if digests in verdicts else ""
     model = record.model.instead or {"name": record.model.name, "hash": record.model.hash}
     common = {

@@ -105,7 +105,7 @@ def _find(stages: Stages) -> ImageRecord:
         record.key = STALE
 
     record.accepted = batch.verdicts.is_accepted(record)
-    if record.is_reviewed and record.predicted is None:
+    if (record.is_reviewed or batch.remarks(record)) and record.predicted is None:
         keep_predicted(record)
     edits = [{k: w.edit for k, w in own.label_files.items()} for own in (before, record)]
     changed = {k for k in before.layers if k not in edits[1] or edits[1][k] != edits[0].get(k)}
@@ -163,6 +163,8 @@ def _label(
 
     if predict:
         record = ImageRecord(record.image, record.source, mosaic=mosaic)
+    if classify and not record.is_reviewed:
+        drop_predicted(record)
     if predict or missing:
         stages.predict(record, draft)
         record.model = plan.made_by(record)
@@ -213,7 +215,7 @@ def _measure(stages: Stages, record: ImageRecord, draft: Draft) -> None:
     batch = stages.batch
     if measurements := _to_measure(batch, record):
         stages.measure(record, draft, measurements)
-    if not record.is_reviewed:
+    if not (record.is_reviewed or batch.remarks(record)):
         drop_predicted(record)
 
 
@@ -226,7 +228,7 @@ def _to_measure(batch: Batch, record: ImageRecord) -> list[Measurement[Any]]:
         key, is_asked = record.measurements.get(measurement.name), batch.outputs.asks(measurement)
         if isinstance(measurement.measure, TableMeasurement) and key is not None:
             key = STALE if any(m.needs_result for m in found) else key
-        if key == STALE or (is_asked and key != measurement.key(batch.request)):
+        if key == STALE or (is_asked and key != batch.measurement_key(measurement, record)):
             can_predict = isinstance(batch, Plan) and is_asked
             has_labels = measurement.layer in record.layers if measurement.layer else record.layers
             if can_predict or has_labels or not measurement.needs_result:

@@ -6,7 +6,8 @@ from plantseg.herbarium.flowers import Organs
 from plantseg.herbarium.labels import LEAF_INSTANCES, LEGEND, MASKS, ORGAN_BOXES, SheetMask
 from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.organs.box_editing import ORGAN_VIEW
-from plantseg.herbarium.organs.editing import LEAF_VIEW
+from plantseg.herbarium.organs.editing import LEAF_VIEW, WHOLE_LEGEND, whole_leaves
+from plantseg.herbarium.organs.measurements import UNCOUNTED
 from plantseg.imaging.gestures import EditError, Gesture, piece_at
 from plantseg.reports.overlays import inner_edges
 from plantseg.task.edit import Editor, Tool, View
@@ -64,4 +65,10 @@ TOOLS = (
     Tool("clear", "Clear area", "C", "loop", clear, "Draw round what is not plant."),
 )
 MASK_VIEW = View("mask", MASKS.name, TOOLS, paint, [(*PLANT, 90), (*PLANT, 255)], {"plant": PLANT})
-EDITOR = Editor[SheetMask](views=[MASK_VIEW, LEAF_VIEW, ORGAN_VIEW], result=_result)
+EDITOR = Editor[SheetMask](
+    views=[MASK_VIEW, LEAF_VIEW, ORGAN_VIEW],
+    result=_result,
+    markers=whole_leaves,
+    marker_legend=WHOLE_LEGEND,
+    flags=tuple(UNCOUNTED.values()),
+)

@@ -12,15 +12,17 @@ from plantseg.herbarium.labels import LEAF_INSTANCES, MASKS, ORGAN_BOXES, SheetM
 from plantseg.herbarium.leaves import SIMPLE, Leaves
 from plantseg.herbarium.organs.measurements import UNCOUNTED
 from plantseg.herbarium.organs.phenology import COLUMNS, PROBABILITIES
+from plantseg.instances.editing import mostly_within
 from plantseg.instances.regions import instances
-from plantseg.task.measure import FLAGS, Predicted
+from plantseg.task.measure import FLAGS, Predicted, overruled
 
 SLIGHTLY = 0.1  # of a blade's area and of its side; a smaller edit leaves it as whole as it was
 
 
 def restore(result: SheetMask, predicted: Predicted) -> SheetMask:
     confidence = None if MASKS.name in predicted.edited else predicted.row.get("confidence")
-    leaves = result.leaves and _restore_leaves(result.leaves, predicted)
+    leaves = _on_the_plant(result, predicted.edited)
+    leaves = leaves and _restore_leaves(leaves, predicted)
     result = replace(result, reviewed=predicted.accepted or bool(predicted.edited))
     organs = result.organs and _restore_organs(result.organs, predicted)
     return replace(result, confidence=confidence, leaves=leaves, organs=organs)
@@ -32,7 +34,15 @@ def without_unmeasured(
     """The model's blades on foliage that it cannot count are unknown."""
     if set(flags) & set(UNCOUNTED.values()) and LEAF_INSTANCES.name not in edited:
         return replace(labels, leaves=None)
-    return labels
+    return replace(labels, leaves=_on_the_plant(labels, edited))
+
+
+def _on_the_plant(labels: SheetMask, edited: Collection[str]) -> Leaves | None:
+    """A leaf that was mostly taken out of the mask is no leaf, although its file still has it."""
+    if labels.leaves is None or MASKS.name not in edited:
+        return labels.leaves
+    ids = labels.leaves.ids
+    return replace(labels.leaves, ids=ids * mostly_within(ids, labels.plant > 0))
 
 
 def _restore_organs(organs: Organs, predicted: Predicted) -> Organs:
@@ -72,9 +82,13 @@ def _restore_leaves(leaves: Leaves, predicted: Predicted) -> Leaves:
     if drawn:
         by_outline = leaves.wholeness()
         whole |= {leaf: by_outline[leaf] for leaf in drawn}
+    height, width = leaves.ids.shape
+    for (x, y), is_whole in predicted.whole.items():
+        if 0 <= x < width and 0 <= y < height and (leaf := int(leaves.ids[y, x])):
+            whole[leaf] = is_whole
 
     # Only a person who has corrected the leaves can have made them countable.
     is_settled = predicted.accepted and LEAF_INSTANCES.name in predicted.edited
-    flags = () if is_settled else predicted.row.get(FLAGS, ())
+    flags = overruled(() if is_settled else predicted.row.get(FLAGS, ()), predicted.flags)
     foliage = next((kind for kind, flag in UNCOUNTED.items() if flag in flags), SIMPLE)
     return replace(leaves, scores=scores, whole=whole, foliage=foliage, compound=compound)

@@ -17,6 +17,10 @@ class Gesture:
     points: np.ndarray  # (N, 2) int32: the x and y of pixels, which may lie outside the image
     width: int = 1  # in pixels: of a stroke, or of the circle within which a click counts
 
+    @property
+    def is_click(self) -> bool:
+        return bool(np.abs(self.points - self.points[0]).max() <= self.width // 4)
+
     def hit(self, labels: np.ndarray, index: int = 0) -> tuple[int, int] | None:
         """The row and column of the labelled pixel nearest to a point. Specks are hard to hit."""
         point, reach = self.points[index, ::-1], self.width // 2
@@ -31,7 +35,8 @@ class Gesture:
     def stroke(self, size: Size) -> np.ndarray:
         """(H, W) bool: the line through the points, with round ends."""
         canvas = np.zeros(size, np.uint8)
-        cv2.polylines(canvas, [np.vstack([self.points[:1], self.points])], False, 1, self.width)
+        thickness = (self.width - 1) // 2 * 2 or 1  # OpenCV paints up to two pixels more
+        cv2.polylines(canvas, [np.vstack([self.points[:1], self.points])], False, 1, thickness)
         return canvas.view(bool)
 
     def inside(self, size: Size) -> np.ndarray:

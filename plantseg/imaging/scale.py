@@ -14,12 +14,13 @@ COLUMN = "column:"
 MISSING = ("", "na", "n/a", "nan", "null")  # as spreadsheets and R write an empty cell
 DISAGREEMENT = 0.03  # between the user's scale and the image's own, beyond which it is flagged
 CONTRADICTION = 0.25  # between a tag and a ruler, beyond which the tag is not used
+CLOSE_UP = 1  # centimetres; no picture of a specimen shows less
 NO_SCALE, SCALE_MISMATCH = "no_scale", "scale_mismatch"
 WRONG_TAG, DOUBTFUL_TAG = "wrong_dpi_tag", "doubtful_dpi_tag"
 REASONS = {
     NO_SCALE: "No scale was found, so sizes are in pixels only.",
     SCALE_MISMATCH: f"The scale that was used differs by over {DISAGREEMENT:.0%} from that of "
-    "the ruler or the georeference.",
+    "the ruler or the georeference, or was set by hand and gives a sheet an impossible size.",
     WRONG_TAG: "The file's resolution tag is not used, as it contradicts the ruler or makes the "
     "image too large.",
     DOUBTFUL_TAG: "The file's resolution tag is used, but makes the image smaller than a sheet.",
@@ -121,8 +122,10 @@ class Scale:
         across, down = pixel[0] / 10, pixel[1] / 10
         difference = abs(math.sqrt(across * down) * px_per_cm - 1) if px_per_cm else 0
         flags = [SCALE_MISMATCH] * (difference > DISAGREEMENT)
+        length = max(size[0] * down, size[1] * across)
+        if self.source == "review" and usual_cm and not (ruler or CLOSE_UP < length < usual_cm[1]):
+            flags = [SCALE_MISMATCH]
         if self.source == "file" and usual_cm:
-            length = max(size[0] * down, size[1] * across)
             if difference > CONTRADICTION or (length > usual_cm[1] and not ruler):
                 return fallback._replace(flags=[WRONG_TAG])
             flags += [DOUBTFUL_TAG] * (length < usual_cm[0] and not ruler)

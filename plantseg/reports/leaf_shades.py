@@ -15,7 +15,6 @@ SHADES = [
     (60, 120, 255),
     (255, 170, 220),
     (255, 160, 40),
-    (200, 220, 255),
     (200, 0, 120),
 ]
 LEAF_PALETTE = [*((*shade, alpha) for alpha in (105, 255) for shade in SHADES), (*WHITE, 110)]

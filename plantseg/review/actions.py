@@ -31,9 +31,17 @@ class SetScale(BaseModel):
     mm_per_pixel: float | None = Field(gt=0, allow_inf_nan=False)
 
 
-Action = Annotated[Edit | Step | SetVerdict | SetScale, Field(discriminator="kind")]
+class SetFlag(BaseModel):
+    kind: Literal["flag"]
+    flag: str = Field(pattern=r"^\w{1,64}$")
+    is_set: bool
+
+
+Action = Annotated[Edit | Step | SetVerdict | SetScale | SetFlag, Field(discriminator="kind")]
 
 
 class Actions(BaseModel):
-    result: str  # the `result_key` of what the person was looking at
+    result: str  # the `prediction_digest` of what the person was looking at
     actions: list[Action] = Field(max_length=MAX_ACTIONS)
+    tab: str = Field(default="", max_length=64)  # names the browser's tab, which has its own undo
+    id: str = Field(default="", max_length=64)  # a request that is sent again is not applied again

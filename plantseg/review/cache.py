@@ -22,10 +22,6 @@ class Cache(Generic[Value]):
         self._size, self._lock = size, threading.Lock()
         self._slots: OrderedDict[Hashable, tuple[object, _Slot[Value]]] = OrderedDict()
 
-    def peek(self, key: Hashable, version: object) -> Value | None:
-        kept, slot = self._slots.get(key, (None, None))
-        return slot.value if slot and kept == version else None
-
     def get(self, key: Hashable, version: object, make: Callable[[], Value]) -> Value:
         """Only the latest version of each key is kept."""
         with self._lock:

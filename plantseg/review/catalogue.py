@@ -10,15 +10,20 @@ from plantseg.errors import UsageError
 from plantseg.io.images.pages import file_of
 from plantseg.review.folder import Folder
 from plantseg.review.listing import Listing, table_folders
+from plantseg.review.search import Search, with_value
 from plantseg.runtime.files import stamp
 from plantseg.store.journal import IMAGE, Record
 from plantseg.store.records import ImageRecord
-from plantseg.store.verdicts import CORRECTED, result_digest
-from plantseg.task.measure import FLAGS
+from plantseg.store.verdicts import CORRECTED, VERDICT, result_digest
+from plantseg.task.measure import BARCODE, FLAGS
 
 UNREVIEWED, FAILED = "unreviewed", "failed"  # an image's state, if it is not a verdict
 ANY_FLAG = "*"
 MAX_VALUES = 300  # of a column of metadata, to suggest
+OTHER_LAYOUT = (
+    "{} was saved in another layout, so metadata and failed images are not shown; "
+    "run predict to write it afresh."
+)
 
 
 @dataclass(slots=True)
@@ -28,6 +33,7 @@ class Entry:
     digests: Sequence[str] = ()
     has_result: bool = False
     confidence: float | None = None
+    first_confidence: float | None = None  # the model's, so that a correction keeps its place
     flags: Sequence[str] = ()
     corrected: Sequence[str] = ()  # its layers that a person has edited
     revision: int = 0
@@ -51,7 +57,7 @@ class Catalogue:
         self.models: dict[str, str] = {}  # names, by hash
         self.mosaics: set[str] = set()
         self.revision = 0
-        self.table = Listing()
+        self.table, self.problem = Listing(), ""
         self._by_name: dict[str, Entry] = {}
 
     def watch(self, saved: Record) -> None:
@@ -66,6 +72,9 @@ class Catalogue:
         self.mosaics.discard(entry.image)
         if record:
             entry.digests, entry.corrected = record.source.digests, record.edited or ()
+            entry.first_confidence = (record.predicted or record.tables)["images"][0].get(
+                "confidence"
+            )
             self.models[record.model.hash] = record.model.name
             if record.mosaic:
                 self.mosaics.add(entry.image)
@@ -81,8 +90,8 @@ class Catalogue:
         table = Listing([*map(stamp, paths)])
         if table.stamps == self.table.stamps:
             return
-        for path in paths:
-            table.add(path)
+        unread = [path for path in paths if not table.add(path)]
+        self.problem = OTHER_LAYOUT.format(unread[0]) if unread else ""
         # Some flags, such as those about the scale, are in the table and in no record.
         for image, text in table.column(FLAGS).items():
             if entry := self._by_name.get(image):
@@ -96,6 +105,21 @@ class Catalogue:
         if number >= len(self.entries):
             raise UsageError("the folder has no such image")
         return self.entries[number]
+
+    def named(self, image: str) -> Entry:
+        return self._by_name[image]
+
+    def copies(self, entry: Entry) -> list[Entry]:
+        """The other images of the tables that have the same pixels."""
+        own = set(entry.digests)
+        found = (e for e in self.entries if not own.isdisjoint(e.digests) and e is not entry)
+        return [other for other in found if other.has_result and other.image in self.table.lines]
+
+    def with_new_verdicts(self, folder: Folder) -> list[Entry]:
+        """The images whose verdict is not the one in images.csv."""
+        listed = self.table.column(VERDICT)
+        entries = (e for e in self.entries if e.has_result and e.image in listed)
+        return [e for e in entries if self.state(folder, e) != (listed[e.image] or UNREVIEWED)]
 
     def state(self, folder: Folder, entry: Entry) -> str:
         """A verdict, UNREVIEWED or FAILED. It is "" for an image that has left the batch."""
@@ -123,19 +147,19 @@ class Catalogue:
     def select(self, folder: Folder, filters: Filters) -> list[Sequence[Any]]:
         """For each image: its number, name, state, confidence, flags and revision."""
         entries = self.entries[:]
-        for word in filters.search.casefold().split():
-            entries = [entry for entry in entries if word in entry.image.casefold()]
         if filters.flag:
             entries = [e for e in entries if e.flags and filters.flag in (ANY_FLAG, *e.flags)]
         if filters.column and filters.value:
-            values, wanted = self.table.column(filters.column), filters.value.casefold()
-            # `1` should not bring in plot 12, but `Viola` should bring in every species.
-            exact = any(value.casefold() == wanted for value in values.values())
-            fits = str.__eq__ if exact else str.__contains__
-            entries = [e for e in entries if fits(values.get(e.image, "").casefold(), wanted)]
+            fitting = with_value(self.table.column(filters.column), filters.value)
+            entries = [entry for entry in entries if entry.image in fitting]
         entries.sort(key=lambda entry: entry.image)
         if filters.order != "name":
             entries.sort(key=_rank)
+        if filters.search.strip():
+            texts = {*self.metadata_columns(folder), BARCODE, FLAGS, "error"}
+            search = Search(filters.search, self.table, texts)
+            entries = [entry for entry in entries if search.finds(entry.image)]
+            entries.sort(key=lambda entry: not search.is_exactly(entry.image))
         return [
             (e.number, e.image, state, e.confidence and round(e.confidence, 2), e.flags, e.revision)
             for e in entries
@@ -159,6 +183,6 @@ class Catalogue:
 
 def _rank(entry: Entry) -> float:
     """Images without a confidence follow those with one, and the failed come last."""
-    if entry.confidence is None:
-        return 2 if entry.has_result else math.inf
-    return entry.confidence
+    if not entry.has_result:
+        return math.inf
+    return 2 if entry.first_confidence is None else entry.first_confidence

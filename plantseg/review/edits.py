@@ -8,49 +8,35 @@ add up. The label files are written first: should the server die there, the next
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
 
-import cv2
 import numpy as np
 
 from plantseg.batch.batch import Batch
 from plantseg.batch.photograph import Photograph
+from plantseg.batch.stored_prediction import PREDICTION, load_prediction
 from plantseg.batch.update import is_up_to_date, update
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.gestures import EditError, Gesture
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
+from plantseg.inference.screening import BLURRED, IS_DARK, WRONG_KIND
 from plantseg.io.images.read import LoadedImage, Resolution, encode_png
-from plantseg.review.actions import Action, Edit, SetScale, SetVerdict, Step
+from plantseg.review.actions import Action, Edit, SetFlag, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
+from plantseg.review.history import Box, Change, History, Patch, Said
 from plantseg.review.labels import Labels
 from plantseg.review.pictures import Pictures
 from plantseg.scale.marker.reading import hiding
 from plantseg.scale.measurements import OUTLINES
 from plantseg.store.identity import holds
 from plantseg.store.records import STALE, ImageRecord
-from plantseg.store.verdicts import ACCEPTED, CORRECTED
+from plantseg.store.verdicts import ACCEPTED, COARSEST, CORRECTED, FINEST, result_digest
+from plantseg.task.edit import Scene
+from plantseg.task.measure import FLAGS
 from plantseg.task.types import Arrays
 
-MAX_STEPS = 100  # of undo, for each image
-HISTORIES = 30  # images
-
-Box = tuple[int, int, int, int]  # left, top, width, height
-
-
-@dataclass
-class History:
-    """The label files after each edit, by name. They are small, and restore a state exactly."""
-
-    states: list[dict[str, bytes]]
-    verdict: str = ""  # on the first state
-    position: int = 0
-
-    def add(self, changed: dict[str, bytes]) -> None:
-        self.states[self.position + 1 :] = [self.states[self.position] | changed]
-        del self.states[1:-MAX_STEPS]
-        self.position = len(self.states) - 1
+TABS = 30  # whose histories are kept
 
 
 @dataclass
@@ -65,27 +51,34 @@ class Edits:
 
     def __init__(self, folder: Folder, labels: Labels, pictures: Pictures) -> None:
         self._folder, self._labels, self._pictures = folder, labels, pictures
-        self._histories = Cache[History](HISTORIES)
-        self._changed: History | None = None  # of an image whose verdict has yet to follow
+        self._histories = Cache[History](TABS)
+        self._drawn: dict[str, str] = {}  # by image: the labels' version after an edit on the page
 
-    def apply(self, image: str, actions: Sequence[Action]) -> Outcome:
+    def history(self, tab: str) -> History:
+        return self._histories.get(tab, None, History)
+
+    def apply(self, image: str, actions: Sequence[Action], history: History) -> Outcome:
         record = self.updated(image)
         outcome = Outcome(self._labels.version(record))
-        try:
-            for action in actions:
-                try:
-                    self._act(record, action, outcome)
-                except EditError as error:
-                    outcome.notices.append(str(error))
-        finally:
-            self._record_correction(record)
+        for action in actions:
+            try:
+                if isinstance(action, Step):
+                    self._step(record, history, action.kind == "undo", outcome)
+                else:
+                    self._act(record, action, history, outcome)
+            except EditError as error:
+                outcome.notices.append(str(error))
         self.updated(image)
         return outcome
 
-    def steps(self, record: ImageRecord) -> tuple[int, int]:
-        """How many edits can be undone, and how many redone."""
-        history = self._histories.peek(record.unit, self._labels.version(record))
-        return (history.position, len(history.states) - 1 - history.position) if history else (0, 0)
+    def free_flags(self, record: ImageRecord, present: Sequence[str] = ()) -> list[str]:
+        """Those that a person may set or clear. The others follow from the scale or the labels."""
+        batch = self._folder.batch
+        layers = () if record.mosaic else record.layers
+        measured = [m for m in batch.asked if layers and m.layer in (None, *layers)]
+        own = [flag for m in measured for flag in m.flags if flag in batch.task.editor.flags]
+        others = BLURRED, IS_DARK, WRONG_KIND, *present, *batch.verdicts.remarks(record).flags
+        return sorted({*own, *set(others) - batch.measured_flags})
 
     def is_up_to_date(self, record: ImageRecord, cutouts: bool = False) -> bool:
         """Only `predict` measures a mosaic."""
@@ -106,7 +99,7 @@ class Edits:
             return hiding(self._pictures.to_measure(record), record.row.get(OUTLINES, ()))
 
         labels = partial(self._labels.get, record)
-        is_shown = self._histories.peek(record.unit, self._labels.version(record)) is not None
+        is_shown = self._drawn.get(image) == self._labels.version(record)
         update(Photograph(self._batch(cutouts), image, read, labels, is_shown=is_shown))
         return self._folder.record(image)
 
@@ -114,20 +107,47 @@ class Edits:
         batch = self._folder.batch
         return batch if cutouts else replace(batch, outputs=replace(batch.outputs, cutouts=False))
 
-    def _act(self, record: ImageRecord, action: Action, outcome: Outcome) -> None:
+    def _act(self, record: ImageRecord, action: Action, history: History, outcome: Outcome) -> None:
+        before, patch = self._said(record), None
         match action:
             case Edit():
-                outcome.boxes.append(self._edit(record, action))
-            case Step():
-                outcome.boxes.append(self._step(record, action.kind == "undo"))
+                patch = self._edit(record, action, outcome)
             case SetVerdict():
-                self._record_correction(record)
-                is_edited = record.inspected(self._folder.store).edited
-                cleared = CORRECTED if is_edited else ""
-                self._folder.verdicts.set_verdict(record, action.verdict or cleared)
+                self._set_verdict(record, action.verdict)
             case SetScale():
-                self._folder.verdicts.set_scale(record, action.mm_per_pixel)
-                self._follow_scale(self._folder.record(record.image), action.mm_per_pixel)
+                self._set_scale(record, action.mm_per_pixel)
+            case SetFlag():
+                self._set_flag(record, action)
+        if (after := self._said(record)) != before:
+            history.add(Change(record.image, record.prediction_digest, before, after, patch))
+
+    def _said(self, record: ImageRecord) -> Said:
+        verdicts, now = self._folder.verdicts, record.inspected(self._folder.store)
+        verdict = ACCEPTED if verdicts.is_accepted(now) else verdicts.of(now)
+        scale = verdicts.mm_per_pixel(record.source.digests)
+        return Said(result_digest(now), verdict, scale, verdicts.remarks(record))
+
+    def _set_verdict(self, record: ImageRecord, verdict: str) -> None:
+        cleared = CORRECTED if record.inspected(self._folder.store).edited else ""
+        self._folder.verdicts.set_verdict(record, verdict or cleared)
+
+    def _set_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
+        if mm_per_pixel and not FINEST <= mm_per_pixel <= COARSEST:
+            raise EditError(f"A pixel cannot be {mm_per_pixel:.3g} mm wide, so no scale was set.")
+        self._folder.verdicts.set_scale(record, mm_per_pixel)
+        self._follow_scale(self._folder.record(record.image), mm_per_pixel)
+
+    def _set_flag(self, record: ImageRecord, action: SetFlag) -> None:
+        verdicts, flag = self._folder.verdicts, action.flag
+        if flag not in self.free_flags(record, [] if action.is_set else [flag]):
+            raise EditError("That flag cannot be changed here.")
+        said = verdicts.remarks(record)
+        verdicts.set_remarks(record, replace(said, flags={**said.flags, flag: action.is_set}))
+        if flag in self._folder.batch.measured_flags:
+            is_set = flag in self.updated(record.image).row[FLAGS]
+            if is_set != action.is_set:
+                verdicts.set_remarks(record, said)
+                raise EditError("On this image, that flag follows from the scale or the labels.")
 
     def _follow_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
         """Withhold at once what is too small to see at this scale. Only `predict` can find more."""
@@ -145,60 +165,59 @@ class Edits:
             record.measurements = dict.fromkeys(record.measurements, STALE)
             batch.store.adopt([record.as_record()])
 
-    def _record_correction(self, record: ImageRecord) -> None:
-        """Edits make the verdict `corrected`, and undoing them all brings back the earlier one."""
-        if history := self._changed:
-            verdict = CORRECTED if history.position else history.verdict
-            self._folder.verdicts.set_verdict(record, verdict)
-            self._changed = None
-
-    def _edit(self, record: ImageRecord, edit: Edit) -> Box:
-        views = [] if record.mosaic else self._folder.task.editor.views_of(record.layers)
+    def _edit(self, record: ImageRecord, edit: Edit, outcome: Outcome) -> Patch | None:
+        folder = self._folder
+        views = [] if record.mosaic else folder.task.editor.views_of(record.layers)
         tools = {(view.name, tool.name): tool for view in views for tool in view.tools}
         if not (tool := tools.get((edit.view, edit.tool))):
             raise UsageError(f"{record.image} cannot be edited with that tool")
-        before, history = self._labels.get(record), self._history(record)
+        before, said = self._labels.get(record), folder.verdicts.remarks(record)
         after = {layer: array.copy() for layer, array in before.items()}
-        tool.apply(after, Gesture(np.array(edit.points, np.int32), edit.width))
-        changes = {layer: after[layer] != before[layer] for layer in after}
-        if not (changes := {layer: where for layer, where in changes.items() if where.any()}):
+        is_stored = PREDICTION in record.parts
+        scene = Scene(
+            lambda: self._pictures.to_measure(record).whole(),
+            lambda: load_prediction(record, folder.store.folder) if is_stored else None,
+            lambda: self.updated(record.image).tables,
+            dict(said.whole),
+        )
+        gesture = Gesture(np.array(edit.points, np.int32), edit.width)
+        notice = tool.apply(after, gesture, scene) if tool.looks else tool.apply(after, gesture)
+        if patch := Patch.between(before, after):
+            self._write(record, patch, after, outcome)
+            self._set_verdict(record, "")
+        elif scene.whole != said.whole:
+            folder.verdicts.set_remarks(record, replace(said, whole=scene.whole))
+        else:
             raise EditError("That changed nothing.")
-        contents = {record.layers[layer]: encode_png(after[layer]) for layer in changes}
-        if history.position == 0 and not self._changed:
-            verdicts, now = self._folder.verdicts, record.inspected(self._folder.store)
-            history.verdict = ACCEPTED if verdicts.is_accepted(now) else verdicts.of(record)
-        self._write(record, contents, history, after)
-        history.add(contents)
-        changed = np.logical_or.reduce([*changes.values()])
-        return cast(Box, tuple(cv2.boundingRect(changed.view(np.uint8))))
+        outcome.notices += [notice] if notice else []
+        return patch
 
-    def _step(self, record: ImageRecord, back: bool) -> Box:
-        if not self.steps(record)[0 if back else 1]:
+    def _step(self, record: ImageRecord, history: History, back: bool, outcome: Outcome) -> None:
+        """A change that can no longer be made is dropped, so that it blocks no earlier one."""
+        source, target = history.stacks(back)
+        if not source or source[-1].image != record.image:
             raise EditError(f"There is nothing to {'undo' if back else 'redo'}.")
-        history = self._history(record)
-        position = history.position + (-1 if back else 1)
-        self._write(record, history.states[position], history, None)
-        history.position = position
-        return 0, 0, *record.size[::-1]
+        if (change := source.pop()).prediction != record.prediction_digest:
+            raise EditError(f"{record.image} has been predicted again since.")
+        old, new = (change.after, change.before) if back else (change.before, change.after)
+        if change.patch:
+            layers = {layer: array.copy() for layer, array in self._labels.get(record).items()}
+            change.patch.apply(layers, back)
+            self._write(record, change.patch, layers, outcome)
+        # A verdict comes back only with the very labels that it was given on.
+        is_same = self._said(record).result == new.result
+        if change.patch or (is_same and new.verdict != old.verdict):
+            self._set_verdict(record, new.verdict if is_same else "")
+        if new.mm_per_pixel != old.mm_per_pixel:
+            self._set_scale(record, new.mm_per_pixel)
+        if new.remarks != old.remarks:
+            remarks = self._folder.verdicts.remarks(record).moved(old.remarks, new.remarks)
+            self._folder.verdicts.set_remarks(record, remarks)
+        target.append(change)
 
-    def _write(
-        self,
-        record: ImageRecord,
-        contents: dict[str, bytes],
-        history: History,
-        arrays: Arrays | None,
-    ) -> None:
-        self._folder.store.edit(contents, encoded=contents if arrays else ())
-        self._changed = history
-        self._histories.get(record.unit, self._labels.version(record), lambda: history)
-        self._labels.get(record, arrays)
-
-    def _history(self, record: ImageRecord) -> History:
-        """A change from outside, as in an image editor, starts a new one."""
-
-        def start() -> History:
-            store, names = self._folder.store, record.layers.values()
-            state = {name: (store.folder / name).read_bytes() for name in names}
-            return History([state])
-
-        return self._histories.get(record.unit, self._labels.version(record), start)
+    def _write(self, record: ImageRecord, patch: Patch, layers: Arrays, outcome: Outcome) -> None:
+        contents = {record.layers[layer]: encode_png(layers[layer]) for layer in patch.packed}
+        self._folder.store.edit(contents, encoded=contents)
+        self._drawn[record.image] = self._labels.version(record)
+        self._labels.get(record, layers)
+        outcome.boxes.append(patch.box)

@@ -1,9 +1,11 @@
 """An image's labels as arrays, by layer."""
 
+from plantseg.instances.shades import changed_shades
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.records import ImageRecord
+from plantseg.task.edit import View
 from plantseg.task.labels import AS_WRITTEN, Sample
 from plantseg.task.types import Arrays
 
@@ -15,6 +17,7 @@ class Labels:
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._cache = folder, Cache[Arrays](IN_MEMORY)
+        self._shades = Cache[dict[int, int]](2 * IN_MEMORY)
 
     def version(self, record: ImageRecord) -> str:
         """It changes whenever a label file does."""
@@ -24,6 +27,17 @@ class Labels:
         """`known` saves reading files that have just been written."""
         version = self.version(record)
         return self._cache.get(record.unit, version, lambda: known or self.read(record))
+
+    def shades(self, record: ImageRecord, view: View) -> dict[int, int]:
+        """The instances that would otherwise have the colour of one that they touch."""
+        if record.mosaic or not view.shaded or view.shaded[0] not in record.layers:
+            return {}
+        layer, count = view.shaded
+        return self._shades.get(
+            (record.unit, layer),
+            self.version(record),
+            lambda: changed_shades(self.get(record)[layer], count),
+        )
 
     def read(self, record: ImageRecord) -> Arrays:
         folder, image, labels = self._folder, record.image, self._folder.task.labels

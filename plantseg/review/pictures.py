@@ -17,6 +17,7 @@ from plantseg.batch.mosaic.tiles import overview_name
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.resampling import resized_labels
 from plantseg.imaging.tiling import Window, window_size
+from plantseg.instances.shades import with_shades
 from plantseg.io.images.pages import file_of
 from plantseg.io.images.read import LoadedImage, Size, read_image
 from plantseg.reports.overlays import THUMBNAIL_SIDE, encode_jpeg
@@ -84,7 +85,8 @@ class Pictures:
     def overlay(self, record: ImageRecord, view: View, tile: Tile) -> bytes:
         """A PNG, which is transparent where there is no label."""
         arrays = None if record.mosaic else self._labels.get(record)
-        self._paint(record, view, tile, arrays).save(file := BytesIO(), "PNG", compress_level=1)
+        overlay = self._paint(record, view, tile, arrays, self._labels.shades(record, view))
+        overlay.save(file := BytesIO(), "PNG", compress_level=1)
         return file.getvalue()
 
     def thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
@@ -106,7 +108,12 @@ class Pictures:
         return encode_jpeg(np.asarray(picture))
 
     def _paint(
-        self, record: ImageRecord, view: View, tile: Tile, arrays: Arrays | None
+        self,
+        record: ImageRecord,
+        view: View,
+        tile: Tile,
+        arrays: Arrays | None,
+        shades: dict[int, int] | None = None,
     ) -> Image.Image:
         if arrays is None:
             from plantseg.geo.rasters import view_labels  # needs the geo extra
@@ -115,6 +122,9 @@ class Pictures:
             shown = {k: view_labels(path, tile.window, tile.size) for k, path in paths.items()}
         else:
             shown = {k: resized_labels(x[tile.window], tile.size) for k, x in arrays.items()}
+        if shades and view.shaded:
+            layer, count = view.shaded
+            shown[layer] = with_shades(shown[layer], count, shades)
         overlay = Image.fromarray(view.paint(shown).astype(np.uint8))
         overlay.putpalette(np.array([(0, 0, 0, 0), *view.palette], np.uint8).tobytes(), "RGBA")
         return overlay

@@ -54,7 +54,7 @@ def _api(session: Session) -> Blueprint:
 
     @api.get("/images/<int:number>")
     def image(number: int) -> Response:
-        return _json(session.describe(catalogue.get(number)))
+        return _json(session.describe(catalogue.get(number), request.args.get("tab", "")))
 
     @api.post("/images/<int:number>")
     def act(number: int) -> Response:

@@ -10,7 +10,7 @@ from typing import Any
 from plantseg.batch.rows import image_rows
 from plantseg.errors import BadFileError, PlantsegError, UsageError
 from plantseg.io.tables.columns import plain_rows
-from plantseg.review.actions import Actions
+from plantseg.review.actions import Actions, Step
 from plantseg.review.catalogue import Catalogue, Entry
 from plantseg.review.edits import Edits
 from plantseg.review.folder import Folder, scale_of
@@ -22,6 +22,7 @@ from plantseg.review.rewriting import rewrite_tables
 from plantseg.runtime.files import absolute, json_digest, stamp
 from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import is_running
+from plantseg.store.verdicts import NO_CORRECTION
 from plantseg.task.edit import View
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Session:
         self._running, self._problem = False, ""
         self._last_edit = self._last_settled = -float("inf")
         self._counts: tuple[str, dict[str, Any]] = "", {}
+        self._verdicts_stamp: list[int] | None = None
         self.poll()
 
     def poll(self, finish: bool = False) -> None:
@@ -52,6 +54,7 @@ class Session:
         with self.folder.locked():
             self._running, now = is_running(self.folder.store.folder), time.monotonic()
             self.catalogue.read_table(self.folder)
+            self._follow_verdicts()
             due = now - self._last_edit > PAUSE or now - self._last_settled > LONGEST_WAIT
             if not (stale := self._stale()):
                 self._last_settled, self._problem = now, ""
@@ -65,14 +68,25 @@ class Session:
         self._problem = problem
 
     def act(self, entry: Entry, request: Actions) -> dict[str, Any]:
-        folder, image = self.folder, entry.image
+        folder = self.folder
         with folder.locked():
-            if request.result != folder.record(image).prediction_digest:
-                raise BadFileError(f"{image} has just been predicted again; look at it once more")
-            self._mark_stale(image)
-            outcome = self.edits.apply(image, request.actions)
-            self._last_edit = time.monotonic()
-            described = self._describe(entry) | asdict(outcome)
+            history, actions = self.edits.history(request.tab), request.actions
+            if request.id and request.id == history.last_request:  # its answer was lost
+                actions = []
+            if actions and all(isinstance(action, Step) for action in actions):
+                # The last thing done may have been done to another image.
+                changes, _ = history.stacks(back=actions[0].kind == "undo")
+                entry = self.catalogue.named(changes[-1].image) if changes else entry
+            elif actions and request.result != folder.record(entry.image).prediction_digest:
+                raise BadFileError(
+                    f"{entry.image} has just been predicted again; look at it once more"
+                )
+            self._follow_verdicts()
+            self._mark_stale(entry, *self.catalogue.copies(entry))
+            outcome = self.edits.apply(entry.image, actions, history)
+            self._verdicts_stamp = stamp(folder.verdicts.path)
+            history.last_request, self._last_edit = request.id, time.monotonic()
+            described = self._describe(entry, request.tab) | asdict(outcome)
         tables = (f"{p}{t}.csv" for p in table_folders(folder.store) for t in folder.columns)
         if sum((stamp(folder.store.folder / name) or [0])[0] for name in tables) < SMALL_TABLES:
             self._update_tables(settle=False)
@@ -88,20 +102,20 @@ class Session:
             "revision": revision,
             "name": absolute(folder.store.folder).name,
             "running": self._running,
-            "problem": self._problem,
+            "problem": self._problem or catalogue.problem,
             "columns": catalogue.metadata_columns(folder),
             "commands": next_steps(folder, catalogue.models, catalogue.corrected_layers),
         }
 
-    def describe(self, entry: Entry) -> dict[str, Any]:
+    def describe(self, entry: Entry, tab: str = "") -> dict[str, Any]:
         """Labels that were changed in another program are measured first."""
         if entry.has_result and not self.edits.is_up_to_date(self.folder.record(entry.image)):
             with self.folder.locked():
-                self._mark_stale(entry.image)
+                self._mark_stale(entry)
                 self.edits.updated(entry.image)
-        return self._describe(entry)
+        return self._describe(entry, tab)
 
-    def _describe(self, entry: Entry) -> dict[str, Any]:
+    def _describe(self, entry: Entry, tab: str) -> dict[str, Any]:
         folder, catalogue = self.folder, self.catalogue
         listed = catalogue.table.row(entry.image)
         if not entry.has_result:
@@ -109,7 +123,12 @@ class Session:
         record, editor = folder.record(entry.image), folder.task.editor
         batch, size, mosaic = folder.batch, record.size, bool(record.mosaic)
         tables = plain_rows(image_rows(batch, record, scale_of(batch, listed)))
-        row, (undo, redo) = tables["images"][0], self.edits.steps(record)
+        row, history = tables["images"][0], self.edits.history(tab)
+        views, copies = editor.views_of(record.layers), catalogue.copies(entry)
+        notes = [NO_CORRECTION] * folder.verdicts.lacks_correction(record)
+        if copies:
+            names = ", ".join(copy.image for copy in copies[:3]) + ", …" * (len(copies) > 3)
+            notes.append(f"This is the same picture as {names}. A verdict on one holds for all.")
         measurements = batch.asked
         figures = {name for m in measurements for name in m.columns.get("images", ())}
         figures |= {unit.column for m in measurements for unit in m.real_units.values()}
@@ -127,14 +146,18 @@ class Session:
                 "side": TILE,
                 "top": coarsest_step(size),
             },
-            "views": [_view(view, mosaic) for view in editor.views_of(record.layers)],
+            "views": [_view(view, mosaic) for view in views],
+            "shades": json_digest([self.labels.shades(record, view) for view in views]),
             "markers": [*editor.markers(tables)][:MAX_MARKERS],
+            "marker_legend": editor.marker_legend,
+            "notes": notes,
             "mosaic": mosaic,
             "scalable": not mosaic and any(m.real_units for m in measurements),
-            "undo": undo,
-            "redo": redo,
+            "undo": len(history.done),
+            "redo": len(history.undone),
             "figures": [(k, row.get(k)) for k in folder.columns["images"] if k in figures],
             "flags": row.get("flags", []),
+            "free_flags": self.edits.free_flags(record, row.get("flags", [])),
             "scale_source": row["scale_source"],
             "mm_per_pixel": folder.verdicts.mm_per_pixel(entry.digests),
             "model": row["model"],
@@ -175,10 +198,19 @@ class Session:
         record = self.folder.store.get(STALE)
         return record.data["images"] if record else []
 
-    def _mark_stale(self, image: str) -> None:
+    def _mark_stale(self, *entries: Entry) -> None:
         """Before the change, so that the next server finishes the tables if this one is killed."""
-        if image not in (stale := self._stale()):
-            self._set_stale([*stale, image])
+        stale = self._stale()
+        if new := sorted({entry.image for entry in entries} - set(stale)):
+            self._set_stale([*stale, *new])
+
+    def _follow_verdicts(self) -> None:
+        """A person may have changed review.csv in a spreadsheet."""
+        verdicts = self.folder.verdicts
+        if stamp(verdicts.path) != self._verdicts_stamp and not self._running:
+            verdicts.save_typed_rows()
+            self._verdicts_stamp = stamp(verdicts.path)
+            self._mark_stale(*self.catalogue.with_new_verdicts(self.folder))
 
     def _set_stale(self, images: list[str]) -> None:
         with self.folder.store.write(STALE) as draft:
@@ -186,6 +218,6 @@ class Session:
 
 
 def _view(view: View, read_only: bool) -> dict[str, Any]:
-    shown = ("name", "title", "key", "gesture", "hint", "colour")
+    shown = ("name", "title", "key", "gesture", "hint", "colour", "clicks")
     tools = [] if read_only else [{k: getattr(tool, k) for k in shown} for tool in view.tools]
     return {"name": view.name, "legend": view.legend, "marked": view.marked, "tools": tools}

@@ -18,6 +18,7 @@ from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import json_digest, partial_path, put_in_place, stamp, sync
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
+from plantseg.store.remarks import REMARK_COLUMNS, Remarks
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,11 @@ ACCEPTED, CORRECTED, REJECTED = VERDICTS = ("accepted", "corrected", "rejected")
 CONTENT, RESULT = "image_digest", "result_digest"
 LAYERS = "layers_digest"  # of each optional layer that the person was shown
 COLUMNS = ("image", VERDICT, "mm_per_pixel", "model", "reviewed_at", CONTENT, RESULT, LAYERS)
+FINEST, COARSEST = 1e-5, 1e5  # millimetres to a pixel, from a microscope to a satellite
+NO_CORRECTION = (
+    "review.csv calls it corrected, but its labels are the model's own, so it is still to be "
+    "reviewed. If they are right, accept it."
+)
 
 
 class Verdicts:
@@ -55,6 +61,11 @@ class Verdicts:
             self._write()
         for row in filter(_is_typed, (row for own in self._rows.values() for row in own)):
             log.warning("%s names %r, which has no result here.", self.path, row["image"])
+        for row in (row for own in self._rows.values() for row in own):
+            is_corrected = row[VERDICT].casefold() == CORRECTED
+            record = ImageRecord.load(self._store, row["image"]) if is_corrected else None
+            if record and self.lacks_correction(record.inspected(self._store)):
+                log.warning("%s: %s", row["image"], NO_CORRECTION)
 
     def __contains__(self, digests: Sequence[str]) -> bool:
         """Whether an image with any of these digests has a row, which may have lapsed."""
@@ -83,6 +94,11 @@ class Verdicts:
         given = self._given(record.source.digests, result_digest(record))
         return ACCEPTED in given and REJECTED not in given
 
+    def lacks_correction(self, record: ImageRecord) -> bool:
+        """Whether someone typed `corrected` for labels that nobody has changed."""
+        given = self._given(record.source.digests, result_digest(record))
+        return given == {CORRECTED} and not record.edited
+
     def has_seen(self, record: ImageRecord, layer: str) -> bool:
         """Whether this optional layer was there, as it is now, when the image was accepted."""
         rows = [x for x in self._of(record.source.digests) if x[VERDICT].casefold() == ACCEPTED]
@@ -93,12 +109,23 @@ class Verdicts:
         """The scale that a person measured on the image. It outlives any verdict."""
         return next(filter(None, (row["mm_per_pixel"] for row in self._of(digests))), None)
 
+    def remarks(self, record: ImageRecord) -> Remarks:
+        found = (Remarks.of(row, record.model.hash) for row in self._of(record.source.digests))
+        return next(filter(None, found), Remarks())
+
+    def set_remarks(self, record: ImageRecord, remarks: Remarks) -> None:
+        """The caller holds the folder's lock."""
+        self._row(record)
+        for row in self._of(record.source.digests):
+            row |= remarks.cells(record.model.hash)
+        self._write()
+
     def set_verdict(self, record: ImageRecord, verdict: str) -> None:
         """On the label files as they are now. The caller holds the folder's lock."""
         record = record.inspected(self._store)
         row, result = self._row(record), result_digest(record)
         for twin in self._of(record.source.digests):  # a copy of the image under another name
-            if twin[RESULT] == result:
+            if _is_about(twin, result):
                 twin[VERDICT] = verdict
         row |= {VERDICT: verdict, RESULT: result, "model": record.model.name}
         row[LAYERS] = " ".join(
@@ -120,7 +147,7 @@ class Verdicts:
             return False
         result = result_digest(record.inspected(self._store))
         for other in self._of(record.source.digests):
-            if row[VERDICT] and other[RESULT] == result:
+            if row[VERDICT] and _is_about(other, result):
                 other[VERDICT] = row[VERDICT]
             other["mm_per_pixel"] = row["mm_per_pixel"] or other["mm_per_pixel"]
         if not row[CONTENT]:
@@ -135,14 +162,14 @@ class Verdicts:
         return [row for content in dict.fromkeys(digests) for row in self._rows.get(content, ())]
 
     def _given(self, digests: Sequence[str], result: str) -> set[str]:
-        return {row[VERDICT].casefold() for row in self._of(digests) if row[RESULT] == result}
+        return {row[VERDICT].casefold() for row in self._of(digests) if _is_about(row, result)}
 
     def _row(self, record: ImageRecord) -> Row:
         """The image's row, which is added if it has none."""
         self.refresh()
         image, rows = record.image, self._of(record.source.digests)
         own = [row for row in rows if row["image"] in (image, f"./{image}")]
-        own += [row for row in rows if row[RESULT] == result_digest(record)]  # before a rename
+        own += [row for row in rows if _is_about(row, result_digest(record))]  # before a rename
         if not own:
             own = [dict.fromkeys(COLUMNS, "") | {CONTENT: record.source.digest}]
             self._rows.setdefault(record.source.digest, []).extend(own)
@@ -153,6 +180,8 @@ class Verdicts:
     def _write(self) -> None:
         rows = [row for own in self._rows.values() for row in own]
         columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
+        if not any(row.get(name) for row in rows for name in REMARK_COLUMNS):
+            columns = [name for name in columns if name not in REMARK_COLUMNS]
         said = [VERDICT, "mm_per_pixel", *columns[len(COLUMNS) :]]
         rows = [row for row in rows if not row[CONTENT] or any(map(row.get, said))]
         self._stamp = []  # should the write fail, the file is read again
@@ -163,14 +192,26 @@ class Verdicts:
 
 
 def result_digest(record: ImageRecord) -> str:
-    """A digest of an image's model and of its labels, as they were last seen."""
+    """A digest of an image's model and of its labels, as they were last seen.
+
+    Where no labels are saved, a digest of the options that made the counts follows a hyphen.
+    """
     labels = {
         layer: written.edit or written.digest
         for layer, written in record.label_files.items()
         # Asking for an optional layer does not undo a verdict on the others.
         if written.edit or layer not in record.optional
     }
-    return json_digest([record.model.hash, labels])
+    digest = json_digest([record.model.hash, labels])
+    return digest if record.layers else f"{digest}-{json_digest([record.key, record.classes])[:8]}"
+
+
+def _is_about(row: Row, result: str) -> bool:
+    """Accepted counts are kept under other options, whereas rejected ones are made again."""
+    digest, _, options = row[RESULT].partition("-")
+    if options and row[VERDICT].casefold() != ACCEPTED:
+        return bool(row[RESULT] == result)
+    return bool(digest == result.partition("-")[0])
 
 
 def _is_typed(row: Row) -> bool:
@@ -182,7 +223,8 @@ def _is_typed(row: Row) -> bool:
 
 def _read(path: Path) -> dict[str, list[Row]]:
     content = read_bytes(path)
-    own_headers = tuple(f"{','.join(names)}\n".encode() for names in (COLUMNS, COLUMNS[:-1]))
+    layouts = COLUMNS, COLUMNS[:-1], (*COLUMNS, *REMARK_COLUMNS)
+    own_headers = tuple(f"{','.join(names)}\n".encode() for names in layouts)
     if content.startswith(own_headers):  # a file's name may be in any bytes
         text = content.decode(errors="surrogateescape")
     else:  # as a spreadsheet saved it
@@ -198,14 +240,20 @@ def _read(path: Path) -> dict[str, list[Row]]:
         if row[VERDICT].casefold() not in ("", *VERDICTS):
             choices = ", ".join(VERDICTS)
             raise UsageError(f"the verdict in line {number} of {path} must be {choices} or empty")
+        try:
+            Remarks.of(row, "")
+        except ValueError:
+            raise UsageError(f"line {number} of {path} must give each pixel as 120x45") from None
         rows[row[CONTENT]].append(row)
     return dict(rows)
 
 
 def _scale(text: str, place: str) -> float | None:
     try:
-        if not text or 0 < float(text.replace(",", ".")) < float("inf"):
+        if not text or FINEST <= float(text.replace(",", ".")) <= COARSEST:
             return float(text.replace(",", ".")) if text else None
     except ValueError:
         pass
-    raise UsageError(f"mm_per_pixel in {place} must be a number above 0, or empty")
+    raise UsageError(
+        f"mm_per_pixel in {place} must be a number from {FINEST:g} to {COARSEST:g}, or empty"
+    )

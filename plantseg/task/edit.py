@@ -1,13 +1,22 @@
 """How `review` shows and corrects a task's labels."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, NamedTuple
 
 import numpy as np
 
-from plantseg.imaging.gestures import Gesture
 from plantseg.task.types import Arrays, R, Tables
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a tool may look at beside the labels. Each part is read only if it is called for."""
+
+    pixels: Callable[[], np.ndarray]  # (H, W, 3) uint8 RGB
+    prediction: Callable[[], Arrays | None]  # as the task's `Classifier` stored it
+    tables: Callable[[], Tables]
+    whole: dict[tuple[int, int], bool]  # as in `Predicted`; a tool may change it in place
 
 
 @dataclass(frozen=True)
@@ -18,10 +27,13 @@ class Tool:
     title: str
     key: str
     gesture: Literal["click", "pair", "line", "brush", "loop"]  # a pair is two clicks
-    apply: Callable[[Arrays, Gesture], None]  # changes the layers in place, or raises `EditError`
+    # Given the layers and a `Gesture`, it changes them in place, or raises `EditError`.
+    apply: Callable[..., str | None]  # it may return a word for the person
     hint: str
     colour: Sequence[int] | None = None  # of a stroke or loop as it is drawn; None erases
     needs: str | None = None  # a layer
+    looks: bool = False  # whether `apply` is also given a `Scene`
+    clicks: bool = False  # whether a click will do in place of its loop
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class View:
     palette: Sequence[Sequence[int]]  # RGBA
     legend: Mapping[str, Sequence[int]]
     marked: bool = False  # whether the editor's markers show
+    shaded: tuple[str, int] | None = None  # a layer that is painted by its ids, modulo a number
 
 
 class Marker(NamedTuple):
@@ -51,6 +64,8 @@ class Editor(Generic[R]):
     views: Sequence[View]
     result: Callable[[Arrays], R]
     markers: Callable[[Tables], Iterable[Marker]] = lambda _: ()  # they need no label files
+    marker_legend: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    flags: Collection[str] = ()  # those of the model's that a person may set or clear
 
     def views_of(self, layers: Collection[str]) -> list[View]:
         """The views and tools that these layers allow."""

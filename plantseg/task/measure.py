@@ -1,7 +1,7 @@
 """How a task turns a result into rows of tables."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple
@@ -56,6 +56,13 @@ class Predicted:
     table: Callable[[str, Sequence[str]], Columns]  # given a table's name, and some of its columns
     edited: Collection[str] = ()  # the layers that a person has corrected
     accepted: bool = False  # whether they have accepted the labels, which lifts the model's doubts
+    flags: Mapping[str, bool] = field(default_factory=dict)  # those that they set, or cleared
+    whole: Mapping[tuple[int, int], bool] = field(default_factory=dict)  # of the leaf at x and y
+
+
+def overruled(flags: Iterable[str], said: Mapping[str, bool]) -> list[str]:
+    """The flags, with those that a person set and without those that they cleared."""
+    return [flag for flag, is_set in {**dict.fromkeys(flags, True), **said}.items() if is_set]
 
 
 @dataclass(frozen=True)

@@ -138,3 +138,12 @@ def test_a_tool_changes_the_leaves_and_never_the_mask(tool, points, row):
     next(t for t in LEAF_VIEW.tools if t.name == tool).apply(layers, Gesture(np.int32(points)))
     assert "".join(map(str, ids[2])) == row
     assert np.array_equal(layers["masks"], mask)
+
+
+def test_a_holed_leaf_that_is_drawn_again_leaves_nothing_behind():
+    ids = np.pad(np.ones((30, 30), np.uint16), 5)
+    mask = ids.astype(np.uint8)
+    mask[15:22, 15:22] = 0
+    loop = Gesture(np.int32([(0, 0), (33, 0), (33, 39), (0, 39)]))
+    LEAF_VIEW.tools[0].apply({"masks": mask, "leaf_instances": ids}, loop)
+    assert np.unique(ids).tolist() == [0, 2]

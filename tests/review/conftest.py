@@ -78,10 +78,11 @@ class Client:
     def path(self, name):
         return next(f"images/{row[0]}" for row in self.get("images").json if row[1] == name)
 
-    def act(self, name, *actions, result=None):
+    def act(self, name, *actions, result=None, **others):
         path = self.path(name)
         result = result or self.get(path).json["result"]
-        return self.http.post(f"/token/api/{path}", json={"result": result, "actions": actions})
+        body = {"result": result, "actions": actions, **others}
+        return self.http.post(f"/token/api/{path}", json=body)
 
     def edit(self, name, view, tool, *points, width=1):
         edit = {"kind": "edit", "view": view, "tool": tool, "points": points, "width": width}

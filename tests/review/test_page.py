@@ -128,6 +128,8 @@ def test_the_gallery_is_sorted_and_filtered_and_verdicts_take_one_key(batch, vis
     page.fill("[name=search]", "A.P")
     tab.cards("a.png")
     page.reload()
+    tab.cards("a.png")
+    page.goto(page.url.partition("?")[0])
 
     tab.open("c.png").press("a").shows("b.png")
     assert tab.figure("species").startswith("<img src=x>")
@@ -179,8 +181,11 @@ def test_two_clicks_and_a_length_set_one_images_scale(batch, visit):
     batch("herbarium", mm_per_pixel=1)
     tab = visit().open("a.png").click("l", (10, 60), (110, 60))
     tab.page.wait_for_selector("#scale-dialog[open]")
-    tab.page.keyboard.type("20\n")
+    tab.page.keyboard.type("1,000\n")  # which has two readings, so the dialog stays
+    tab.page.fill("[name=distance]", "0,2 m")
+    tab.page.keyboard.press("Enter")
     tab.page.wait_for_selector("dd:text-is('Set here')")
+    assert float(tab.figure("One pixel").removesuffix(" mm")) == pytest.approx(2, rel=0.01)
     batch("herbarium", mm_per_pixel=1, tta=True, overwrite=True)
     areas = [(float(row["area_cm2"]), row["scale_source"]) for row in by_image().values()]
     assert areas[:2] == [(pytest.approx(68, rel=0.01), "review"), (17, "mm-per-pixel")]
@@ -208,7 +213,7 @@ def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch,
         return [(row["class"], int(row["area_px"]), n) for row, n in zip(own, counts, strict=True)]
 
     tab.click("s", (95, 75))
-    assert plants() == [("crop", 1200, 2), ("crop", 600, 1), ("crop", 100, 0)]
+    assert plants() == [("crop", 1200, 2), ("crop", 600, 1), ("crop", 100, None)]
     tab.click("x", (95, 75))
     assert (plants(), tab.figure("Crops")) == ([("crop", 1200, 2), ("crop", 600, 1)], "2")
     tab.click("m", (20, 20), (80, 20))
@@ -217,7 +222,7 @@ def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch,
     assert [leaves for _, _, leaves in plants()] == [2, 1, 1]
     tab.press("z").drag("w", (10, 60), (19, 60), (19, 69), (10, 69))
     tab.drag("f", (40, 60), (59, 60), (59, 69), (40, 69))
-    assert plants()[2:] == [("weed", 100, None), ("crop", 200, 0)]
+    assert plants()[2:] == [("weed", 100, None), ("crop", 200, None)]
     tab.drag("b", (15, 65), (15, 90))
     assert (pixels("out/semantics/a.png")[65:91, 15] == 2).all()
     tab.drag("e", (5, 85), (25, 85))
@@ -266,3 +271,42 @@ def test_zooming_into_a_large_sheet_fetches_its_own_pixels(batch, visit):
     with tab.page.expect_response("**/overlay/mask/1/0/0?*") as tile:
         tab.page.mouse.wheel(0, -1200)
     assert tile.value.ok
+
+
+def test_a_scanner_a_double_click_a_reload_and_a_lost_connection(batch, visit):
+    batch("phenobench", metadata="plants.csv")
+    tab = visit()
+    page = tab.page
+    tab.cards("a.png", "b.png", "c.png")
+    page.keyboard.type("/hirta\n")
+    tab.shows("c.png").press("2")
+    page.reload()
+    tab.shows("c.png")
+    assert page.inner_text("#views [aria-pressed=true]").startswith("Leaves")
+    assert page.inner_text("#position") == "1 of 1"
+    tab.press("x").page.mouse.dblclick(*tab.place(29, 20))  # within reach of the next leaf
+    assert (tab.saved().figure("Leaves"), by_image()["c.png"]["leaves"]) == ("2", "2")
+    tab.press("b").page.focus("#brush-width")
+    tab.press("ArrowLeft")
+    assert page.input_value("#brush-width") == "27"
+    tab.press("g").page.fill("[name=search]", "")
+    tab.cards("a.png", "b.png", "c.png")
+    assert page.inner_text("#matches") == "3 images"
+
+    tab.open("a.png").page.dblclick("#reject", delay=150)
+    tab.shows("b.png").saved()
+    assert [row["verdict"] for row in by_image().values()] == ["rejected", "", "corrected"]
+    tab.press("z").shows("a.png")
+    page.select_option("#badges select", "dark")
+    page.click("[aria-label='Clear Dark']", trial=True)
+    page.route("**/api/**", lambda route: route.abort())
+    page.keyboard.press("a")
+    page.wait_for_selector("#saved:has-text('once the server answers')")
+    page.wait_for_selector("#failure:visible")
+    page.unroute("**/api/**")
+    page.wait_for_selector("#accept:enabled")
+    assert (by_image()["a.png"]["verdict"], by_image()["a.png"]["flags"]) == ("accepted", "dark")
+
+    page.set_viewport_size({"width": 700, "height": 640})
+    cut_off = "all => all.filter(x => x.scrollWidth > x.clientWidth).map(x => x.id)"
+    assert page.eval_on_selector_all("#top, footer, #hint, #side, #toolbox", cut_off) == []

@@ -110,7 +110,9 @@ def test_two_servers_and_an_image_editor_build_on_each_other(batch, connect):
     assert by_image()["a.png"]["plant_pixels"] == "1610"
     correct("out/a.png")
     shown = one.get(one.path("a.png")).json
-    assert (dict(shown["figures"])["plant_pixels"], shown["undo"]) == (100, 0)
+    assert dict(shown["figures"])["plant_pixels"] == 100
+    other.act("a.png", {"kind": "undo"})
+    assert by_image()["a.png"]["plant_pixels"] == "100"
 
 
 def test_nothing_is_done_to_a_result_that_the_person_has_not_seen(batch, connect):

@@ -14,6 +14,7 @@ from plantseg.herbarium.leaves import COMPOUND, SIMPLE, Leaves
 from plantseg.herbarium.task import TASK
 from plantseg.inference.predictor import Predictor
 from plantseg.scale.measurements import RULER
+from plantseg.store.remarks import Remarks
 from plantseg.task.measure import Measurement
 
 STRIPES = np.repeat([[1, 2, 3, 4]], 100, 0).repeat(30, 1).astype(np.uint16)
@@ -118,3 +119,70 @@ def test_a_deleted_fruit_ends_fruiting_and_the_flower_keeps_its_score(predict, c
     row = by_image()["a.png"]
     assert (row["flowering"], row["fruiting"], row["fruit_probability"]) == ("true", "false", "")
     assert (of_a("organs"), of_a("leaves")) == (before[:1], leaves)
+
+
+def test_a_leaf_goes_with_its_mask_and_comes_back_with_an_undo(predict, connect):
+    predict("herbarium", sheet(), leaves=True)
+    before, client = of_a("leaves"), connect()
+    client.edit("a.png", "mask", "clear", (0, 0), (27, 0), (27, 99), (0, 99))
+    without = of_a("leaves")
+    assert [row["leaf_id"] for row in without] == ["2", "3", "4"]
+    client.edit("a.png", "leaves", "delete", (40, 5))
+    client.act("a.png", {"kind": "undo"})
+    assert of_a("leaves") == without
+    client.act("a.png", {"kind": "undo"})
+    assert of_a("leaves") == before
+
+
+def test_a_leaf_that_a_person_calls_torn_stays_so_when_it_is_found_again(predict, connect):
+    predict("herbarium", sheet(), leaves=True)
+    before, client = of_a("leaves"), connect()
+    shown = client.edit("a.png", "leaves", "switch", (5, 5)).json
+    assert [marker[2] for marker in shown["markers"]] == list("✗✓✓✗")
+    assert (by_image()["a.png"]["whole_leaves"], of_a("leaves")[1:]) == ("2", before[1:])
+    for options in ({}, {"tta": True, "overwrite": True}):
+        predict("herbarium", sheet(), leaves=True, **options)
+        assert by_image()["a.png"]["whole_leaves"] == "2"
+    client.act("a.png", {"kind": "undo"})
+    assert of_a("leaves") == before
+
+
+def flag(name, is_set):
+    return {"kind": "flag", "flag": name, "is_set": is_set}
+
+
+@pytest.mark.parametrize("foliage", [SIMPLE, COMPOUND])
+def test_a_flag_that_is_set_or_cleared_takes_its_figures_along(predict, connect, foliage):
+    predict("herbarium", sheet(foliage), leaves=True, ruler=False)
+    before, client, is_set = by_image()["a.png"], connect(), foliage == SIMPLE
+    client.act("a.png", flag("compound_leaves", is_set), flag("dark", True))
+    expected = ("compound_leaves;dark", "") if is_set else ("dark", "4")
+    for _ in "12":
+        assert (by_image()["a.png"]["flags"], by_image()["a.png"]["leaves_estimated"]) == expected
+        plantseg.predict("in", "out")
+    client.act("a.png", {"kind": "undo"}, {"kind": "undo"})
+    assert by_image()["a.png"] == before
+
+
+def test_a_field_is_flagged_by_hand_but_the_scales_flags_are_not(batch, connect):
+    batch("phenobench")
+    client = connect()
+    client.act("b.png", flag("closed_canopy", True), flag("blurred", False))
+    assert client.act("b.png", flag("cover_only", True)).json["notices"]
+    batch("phenobench", tta=True, overwrite=True)
+    assert (by_image()["b.png"]["flags"], by_image()["b.png"]["crops"]) == ("closed_canopy", "")
+
+
+def test_a_cleared_flag_returns_with_another_model():
+    cells = Remarks({"dark": True, "closed_canopy": False}, {(3, 4): False}).cells("a" * 64)
+    assert Remarks.of(cells, "a" * 64).flags == {"dark": True, "closed_canopy": False}
+    assert Remarks.of(cells, "b" * 64) == Remarks({"dark": True}, {(3, 4): False})
+
+
+def test_deleting_a_weed_in_coarse_imagery_lowers_the_cover_a_little(batch, connect, monkeypatch):
+    fractions = np.full(STRIPES.shape, 0.1, np.float32)
+    monkeypatch.setattr("plantseg.field.measure.plants.cover_fractions", lambda *_: fractions)
+    batch("phenobench", mm_per_pixel=5)
+    connect().edit("a.png", "plants", "delete", (95, 75))
+    a, b, _ = (float(row["plant_cover"]) for row in by_image().values())
+    assert (a, b) == pytest.approx((0.1 * 18 / 19, 0.1))

@@ -1,6 +1,6 @@
 """How `review` shows plants and leaves, and the tools that it offers for each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from plantseg.field.editing import tools as editing
 from plantseg.field.editing.tools import LEAVES, NOUNS, PLANTS, SEMANTICS
 from plantseg.field.labels.drawing import LEGEND
+from plantseg.field.measure.quality import CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES
 from plantseg.field.result import CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.reports.leaf_shades import LEAF_LEGEND, LEAF_PALETTE, WHITE, shade_leaves
+from plantseg.reports.leaf_shades import SHADES as LEAF_SHADES
 from plantseg.reports.overlays import inner_edges
 from plantseg.task.edit import Editor, Marker, Tool, View
 from plantseg.task.types import Arrays, Tables
@@ -42,8 +44,8 @@ def paint_leaves(layers: Arrays) -> np.ndarray:
 def leaf_counts(tables: Tables) -> Iterator[Marker]:
     for plant in tables.get("plants", ()):
         if plant["class"] == "crop":
-            above = max(plant["y"] - plant["diameter_px"] / 2, 0)  # the centre has the small leaves
-            yield Marker(plant["x"], above, str(plant["leaf_count"] or 0), LEGEND["crop"])
+            count = "?" if plant["leaf_count"] is None else str(plant["leaf_count"])
+            yield Marker(plant["x"], plant["y"], count, LEGEND["crop"])
 
 
 def _tools(level: str, *own: Tool) -> list[Tool]:
@@ -63,29 +65,53 @@ def _tools(level: str, *own: Tool) -> list[Tool]:
     ]
 
 
-def _add_plant(name: str, key: str, kind: int) -> Tool:
-    hint, add = f"Draw round a {name} that was missed.", partial(editing.add_plant, kind)
-    return Tool(f"add-{name}", f"Add {name}", key, "loop", add, hint, LEGEND[name])
+def _add(name: str, key: str, add: Callable[..., str | None], colour: Sequence[int]) -> Tool:
+    hint = f"Click a {name} that was missed, or draw round it."
+    return Tool(
+        f"add-{name}", f"Add {name}", key, "loop", add, hint, colour, looks=True, clicks=True
+    )
 
 
 PLANT_TOOLS = _tools(
     PLANTS,
     Tool(
-        "switch", "Crop or weed", "S", "click", editing.switch_class, "Click a plant to switch it."
+        "switch",
+        "Crop or weed",
+        "S",
+        "click",
+        editing.switch_class,
+        "Click a plant to switch it.",
+        looks=True,
     ),
-    _add_plant("crop", "F", CROP),
-    _add_plant("weed", "W", WEED),
+    _add("crop", "F", partial(editing.add_plant, CROP), LEGEND["crop"]),
+    _add("weed", "W", partial(editing.add_plant, WEED), LEGEND["weed"]),
 )
-LEAF_TOOLS = _tools(
-    LEAVES,
-    Tool("add-leaf", "Add leaf", "F", "loop", editing.add_leaf, "Draw round a missed leaf.", WHITE),
-)
+LEAF_TOOLS = _tools(LEAVES, _add("leaf", "F", editing.add_leaf, WHITE))
 PLANT_LEGEND = {name: LEGEND[name] for name in ("crop", "weed")}
 EDITOR = Editor[PanopticResult](
     views=[
-        View("plants", SEMANTICS, PLANT_TOOLS, paint_plants, PLANT_PALETTE, PLANT_LEGEND),
-        View("leaves", LEAVES, LEAF_TOOLS, paint_leaves, LEAF_PALETTE, LEAF_LEGEND, marked=True),
+        View(
+            "plants",
+            SEMANTICS,
+            PLANT_TOOLS,
+            paint_plants,
+            PLANT_PALETTE,
+            PLANT_LEGEND,
+            shaded=(PLANTS, SHADES),
+        ),
+        View(
+            "leaves",
+            LEAVES,
+            LEAF_TOOLS,
+            paint_leaves,
+            LEAF_PALETTE,
+            LEAF_LEGEND,
+            marked=True,
+            shaded=(LEAVES, len(LEAF_SHADES)),
+        ),
     ],
     result=PanopticResult.from_arrays,
     markers=leaf_counts,
+    marker_legend={"a crop, with its number of leaves": LEGEND["crop"]},
+    flags=(CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES),
 )

@@ -16,6 +16,7 @@ from plantseg.field.result import (
     WHOLE_CLASS,
     PanopticResult,
 )
+from plantseg.imaging.foliage import foliage_by_colour
 from plantseg.instances.contingency import ContingencyTable
 
 POINT_REACH = (5, 16)  # pixels; a point at a rosette's heart may lie on soil
@@ -126,10 +127,8 @@ def _within_one_class(plants: np.ndarray, semantics: np.ndarray) -> np.ndarray:
 
 
 def _by_colour(pixels: np.ndarray) -> PanopticResult:
-    """Foliage by excess green and Otsu's threshold (Woebbecke et al. 1995), all called weed."""
-    green = cv2.transform(cv2.GaussianBlur(pixels, (3, 3), 0), np.array([[-1.0, 2, -1]]))
-    threshold = max(cv2.threshold(green, 0, 1, cv2.THRESH_OTSU)[0], 15)
-    return PanopticResult(np.where(green > threshold, WEED, SOIL).astype(np.uint8))
+    """All foliage is called weed."""
+    return PanopticResult(np.where(foliage_by_colour(pixels), WEED, SOIL).astype(np.uint8))
 
 
 def _window(x: float, y: float, across: float, down: float) -> tuple[slice, slice]:

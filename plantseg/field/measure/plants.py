@@ -39,6 +39,7 @@ from plantseg.task.measure import (
     MosaicOutputs,
     Predicted,
     RealUnit,
+    overruled,
 )
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
@@ -105,15 +106,20 @@ def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str
     if result.cover_fraction is None and resolution is Resolution.TOO_COARSE:
         fractions = cover_fractions(image.pixels, image.opaque)
         result = replace(result, cover_fraction=corrected(fractions, result))
-    elif result.cover_fraction is None and resolution and not _is_edited(result):
-        result = replace(result, cover_fraction=cover_fractions(image.pixels, image.opaque))
+    elif result.cover_fraction is None and resolution:
+        fractions = cover_fractions(image.pixels, image.opaque) * _share_kept(result)
+        result = replace(result, cover_fraction=fractions)
     measures = Measures(result.size, tables, resolution=resolution)
     measures.add(result, visible)
     return plain_rows(measures.tables())
 
 
-def _is_edited(result: PanopticResult) -> bool:
-    return bool(result.predicted and result.predicted.edited)
+def _share_kept(result: PanopticResult) -> float:
+    """Of the area of the model's plants. Fractions of pixels already count those that it missed."""
+    if not (result.predicted and result.predicted.edited) or result.plants is None:
+        return 1
+    found = result.predicted.table("plants", ["area_px"]).column("area_px").filled(0).sum()
+    return min(np.count_nonzero(result.plants) / float(found), 1) if found else 1
 
 
 def _add_scores(result: PanopticResult, plants: Columns, leaves: Columns) -> None:
@@ -157,7 +163,7 @@ def _judge(summary: Row, plants: Columns, leaves: Columns, has_classes: bool, pi
 def _add_doubt(
     result: PanopticResult, summary: Row, plants: Columns, leaves: Columns, pixels: int
 ) -> None:
-    """An edit lifts none of the model's flags. Only a person's acceptance does."""
+    """An edit lifts none of the model's flags. A person does, by name or by accepting them all."""
     predicted = result.predicted
     if predicted is None:
         _add_scores(result, plants, leaves)
@@ -171,6 +177,10 @@ def _add_doubt(
         _judge(summary, plants, leaves, "crop_probability" in plants.names, pixels)
     if predicted.accepted:
         summary[FLAGS] = []
+    summary[FLAGS] = overruled(summary[FLAGS], predicted.flags)
+    if predicted.edited:  # a crop that a person made, and gave no leaves, has an unknown number
+        counts, is_theirs = plants.column("leaf_count"), np.ma.getmaskarray(plants.column("score"))
+        plants.set("leaf_count", np.ma.masked_where(is_theirs & (counts.filled(1) == 0), counts))
 
 
 def withhold(summary: Row, plants: Columns, of_plots: Mapping[int, Collection[str]] = {}) -> None:

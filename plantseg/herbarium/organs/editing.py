@@ -1,19 +1,25 @@
 """The tools that correct a sheet's leaves in `review`. What is taken off a leaf stays plant."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from plantseg.herbarium.labels import LEAF, LEAF_INSTANCES, MASKS
 from plantseg.imaging.gestures import EditError, Gesture
-from plantseg.instances.editing import new_id, split_along
-from plantseg.reports.leaf_shades import LEAF_LEGEND, LEAF_PALETTE, WHITE, shade_leaves
-from plantseg.task.edit import Tool, View
-from plantseg.task.types import Arrays
+from plantseg.instances.editing import new_id, split_along, with_slivers
+from plantseg.reports.leaf_shades import LEAF_LEGEND, LEAF_PALETTE, SHADES, WHITE, shade_leaves
+from plantseg.task.edit import Marker, Scene, Tool, View
+from plantseg.task.types import Arrays, Tables
 
 IDS = LEAF_INSTANCES.name
+WHOLE_LEGEND = {"whole": (0, 110, 200), "not whole": (190, 90, 0)}
 
 
 def add(layers: Arrays, gesture: Gesture) -> None:
-    _paint(layers, gesture.inside(layers[IDS].shape), new_id(layers[IDS]))
+    """A leaf that is drawn again leaves nothing behind, not even where the mask has holes."""
+    leaf = new_id(layers[IDS])
+    clear(layers, gesture)
+    _paint(layers, gesture.inside(layers[IDS].shape), leaf)
 
 
 def extend(layers: Arrays, gesture: Gesture) -> None:
@@ -40,7 +46,24 @@ def erase(layers: Arrays, gesture: Gesture) -> None:
 
 
 def clear(layers: Arrays, gesture: Gesture) -> None:
-    np.putmask(layers[IDS], gesture.inside(layers[IDS].shape), 0)
+    np.putmask(layers[IDS], with_slivers(layers[IDS], gesture.inside(layers[IDS].shape)), 0)
+
+
+def switch_whole(layers: Arrays, gesture: Gesture, scene: Scene) -> None:
+    ids, place = layers[IDS], gesture.hit(layers[IDS])
+    whole = {row["leaf_id"]: row["whole"] for row in scene.tables().get("leaves", ())}
+    if not place or (leaf := int(ids[place])) not in whole:
+        raise EditError("There is no leaf there; click on one.")
+    for x, y in list(scene.whole):
+        if leaf in ids[y : y + 1, x : x + 1]:
+            del scene.whole[x, y]
+    scene.whole[place[::-1]] = not whole[leaf]
+
+
+def whole_leaves(tables: Tables) -> Iterator[Marker]:
+    for leaf in tables.get("leaves", ()):
+        text, meaning = ("✓", "whole") if leaf["whole"] else ("✗", "not whole")
+        yield Marker(leaf["x"], leaf["y"], text, WHOLE_LEGEND[meaning])
 
 
 def _clicked(layers: Arrays, gesture: Gesture, index: int = 0) -> int:
@@ -61,6 +84,15 @@ LEAF_VIEW = View(
     IDS,
     (
         Tool("add-leaf", "Add leaf", "F", "loop", add, "Draw round a missed leaf.", WHITE),
+        Tool(
+            "switch",
+            "Whole or not",
+            "S",
+            "click",
+            switch_whole,
+            "Click a leaf to switch it.",
+            looks=True,
+        ),
         Tool("delete", "Delete", "X", "click", delete, "Click a leaf that is not one."),
         Tool("merge", "Merge", "M", "pair", merge, "Click two parts of one leaf."),
         Tool("split", "Split", "K", "line", split, "Draw a line across a leaf."),
@@ -68,7 +100,9 @@ LEAF_VIEW = View(
         Tool("erase", "Eraser", "E", "brush", erase, "Paint over what is not leaf."),
         Tool("clear", "Clear area", "C", "loop", clear, "Draw round what is not leaf."),
     ),
-    lambda layers: shade_leaves(layers[IDS], layers[MASKS.name]),
+    lambda layers: shade_leaves(layers[IDS] * (layers[MASKS.name] > 0), layers[MASKS.name]),
     LEAF_PALETTE,
     LEAF_LEGEND,
+    marked=True,
+    shaded=(IDS, len(SHADES)),
 )

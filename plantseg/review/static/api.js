@@ -1,10 +1,21 @@
 // Requests to the server. Addresses are relative, and so they carry the page's token.
 
-export const OFFLINE = "The server has stopped. Start plantseg review again, and open its address.";
+export class Offline extends Error {
+  message =
+    "The server does not answer, and the page keeps trying. " +
+    "If plantseg review has stopped, start it again and open its address.";
+}
+
+// Names this tab, for its own undo. It passes through a reload, but not to a duplicate of the tab.
+export const TAB = sessionStorage.tab ?? crypto.randomUUID();
+sessionStorage.removeItem("tab");
+addEventListener("pagehide", () => (sessionStorage.tab = TAB));
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export async function request(path, options) {
   const response = await fetch(`api/${path}`, options).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error(OFFLINE);
+    throw error.name === "AbortError" ? error : new Offline();
   });
   if (!response.ok) {
     const answer = await response.json().catch(() => ({ error: response.statusText }));

@@ -15,7 +15,8 @@ const SCALE_SOURCES = {
 };
 
 export function showFigures(image, onClearScale) {
-  const known = image.figures.filter(([, value]) => String(value ?? ""));
+  const outranked = image.mm_per_pixel ? ["px_per_cm", "mm_per_pixel"] : [];
+  const known = image.figures.filter(([name, value]) => String(value ?? "") && !outranked.includes(name));
   const names = new Set(known.map(([name]) => name));
   // A size in centimetres stands for the same one in pixels.
   const inCentimetres = (name) => ["_cm", "_cm2"].some((u) => names.has(name.replace(/_px$/, u)));
@@ -24,6 +25,7 @@ export function showFigures(image, onClearScale) {
   const about = [
     ["Size", `${count(image.tiles.width)} × ${count(image.tiles.height)} px`],
     ["Scale", source ? (SCALE_SOURCES[source] ?? words(source)) : "Unknown"],
+    ...(image.mm_per_pixel ? [["One pixel", `${+image.mm_per_pixel.toPrecision(4)} mm`]] : []),
     ["Model", image.model],
   ];
   byId("figures").replaceChildren(

@@ -1,5 +1,6 @@
 // The gallery's filters, whose choices come from the folder.
 
+import { recall } from "./address.js";
 import { get } from "./api.js";
 import { byId, count, element, press, words } from "./dom.js";
 
@@ -9,11 +10,15 @@ const TYPING_PAUSE = 150; // milliseconds
 
 export class Filters {
   #form = byId("filters");
-  #state = "";
+  #state = recall("state");
 
   constructor(onChange) {
     let timer;
-    const { column, value } = this.#form.elements;
+    const { search, flag, column, value, order } = this.#form.elements;
+    // These two menus get their other choices from the folder.
+    for (const menu of [flag, column]) menu.add(new Option("", recall(menu.name)));
+    for (const field of [search, value, order]) field.value = recall(field.name);
+    value.hidden = !column.value;
     this.#form.onsubmit = (event) => event.preventDefault();
     this.#form.oninput = () => {
       clearTimeout(timer);
@@ -42,6 +47,7 @@ export class Filters {
   }
 
   focusSearch() {
+    this.#form.elements.search.select();
     this.#form.elements.search.focus();
   }
 

@@ -1,7 +1,7 @@
 // The grid of thumbnails. Only the cards in view exist, so its size does not matter.
 
 import { get } from "./api.js";
-import { byId, chip, element, words } from "./dom.js";
+import { byId, chip, count, element, words } from "./dom.js";
 
 const LEAST_WIDTH = 196;
 const GAP = 14;
@@ -11,6 +11,7 @@ export class Gallery {
   images = [];
   #cards = new Map(); // by all that a card shows
   #request = 0;
+  #answered = 0;
 
   constructor() {
     byId("scroller").onscroll = () => this.draw();
@@ -20,12 +21,20 @@ export class Gallery {
   async load(filters) {
     const request = ++this.#request;
     const rows = await get("images", filters);
-    if (request !== this.#request) return;
-    this.images = rows.map(([number, name, state, confidence, flags, revision]) => {
+    const images = rows.map(([number, name, state, confidence, flags, revision]) => {
       return { number, name, state, confidence, flags, revision };
     });
-    byId("empty").hidden = rows.length > 0;
+    // An answer that has been overtaken is dropped only for one that has already arrived.
+    if (request > this.#answered) [this.images, this.#answered] = [images, request];
+    const { length } = this.images;
+    byId("matches").textContent = `${count(length)} image${length === 1 ? "" : "s"}`;
+    byId("empty").hidden = length > 0;
     this.draw();
+    return this.images;
+  }
+
+  turn(pages) {
+    byId("scroller").scrollBy(0, 0.9 * pages * byId("scroller").clientHeight);
   }
 
   scrollTo(index) {
@@ -72,7 +81,7 @@ export class Gallery {
   }
 }
 
-export function chips({ state, flags }) {
+function chips({ state, flags }) {
   const verdict = state === "unreviewed" ? [] : [chip(state, words(state))];
   return [...verdict, ...flags.map((flag) => chip("flag", words(flag)))];
 }
@@ -82,7 +91,7 @@ function makeCard(image) {
   const src = `api/images/${number}/thumbnail?v=${revision}`;
   const picture = element("img", { src, alt: "", onerror: () => (picture.hidden = true) });
   const caption = [
-    element("span", { className: "name" }, name.split("/").at(-1)),
+    element("span", { className: "name" }, element("bdi", {}, name)),
     element("span", { className: "confidence", title: "Confidence" }, confidence?.toFixed(2)),
   ];
   return element(

@@ -5,15 +5,15 @@ import { byId, element, kbd } from "./dom.js";
 const ZOOM_STEP = 1.6;
 const NAMES = { ArrowRight: "→", ArrowLeft: "←", Escape: "Esc", " ": "Space" };
 
-export function bindKeys(viewer, { onSearch, onFirst }) {
+export function bindKeys(viewer, { onSearch, onFirst, onPage }) {
   const { stage, toolbox, pointer } = viewer;
   const toGallery = () => (location.hash = "");
   const escape = () => pointer.cancel() || (toolbox.tool.gesture ? toolbox.choose() : toGallery());
   const help = () => byId("keys-dialog").showModal();
   // A key that is held down repeats only where that is harmless.
   const inViewer = [
-    { keys: ["A"], does: "Accept, and go on", run: () => viewer.judge("accepted"), id: "accept" },
-    { keys: ["R"], does: "Reject, and go on", run: () => viewer.judge("rejected"), id: "reject" },
+    { keys: ["A"], does: "Accept, and go on", run: () => viewer.judge("accepted"), id: "accept", once: true },
+    { keys: ["R"], does: "Reject, and go on", run: () => viewer.judge("rejected"), id: "reject", once: true },
     { keys: ["U"], does: "Take the verdict back", run: () => viewer.judge("") },
     { keys: ["→"], does: "Next image", run: () => viewer.step(1), id: "next", repeats: true },
     { keys: ["←"], does: "Previous image", run: () => viewer.step(-1), id: "previous", repeats: true },
@@ -33,6 +33,8 @@ export function bindKeys(viewer, { onSearch, onFirst }) {
   const inGallery = [
     { keys: ["Enter"], does: "In the gallery, open the first image", run: onFirst },
     { keys: ["/"], does: "In the gallery, search", run: onSearch },
+    { keys: ["PageDown"], run: () => onPage(1), repeats: true },
+    { keys: ["PageUp"], run: () => onPage(-1), repeats: true },
     { keys: ["?"], run: help },
   ];
   const ofToolbox = () => [
@@ -40,8 +42,8 @@ export function bindKeys(viewer, { onSearch, onFirst }) {
     ...[0, 1, 2].map((i) => ({ keys: [`${i + 1}`], run: () => toolbox.chooseView(i) })),
   ];
 
-  for (const { keys, does, run, id } of [...inViewer, ...inGallery]) {
-    if (id) byId(id).onclick = run;
+  for (const { keys, does, run, id, once } of [...inViewer, ...inGallery]) {
+    if (id) byId(id).onclick = ({ detail }) => (once && detail > 1) || run();
     if (does) byId("keys").append(element("dt", {}, does), element("dd", {}, ...keys.map(kbd)));
   }
   addEventListener("keydown", (event) => {
@@ -56,6 +58,8 @@ export function bindKeys(viewer, { onSearch, onFirst }) {
 
 function isForControl({ target, key }) {
   if (document.querySelector("dialog[open]")) return true;
+  if (key.startsWith("Page")) return target.matches("select");
+  if (key.startsWith("Arrow") && target.matches("input")) return true;
   return target.matches(key === "Enter" ? "a, button, select" : "select, input[type=search]");
 }
 

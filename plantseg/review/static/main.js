@@ -1,6 +1,7 @@
 // Starts the page. The address's hash is the number of the image on show, or empty for the gallery.
 
-import { get } from "./api.js";
+import { remember } from "./address.js";
+import { get, pause } from "./api.js";
 import { byId, icon } from "./dom.js";
 import { Filters } from "./filters.js";
 import { Gallery } from "./gallery.js";
@@ -13,6 +14,7 @@ const POLL = 1500; // milliseconds; a long list is fetched less often
 const gallery = new Gallery();
 const viewer = new Viewer(() => refresh());
 const filters = new Filters(async () => {
+  remember(filters.values);
   await gallery.load(filters.values);
   gallery.scrollTo(0);
 });
@@ -36,6 +38,7 @@ async function refresh() {
 }
 
 function route() {
+  remember(filters.values); // the browser's Back button brings an older address
   const index = gallery.images.findIndex(({ number }) => `#${number}` === location.hash);
   const wasViewing = !byId("viewer").hidden;
   byId("viewer").hidden = index < 0;
@@ -55,11 +58,18 @@ for (const control of document.querySelectorAll("[data-icon]")) {
 }
 bindKeys(viewer, {
   onSearch: () => filters.focusSearch(),
-  onFirst: () => (location.hash = gallery.images[0]?.number ?? ""),
+  // A barcode scanner presses Enter before the list has followed what it typed.
+  onFirst: async () => {
+    const [first] = await gallery.load(filters.values);
+    if (!first) return;
+    document.activeElement.blur();
+    location.hash = first.number;
+  },
+  onPage: (pages) => gallery.turn(pages),
 });
 addEventListener("hashchange", route);
 await refresh();
 for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, POLL + gallery.images.length / 20));
+  await pause(POLL + gallery.images.length / 20);
   if (!document.hidden) await refresh();
 }

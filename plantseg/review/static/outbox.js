@@ -1,16 +1,18 @@
 // Sends edits and verdicts in order. Those made while one is under way go together in the next.
 
-import { post } from "./api.js";
+import { Offline, TAB, pause, post } from "./api.js";
 
 const MAX_BATCH = 100;
+const RETRY = 700; // milliseconds
+const isStep = ({ action }) => action.kind === "undo" || action.kind === "redo";
 
 export class Outbox {
   #waiting = [];
   #sending = false;
 
   // `onAnswer(answer, items)` and `onError(error, items)` are called once for each request.
-  constructor({ onAnswer, onError, onBusy }) {
-    Object.assign(this, { onAnswer, onError, onBusy });
+  constructor({ onAnswer, onError, onBusy, onOffline }) {
+    Object.assign(this, { onAnswer, onError, onBusy, onOffline });
     addEventListener("beforeunload", (event) => this.busy && event.preventDefault());
     addEventListener("pagehide", () => {
       while (this.#waiting.length) this.#post(this.#take());
@@ -35,13 +37,26 @@ export class Outbox {
     this.onBusy((this.#sending = false));
   }
 
+  // An undo or a redo goes alone, since it may concern another image.
   #take() {
-    const other = this.#waiting.findIndex((item) => item.number !== this.#waiting[0].number);
-    return this.#waiting.splice(0, Math.min(other < 0 ? Infinity : other, MAX_BATCH));
+    const [first] = this.#waiting;
+    const other = this.#waiting.findIndex((item) => item.number !== first.number || isStep(item));
+    return this.#waiting.splice(0, Math.min(other < 0 ? Infinity : other || 1, MAX_BATCH));
   }
 
-  #post(items) {
+  // The server knows a request by its id, so one that did arrive is not applied twice.
+  async #post(items) {
     const [{ number, result }] = items;
-    return post(`images/${number}`, { result, actions: items.map((item) => item.action) });
+    const actions = items.map((item) => item.action);
+    const body = { result, actions, tab: TAB, id: crypto.randomUUID() };
+    for (;;) {
+      try {
+        return await post(`images/${number}`, body);
+      } catch (error) {
+        if (!(error instanceof Offline)) throw error;
+        this.onOffline();
+        await pause(RETRY);
+      }
+    }
   }
 }

@@ -7,12 +7,14 @@ const PINCH = 0.01; // browsers report a pinch as a small scroll with Ctrl held
 const LINE = 30; // pixels, where a wheel reports lines
 const CLICK = 14; // pixels on the screen: the width of the circle within which a click counts
 const LEAST_MOVE = 1.5; // pixels on the screen between the points of a gesture
+const DOUBLE_CLICK = 500; // milliseconds
 
 export class Pointer {
   #sketch = null;
   #dragging = null; // where the pointer last was, while it moves the image
   #spaceHeld = false;
   #place = null;
+  #last = {}; // the previous press
 
   constructor(stage, toolbox, onGesture) {
     Object.assign(this, { stage, toolbox, onGesture });
@@ -60,16 +62,26 @@ export class Pointer {
     const [place, { camera }, { tool }] = [placeOf(event), this.stage, this.toolbox];
     if (this.#moves || event.button !== 0) {
       this.#dragging = place;
+    } else if (this.#isRepeat(event, place)) {
+      return;
     } else if (this.#sketch) {
       this.#sketch.points[1] = camera.toImage(place); // the second click of a pair
       this.#finish();
     } else {
       const onScreen = tool.gesture === "brush" ? this.toolbox.width : CLICK;
-      const width = Math.max(Math.round(onScreen / camera.zoom), 1);
+      const width = Math.max(Math.floor(onScreen / camera.zoom), 1);
       this.#sketch = { tool, points: [camera.toImage(place)], width };
       this.stage.sketches.add(this.#sketch);
       this.stage.redraw();
     }
+  }
+
+  // The second press of a double click would act on whatever the first had uncovered.
+  #isRepeat({ timeStamp }, place) {
+    const [last, { tool }] = [this.#last, this.toolbox];
+    this.#last = { name: tool.name, place, timeStamp };
+    if (last.name !== tool.name || timeStamp - last.timeStamp > DOUBLE_CLICK) return false;
+    return tool.gesture !== "brush" && place.every((x, i) => Math.abs(x - last.place[i]) < CLICK / 3);
   }
 
   #move(event) {
@@ -96,7 +108,7 @@ export class Pointer {
   #up() {
     const sketch = this.#sketch;
     if (this.#dragging) this.#dragging = null;
-    else if (sketch?.tool.gesture === "loop" && sketch.points.length < 3) this.cancel();
+    else if (sketch?.tool.gesture === "loop" && sketch.points.length < 3 && !sketch.tool.clicks) this.cancel();
     else if (sketch && sketch.tool.gesture !== "pair") this.#finish();
   }
 

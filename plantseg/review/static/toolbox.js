@@ -1,5 +1,6 @@
 // The views and tools that the task offers for an image, and which of each is chosen.
 
+import { recall, remember } from "./address.js";
 import { byId, element, icon, kbd, press, rgb, words } from "./dom.js";
 
 const MOVE = { name: "move", title: "Move", key: "V", hint: "Drag to move, and scroll to zoom." };
@@ -37,7 +38,7 @@ export class Toolbox {
 
   // The chosen view carries over to the next image, as does the tool.
   viewOf({ views }) {
-    return views.find((view) => view.name === this.view?.name) ?? views[0] ?? null;
+    return views.find((view) => view.name === recall("view")) ?? views[0] ?? null;
   }
 
   show(image) {
@@ -47,17 +48,20 @@ export class Toolbox {
     byId("views").replaceChildren(...image.views.map((view, index) => this.#tab(view, index)));
     byId("views").hidden = image.views.length < 2;
     byId("tools").replaceChildren(...this.tools.map((tool) => this.#button(tool)));
-    byId("legend").replaceChildren(...Object.entries(this.view?.legend ?? {}).map(swatch));
+    this.showLegend({});
     const editable = this.view?.tools.length > 0;
-    byId("history").hidden = !editable;
     byId("read-only").hidden = editable || !image.tiles;
     byId("read-only").textContent = this.view ? MOSAIC : NO_LABELS;
     this.choose(this.tools.find((tool) => tool.key === this.tool.key) ?? MOVE);
   }
 
+  showLegend(ofMarkers) {
+    byId("legend").replaceChildren(...Object.entries({ ...this.view?.legend, ...ofMarkers }).map(swatch));
+  }
+
   chooseView(index) {
     if (!this.#image.views[index]) return;
-    this.view = this.#image.views[index];
+    remember({ view: this.#image.views[index].name });
     this.show(this.#image);
     this.onView();
   }

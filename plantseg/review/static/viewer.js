@@ -1,9 +1,9 @@
 // One image at a time: showing it, and passing a person's edits and verdicts to the outbox.
 
-import { get } from "./api.js";
-import { byId, chip, count, press, toast } from "./dom.js";
+import { Offline, TAB, get } from "./api.js";
+import { byId, chip, count, element, press, toast } from "./dom.js";
 import { showFigures } from "./figures.js";
-import { chips } from "./gallery.js";
+import { showFlags } from "./flags.js";
 import { Outbox } from "./outbox.js";
 import { Pointer } from "./pointer.js";
 import { askScale } from "./scale.js";
@@ -30,6 +30,7 @@ export class Viewer {
     this.outbox = new Outbox({
       onAnswer: (answer, items) => this.#answered(answer, items),
       onError: (error, items) => this.#refused(error, items),
+      onOffline: () => (byId("saved").textContent = "Saving, once the server answers…"),
       onBusy: (busy) => {
         if (busy) this.#unsaved = false;
         else onSaved();
@@ -81,7 +82,8 @@ export class Viewer {
   }
 
   travel(kind) {
-    if (this.toolbox.view?.tools.length) this.#send({ kind });
+    this.#sent++;
+    this.outbox.add({ number: this.#list[this.index].number, result: "" }, { kind });
   }
 
   toggleOverlay(shown = !this.stage.overlayShown) {
@@ -92,17 +94,21 @@ export class Viewer {
   // Take in what another tab, an image editor or `predict` has changed.
   async refresh() {
     const [shown, sent] = [this.#image, this.#sent];
-    if (!shown || this.outbox.busy) return;
-    const image = await get(`images/${shown.number}`).catch(() => null);
-    if (this.#image !== shown || this.#sent !== sent) return;
-    if (image?.result !== shown.result) return this.open(this.#list, this.index);
+    const [turn, hasFailed] = [this.#turn, !byId("viewer").hidden && !byId("failure").hidden];
+    if (!(shown || hasFailed) || this.outbox.busy) return;
+    const image = await describe(this.#list[this.index].number).catch((error) => {
+      if (error instanceof Offline) throw error;
+    });
+    if (this.#image !== shown || this.#sent !== sent || this.#turn !== turn) return;
+    if (image?.result !== shown?.result) return this.open(this.#list, this.index);
+    if (!image) return;
     if (JSON.stringify(image) === JSON.stringify(shown)) return;
     this.#show(image);
     if (image.version !== shown.version) this.#updateOverlay(image, null, []);
   }
 
   async #load(number) {
-    const image = await get(`images/${number}`);
+    const image = await describe(number);
     const [picture, overlay] = await Promise.all([
       new Tiles(`images/${number}/picture`, image.content, image.tiles).open(),
       overlayOf(image, this.toolbox.viewOf(image)),
@@ -113,21 +119,22 @@ export class Viewer {
   #show(image) {
     this.#image = image;
     const { state } = image;
-    const unreviewed = state === "unreviewed" ? [chip("", "To review")] : [];
-    byId("badges").replaceChildren(...unreviewed, ...chips(image));
+    showFlags(image, (flag, is_set) => this.#send({ kind: "flag", flag, is_set }));
+    byId("notes").replaceChildren(...image.notes.map((text) => element("p", {}, text)));
     press(byId("accept"), state === "accepted" || state === "corrected");
     press(byId("reject"), state === "rejected");
     byId("undo").disabled = !image.undo;
     byId("redo").disabled = !image.redo;
     showFigures(image, () => this.#send({ kind: "scale", mm_per_pixel: null }));
     this.stage.markers = (this.toolbox.view?.marked ?? true) ? image.markers : [];
+    this.toolbox.showLegend(this.stage.markers.length ? image.marker_legend : {});
     this.stage.redraw();
   }
 
   #showFailure(error) {
     byId("failure").textContent = error.message;
     byId("badges").replaceChildren(chip("failed", "Failed"));
-    byId("figures").replaceChildren();
+    for (const id of ["figures", "notes"]) byId(id).replaceChildren();
     for (const id of ["accept", "reject"]) press(byId(id), false);
   }
 
@@ -168,11 +175,21 @@ export class Viewer {
 
   #answered({ before, boxes, notices, ...image }, items) {
     if (notices.length) toast(notices.at(-1));
+    if (image.number !== items[0].number) return this.#goBackTo(image);
     if (this.#image?.number !== image.number) return;
-    const [known, sketches] = [this.#image.version, items.map((item) => item.sketch)];
+    const [known, sketches] = [this.#image, items.map((item) => item.sketch)];
+    const isLocal = before === known.version && image.shades === known.shades;
     this.#show(image);
-    if (image.version === known) this.#drop(sketches);
-    else this.#updateOverlay(image, before === known ? boxes : null, sketches);
+    if (image.version === known.version) this.#drop(sketches);
+    else this.#updateOverlay(image, isLocal ? boxes : null, sketches);
+  }
+
+  // An undo or a redo has changed another image than the one on show.
+  #goBackTo({ number, image }) {
+    const index = this.#list.findIndex((listed) => listed.number === number);
+    if (index < 0 || byId("viewer").hidden) toast(`That changed ${image}.`);
+    else if (index === this.index) this.open(this.#list, index);
+    else this.step(index - this.index);
   }
 
   #refused(error, items) {
@@ -204,6 +221,8 @@ export class Viewer {
     this.stage.redraw();
   }
 }
+
+const describe = (number) => get(`images/${number}`, { tab: TAB });
 
 function overlayOf({ number, version, tiles }, view) {
   return view && new Tiles(`images/${number}/overlay/${view.name}`, version, tiles).open();
