@@ -48,7 +48,7 @@ def test_on_ground_it_never_saw_it_finds_the_crop_and_plants_cut_by_the_edge(rea
     image, truth = (pixels(folder / kind / LEFT_OUT_TILE) for kind in ("images", "semantics"))
     predictor = plantseg.load_model(task="phenobench")
     found = predictor.predict(LoadedImage(image, truth.shape)).semantics == 1
-    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85  # its card has 0.86
+    assert (found & (truth == 1)).sum() / (found | (truth == 1)).sum() >= 0.85
 
     middle = int(np.median(np.nonzero(truth == 1)[1]))  # of the row of crops
     half = predictor.predict(LoadedImage(image[:, middle:], (1024, 1024 - middle)))
