@@ -303,6 +303,8 @@ class Measures:
 
     def _allow_for_resolution(self, summary: Row) -> None:
         labelled = cover = summary.get("plant_cover", 0.0)
+        if summary.get("crops") == 0 and summary.get("weeds") == 0:  # as in `judged_resolution`
+            labelled = 0.0
         if self._latest.cover_fraction is not None:
             set_cover(summary, cover := self._cover / max(self._visible, 1))
         if self._resolution is Resolution.TOO_COARSE and self._cover:

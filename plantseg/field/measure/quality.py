@@ -72,7 +72,10 @@ def resolution_flags(resolution: Resolution, labelled: float, cover: float) -> l
 
 
 def judged_resolution(image: FullSizeImage, result: PanopticResult) -> Resolution:
-    """Imagery that was taken to be fine is coarse if it has foliage that the network misses."""
+    """Imagery that was taken to be fine is coarse if it has foliage that the network misses.
+
+    Where it finds not one plant, it has missed them all, whatever foliage it saw.
+    """
     if image.resolution:
         return image.resolution
     if result.predicted:  # it was judged when it was predicted
@@ -87,7 +90,8 @@ def judged_resolution(image: FullSizeImage, result: PanopticResult) -> Resolutio
     middle = np.s_[top : top + PROBE, left : left + PROBE]
     imaged = None if image.opaque is None else image.opaque[middle]
     cover = float(cover_fractions(image.pixels[middle], imaged).mean())
-    is_missed = cover > CLEAR_COVER and _is_missed(result.plant_pixels[middle].mean(), cover)
+    labelled = result.plant_pixels[middle].mean() if areas.any() else 0
+    is_missed = cover > CLEAR_COVER and _is_missed(labelled, cover)
     return Resolution.COARSE if is_missed else Resolution.FINE
 
 
