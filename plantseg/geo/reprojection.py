@@ -30,7 +30,9 @@ def reproject(shapes: geopandas.GeoSeries, crs: Any) -> Reprojected:
 
     points = shapely.get_coordinates(shapes.to_numpy())
     points = points[np.isfinite(shapely.get_coordinates(moved)).all(1)]
-    if not len(points):
+    # Within one datum it is exact, though PROJ 9.8 gives it no accuracy.
+    datum = source.geodetic_crs
+    if not len(points) or (datum and datum.equals(target.geodetic_crs, ignore_axis_order=True)):
         return Reprojected(result)
     if transformer.name != "noop":  # PROJ chooses its operation by the place
         transformer.transform(*points[0])
