@@ -68,9 +68,10 @@ def test_the_seed_decides_the_model(train):
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
-def test_a_stopped_run_resumes_to_the_same_model(train, command, stop, code):
-    longer = ["--set", "epochs=4", "--set", "epoch_size=24"]
-    assert interrupted([*command, *longer], (RUN / "state.pt").exists, stop) == code
+def test_a_stopped_run_resumes_to_the_same_model(train, sheets, tiny, stop, code):
+    longer = sets(tiny | {"epochs": 4, "epoch_size": 24})
+    command = ["train", "--task", "herbarium", "--data", sheets, *longer]
+    assert interrupted(command, (RUN / "state.pt").exists, stop) == code
     assert "Resuming" in train(*longer, "--resume").err
     train(*longer, "--out", "whole")
     assert same_weights(RUN, "whole")

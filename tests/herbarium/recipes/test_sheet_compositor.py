@@ -6,13 +6,13 @@ import pytest
 
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.nn.leaves.targets import WHOLE
+from plantseg.imaging.morphology import grown
 from recipes.data.sheets.compositor import scenes, stock
 from recipes.data.sheets.compositor.canvas import Canvas
 from recipes.data.sheets.compositor.clutter import Clutter
 from recipes.data.sheets.compositor.cutouts import compound_leaf, cut_out, eaten, folded, torn
 from recipes.data.sheets.compositor.drawn import drawn_plant
 from recipes.data.sheets.compositor.remount import on_table, remount
-from recipes.data.sheets.shapes import dilated
 
 GREEN, PAPER = (60, 90, 30), 235
 
@@ -73,7 +73,7 @@ def test_a_compound_leaf_is_one_leaf(seed):
     canvas = blank(seed)
     canvas.lay(compound_leaf(canvas.rng, [cut_out(*specimen())]), np.array([100, 200]), 0, 220)
     assert visibility(canvas) == [255]
-    leaflets = cv2.connectedComponents((~dilated(canvas.ids == 0, 5)).astype(np.uint8))[0] - 1
+    leaflets = cv2.connectedComponents((~grown(canvas.ids == 0, 5)).astype(np.uint8))[0] - 1
     assert leaflets >= 3
 
 
@@ -89,14 +89,14 @@ def test_what_lies_on_a_leaf_leaves_its_labels():
     assert np.array_equal(canvas.ids, canvas.plant)
     assert (canvas.plant == 0).sum() > 1000
     assert (canvas.image[canvas.plant == 0][:, 0] > 0).all()
-    assert (canvas.image[~dilated(canvas.plant == 0, 3)][:, 0] == 0).all()
+    assert (canvas.image[~grown(canvas.plant == 0, 3)][:, 0] == 0).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mask_moves_with_its_plant(seed):
     canvas, (image, mask, _) = blank(seed), specimen()
     remount(canvas, image, SheetMask.of(mask))
-    assert np.abs(canvas.image[~dilated(canvas.plant, 40)].astype(int) - PAPER).max() <= 2
+    assert np.abs(canvas.image[~grown(canvas.plant, 40)].astype(int) - PAPER).max() <= 2
     assert canvas.image[canvas.plant > 0].mean() < 215
     laid = on_table(canvas)
     before, after = (np.median(x.image[x.plant > 0], 0) for x in (canvas, laid))
