@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from plantseg.datasets.locating import in_common
 from plantseg.io.images.read import is_image_name
-from plantseg.io.names import plain, without_extension
+from plantseg.io.names import in_common, plain, without_extension
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import stamp
 

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
 from plantseg.datasets.annotations import Annotated
 from plantseg.io.images.read import is_image_name
-from plantseg.io.names import NameIndex, plain, without_extension
+from plantseg.io.names import NameIndex, in_common, plain, without_extension
 from plantseg.task.labels import IMAGES
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts one before each name
@@ -83,7 +82,3 @@ def _loose(name: str) -> str:
 
 def _parts(record: Annotated) -> list[str]:
     return re.split(r"[\\/]", record.image)
-
-
-def in_common(one: Sequence[str], other: Sequence[str]) -> int:
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))

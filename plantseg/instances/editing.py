@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from plantseg.imaging.gestures import EditError, Gesture
+from plantseg.imaging.morphology import filled_hull
 from plantseg.instances.regions import instances
 
 CUT_WIDTH = 3  # pixels; pieces that touch at a corner would pass a thinner line
@@ -20,10 +21,8 @@ def split_along(ids: np.ndarray, line: Gesture, noun: str) -> tuple[np.ndarray, 
     for number, box, mask in instances(ids):
         if not cut[box].any():
             continue
-        hull = np.zeros(mask.shape, np.uint8)
-        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
         # A line that ends within the hull may still cut off one limb.
-        for region in (hull.view(bool) | mask, mask):
+        for region in (filled_hull(mask) | mask, mask):
             if (part := _smaller_side(mask, region, cut[box])) is not None:
                 found.append((np.count_nonzero(region & cut[box]), number, box, part))
                 break

@@ -3,9 +3,10 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import takewhile
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -77,3 +78,8 @@ def natural_key(name: str) -> list[tuple[int, str]]:
     """For sorting, so that `N80` comes before `N120`."""
     parts = re.split(r"([0-9]+)", name.casefold())
     return [(len(x.lstrip("0")), x.lstrip("0")) if i % 2 else (0, x) for i, x in enumerate(parts)]
+
+
+def in_common(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many parts two paths share, from their start."""
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))))

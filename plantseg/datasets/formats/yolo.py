@@ -12,11 +12,11 @@ import numpy as np
 
 from plantseg.datasets.annotations import Annotated, Kind, Misfit, Part, Shape, corners, points_of
 from plantseg.datasets.listings import best_split, lines_of, listed_split, telling_parts
-from plantseg.datasets.locating import in_common
 from plantseg.datasets.pairing import SPLIT_WORDS
 from plantseg.errors import UsageError
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import Size
+from plantseg.io.names import in_common
 from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import absolute, stamp
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -14,6 +13,7 @@ from plantseg.io.names import (
     NameIndex,
     code_key,
     dates_in,
+    in_common,
     plain,
     without_extension,
 )
@@ -121,8 +121,7 @@ class Join:
         if other_format and self._siblings[name.stem, *name.folders] > 1:
             return None
         folders = name.folders + (self._above or [])
-        pairs = zip(key.folders, folders, strict=False)
-        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        shared = in_common(key.folders, folders)
         if shared < len(key.folders) and not self._is_copy(key, name, shared, other_format):
             return None
         return not other_format, shared, key.file == name.file

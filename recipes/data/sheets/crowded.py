@@ -11,8 +11,8 @@ import numpy as np
 import plantseg
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
+from plantseg.imaging.morphology import filled_hull
 from plantseg.instances.regions import instances
-from recipes.data.sheets.shapes import hull
 
 LIKELY, SURE = 0.5, 0.7  # scores of the model's blades
 SECOND = 0.15  # of an outline; if a second blade takes more, it holds several leaves
@@ -41,7 +41,7 @@ def with_crowded_leaves(labels: SheetMask, predicted: SheetMask, boxed: np.ndarr
         if np.sum((shared > SECOND * mask.sum()) & (shared > INSIDE * areas)) > 1:
             joined[box] |= mask
         elif shared.any():  # SAM leaves out tape, under which the blade goes on
-            taped = hull(mask) & (likely[box] == shared.argmax()) & (ids[box] == 0)
+            taped = filled_hull(mask) & (likely[box] == shared.argmax()) & (ids[box] == 0)
             ids[box][taped] = leaf
     ids[joined], is_open = 0, (is_open & (ids == 0)) | joined
     for blade, box, mask in instances(likely):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from plantseg.imaging.morphology import disc
+from plantseg.imaging.morphology import disc, filled_hull
 
 STALK_RADIUS = 0.018  # of a leaf's length; a part that is thicker than this is no stalk
 
@@ -20,7 +20,7 @@ def pieces_touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 def solidity(mask: np.ndarray) -> float:
     """The share of its convex hull that a mask covers."""
-    return float(mask.sum() / hull(mask).sum())
+    return float(mask.sum() / filled_hull(mask).sum())
 
 
 def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
@@ -34,7 +34,7 @@ def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
     if body.sum() < 0.5 * leaf.sum():  # it is thin all over
         return leaf
     if is_compound:
-        body = hull(body)
+        body = filled_hull(body)
     reach = cv2.distanceTransform((~body).astype(np.uint8), cv2.DIST_L2, 5) * leaf
     if reach.max() < 3 * radius:
         return leaf
@@ -43,8 +43,3 @@ def without_stalk(leaf: np.ndarray, is_compound: bool = False) -> np.ndarray:
     if np.mean(reach[stalk] > reach.max() / 2) < 0.38:
         return leaf
     return leaf & ~stalk
-
-
-def hull(mask: np.ndarray) -> np.ndarray:
-    corners = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8)))
-    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, [1]) > 0
