@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
@@ -79,11 +79,11 @@ class Trial:
     def figures(self) -> list[str]:
         """Those that any plot has."""
         plots = [plot for flight in self.flights for plot in flight.plots]
-        return [x for x in self.candidates if any(_is_number(plot.get(x)) for plot in plots)]
+        return figures_in(plots, self.candidates)
 
     @cached_property
     def levels(self) -> list[Treatment]:
-        return sorted(set(self.treatments.values()), key=lambda own: (*map(natural_key, own), own))
+        return in_order(self.treatments.values())
 
     @property
     def shown(self) -> Sequence[Flight]:
@@ -107,11 +107,7 @@ class Trial:
                 row: Row = dict(zip(self.factors, level, strict=True))
                 row |= {"image": flight.image, "flight_date": flight.date}
                 row["plots"] = len(groups[level])
-                for figure in self.figures:
-                    mean = _mean(groups[level], figure)
-                    row |= {figure: mean.mean, f"{figure}_se": mean.se}
-                    row |= {f"{figure}_ci95": mean.ci95, f"{figure}_n": mean.n}
-                rows.append(row)
+                rows.append(row | mean_cells(groups[level], self.figures))
         return rows
 
     def tabs(self) -> list[Tab]:
@@ -161,6 +157,26 @@ class Trial:
             for plot in filter(_is_whole, flight.plots):
                 own[self.treatments.get(plot[PLOT_INDEX])].append(plot)
         return groups
+
+
+def mean_cells(group: Sequence[Row], figures: Iterable[str]) -> Row:
+    """Each figure's mean over a group's rows, with its standard error, interval and count."""
+    cells: Row = {}
+    for figure in figures:
+        mean = _mean(group, figure)
+        cells |= {figure: mean.mean, f"{figure}_se": mean.se}
+        cells |= {f"{figure}_ci95": mean.ci95, f"{figure}_n": mean.n}
+    return cells
+
+
+def figures_in(rows: Sequence[Row], candidates: Iterable[str]) -> list[str]:
+    """The columns that hold a number in any row."""
+    return [x for x in candidates if any(_is_number(row.get(x)) for row in rows)]
+
+
+def in_order(treatments: Iterable[Treatment]) -> list[Treatment]:
+    """Each once, and `N80` before `N120`."""
+    return sorted(set(treatments), key=lambda own: (*map(natural_key, own), own))
 
 
 def _mean(plots: Sequence[Row], figure: str) -> Mean:
