@@ -227,13 +227,13 @@ def is_read(target, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=TARGETS)
-    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seconds", type=float, default=600, help="of the processor's time")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.disable()
     folder, kept = Path(tempfile.mkdtemp(prefix="fuzz-")), Path(tempfile.mkdtemp(prefix="found-"))
     print(f"Working in {folder}", flush=True)
-    end, read, found = time.monotonic() + options.seconds, 0, set()
+    end, read, found = time.process_time() + options.seconds, 0, set()
     cases = inputs(options.target, options.seed, folder)
     for count in itertools.count(1):
         (path, content), start, problem = next(cases), time.process_time(), None
@@ -250,7 +250,7 @@ def main():
             found.add(problem)
             (copy := kept / f"{count}-{path.name}").write_bytes(content)
             print(copy, problem, flush=True)
-        if time.monotonic() > end:
+        if time.process_time() > end:
             break
     print(f"{count:,} inputs, {read:,} read, {len(found)} problems")
     raise SystemExit(bool(found))
