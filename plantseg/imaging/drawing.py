@@ -8,7 +8,7 @@ import numpy as np
 Colour = Sequence[float] | np.ndarray
 
 
-def heading(angle: float) -> np.ndarray:
+def heading(angle: float | np.ndarray) -> np.ndarray:
     return np.array([np.cos(angle), np.sin(angle)])
 
 

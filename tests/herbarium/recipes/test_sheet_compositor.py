@@ -10,7 +10,16 @@ from plantseg.imaging.morphology import grown
 from recipes.data.sheets.compositor import scenes, stock
 from recipes.data.sheets.compositor.canvas import Canvas
 from recipes.data.sheets.compositor.clutter import Clutter
-from recipes.data.sheets.compositor.cutouts import compound_leaf, cut_out, eaten, folded, torn
+from recipes.data.sheets.compositor.cutouts import (
+    compound_leaf,
+    cut_out,
+    eaten,
+    folded,
+    glossy,
+    punched,
+    torn,
+    written_on,
+)
 from recipes.data.sheets.compositor.drawn import drawn_plant
 from recipes.data.sheets.compositor.remount import on_table, remount
 
@@ -59,13 +68,23 @@ def test_a_covered_or_cut_leaf_is_not_whole():
     assert not canvas.lay(leaf, np.array([20, 130]), 0, 200, may_cover=0.5)
 
 
-@pytest.mark.parametrize(("change", "is_whole"), [(torn, False), (folded, False), (eaten, True)])
+@pytest.mark.parametrize(
+    ("change", "is_whole"), [(torn, False), (folded, False), (eaten, True), (punched, True)]
+)
 def test_a_damaged_leaf_is_smaller_and_still_one_leaf(change, is_whole):
     canvas, leaf = blank(), cut_out(*specimen())
     changed = change(np.random.default_rng(0), leaf)
     assert changed.mask.sum() < leaf.mask.sum()
     canvas.lay(changed, np.array([50, 200]), 0, 200)
     assert [shown >= WHOLE for shown in visibility(canvas)] == [is_whole]
+
+
+@pytest.mark.parametrize("change", [glossy, written_on])
+def test_a_mark_on_a_leaf_changes_its_colours_and_not_its_outline(change):
+    leaf = cut_out(*specimen())
+    changed = change(np.random.default_rng(1), leaf)
+    assert (changed.colours != leaf.colours)[leaf.mask].any()
+    assert np.array_equal(changed.alpha, leaf.alpha)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -120,3 +139,9 @@ def test_a_scene_is_repeatable_and_reads_only_its_own_split(built, monkeypatch, 
     assert seen == {"val"}
     assert np.array_equal(first[1].pixels, second[1].pixels)
     assert not np.array_equal(first[0].pixels, first[1].pixels)
+
+
+def test_a_sheet_supplies_its_blades_and_never_its_whole_plant(built, monkeypatch):
+    monkeypatch.setattr(stock, "LEAF_SHARES", {stock.ON_SHEETS: 1})
+    [leaf] = stock.Stock(built / "data", "train").leaves(np.random.default_rng(0), "simple", 100)
+    assert np.array_equal(leaf.alpha[..., 0], leaf.alpha[..., 1])

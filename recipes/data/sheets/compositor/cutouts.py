@@ -11,6 +11,8 @@ from plantseg.imaging.morphology import grown
 
 MARGIN = 3  # pixels around a cut-out
 LONGEST = 900  # pixels; no scene needs more
+NARROWEST = 20  # pixels; less would leave too little of a blade to tear or cut
+PENS = ((15, 15, 18), (15, 15, 18), (30, 40, 120), (150, 30, 30), (225, 225, 225))
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,13 @@ def with_surface(silhouette: Cutout, leaf: Cutout) -> Cutout:
 
 def narrowed(leaf: Cutout, share: float) -> Cutout:
     """The leaf at that share of its width."""
-    size = leaf.alpha.shape[1], max(round(share * len(leaf.alpha)), 2 * MARGIN)
+    height, width = leaf.alpha.shape[:2]
+    size = width, max(round(share * height), min(height, NARROWEST))
     colours, alpha = (
         cv2.resize(array, size, interpolation=cv2.INTER_AREA)
         for array in (leaf.colours, leaf.alpha)
     )
-    return Cutout(colours, alpha, leaf.base * (1, size[1] / len(leaf.alpha)))
+    return Cutout(colours, alpha, leaf.base * (1, size[1] / height))
 
 
 def compound_leaf(rng: np.random.Generator, leaflets: Sequence[Cutout]) -> Cutout:
@@ -113,6 +116,35 @@ def eaten(rng: np.random.Generator, leaf: Cutout) -> Cutout:
     holes = noise > np.quantile(noise[leaf.mask], rng.uniform(0.88, 0.98))
     holes &= ~grown(leaf.alpha[..., 1] < 128, 2 + leaf.length // 80)
     return replace(leaf, alpha=leaf.alpha * ~holes[..., None])
+
+
+def punched(rng: np.random.Generator, leaf: Cutout) -> Cutout:
+    """Cut a few holes, as in a feeding trial. One may leave little more than the blade's rim."""
+    depth = cv2.distanceTransform((leaf.alpha[..., 1] > 127).view(np.uint8), cv2.DIST_L2, 3)
+    places, alpha = np.argwhere(depth > 0.6 * depth.max()), leaf.alpha.copy()
+    for y, x in rng.choice(places, rng.integers(1, 4)):
+        angles = np.linspace(0, 2 * np.pi, rng.choice([4, 5, 24, 24]), endpoint=False)
+        radius = depth[y, x] * rng.uniform(0.2, 0.8)
+        fill(alpha, (x, y) + radius * heading(angles + rng.uniform(0, 2)).T, [0, 0])
+    return replace(leaf, alpha=alpha)
+
+
+def written_on(rng: np.random.Generator, leaf: Cutout) -> Cutout:
+    """Number the blade with a felt pen."""
+    text, colours = str(rng.integers(1, 200)), leaf.colours.copy()
+    scale = len(colours) * rng.uniform(0.1, 0.3) / 20
+    start = np.multiply(colours.shape[1::-1], rng.uniform((0.3, 0.5), (0.55, 0.7))).astype(int)
+    ink = PENS[rng.integers(len(PENS))]
+    cv2.putText(colours, text, start.tolist(), 0, scale, ink, max(1, round(2.5 * scale)))
+    return replace(leaf, colours=colours)
+
+
+def glossy(rng: np.random.Generator, leaf: Cutout) -> Cutout:
+    """Add the glare of a lamp on a fresh leaf."""
+    broad, fine = (clouds(rng, leaf.alpha.shape, leaf.length / cells) for cells in (4, 40))
+    glare = (broad + 0.3 * fine - rng.uniform(0, 1)).clip(0, 1) * np.float32(rng.uniform(0.3, 0.7))
+    white = np.full_like(leaf.colours, 240)
+    return replace(leaf, colours=cv2.blendLinear(white, leaf.colours, glare, 1 - glare))
 
 
 def torn(rng: np.random.Generator, leaf: Cutout) -> Cutout:

@@ -9,7 +9,15 @@ import numpy as np
 from plantseg.herbarium.synthetic.plants import LEAF_COLOURS, STEM_COLOURS
 from plantseg.imaging.drawing import curve, heading
 from recipes.data.sheets.compositor.canvas import Canvas
-from recipes.data.sheets.compositor.cutouts import Cutout, eaten, folded, torn
+from recipes.data.sheets.compositor.cutouts import (
+    Cutout,
+    eaten,
+    folded,
+    glossy,
+    punched,
+    torn,
+    written_on,
+)
 
 MOST_LEAVES = 45  # on one shoot
 
@@ -23,7 +31,7 @@ class Plant:
         self.canvas, self.leaves, self.organs, self.size = canvas, leaves, organs, size
         self.rng = rng = canvas.rng
         self.variety = rng.uniform(0.01, 0.16)  # of brightness from one leaf to the next
-        self.eaten = rng.choice([0, 0, 0.6])  # the share of the leaves that have holes
+        self.changes = {eaten: rng.choice([0, 0, 0.6])}  # with the share of the leaves for each
         self.may_cover = rng.choice([0.15, 0.4, 0.6, 0.8])
         self.wood = rng.choice(np.vstack([STEM_COLOURS, LEAF_COLOURS]))
         self.thickness = rng.uniform(1, 2.5) + size * rng.uniform(0.005, 0.02)
@@ -46,6 +54,22 @@ class Plant:
             if rng.random() < 0.4:
                 self.canvas.stem(axis, self.thickness, self.wood)
             self._flowers(axis[rng.integers(12, len(axis), rng.integers(0, 7))])
+
+    def spray(self) -> None:
+        """Twigs with like leaves in two ranks, as of beech or elm, which look pinnate."""
+        rng = self.rng
+        spread, spacing = rng.uniform(0.6, 1.1), self.size * rng.uniform(0.3, 0.55)
+        for axis in self._axes(rng.integers(0, 4)):
+            nodes = _nodes(rng, axis, spacing)[:MOST_LEAVES]
+            for index, (point, angle) in enumerate(nodes):
+                self._leaf(point, angle + (-1) ** index * spread + rng.normal(0, 0.15))
+            self.canvas.stem(axis, self.thickness, self.wood)
+            self._leaf(axis[-1], _direction(axis, len(axis) - 1))
+
+    def picked(self) -> None:
+        """Let its leaves be fresh from the plant, and so perhaps shiny, numbered or cut."""
+        for change, chance in {glossy: 0.3, written_on: 0.2, punched: 0.3}.items():
+            self.changes[change] = 0.8 * (self.rng.random() < chance)
 
     def rosette(self) -> None:
         rng, centre = self.rng, self.rng.uniform(0.25, 0.75, 2) * self.canvas.size
@@ -124,8 +148,9 @@ class Plant:
         rng = self.rng
         leaf = self.leaves[rng.choice(len(self.leaves))]
         leaf = replace(leaf, colours=cv2.convertScaleAbs(leaf.colours, alpha=self._brightness()))
-        if rng.random() < self.eaten:
-            leaf = eaten(rng, leaf)
+        for change, share in self.changes.items():
+            if rng.random() < share:
+                leaf = change(rng, leaf)
         if rng.random() < 0.14:
             leaf = torn(rng, leaf) if rng.random() < 0.6 else folded(rng, leaf)
         return leaf

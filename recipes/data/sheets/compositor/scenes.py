@@ -69,7 +69,8 @@ def mounted_leaves(rng: np.random.Generator, stock: Stock) -> Scene:
     else:
         leaves = _leaves(canvas, stock, foliage, size, dried=0.75)
         plant = Plant(canvas, leaves, stock.other_organs(rng), size)
-        grow = [plant.shoot, plant.rosette, plant.loose][rng.choice(3, p=[0.7, 0.15, 0.15])]
+        habits = [plant.shoot, plant.spray, plant.rosette, plant.loose]
+        grow = habits[rng.choice(4, p=[0.52, 0.2, 0.18, 0.1])]
     for _ in range(rng.integers(1, 5 if size < 250 else 3)):
         grow()
     _finish_sheet(canvas)
@@ -80,14 +81,16 @@ def loose_leaves(rng: np.random.Generator, stock: Stock) -> Scene:
     """One leaf that may fill the frame, or many, on any ground."""
     height, width = rng.permutation([SHEET_HEIGHT, int(rng.integers(640, SHEET_HEIGHT))]).tolist()
     canvas = Canvas(rng, loose_ground(rng, height, width))
-    foliage = COMPOUND if rng.random() < 0.2 else SIMPLE
-    is_alone = rng.random() < 0.4
+    foliage = COMPOUND if rng.random() < 0.25 else SIMPLE
+    is_alone = rng.random() < 0.55
     if is_alone:
-        size = SHEET_HEIGHT * rng.uniform(0.4, 0.97)
+        size = SHEET_HEIGHT * rng.uniform(0.25, 0.98) ** 1.7
     else:
         size = np.exp(rng.triangular(np.log(CENTIMETRE), np.log(300), np.log(600)))
     organs = stock.other_organs(rng) if rng.random() < 0.3 else []
     plant = Plant(canvas, _leaves(canvas, stock, foliage, size, dried=0.3), organs, size)
+    if foliage == SIMPLE:
+        plant.picked()
     Clutter(canvas).scatter()  # first, since people seldom lay things on a leaf that they measure
     if is_alone:
         plant.alone()
@@ -113,8 +116,8 @@ def _leaves(canvas: Canvas, stock: Stock, foliage: str, size: float, dried: floa
     if not leaves:  # few real leaves are compound
         leaflets = stock.leaves(rng, SIMPLE, size / 3)
         leaves = [compound_leaf(rng, leaflets)]
-    elif foliage == SIMPLE and rng.random() < 0.2:  # few of the trees' leaves are long and narrow
-        share = rng.uniform(0.2, 0.7)
+    elif foliage == SIMPLE and rng.random() < 0.25:  # few of the trees' leaves are long and narrow
+        share = rng.uniform(0.08 if size > 200 else 0.2, 0.7)
         leaves = [narrowed(leaf, share) for leaf in leaves]
 
     ground = np.median(canvas.image[::16, ::16], axis=(0, 1))

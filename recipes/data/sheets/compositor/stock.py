@@ -52,10 +52,10 @@ class Stock:
         chances = np.array(list(shares.values()))
         for name in rng.choice(list(shares), len(shares), replace=False, p=chances / chances.sum()):
             samples = self._draw(rng, name, foliage)[:PER_PLANT]
-            leaves = self._cutouts(_whole_leaves, samples)
+            leaves = self._cutouts(_whole_leaves if name == ON_SHEETS else _single_leaf, samples)
             if name == SILHOUETTES and leaves:
                 real = self._draw(rng, "leaves-pressed", SIMPLE)[:1]
-                surfaces = self._cutouts(_whole_leaves, real)
+                surfaces = self._cutouts(_single_leaf, real)
                 leaves = [with_surface(leaf, surface) for leaf in leaves for surface in surfaces]
             if leaves:
                 return leaves
@@ -107,12 +107,16 @@ def _read(sample: Sample) -> tuple[np.ndarray, SheetMask]:
     return image.pixels, TASK.labels.read(sample, image.size, AS_WRITTEN)
 
 
+def _single_leaf(sample: Sample) -> list[Cutout]:
+    image, labels = _read(sample)
+    assert labels.leaves is not None
+    return [cut_out(image, labels.plant > 0, labels.leaves.ids > 0)]
+
+
 def _whole_leaves(sample: Sample) -> list[Cutout]:
     image, labels = _read(sample)
     assert labels.leaves is not None
     plant, ids = labels.plant > 0, labels.leaves.ids
-    if labels.foliage:  # the image shows one leaf
-        return [cut_out(image, plant, ids > 0)]
     # On a sheet, a blade that touches little but paper is whole. Its stalk cannot be told apart.
     others = plant if labels.unknown is None else plant | labels.unknown
     touching = contacts(np.where(others & (ids == 0), ids.max() + 1, ids))
