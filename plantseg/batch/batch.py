@@ -57,11 +57,16 @@ class Batch:
     def measurement_key(self, measurement: Measurement[Any], record: ImageRecord) -> str:
         """What an image's rows depend on, beside the image and its labels."""
         key, said = measurement.key(self.request), self.remarks(record)
+        if record.mosaic and measurement.needs_result:
+            own = self.verdicts.remarks(record)
+            plots = [sorted(own.moved_plots.items()), sorted(own.rejected_plots)]
+            return key + json_digest(plots) if any(plots) else key
         if not (said and measurement.needs_result):
             return key
         return key + json_digest([sorted(said.flags.items()), sorted(said.whole.items())])
 
-    def read_plots(self) -> PlotTable | None:
+    @cached_property
+    def plot_table(self) -> PlotTable | None:
         request, outputs = self.request, self.outputs
         if not (request.plots and outputs.mosaics):
             return None

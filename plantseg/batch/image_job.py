@@ -16,6 +16,7 @@ from plantseg.errors import BadFileError, PlantsegError
 from plantseg.io.images.read import LoadedImage
 from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Owner
+from plantseg.store.locks import lock_mosaic
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import ACCEPTED, CORRECTED
 
@@ -68,7 +69,8 @@ class ImageJob:
     def run(self, image: str) -> Outcome:
         plan = self.plan
         if image in plan.outputs.mosaics:
-            return attempt(image, partial(update, MosaicStages(plan, image, self.stop)))
+            with lock_mosaic(plan.store.folder, image):  # `review` may be measuring it
+                return attempt(image, partial(update, MosaicStages(plan, image, self.stop)))
         photograph = Photograph(plan, image, partial(plan.read, image), watcher=self._offer)
         return attempt(image, partial(update, photograph))
 

@@ -111,7 +111,6 @@ class Plan(Batch):
         self._announce_model()
         self.job = self._job()
         self.key = job_key(self.job)
-        self.plot_table = self.read_plots()
         if self.plot_table:
             self.plot_table.check()
         plots = self.plot_table.plots if self.plot_table else None

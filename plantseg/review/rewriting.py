@@ -21,7 +21,7 @@ def rewrite_tables(folder: Folder) -> None:
 
 def _rewrite(folder: Folder, batch: Batch, prefix: str) -> None:
     """The metadata's own file may be on another machine, so the old table stands in for it."""
-    tables, listing = TableFiles(batch, prefix, batch.read_plots()), Listing()
+    tables, listing = TableFiles(batch, prefix, batch.plot_table), Listing()
     store, job = folder.store, folder.job
     path = store.folder / f"{prefix}images.csv"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from plantseg.errors import UsageError
-from plantseg.runtime.files import BOOKKEEPING, digest
+from plantseg.runtime.files import BOOKKEEPING, absolute, digest
 from plantseg.store.shard import Shard
 
 ENTRANCE, SHARD_LOCKS = "entrance.lock", "*-of-*.lock"
@@ -52,8 +52,9 @@ def lock_shard(folder: Path, shard: Shard, same_job: bool) -> AbstractContextMan
 
 
 def lock_mosaic(folder: Path, image: str) -> AbstractContextManager[object]:
-    """Wait for the right to merge a mosaic that several shards work on, or to start it afresh."""
-    return _lock(folder / BOOKKEEPING / f"{digest(os.fsencode(image))}.lock")
+    """Wait for the right to merge or measure a mosaic, or to start it afresh. It may be nested."""
+    path = absolute(folder) / BOOKKEEPING / f"{digest(os.fsencode(image))}.lock"
+    return FileLock(path, fallback_to_soft=False, is_singleton=True)
 
 
 def is_running(folder: Path) -> bool:

@@ -67,6 +67,8 @@ class ImageRecord:
     accepted: bool = False  # whether a person had accepted the labels that were measured
     mosaic: str | None = None  # for a mosaic, a digest of the options that its rows depend on
     plots_on_map: list[list[float]] = field(default_factory=list)  # from `Overview.outline`
+    plots: str | None = None  # a digest of the outlines that a mosaic's rows of plots are for
+    grid: list[Any] | None = None  # the cuts and the margin of a mosaic's tiles
 
     @classmethod
     def of(cls, record: Record | None) -> Self | None:

@@ -1,5 +1,6 @@
 """What a person says of an image that no label file holds, as cells of review.csv."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,6 +11,11 @@ FLAG_COLUMNS = {"flags_set": True, "flags_cleared": False}
 WHOLE_COLUMNS = {"whole_at": True, "not_whole_at": False}
 CLEARED_FOR, HASH_DIGITS = "cleared_for", 12
 REMARK_COLUMNS = (*FLAG_COLUMNS, CLEARED_FOR, *WHOLE_COLUMNS)
+MOVED, REJECTED_AT, CHECKED = MOSAIC_COLUMNS = ("plots_moved", "plots_rejected", "areas_checked")
+AREA = re.compile(r"(\d+)x(\d+)\+(\d+)\+(\d+)@(\w+)")
+
+Pixel = tuple[int, int]  # x, y
+Box = tuple[int, int, int, int]  # left, top, width, height
 
 
 @dataclass(frozen=True)
@@ -18,10 +24,18 @@ class Remarks:
 
     flags: Mapping[str, bool] = field(default_factory=dict)  # whether each is set or cleared
     # Of the leaf at each x and y. Its id would change whenever the leaves are found again.
-    whole: Mapping[tuple[int, int], bool] = field(default_factory=dict)
+    whole: Mapping[Pixel, bool] = field(default_factory=dict)
+    # A plot goes by a pixel in it too, since its file may be sorted or its name changed.
+    moved_plots: Mapping[Pixel, Pixel] = field(default_factory=dict)  # to where that pixel went
+    rejected_plots: Mapping[Pixel, bool] = field(default_factory=dict)
+    # The parts of a mosaic whose labels are right, each with the digest of their prediction.
+    checked_areas: Mapping[Box, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.flags or self.whole)
+        return any(vars(self).values())
+
+    def areas_checked_on(self, prediction: str) -> list[Box]:
+        return sorted(box for box, own in self.checked_areas.items() if prediction.startswith(own))
 
     @classmethod
     def of(cls, row: Row, model_hash: str) -> Self:
@@ -30,21 +44,26 @@ class Remarks:
             if is_set or model_hash.startswith(row.get(CLEARED_FOR, "").removeprefix("model ")):
                 flags |= dict.fromkeys(row.get(column, "").split(), is_set)
         for column, is_whole in WHOLE_COLUMNS.items():
-            for pixel in row.get(column, "").split():
-                x, y = map(int, pixel.split("x"))
-                whole[x, y] = is_whole
-        return cls(flags, whole)
+            whole |= dict.fromkeys(map(_pixel, row.get(column, "").split()), is_whole)
+        moves, rejected, areas = (row.get(column, "").split() for column in MOSAIC_COLUMNS)
+        return cls(
+            flags,
+            whole,
+            {_pixel(start): _pixel(end) for start, end in (move.split(">") for move in moves)},
+            dict.fromkeys(map(_pixel, rejected), True),
+            dict(map(_area, areas)),
+        )
 
     def moved(self, old: Self, new: Self) -> Self:
         """With the change from `old` to `new`, and with whatever else has been said since."""
-        flags, whole = (
+        parts = (
             dict(own.items() - (before.items() - after.items()))
             | dict(after.items() - before.items())
             for own, before, after in zip(
                 *(vars(x).values() for x in (self, old, new)), strict=True
             )
         )
-        return type(self)(flags, whole)
+        return type(self)(*parts)
 
     def cells(self, model_hash: str) -> Row:
         cells = {
@@ -56,4 +75,21 @@ class Remarks:
         for column, is_whole in WHOLE_COLUMNS.items():
             pixels = (f"{x}x{y}" for (x, y), said in self.whole.items() if said == is_whole)
             cells[column] = " ".join(pixels)
-        return cells
+        moves, areas = self.moved_plots.items(), self.checked_areas.items()
+        return cells | {
+            MOVED: " ".join("{}x{}>{}x{}".format(*start, *end) for start, end in moves),
+            REJECTED_AT: " ".join(f"{x}x{y}" for x, y in self.rejected_plots),
+            CHECKED: " ".join(f"{w}x{h}+{x}+{y}@{digest}" for (x, y, w, h), digest in areas),
+        }
+
+
+def _pixel(text: str) -> Pixel:
+    x, y = map(int, text.split("x"))
+    return x, y
+
+
+def _area(text: str) -> tuple[Box, str]:
+    if not (match := AREA.fullmatch(text)):
+        raise ValueError(text)
+    width, height, left, top = map(int, match.groups()[:4])
+    return (left, top, width, height), match[5]

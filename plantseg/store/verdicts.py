@@ -18,7 +18,7 @@ from plantseg.io.text import decode, read_bytes
 from plantseg.runtime.files import json_digest, partial_path, put_in_place, stamp, sync
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
-from plantseg.store.remarks import REMARK_COLUMNS, Remarks
+from plantseg.store.remarks import MOSAIC_COLUMNS, REMARK_COLUMNS, Remarks
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,10 @@ class Verdicts:
         return next(filter(None, (row["mm_per_pixel"] for row in self._of(digests))), None)
 
     def remarks(self, record: ImageRecord) -> Remarks:
-        found = (Remarks.of(row, record.model.hash) for row in self._of(record.source.digests))
+        return self.remarks_on(record.source.digests, record.model.hash)
+
+    def remarks_on(self, digests: Sequence[str], model_hash: str = "") -> Remarks:
+        found = (Remarks.of(row, model_hash) for row in self._of(digests))
         return next(filter(None, found), Remarks())
 
     def set_remarks(self, record: ImageRecord, remarks: Remarks) -> None:
@@ -180,8 +183,9 @@ class Verdicts:
     def _write(self) -> None:
         rows = [row for own in self._rows.values() for row in own]
         columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
-        if not any(row.get(name) for row in rows for name in REMARK_COLUMNS):
-            columns = [name for name in columns if name not in REMARK_COLUMNS]
+        for optional in (REMARK_COLUMNS, MOSAIC_COLUMNS):
+            if not any(row.get(name) for row in rows for name in optional):
+                columns = [name for name in columns if name not in optional]
         said = [VERDICT, "mm_per_pixel", *columns[len(COLUMNS) :]]
         rows = [row for row in rows if not row[CONTENT] or any(map(row.get, said))]
         self._stamp = []  # should the write fail, the file is read again
@@ -223,7 +227,8 @@ def _is_typed(row: Row) -> bool:
 
 def _read(path: Path) -> dict[str, list[Row]]:
     content = read_bytes(path)
-    layouts = COLUMNS, COLUMNS[:-1], (*COLUMNS, *REMARK_COLUMNS)
+    layouts = [COLUMNS, COLUMNS[:-1], (*COLUMNS, *REMARK_COLUMNS)]
+    layouts += [(*names, *MOSAIC_COLUMNS) for names in layouts]
     own_headers = tuple(f"{','.join(names)}\n".encode() for names in layouts)
     if content.startswith(own_headers):  # a file's name may be in any bytes
         text = content.decode(errors="surrogateescape")
@@ -243,7 +248,10 @@ def _read(path: Path) -> dict[str, list[Row]]:
         try:
             Remarks.of(row, "")
         except ValueError:
-            raise UsageError(f"line {number} of {path} must give each pixel as 120x45") from None
+            raise UsageError(
+                f"line {number} of {path} must give each pixel as 120x45, "
+                "and each moved plot and checked area as review wrote it"
+            ) from None
         rows[row[CONTENT]].append(row)
     return dict(rows)
 

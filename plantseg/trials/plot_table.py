@@ -96,14 +96,15 @@ class PlotTable:
     ) -> list[Row]:
         """`dates` has the finished mosaics. While another is not, any plot might yet be in it.
 
-        The plots of a `rejected` mosaic lose their figures, so that no analysis takes them in.
+        A plot that was rejected, or whose mosaic is among the `rejected`, loses its figures, so
+        that no analysis takes them in.
         """
         dropped = {"status": REJECTED, **dict.fromkeys(self.figures)}
         place = {image: index for index, image in enumerate(dates)}
         rows: list[Row] = [
             row
             | {"status": "ok", FLIGHT_DATE: dates[row["image"]]}
-            | (dropped if row["image"] in rejected else {})
+            | (dropped if row["image"] in rejected or row.get("status") == REJECTED else {})
             for row in sorted(measured, key=lambda row: place[row["image"]])
         ]
         seen = {row[PLOT_INDEX] for row in rows}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plantseg.batch.batch import Batch
 from plantseg.batch.mosaic.by_block import ByBlock
 from plantseg.batch.mosaic.tile_pass import TilePass
 from plantseg.batch.mosaic.tiles import overview_name
@@ -35,12 +36,13 @@ from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity
 from plantseg.store.records import ImageRecord
 from plantseg.task.classify import Example, Guidance
-from plantseg.task.measure import Measurement
+from plantseg.task.measure import PLOTS, Measurement
 from plantseg.task.types import Arrays
 from plantseg.tasks import mosaic_analysis
 
 if TYPE_CHECKING:
     from plantseg.batch.mosaic.label_store import LabelStore
+    from plantseg.batch.mosaic.reviewed_plots import ReviewedPlots
     from plantseg.geo.analysis import MosaicAnalysis
     from plantseg.geo.mosaic import Mosaic
 
@@ -51,32 +53,32 @@ MERGE_THREADS = 4  # more would only wait for the one that measures
 class MosaicStages(Stages):
     plan: Plan
 
-    def __init__(self, plan: Plan, image: str, stop: StopRequest) -> None:
-        super().__init__(plan, image)
+    def __init__(self, batch: Batch, image: str, stop: StopRequest) -> None:
+        super().__init__(batch, image)
         self._stop = stop
         self._stitched = False
         self._new: Mapping[str, str] = {}  # the files of the layers that are to be written
 
     @cached_property
-    def analysis(self) -> "MosaicAnalysis[Any]":
-        from plantseg.geo.analysis import MosaicContext
+    def mosaic(self) -> "Mosaic":
         from plantseg.geo.mosaic import open_mosaic
 
-        plan, resampling = self.plan, self.plan.resampling(self.image)
-        mosaic = self.enter_context(open_mosaic(self.path, plan.request.band_list, resampling))
-        if plan.plot_table and not mosaic.georeferenced:
-            raise BadFileError(
-                f"{mosaic.path} has no map grid to lay plots on; "
-                "if it has only control points, warp it first"
-            )
-        context = MosaicContext(
-            mosaic,
-            plan.plot_table.plots.in_pixels_of(mosaic) if plan.plot_table else None,
-            plan.request,
-            plan.outputs.tables,
-            max(plan.predictor.resampling.resolution(mosaic.millimetres), self.labelled_at),
-        )
-        return mosaic_analysis(plan.task)(context)
+        bands, resampling = self.plan.request.band_list, self.plan.resampling(self.image)
+        return self.enter_context(open_mosaic(self.path, bands, resampling))
+
+    @cached_property
+    def plots(self) -> "ReviewedPlots | None":
+        from plantseg.batch.mosaic.context import plots_on
+
+        said = self.batch.verdicts.remarks_on(self.identify(None).digests)
+        return plots_on(self.batch, self.mosaic, said)
+
+    @cached_property
+    def analysis(self) -> "MosaicAnalysis[Any]":
+        from plantseg.batch.mosaic.context import mosaic_context
+
+        context = mosaic_context(self.batch, self.mosaic, self.plots, self._measured_at())
+        return mosaic_analysis(self.batch.task)(context)
 
     @cached_property
     def tile_pass(self) -> TilePass:
@@ -120,6 +122,7 @@ class MosaicStages(Stages):
             self.analysis.stitch(self.tile_pass.grid, self.tile_pass.tiles.labels)
             self.analysis.classify(self.guidance())
             self._stitched = True
+            record.grid = [self.tile_pass.grid.cuts, self.tile_pass.grid.margin]
 
     def measure(
         self, record: ImageRecord, draft: Draft, measurements: Sequence[Measurement[Any]]
@@ -127,13 +130,13 @@ class MosaicStages(Stages):
         """All that is asked for is measured in one pass, which also writes any new layers."""
         from plantseg.batch.mosaic.label_store import LabelStore
 
-        analysis, names = self.analysis, self.plan.outputs.of(self.image)
+        batch, analysis, names = self.batch, self.analysis, self.batch.outputs.of(self.image)
         mosaic, plots = analysis.context.mosaic, analysis.context.plots
         saved = {k: draft.folder / name for k, name in record.layers.items() if k not in self._new}
         new = {layer: draft.path(name) for layer, name in self._new.items()}
         if saved:
             analysis.restore(predicted_of(record, draft.folder))
-        overview, by_block = Overview(mosaic.size, mosaic.millimetres), ByBlock(self.plan, analysis)
+        overview, by_block = Overview(mosaic.size, mosaic.millimetres), ByBlock(batch, analysis)
         with LabelStore(mosaic, saved, new) as store:
             self._merge(store, overview, by_block)
         for name in self._new.values():
@@ -146,14 +149,21 @@ class MosaicStages(Stages):
         record.resolution = analysis.context.resolution
         record.plots_on_map = overview.outline(plots.rings if plots else [])
         by_block.add_to(tables := analysis.finish(place))
+        if self.plots:
+            self.plots.mark(tables[PLOTS])
+        record.plots = batch.plot_table.plots.digest if batch.plot_table else None
         save_tables(record, draft, tables)
         record.row.update(ok_row(self.image, mosaic.size))
-        record.measurements = {m.name: m.key(self.plan.request) for m in self.plan.asked}
+        record.measurements = {m.name: batch.measurement_key(m, record) for m in batch.asked}
         for lines in analysis.lines():
             overview.trace(*lines)
         write_atomically(draft.folder / overview_name(self.image), overview.jpeg())
         for name in draft.partials:  # a GIS would go on showing pyramids of the old labels
             (draft.folder / f"{name}.ovr").unlink(missing_ok=True)
+
+    def _measured_at(self) -> Resolution:
+        own = self.plan.predictor.resampling.resolution(self.mosaic.millimetres)
+        return max(own, self.labelled_at)
 
     def _merge(self, store: "LabelStore", overview: Overview, by_block: ByBlock) -> None:
         """Other threads make and compress the blocks, while this one measures them in order."""
@@ -189,7 +199,7 @@ class MosaicStages(Stages):
             overview.paste(window, pixels)
             return valid
 
-        if self.analysis.context.resolution is Resolution.TOO_COARSE:
+        if not self.plan or self.analysis.context.resolution is Resolution.TOO_COARSE:
             return read
         grid, tiles = self.tile_pass.grid, self.tile_pass.tiles
         if tiles.missing():

@@ -1,0 +1,84 @@
+"""A mosaic's plots, as a person has moved or rejected them in `review`. It needs the geo extra."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+from shapely.affinity import translate
+
+from plantseg.geo.plots import PlacedPlots
+from plantseg.io.tables.write import Row
+from plantseg.store.remarks import Pixel, Remarks
+from plantseg.store.verdicts import REJECTED
+from plantseg.task.measure import PLOT_INDEX
+
+MOVED = "moved_px"  # in the record's row of a plot that was measured in a new place
+
+
+class ReviewedPlots:
+    """Plots are numbered from 1, and the remarks know each by its anchor, a pixel in its middle.
+
+    A move lapses when its plot is redrawn, as that may have mended it already. A rejection holds
+    for whichever plot then covers the anchor.
+    """
+
+    def __init__(self, drawn: PlacedPlots, said: Remarks) -> None:
+        self._drawn, self._said = drawn, said
+
+    @cached_property
+    def placed(self) -> PlacedPlots:
+        if not self.shifts:
+            return self._drawn
+        shapes = self._drawn.shapes.copy()
+        for plot, shift in self.shifts.items():
+            shapes[plot - 1] = translate(shapes[plot - 1], *shift)
+        return PlacedPlots(shapes)
+
+    @cached_property
+    def shifts(self) -> dict[int, Pixel]:
+        """By plot: how many pixels it was moved across and down."""
+        return {
+            plot: (x - start[0], y - start[1])
+            for start, (x, y) in self._said.moved_plots.items()
+            for plot in self._anchored_at(start)
+        }
+
+    @cached_property
+    def rejected(self) -> set[int]:
+        return {plot for pixel in self._said.rejected_plots for plot in self._at(pixel)}
+
+    def mark(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            if row[PLOT_INDEX] in self.rejected:
+                row["status"] = REJECTED
+            if row[PLOT_INDEX] in self.shifts:
+                row[MOVED] = list(self.shifts[row[PLOT_INDEX]])
+
+    def after_move(self, plot: int, by: Pixel | None) -> Remarks:
+        """None puts the plot back where it was drawn."""
+        anchor, moves = self._anchors[plot], dict(self._said.moved_plots)
+        x, y = moves.pop(anchor, anchor)
+        if by and (end := (x + by[0], y + by[1])) != anchor:
+            moves[anchor] = end
+        return replace(self._said, moved_plots=moves)
+
+    def after_verdict(self, plot: int, is_rejected: bool) -> Remarks:
+        pixels = [pixel for pixel in self._said.rejected_plots if plot not in self._at(pixel)]
+        pixels += [self._anchors[plot]] * is_rejected
+        return replace(self._said, rejected_plots=dict.fromkeys(pixels, True))
+
+    @cached_property
+    def _anchors(self) -> dict[int, Pixel]:
+        middles = shapely.point_on_surface(self._drawn.shapes)
+        points, owners = shapely.get_coordinates(middles, return_index=True)
+        # A middle is often on the very edge of a pixel, where rounding could move it to the next.
+        pixels = np.floor(points + 0.123).astype(int).tolist()
+        return {owner + 1: (x, y) for owner, (x, y) in zip(owners.tolist(), pixels, strict=True)}
+
+    def _anchored_at(self, pixel: Pixel) -> list[int]:
+        return [plot for plot, anchor in self._anchors.items() if anchor == pixel]
+
+    def _at(self, pixel: Pixel) -> list[int]:
+        return self._anchored_at(pixel) or self._drawn.holding(np.add([pixel], 0.5))[:, 1].tolist()
