@@ -22,7 +22,7 @@ from scipy.spatial import KDTree
 
 import plantseg
 from plantseg.field.measure.rows.finder import find_rows
-from plantseg.field.measure.rows.neighbours import as_places, as_points
+from plantseg.imaging.places import as_places, as_points
 from tests.stands import Stand, scattered, sow
 
 SIDE, MM_PER_PIXEL = 1500, 2

@@ -4,9 +4,9 @@ import numpy as np
 import shapely
 
 from plantseg.field.measure.rows.groups import means
-from plantseg.field.measure.rows.neighbours import as_places, as_points
 from plantseg.field.measure.rows.tables import ROWS, RowTables
 from plantseg.geo.plots import PlacedPlots
+from plantseg.imaging.places import as_places, as_points
 from plantseg.io.tables.columns import Columns
 
 SHIFTED = 0.2  # of a row's plants lie outside a plot that it ends well inside

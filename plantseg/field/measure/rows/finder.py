@@ -12,8 +12,8 @@ from plantseg.field.measure.rows.faint import with_faint_lines
 from plantseg.field.measure.rows.groups import means, order_within, renumbered
 from plantseg.field.measure.rows.lines import Lines, find_lines
 from plantseg.field.measure.rows.members import Plants, find_members
-from plantseg.field.measure.rows.neighbours import as_places, as_points
 from plantseg.field.measure.rows.spacing import intervals, missing_plants, sown_spacing
+from plantseg.imaging.places import as_places, as_points
 
 LIKELY = 0.3  # the probability of crop from which a plant helps to find the lines
 FEWEST = 7  # plants in all the rows together; fewer line up by chance in a patch of weeds

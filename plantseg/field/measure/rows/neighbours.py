@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from plantseg.imaging.places import as_points
+
 
 class Neighbours:
     def __init__(self, places: np.ndarray) -> None:
@@ -14,13 +16,3 @@ class Neighbours:
         shape = len(places), min(count, self._tree.n)
         distances, nearest = self._tree.query(as_points(places), shape[1])
         return distances.reshape(shape), nearest.reshape(shape)
-
-
-def as_points(places: np.ndarray) -> np.ndarray:
-    """(N,) complex -> (N, 2)."""
-    return np.ascontiguousarray(places, complex).view(float).reshape(-1, 2)
-
-
-def as_places(points: np.ndarray) -> np.ndarray:
-    """(N, 2) -> (N,) complex."""
-    return np.ascontiguousarray(points, float).view(complex).ravel()

@@ -9,7 +9,7 @@ import numpy as np
 from plantseg.field.measure.quality import DOUBTFUL_CLASSES, SUPPRESSED_BY
 from plantseg.field.measure.rows.finder import Rows, find_rows
 from plantseg.field.measure.rows.groups import means, quantiles, sums
-from plantseg.field.measure.rows.neighbours import as_points
+from plantseg.imaging.places import as_points
 from plantseg.io.images.read import Size
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
