@@ -201,7 +201,7 @@ class Exports(Options):
     cutouts: Annotated[bool, Option("Also write each image's plants on white, in cutouts/.")] = (
         False
     )
-    coco: Annotated[bool, Option("Also write coco.json, for a labelling tool.")] = False
+    coco: Annotated[bool, Option("Also write coco.json, with boxes and scores.")] = False
     polygons: Annotated[
         bool, Option("Write coco.json with polygons, as Label Studio needs.", needs="coco")
     ] = False

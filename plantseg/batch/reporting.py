@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -231,16 +231,19 @@ def _filled(rows: Sequence[Row]) -> list[Row]:
 
 def _export(plan: Plan, summary: Summary, images: Sequence[str]) -> None:
     exports, store, key = plan.request.exports, plan.store, summary.state.hexdigest()
+
+    def records() -> Iterator[ImageRecord]:
+        loaded = filter(None, (ImageRecord.load(store, image) for image in images))
+        return track(loaded, len(images), "Exported")
+
     if exports.submission and summary.counts.failed:
         log.warning("%s is not written, since some images have no labels.", exports.submission)
     elif exports.submission:
         with store.replacing(plan.report_files[-1], key) as path:
-            write_submission(path, store.folder, plan.outputs, images)
+            write_submission(path, store.folder, plan.task.labels, records())
     if exports.coco and not plan.request.shard:
-        records = filter(None, (ImageRecord.load(store, image) for image in images))
         with store.replacing(COCO_NAME, key) as path:
-            counted = track(records, len(images), "Exported")
-            write_coco(path, plan.root, store.folder, plan.task.labels, counted, exports.polygons)
+            write_coco(path, store.folder, plan.task.labels, records(), exports.polygons)
 
 
 def _remove_maps_of_absent_mosaics(plan: Plan) -> None:

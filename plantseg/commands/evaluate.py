@@ -1,5 +1,6 @@
 """`plantseg eval`: score a model, or a folder of predictions, against labels."""
 
+import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +28,8 @@ from plantseg.store.paths import default_out, refuse_inputs
 from plantseg.task.labels import LabelOptions
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import get_task, task_of_data
+
+log = logging.getLogger(__name__)
 
 
 @command
@@ -150,6 +153,9 @@ def evaluate(
         if several:
             report = summarise(reports)
             report.settings = described | {"data": list(map(str, roots)), "split": split}
+        is_unscored = isinstance(source, SavedPredictions) and not source.has_scores
+        if is_unscored and (report.metrics or {}).get("ap") is not None:
+            log.info("%s holds no scores, so AP takes all its instances as equally sure.", saved)
         worse = regressions(chosen.evaluator.metrics, report.details.get("baseline", ()))
         report.gates = [
             g.apply(worse if g.kind == REGRESSION else report.metrics or {}) for g in gates

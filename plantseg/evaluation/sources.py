@@ -58,7 +58,7 @@ class SavedPredictions:
             raise UsageError(f"--predictions {folder} is not a folder")
         above = (folder, *absolute(folder).parents)
         top = next((place for place in above if (place / JOB_RECORD).exists()), None)
-        self._folder = folder
+        self._folder, self.has_scores = folder, top is not None
         self._labels, self._store = labels, Store(top or folder)
         self._files: dict[str, dict[str, list[Path]]] = {}  # by layer, then by image
         names = [sample.name for sample in samples]
@@ -81,7 +81,7 @@ class SavedPredictions:
             raise UsageError(f"--predictions {folder} has none of {expected}")
 
     def __call__(self, sample: Sample) -> tuple[Any, Size]:
-        files = {}
+        files, record = {}, None
         for layer, by_image in self._files.items():
             if len(candidates := by_image[sample.name]) != 1:
                 count = "more than one" if candidates else "no"
@@ -89,21 +89,30 @@ class SavedPredictions:
                     f"{count} prediction ({layer}) for {sample.name} in {self._folder}"
                 )
             files[layer] = candidates[0]
-            self._refuse_stale(candidates[0], sample.image)
+            record = self._record_of(candidates[0], sample.image, record)
         size = image_size(sample.image)
-        return self._labels.read(Sample(sample.name, sample.image, files), size, AS_WRITTEN), size
+        result = self._labels.read(Sample(sample.name, sample.image, files), size, AS_WRITTEN)
+        return self._labels.with_scores(result, record.tables) if record else result, size
 
     def map(
         self, work: Callable[[Sample], Output], samples: Iterable[Sample], total: int
     ) -> Iterator[Output]:
         return prefetch_map(work, samples)
 
-    def _refuse_stale(self, file: Path, image: Path) -> None:
-        """An image in another format may be a copy of the one that was predicted."""
-        for listed in self._store.listing(relative(file, self._store.folder)):
+    def _record_of(self, file: Path, image: Path, known: ImageRecord | None) -> ImageRecord | None:
+        """What `predict` recorded with a file, unless that is `known`. A stale file is refused.
+
+        An image in another format may be a copy of the one that was predicted.
+        """
+        name = relative(file, self._store.folder)
+        if known and name in known.files:
+            return known
+        for listed in self._store.listing(name):
             if listed.unit.kind == IMAGE and (record := ImageRecord.of(listed)):
                 if not is_current(self._store, record):
                     raise BadFileError(f"{file} was left by an earlier job; predict it again")
                 formats = {guess_type(name)[0] for name in (record.image, image.name)}
                 if len(formats) == 1 and not holds(image, record.source):
                     raise BadFileError(f"{file} was made from another image than {image}")
+                known = record
+        return known

@@ -1,4 +1,4 @@
-"""PhenoBench's scores, the paper's leaf-count errors, and the leaf segmentation challenge's."""
+"""PhenoBench's scores, COCO's, the paper's leaf-count errors, and the leaf challenge's."""
 
 import math
 from collections import Counter
@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from plantseg.field.labels.counting import crop_counts
+from plantseg.field.labels.regions import LEAF
 from plantseg.field.result import (
     CLASS_NAMES,
     CROP,
@@ -19,6 +20,7 @@ from plantseg.field.result import (
     WHOLE_CLASS,
     PanopticResult,
 )
+from plantseg.instances.average_precision import Detections, average_precision
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.quality import panoptic_quality, without_hidden, without_void
 from plantseg.task.evaluate import Metric
@@ -44,14 +46,16 @@ METRICS = {
         Metric(higher_is_better=False, unit="leaves"),
     ),
     "count_error": Metric(higher_is_better=False, unit="%"),
+    **dict.fromkeys(["ap", "ap50", "ap_crop", "ap_weed", "ap_leaf"], Metric(maximum=100)),
 }
 
 
 @dataclass
 class Comparison:
-    """Each score is a ratio of sums over images. This holds one image's part of both sums."""
+    """Each score but AP is a ratio of sums over images. `parts` has one image's part of both."""
 
     parts: dict[str, tuple[float, float]] = field(default_factory=dict)
+    detections: dict[str, Detections] = field(default_factory=dict)  # by class
 
     def add_mean(self, name: str, value: float | None) -> None:
         if value is not None:
@@ -86,6 +90,11 @@ def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison
     guess, truth = Side(*columns[:3]), Side(*columns[3:])
 
     comparison = Comparison()
+    if guess.leaves is not None and truth.leaves is not None:
+        crowd = (truth.leaves == 0) & (truth.semantics == UNKNOWN)
+        comparison.detections[LEAF] = Detections.of(
+            table, guess.leaves, truth.leaves, crowd, predicted.leaf_scores
+        )
     if truth.semantics is not None and guess.leaves is not None and truth.leaves is not None:
         found, leaves = without_void(table, guess.leaves, truth.leaves, truth.semantics == UNKNOWN)
         guess, truth = replace(guess, leaves=found), replace(truth, leaves=leaves)
@@ -109,9 +118,13 @@ def _compare_maps(predicted: PanopticResult, true: PanopticResult) -> Comparison
     # Plant of unknown instance is void for its own class, as a crowd is in COCO.
     void = {v: (classes == UNKNOWN) | ((classes == v) & (truth.plants == 0)) for v in (CROP, WEED)}
     counted, scored = without_hidden(table, guess.plants, truth.plants, truth.plant_visibility)
-    for value in (CROP, WEED):
+    for value in (own for own in (CROP, WEED) if own in scorable):
+        every = guess.plants * (guessed == value), truth.plants * (classes == value)
+        comparison.detections[CLASS_NAMES[value]] = Detections.of(
+            table, *every, void[value], predicted.plant_scores
+        )
         present = (truth.semantics == value) & scored & ~void[value]
-        if present.any() and value in scorable:
+        if present.any():
             found = guess.plants * (counted & (guess.semantics == value))
             plants = without_void(table, found, truth.plants * present, void[value])
             comparison.add_mean(f"pq_{CLASS_NAMES[value]}", panoptic_quality(table, *plants))
@@ -132,7 +145,7 @@ def score(comparisons: Sequence[Comparison]) -> Metrics:
     # With no weed in the labels or the prediction, there is no weed IoU to count against a model.
     dagger = ["pq_crop", "pq_leaf", "iou_soil", *["iou_weed"] * (scores["iou_weed"] is not None)]
     scores["pq_dagger"] = _mean_if_known(scores[name] for name in dagger)
-    return scores
+    return scores | average_precision(comparison.detections for comparison in comparisons)
 
 
 def _compare_leaves(

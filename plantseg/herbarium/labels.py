@@ -15,6 +15,7 @@ from plantseg.herbarium.leaves import FOLIAGE, SIMPLE, Leaves
 from plantseg.imaging.warp import Warp
 from plantseg.instances.pasting import pasted_ids
 from plantseg.instances.regions import BACKGROUND, UNKNOWN_CLASS, Mark, Region, instances, uncovered
+from plantseg.instances.table import scores_by
 from plantseg.io.images.labels import (
     VOID,
     distinct,
@@ -28,6 +29,7 @@ from plantseg.io.images.labels import (
 from plantseg.io.images.read import Size, read_image
 from plantseg.reports.overlays import UNKNOWN_COLOUR, inner_edges, outline, shrunk_like, tint
 from plantseg.task.labels import LabelCodec, LabelOptions, Layer, Sample
+from plantseg.task.types import Tables
 
 MASKS = Layer(
     "masks",
@@ -251,14 +253,25 @@ def _complete(pixels: np.ndarray, labels: SheetMask, guess: SheetMask | None) ->
 
 def _to_regions(result: SheetMask) -> Iterator[Region | Mark]:
     if result.plant.any() and not result.only_leaves:
-        yield Region(PLANT, np.s_[:, :], result.plant > 0)
+        yield Region(PLANT, np.s_[:, :], result.plant > 0, score=result.confidence)
     if result.leaves:
-        for _, box, mask in instances(result.leaves.ids):
-            yield Region(LEAF, box, mask)
+        for leaf, box, mask in instances(result.leaves.ids):
+            yield Region(LEAF, box, mask, id=leaf, score=result.leaves.scores.get(leaf))
     if result.organs:
-        yield from (box.mark for box in result.organs.boxes().values())
+        for organ, found in result.organs.boxes().items():
+            yield replace(found.mark, id=organ, score=found.score)
     if (unknown := _marked_unknown(result)) is not None:
         yield Region(UNKNOWN_CLASS, np.s_[:, :], unknown)
+
+
+def _with_scores(result: SheetMask, tables: Tables) -> SheetMask:
+    leaves, organs = result.leaves, result.organs
+    return replace(
+        result,
+        confidence=tables["images"][0].get("confidence"),
+        leaves=leaves and replace(leaves, scores=scores_by("leaf_id", tables.get("leaves", ()))),
+        organs=organs and replace(organs, scores=scores_by("organ_id", tables.get("organs", ()))),
+    )
 
 
 def _draw(result: SheetMask, picture: np.ndarray) -> np.ndarray:
@@ -320,6 +333,7 @@ LABELS = LabelCodec[SheetMask](
     encode=_encode,
     from_regions=_from_regions,
     to_regions=_to_regions,
+    with_scores=_with_scores,
     draw=_draw,
     foreground=lambda result: result.plant,
     remark=lambda labels: "" if labels.plant.any() or labels.organs else "the mask is empty",

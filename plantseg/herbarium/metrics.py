@@ -1,4 +1,4 @@
-"""The paper's scores: of the plant class only, per image, then averaged. Leaves add two."""
+"""The paper's scores: of the plant class only, per image, then averaged. Leaves add more."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,6 +8,7 @@ import numpy as np
 
 from plantseg.herbarium.labels import LEAF, SheetMask
 from plantseg.herbarium.leaves import Leaves
+from plantseg.instances.average_precision import Detections, average_precision
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.quality import panoptic_quality, without_hidden, without_void
 from plantseg.task.evaluate import Evaluator, LabelMaps, Metric
@@ -16,6 +17,7 @@ from plantseg.task.types import Metrics
 LEAF_METRICS = {
     "pq_leaf": Metric(maximum=100, optional=True),
     "leaf_count_error": Metric(higher_is_better=False, optional=True, unit="%"),
+    **dict.fromkeys(["ap", "ap50"], Metric(maximum=100, optional=True)),
 }
 
 
@@ -23,6 +25,7 @@ class LeafMatch(NamedTuple):
     quality: float | None
     predicted: int
     true: int
+    detections: Detections
 
 
 class Overlap(NamedTuple):
@@ -47,17 +50,18 @@ def compare(predicted: SheetMask, true: SheetMask) -> Overlap:
 
 
 def _match_leaves(predicted: Leaves, true: Leaves) -> LeafMatch:
-    """Leaves that are at most half visible are left out, as PhenoBench leaves them out."""
+    """Leaves that are at most half visible are left out as in PhenoBench, but COCO's AP has all."""
     maps = [predicted.ids, true.ids, true.visibility, true.unknown]
     table = ContingencyTable.of(*(own for own in maps if own is not None))
     found, labelled, *rest = table.columns
-    if true.unknown is not None:
-        found, labelled = without_void(table, found, labelled, (rest[-1] > 0) & (labelled == 0))
+    void = (labelled == 0) & (true.unknown is not None and rest[-1] > 0)
+    detections = Detections.of(table, found, labelled, void, predicted.scores)
+    found, labelled = without_void(table, found, labelled, void)
     visibility = None if true.visibility is None else rest[0]
     counted, scored = without_hidden(table, found, labelled, visibility)
     found, labelled = found * counted, labelled * scored
-    counts = (len(table.areas(ids)) for ids in (found, labelled))
-    return LeafMatch(panoptic_quality(table, found, labelled), *counts)
+    counts = len(table.areas(found)), len(table.areas(labelled))
+    return LeafMatch(panoptic_quality(table, found, labelled), *counts, detections)
 
 
 def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
@@ -75,6 +79,8 @@ def mean_scores(overlaps: Sequence[Overlap]) -> Metrics:
         wrong, total = sum(abs(m.predicted - m.true) for m in leaves), sum(m.true for m in leaves)
         scores["pq_leaf"] = fmean(qualities) if qualities else None
         scores["leaf_count_error"] = 100 * wrong / total if total else None
+        precisions = average_precision({LEAF: match.detections} for match in leaves)
+        scores |= {name: precisions.get(name) for name in ("ap", "ap50")}
     return scores
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic
 import numpy as np
 from PIL import Image
 
+from plantseg.datasets.formats.coco import annotation_of
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
@@ -85,6 +86,26 @@ class Prediction(Generic[R]):
             if column in table and unit.dimensions in units.factors:
                 table[unit.column] = np.array([row.get(unit.column) for row in real], float)
         return table.astype({column: "Int64" for column in table if column.endswith("_id")})
+
+    def boxes(self) -> "pandas.DataFrame":
+        """Each instance's class, id, score and box. `x1` and `y1` lie just past its last pixel."""
+        import pandas  # slow to import
+
+        rows = [
+            (x.category, x.id, x.score, across.start, down.start, across.stop, down.stop)
+            for x in self.task.labels.to_regions(self.result)
+            if x.id
+            for down, across in [x.box]
+        ]
+        return pandas.DataFrame(rows, columns=["class", "id", "score", "x0", "y0", "x1", "y1"])
+
+    def coco(self, image_id: int = 1, *, polygons: bool = False) -> list[dict[str, Any]]:
+        """The annotations that `--coco` would write, as pycocotools' `loadRes` takes them."""
+        labels, size = self.task.labels, self.image.size
+        return [
+            {"image_id": image_id} | annotation_of(x, size, labels.classes, polygons, scored=True)
+            for x in labels.to_regions(self.result)
+        ]
 
     def _measurements(self, rows: bool) -> list[Measurement[R]]:
         offered = self.task.measurements["predict"]

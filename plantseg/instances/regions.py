@@ -8,6 +8,7 @@ import numpy as np
 
 # Classes that every task has, beside its own.
 BACKGROUND, UNKNOWN_CLASS = "background", "unknown"
+SURE = 1.0  # stands for the score of an object that has none, such as one that a person drew
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Region:
     box: tuple[slice, slice]
     mask: np.ndarray  # bool, of the box's size
     z_order: int = 0  # a higher one lies on top, where a labelling tool says so
+    id: int | None = None  # in its map of instances, if it is from one
+    score: float | None = None  # a model's
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Mark:
     width: float = math.nan
     height: float = math.nan
     is_rectangle: bool = False  # from a tool in which a box may also be meant as an area
+    id: int | None = None  # this and the score are as a Region's
+    score: float | None = None
 
     @property
     def is_point(self) -> bool:

@@ -1,8 +1,16 @@
 """Find a model's rows again for the instances that a map of ids has now."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from plantseg.io.tables.columns import Columns
+from plantseg.io.tables.write import Row
+
+
+def scores_by(key: str, rows: Iterable[Row]) -> dict[int, float]:
+    """The scores that a table has, by the ids in its column `key`."""
+    return {row[key]: row["score"] for row in rows if row.get("score") is not None}
 
 
 def rows_for(table: Columns, key: str, ids: np.ndarray) -> Columns:

@@ -30,7 +30,7 @@ def summarise(
     rows, runs = [], {(o.variant, o.repeat): o for o in outcomes}
     for name, metric in metrics.items():
         values = {
-            v: {o.repeat: o.metrics[name] for o in outcomes if o.variant == v} for v in variants
+            v: {o.repeat: o.metrics.get(name) for o in outcomes if o.variant == v} for v in variants
         }
         table = pd.DataFrame(values, dtype=float).replace([np.inf, -np.inf], np.nan)
         scored = table.dropna(axis=1, how="all")

@@ -11,7 +11,7 @@ from plantseg.errors import UsageError
 from plantseg.imaging.warp import Warp
 from plantseg.instances.regions import UNKNOWN_CLASS, Mark, Region
 from plantseg.io.images.read import Size, encode_png
-from plantseg.task.types import R
+from plantseg.task.types import R, Tables
 
 SPLITS = ("train", "val", "test")
 IMAGES = "images"
@@ -84,6 +84,7 @@ class LabelCodec(Generic[R]):
     # The collection holds the classes that are used anywhere in the source.
     from_regions: Callable[[Sequence[Region | Mark], Size, Collection[str], LabelOptions], R]
     to_regions: Callable[[R], Iterable[Region | Mark]]
+    with_scores: Callable[[R, Tables], R]  # label files hold none, but the image's tables do
     draw: Callable[[R, np.ndarray], np.ndarray]  # over a small copy (h, w, 3) of the image
     foreground: Callable[[R], np.ndarray]  # (H, W), nonzero on any plant
     remark: Callable[[R], str]  # anything odd about usable labels, for `prep` to list

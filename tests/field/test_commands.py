@@ -118,8 +118,9 @@ def test_a_submission_passes_the_devkits_validator(cli, fields, field_model):
         "--submission",
     ]
     assert cli(*predict, "entry.zip").code == cli(*predict, "entry.zip").code == 0
-    options = ["--task", "hierarchical", "--zipfile", "entry.zip", "--phenobench_dir", "download"]
-    subprocess.run([sys.executable, "-m", "phenobench.tools.validator", *options], check=True)
+    for task in ("hierarchical", "plant_detection", "leaf_detection"):
+        options = ["--task", task, "--zipfile", "entry.zip", "--phenobench_dir", "download"]
+        subprocess.run([sys.executable, "-m", "phenobench.tools.validator", *options], check=True)
     Path("mine.zip").write_text("mine")
     assert cli(*predict, "mine.zip").code == 2
 

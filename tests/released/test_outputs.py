@@ -83,6 +83,8 @@ def test_fields_are_reused_with_their_exports(open_case, version, moved):
     assert contents(case.out, "*.png") == labels
     case.assert_tables(*FIELD_TABLES)
     coco, expected = read_json(case.out / "coco.json"), read_json(case.expected / "coco.json")
+    for annotation in coco["annotations"]:
+        del annotation["score"], annotation["instance_id"]  # no release wrote these
     assert coco["annotations"] == expected["annotations"] != []
     with zipfile.ZipFile(case.out / "submission.zip") as archive:
         assert {name: archive.read(name) for name in labels} == labels

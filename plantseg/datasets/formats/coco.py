@@ -27,7 +27,7 @@ from plantseg.datasets.annotations import (
     stated_size,
 )
 from plantseg.datasets.pairing import SPLIT_WORDS
-from plantseg.instances.regions import Mark, Region
+from plantseg.instances.regions import SURE, Mark, Region
 from plantseg.io.images.read import Size
 
 NAME = "COCO"
@@ -187,9 +187,9 @@ def _unpack(text: str) -> list[int]:
 
 @contextmanager
 def open_coco(
-    path: Path, classes: Sequence[str], polygons: bool = False
+    path: Path, classes: Sequence[str], polygons: bool = False, scored: bool = False
 ) -> Iterator[Callable[[str, Size, Iterable[Region | Mark]], None]]:
-    """Yield a function that adds an image. Run lengths are exact, and `polygons` are not."""
+    """Yield a function that adds an image. The options are those of `annotation_of`."""
     images: list[str] = []
     count = 0
 
@@ -198,13 +198,10 @@ def open_coco(
         number, before = len(images) + 1, count
         for item in objects:
             count += 1
-            ids = {"id": count, "image_id": number, "category_id": classes.index(item.category) + 1}
-            geometry = _outline(item, size) if isinstance(item, Region) else _place(item)
-            if polygons and isinstance(item, Region):
-                geometry["segmentation"] = _polygons(item)
+            annotation = annotation_of(item, size, classes, polygons, scored)
             if count > 1:
                 file.write(",\n")
-            file.write(json.dumps(ids | geometry | {"iscrowd": 0}))
+            file.write(json.dumps({"id": count, "image_id": number} | annotation))
         entry = {"id": number, "file_name": name, "height": size[0], "width": size[1]}
         # COCO itself cannot tell an image without plants from one that nobody has labelled.
         if count == before:
@@ -217,6 +214,22 @@ def open_coco(
         file.write('"annotations": [\n')
         yield add
         file.write('],\n"images": [\n' + ",\n".join(images) + "]}\n")
+
+
+def annotation_of(
+    item: Region | Mark, size: Size, classes: Sequence[str], polygons: bool, scored: bool
+) -> dict[str, Any]:
+    """All but its own id and its image's. Run lengths are exact, and `polygons` are not.
+
+    A prediction is `scored`. It also has the id under which the tables list it.
+    """
+    geometry = _outline(item, size) if isinstance(item, Region) else _place(item)
+    if polygons and isinstance(item, Region):
+        geometry["segmentation"] = _polygons(item)
+    annotation = {"category_id": classes.index(item.category) + 1, **geometry, "iscrowd": 0}
+    if scored:
+        annotation |= {"score": SURE if item.score is None else item.score, "instance_id": item.id}
+    return annotation
 
 
 def _outline(region: Region, size: Size) -> dict[str, Any]:

@@ -27,9 +27,11 @@ from plantseg.field.result import (
 from plantseg.field.settings import PanopticSettings
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.instances.regions import BACKGROUND, Mark, Region
+from plantseg.instances.table import scores_by
 from plantseg.io.images.labels import ADVICE, read_classes, read_ids, read_trimap
 from plantseg.io.images.read import Size
 from plantseg.task.labels import LabelCodec, LabelOptions, Layer, Sample
+from plantseg.task.types import Tables
 
 SEMANTICS = Layer("semantics", predicted_in="semantics")
 PLANTS = Layer("plant_instances", predicted_in="plant_instances")
@@ -128,6 +130,14 @@ def encode_labels(result: PanopticResult) -> dict[str, np.ndarray]:
     return arrays if result.boxes is None else arrays | {BOXES.name: result.boxes}
 
 
+def _with_scores(result: PanopticResult, tables: Tables) -> PanopticResult:
+    return replace(
+        result,
+        plant_scores=scores_by("plant_id", tables.get("plants", ())),
+        leaf_scores=scores_by("leaf_id", tables.get("leaves", ())),
+    )
+
+
 def _from_regions(
     regions: Sequence[Region | Mark], size: Size, used: Collection[str], options: LabelOptions
 ) -> PanopticResult:
@@ -174,6 +184,7 @@ LABELS = LabelCodec[PanopticResult](
     encode=encode_labels,
     from_regions=_from_regions,
     to_regions=to_regions,
+    with_scores=_with_scores,
     draw=draw_result,
     foreground=lambda result: result.plant_pixels,
     remark=_remark,

@@ -41,14 +41,15 @@ def to_regions(result: PanopticResult) -> Iterator[Region | Mark]:
         )
         table = ContingencyTable.of(plants, semantics)
         classes = table.majority(*table.columns)
-        yield from (
-            Region(CLASS_NAMES[classes[i]], box, mask) for i, box, mask in instances(plants)
-        )
+        for distinct, box, mask in instances(plants):
+            name, plant = CLASS_NAMES[classes[distinct]], distinct // 2
+            yield Region(name, box, mask, id=plant, score=result.plant_scores.get(plant))
         names = {value: name for name, value in AREA_CLASSES.items()}
         for value, box, mask in instances(semantics * (plants == 0)):
             yield Region(names[value], box, mask)
     if result.leaves is not None:
-        yield from (Region(LEAF, box, mask) for _, box, mask in instances(result.leaves))
+        for leaf, box, mask in instances(result.leaves):
+            yield Region(LEAF, box, mask, id=leaf, score=result.leaf_scores.get(leaf))
     if result.boxes is not None:
         yield from to_marks(result.boxes)
 
