@@ -6,8 +6,11 @@ afterwards costs next to nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+
+MIXER = 1_000_003  # any large odd number
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,10 @@ class ContingencyTable:
         for array in flat:
             changes[1:] |= array[1:] != array[:-1]
         starts = np.flatnonzero(changes)
-        runs = cls(
-            [array[starts].astype(np.int64) for array in flat], np.diff(starts, append=len(changes))
-        )
+        columns = [array.take(starts).astype(np.int64) for array in flat]
+        # Sorting by one hash is far quicker than by every column, and leaves few rows for that.
+        hashes = reduce(lambda mixed, column: mixed * MIXER + column, columns)
+        runs = cls(columns, np.diff(starts, append=len(changes)))._merged(columns, hashes.argsort())
         return runs.grouped(*runs.columns)
 
     @classmethod
@@ -38,10 +42,15 @@ class ContingencyTable:
 
     def grouped(self, *columns: np.ndarray) -> "ContingencyTable":
         """The table of these columns alone, sorted by the first, then the second, and so on."""
-        order = np.lexsort(columns[::-1])
-        rows = np.stack(columns)[:, order]
-        starts = np.flatnonzero(np.r_[True, (rows[:, 1:] != rows[:, :-1]).any(0)])
-        return ContingencyTable(list(rows[:, starts]), np.add.reduceat(self.pixels[order], starts))
+        return self._merged(columns, np.lexsort(columns[::-1]))
+
+    def _merged(self, columns: Sequence[np.ndarray], order: np.ndarray) -> "ContingencyTable":
+        """The table of these columns in that order, with equal neighbours as one row."""
+        rows, changes = np.array(columns).take(order, 1), np.ones(len(order), bool)
+        changes[1:] = (rows[:, 1:] != rows[:, :-1]).any(0)
+        starts = np.flatnonzero(changes)
+        pixels = np.add.reduceat(self.pixels.take(order), starts)
+        return ContingencyTable(list(rows.take(starts, 1)), pixels)
 
     def areas(self, ids: np.ndarray) -> dict[int, int]:
         """The pixels of each instance in a column."""

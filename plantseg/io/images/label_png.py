@@ -4,6 +4,9 @@ import struct
 import zlib
 
 import numpy as np
+from PIL import ImageFile
+
+from plantseg.io.images.metadata import png_may_have_exif, without_metadata
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 UP = 2  # the filter that subtracts the row above, which leaves zeros except along outlines
@@ -22,6 +25,17 @@ def encode_labels(labels: np.ndarray) -> bytes:
     header = struct.pack(">IIB4x", labels.shape[1], labels.shape[0], 8 * labels.itemsize)
     packed = bytes(imagecodecs.zlibng_encode(filtered, LEVEL))  # type: ignore[arg-type]
     return SIGNATURE + _chunk(b"IHDR", header) + _chunk(b"IDAT", packed) + _chunk(b"IEND", b"")
+
+
+def decode_labels(file: ImageFile.ImageFile) -> np.ndarray | None:
+    """A plain grey PNG (H, W), which libpng reads twice as fast as Pillow. None for other files."""
+    is_grey = file.format == "PNG" and file.tile[0].args in ("L", "I;16B")
+    if not (is_grey and file.fp) or file.info.keys() - {"dpi"} or png_may_have_exif(file.fp):
+        return None
+    import imagecodecs
+
+    file.fp.seek(0)
+    return imagecodecs.png_decode(without_metadata(file.fp.read()))
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from plantseg.errors import BadFileError, UsageError
+from plantseg.io.images.label_png import decode_labels
 from plantseg.io.images.read import Size, open_image, upright
 
 DARK = 48  # JPEG ringing and off-black backgrounds stay below this level
@@ -225,7 +226,8 @@ def _read(path: Path, size: Size | None, palette_as_colours: bool) -> tuple[np.n
         lossy, bands = file.format in ("JPEG", "MPO"), len(file.getbands())
         deep = bands > 1 and any(";16" in str(tile.args) for tile in file.tile)
         in_colour = bands > 1 or (palette_as_colours and file.mode == "P")
-        values = np.asarray(upright(file).convert("RGBA") if in_colour else upright(file))
+        if (values := decode_labels(file)) is None:
+            values = np.asarray(upright(file).convert("RGBA") if in_colour else upright(file))
     if deep:  # Pillow keeps only the high byte of 16-bit colour, and small ids are in the low one
         channels = np.asarray(
             cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
