@@ -17,6 +17,7 @@ from plantseg.task.base import Task
 from plantseg.task.measure import PLOTS, Measurement
 from plantseg.task.predict import PredictOptions
 from plantseg.trials.plot_table import PlotTable
+from plantseg.trials.pot_table import PotTable
 
 
 @dataclass
@@ -72,4 +73,11 @@ class Batch:
             return None
         mosaics = {image: self.root / image for image in outputs.mosaics}
         measured = outputs.for_mosaics.columns[PLOTS]
-        return PlotTable(request.plots, request.plots_layer, request.treatment, mosaics, measured)
+        return PlotTable(request, mosaics, measured)
+
+    @cached_property
+    def pots(self) -> PotTable | None:
+        """The regions of plain photographs."""
+        if PLOTS not in self.outputs.tables:
+            return None
+        return PotTable(self.request, self.outputs.columns_of(PLOTS))

@@ -18,7 +18,8 @@ def refuse_other_tasks_options(request: Request, given: Collection[str], task: T
         for name, field in options.model_fields.items():
             value = getattr(request, name)
             is_asked = value is True or value != field.default
-            if options not in own and name in given and is_asked:
+            is_shared = name in Request.model_fields  # `MosaicInputs` says what those are for
+            if options not in own and name in given and is_asked and not is_shared:
                 flag = request.flag(name, on=value is not False)
                 raise UsageError(f"{flag} has no effect on the {task.name} task")
 

@@ -10,6 +10,7 @@ from plantseg.imaging.scale import COLUMN
 from plantseg.io.tables.metadata import listed_files
 from plantseg.runtime.files import absolute, relative
 from plantseg.store.folder import Store
+from plantseg.trials.options import GRID_OR_PLOTS
 
 SCALES = {"dpi", "mm_per_pixel", "marker"}  # any one replaces the others
 
@@ -31,7 +32,8 @@ def kept_options(store: Store, command: str) -> dict[str, Any]:
     model, kept = request_type(command), {}
     for name, value in store.options.items():
         about = model.about(name) if name in model.model_fields else None
-        if about and about.kept and about.needs in (None, *store.options):
+        needs = about.needs_one_of if about else ()
+        if about and about.kept and (not needs or store.options.keys() & needs):
             kept[name] = _restored(value, store.folder)
     return kept
 
@@ -41,6 +43,8 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
     model, kept = request_type(command), kept_options(store, command)
     replaced = set(given) | (SCALES if any(given.get(name) for name in SCALES) else set())
     turned_off = {name for name, value in given.items() if is_off(value)}
+    if any(given.get(name) for name in GRID_OR_PLOTS):  # either replaces the other
+        turned_off |= set(GRID_OR_PLOTS) - set(given)
     # Another file has its own encoding, layers and columns.
     other_files = {
         name
@@ -51,14 +55,15 @@ def with_kept_options(store: Store, command: str, given: Mapping[str, Any]) -> R
     }
     for name, value in list(kept.items()):
         is_column = name in SCALES and str(value).startswith(COLUMN)
-        needs = model.about(name).needs
+        needs = set(model.about(name).needs_one_of)
+        is_orphan = bool(needs) and not (needs - turned_off) & {*store.options, *given}
         if (
-            name in replaced
-            or needs in other_files
-            or ("metadata" if is_column else needs) in turned_off
+            name in replaced | turned_off
+            or needs & other_files
+            or ("metadata" in turned_off if is_column else is_orphan)
         ):
             del kept[name]
-            if needs in turned_off:  # and so are the options that need this one
+            if name not in given:  # and so are the options that need this one
                 turned_off.add(name)
         elif gone := [path for path in files_in(value) if not path.exists()]:
             raise UsageError(

@@ -16,6 +16,7 @@ from plantseg.runtime.files import file_digest, json_digest
 from plantseg.task.base import Task
 from plantseg.task.measure import Measurement
 from plantseg.tasks import all_tasks, mosaic_analysis
+from plantseg.trials.pixel_outlines import SUFFIXES as IN_PIXELS
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class MosaicInputs:
     def implied_task(self, scales: Iterable[Scale]) -> str | None:
         """Images that are all coarse were taken from the air. They may be too small to judge."""
         aerial = all((scale.mm_per_pixel or 0) > COARSE_MM for scale in scales)
-        if aerial or self._request.plots or self._request.bands or self._georeferenced:
+        if aerial or self._request.has_regions or self._request.bands or self._georeferenced:
             return next(task.name for task in all_tasks() if task.mosaics)
         return None
 
@@ -39,16 +40,28 @@ class MosaicInputs:
         if request.spray_threshold is not None and not (task.mosaics and self._georeferenced):
             raise UsageError("--spray-threshold needs a field's mosaic, with a georeference")
         if task.mosaics is None:
-            if request.plots or request.bands:
-                raise UsageError(f"--plots and --bands are for field images, not {task.name}")
+            if request.has_regions or request.bands:
+                raise UsageError(
+                    f"--plots, --grid and --bands are for field images, not {task.name}"
+                )
             return set()
         mosaics = self._georeferenced | {
             image
             for image, header in self._headers.items()
             if request.bands or header.pixels > MAX_PIXELS
         }
+        if request.grid and mosaics:
+            raise UsageError(
+                f"--grid is for photographs, and {min(mosaics)} is read as a mosaic; lay out its "
+                "plots with `plantseg plots`, or pass --ignore-georeference"
+            )
         if request.plots and not self._georeferenced:
-            raise UsageError("--plots needs a mosaic, and no input has a georeference")
+            if mosaics or request.plots.suffix.lower() not in IN_PIXELS:
+                raise UsageError(
+                    f"--plots {request.plots} needs a mosaic, and no input has a georeference. For "
+                    "plain photographs, give outlines in pixels as GeoJSON or CSV, or pass --grid."
+                )
+            return set()
         if request.bands and not mosaics:
             raise UsageError("--bands is for TIFF files and mosaics, and no input is one")
         if request.plots and (others := len(self._images) - len(self._georeferenced)):
@@ -56,7 +69,7 @@ class MosaicInputs:
         if mosaics:
             self._check(task, min(mosaics))
             self._refuse_pieces()
-            if names := ", ".join(m.name for m in asked if not m.takes_mosaics):
+            if names := ", ".join(m.name for m in asked if not (m.takes_mosaics or m.of_pots)):
                 log.warning("These cannot be measured in a mosaic, and stay empty: %s.", names)
         return mosaics
 

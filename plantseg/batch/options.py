@@ -167,6 +167,11 @@ class Request(TrialOptions):
     def band_list(self) -> str | None:
         return None if self.bands is None else str(self.bands)
 
+    def lacks_need(self, name: str) -> bool:
+        """Whether an option qualifies others, which are all off."""
+        needed = self.about(name).needs_one_of
+        return bool(needed) and all(is_off(getattr(self, other)) for other in needed)
+
     @field_validator("bands")
     @classmethod
     def _bands_as_text(cls, bands: str | Sequence[int | str] | None) -> str | None:
@@ -187,9 +192,9 @@ class Request(TrialOptions):
     @model_validator(mode="after")
     def _each_has_what_it_needs(self) -> Self:
         for name, field in type(self).model_fields.items():
-            needed = self.about(name).needs
-            if needed and getattr(self, name) != field.default and is_off(getattr(self, needed)):
-                raise UsageError(f"{self.flag(name)} needs {self.flag(needed)}")
+            if getattr(self, name) != field.default and self.lacks_need(name):
+                needed = " or ".join(map(self.flag, self.about(name).needs_one_of))
+                raise UsageError(f"{self.flag(name)} needs {needed}")
         return self
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from plantseg.store.discovery import MAPS_FOLDER
 from plantseg.store.records import ImageRecord
 from plantseg.task.labels import Layer
-from plantseg.task.measure import Measurement, MosaicOutputs
+from plantseg.task.measure import Measurement, MosaicOutputs, RealUnit
 from plantseg.trials.plot_table import LAYER
 from plantseg.trials.spray import SHAPEFILE
 
@@ -77,6 +77,16 @@ class Outputs:
             for table, columns in measurement.columns.items():
                 tables[table] = list(dict.fromkeys([*tables.get(table, ()), *columns]))
         return tables
+
+    @cached_property
+    def real_units(self) -> dict[str, RealUnit]:
+        return {name: unit for m in self.measurements for name, unit in m.real_units.items()}
+
+    def columns_of(self, table: str) -> list[str]:
+        """Its measurements' columns, with their real units and what mosaics add."""
+        names, units = self.tables[table], self.real_units
+        real = (units[name].column for name in names if name in units)
+        return ["image", *names, *real, *self.for_mosaics.columns.get(table, ())]
 
     @property
     def file_columns(self) -> list[str]:

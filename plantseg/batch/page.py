@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from plantseg.batch.flags import reasons
-from plantseg.batch.options import MOSAICS, is_off
+from plantseg.batch.options import MOSAICS
 from plantseg.batch.plan import Plan
 from plantseg.batch.summary import Summary
 from plantseg.reports.gallery import Card
@@ -58,11 +58,8 @@ def applied_settings(plan: Plan, settings: Mapping[str, Any]) -> dict[str, Any]:
     def applies(name: str) -> bool:
         if name not in fields:
             return True
-        about = request.about(name)
-        lacks_need = about.needs and is_off(getattr(request, about.needs))
-        return not (
-            name in idle or lacks_need or (about.group == MOSAICS and not plan.outputs.mosaics)
-        )
+        lacks_mosaic = request.about(name).group == MOSAICS and not plan.outputs.mosaics
+        return not (name in idle or request.lacks_need(name) or lacks_mosaic)
 
     turned_off = {
         name: False for name, value in request if value is False and fields[name].default is True

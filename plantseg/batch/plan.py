@@ -113,6 +113,8 @@ class Plan(Batch):
         self.key = job_key(self.job)
         if self.plot_table:
             self.plot_table.check()
+        if self.pots:
+            self.pots.check(self._everything, self.metadata)
         plots = self.plot_table.plots if self.plot_table else None
         mosaics = (self.root / image for image in sorted(self.outputs.mosaics))
         self.spray_boundary = read_boundary(request, plots, mosaics)
@@ -120,7 +122,8 @@ class Plan(Batch):
         self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
-        tables += [TREATMENTS] if self.plot_table and self.plot_table.factors else []
+        regions = self.plot_table or self.pots
+        tables += [TREATMENTS] if regions and regions.factors else []
         self.report_files = [
             *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
             *([UNUSED] if request.metadata and not self.reports else []),
@@ -348,7 +351,7 @@ class Plan(Batch):
             unasked_layers=[x for x in task.labels.predicted if x.optional and x not in layers]
             if command == "predict"
             else [],
-            measurements=measurements,
+            measurements=[m for m in measurements if not (mosaics and m.of_pots)],
             stems=output_stems(self._everything),
             cutouts=self.request.exports.cutouts,
             mosaics=mosaics,

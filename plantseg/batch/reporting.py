@@ -37,6 +37,7 @@ from plantseg.tasks import all_tasks
 from plantseg.trials.flights import FLIGHT_DATE, flight_dates
 from plantseg.trials.page import render_trial
 from plantseg.trials.plot_table import LAYER, TREATMENTS
+from plantseg.trials.pot_results import write_pots
 from plantseg.trials.results import write_trial
 from plantseg.trials.spray import SPRAY, WeedMap, write_spray_zones
 from plantseg.trials.treatments import Trial
@@ -172,6 +173,8 @@ def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
 
 
 def _write_trial(plan: Plan, summary: Summary, dates: Mapping[str, str | None]) -> Trial | None:
+    if plan.pots:
+        return write_pots(plan.store, plan.pots, plan.reports)
     if not plan.plot_table:
         return None
     rows = plan.plot_table.rows(summary.plots, dates, plan.metadata, summary.rejected)

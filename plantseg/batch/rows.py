@@ -1,6 +1,5 @@
 """The columns of a batch's tables, and one image's rows with their real units."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -14,8 +13,8 @@ from plantseg.io.tables.write import IMAGE_COLUMNS, Row
 from plantseg.scale.measurements import real_sizes, units_of
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import VERDICT, result_digest
-from plantseg.task.measure import BARCODE, FLAGS, Measurement, RealUnit, overruled
-from plantseg.trials.plot_table import PLOT_COLUMN
+from plantseg.task.measure import BARCODE, FLAGS, overruled
+from plantseg.trials.plot_attributes import PLOT_COLUMN
 
 HASH_DIGITS = 12  # of a model's, in each row
 BARCODE_MISMATCH = "barcode_mismatch"
@@ -23,18 +22,9 @@ REASONS = {BARCODE_MISMATCH: "The number in the file's name fits none of the she
 
 
 def table_columns(outputs: Outputs, with_plots: bool = False) -> dict[str, list[str]]:
-    units = _real_units(outputs.measurements)
-    columns = {
-        table: [
-            "image",
-            *names,
-            *(units[name].column for name in names if name in units),
-            *outputs.for_mosaics.columns.get(table, ()),
-        ]
-        for table, names in outputs.tables.items()
-    }
+    columns = {table: outputs.columns_of(table) for table in outputs.tables}
     images = [*IMAGE_COLUMNS, *outputs.file_columns, *columns["images"][1:], FLAGS]
-    if units:
+    if outputs.real_units:
         images.append("scale_source")
     if outputs.layers:
         images.append("corrected")
@@ -57,7 +47,7 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
     own, verdicts, digests = asked_row(batch, record), batch.verdicts, record.source.digests
     if clicked := verdicts.mm_per_pixel(digests):
         scale = Scale("review", clicked)
-    twins = _real_units(batch.outputs.measurements)
+    twins = batch.outputs.real_units
     units = units_of(batch.task, batch.asked, scale, own, record.size, record.dpi)
     doubts = units.flags
     if names_another_code(record.image, own.get(BARCODE, ())):
@@ -89,7 +79,3 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
             if column not in rows.names:
                 rows.set(column, values)
     return tables
-
-
-def _real_units(measurements: Iterable[Measurement[Any]]) -> dict[str, RealUnit]:
-    return {name: unit for m in measurements for name, unit in m.real_units.items()}

@@ -15,6 +15,7 @@ from plantseg.io.tables.write import Row, failed_row, open_table
 from plantseg.store.folder import FILE
 from plantseg.store.journal import Unit
 from plantseg.store.records import ImageRecord
+from plantseg.task.measure import PLOTS
 from plantseg.trials.plot_table import PlotTable
 
 
@@ -33,7 +34,9 @@ class TableFiles:
 
     def __init__(self, batch: Batch, prefix: str, plots: PlotTable | None) -> None:
         self._batch, self._prefix, self._plots = batch, prefix, plots
-        self.columns = table_columns(batch.outputs, with_plots=plots is not None)
+        self.columns = table_columns(batch.outputs, with_plots=bool(plots or batch.pots))
+        if batch.pots:  # the layout follows each pot's image and name
+            self.columns[PLOTS][2:2] = batch.pots.own_names.values()
 
     def notes(self, table: str) -> Notes:
         key = None if table == "images" else self.columns[table][1]
@@ -67,6 +70,8 @@ class TableFiles:
                 )
             for listed in images:
                 tables, common = self._rows(listed)
+                if self._batch.pots:
+                    self._batch.pots.complete(tables, listed.metadata)
                 watch(listed, tables["images"][0])
                 for table, writer in writers.items():
                     rows = tables.get(table, ())

@@ -13,6 +13,7 @@ GROUPS = {
     "Which plants are the crop": "",
     "Labels": "class_map invert_masks labels_hold one_plant crops_only bare",
     "Real units": "dpi mm_per_pixel allow_coarse",
+    "Plots and pots": "",
     "Mosaics": "bands",
     "Grid": "ranges columns first_range first_column alley column_alley buffer",
     "Plot numbers": "numbering first_plot field_book field_book_key",

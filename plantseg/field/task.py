@@ -12,6 +12,7 @@ from plantseg.field.measure.plants import (
     WEED_MAP,
     MapOptions,
 )
+from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS
 from plantseg.field.measure.rows.measurement import CROP_ROWS
 from plantseg.field.measure.unmeasured import without_unmeasured
 from plantseg.field.measure.unmixing import METHOD
@@ -53,8 +54,8 @@ TASK = Task(
         classified="plant",
     ),
     measurements={
-        "predict": [PLANTS_AND_LEAVES, MARKER, CROP_ROWS],
-        "count-leaves": [PLANTS, MARKER, CROP_ROWS],
+        "predict": [PLANTS_AND_LEAVES, MARKER, CROP_ROWS, POT_OUTLINES, POT_SUMS],
+        "count-leaves": [PLANTS, MARKER, CROP_ROWS, POT_OUTLINES, POT_SUMS],
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),
     without_unmeasured=without_unmeasured,

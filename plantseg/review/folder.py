@@ -53,7 +53,7 @@ class Folder:
         outputs = Outputs(
             layers=task.labels.predicted if command == "predict" else [],
             unasked_layers=[],
-            measurements=asked,
+            measurements=[m for m in asked if not (self._mosaics and m.of_pots)],
             stems={},
             cutouts=request.exports.cutouts,
             mosaics=set(self._mosaics),

@@ -47,6 +47,7 @@ def add_rectified_sizes(
             for name in measurement.columns.keys() - {"images"}:
                 for own in tables[name]:
                     _stretch_along_line(measurement, own, view)
+                    _stretch_around_point(measurement, own, view)
         elif image:
             above = {"images": [{}]}
             measurement.add_to(above, image, result, options)
@@ -74,6 +75,16 @@ def _stretch_along_line(measurement: Measurement[Any], row: Row, view: "_View") 
         stretch = float(abs(np.diff(moved(view.homography, ends))[0]) / length)
         sizes = [name for name in measurement.real_units if row.get(name) is not None]
         row |= {name + RECTIFIED: row[name] * stretch for name in sizes}
+
+
+def _stretch_around_point(measurement: Measurement[Any], row: Row, view: "_View") -> None:
+    """For the area in a pot, by the scale at its middle."""
+    if "x" not in row:
+        return
+    depth = view.homography[2] @ (row["x"], row["y"], 1)
+    stretch = float(abs(np.linalg.det(view.homography) / depth**3))
+    areas = [name for name, unit in measurement.real_units.items() if unit.dimensions == 2]
+    row |= {name + RECTIFIED: row[name] * stretch for name in areas if row.get(name) is not None}
 
 
 class _View:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
+from plantseg.runtime.files import file_digest
 from plantseg.task.options import Options
 from plantseg.task.types import R, Tables
 
-PLOTS, PLOT_INDEX = "plots", "plot_index"  # a table that mosaics add, and its key
+PLOTS, PLOT_INDEX = "plots", "plot_index"  # the table of plots or pots, and its key
 FLAGS = "flags"  # the column of lesser doubts
 PX_PER_CM = "px_per_cm"  # the column of a ruler's scale, from which real units follow
 BARCODE = "barcode"  # the column that metadata can be joined on; a list in a measurement's row
@@ -134,6 +136,7 @@ class Measurement(Generic[R]):
     # A mosaic is measured a block at a time. This makes its tables from those of the blocks.
     merge: Callable[[Sequence[Tables]], Tables] | None = None
     mosaics: MosaicOutputs | None = None  # if the task's `MosaicAnalysis` measures it instead
+    of_pots: bool = False  # then a batch with a mosaic goes without, as its plots are on a map
 
     @property
     def needs_result(self) -> bool:
@@ -150,7 +153,7 @@ class Measurement(Generic[R]):
     def key(self, options: Options) -> str:
         """What its rows depend on, beside the image and its labels."""
         arguments = self._arguments(options)
-        return json.dumps([self.version, arguments] if arguments else self.version, default=str)
+        return json.dumps([self.version, arguments] if arguments else self.version, default=_keyed)
 
     def add_to(
         self, tables: Tables, image: LoadedImage, result: R, options: Options | None = None
@@ -170,3 +173,9 @@ class Measurement(Generic[R]):
     def _arguments(self, options: Options | None) -> dict[str, Any]:
         names = [name for name in self.options.model_fields if name != self.switch]
         return {name: getattr(options or self.options(), name) for name in names}
+
+
+def _keyed(argument: object) -> str:
+    """A file goes by what it holds."""
+    is_file = isinstance(argument, Path) and argument.is_file()
+    return file_digest(Path(str(argument))) if is_file else str(argument)

@@ -16,8 +16,12 @@ class Option:
     metavar: str | None = None  # None for a switch
     group: str = "Also measure or write"  # its heading in `--help`
     kept: bool = True  # whether the folder keeps it for later runs
-    needs: str | None = None  # another option, which it qualifies and is dropped with
+    needs: str | tuple[str, ...] = ()  # an option that it qualifies and is dropped with, or any of
     flag: str | None = None  # if it is not the field's name with hyphens
+
+    @property
+    def needs_one_of(self) -> tuple[str, ...]:
+        return (self.needs,) if isinstance(self.needs, str) else self.needs
 
 
 class Options(BaseModel):

@@ -20,7 +20,8 @@ from plantseg.geo.reprojection import reproject
 from plantseg.io.documents import read_xml
 from plantseg.io.tables.user_table import read_user_table
 from plantseg.trials.field_book import named_like
-from plantseg.trials.plot_file import GEOJSON, MAX_COORDINATE, SIGNATURES, read_features
+from plantseg.trials.geojson import GEOJSON
+from plantseg.trials.plot_file import MAX_COORDINATE, SIGNATURES, read_features
 
 NUMBER = r"\d+(?:\.\d*(?:E[-+]\d+)?)?"
 # Such as -96.25, 96.25°W or 96°15'00"W.

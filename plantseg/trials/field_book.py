@@ -16,6 +16,8 @@ from plantseg.io.tables.user_table import find_column, read_user_table
 _NO = "(number|num|no|nr|n)"
 PLOT_NUMBER = (f"plot{_NO}", "plots?", f"{_NO}?(parcel+[ea]?|parz(ellen?)?){_NO}?", "plotid")
 PLOT_NAME = (*PLOT_NUMBER, "plot(name|code|label)", "name", "id", "label")
+POT_NAME = (f"(pot|well|cell|position|roi)({_NO}|id|name|label)?", *PLOT_NAME)
+TRAY = f"(tray|plate|flat|dish|image|photo|file)({_NO}|id|name|label)?"
 RANGE, ROW, COLUMN = (
     f"(field)?({words}){_NO}?"
     for words in (

@@ -1,22 +1,20 @@
 """Read GeoJSON plots. GDAL would drop malformed features, and rewrite names like dates."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import geopandas
-import shapely
-from pyproj import CRS
-from pyproj.exceptions import CRSError
+from typing import Any, TypeVar
 
 from plantseg.errors import UsageError
-from plantseg.geo.ground import WGS84
-from plantseg.io.documents import read_json
+
+GEOJSON = (".geojson", ".json")
+Outline = TypeVar("Outline")
 
 
-def read_geojson(path: Path) -> tuple[geopandas.GeoSeries, list[dict[str, Any]]]:
-    """Each feature's geometry, and its properties and id."""
-    document = read_json(path)
+def features_of(
+    document: Any, path: Path, outline: Callable[[Any], Outline]
+) -> tuple[list[Outline | None], list[dict[str, Any]]]:
+    """Each feature's geometry, as `outline` reads it, and its properties and id."""
     if not isinstance(document, dict) or not isinstance(document.get("type"), str):
         raise UsageError(f'{path} is not GeoJSON, as it has no "type"; export it from a GIS')
     if document["type"] == "FeatureCollection":
@@ -33,23 +31,23 @@ def read_geojson(path: Path) -> tuple[geopandas.GeoSeries, list[dict[str, Any]]]
     outlines, attributes = [], []
     for number, feature in enumerate(features, 1):
         try:
-            outlines.append(_outline(feature))
+            outlines.append(_outline(feature, outline))
             attributes.append(_attributes(feature))
         except ValueError as error:
             raise UsageError(f"plot {number} of {path} {error}") from error
     names = dict.fromkeys(name for own in attributes for name in own)
     rows = [{name: own.get(name) for name in names} for own in attributes]
-    return geopandas.GeoSeries(outlines, crs=_crs(document.get("crs"), path)), rows
+    return outlines, rows
 
 
-def _outline(feature: Any) -> shapely.Geometry | None:
+def _outline(feature: Any, outline: Callable[[Any], Outline]) -> Outline | None:
     if not isinstance(feature, dict) or feature.get("type") != "Feature":
         raise ValueError('lacks "type": "Feature"')
     if not feature.get("geometry"):
         return None
     try:
-        return shapely.force_2d(shapely.geometry.shape(feature["geometry"]))
-    except Exception as error:  # shapely indexes into whatever it is given
+        return outline(feature["geometry"])
+    except Exception as error:  # it indexes into whatever it is given
         raise ValueError("has an outline that is not valid GeoJSON") from error
 
 
@@ -70,15 +68,3 @@ def _plain(value: Any) -> Any:
 def _encodable(text: str) -> str:
     """JSON can escape NUL and half of a surrogate pair, which no table can hold."""
     return text.encode(errors="replace").decode().replace("\0", "")
-
-
-def _crs(member: Any, path: Path) -> CRS:
-    """GeoJSON is now always in WGS 84, but QGIS and GDAL still name any other CRS."""
-    if not member:
-        return CRS(WGS84)
-    try:
-        given = member["properties"]
-        crs = CRS(f"EPSG:{given['code']}" if "code" in given else str(given["name"]))
-    except (CRSError, LookupError, TypeError, ValueError) as error:
-        raise UsageError(f"cannot read the CRS of {path}; assign it again") from error
-    return CRS(WGS84) if crs.equals(WGS84, ignore_axis_order=True) else crs

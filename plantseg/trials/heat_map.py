@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from plantseg.trials.axes import metre_axis, place_axis
+from plantseg.trials.axes import Axis, metre_axis, place_axis
 
 WIDTH, HEIGHT = 1200, 760  # the most that the picture has, in pixels
 SHADES = 64
@@ -56,6 +56,8 @@ class Panel:
 
 
 class TrialMap:
+    on_ground, largest = True, (WIDTH, HEIGHT)
+
     def __init__(
         self,
         rings: Sequence[tuple[int, np.ndarray]],
@@ -70,10 +72,11 @@ class TrialMap:
         points, ends = points - points.mean(0), np.cumsum([len(ring) for _, ring in rings])
         # It is turned as little as will square it with the page.
         angle = np.radians((cv2.minAreaRect(points.astype(np.float32))[2] + 45) % 90 - 45)
+        angle *= self.on_ground
         self.north = round(float(np.degrees(angle)))  # degrees clockwise from the top
         points = points @ [[np.cos(angle), np.sin(angle)], [np.sin(angle), -np.cos(angle)]]
         points -= points.min(0)
-        per_metre = float((np.array([WIDTH - 1, HEIGHT - 1]) / points.max(0).clip(1e-9)).min())
+        per_metre = float((np.subtract(self.largest, 1) / points.max(0).clip(1e-9)).min())
         points *= per_metre
         self.width, self.height = (points.max(0).round().astype(int) + 1).tolist()
 
@@ -138,6 +141,31 @@ class TrialMap:
             if size >= SMALLEST_TEXT:
                 return round(min(float(size), LARGEST_TEXT), 1), lines
         return 0, {}
+
+
+class TrayMap(TrialMap):
+    """Pots as a photograph shows them. Those of further trays are numbered on, and lie alike."""
+
+    on_ground, largest = False, (720, 480)
+
+    def __init__(
+        self, rings: Sequence[Sequence[np.ndarray]], names: Sequence[str], trays: int
+    ) -> None:
+        """`rings` are by pot, each (N, 2) as x and y."""
+        numbered = [(n, ring * (1, -1)) for n, own in enumerate(rings, 1) for ring in own]
+        super().__init__(numbered, names, {})
+        self.axes = [Axis("", [])] * 2
+        self.outlines = [
+            (tray * len(names) + n, path) for tray in range(trays) for n, path in self.outlines
+        ]
+
+    def draw(
+        self, values: Mapping[int, float], partial: Sequence[int], scale: ColourScale
+    ) -> Panel:
+        def pot(number: int) -> int:
+            return (number - 1) % len(self._names) + 1
+
+        return super().draw({pot(n): x for n, x in values.items()}, [*map(pot, partial)], scale)
 
 
 def _path(outline: np.ndarray) -> str:

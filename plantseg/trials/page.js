@@ -8,7 +8,7 @@ const [search, table, tip] = ["plot-search", "plot-table", "plot-tip"].map(byId)
 const plain = (text) => text.normalize("NFC").toLowerCase().trim();
 const spelt = (value) => String(value ?? "—");
 const several = trial.flights.length > 1;
-const columns = [...trial.columns, ...(several ? ["mosaic"] : []), ...trial.measured];
+const columns = [...trial.columns, ...(several ? ["image"] : []), ...trial.measured];
 
 function rowOf(plot, flight, figures) {
   const own = [...trial.plots[plot - 1], ...(several ? [trial.flights[flight]?.title] : [])];
@@ -87,12 +87,14 @@ let shapes; // made when the pointer first comes over a map
 function describe(map, event) {
   shapes ??= trial.outlines.map(([plot, path]) => [plot, new Path2D(path)]);
   const { x, y } = new DOMPoint(event.x, event.y).matrixTransform(map.getScreenCTM().inverse());
-  const plot = shapes.findLast(([, shape]) => canvas.isPointInPath(shape, x, y))?.[0];
-  tip.hidden = !plot;
-  if (!plot) return;
+  const plots = shapes.filter(([, shape]) => canvas.isPointInPath(shape, x, y)).reverse();
+  tip.hidden = !plots.length;
+  if (tip.hidden) return;
   const { figure, flight } = map.dataset;
-  const row = rows.find((row) => row.plot === plot && row.flight === Number(flight));
-  const cells = row?.cells ?? trial.plots[plot - 1];
+  // The pots of several trays lie in one place, and the flight has only one tray's.
+  const own = rows.filter((row) => row.flight === Number(flight));
+  const row = plots.map(([plot]) => own.find((row) => row.plot === plot)).find(Boolean);
+  const cells = row?.cells ?? trial.plots[plots[0][0] - 1];
   const shown = [...trial.columns, figure, "imaged_fraction", "flags"];
   tip.textContent = columns
     .map((name, index) => [name, cells[index]])

@@ -12,14 +12,18 @@ import geopandas
 import numpy as np
 import pyogrio
 import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from plantseg.errors import UsageError
+from plantseg.geo.ground import WGS84
 from plantseg.geo.plots import Plots
 from plantseg.io.archives import member_names, open_zip
+from plantseg.io.documents import read_json
 from plantseg.io.text import read_bytes
-from plantseg.trials.geojson import read_geojson
+from plantseg.trials.geojson import GEOJSON, features_of
+from plantseg.trials.plot_attributes import as_cells
 
-GEOJSON = (".geojson", ".json")
 # GDAL picks a driver by content, and some of its formats name other files, or servers.
 SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a", ".zip": b"PK"}
 MAX_COORDINATE = 1e12
@@ -41,8 +45,7 @@ class _Layer(NamedTuple):
 def read_plots(path: Path, layer: str | None, option: str = "--plots") -> Plots:
     outlines, attributes = read_features(path, layer, option, needs_columns=option == "--plots")
     _check(outlines, path)
-    columns = [{name: _text(value) for name, value in own.items()} for own in attributes]
-    return Plots(path, outlines.reset_index(drop=True), columns)
+    return Plots(path, outlines.reset_index(drop=True), as_cells(attributes))
 
 
 def read_features(
@@ -53,7 +56,7 @@ def read_features(
         raise UsageError(f"{option} {path} is not a file")
     with warnings.catch_warnings(action="ignore"):
         if path.suffix.lower() in GEOJSON:
-            return read_geojson(path)
+            return _read_geojson(path)
         return _read_with_gdal(path, layer, option, needs_columns)
 
 
@@ -76,6 +79,26 @@ def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
             f"the outline of plot {tangled.argmax() + 1} of {path} crosses itself, or encloses "
             "nothing; list its corners in order round the plot"
         )
+
+
+def _read_geojson(path: Path) -> Features:
+    document = read_json(path)
+    outlines, rows = features_of(
+        document, path, lambda geometry: shapely.force_2d(shapely.geometry.shape(geometry))
+    )
+    return geopandas.GeoSeries(outlines, crs=_crs(document.get("crs"), path)), rows
+
+
+def _crs(member: Any, path: Path) -> CRS:
+    """GeoJSON is now always in WGS 84, but QGIS and GDAL still name any other CRS."""
+    if not member:
+        return CRS(WGS84)
+    try:
+        given = member["properties"]
+        crs = CRS(f"EPSG:{given['code']}" if "code" in given else str(given["name"]))
+    except (CRSError, LookupError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot read the CRS of {path}; assign it again") from error
+    return CRS(WGS84) if crs.equals(WGS84, ignore_axis_order=True) else crs
 
 
 def _read_with_gdal(path: Path, layer: str | None, option: str, needs_columns: bool) -> Features:
@@ -180,11 +203,3 @@ def _choose_layer(layers: dict[str, str], named: str | None, path: Path, option:
     if not layers:
         raise UsageError(f"{path} holds no plots")
     raise UsageError(f"{path} has the layers {', '.join(layers)}; name one with {option}-layer")
-
-
-def _text(value: object) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return str(value).removesuffix(".0")
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -2,81 +2,49 @@
 
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.metadata import Metadata
-from plantseg.io.tables.user_table import find_column
 from plantseg.io.tables.write import Row
 from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import FLAGS, PLOT_INDEX
-from plantseg.trials.field_book import PLOT_NAME, TREATMENT, named_like
 from plantseg.trials.flights import FLIGHT_DATE
-from plantseg.trials.levels import levels_of
+from plantseg.trials.named_book import NamedBook
+from plantseg.trials.options import TrialOptions
+from plantseg.trials.plot_attributes import PLOT_COLUMN, PlotAttributes, plot_names
 
 log = logging.getLogger(__name__)
 
 TREATMENTS, LAYER = "treatments", "plots.gpkg"  # a table, and the ending of each mosaic's layer
-PLOT_COLUMN = "plot"  # of plants.csv
 NO_FIGURES = ("imaged_", FLAGS)  # they say how far a plot's figures can be trusted
 
 
-class PlotTable:
+class PlotTable(PlotAttributes):
     def __init__(
-        self,
-        path: Path,
-        layer: str | None,
-        treatment: str | None,
-        mosaics: Mapping[str, Path],
-        measured: Sequence[str],
+        self, options: TrialOptions, mosaics: Mapping[str, Path], measured: Sequence[str]
     ) -> None:
         """`mosaics` are by name, and `measured` are the columns that the task gives each plot."""
         from plantseg.trials.plot_file import read_plots  # needs the geo extra
 
-        self.plots = read_plots(path, layer)
-        self._mosaics = mosaics
-        self.factors = self._factors(treatment)  # the columns that make a treatment
+        assert options.plots
+        self.plots, self._mosaics = read_plots(options.plots, options.plots_layer), mosaics
         self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE]
         self.figures = [name for name in measured if not name.startswith(NO_FIGURES)]
+        names, rows, self._book = plot_names(self.plots.columns), self.plots.columns, None
+        if options.field_book:
+            self._book = NamedBook(options.field_book, options.field_book_key, names)
+            rows = self._book.joined_to(rows)
+        source = options.field_book or options.plots
+        super().__init__(names, rows, self._ours, options.treatment, source)
 
     def check(self) -> None:
         """Before any mosaic is predicted."""
         self.plots.check_against(self._mosaics[name] for name in sorted(self._mosaics))
-
-    @cached_property
-    def cells(self) -> dict[str, list[str]]:
-        """The file's own columns."""
-        rows = self.plots.columns
-        return {name: [row[name] for row in rows] for name in rows[0]}
-
-    @cached_property
-    def names(self) -> list[str]:
-        """What the plots are called: by a column named so, or by one in which they all differ."""
-        rows, cells = self.plots.columns, self.cells
-        named = [name for name in named_like(cells, *PLOT_NAME) if any(cells[name])]
-        if PLOT_COLUMN in named:  # as `plantseg plots` writes it
-            return cells[PLOT_COLUMN]
-        distinct = [name for name, own in cells.items() if len(set(own) - {""}) == len(rows)]
-        distinct = [name for name in distinct if not any("." in cell for cell in cells[name])]
-        chosen = next(iter([name for name in named if name in distinct] or named or distinct), None)
-        return cells[chosen] if chosen else [str(index + 1) for index in range(len(rows))]
-
-    def treatments(self) -> dict[int, tuple[str, ...]]:
-        """By plot, for those that have one."""
-        found = zip(*(levels_of(name, self.cells[name]) for name in self.factors), strict=True)
-        return {index: own for index, own in enumerate(found, 1) if any(own)}
-
-    @cached_property
-    def own_names(self) -> dict[str, str]:
-        """The name in plots.csv of each of the file's columns."""
-        own = {name: name for name in self.plots.columns[0]}
-        for name in own:
-            while own[name].casefold() in self._ours or (own[name] != name and own[name] in own):
-                own[name] = f"plot_{own[name]}"
-        return own
+        if self._book:
+            self._book.warn_of_unmatched()
 
     def name_plants(self, plants: Iterable[Row] | Columns) -> None:
         """Give each plant the name of its plot."""
@@ -120,17 +88,10 @@ class PlotTable:
             rows += [{PLOT_INDEX: i, "status": "not_imaged", "imaged_fraction": 0} for i in missing]
 
         ours, own = self._ours, self.own_names
-        joined = metadata.names_beside([*ours, *map(str.casefold, self.plots.columns[0])])
+        joined = metadata.names_beside([*ours, *map(str.casefold, own)])
         return [
-            {own[name]: value for name, value in self.plots.columns[row[PLOT_INDEX] - 1].items()}
+            {own[name]: value for name, value in self.attributes[row[PLOT_INDEX] - 1].items()}
             | {name: row.get(name) for name in ours}
             | {name: metadata.of(row.get("image", "")).get(key) for key, name in joined.items()}
             for row in sorted(rows, key=lambda row: row[PLOT_INDEX])
         ]
-
-    def _factors(self, named: str | None) -> list[str]:
-        rows = self.plots.columns
-        if not named:
-            return [x for x in named_like(rows[0], TREATMENT) if any(row[x] for row in rows)]
-        names = [named] if named in rows[0] else [name.strip() for name in named.split(",")]
-        return list(dict.fromkeys(find_column(rows, name, self.plots.path) for name in names))
