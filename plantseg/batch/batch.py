@@ -16,6 +16,7 @@ from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import PLOTS, Measurement
 from plantseg.task.predict import PredictOptions
+from plantseg.trials.alignment.motion import Placement
 from plantseg.trials.plot_table import PlotTable
 from plantseg.trials.pot_table import PotTable
 
@@ -65,6 +66,11 @@ class Batch:
         if not (said and measurement.needs_result):
             return key
         return key + json_digest([sorted(said.flags.items()), sorted(said.whole.items())])
+
+    def placement(self, image: str) -> Placement:
+        """Where the plots lie on a mosaic: where they were last measured."""
+        record = ImageRecord.load(self.store, image)
+        return Placement.from_json(record.placement) if record and record.placement else Placement()
 
     @cached_property
     def plot_table(self) -> PlotTable | None:

@@ -12,13 +12,14 @@ from plantseg.io.text import UTF8
 from plantseg.settings import Assignments
 from plantseg.task.options import Option, Options
 from plantseg.tasks import all_tasks
+from plantseg.trials.flight_options import AlignOptions
 from plantseg.trials.options import TrialOptions
 
 MODEL, UNITS, MOSAICS = "Task, model and settings", "Real units", "Mosaics"
 COLUMNS, CHECKS, HARDWARE = "Your own columns", "Checks", "Hardware"
 
 
-class Request(TrialOptions):
+class Request(AlignOptions, TrialOptions):
     """The options that both commands have. `request_type` adds the rest."""
 
     command: ClassVar[str]

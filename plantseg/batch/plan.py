@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from plantseg.batch.alignment import Alignment
 from plantseg.batch.batch import Batch
 from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.example_folder import reviewed_examples
@@ -45,6 +46,7 @@ from plantseg.task.classify import ClassOptions, Guidance
 from plantseg.task.evaluate import Metric
 from plantseg.task.measure import BARCODE, PLOTS, Measurement, MosaicOutputs
 from plantseg.tasks import DEFAULT_TASKS, all_tasks, get_task
+from plantseg.trials.alignment.motion import Placement
 from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.spray import SPRAY_TABLE, read_boundary
 
@@ -118,6 +120,7 @@ class Plan(Batch):
         plots = self.plot_table.plots if self.plot_table else None
         mosaics = (self.root / image for image in sorted(self.outputs.mosaics))
         self.spray_boundary = read_boundary(request, plots, mosaics)
+        self.alignment = Alignment(self, self.metadata)
         self.examples = self._read_examples()
         self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
@@ -202,11 +205,15 @@ class Plan(Batch):
             marked.append((source.digest, sorted(examples)))
         return json_digest(sorted(marked))
 
+    def placement(self, image: str) -> Placement:
+        return self.alignment.of(image)
+
     def mosaic_key(self, image: str) -> str | None:
         """A digest of whatever alters a mosaic's rows and maps, but not its labels."""
         if image not in self.outputs.mosaics:
             return None
-        plots = self.plot_table and [self.plot_table.plots.digest, PLOTS_VERSION]
+        placement = self.placement(image).to_json()
+        plots = self.plot_table and [self.plot_table.plots.digest, PLOTS_VERSION, placement]
         own = [
             getattr(self.request, name) for name in self.outputs.for_mosaics.options.model_fields
         ]

@@ -85,6 +85,8 @@ def run_batch(
         work.run(pending, ranks := Survivors(world))
         report = None
         if world.is_main:
+            with store.locked():
+                plan.alignment.save()
             outcomes = list(work.outcomes.values())
             report = write_reports(job, pending, outcomes, work.stopped_by, world.size, started)
         return next(filter(None, ranks.gather(report)))

@@ -68,6 +68,7 @@ class ImageRecord:
     mosaic: str | None = None  # for a mosaic, a digest of the options that its rows depend on
     plots_on_map: list[list[float]] = field(default_factory=list)  # from `Overview.outline`
     plots: str | None = None  # a digest of the outlines that a mosaic's rows of plots are for
+    placement: list[float] | None = None  # how those outlines were aligned to it, as a `Placement`
     grid: list[Any] | None = None  # the cuts and the margin of a mosaic's tiles
 
     @classmethod

@@ -11,6 +11,7 @@ from plantseg.io.tables.metadata import Metadata
 from plantseg.io.tables.write import Row
 from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import FLAGS, PLOT_INDEX
+from plantseg.trials.alignment.shifts import SHIFT_COLUMNS
 from plantseg.trials.flights import FLIGHT_DATE
 from plantseg.trials.named_book import NamedBook
 from plantseg.trials.options import TrialOptions
@@ -31,7 +32,7 @@ class PlotTable(PlotAttributes):
 
         assert options.plots
         self.plots, self._mosaics = read_plots(options.plots, options.plots_layer), mosaics
-        self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE]
+        self._ours = [PLOT_INDEX, "image", "status", *measured, FLIGHT_DATE, *SHIFT_COLUMNS]
         self.figures = [name for name in measured if not name.startswith(NO_FIGURES)]
         names, rows, self._book = plot_names(self.plots.columns), self.plots.columns, None
         if options.field_book:

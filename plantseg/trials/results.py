@@ -10,6 +10,7 @@ from typing import Any
 from plantseg.io.tables.write import Row, write_table
 from plantseg.store.folder import Store
 from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
+from plantseg.trials.alignment.shifts import announce_shift
 from plantseg.trials.heat_map import TrialMap
 from plantseg.trials.plot_table import TREATMENTS, PlotTable
 from plantseg.trials.treatments import Flight, Trial
@@ -41,6 +42,8 @@ def write_trial(
     by_image = defaultdict(list)
     for row in rows:
         by_image[row["image"]].append(row)
+    for image in dates:
+        announce_shift(image, by_image[image])
     types = {name: _type([row[name] for row in rows]) for name in rows[0]}
     types |= {name: "float64" for name in table.figures if all(r[name] is None for r in rows)}
     for image, name in layers.items():
@@ -90,10 +93,11 @@ def _flagged(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _write_layer(path: Path, table: PlotTable, rows: list[Row], types: Mapping[str, str]) -> None:
-    from plantseg.geo.layers import write_layer  # this needs the geo extra
+    from plantseg.geo.layers import write_layer  # these need the geo extra
+    from plantseg.trials.alignment.aligned_plots import outlines_as_measured
 
     rows, outlines = sorted(rows, key=lambda row: row[PLOT_INDEX]), table.plots.outlines
-    shapes = outlines.to_numpy()[[row[PLOT_INDEX] - 1 for row in rows]]
+    shapes = outlines_as_measured(table.plots, rows)
     kind = "Polygon" if (outlines.geom_type == "Polygon").all() else "MultiPolygon"
     typed = [{name: _as(types[name], value) for name, value in row.items()} for row in rows]
     write_layer(path, PLOTS, kind, shapes, outlines.crs, typed, types)

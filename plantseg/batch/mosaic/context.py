@@ -8,6 +8,7 @@ from plantseg.geo.mosaic import Mosaic
 from plantseg.io.images.read import Resolution
 from plantseg.store.records import ImageRecord
 from plantseg.store.remarks import Remarks
+from plantseg.trials.alignment.aligned_plots import AlignedPlots
 
 
 def mosaic_context(
@@ -17,7 +18,7 @@ def mosaic_context(
     return MosaicContext(mosaic, placed, batch.request, batch.outputs.tables, resolution)
 
 
-def plots_on(batch: Batch, mosaic: Mosaic, said: Remarks) -> ReviewedPlots | None:
+def plots_on(batch: Batch, image: str, mosaic: Mosaic, said: Remarks) -> ReviewedPlots | None:
     if not batch.plot_table:
         return None
     if not mosaic.georeferenced:
@@ -25,7 +26,7 @@ def plots_on(batch: Batch, mosaic: Mosaic, said: Remarks) -> ReviewedPlots | Non
             f"{mosaic.path} has no map grid to lay plots on; "
             "if it has only control points, warp it first"
         )
-    return ReviewedPlots(batch.plot_table.plots.in_pixels_of(mosaic), said)
+    return ReviewedPlots(AlignedPlots(batch.plot_table.plots, batch.placement(image), mosaic), said)
 
 
 def refuse_other_plots(batch: Batch, record: ImageRecord) -> None:

@@ -1,6 +1,6 @@
 """A mosaic's plots, as a person has moved or rejected them in `review`. It needs the geo extra."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,34 +13,34 @@ from plantseg.io.tables.write import Row
 from plantseg.store.remarks import Pixel, Remarks
 from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import PLOT_INDEX
-
-MOVED = "moved_px"  # in the record's row of a plot that was measured in a new place
+from plantseg.trials.alignment.aligned_plots import AlignedPlots
 
 
 class ReviewedPlots:
     """Plots are numbered from 1, and the remarks know each by its anchor, a pixel in its middle.
 
     A move lapses when its plot is redrawn, as that may have mended it already. A rejection holds
-    for whichever plot then covers the anchor.
+    for whichever plot then covers the anchor. Anchors are where the plots were drawn, so that a
+    plot stays where a person put it however the others are aligned.
     """
 
-    def __init__(self, drawn: PlacedPlots, said: Remarks) -> None:
-        self._drawn, self._said = drawn, said
+    def __init__(self, plots: AlignedPlots, said: Remarks) -> None:
+        self._plots, self._drawn, self._said = plots, plots.drawn, said
 
     @cached_property
     def placed(self) -> PlacedPlots:
         if not self.shifts:
-            return self._drawn
-        shapes = self._drawn.shapes.copy()
+            return self._plots.aligned
+        shapes = self._plots.aligned.shapes.copy()
         for plot, shift in self.shifts.items():
             shapes[plot - 1] = translate(shapes[plot - 1], *shift)
         return PlacedPlots(shapes)
 
     @cached_property
     def shifts(self) -> dict[int, Pixel]:
-        """By plot: how many pixels it was moved across and down."""
+        """By plot: how many pixels a person moved it across and down."""
         return {
-            plot: (x - start[0], y - start[1])
+            plot: (x - self._aligned[plot][0], y - self._aligned[plot][1])
             for start, (x, y) in self._said.moved_plots.items()
             for plot in self._anchored_at(start)
         }
@@ -49,18 +49,17 @@ class ReviewedPlots:
     def rejected(self) -> set[int]:
         return {plot for pixel in self._said.rejected_plots for plot in self._at(pixel)}
 
-    def mark(self, rows: Iterable[Row]) -> None:
+    def mark(self, rows: Sequence[Row]) -> None:
+        self._plots.report(rows, self.placed, self.shifts)
         for row in rows:
             if row[PLOT_INDEX] in self.rejected:
                 row["status"] = REJECTED
-            if row[PLOT_INDEX] in self.shifts:
-                row[MOVED] = list(self.shifts[row[PLOT_INDEX]])
 
     def after_move(self, plot: int, by: Pixel | None) -> Remarks:
-        """None puts the plot back where it was drawn."""
+        """None puts the plot back among the others."""
         anchor, moves = self._anchors[plot], dict(self._said.moved_plots)
-        x, y = moves.pop(anchor, anchor)
-        if by and (end := (x + by[0], y + by[1])) != anchor:
+        x, y = moves.pop(anchor, self._aligned[plot])
+        if by and (end := (x + by[0], y + by[1])) != self._aligned[plot]:
             moves[anchor] = end
         return replace(self._said, moved_plots=moves)
 
@@ -76,6 +75,13 @@ class ReviewedPlots:
         # A middle is often on the very edge of a pixel, where rounding could move it to the next.
         pixels = np.floor(points + 0.123).astype(int).tolist()
         return {owner + 1: (x, y) for owner, (x, y) in zip(owners.tolist(), pixels, strict=True)}
+
+    @cached_property
+    def _aligned(self) -> dict[int, Pixel]:
+        """Where the alignment takes each anchor."""
+        moves = self._plots.moves(list(self._anchors)).round()
+        pixels = (moves + list(self._anchors.values())).astype(int).tolist()
+        return {plot: (x, y) for plot, (x, y) in zip(self._anchors, pixels, strict=True)}
 
     def _anchored_at(self, pixel: Pixel) -> list[int]:
         return [plot for plot, anchor in self._anchors.items() if anchor == pixel]

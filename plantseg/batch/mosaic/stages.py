@@ -71,7 +71,7 @@ class MosaicStages(Stages):
         from plantseg.batch.mosaic.context import plots_on
 
         said = self.batch.verdicts.remarks_on(self.identify(None).digests)
-        return plots_on(self.batch, self.mosaic, said)
+        return plots_on(self.batch, self.image, self.mosaic, said)
 
     @cached_property
     def analysis(self) -> "MosaicAnalysis[Any]":
@@ -151,6 +151,7 @@ class MosaicStages(Stages):
         by_block.add_to(tables := analysis.finish(place))
         if self.plots:
             self.plots.mark(tables[PLOTS])
+        record.placement = batch.placement(self.image).to_json() if self.plots else None
         record.plots = batch.plot_table.plots.digest if batch.plot_table else None
         save_tables(record, draft, tables)
         record.row.update(ok_row(self.image, mosaic.size))
