@@ -10,8 +10,10 @@ from plantseg.batch.options import Request
 from plantseg.batch.outputs import Outputs
 from plantseg.runtime.files import json_digest
 from plantseg.store.folder import Store
+from plantseg.store.identity import is_untouched
 from plantseg.store.records import ImageRecord
 from plantseg.store.remarks import Remarks
+from plantseg.store.remote import RemoteImages
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import PLOTS, Measurement
@@ -31,6 +33,7 @@ class Batch:
     task: Task[Any]
     request: Request
     outputs: Outputs
+    remote: RemoteImages | None = None  # if so, an image is under `root` only while it is held
 
     @property
     def offered(self) -> Sequence[Measurement[Any]]:
@@ -48,6 +51,12 @@ class Batch:
     @cached_property
     def options(self) -> PredictOptions:
         return PredictOptions.of(dict(self.request), batch=True)
+
+    def is_untouched(self, record: ImageRecord) -> bool:
+        """Whether its image is known to be the same without being read."""
+        if self.remote:
+            return self.remote.is_untouched(record.image, record.source)
+        return is_untouched(self.root / record.image, record.source)
 
     def remarks(self, record: ImageRecord) -> Remarks:
         """Those that change an image's figures. Only a photograph's labels are measured again."""

@@ -18,7 +18,6 @@ from plantseg.errors import BadFileError
 from plantseg.io.images.pages import file_of
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.runtime.pipeline import prefetch_map
-from plantseg.store.identity import is_untouched
 from plantseg.store.journal import CORRECTION, IMAGE, Unit
 from plantseg.store.records import STALE, ImageRecord
 from plantseg.store.verdicts import ACCEPTED, result_digest
@@ -55,7 +54,7 @@ class Follower:
         for record in ImageRecord.load_all(store):
             image = record.image
             is_settled = image in self._plan.outputs.stems and image not in self._pending
-            if is_settled and is_untouched(self._plan.root / image, record.source):
+            if is_settled and self._plan.is_untouched(record):
                 continue
             if not self._reviewed(record):
                 if image not in self._plan.outputs.stems and self._plan.has_predicted(record):

@@ -72,7 +72,12 @@ class ImageJob:
             with lock_mosaic(plan.store.folder, image):  # `review` may be measuring it
                 return attempt(image, partial(update, MosaicStages(plan, image, self.stop)))
         photograph = Photograph(plan, image, partial(plan.read, image), watcher=self._offer)
-        return attempt(image, partial(update, photograph))
+        outcome = attempt(image, partial(update, photograph))
+        if plan.remote:
+            plan.remote.cache.done(image)
+            if outcome.error:  # the cache's folder would mean nothing to the user
+                return Outcome(image, outcome.error.replace(str(plan.root / image), image))
+        return outcome
 
     def start_afresh(self, image: str) -> None:
         """For --overwrite: keep only what was reviewed, and set other people's files aside."""

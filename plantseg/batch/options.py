@@ -17,6 +17,7 @@ from plantseg.trials.options import TrialOptions
 
 MODEL, UNITS, MOSAICS = "Task, model and settings", "Real units", "Mosaics"
 COLUMNS, CHECKS, HARDWARE = "Your own columns", "Checks", "Hardware"
+ELSEWHERE = "Images that are fetched"
 
 
 class Request(AlignOptions, TrialOptions):
@@ -121,6 +122,34 @@ class Request(AlignOptions, TrialOptions):
     ] = False
 
     # These concern one run.
+    allow_host: Annotated[
+        str | list[str] | None,
+        Option(
+            "A host on this machine or a private network that a table or an archive may name. "
+            "May be repeated.",
+            "HOST",
+            ELSEWHERE,
+            kept=False,
+        ),
+    ] = None
+    url_column: Annotated[
+        str | None,
+        Option(
+            "The column of a table that has the images' addresses, if several might.",
+            "COLUMN",
+            ELSEWHERE,
+            kept=False,
+        ),
+    ] = None
+    connections: Annotated[
+        int | None,
+        Option(
+            "Requests to each host at once. Default: 4, or 16 to a bucket.",
+            "N",
+            ELSEWHERE,
+            kept=False,
+        ),
+    ] = None
     fail_over: Annotated[
         Assignments, Option("Exit with 3 above this value.", "METRIC=VALUE", CHECKS, kept=False)
     ] = None

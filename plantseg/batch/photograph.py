@@ -58,7 +58,8 @@ class Photograph(Stages):
 
     def identify(self, known: FileIdentity | None) -> FileIdentity:
         if not (plan := self.plan):
-            return identify(self.path, known)
+            is_unfetched = self.batch.remote and not self.path.exists()
+            return known if known and is_unfetched else identify(self.path, known)
 
         def load() -> LoadedImage:
             self.loaded = plan.read(self.image, digested=True)

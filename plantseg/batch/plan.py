@@ -14,7 +14,7 @@ from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.example_folder import reviewed_examples
 from plantseg.batch.exports import export_names
 from plantseg.batch.idle_options import refuse_idle_on_photographs, refuse_other_tasks_options
-from plantseg.batch.inputs import continues
+from plantseg.batch.inputs import check_fetched, continues
 from plantseg.batch.kept_options import files_in, with_kept_options
 from plantseg.batch.mosaic_inputs import MosaicInputs
 from plantseg.batch.options import request_type
@@ -27,19 +27,22 @@ from plantseg.imaging.scale import Scale
 from plantseg.inference.backends.base import Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel, announce, find_model
 from plantseg.inference.predictor import Predictor
-from plantseg.inference.screening import choose_task
+from plantseg.inference.screening import choose_task, task_sample
 from plantseg.io.images.read import LoadedImage, Resolution
-from plantseg.io.tables.metadata import UNUSED, Metadata
+from plantseg.io.tables.catalogue import Joined
+from plantseg.io.tables.metadata import UNUSED, Metadata, listed_files
+from plantseg.remote.listing import Source
 from plantseg.reports.report import REPORT_FILES
 from plantseg.runtime.files import file_hash, json_digest
 from plantseg.runtime.world import World
-from plantseg.store.discovery import find_inputs, output_stems
+from plantseg.store.discovery import Inputs, find_inputs, output_stems
 from plantseg.store.folder import Store
 from plantseg.store.identity import Identities
 from plantseg.store.job import Job, describe_inputs, difference, job_key
 from plantseg.store.migrations import RELEASED_WEIGHTS
-from plantseg.store.paths import default_out, refuse_inputs
+from plantseg.store.paths import default_out, is_same_file, refuse_inputs
 from plantseg.store.records import ImageRecord, MadeBy, Reading
+from plantseg.store.remote import RemoteImages
 from plantseg.store.shard import Shard
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.classify import ClassOptions, Guidance
@@ -62,24 +65,32 @@ class Plan(Batch):
     def __init__(
         self,
         command: str,
-        inputs: Sequence[Path],
+        sources: Sequence[Source],
         out: Path | None,
         given: Mapping[str, Any],
         world: World,
+        remote: RemoteImages | None = None,
     ) -> None:
         """`given` has only the options that the user named."""
-        out, self._given = out or default_out(command, inputs[0]), given
+        sources, self.remote = remote.inputs if remote else sources, remote
+        out, self._given = out or default_out(command, Path(sources[0])), given
+        inputs = [source for source in sources if isinstance(source, Path)]
         if len(inputs) > 1:  # on a rerun, `sheets/*` takes in `sheets/masks`
             inputs = [p for p in inputs if os.path.realpath(p) != os.path.realpath(out)] or inputs
         refuse_inputs([out], *inputs, given.get("model"))
         self.shard = Shard.parse(given["shard"]) if given.get("shard") else Shard()
         self.share = self.shard.part(world.rank, world.size)
         self.reports = f"shards/{self.shard}/" if given.get("shard") else ""  # a prefix of names
-        self._inputs = inputs
-        self.root, self._everything, unreadable = find_inputs(inputs, out)
+        self._inputs = sources if remote else inputs
+        found = (
+            Inputs(remote.cache.root, list(remote.cache.addresses), {})
+            if remote
+            else find_inputs(inputs, out)
+        )
+        self.root, self._everything, unreadable = found
         self.images = list(filter(self.shard.has, self._everything))
         self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
-        self.identities = Identities(self.root)
+        self.identities = remote or Identities(self.root)
         self.store = Store(out, self.share, images=self.root)
         self.verdicts = Verdicts(self.store)
 
@@ -134,10 +145,10 @@ class Plan(Batch):
             *export_names(request, out, self.outputs, self.images),
         ]
         written = (out / name for name in (*self._image_files(), *self.report_files))
-        sources = (self.root / image for image in self._everything)
+        files = inputs if remote else (self.root / image for image in self._everything)
         named_files = (path for _, value in request for path in files_in(value))
         read = (path for path in named_files if path != request.exports.submission)
-        refuse_inputs(written, *sources, *read)
+        refuse_inputs(written, *files, *read)
 
     def update(self, recorded: Job) -> Job:
         """More inputs, or the same ones after a move or a copy, are the same job's."""
@@ -154,7 +165,17 @@ class Plan(Batch):
         return Predictor.of(self.model, self.options, self._hardware, prefer_bf16=True)
 
     def read(self, image: str, digested: bool = False) -> LoadedImage:
-        return self.predictor.read(self.root / image, self.resampling(image), digested)
+        if not self.remote:
+            return self.predictor.read(self.root / image, self.resampling(image), digested)
+        with self.remote.cache.holding(image) as path:
+            takes_mosaics = bool(self.task.mosaics) and not self.request.ignore_georeference
+            check_fetched(self.root, image, takes_mosaics)
+            return self.predictor.read(path, self.resampling(image), digested)
+
+    @property
+    def input_root(self) -> str:
+        """For a report: the folder that images are named from, or what gave their addresses."""
+        return ", ".join(map(str, self._inputs[:3])) if self.remote else str(self.root)
 
     def resampling(self, image: str) -> Resampling:
         """By the scale that a person set in `review`, or else by the run's."""
@@ -247,7 +268,11 @@ class Plan(Batch):
         return replace(made, **hardware)
 
     def _unreviewed_resampling(self, image: str) -> Resampling:
-        return replace(self.predictor.resampling, scale=self.scales.of(self.metadata.of(image)))
+        return replace(self.predictor.resampling, scale=self._given_scale(image))
+
+    def _given_scale(self, image: str) -> Scale:
+        """A catalogue's row may have hundreds of cells, so it is read only if it holds a scale."""
+        return self.scales.of({} if self.options.scale.column is None else self.metadata.of(image))
 
     def _as_reviewed(self, resampling: Resampling, digests: Sequence[str]) -> Resampling:
         """Any marker is still sought, as it is no plant."""
@@ -288,6 +313,8 @@ class Plan(Batch):
         request = self.request
         if not (self.task.classifier and isinstance(request, ClassOptions) and request.examples):
             return {}
+        if self.remote:
+            raise UsageError("--examples needs the images on this machine; download them first")
         path, layer, mosaics = request.examples, request.examples_layer, self.outputs.mosaics
         if path.is_dir():
             out = self.store.folder
@@ -302,13 +329,19 @@ class Plan(Batch):
         by_barcode = any(
             BARCODE in m.columns.get("images", ()) and m.is_on(request) for m in offered
         )
+        files, fetched = listed_files(request.metadata), None
+        if self.remote:  # a list of images is their metadata too, without being named as that
+            lists = [path for path in self._inputs if isinstance(path, Path)]
+            files = [x for x in files if not any(is_same_file(x, own) for own in lists)]
+            fetched = Joined(lists[0] if lists else Path(), self.remote.rows)
         return Metadata(
-            request.metadata,
+            files,
             request.metadata_key,
             self._everything,
-            self.root,
+            None if self.remote else self.root,
             by_barcode,
             request.encoding,
+            fetched,
         )
 
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
@@ -324,9 +357,11 @@ class Plan(Batch):
             own = task.classifier.options.model_fields if task.classifier else {}
             if any(getattr(self.request, name) != field.default for name, field in own.items()):
                 return task.name
-        scales = (self.scales.of(self.metadata.of(image)) for image in self._everything)
-        chosen = mosaic_inputs.implied_task(scales) or choose_task(self.root, self._everything)
-        return chosen or DEFAULT_TASKS[command]
+        if implied := mosaic_inputs.implied_task(map(self._given_scale, self._everything)):
+            return implied
+        if self.remote:
+            self.remote.cache.fetch_all(task_sample(self._everything))
+        return choose_task(self.root, self._everything) or DEFAULT_TASKS[command]
 
     def _job(self) -> Job:
         name, scale = self.model.identity.name, self.options.scale

@@ -294,4 +294,4 @@ def _settings(plan: Plan) -> dict[str, Any]:
         for name, value in plan.request
         if name not in elsewhere
     }
-    return {"input_root": str(plan.root), **options, **plan.options.describe()}
+    return {"input_root": plan.input_root, **options, **plan.options.describe()}

@@ -11,6 +11,7 @@ from plantseg.batch.corrections import Follower, heirs
 from plantseg.batch.examples import DescribedExamples
 from plantseg.batch.illustrations import Illustrations
 from plantseg.batch.image_job import ImageJob
+from plantseg.batch.inputs import open_remote
 from plantseg.batch.kept_options import options_to_keep
 from plantseg.batch.mosaic.tiles import discard_tiles
 from plantseg.batch.plan import Plan
@@ -19,16 +20,18 @@ from plantseg.batch.reporting import collect_notes, write_reports
 from plantseg.batch.shards import SharedWork
 from plantseg.batch.thumbnails import Thumbnails
 from plantseg.errors import UsageError
+from plantseg.remote.listing import Source
 from plantseg.reports.report import Report
 from plantseg.runtime.pipeline import MAX_WORKERS
 from plantseg.runtime.stopping import StopRequest
 from plantseg.runtime.world import Survivors, World
+from plantseg.store.remote import ACCESS
 
 log = logging.getLogger(__name__)
 
 
 def run_batch(
-    command: str, inputs: Sequence[Path], out: Path | None, given: Mapping[str, Any]
+    command: str, inputs: Sequence[Source], out: Path | None, given: Mapping[str, Any]
 ) -> Report:
     """`given` has only the options that the user named. The folder keeps the others."""
     if not inputs:
@@ -36,7 +39,12 @@ def run_batch(
     if given.get("shard") and (given.get("submission") or given.get("coco")):
         raise UsageError("--coco and --submission are for the last run, which has no --shard")
     started, world = time.monotonic(), World.from_environment()
-    plan, stop = Plan(command, inputs, out, given, world), StopRequest()
+    with open_remote(command, inputs, given) as remote:
+        return _run(Plan(command, inputs, out, given, world, remote), world, started)
+
+
+def _run(plan: Plan, world: World, started: float) -> Report:
+    stop = StopRequest()
     store, request, overwrite = plan.store, plan.request, plan.request.overwrite
     job = ImageJob(plan, stop, Thumbnails(plan), Illustrations(plan))
     pending = [image for image in plan.images if overwrite or not job.is_finished(image)]
@@ -74,6 +82,10 @@ def run_batch(
                 )
             )
             renames.save()
+            if plan.remote:
+                plan.remote.save_access(store)
+            else:
+                store.discard(ACCESS)
             if described:
                 described.save(plan)
             _prepare(job, pending, work.common)

@@ -5,14 +5,15 @@ it. Whoever merges a mosaic first predicts any tile that is still missing.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from plantseg.batch.image_job import ImageJob, Outcome, attempt
 from plantseg.batch.mosaic.stages import MosaicStages
 from plantseg.batch.mosaic.tiles import Tiles
+from plantseg.batch.update import needs_pixels
 from plantseg.runtime.files import stamp
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.runtime.progress import track
@@ -91,9 +92,9 @@ class SharedWork:
         plain = {image: job.needs_network(image) for image in images if image not in mosaics}
         new = [image for image, needs_network in plain.items() if needs_network]
         known = [image for image, needs_network in plain.items() if not needs_network]
-        yield from track(prefetch_map(job.run, self._until_stop(known)), len(known), "Checked")
+        yield from track(prefetch_map(job.run, self._when_here(known)), len(known), "Checked")
         if new:
-            done = self._plan.predictor.map(job.run, self._until_stop(new), len(new))
+            done = self._plan.predictor.map(job.run, self._when_here(new), len(new))
             yield from track(done, len(new), "Segmented")
         # A mosaic keeps every core busy with its own tiles, so these go one after another.
         yield from map(job.run, self._until_stop([x for x in images if x not in plain]))
@@ -133,5 +134,13 @@ class SharedWork:
                 elif plan.shard.has(image) or not job.is_finished(image):
                     yield job.run(image)
 
-    def _until_stop(self, images: Sequence[str]) -> Iterator[str]:
+    def _when_here(self, images: Sequence[str]) -> Iterator[str]:
+        """Those that have to be fetched come in the order in which they arrive."""
+        if not (remote := self._plan.remote):
+            return self._until_stop(images)
+        wanted = {image: needs_pixels(self._plan, image) for image in images}
+        fetched = remote.cache.ahead([x for x in images if wanted[x]], self._stop)
+        return self._until_stop(chain((x for x in images if not wanted[x]), fetched))
+
+    def _until_stop(self, images: Iterable[str]) -> Iterator[str]:
         return takewhile(lambda _: not self._stop, images)

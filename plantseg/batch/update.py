@@ -14,6 +14,7 @@ unless a new scale shows that the model never looked for what they lack.
 import logging
 import os
 from collections.abc import Collection
+from contextlib import nullcontext
 from typing import Any
 
 from plantseg.batch.batch import Batch
@@ -22,11 +23,9 @@ from plantseg.batch.stages import Stages
 from plantseg.batch.stored_prediction import has_prediction
 from plantseg.batch.stored_tables import drop_predicted, keep_predicted
 from plantseg.errors import BadFileError
-from plantseg.io.images.pages import file_of
 from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import stamp
 from plantseg.store.folder import Draft
-from plantseg.store.identity import is_untouched
 from plantseg.store.records import STALE, ImageRecord
 from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
 
@@ -35,6 +34,13 @@ log = logging.getLogger(__name__)
 
 def update(stages: Stages) -> bool:
     """Run each stage whose key has changed. Return whether the labels were reused."""
+    batch, image = stages.batch, stages.image
+    remote = batch.remote if batch.remote and needs_pixels(batch, image) else None
+    with remote.cache.holding(image) if remote else nullcontext():
+        return _update(stages)
+
+
+def _update(stages: Stages) -> bool:
     batch, plan = stages.batch, stages.plan
     record, predicted = _find(stages), False
     with batch.store.write(record.unit, plan.key if plan else record.key) as draft, stages:
@@ -52,7 +58,7 @@ def is_up_to_date(batch: Batch, record: ImageRecord) -> bool:
     """The quick test, which reads no file. `update` looks closer at an image that fails it."""
     folder = batch.store.folder
     return (
-        is_untouched(batch.root / record.image, record.source)
+        batch.is_untouched(record)
         and all(stamp(folder / name) == written.stamp for name, written in record.files.items())
         and all(name in record.files for name in (*record.layers.values(), *record.parts.values()))
         and record.accepted == batch.verdicts.is_accepted(record)
@@ -62,6 +68,15 @@ def is_up_to_date(batch: Batch, record: ImageRecord) -> bool:
     )
 
 
+def needs_pixels(batch: Batch, image: str) -> bool:
+    """Not if its files were only touched, as when a folder is copied."""
+    if (record := ImageRecord.load(batch.store, image)) is None:
+        return True
+    now = record.inspected(batch.store)
+    edits = [{name: w.edit for name, w in own.files.items()} for own in (record, now)]
+    return edits[0] != edits[1] or not is_up_to_date(batch, now)
+
+
 def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
     """A guess, so that a folder that was only copied or corrected does not load the model."""
     if record is None or not plan.has_predicted(record):
@@ -69,9 +84,8 @@ def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
     is_classified = record.is_reviewed or record.classes == plan.classes_key(record.image)
     if not (is_classified or record.mosaic or has_prediction(plan, record)):
         return True
-    size = (stamp(file_of(plan.root / record.image)) or [-1])[0]
-    retagged_or_new = size != record.source.stamp[0]
-    return retagged_or_new or bool(_layers_to_add(plan, record))
+    is_same = plan.identities.is_probably(record.image, record.source)
+    return not is_same or bool(_layers_to_add(plan, record))
 
 
 def _find(stages: Stages) -> ImageRecord:

@@ -75,7 +75,7 @@ def _parameters(command: str) -> list[Any]:
 def _kind(annotation: Any, repeats: bool) -> Any:
     """The type that the command line parses. Text serves wherever the option also takes words."""
     kinds = get_args(annotation) or (annotation,)
-    if repeats:
+    if repeats or list[str] in kinds:
         return list[str]
     if list[Path] in kinds:
         return list[Path]

@@ -6,7 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 Inputs = Annotated[
-    list[Path], Argument(metavar="INPUT", help="Images, or folders to search recursively.")
+    list[str],
+    Argument(
+        metavar="INPUT",
+        help="Images, or folders to search recursively. Or URLs, s3:// or gs:// prefixes, "
+        "tables of URLs or Darwin Core Archives, whose images are fetched.",
+    ),
 ]
 Task = Annotated[
     str | None,

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from plantseg.errors import UsageError
 from plantseg.inference.predictor import Predictor
+from plantseg.io.addresses import is_address
 from plantseg.io.images.in_memory import AnyImage, is_several, to_pillow
 
 P = ParamSpec("P")
@@ -62,9 +63,9 @@ def taking(options: type[BaseModel]) -> Callable[[Callable[P, T]], Callable[P, T
     return decorate
 
 
-def as_paths(inputs: Inputs) -> list[Path]:
+def as_sources(inputs: Inputs) -> list[Path | str]:
     """Inside a `command`, which has saved any images in memory to files."""
-    return list(map(Path, cast(Iterable[str], inputs)))
+    return [x if is_address(x) else Path(x) for x in cast(Iterable[str], inputs)]
 
 
 def _without_loaded_models(given: dict[str, Any], signature: inspect.Signature) -> dict[str, Any]:
@@ -97,6 +98,8 @@ def _saved(inputs: Any) -> Iterator[list[Any]]:
     if len(paths) == len(items):
         yield paths
         return
+    if any(map(is_address, paths)):
+        raise UsageError("images in memory cannot go with addresses; give each a run of its own")
     with TemporaryDirectory() as temporary:
         folder = Path(temporary, "images")
         folder.mkdir()

@@ -5,7 +5,7 @@ from typing import Any
 
 from plantseg.batch.options import request_type
 from plantseg.batch.runner import run_batch
-from plantseg.commands.arguments import Inputs, as_paths, command, taking
+from plantseg.commands.arguments import Inputs, as_sources, command, taking
 from plantseg.reports.report import Report
 
 
@@ -16,4 +16,4 @@ def count_leaves(inputs: Inputs, out: str | Path | None = None, **options: Any) 
 
     The options are the command line's. A folder keeps most of them, until one is given again.
     """
-    return run_batch("count-leaves", as_paths(inputs), Path(out) if out else None, options)
+    return run_batch("count-leaves", as_sources(inputs), Path(out) if out else None, options)

@@ -16,6 +16,7 @@ from plantseg.io.images.pages import file_of
 from plantseg.store.folder import Owner, Store
 from plantseg.store.identity import holds
 from plantseg.store.records import ImageRecord, image_root
+from plantseg.store.remote import RemoteImages
 from plantseg.store.verdicts import ACCEPTED, CORRECTED, Verdicts
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
@@ -60,9 +61,10 @@ def open_predictions(
             f"{store.folder / COCO_NAME} has been edited, and may not agree with the masks beside "
             "it.\nGive that file as SOURCE to use it, or move it away to use the masks."
         )
-    root, verdicts = images or image_root(store), Verdicts(store)
-    records, gone = {}, []
-    for record in reviewed_records(store, verdicts):
+    reviewed = reviewed_records(store, verdicts := Verdicts(store))
+    remote, records, gone = RemoteImages.of_folder(store, images), {}, []
+    root = remote.keep([x.image for x in reviewed]) if remote else images or image_root(store)
+    for record in reviewed:
         if file_of(root / record.image).exists():
             records[copy_name(record.image)] = record.inspected(store)
         else:

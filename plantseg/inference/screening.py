@@ -27,6 +27,10 @@ REASONS = {
 }
 
 
+def task_sample(images: Sequence[str]) -> Sequence[str]:
+    return images[:: -(-len(images) // SAMPLE)]
+
+
 def choose_task(root: Path, images: Sequence[str]) -> str | None:
     """The task that most of an even sample of the images look like, if there is one."""
 
@@ -38,8 +42,7 @@ def choose_task(root: Path, images: Sequence[str]) -> str | None:
         guess = guess_task(appearance) if appearance.brightness >= BLACK else None
         return guess.task if guess else None
 
-    sample = images[:: -(-len(images) // SAMPLE)]
-    votes = Counter(filter(None, prefetch_map(vote, sample)))
+    votes = Counter(filter(None, prefetch_map(vote, task_sample(images))))
     for task, count in votes.items():
         if 2 * count > votes.total():
             log.info("The images look like the %s task's; --task would choose another.", task)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from plantseg.errors import UsageError
-from plantseg.io.images.pages import file_of
 from plantseg.review.folder import Folder
 from plantseg.review.listing import Listing, table_folders
 from plantseg.review.search import Search, with_value
@@ -126,7 +125,7 @@ class Catalogue:
         if not entry.has_result:
             return FAILED if entry.image in self.table.failed else ""
         if entry.image not in self.table.lines:
-            entry.exists = entry.exists or file_of(folder.root / entry.image).exists()
+            entry.exists = entry.exists or folder.has_image(entry.image)
             if not entry.exists:
                 return ""
         if entry.digests not in folder.verdicts:

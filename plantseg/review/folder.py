@@ -13,10 +13,12 @@ from plantseg.batch.outputs import Outputs
 from plantseg.batch.rows import table_columns
 from plantseg.errors import BadFileError, UsageError
 from plantseg.imaging.scale import Scale
+from plantseg.io.images.pages import file_of
 from plantseg.store.folder import Store
 from plantseg.store.job import Job
 from plantseg.store.journal import Watcher
 from plantseg.store.records import ImageRecord, image_root
+from plantseg.store.remote import RemoteImages
 from plantseg.store.verdicts import Verdicts
 from plantseg.task.base import Task
 from plantseg.task.measure import MosaicOutputs
@@ -34,7 +36,8 @@ class Folder:
         if (self.store.job or {}).get("command") not in DEFAULT_TASKS:
             raise UsageError(f"{out} is not an output folder of predict or count-leaves")
         self.verdicts, self._mosaics = Verdicts(self.store), mosaics
-        self.given_root, self.root = images, images or image_root(self.store)
+        self.given_root, self.remote = images, RemoteImages.of_folder(self.store, images)
+        self.root = self.remote.cache.root if self.remote else images or image_root(self.store)
 
     @property
     def job(self) -> Job:
@@ -59,7 +62,7 @@ class Folder:
             mosaics=set(self._mosaics),
             for_mosaics=task.mosaic_outputs(asked) if self._mosaics else MosaicOutputs(),
         )
-        return Batch(self.store, self.verdicts, self.root, task, request, outputs)
+        return Batch(self.store, self.verdicts, self.root, task, request, outputs, self.remote)
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -87,6 +90,15 @@ class Folder:
         if not _stays_inside(image):
             raise BadFileError(f"{image} lies outside {self.root}")
         return self.root / image
+
+    def image_file(self, image: str) -> Path:
+        """`image_path`, for reading. An image that lies elsewhere is fetched."""
+        return self.remote.cache.fetch(image) if self.remote else self.image_path(image)
+
+    def has_image(self, image: str) -> bool:
+        if self.remote:
+            return image in self.remote.cache.addresses
+        return file_of(self.root / image).exists()
 
     def label_paths(self, record: ImageRecord) -> dict[str, Path]:
         return {layer: self.store.folder / name for layer, name in record.layers.items()}

@@ -32,6 +32,8 @@ def next_steps(
     inputs = [relative(absolute(out / name), Path()) for name in job["inputs"]["relative"]]
     if not 0 < len(inputs) <= MAX_INPUTS or not all(Path(name).exists() for name in inputs):
         inputs = [str(folder.root)]
+    if folder.remote:
+        inputs = folder.remote.arguments
     images = ["--images", folder.given_root] if folder.given_root else []
     # The job records a scale only if its model resamples, and training has to do the same.
     scale = (

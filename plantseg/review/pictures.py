@@ -92,14 +92,15 @@ class Pictures:
     def thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
         """A JPEG with the overlay drawn in. An image that failed has no record."""
         path = self._folder.image_path(image)
-        version = stamp(path), record and self._labels.version(record)
+        own = None if self._folder.remote else stamp(path)  # a fetched file comes and goes
+        version = own, record and self._labels.version(record)
         return self._thumbnails.get(image, version, lambda: self._draw_thumbnail(image, record))
 
     def _draw_thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
         folder, box = self._folder, (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
         if record and record.mosaic:  # `predict` drew one, as it read the whole mosaic
             return encode_jpeg(read_image(folder.store.folder / overview_name(image), box).pixels)
-        picture = Image.fromarray(read_image(folder.image_path(image), box).pixels)
+        picture = Image.fromarray(read_image(folder.image_file(image), box).pixels)
         if record and (views := folder.task.editor.views_of(record.layers)):
             # Read past the cache, or a page of thumbnails would push out the image being edited.
             tile = Tile(np.s_[:, :], (picture.height, picture.width), whole=True)
@@ -132,7 +133,7 @@ class Pictures:
     def _read(
         self, cache: Cache[LoadedImage], record: ImageRecord, fit: Size | None
     ) -> LoadedImage:
-        path = self._folder.image_path(record.image)
+        path = self._folder.image_file(record.image)
         image = cache.get(path, stamp(file_of(path)), lambda: read_image(path, fit))
         if image.size != record.size:
             raise BadFileError(f"{path} has changed since it was predicted; predict it again")

@@ -38,7 +38,7 @@ class Session:
         self.catalogue = Catalogue()
         self.folder = folder = Folder(out, images, self.catalogue.watch, self.catalogue.mosaics)
         sample = [entry.image for entry in self.catalogue.entries[:100] if entry.has_result]
-        if sample and not any((folder.root / image).exists() for image in sample):
+        if sample and not (folder.remote or any(map(folder.has_image, sample))):
             raise UsageError(f"the images of {out} are not in {folder.root}; pass --images")
         self.labels = Labels(folder)
         self.pictures = Pictures(folder, self.labels)

@@ -12,6 +12,8 @@ from plantseg.errors import UsageError
 from plantseg.io.images.files import images_in
 from plantseg.io.images.read import is_image_file, is_image_name
 from plantseg.io.names import without_extension
+from plantseg.io.tables.darwin_core import DESCRIPTOR
+from plantseg.remote.listing import LIST_SUFFIXES, Source
 from plantseg.runtime.files import BOOKKEEPING, JOB_RECORD, absolute, relative, stamp
 from plantseg.store.folder import Store
 
@@ -26,6 +28,24 @@ class Inputs(NamedTuple):
     root: Path  # the folder that holds them all; relative, unless the user gave an absolute path
     images: list[str]  # paths from there, sorted
     unreadable: dict[str, str]  # folders and links that cannot be followed, each with its error
+
+
+def are_remote(inputs: Sequence[Source]) -> bool:
+    """Whether they are addresses, or lists of them. Among images, a table is only passed over."""
+    files = [x for x in inputs if isinstance(x, Path)]
+    local = next((path for path in files if not _is_list(path)), None)
+    if local and len(files) < len(inputs):
+        problem = "is on this machine" if local.exists() else "does not exist"
+        raise UsageError(f"{local} {problem}; give addresses a run of their own")
+    return local is None
+
+
+def _is_list(path: Path) -> bool:
+    """An unpacked archive counts, unless it has come with its images."""
+    if not path.is_dir():
+        return path.is_file() and (path.suffix.lower() in LIST_SUFFIXES or path.name == DESCRIPTOR)
+    images = walk_files(path, is_image_name, None, on_error=lambda *_: None, by_content=True)
+    return os.path.isfile(path / DESCRIPTOR) and not any(images)  # noqa: PTH113 - it may be locked
 
 
 def find_inputs(inputs: Sequence[Path], out: Path) -> Inputs:

@@ -19,6 +19,7 @@ class FileIdentity:
     file: str  # the digest of its bytes, which spares a mere copy from being decoded
     pixels: str | None = None  # None until they are looked at, and "" if they cannot be read
     alias: str | None = None  # another digest, under which review.csv may list the image
+    version: str | None = None  # of its address, if it was fetched
 
     @property
     def digests(self) -> list[str]:
@@ -104,17 +105,22 @@ class Identities:
             self._seen[image] = now
         return now
 
+    def is_untouched(self, image: str, known: FileIdentity) -> bool:
+        return is_untouched(self._root / image, known)
+
+    def is_probably(self, image: str, known: FileIdentity) -> bool:
+        """A guess that reads nothing: a file of another size is new, or has other tags."""
+        return (stamp(file_of(self._root / image)) or [])[:1] == known.stamp[:1]
+
     def holds(self, image: str, known: FileIdentity) -> bool:
         try:
-            path = self._root / image
-            return is_untouched(path, known) or known.same_image(self.of(image, known))
+            return self.is_untouched(image, known) or known.same_image(self.of(image, known))
         except BadFileError:
             return False
 
     def has_any(self, images: Iterable[str], known: FileIdentity) -> bool:
         """Whether one of them is the known image. Only files of its size are read."""
-        alike = (x for x in images if (stamp(file_of(self._root / x)) or [])[:1] == known.stamp[:1])
-        return any(self.holds(image, known) for image in alike)
+        return any(self.is_probably(x, known) and self.holds(x, known) for x in images)
 
     def remember(self, image: str, known: FileIdentity) -> None:
         """Its record is about to be discarded, and review.csv may know it by its alias."""

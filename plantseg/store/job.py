@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,16 @@ from plantseg.runtime.files import absolute, json_digest, relative
 Job = Mapping[str, Any]  # has `command`, and may have `inputs` from `describe_inputs`
 
 
-def describe_inputs(paths: Iterable[Path], folder: Path) -> dict[str, Any]:
-    """Inputs are the same if they moved together with the folder, or if only the folder moved."""
-    places = sorted({str(absolute(path)) for path in paths})
+def describe_inputs(inputs: Collection[Path | str], folder: Path) -> dict[str, Any]:
+    """Inputs are the same if they moved together with the folder, or if only the folder moved.
+
+    Text is an address.
+    """
+    addresses = {x for x in inputs if isinstance(x, str)}
+    places = {str(absolute(x)) for x in inputs if isinstance(x, Path)}
     return {
-        "relative": sorted(relative(Path(place), folder) for place in places),
-        "absolute": json_digest(places),
+        "relative": sorted([*addresses, *(relative(Path(place), folder) for place in places)]),
+        "absolute": json_digest(sorted(addresses | places)),
     }
 
 

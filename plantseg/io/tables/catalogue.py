@@ -1,7 +1,7 @@
 """One of the user's tables, joined to images by path, file name or barcode."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from plantseg.errors import UsageError
@@ -66,6 +66,17 @@ class Catalogue:
             return rows
         codes = codes_within(barcode, lambda key: find([key]))
         return [row for code in codes if re.search(r"\d", code) for row in find([code])]
+
+
+class Joined(Catalogue):
+    """A table whose rows are known to be these images', as it gave their addresses."""
+
+    def __init__(self, path: Path, by_name: Mapping[str, Cells]) -> None:
+        self.path, self.by_name, self.table = path, dict(by_name), list(by_name.values())
+        self.keys, self.key, self.advice = [], "", ""
+
+    def row(self, image: str, barcodes: Sequence[str] = ()) -> Cells | None:
+        return self.by_name.get(image)
 
 
 def _likely_keys(columns: list[str]) -> list[str]:

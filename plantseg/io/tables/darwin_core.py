@@ -1,23 +1,38 @@
-"""Read the occurrences of a Darwin Core Archive (https://dwc.tdwg.org/text/)."""
+"""Read the occurrences and images of a Darwin Core Archive (https://dwc.tdwg.org/text/).
 
+Its tables are streamed, since a download may have millions of rows and only a few images.
+"""
+
+import logging
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, ItemsView, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, Self
 from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from plantseg.errors import UsageError
-from plantseg.io.archives import member_names
+from plantseg.io.archives import member_names, open_zip
 from plantseg.io.documents import parse_xml
 from plantseg.io.tables.delimited import quoted_rows
-from plantseg.io.text import UTF8, decode
+from plantseg.io.text import MAX_BYTES, UTF8, decode_lines
 
+log = logging.getLogger(__name__)
+
+DESCRIPTOR = "meta.xml"
 NUL = "\0"  # between the cells of a packed row; decoded text has none
-OCCURRENCE = "Occurrence"
+BETWEEN = " | "  # several values in one cell
+OCCURRENCE, MEDIA = "Occurrence", ("Multimedia", "Image")
+# In Audiovisual Core, the identifier need not be an address.
+ADDRESS_TERMS, LISTED_MEDIA = ("accessURI", "goodQualityAccessURI", "identifier"), "associatedMedia"
+NO_IMAGE = re.compile(r"(^|/)(sound|audio|video|movingimage|interactiveresource)\b", re.IGNORECASE)
+NEXT_ADDRESS = re.compile(r"(?:[|;,] ?|\s)(?=https?://)| \| ", re.IGNORECASE)
+MAX_STREAMED = 10**12  # bytes
 
 
 class Field(NamedTuple):
@@ -35,8 +50,10 @@ class Record(Mapping[str, str]):
         self._fields, self._rows = fields, rows
 
     def __getitem__(self, name: str) -> str:
-        cells = (_cell(self._rows[x.table], x.column) or x.default for x in self._fields[name])
-        return next(filter(None, cells), "")
+        for table, column, default in self._fields[name]:
+            if cell := _cell(self._rows[table], column) or default:
+                return cell
+        return ""
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
@@ -44,47 +61,146 @@ class Record(Mapping[str, str]):
     def __len__(self) -> int:
         return len(self._fields)
 
+    def items(self) -> ItemsView[str, str]:
+        """Each row is split only once."""
+        rows = [dict(enumerate(row.split(NUL))) for row in self._rows]
+        cells = dict.fromkeys(self._fields, "")
+        for name, fields in self._fields.items():
+            for table, column, default in fields:
+                cells[name] = cells[name] or rows[table].get(column, "").strip() or default
+        return cells.items()
 
-def find_descriptor(archive: ZipFile) -> str | None:
-    return next((x for x in member_names(archive) if posixpath.basename(x) == "meta.xml"), None)
 
+class Archive:
+    """A record has the columns of its occurrence, of its event and of the extensions."""
 
-def read_archive(
-    archive: ZipFile, descriptor: str, path: Path, encoding: str | None
-) -> list[Record]:
-    """Each occurrence, with the columns of its event and of the extensions."""
-    root = parse_xml(archive.read(descriptor), path / descriptor)
-    if (core := root.find("{*}core")) is None:
-        raise UsageError(f"meta.xml in {path} describes no core table")
-    extensions = root.findall("{*}extension")
-    # In an archive of sampling events, the occurrences are an extension.
-    main = next((table for table in (core, *extensions) if _kind(table) == OCCURRENCE), core)
-    # GBIF adds each occurrence again as it was sent, which says nothing new.
-    others = [x for x in (core, *extensions) if x is not main and _kind(x) != OCCURRENCE]
-
-    def rows(table: Element) -> Iterator[tuple[str, str]]:
-        """Each row, after the id of its row in the core."""
-        key = table.find("{*}id" if table is core else "{*}coreid")
-        column = -1 if key is None else int(key.get("index", -1))
-        for name in dict.fromkeys(x.text or "" for x in table.findall("{*}files/{*}location")):
-            content = archive.read(posixpath.join(posixpath.dirname(descriptor), name.strip()))
-            yield from ((_cell(row, column), row) for row in _rows(table, content, path, encoding))
-
-    fields: dict[str, list[Field]] = {}
-    try:
-        for index, table in enumerate([main, *others]):
+    def __init__(
+        self, member: Callable[[str], IO[bytes]], path: Path, encoding: str | None = None
+    ) -> None:
+        """`member` opens a file by its path from meta.xml, or raises `KeyError`."""
+        self._member, self._path, self._encoding = member, path, encoding
+        with member(DESCRIPTOR) as file:
+            root = parse_xml(file.read(MAX_BYTES), path / DESCRIPTOR)
+        if (core := root.find("{*}core")) is None:
+            raise UsageError(f"meta.xml in {path} describes no core table")
+        tables = [core, *root.findall("{*}extension")]
+        # In an archive of sampling events, the occurrences are an extension.
+        main = next((table for table in tables if _kind(table) == OCCURRENCE), core)
+        # GBIF adds each occurrence again as it was sent, which says nothing new.
+        others = [table for table in tables if table is not main and _kind(table) != OCCURRENCE]
+        self._core, self._tables = core, [main, *others]
+        self._fields: dict[str, list[Field]] = {}
+        for index, table in enumerate(self._tables):
             prefix = "" if table in (main, core) else f"{_kind(table).casefold()}_"
             for name, field in _fields(table, index).items():
-                fields.setdefault(prefix + name, []).append(field)
-        joined = [_by_id(rows(table)) for table in others]
-        records = [
-            Record(fields, [row, *(own.get(key, "") for own in joined)]) for key, row in rows(main)
+                self._fields.setdefault(prefix + name, []).append(field)
+
+    @classmethod
+    def in_zip(cls, archive: ZipFile, path: Path, encoding: str | None = None) -> Self | None:
+        found = (x for x in member_names(archive) if posixpath.basename(x) == DESCRIPTOR)
+        if (descriptor := next(found, None)) is None:
+            return None
+        folder = posixpath.dirname(descriptor)
+        return cls(lambda name: archive.open(posixpath.join(folder, name)), path, encoding)
+
+    def records(self) -> list[Record]:
+        records = [Record(self._fields, rows) for _, rows in self._joined()]
+        if not (records and self._fields):
+            raise UsageError(f"{self._path} holds no records")
+        return records
+
+    def images(self) -> Iterator[tuple[str, Record]]:
+        """Each address with its record, which has only that image's row of the media."""
+        media = [index for index, table in enumerate(self._tables) if _kind(table) in MEDIA]
+        by_id = defaultdict(list)
+        for index in media:
+            own = {name: [field] for name, field in _fields(self._tables[index], 0).items()}
+            for key, row in self._read(self._tables[index]):
+                if address := _image_address(Record(own, [row])):
+                    by_id[key].append((address, index, row))
+        if not by_id:
+            yield from self._listed_media()
+            return
+        if media[0] == 0:  # the archive is of images, and has no occurrences
+            joined = [_by_id(self._read(table, by_id)) for table in self._tables[1:]]
+            for key, own_rows in by_id.items():
+                for address, _, row in (x for x in own_rows if x[1] == 0):
+                    yield address, Record(self._fields, [row, *(x.get(key, "") for x in joined)])
+            return
+        orphans = set(by_id)
+        for key, rows in self._joined(by_id.keys() - {""}, without=media):
+            orphans.discard(key)
+            for address, index, row in by_id[key]:
+                yield address, Record(self._fields, [*rows[:index], row, *rows[index + 1 :]])
+        if orphans:
+            count = sum(len(by_id[key]) for key in orphans)
+            log.warning("Images of no record in %s are left out: %d.", self._path, count)
+
+    def _listed_media(self) -> Iterator[tuple[str, Record]]:
+        for _, rows in self._joined() if LISTED_MEDIA in self._fields else ():
+            record = Record(self._fields, rows)
+            yield from ((address, record) for address in addresses_in(record[LISTED_MEDIA]))
+
+    def _joined(
+        self, ids: Container[str] | None = None, without: Container[int] = ()
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Each record's id in the core, and its row of each table."""
+        joined = [
+            {} if index in without else _by_id(self._read(table, ids))
+            for index, table in enumerate(self._tables[1:], 1)
         ]
-    except LookupError as error:
-        raise UsageError(f"cannot use meta.xml in {path}: {error}") from error
-    if not (records and fields):
-        raise UsageError(f"{path} holds no records")
-    return records
+        for key, row in self._read(self._tables[0], ids):
+            yield key, [row, *(own.get(key, "") for own in joined)]
+
+    def _read(self, table: Element, ids: Container[str] | None = None) -> Iterator[tuple[str, str]]:
+        """Each row, or those of these records, after the id of its row in the core."""
+        index = table.find("{*}id" if table is self._core else "{*}coreid")
+        column = -1 if index is None else int(index.get("index", -1))
+        for name in dict.fromkeys(x.text or "" for x in table.findall("{*}files/{*}location")):
+            try:
+                stream = self._member(name.strip())
+            except KeyError as error:
+                raise UsageError(f"cannot use meta.xml in {self._path}: {error}") from error
+            with stream:
+                for row in _rows(table, stream, self._path, self._encoding):
+                    key = _cell(row, column)
+                    if ids is None or key in ids:
+                        yield key, row
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive | None]:
+    """A zip, or one that was unpacked, by its folder or its meta.xml. None for any other file."""
+    if path.is_dir() or path.name == DESCRIPTOR:
+        folder = path if path.is_dir() else path.parent
+        try:
+            yield Archive(partial(_open_within, folder), folder)
+        except (OSError, LookupError, ValueError) as error:
+            raise UsageError(f"cannot read {folder}: {error}") from error
+    elif path.suffix.lower() == ".zip":
+        with open_zip(path, MAX_STREAMED) as archive:
+            yield Archive.in_zip(archive, path)
+    else:
+        yield None
+
+
+def addresses_in(cell: str) -> list[str]:
+    """Darwin Core has `|` between them, and older databases have other marks."""
+    return list(filter(None, (part.strip(" |") for part in NEXT_ADDRESS.split(cell))))
+
+
+def _open_within(folder: Path, name: str) -> IO[bytes]:
+    path = folder / name
+    if not (path.resolve().is_relative_to(folder.resolve()) and path.is_file()):
+        raise KeyError(f"there is no file {name} in that folder")
+    return path.open("rb")
+
+
+def _image_address(media: Record) -> str:
+    """Empty for a recording or a film."""
+    if any(NO_IMAGE.search(media.get(term, "")) for term in ("type", "format")):
+        return ""
+    return next(filter(None, (media.get(term, "") for term in ADDRESS_TERMS)), "")
 
 
 def _kind(table: Element) -> str:
@@ -105,7 +221,7 @@ def _fields(table: Element, index: int) -> dict[str, Field]:
     return fields
 
 
-def _rows(table: Element, content: bytes, path: Path, encoding: str | None) -> Iterator[str]:
+def _rows(table: Element, stream: IO[bytes], path: Path, encoding: str | None) -> Iterator[str]:
     """Packed, without the header and the empty ones."""
     delimiter = table.get("fieldsTerminatedBy", ",").replace("\\t", "\t")
     quote = table.get("fieldsEnclosedBy", '"')
@@ -113,19 +229,18 @@ def _rows(table: Element, content: bytes, path: Path, encoding: str | None) -> I
         raise ValueError(f"{delimiter!r} cannot separate fields that are enclosed by {quote!r}")
     if encoding in (None, UTF8):  # only the user's own choice outranks the archive's word
         encoding = table.get("encoding") or encoding
-    text = decode(content, path, encoding)
-    if table.get("linesTerminatedBy") == "\\r":
-        text = text.replace("\r", "\n")
+    newline = None if table.get("linesTerminatedBy") == "\\r" else "\n"
+    lines = decode_lines(stream, path, encoding, newline)
     if quote:  # the csv module would end a row at any carriage return
-        text = text.replace("\r\n", "\n").replace("\r", " ")
-        rows = (NUL.join(cells) for _, cells in quoted_rows(text, path, delimiter, quote))
+        lines = (line.replace("\r\n", "\n").replace("\r", " ") for line in lines)
+        rows = (NUL.join(cells) for _, cells in quoted_rows(lines, path, delimiter, quote))
     else:
-        rows = (line.replace(delimiter, NUL) for line in text.split("\n"))
+        rows = (line.removesuffix("\n").replace(delimiter, NUL) for line in lines)
     data = islice(rows, int(table.get("ignoreHeaderLines", 0)), None)
     return (row for row in data if row.strip(f"{NUL} \r"))
 
 
-def _by_id(rows: Iterator[tuple[str, str]]) -> dict[str, str]:
+def _by_id(rows: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Several rows for one id become one, with ` | ` between values, as Darwin Core lists them."""
     grouped = defaultdict(list)
     for key, row in rows:
@@ -136,7 +251,7 @@ def _by_id(rows: Iterator[tuple[str, str]]) -> dict[str, str]:
 
 def _listed(rows: list[str]) -> str:
     columns = zip_longest(*(row.split(NUL) for row in rows), fillvalue="")
-    return NUL.join(" | ".join(cells) if "".join(cells).strip() else "" for cells in columns)
+    return NUL.join(BETWEEN.join(cells) if "".join(cells).strip() else "" for cells in columns)
 
 
 def _cell(row: str, column: int) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from pathlib import Path
 
@@ -37,13 +37,13 @@ def split_rows(text: str, path: Path) -> Lines:
     else:
         head = QUOTED.sub("", text[:200_000]).split("\n")[:HEAD]
         delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in head))
-    return list(quoted_rows(text, path, delimiter))
+    return list(quoted_rows(StringIO(text), path, delimiter))
 
 
 def quoted_rows(
-    text: str, path: Path, delimiter: str, quote: str = '"'
+    lines: Iterable[str], path: Path, delimiter: str, quote: str = '"'
 ) -> Iterator[tuple[int, list[str]]]:
-    lines, last = StringIO(text), 0
+    last = 0
     reader = csv.reader(
         lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
     )

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from plantseg.errors import UsageError
-from plantseg.io.tables.catalogue import Catalogue
+from plantseg.io.addresses import without_credentials
+from plantseg.io.tables.catalogue import Catalogue, Joined
 from plantseg.io.tables.joining import Cells
 from plantseg.io.tables.user_table import KEY_COLUMNS, find_column, read_records
 from plantseg.io.text import UTF8
@@ -35,27 +36,35 @@ class Metadata:
         root: Path | None = None,
         by_barcode: bool = False,
         encoding: str | None = None,
+        fetched: Joined | None = None,
     ) -> None:
-        """With `by_barcode`, an image whose name has no row may yet find one by its barcode."""
+        """With `by_barcode`, an image whose name has no row may yet find one by its barcode.
+
+        `fetched` is given for images that have addresses, with any rows that listed those.
+        """
         tables = {path: read_records(path, KEY_COLUMNS, encoding) for path in listed_files(files)}
         if key and not tables:
             raise UsageError("--metadata-key needs --metadata")
         if encoding not in (None, UTF8) and not tables:
             raise UsageError("--encoding needs --metadata")
-        self._files = " or ".join(map(str, tables))
+        listed = [fetched] if fetched and fetched.table else []
+        self._shown = without_credentials if fetched else str
+        self._files = " or ".join(map(str, [*(own.path for own in listed), *tables]))
         self.by_barcode = by_barcode and bool(tables)
         self._names: dict[str, str] = {}  # the first spelling of each column's
-        for name in (name for table in tables.values() for name in table[0]):
+        every = *(own.table for own in listed), *tables.values()
+        for name in (name for table in every for name in table[0]):
             self._names.setdefault(name.casefold(), name)
         self.columns = list(self._names.values())
         key = key and self.column(key)
-        self._catalogues = [
+        self._catalogues: list[Catalogue] = [*listed]
+        self._catalogues += [
             Catalogue(path, table, _own_name(table[0], key), images, root, by_barcode)
             for path, table in tables.items()
         ]
-        for image in images if len(tables) > 1 else ():
+        for image in images if len(self._catalogues) > 1 else ():
             if column := next(self._conflicts(self._rows(image)), None):
-                files = " and ".join(map(str, tables))
+                files = " and ".join(str(own.path) for own in self._catalogues)
                 raise UsageError(f"{files} differ in the {column} of {image}; rename one column")
         if not by_barcode:
             self.warn_of(dict.fromkeys(images, ()))
@@ -102,7 +111,7 @@ class Metadata:
             rows = filter(None, (own.row(image, codes) for image, codes in barcodes.items()))
             used = {tuple(row[key] for key in own.keys) for row in rows}
             left += [
-                {"file": own.path.name, "column": own.key, "key": row[own.key]}
+                {"file": own.path.name, "column": own.key, "key": self._shown(row[own.key])}
                 for row in own.table
                 if tuple(row[key] for key in own.keys) not in used
             ]
@@ -114,7 +123,7 @@ class Metadata:
 
     def _rows(self, image: str, barcodes: Sequence[str] = ()) -> list[dict[str, str]]:
         rows = filter(None, (own.row(image, barcodes) for own in self._catalogues))
-        return [{self._names[name.casefold()]: cell for name, cell in x.items()} for x in rows]
+        return [{self._names[k.casefold()]: self._shown(x) for k, x in row.items()} for row in rows]
 
     def _conflicts(self, rows: Sequence[Cells]) -> Iterator[str]:
         """Keys may differ, as `a.jpg` and `a` do."""

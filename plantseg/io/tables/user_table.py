@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from plantseg.errors import UsageError
 from plantseg.io.archives import member_names, open_zip
-from plantseg.io.tables.darwin_core import find_descriptor, read_archive
+from plantseg.io.tables.darwin_core import Archive
 from plantseg.io.tables.delimited import HEAD, Lines, check_cells, split_rows
 from plantseg.io.tables.workbook import WORKBOOK, read_sheets
 from plantseg.io.text import decode, read_whole
@@ -51,8 +51,8 @@ def read_records(
         lines = split_rows(decode(content, path, encoding), path)
         return _table(_without_title(_filled(lines), keys), path)
     with open_zip(path) as archive:
-        if descriptor := find_descriptor(archive):
-            return read_archive(archive, descriptor, path, encoding)
+        if described := Archive.in_zip(archive, path, encoding):
+            return described.records()
         if WORKBOOK not in archive.namelist():
             text = decode(archive.read(_only_table(archive, path)), path, encoding)
             return _table(_filled(split_rows(text, path)), path)
