@@ -92,10 +92,8 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
     """A point marks each mosaic that it lies in."""
     if not mosaics:
         raise UsageError(f"--examples {path} is a GIS layer, and no input is a mosaic")
-    from pyproj.exceptions import ProjError  # these need the geo extra
-
-    from plantseg.geo.ground import to_map
-    from plantseg.geo.reprojection import reproject
+    from plantseg.geo.ground import to_map  # these need the geo extra
+    from plantseg.geo.reprojection import onto_mosaic
     from plantseg.geo.sources import crs_of, open_raster
     from plantseg.trials.plot_file import read_features
 
@@ -111,12 +109,7 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
                 crs, transform, (height, width) = crs_of(mosaic, file), file.transform, file.shape
         except BadFileError:  # it gets a failed row
             continue
-        if crs and not points.crs:
-            raise UsageError(f"{path} has no CRS; is its .prj missing?")
-        try:
-            own, doubt = reproject(points, crs) if crs else (points, None)
-        except ProjError as error:
-            raise UsageError(f"cannot bring {path} to the CRS of {mosaic}") from error
+        own, doubt = onto_mosaic(points, path, crs, mosaic)
         if doubt:
             log.warning("%s Save %s in the CRS of %s.", doubt, path, image)
         for index, (x, y) in enumerate(to_map(~transform, own.get_coordinates().to_numpy())):

@@ -18,7 +18,7 @@ from pyproj.exceptions import ProjError
 from plantseg.errors import BadFileError, UsageError
 from plantseg.geo.ground import WGS84, pixel_on_ground, to_map
 from plantseg.geo.mosaic import Mosaic
-from plantseg.geo.reprojection import Reprojected, reproject
+from plantseg.geo.reprojection import onto_mosaic
 from plantseg.geo.sources import crs_of, open_raster
 from plantseg.imaging.polygons import centres_inside
 from plantseg.imaging.tiling import Window
@@ -99,7 +99,10 @@ class Plots:
 
     def in_pixels_of(self, mosaic: Mosaic) -> PlacedPlots:
         """Where neither has a CRS, they are taken to share their coordinates."""
-        outlines = self._in_crs_of(mosaic.path, mosaic.crs).shapes
+        if (self.outlines.crs is None) != (mosaic.crs is None):
+            lacking = self.path if self.outlines.crs is None else mosaic.path
+            raise BadFileError(f"cannot lay the plots on {mosaic.path}, as {lacking} has no CRS")
+        outlines, _ = onto_mosaic(self.outlines, self.path, mosaic.crs, mosaic.path, BadFileError)
         shapes = shapely.transform(_placeable(outlines), partial(to_map, ~mosaic.transform))
         return PlacedPlots(shapely.make_valid(shapes, method="structure", keep_collapsed=False))
 
@@ -110,9 +113,7 @@ class Plots:
             with suppress(BadFileError), open_raster(path) as file:  # or it gets a failed row
                 if not (crs := crs_of(path, file)):
                     continue
-                if self.outlines.crs is None:
-                    raise UsageError(f"{self.path} has no CRS; is its .prj missing?")
-                outlines, doubt = self._in_crs_of(path, crs)
+                outlines, doubt = onto_mosaic(self.outlines, self.path, crs, path, BadFileError)
                 doubts.add(doubt)
                 distances[path] = _metres_away(outlines, crs, file.transform, file.shape)
         nearest = min(distances, key=distances.__getitem__, default=None)
@@ -125,15 +126,6 @@ class Plots:
             )
         for doubt in sorted(filter(None, doubts)):
             log.warning("%s Check the plots in the report, or draw them on the mosaic.", doubt)
-
-    def _in_crs_of(self, mosaic: Path, crs: CRS | None) -> Reprojected:
-        if (self.outlines.crs is None) != (crs is None):
-            lacking = self.path if self.outlines.crs is None else mosaic
-            raise BadFileError(f"cannot lay the plots on {mosaic}, as {lacking} has no CRS")
-        try:
-            return reproject(self.outlines, crs) if crs else Reprojected(self.outlines)
-        except ProjError as error:
-            raise BadFileError(f"cannot bring {self.path} to the CRS of {mosaic}") from error
 
 
 def _metres_away(outlines: geopandas.GeoSeries, crs: CRS, transform: Affine, size: Size) -> float:

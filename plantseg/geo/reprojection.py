@@ -3,12 +3,16 @@
 pyproj comes without the grids that tie national datums to WGS 84, and falls back without a word.
 """
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
 import shapely
 from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from plantseg.errors import PlantsegError, UsageError
 
 EXACT_ENOUGH = 1  # metres; PROJ rates even ETRS89 to WGS 84, which moves nothing, at that
 
@@ -42,3 +46,24 @@ def reproject(shapes: geopandas.GeoSeries, crs: Any) -> Reprojected:
     error = f"{accuracy:g} m" if accuracy > 0 else "many metres"
     doubt = f"The conversion from {source.name} to {target.name} may be off by {error} here."
     return Reprojected(result, doubt)
+
+
+def onto_mosaic(
+    shapes: geopandas.GeoSeries,
+    path: Path,
+    crs: CRS | None,
+    mosaic: Path,
+    failure: type[PlantsegError] = UsageError,
+) -> Reprojected:
+    """Bring the shapes from the file at `path` to a mosaic's `crs`, if it has one.
+
+    `failure` is raised where no conversion is known.
+    """
+    if not crs:
+        return Reprojected(shapes)
+    if not shapes.crs:
+        raise UsageError(f"{path} has no CRS; is its .prj missing?")
+    try:
+        return reproject(shapes, crs)
+    except ProjError as error:
+        raise failure(f"cannot bring {path} to the CRS of {mosaic}") from error

@@ -11,12 +11,11 @@ import geopandas
 import numpy as np
 import shapely
 from pyproj import Transformer
-from pyproj.exceptions import ProjError
 
 from plantseg.errors import UsageError
 from plantseg.geo.ground import WGS84, to_map
 from plantseg.geo.mosaic import Mosaic
-from plantseg.geo.reprojection import reproject
+from plantseg.geo.reprojection import onto_mosaic, reproject
 from plantseg.io.documents import read_xml
 from plantseg.io.tables.user_table import read_user_table
 from plantseg.trials.field_book import named_like
@@ -192,12 +191,7 @@ def _from_layer(path: Path, layer: str | None, mosaic: Mosaic) -> Reading:
         shapes = _kml(path)
     else:
         shapes, _ = read_features(path, layer, "--corners", needs_columns=False)
-    if shapes.crs is None:
-        raise UsageError(f"{path} has no CRS; is its .prj missing?")
-    try:
-        shapes, doubt = reproject(shapes, mosaic.crs)
-    except ProjError as error:
-        raise UsageError(f"cannot bring {path} to the CRS of {mosaic.path}") from error
+    shapes, doubt = onto_mosaic(shapes, path, mosaic.crs, mosaic.path)
     points = shapes.get_coordinates().drop_duplicates().to_numpy()
     if len(shapes) == 1 and len(points) > 4 and np.isfinite(points).all():
         outline = shapely.Polygon(points)  # a double click leaves a vertex too many
