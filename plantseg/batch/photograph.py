@@ -72,6 +72,9 @@ class Photograph(Stages):
         if dpi != record.dpi and (self.batch.store.job or {}).get("scale") == "file":
             record.key = STALE  # the network was given the image at the old tag's scale
         record.dpi = dpi
+        for measurement in self.batch.offered:
+            if measurement.reads_tags and measurement.name in record.measurements:
+                record.measurements[measurement.name] = STALE
 
     def check_edits(self, record: ImageRecord) -> None:
         """An image editor may have inverted a mask."""

@@ -10,7 +10,7 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.names import names_another_code
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import IMAGE_COLUMNS, Row
-from plantseg.scale.measurements import real_sizes, units_of
+from plantseg.scale.measurements import real_sizes, scaled_cells, units_of
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import VERDICT, result_digest
 from plantseg.task.measure import BARCODE, FLAGS, overruled
@@ -69,6 +69,7 @@ def image_rows(batch: Batch, record: ImageRecord, scale: Scale) -> dict[str, Any
 
     real = partial(real_sizes, columns=twins, units=units)
     tables = load_tables(record, batch.store.folder, batch.outputs.tables) | {"images": [own]}
+    own |= scaled_cells(batch.asked, tables, units)
     named = {"image": record.image}  # it may have been renamed since it was measured
     for name, rows in tables.items():
         if not isinstance(rows, Columns):

@@ -6,6 +6,7 @@ from plantseg.field.classifier import CLASSIFIER
 from plantseg.field.editing.views import EDITOR
 from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.measure.drone import DRONE
 from plantseg.field.measure.plants import (
     PLANTS,
     PLANTS_AND_LEAVES,
@@ -54,8 +55,8 @@ TASK = Task(
         classified="plant",
     ),
     measurements={
-        "predict": [PLANTS_AND_LEAVES, MARKER, CROP_ROWS, POT_OUTLINES, POT_SUMS],
-        "count-leaves": [PLANTS, MARKER, CROP_ROWS, POT_OUTLINES, POT_SUMS],
+        "predict": [PLANTS_AND_LEAVES, MARKER, DRONE, CROP_ROWS, POT_OUTLINES, POT_SUMS],
+        "count-leaves": [PLANTS, MARKER, DRONE, CROP_ROWS, POT_OUTLINES, POT_SUMS],
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),
     without_unmeasured=without_unmeasured,

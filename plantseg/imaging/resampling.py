@@ -62,10 +62,9 @@ class Resampling:
 
     def apply(self, picture: LoadedImage) -> LoadedImage:
         pixel = self.scale.pixel(picture.dpi)
-        if not pixel and self.by_flight and picture.flown_mm:
+        if not pixel and self.by_flight and picture.shot and (mm := picture.shot.mm_per_pixel):
             # The ground may not be level with the take-off, so this can only make it coarse.
-            flown = picture.flown_mm, picture.flown_mm
-            pixel = flown if self.resolution(flown) else None
+            pixel = (mm, mm) if self.resolution((mm, mm)) else None
         if resolution := self.resolution(pixel):
             picture = replace(picture, resolution=resolution, original=picture.pixels)
         size = self.size_for(picture.size, pixel)

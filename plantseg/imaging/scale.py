@@ -58,7 +58,7 @@ class Units(NamedTuple):
 class Scale:
     """Cameras tag their files with 72, 240 or 300 dpi, so tags count only if the user says so."""
 
-    source: str | None = None  # `dpi`, `mm-per-pixel`, `file`, `metadata`, `marker` or `review`
+    source: str | None = None  # the word for `scale_source`, such as `dpi`, `file` or `review`
     mm_per_pixel: float | None = None
     column: str | None = None  # of the metadata, which gives each image's value of `source`
     marker: MarkerSize | None = None  # which gives each image's scale, once it is found

@@ -12,7 +12,7 @@ from plantseg.datasets.formats.coco import annotation_of
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
-from plantseg.scale.measurements import MARKER, real_sizes, units_of
+from plantseg.scale.measurements import MARKER, real_sizes, scaled_cells, units_of
 from plantseg.scale.slant import add_rectified_sizes
 from plantseg.task.base import Task
 from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
@@ -77,6 +77,7 @@ class Prediction(Generic[R]):
         rows = rows or name not in self._own_tables
         measurements, tables, units = self._measurements(rows), self._tables(rows), self._units
         columns = dict.fromkeys(c for m in measurements for c in m.columns.get(name, ()))
+        tables["images"] = [tables["images"][0] | scaled_cells(measurements, tables, units)]
         table = pandas.DataFrame(tables[name], columns=list(columns))
         if name == "images":  # they say why a figure is empty
             table[FLAGS] = ";".join([*tables[name][0][FLAGS], *units.flags]) or None

@@ -15,7 +15,7 @@ from plantseg.scale.ruler.picture import COLOUR, draw_span
 from plantseg.scale.ruler.reading import Span, read_ruler
 from plantseg.scale.slant import RECTIFIED, SLANT
 from plantseg.task.base import Task
-from plantseg.task.measure import FLAGS, PX_PER_CM, Gallery, Measurement, RealUnit
+from plantseg.task.measure import CAMERA_MM, FLAGS, PX_PER_CM, Gallery, Measurement, RealUnit
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
@@ -55,10 +55,18 @@ def units_of(
         scale = replace(scale, mm_per_pixel=row.get(MM_PER_PIXEL))
         if row.get(SLANT) or not scale.mm_per_pixel:  # a ruler cannot check it, or stand in for it
             ruler = None
+    elif row.get(CAMERA_MM) and not scale.pixel(dpi):
+        scale = Scale("estimate", row[CAMERA_MM])
     units = scale.units(size, dpi, ruler, task.usual_cm)
     if (scale.source in ("marker", "file") or RULER in asked) and not units.source:
         return units._replace(flags=[*units.flags, NO_SCALE])
     return units
+
+
+def scaled_cells(asked: Collection[Measurement[Any]], tables: Tables, units: Units) -> Row:
+    """What the measurements add to images.csv once the scale is known."""
+    added = (own.from_scale(tables, units) for own in asked if own.from_scale)
+    return {name: cell for cells in added for name, cell in cells.items()}
 
 
 def real_sizes(row: Row, columns: Mapping[str, RealUnit], units: Units) -> Row:

@@ -8,6 +8,7 @@ from PIL import ExifTags
 
 from plantseg.errors import BadFileError
 from plantseg.io.images import tags, tiff
+from plantseg.io.images.drone import read_shot
 from plantseg.io.images.formats import HEAD, sniff
 from plantseg.io.images.read import open_image
 
@@ -48,5 +49,6 @@ class Tags(NamedTuple):
                 by_xmp = file.getexif().get(ExifTags.Base.Orientation, 1)
                 was_turned = by_xmp != (stated or tags.orientation(file))
             dpi = dpi if file.format == "TIFF" else tags.tagged_dpi(file)
-            return cls(was_turned, dpi, (tags.flown_mm_per_pixel(file) or 0) > FINE_MM)
+            shot = read_shot(file)
+            return cls(was_turned, dpi, bool(shot and (shot.mm_per_pixel or 0) > FINE_MM))
         return cls(False, dpi, False)

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from plantseg.imaging.scale import Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
@@ -19,6 +20,7 @@ from plantseg.task.types import R, Tables
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # the table of plots or pots, and its key
 FLAGS = "flags"  # the column of lesser doubts
 PX_PER_CM = "px_per_cm"  # the column of a ruler's scale, from which real units follow
+CAMERA_MM = "camera_mm_per_pixel"  # likewise, of the scale that a drone's tags give
 BARCODE = "barcode"  # the column that metadata can be joined on; a list in a measurement's row
 
 
@@ -128,10 +130,13 @@ class Measurement(Generic[R]):
     options: type[Options] = Options
     switch: str | None = None  # the one of its options that turns it on or off
     reads_labels: bool = True  # if not, it gets the `LoadedImage`, and edits leave its rows alone
+    reads_tags: bool = False  # then it is measured again if the file changes but not its pixels
     layer: str | None = None  # the optional layer that it needs, beside the usual ones
     flags: Mapping[str, str] = field(default_factory=dict)  # all that it may raise, with reasons
     advice: Mapping[str, str] = field(default_factory=dict)  # what the user can do, by flag
     hidden: Sequence[str] = ()  # what it keeps in an image's row for its pictures
+    # Cells of images.csv that need the image's scale, which may change without new rows.
+    from_scale: Callable[[Tables, Units], Row] | None = None
     illustration: Gallery | None = None
     # A mosaic is measured a block at a time. This makes its tables from those of the blocks.
     merge: Callable[[Sequence[Tables]], Tables] | None = None

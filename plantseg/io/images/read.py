@@ -19,6 +19,7 @@ from plantseg.errors import BadFileError, PlantsegError
 from plantseg.io.images import pdf, tags, tiff
 from plantseg.io.images.bands import BandError
 from plantseg.io.images.deep import decode_deep
+from plantseg.io.images.drone import Shot, read_shot
 from plantseg.io.images.formats import (
     HEAD,
     OTHER_FILES,
@@ -80,7 +81,7 @@ class LoadedImage:
     original: np.ndarray | None = None  # the pixels of a coarse image, before they were enlarged
     read_whole: "Callable[[], LoadedImage] | None" = None  # if `pixels` may have been resized
     digest: str | None = None  # of the file's pixels, if it was asked for
-    flown_mm: float | None = None  # a pixel's rough size, from a drone's tags
+    shot: Shot | None = None  # from a drone's tags
 
     def whole(self) -> np.ndarray:
         """The pixels (H, W, 3) at the image's own size, which may have to be read again."""
@@ -286,11 +287,11 @@ def _read_with_pillow(stream: IO[bytes], fit: Size | None, digested: bool = Fals
         if is_png or (file.format == "TIFF" and deep is None):
             file.load()
         orientation = 1 if file.format == "TIFF" else tags.orientation(file)
-        dpi, flown_mm = tags.tagged_dpi(file), tags.flown_mm_per_pixel(file)
+        dpi, shot = tags.tagged_dpi(file), read_shot(file)
         stored = file if deep is None else deep
         if fit and file.format == "JPEG" and file.info.get("progressive"):
             stored = _progressive(file, stream, orientation, fit)
-        return replace(_decoded(stored, orientation, dpi, fit, digested), flown_mm=flown_mm)
+        return replace(_decoded(stored, orientation, dpi, fit, digested), shot=shot)
 
 
 def _decoded(

@@ -1,8 +1,8 @@
-"""What a photograph's tags say of its orientation and its scale. A damaged tag says nothing."""
+"""What a photograph's tags say of its orientation, scale and time. A damaged tag says nothing."""
 
 import math
-import re
 from contextlib import suppress
+from datetime import datetime
 
 from PIL import ExifTags, Image
 
@@ -13,17 +13,12 @@ PER_INCH = {2: 1, 3: 2.54}  # by the value of ResolutionUnit
 PHOTOSHOP_RESOLUTION = 0x03ED
 DEFAULTS = (72, 96)  # what programs write where they know no resolution
 ROUNDING = 0.01  # JFIF holds whole numbers
-FILM_DIAGONAL = math.hypot(36, 24)  # millimetres
-# As DJI, Autel and Parrot write it in XMP: an attribute or an element, in metres.
-FLYING_HEIGHT = re.compile(
-    rb"(?:RelativeAltitude|AboveGroundAltitude)(?:=[\"']|>)\s*\+?([0-9.]+)(?:/([0-9]+))?"
-)
 
 
 def orientation(file: Image.Image) -> int:
     """EXIF's alone. Pillow would take XMP's too, but browsers and OpenCV do not."""
     with suppress(Exception):
-        return int(_exif(file).get(ExifTags.Base.Orientation, 1))
+        return int(exif_of(file).get(ExifTags.Base.Orientation, 1))
     return 1
 
 
@@ -36,7 +31,7 @@ def tagged_dpi(file: Image.Image) -> Dpi:
             across, down = file.info["dpi"]
             stated.append((float(across), float(down)))
     with suppress(Exception):
-        exif = _exif(file)
+        exif = exif_of(file)
         across = exif[ExifTags.Base.XResolution]
         down = exif.get(ExifTags.Base.YResolution, across)
         per_inch = PER_INCH[exif.get(ExifTags.Base.ResolutionUnit, 2)]
@@ -51,24 +46,22 @@ def tagged_dpi(file: Image.Image) -> Dpi:
     return stated[0] if stated and agree else None
 
 
-def flown_mm_per_pixel(file: Image.Image) -> float | None:
-    """A rough size of a drone photograph's pixel on the ground, which is taken to be level."""
+def time_taken(file: Image.Image) -> datetime | None:
+    """By the camera's clock, whose zone is seldom stated."""
     with suppress(Exception):
-        if height := FLYING_HEIGHT.search(file.info["xmp"]):
-            lens = _exif(file).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm]
-            millimetres = 1000 * float(height[1]) / int(height[2] or 1)
-            return millimetres * FILM_DIAGONAL / float(lens) / math.hypot(*file.size)
+        text = exif_of(file).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
     return None
 
 
 def _is_its_own_size(file: Image.Image) -> bool:
     """False if EXIF shows that it was resized, which may have left its resolution out of date."""
     with suppress(Exception):
-        return _exif(file).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ExifImageWidth] in file.size
+        return exif_of(file).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ExifImageWidth] in file.size
     return True
 
 
-def _exif(file: Image.Image) -> Image.Exif:
+def exif_of(file: Image.Image) -> Image.Exif:
     bare = Image.Image()
     bare.info = {key: file.info[key] for key in EXIF_KEYS if key in file.info}
     return bare.getexif()
