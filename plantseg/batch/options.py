@@ -116,6 +116,21 @@ class Request(AlignOptions, TrialOptions):
             needs="metadata",
         ),
     ] = UTF8
+    by: Annotated[
+        str | None,
+        Option(
+            "Also write groups.csv: the means by these columns of the metadata, such as species.",
+            "COLUMN,...",
+            COLUMNS,
+        ),
+    ] = None
+    darwin_core: Annotated[
+        bool,
+        Option(
+            "Also write measurementorfact.csv: each sheet's figures, by its occurrenceID.",
+            group=COLUMNS,
+        ),
+    ] = False
     force: Annotated[
         bool,
         Option("Also take images that are black, out of focus or of the wrong kind.", group=CHECKS),

@@ -10,6 +10,7 @@ from typing import Any
 
 from plantseg.batch.alignment import Alignment
 from plantseg.batch.batch import Batch
+from plantseg.batch.catalogue_tables import CatalogueTables
 from plantseg.batch.example_file import Examples, read_examples, spelt_as
 from plantseg.batch.example_folder import reviewed_examples
 from plantseg.batch.exports import export_names
@@ -138,9 +139,11 @@ class Plan(Batch):
         tables = [*self.outputs.tables, *([PLOTS] if self.plot_table else [])]
         regions = self.plot_table or self.pots
         tables += [TREATMENTS] if regions and regions.factors else []
+        by_catalogue = CatalogueTables(self, self.metadata.columns).names
         self.report_files = [
             *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
             *([UNUSED] if request.metadata and not self.reports else []),
+            *([] if self.reports else by_catalogue),
             *self._merged_maps(),
             *export_names(request, out, self.outputs, self.images),
         ]

@@ -152,6 +152,8 @@ def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) 
             plan.verdicts.refresh()
             collect_notes(plan)
         tables.write(map(listed, images), list(names.values()), summary.add)
+    for warning in tables.warnings:
+        log.warning("%s", warning)
     if plan.metadata.by_barcode:
         plan.metadata.warn_of(barcodes)
     if not plan.reports:

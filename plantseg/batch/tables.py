@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plantseg.batch.batch import Batch
+from plantseg.batch.catalogue_tables import CatalogueTables
 from plantseg.batch.notes import Cells, Notes
 from plantseg.batch.rows import image_rows, table_columns
 from plantseg.imaging.scale import Scale
@@ -35,6 +36,7 @@ class TableFiles:
     def __init__(self, batch: Batch, prefix: str, plots: PlotTable | None) -> None:
         self._batch, self._prefix, self._plots = batch, prefix, plots
         self.columns = table_columns(batch.outputs, with_plots=bool(plots or batch.pots))
+        self.warnings: list[str] = []  # from `write`
         if batch.pots:  # the layout follows each pot's image and name
             self.columns[PLOTS][2:2] = batch.pots.own_names.values()
 
@@ -60,6 +62,7 @@ class TableFiles:
         `watch` is given each row of images.csv. `lock` is held only while the files are replaced.
         """
         notes, writers = {table: self.notes(table) for table in self.columns}, {}
+        by_catalogue = CatalogueTables(self._batch, metadata)
         with ExitStack() as locked, ExitStack() as held:
             for table, columns in self.columns.items():
                 draft = held.enter_context(self._batch.store.write(Unit(FILE, self._name(table))))
@@ -73,6 +76,7 @@ class TableFiles:
                 if self._batch.pots:
                     self._batch.pots.complete(tables, listed.metadata)
                 watch(listed, tables["images"][0])
+                by_catalogue.add(tables["images"][0], listed.metadata)
                 for table, writer in writers.items():
                     rows = tables.get(table, ())
                     if noted := notes[table].of(listed.image, listed.record):
@@ -80,6 +84,7 @@ class TableFiles:
                         rows = _with_notes(rows, key, noted, [*self.columns[table], *metadata])
                     writer.extend(rows, common)
                 del tables, rows  # before the next mosaic's are loaded
+            self.warnings = [] if self._prefix else by_catalogue.write()
             locked.enter_context(lock())
 
     def _rows(self, listed: Listed) -> tuple[dict[str, Any], Row]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from plantseg.herbarium.editing import EDITOR
+from plantseg.herbarium.facts import facts
 from plantseg.herbarium.labels import LABELS, SheetMask
 from plantseg.herbarium.measurements import BARCODES, CONFIDENCE, PLANT_SIZE
 from plantseg.herbarium.metrics import EVALUATOR
@@ -47,6 +48,7 @@ TASK = Task(
     data_advice="run `plantseg prep FOLDER --task herbarium` on images with masks, "
     "or `plantseg prep --synthetic 100 --task herbarium`",
     usual_cm=(20, 80),  # from a small page of loose leaves to a bound volume that lies open
+    facts=facts,
     second_model=Bundled(
         "herbarium-leaves", "the leaves, flowers and fruit of pressed plants", LEAF_MODEL
     ),

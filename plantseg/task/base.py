@@ -6,12 +6,13 @@ from typing import Generic
 
 import numpy as np
 
+from plantseg.io.tables.write import Row
 from plantseg.settings import Settings
 from plantseg.task.classify import Classifier
 from plantseg.task.edit import Editor
 from plantseg.task.evaluate import Evaluator
 from plantseg.task.labels import LabelCodec
-from plantseg.task.measure import Measurement, MosaicOutputs, Predicted
+from plantseg.task.measure import Fact, Measurement, MosaicOutputs, Predicted
 from plantseg.task.options import Options
 from plantseg.task.predict import (
     ModelSpec,
@@ -52,6 +53,7 @@ class Task(Generic[R]):
     usual_cm: tuple[float, float] | None = None  # bounds on the longer side of what an image shows
     second_model: Bundled | None = None  # predicts the optional layers for models that do not
     coarse_model: Bundled | None = None  # measures imagery too coarse for any model
+    facts: Callable[[Row], Iterable[Fact]] | None = None  # of a row of images.csv, for a catalogue
 
     @property
     def bundled_names(self) -> list[str]:

@@ -36,6 +36,15 @@ class RealUnit(NamedTuple):
         return pixels * (factors[self.dimensions] * self.per_cm)
 
 
+class Fact(NamedTuple):
+    """A figure or a state, as a collection's database takes it."""
+
+    name: str
+    value: float | str
+    unit: str
+    method: str
+
+
 class FullSizeImage:
     """An image as a measurement of its labels sees it, at whatever size the model read it."""
 
