@@ -47,7 +47,7 @@ class TrainStep:
             model.compile_layers()
         elif compute.device.type == "cpu" and compute.precision == "bf16":
             depthwise_in_fp32(model)
-        optimizer = _optimizer(model)
+        optimizer = _optimizer(model, compute)
         self.top_rates = [group["lr"] for group in optimizer.param_groups]
         self.prepared, self.optimizer = self.accelerator.prepare(_Loss(model), optimizer)
 
@@ -145,15 +145,16 @@ class TrainStep:
         return dict(summed)
 
 
-def _optimizer(model: Model) -> torch.optim.Optimizer:
+def _optimizer(model: Model, compute: Compute) -> torch.optim.Optimizer:
     settings, groups = model.settings, model.parameter_groups()
     rate, decay = settings.learning_rate, settings.weight_decay
     if settings.optimizer == "sgd":
         return torch.optim.SGD(groups, rate, settings.momentum, weight_decay=decay)
-    if settings.optimizer == "muon":  # torch's own takes neither convolutions nor biases
-        from timm.optim import Muon  # slow to import
+    if settings.optimizer == "muon":
+        from plantseg.training.muon import muon_for  # timm is slow to import
 
-        return Muon(groups, rate, decay, settings.momentum, nesterov=True, betas=(0.9, 0.99))
+        muon = muon_for(compute.precision)
+        return muon(groups, rate, decay, settings.momentum, nesterov=True, betas=(0.9, 0.99))
     adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
     return adam(groups, rate, (settings.momentum, 0.999), weight_decay=decay, fused=True)
 
