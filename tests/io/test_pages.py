@@ -90,6 +90,14 @@ def test_a_scan_that_is_placed_on_a_turned_page_is_read_as_shown_without_the_mar
     assert read_image(tmp_path / "a.pdf").dpi == (300, 300)
 
 
+def test_a_pdf_that_claims_too_many_pages_is_one_failed_image(tmp_path):
+    path = save(tmp_path / "a.pdf", scan(0))
+    path.write_bytes(path.read_bytes().replace(b"/Count 1", b"/Count 56789"))
+    assert names(tmp_path) == ["a.pdf"]
+    with pytest.raises(BadFileError, match="over 1,000 pages"):
+        read_image(path)
+
+
 def test_a_pdf_of_text_is_no_input_and_a_damaged_one_fails(tmp_path, caplog):
     write_text(tmp_path / "protocol.pdf")
     (tmp_path / "cut.pdf").write_bytes(b"%PDF-1.4\n1 0 obj")

@@ -6,6 +6,12 @@ import re
 from pathlib import Path
 
 PAGE = re.compile(r"(.+)@page([2-9]|[1-9][0-9]{1,5})(\.[^.]*)?", re.S)
+MAX_PAGES = 1000
+
+
+def check_page_count(count: int) -> None:
+    if count > MAX_PAGES:
+        raise ValueError(f"it has over {MAX_PAGES:,} pages; split it")
 
 
 def page_name(name: str, index: int) -> str:

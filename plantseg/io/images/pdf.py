@@ -8,6 +8,8 @@ from typing import IO, Any, NamedTuple
 
 from PIL import Image
 
+from plantseg.io.images.pages import check_page_count
+
 POINTS_PER_INCH = 72
 LEAST_SHARE = 0.5  # of a page with text, that pictures must cover for it to be a scan
 
@@ -66,6 +68,7 @@ def _opened(stream: IO[bytes]) -> Iterator[Any]:
     with _lock:
         document = pypdfium2.PdfDocument(stream)
         try:
+            check_page_count(len(document))
             yield document
         finally:
             document.close()

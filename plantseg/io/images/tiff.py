@@ -13,6 +13,7 @@ from PIL import Image
 
 from plantseg.io.images.bands import find_alpha, find_colours, stated_calibration
 from plantseg.io.images.bit_depth import image_white, to_8_bits, white_level
+from plantseg.io.images.pages import MAX_PAGES, check_page_count
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 for _library in ("tifffile", "imagecodecs"):  # they log damage that is either harmless or raised
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
-MAX_PAGES, MAX_SUB_IFDS = 1000, 32
+MAX_SUB_IFDS = 32
 PREVIEW_RATIO = 3.5  # a page with so many times fewer pixels than another may be its preview
 THUMBNAIL = 320  # pixels on the longer side
 MAX_BYTES = 8 * 10**9
@@ -63,8 +64,7 @@ def _images(file: "TiffFile") -> list["TiffPage"]:
     with suppress(Exception):  # a damaged later page does not spoil the first
         for page in islice(file.pages, 1, MAX_PAGES + 1):
             pages.append(page)
-    if len(pages) > MAX_PAGES:
-        raise ValueError(f"it has over {MAX_PAGES:,} pages; split it")
+    check_page_count(len(pages))
     for page in list(pages):
         with suppress(Exception):
             pages += islice(page.pages or (), MAX_SUB_IFDS)
