@@ -14,6 +14,7 @@ from plantseg.io.images.read import LoadedImage
 from plantseg.store.folder import Store
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import Verdicts
+from plantseg.task.measure import FullSizeImage
 from plantseg.task.predict import PredictOptions
 from plantseg.tasks import get_task
 
@@ -60,8 +61,8 @@ def processor_of(model):
 
 def measured(task, result):
     """The rows that `predict` would write for a result whose image does not matter."""
-    image = LoadedImage(np.zeros((1, 1, 3), np.uint8), (1, 1))
-    return get_task(task).measurements["predict"][0].measure(image, result)
+    image = LoadedImage(np.zeros((1, 1, 3), np.uint8), getattr(result, "size", (1, 1)))
+    return get_task(task).measurements["predict"][0].measure(FullSizeImage(image), result)
 
 
 def by_image(folder="out"):

@@ -5,6 +5,8 @@ import colorsys
 import cv2
 import numpy as np
 
+from plantseg.scale.marker.chart import PATCHES
+
 PX_PER_MM = 4  # at which a scene is drawn
 WIDTH, HEIGHT = 420, 340  # the camera sees about the middle 300 by 225
 SIZES = {"aruco": 50, "dots": 150, "square": 50, "disc": 25, "card": 15}
@@ -55,6 +57,12 @@ class Scene:
             hue = colorsys.hsv_to_rgb(index * 0.38 % 1, 0.7, 140 + index * 47 % 100)
             colour = hue if row < 3 else 240 - 40 * column
             self.box(x + 15 * (column - 2.5), y + 15 * (row - 1.5), 12, 12, colour)
+        return self
+
+    def chart(self, x=-65, y=-40, patches=PATCHES):
+        self.box(x, y, 97, 67, 25)
+        for row, column in np.ndindex(4, 6):
+            self.box(x + 15 * (column - 2.5), y + 15 * (row - 1.5), 12, 12, patches[row, column])
         return self
 
     def photograph(self, tilt=0.0, turn=0.0, width=1200):

@@ -87,7 +87,8 @@ class Photograph(Stages):
         plan, image = self.plan, self.loaded
         assert plan
         if not record.measurements:  # or else a person has already worked on it
-            record.row[FLAGS] = screen(plan.model, image, self.path, plan.request.force)
+            force, has_pots = plan.request.force, plan.request.has_regions
+            record.row[FLAGS] = screen(plan.model, image, self.path, force, has_pots)
         self._result = plan.predictor.predict(image)
         record.row.update(ok_row(self.image, image.size))
         record.resolution, record.dpi = image.resolution, list(image.dpi) if image.dpi else None

@@ -13,7 +13,7 @@ from plantseg.field.measure.plants import (
     WEED_MAP,
     MapOptions,
 )
-from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS
+from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS, POT_SUMS_AND_COLOURS
 from plantseg.field.measure.rows.measurement import CROP_ROWS
 from plantseg.field.measure.unmeasured import without_unmeasured
 from plantseg.field.measure.unmixing import METHOD
@@ -21,7 +21,7 @@ from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
-from plantseg.scale.measurements import MARKER
+from plantseg.scale.measurements import MARKER, MARKER_OR_CHART
 from plantseg.task.base import Bundled, Task
 from plantseg.task.evaluate import Evaluator, LabelMaps
 from plantseg.task.measure import MosaicOutputs
@@ -55,7 +55,14 @@ TASK = Task(
         classified="plant",
     ),
     measurements={
-        "predict": [PLANTS_AND_LEAVES, MARKER, DRONE, CROP_ROWS, POT_OUTLINES, POT_SUMS],
+        "predict": [
+            PLANTS_AND_LEAVES,
+            MARKER_OR_CHART,
+            DRONE,
+            CROP_ROWS,
+            POT_OUTLINES,
+            POT_SUMS_AND_COLOURS,
+        ],
         "count-leaves": [PLANTS, MARKER, DRONE, CROP_ROWS, POT_OUTLINES, POT_SUMS],
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),

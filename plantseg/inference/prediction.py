@@ -115,7 +115,7 @@ class Prediction(Generic[R]):
         return [m for m in offered if self._is_usual(m) or (rows and m.switch == ROWS)]
 
     def _is_usual(self, measurement: Measurement[R]) -> bool:
-        if measurement is MARKER:
+        if measurement.name == MARKER.name:
             return self.scale.marker is not None
         return measurement.is_on() or measurement.layer in self.optional_layers
 

@@ -50,8 +50,13 @@ def choose_task(root: Path, images: Sequence[str]) -> str | None:
     return None
 
 
-def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool) -> list[str]:
-    """Return an image's flags. One that cannot be judged is a `BadFileError`, unless forced."""
+def screen(
+    model: FoundModel, image: LoadedImage, path: Path | str, force: bool, has_pots: bool = False
+) -> list[str]:
+    """Return an image's flags. One that cannot be judged is a `BadFileError`, unless forced.
+
+    One that the user says `has_pots` is of the right kind, though a white tray looks like a sheet.
+    """
     appearance, task = Appearance.of(image), model.task
     flags, reasons = [], []
     if appearance.brightness < DARK:
@@ -67,7 +72,7 @@ def screen(model: FoundModel, image: LoadedImage, path: Path | str, force: bool)
     is_bundled = model.identity.name in task.bundled_names
     if is_bundled and task.screening.green and is_false_colour(appearance.thumbnail.reshape(-1, 3)):
         flags.append(FALSE_COLOUR)  # it is not refused, as a red grow lamp looks much the same
-    elif is_bundled and not reasons:
+    elif is_bundled and not (reasons or has_pots):
         guess = guess_task(appearance)
         if guess and guess.task != task.name:
             flags.append(WRONG_KIND)

@@ -14,7 +14,8 @@ def smooth_outlines(mask: np.ndarray) -> list[np.ndarray]:
     chains, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     outlines = []
     for chain in sorted(chains, key=cv2.contourArea, reverse=True):
-        ring = np.pad(as_points(chain), SMOOTHING // 2, "wrap")
+        around = np.arange(-(SMOOTHING // 2), len(chain) + SMOOTHING // 2)
+        ring = as_points(chain).take(around, mode="wrap")  # np.pad takes ten times as long
         outlines.append(np.convolve(ring, np.full(SMOOTHING, 1 / SMOOTHING), "valid"))
     return outlines
 

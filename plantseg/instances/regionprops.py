@@ -4,6 +4,7 @@
 needs an instance's whole outline.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -33,7 +34,7 @@ class Shape:
         """`mask` (H, W) bool is not empty."""
         moments, outlines = cv2.moments(mask.view(np.uint8), True), smooth_outlines(mask)
         pieces = [as_pairs(outline) for outline in outlines]
-        area, perimeter = np.sum([_area_and_perimeter(piece) for piece in pieces], 0).tolist()
+        area, perimeter = map(sum, zip(*map(_area_and_perimeter, pieces), strict=True))
         hull_area, _ = _area_and_perimeter(cv2.convexHull(np.concatenate(pieces)))
         return cls(
             area=round(moments["m00"]),
@@ -69,6 +70,11 @@ class RegionTable:
     def centres(self) -> np.ndarray:
         """(N, 2): x, y."""
         return self.sums[:, 1:] / self.sums[:, :1]
+
+    def hulls(self) -> Iterator[np.ndarray]:
+        """Each one's corners (K, 2)."""
+        for first, count in zip(self.firsts.tolist(), self.counts.tolist(), strict=True):
+            yield self.corners[first : first + count]
 
     def reach_edge(self, size: tuple[int, int]) -> np.ndarray:
         """(N,): whether each touches the border of a map of this height and width."""

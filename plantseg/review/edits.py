@@ -27,8 +27,7 @@ from plantseg.review.folder import Folder
 from plantseg.review.history import Box, Change, History, Patch, Said
 from plantseg.review.labels import Labels
 from plantseg.review.pictures import Pictures
-from plantseg.scale.marker.reading import hiding
-from plantseg.scale.measurements import OUTLINES
+from plantseg.scale.measurements import as_marked
 from plantseg.store.identity import holds
 from plantseg.store.records import STALE, ImageRecord
 from plantseg.store.verdicts import ACCEPTED, COARSEST, CORRECTED, FINEST, result_digest
@@ -96,7 +95,7 @@ class Edits:
             return record
 
         def read() -> LoadedImage:
-            return hiding(self._pictures.to_measure(record), record.row.get(OUTLINES, ()))
+            return as_marked(self._pictures.to_measure(record), record.row)
 
         labels = partial(self._labels.get, record)
         is_shown = self._drawn.get(image) == self._labels.version(record)

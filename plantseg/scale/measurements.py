@@ -10,7 +10,14 @@ from plantseg.imaging.scale import NO_SCALE, Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.write import Row
 from plantseg.reports.overlays import draw_lines, thumbnail
-from plantseg.scale.marker.reading import AMBIGUOUS, DOUBTFUL_SLANT, NO_MARKER, REASONS, MarkedImage
+from plantseg.scale.marker.reading import (
+    AMBIGUOUS,
+    DOUBTFUL_SLANT,
+    NO_MARKER,
+    REASONS,
+    MarkedImage,
+    hiding,
+)
 from plantseg.scale.ruler.picture import COLOUR, draw_span
 from plantseg.scale.ruler.reading import Span, read_ruler
 from plantseg.scale.slant import RECTIFIED, SLANT
@@ -20,7 +27,9 @@ from plantseg.task.options import Option, Options
 from plantseg.task.types import Tables
 
 SPAN, OUTLINES = "ruler_span", "marker_outlines"  # kept in an image's row, but not columns
+CORRECTION, LACKS_CHART = "colour_correction", "lacks_chart"  # likewise
 MM_PER_PIXEL = "mm_per_pixel"  # the column of a marker's scale
+COLOUR_ERROR = "colour_error"  # that of a chart's patches, once they are corrected
 
 
 class RulerOptions(Options):
@@ -85,9 +94,17 @@ def real_sizes(row: Row, columns: Mapping[str, RealUnit], units: Units) -> Row:
 def _marker(image: LoadedImage, result: object) -> Tables:
     if not isinstance(image, MarkedImage):  # the option has been turned off
         return {"images": [{}]}
-    flag, outlines, mm_per_pixel, slant = image.marker
-    row = {MM_PER_PIXEL: mm_per_pixel, OUTLINES: outlines, SLANT: slant}
+    flag, outlines, mm_per_pixel, slant, correction = image.marker
+    row: Row = {MM_PER_PIXEL: mm_per_pixel, OUTLINES: outlines, SLANT: slant}
+    row |= {CORRECTION: correction and list(correction), LACKS_CHART: image.lacks_chart}
+    row[COLOUR_ERROR] = correction and correction.error
     return {"images": [row | {FLAGS: [flag] if flag else []}]}
+
+
+def as_marked(image: LoadedImage, row: Row) -> LoadedImage:
+    """An image that is read again, with what its row says that its marker showed."""
+    image = replace(image, correction=row.get(CORRECTION), lacks_chart=bool(row.get(LACKS_CHART)))
+    return hiding(image, row.get(OUTLINES, ()))
 
 
 def _draw_marker(image: LoadedImage, row: Row) -> np.ndarray:
@@ -140,7 +157,7 @@ MARKER = Measurement[Any](
         AMBIGUOUS: "Leave only one in view.",
         DOUBTFUL_SLANT: "Hold it level, or use dots or a larger marker.",
     },
-    hidden=(OUTLINES, SLANT),
+    hidden=(OUTLINES, SLANT, CORRECTION, LACKS_CHART, COLOUR_ERROR),
     illustration=Gallery(
         "Markers: those of flagged images, then the coarsest",
         rank=lambda row: -(row[MM_PER_PIXEL] or 0) if row.get(OUTLINES) else None,
@@ -148,3 +165,5 @@ MARKER = Measurement[Any](
         caption=_caption,
     ),
 )
+# For a command that measures colours.
+MARKER_OR_CHART = replace(MARKER, columns={"images": (MM_PER_PIXEL, COLOUR_ERROR)}, version=2)

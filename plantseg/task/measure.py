@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from plantseg.imaging.colour_correction import ColourCorrection
 from plantseg.imaging.scale import Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.columns import Columns
@@ -50,7 +51,8 @@ class FullSizeImage:
 
     def __init__(self, image: LoadedImage) -> None:
         self.size, self.opaque, self.resolution = image.size, image.opaque, image.resolution
-        self._read = image.whole
+        self.correction = ColourCorrection(*image.correction) if image.correction else None
+        self.lacks_chart, self._read = image.lacks_chart, image.whole
 
     @cached_property
     def pixels(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from stand_in import (
 )
 
 from plantseg.field.measure.plants import COLUMNS, Measures
+from plantseg.field.measure.traits import TRAITS
 from plantseg.field.result import PanopticResult
 from plantseg.imaging.tiling import Grid
 from plantseg.inference.backends.base import Hardware
@@ -96,6 +97,7 @@ def test_measuring_in_blocks_equals_measuring_whole():
     whole = measured("phenobench", PanopticResult(*np.moveaxis(labels, -1, 0)))
     for table, found in plain_rows(measures.tables()).items():
         for row, wanted in zip(found, whole[table], strict=True):
+            wanted = {name: cell for name, cell in wanted.items() if name not in TRAITS}
             assert row | {"width_px": 0} == wanted | {"width_px": 0}  # two chords may be longest
 
 

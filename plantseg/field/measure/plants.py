@@ -23,6 +23,7 @@ from plantseg.field.measure.quality import (
     resolution_flags,
     withheld,
 )
+from plantseg.field.measure.traits import RATIOS, TRAITS, traits
 from plantseg.field.measure.unmixing import cover_fractions
 from plantseg.field.result import CLASS_NAMES, CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.instances.contingency import ContingencyTable
@@ -64,7 +65,8 @@ COLUMNS = {
 FROM_THE_MODEL = ("score", "crop_probability", "kind")  # the columns that labels alone cannot give
 REAL_UNITS = {
     "area_px": RealUnit("area_cm2", 2),
-    **{f"{name}_px": RealUnit(f"{name}_cm", 1) for name in ("diameter", "length", "width")},
+    "hull_area_px": RealUnit("hull_area_cm2", 2),
+    **{f"{x}_px": RealUnit(f"{x}_cm", 1) for x in ("diameter", "length", "width", "perimeter")},
 }
 # What a mosaic adds.
 MAP_COLUMNS = {
@@ -111,7 +113,12 @@ def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str
         result = replace(result, cover_fraction=fractions)
     measures = Measures(result.size, tables, resolution=resolution)
     measures.add(result, visible)
-    return plain_rows(measures.tables())
+    measured = plain_rows(measures.tables())
+    for name, ids in (("plants", result.plants), ("leaves", result.leaves)):
+        if "leaves" in tables and ids is not None:  # `count-leaves` only counts
+            found = traits(image, ids, measures.regions(name))
+            measured[name] = [row | own for row, own in zip(measured[name], found, strict=True)]
+    return measured
 
 
 def _share_kept(result: PanopticResult) -> float:
@@ -213,7 +220,12 @@ def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
 
 
 PLANTS = _measurement("plants", "images", "plants")
-PLANTS_AND_LEAVES = _measurement("plants and leaves", "images", "plants", "leaves")
+PLANTS_AND_LEAVES = replace(
+    _measurement("plants and leaves", *COLUMNS),
+    columns=COLUMNS | {name: (*COLUMNS[name], *TRAITS) for name in ("plants", "leaves")},
+    ratios=RATIOS,
+    version=2,
+)
 
 
 class Measures:
@@ -230,6 +242,7 @@ class Measures:
         self._size, self._tables, self._pixel = size, tables, pixel
         self._overlaps: list[ContingencyTable] = []
         self._plants, self._leaves = RegionProps(), RegionProps()
+
         self._visible, self._resolution = 0, resolution
         self._cover = self._squared_cover = 0.0
 
@@ -246,6 +259,10 @@ class Measures:
             self._cover += float(result.cover_fraction.sum(dtype=float))
             self._squared_cover += float(np.square(result.cover_fraction).sum(dtype=float))
         self._latest = result  # every block has the same layers and scores
+
+    def regions(self, table: str) -> RegionTable:
+        """In the order of the rows of `plants` or of `leaves`."""
+        return (self._plants if table == "plants" else self._leaves).regions()
 
     def tables(self) -> dict[str, Any]:
         """`images` is a list of one row, and the others are `Columns`."""

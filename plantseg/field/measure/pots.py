@@ -4,12 +4,14 @@ A plant belongs to the pot that its centre is in, with all its leaves.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
 import cv2
 import numpy as np
 
+from plantseg.field.measure.colours import COLOURS, pooled_colours
 from plantseg.field.measure.quality import (
     CLOSED_CANOPY,
     COVER_ONLY,
@@ -146,7 +148,7 @@ def _row(pot: Pot, plants: Sequence[Row], doubts: Sequence[str]) -> Row:
         flags.append(OVERGROWN)
     if any(plant["touches_edge"] for plant in plants):
         flags.append(CUT_BY_EDGE)
-    row |= {"status": "ok", "plant_area_px": area}
+    row |= {"status": "ok", "plant_area_px": area} | pooled_colours(plants)
     row["plant_cover"] = round(pot["foliage"] / pot["pixels"], 6)
     if "crops" not in withheld(doubts):
         leaves = [plant["leaf_count"] for plant in plants if plant["class"] == "crop"]
@@ -206,4 +208,7 @@ POT_SUMS: Measurement[PanopticResult] = Measurement(
         CUT_BY_EDGE: "A plant of this pot reaches out of the picture, so its area is too small.",
     },
     of_pots=True,
+)
+POT_SUMS_AND_COLOURS = replace(
+    POT_SUMS, columns={**POT_SUMS.columns, PLOTS: (*COLUMNS, *COLOURS, FLAGS)}
 )

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -82,6 +82,8 @@ class LoadedImage:
     read_whole: "Callable[[], LoadedImage] | None" = None  # if `pixels` may have been resized
     digest: str | None = None  # of the file's pixels, if it was asked for
     shot: Shot | None = None  # from a drone's tags
+    correction: Sequence[Any] | None = None  # the fields of a `ColourCorrection`, from a chart
+    lacks_chart: bool = False  # whether a colour chart was named, and is not in it
 
     def whole(self) -> np.ndarray:
         """The pixels (H, W, 3) at the image's own size, which may have to be read again."""

@@ -40,6 +40,7 @@ class Sighting(NamedTuple):
     outlines: list[np.ndarray]  # each (M,), around what the marker hides
     roughness: float = 0  # in pixels: of the points, or of the edges that gave them
     is_round: bool = False  # a circle looks the same in perspective as it does merely squashed
+    colours: np.ndarray | None = None  # (N, 3) of a card's patches
 
 
 def aruco(pixels: np.ndarray) -> list[Sighting]:
@@ -111,9 +112,10 @@ def card(pixels: np.ndarray) -> list[Sighting]:
         allowed = 0.4 + 0.015 * patches[0].size
         to_picture, fits = cv2.findHomography(pairs(places), pairs(centres), cv2.RANSAC, allowed)
         if to_picture is not None and fits.sum() >= FEWEST_PATCHES:
-            centres, places = centres[fits.ravel() > 0], places[fits.ravel() > 0]
+            centres, places, colours = (x[fits.ravel() > 0] for x in (centres, places, colours))
             scatter = float(np.percentile(abs(moved(to_picture, places) - centres), 75))
-            found.append(Sighting(centres, places, [moved(to_picture, border)], scatter))
+            outlines = [moved(to_picture, border)]
+            found.append(Sighting(centres, places, outlines, scatter, colours=colours))
     return found
 
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from plantseg.imaging.colour_correction import ColourCorrection
 from plantseg.imaging.scale import MarkerSize
 from plantseg.io.images.read import LoadedImage, Size, shrunk
-from plantseg.scale.marker.kinds import KINDS, moved
+from plantseg.scale.marker.chart import colour_correction
+from plantseg.scale.marker.kinds import KINDS, Sighting, moved
 from plantseg.scale.marker.plane import fit_plane
 from plantseg.scale.marker.shapes import SQUARE, pairs
 
@@ -37,6 +39,7 @@ class Marker(NamedTuple):
     mm_per_pixel: float | None = None  # at the image's middle
     # The homography to a view from straight above, at that same scale. None if this is that view.
     slant: list[list[float]] | None = None
+    correction: ColourCorrection | None = None  # from a card that is a known colour chart
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ def with_marker(
     side = min(SIDE, max(image.size))
     pixels = (shrunk(image, (side, side)) or read((side, side))).pixels
     marker = find_marker(pixels, image.size, stated)
+    lacks_chart = stated.kind == "card" and not marker.outlines
+    image = replace(image, correction=marker.correction, lacks_chart=lacks_chart)
     return MarkedImage(**vars(hiding(image, marker.outlines)), marker=marker)
 
 
@@ -66,13 +71,20 @@ def hiding(image: LoadedImage, outlines: Outlines) -> LoadedImage:
 
 def find_marker(pixels: np.ndarray, size: Size, stated: MarkerSize) -> Marker:
     """In a copy (h, w, 3) uint8 of an image of that size."""
-    kind, (height, width) = KINDS[stated.kind], pixels.shape[:2]
+    kind = KINDS[stated.kind]
     sightings = kind.find(pixels)
     if not sightings:
         return Marker(NO_MARKER)
     if len(sightings) > 1 and not kind.may_repeat:
         return Marker(AMBIGUOUS)
+    correction = next(filter(None, map(colour_correction, sightings)), None)
+    return _measured(sightings, pixels, size, stated)._replace(correction=correction)
 
+
+def _measured(
+    sightings: list[Sighting], pixels: np.ndarray, size: Size, stated: MarkerSize
+) -> Marker:
+    height, width = pixels.shape[:2]
     across, down = size[1] / width, size[0] / height
     to_image = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
     outlines = [
