@@ -77,7 +77,7 @@ def correct(data, edits_for):
             actions = edits[start : start + MAX_ACTIONS]
             answer = page.post(address, json={"result": result, "actions": actions})
             assert answer.status_code == 200, answer.json
-    return [shlex.split(line)[1:] for line in page.get("/token/api/folder").json["commands"]]
+    return [shlex.split(line)[1:] for _, line in page.get("/token/api/training").json["commands"]]
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from plantseg.batch.clicks import COLUMNS
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.geotiff import read_headers
-from plantseg.io.images.read import Size, image_size
-from plantseg.io.tables.user_table import find_column, read_user_table
+from plantseg.io.images.read import MAX_PIXELS, Size, image_size
+from plantseg.io.tables.user_table import Table, find_column, read_user_table
 from plantseg.io.text import parse_number
 from plantseg.runtime.files import absolute, relative
 from plantseg.task.classify import Example
@@ -19,7 +20,7 @@ from plantseg.task.classify import Example
 log = logging.getLogger(__name__)
 
 GIS_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".zip")
-COLUMNS = ("image", "class", "x", "y")
+
 Examples = dict[str, list[Example]]  # by the image's path from the inputs' root
 
 
@@ -31,10 +32,19 @@ def read_examples(
         raise UsageError(f"--examples {path} is neither a file nor a folder")
     if path.suffix.lower() in GIS_SUFFIXES:
         return _read_points(path, layer, {image: root / image for image in sorted(mosaics)})
-    table, found = read_user_table(path), defaultdict(list)
-    columns = [find_column(table, name, path) for name in COLUMNS]
+    return examples_in_table(read_user_table(path), path, root, images, mosaics)
+
+
+def examples_in_table(
+    table: Table, path: Path, root: Path, images: Collection[str], mosaics: Collection[str]
+) -> Examples:
+    """`table` has the rows of the file at `path`."""
+    columns, found = [find_column(table, name, path) for name in COLUMNS], defaultdict(list)
     names = _find_images({row[columns[0]] for row in table}, path, root, images)
-    sizes = {image: _size(root / image, image in mosaics) for image in names.values()}
+    sizes = {
+        image: _size(root / image, image in mosaics if image in images else is_mosaic(root / image))
+        for image in names.values()
+    }
     for number, row in enumerate(table, 1):
         name, kind, *place = (row[column] for column in columns)
         where, (height, width) = f"data row {number} of {path}", sizes[names[name]]
@@ -43,6 +53,12 @@ def read_examples(
             raise UsageError(f"{where} lies outside {name}, which is {width}×{height} pixels")
         found[names[name]].append(Example(y, x, _class(kind, where)))
     return dict(found)
+
+
+def is_mosaic(path: Path) -> bool:
+    """For a marked image that is no input, such as an earlier flight."""
+    headers = read_headers(path.parent, [path.name]).values()
+    return any(header.georeferenced or header.pixels > MAX_PIXELS for header in headers)
 
 
 def spelt_as(classes: Sequence[str], examples: Examples) -> Examples:
@@ -81,8 +97,6 @@ def _find_images(
             raise UsageError(f"{name} in {table} may be {alike[0]} or {alike[1]}; give its folder")
         elif not os.path.isfile(table.parent / own):  # noqa: PTH113 - it may be too long a name
             raise UsageError(f"{name!r} in {table} is neither among the inputs nor beside it")
-        elif any(header.georeferenced for header in read_headers(table.parent, [own]).values()):
-            raise UsageError(f"{name} in {table} is a mosaic, and so has to be among the inputs")
         else:  # `root` may be a link, whose `..` leads elsewhere
             found[name] = absolute(table.parent / own).as_posix()
     return found
@@ -123,9 +137,9 @@ def _read_points(path: Path, layer: str | None, mosaics: Mapping[str, Path]) -> 
     return dict(found)
 
 
-def _size(path: Path, is_mosaic: bool) -> Size:
+def _size(path: Path, as_mosaic: bool) -> Size:
     try:
-        if not is_mosaic:
+        if not as_mosaic:
             return image_size(path)
         from plantseg.geo.sources import open_raster  # needs the geo extra
 

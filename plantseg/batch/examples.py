@@ -3,14 +3,19 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from plantseg.batch.clicks import taught_in
+from plantseg.batch.example_file import is_mosaic
 from plantseg.batch.mosaic.stages import MosaicStages
+from plantseg.batch.mosaic.tile_pass import examples_by_tile
 from plantseg.batch.plan import Plan
 from plantseg.batch.stored_prediction import has_prediction, load_prediction
 from plantseg.errors import BadFileError, UsageError
-from plantseg.io.images.read import Resolution
+from plantseg.imaging.scale import Scale
+from plantseg.imaging.tiling import Grid, window_size
+from plantseg.io.images.read import LoadedImage, Resolution
 from plantseg.runtime.files import json_digest
 from plantseg.runtime.stopping import StopRequest
 from plantseg.store.journal import Unit
@@ -21,6 +26,7 @@ from plantseg.task.types import Arrays
 log = logging.getLogger(__name__)
 
 DESCRIBED = Unit("examples", "described")
+AROUND = 1280  # pixels of another flight's mosaic that are predicted at once
 Marked = tuple[Arrays | None, Sequence[Example]]  # a prediction, and the examples in its pixels
 
 
@@ -50,7 +56,8 @@ class DescribedExamples:
                     found.classes.append(example.name)
                 elif example.name != classifier.classes[0]:
                     missed += 1
-        if not found.classes:
+        # Clicks cannot have their axes swapped, and a stray one must not block its folder.
+        if not (found.classes or taught_in(dict(plan.request)["examples"])):
             raise UsageError(
                 "no example lies on a plant that the model found; "
                 "x counts pixels from the left, and y from the top"
@@ -71,6 +78,9 @@ def _marked(plan: Plan) -> Iterator[Marked]:
     """This writes nothing, as the folder is not open yet."""
     for image, examples in sorted(plan.examples.items()):
         try:
+            if image not in plan.outputs.stems and is_mosaic(plan.root / image):
+                yield from _in_other_mosaic(plan, image, examples)
+                continue
             if image not in plan.outputs.mosaics:
                 yield _prediction(plan, image), examples
                 continue
@@ -81,6 +91,22 @@ def _marked(plan: Plan) -> Iterator[Marked]:
                     yield from stages.tile_pass.marked(stages.guidance().examples)
         except BadFileError as error:
             raise UsageError(f"{error}; --examples marks it") from error
+
+
+def _in_other_mosaic(plan: Plan, image: str, examples: Sequence[Example]) -> Iterator[Marked]:
+    """It is no input, so only the ground around the examples is predicted."""
+    from plantseg.geo.mosaic import open_mosaic  # needs the geo extra
+
+    classifier, resampling = plan.task.classifier, replace(plan.predictor.resampling, scale=Scale())
+    assert classifier
+    with open_mosaic(plan.root / image, plan.request.band_list, resampling) as mosaic:
+        scale = Scale.of(max(mosaic.millimetres or [0]))
+        grid = Grid.for_network(mosaic.size, AROUND)
+        for tile, own in examples_by_tile(grid, examples).items():
+            pixels, valid = mosaic.read(window := grid.window(tile))
+            part = LoadedImage(pixels, window_size(window), None if valid.all() else valid)
+            result = plan.predictor.predict(replace(resampling, scale=scale).apply(part))
+            yield classifier.prediction(result), own
 
 
 def _prediction(plan: Plan, image: str) -> Arrays | None:

@@ -11,8 +11,8 @@ from typing import Any
 from plantseg.batch.alignment import Alignment
 from plantseg.batch.batch import Batch
 from plantseg.batch.catalogue_tables import CatalogueTables
-from plantseg.batch.example_file import Examples, read_examples, spelt_as
-from plantseg.batch.example_folder import reviewed_examples
+from plantseg.batch.example_file import Examples, spelt_as
+from plantseg.batch.example_folder import given_examples
 from plantseg.batch.exports import export_names
 from plantseg.batch.idle_options import refuse_idle_on_photographs, refuse_other_tasks_options
 from plantseg.batch.inputs import check_fetched, continues
@@ -318,12 +318,8 @@ class Plan(Batch):
             return {}
         if self.remote:
             raise UsageError("--examples needs the images on this machine; download them first")
-        path, layer, mosaics = request.examples, request.examples_layer, self.outputs.mosaics
-        if path.is_dir():
-            out = self.store.folder
-            found = reviewed_examples(path, self.task, out, self.root, self.outputs.stems)
-        else:
-            found = read_examples(path, layer, self.root, self.outputs.stems, mosaics)
+        images, mosaics = self.outputs.stems, self.outputs.mosaics
+        found = given_examples(request, self.task, self.store.folder, self.root, images, mosaics)
         return spelt_as(self.task.classifier.classes, found)
 
     def _read_metadata(self) -> Metadata:

@@ -62,7 +62,8 @@ def _run(plan: Plan, world: World, started: float) -> Report:
     described = None
     if plan.examples and (classifier := plan.task.classifier):
         described = DescribedExamples.of(plan, classifier)
-        plan.head = classifier.fit(described.descriptions, described.classes)
+        if described.classes:
+            plan.head = classifier.fit(described.descriptions, described.classes)
 
     with ExitStack() as held:
         held.enter_context(world.assembled(on_gpu=False))  # the ranks exchange no tensors

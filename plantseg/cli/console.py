@@ -16,7 +16,7 @@ from plantseg.cli.json_errors import print_error
 from plantseg.cli.launch import launch, listed_devices
 from plantseg.errors import PlantsegError
 from plantseg.runtime.memory import lasting_objects, reuse_freed_memory
-from plantseg.runtime.progress import Progress
+from plantseg.runtime.progress import PROGRESS_SECONDS, Progress
 from plantseg.runtime.world import World
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("plantseg")
 
-SECONDS_BETWEEN_LINES = 15
+SECONDS_BETWEEN_LINES = float(os.environ.get(PROGRESS_SECONDS) or 15)
 TALKATIVE_LIBRARIES = (
     *("timm", "huggingface_hub", "accelerate", "matplotlib", "PIL"),
     *("torch.onnx", "onnxscript", "onnx_ir"),

@@ -17,9 +17,18 @@ from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
 from plantseg.field.predict.examples import Head
 from plantseg.field.predict.rle import EncodedResult, with_layers
-from plantseg.field.result import CROP, PanopticResult
+from plantseg.field.result import CROP, WEED, PanopticResult
 from plantseg.io.images.read import Size
-from plantseg.task.classify import GROUP, Classifier, ClassOptions, Description, Example, Guidance
+from plantseg.task.classify import (
+    GROUP,
+    Classifier,
+    ClassOptions,
+    Decisions,
+    Description,
+    Example,
+    Guidance,
+)
+from plantseg.task.measure import Predicted
 from plantseg.task.options import Option
 from plantseg.task.types import Arrays
 
@@ -107,6 +116,13 @@ def _fit(descriptions: Sequence[Description], classes: Sequence[str]) -> Head:
     return Head.fit(table[:, 1:], table[:, 0], classes)
 
 
+def _decisions(predicted: Predicted) -> Decisions:
+    plants = predicted.table("plants", ["x", "y", "class", "crop_probability"])
+    x, y, chance = (plants.column(name).filled(0) for name in ("x", "y", "crop_probability"))
+    classes = np.where(plants.column("class").data == names.CROP, CROP, WEED).astype(np.uint8)
+    return Decisions(np.column_stack([x, y]), classes, np.minimum(chance, 1 - chance))
+
+
 def _plant_at(example: Example, pick: Pick, size: Size) -> int:
     """The id of the plant at a mark or near it, or 0. A mark of soil has to be on the plant."""
     reach = 0 if example.name == names.SOIL else REACH
@@ -129,5 +145,6 @@ CLASSIFIER = Classifier[PanopticResult](
     describe=_describe,
     fit=_fit,
     examples_in=examples_in,
+    decisions=_decisions,
     classes=(names.SOIL, names.CROP, names.WEED),
 )

@@ -24,7 +24,7 @@ from plantseg.io.images.read import LoadedImage, Resolution, encode_png
 from plantseg.review.actions import Action, Edit, SetFlag, SetScale, SetVerdict, Step
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
-from plantseg.review.history import Box, Change, History, Patch, Said
+from plantseg.review.history import Box, Change, History, Patch, Replay, Said
 from plantseg.review.labels import Labels
 from plantseg.review.pictures import Pictures
 from plantseg.scale.measurements import as_marked
@@ -196,7 +196,11 @@ class Edits:
         source, target = history.stacks(back)
         if not source or source[-1].image != record.image:
             raise EditError(f"There is nothing to {'undo' if back else 'redo'}.")
-        if (change := source.pop()).prediction != record.prediction_digest:
+        if isinstance(change := source.pop(), Replay):
+            change.run(back)
+            target.append(change)
+            return
+        if change.prediction != record.prediction_digest:
             raise EditError(f"{record.image} has been predicted again since.")
         old, new = (change.after, change.before) if back else (change.before, change.after)
         if change.patch:

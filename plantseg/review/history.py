@@ -1,6 +1,7 @@
 """What each browser tab has done, so that it can take back its own changes and no other's."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, cast
 
@@ -68,18 +69,26 @@ class Change:
     patch: Patch | None
 
 
+@dataclass(frozen=True)
+class Replay:
+    """A change to no label and no verdict, such as a click that teaches."""
+
+    image: str
+    run: Callable[[bool], None]  # given whether to take it back
+
+
 @dataclass
 class History:
     """One tab's, over all images."""
 
-    done: list[Change] = field(default_factory=list)
-    undone: list[Change] = field(default_factory=list)
+    done: list[Change | Replay] = field(default_factory=list)
+    undone: list[Change | Replay] = field(default_factory=list)
     last_request: str = ""
 
-    def add(self, change: Change) -> None:
+    def add(self, change: Change | Replay) -> None:
         self.done = [*self.done, change][-MAX_STEPS:]
         self.undone = []
 
-    def stacks(self, back: bool) -> tuple[list[Change], list[Change]]:
+    def stacks(self, back: bool) -> tuple[list[Change | Replay], list[Change | Replay]]:
         """The one that an undo, or else a redo, takes from, and the one that it adds to."""
         return (self.done, self.undone) if back else (self.undone, self.done)

@@ -1,65 +1,146 @@
-"""The commands that turn a review into a better model, spelt out for this folder."""
+"""The commands that learn from a review, spelt out for this folder.
+
+The page runs the very commands that it shows.
+"""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
+from plantseg.errors import UsageError
+from plantseg.review.catalogue import Catalogue
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import absolute, relative
-from plantseg.store.job import Job
 from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import ACCEPTED, CORRECTED
 
-MINUTES = 5
-MAX_INPUTS = 5  # more were given by a pattern, and their folder stands for them
+Words = list[str]  # what follows `plantseg`
+FROM_IMAGES: Sequence[object] = "--max-minutes", 5
+# A few windows are too little to train a backbone on, and the steps are quicker without it.
+FROM_CLICKS: Sequence[object] = (
+    *("--max-minutes", 1.5, "--set", "epochs=1", "--set", "epoch_size=800"),
+    *("--set", "freeze=[backbone]"),
+)
+MAX_INPUTS = 5  # more were given by a pattern, and their folder is shown for them
 
 
-def next_steps(
-    folder: Folder, models: Mapping[str, str], corrected: Mapping[str, str]
-) -> list[str]:
-    """Each round has a folder of its own. It is over once its model has predicted an image.
+class Step(NamedTuple):
+    title: str
+    words: Words
 
-    `models` are names by hash, and `corrected` has an image for each layer that was edited.
-    """
-    job, out = folder.job, folder.store.folder
-    if job["command"] != "predict":
-        return []
-    rounds = (Path("runs", f"{absolute(out).name}-round-{number}") for number in count(1))
-    used = {absolute(Path(name)) for name in models.values()}
-    place = next(path for path in rounds if absolute(path / "model") not in used)
-    data, run, model = place / "data", place / "model", models.get(job["model"], job["model"])
-    model = _second_model(folder, corrected) or model
-    inputs = [relative(absolute(out / name), Path()) for name in job["inputs"]["relative"]]
-    if not 0 < len(inputs) <= MAX_INPUTS or not all(Path(name).exists() for name in inputs):
-        inputs = [str(folder.root)]
-    if folder.remote:
-        inputs = folder.remote.arguments
-    images = ["--images", folder.given_root] if folder.given_root else []
-    # The job records a scale only if its model resamples, and training has to do the same.
-    scale = (
-        ["--set", f"mm_per_pixel={job['scale']:g}"] if isinstance(job.get("scale"), float) else []
+    @property
+    def command(self) -> str:
+        return shlex.join(["plantseg", *self.words])
+
+
+@dataclass(frozen=True)
+class Round:
+    """It has a folder of its own, and is over once its model has predicted an image."""
+
+    steps: list[Step]  # the last predicts the batch again, and the one before it trains
+    model: Path
+    layer: str | None  # the optional layer whose model it trains
+
+    @classmethod
+    def next(cls, folder: Folder, catalogue: Catalogue, windows: Path | None) -> "Round":
+        """`windows` is a dataset of clicks. With nothing to learn from, the error says why."""
+        out, place = folder.store.folder, _place(folder, catalogue)
+        steps, options = [], list(FROM_CLICKS)
+        if _has_reviewed_images(folder, catalogue):
+            images = ["--images", folder.given_root] if folder.given_root else []
+            words = _words("prep", out, "--out", place / "data", "--overwrite", *images)
+            steps.append(Step("Make a dataset of what you accepted or corrected.", words))
+            options = list(FROM_IMAGES)
+            # The job records a scale only if its model resamples, and training has to do the same.
+            if isinstance(scale := folder.job.get("scale"), float):
+                options += "--set", f"mm_per_pixel={scale:g}"
+        if windows:
+            words = _words("prep", windows, "--out", place / "windows", "--overwrite")
+            steps.append(Step("Make a dataset of the windows in which you clicked.", words))
+        if not steps:
+            raise UsageError(_nothing_to_learn(folder, catalogue))
+        data = [word for step in steps for word in ("--data", step.words[3])]
+        layer, second = _second_model(folder, catalogue)
+        run, start = place / "model", second or present_model(folder, catalogue)
+        # The person compares the models, as a few images can seldom prove a gain.
+        train = "train", *data, "--init", start, "--out", run, "--overwrite", "--set", "best=last"
+        steps.append(Step("Train the model a little further.", _words(*train, *options)))
+        again = [*predict_again(folder, run, MAX_INPUTS), "--overwrite"]
+        steps.append(Step("Predict again. What you accepted or corrected stays.", again))
+        return cls(steps, run, layer)
+
+
+def predict_again(folder: Folder, model: str | Path, most_inputs: float = float("inf")) -> Words:
+    """The folder's own job, with this model. The folder keeps its other options."""
+    out = folder.store.folder
+    names = folder.job["inputs"]["relative"]
+    inputs = [Path(relative(absolute(out / name), Path())) for name in names]
+    if folder.given_root or not (0 < len(inputs) <= most_inputs and all(map(Path.exists, inputs))):
+        inputs = [folder.root]
+    return predict_with(folder, folder.remote.arguments if folder.remote else inputs, out, model)
+
+
+def predict_with(folder: Folder, inputs: Sequence[object], out: Path, model: str | Path) -> Words:
+    return _words("predict", *inputs, "--out", out, "--model", model, *_job_options(folder))
+
+
+def present_model(folder: Folder, catalogue: Catalogue) -> str:
+    """`predict` may have run in another folder than this server, which its path starts from."""
+    name = str(catalogue.models.get(folder.job["model"], folder.job["model"]))
+    if name in folder.task.bundled_names or Path(name).exists():
+        return name
+    places = (parent / name for parent in absolute(folder.store.folder / "_").parents)
+    return next((relative(place, Path()) for place in places if place.exists()), name)
+
+
+def _words(*words: object) -> Words:
+    """A path must not pass for an option."""
+    return [f"./{x}" if isinstance(x, Path) and str(x)[0] == "-" else str(x) for x in words]
+
+
+def _place(folder: Folder, catalogue: Catalogue) -> Path:
+    name = absolute(folder.store.folder).name
+    rounds = (Path("runs", f"{name}-round-{number}") for number in count(1))
+    used = {absolute(Path(model)) for model in catalogue.models.values()}
+    return next(path for path in rounds if absolute(path / "model") not in used)
+
+
+def _reviewed(folder: Folder, catalogue: Catalogue) -> Iterator[str]:
+    for entry in catalogue.entries:
+        if catalogue.state(folder, entry) in (ACCEPTED, CORRECTED):
+            yield entry.image
+
+
+def _has_reviewed_images(folder: Folder, catalogue: Catalogue) -> bool:
+    return any(image not in catalogue.mosaics for image in _reviewed(folder, catalogue))
+
+
+def _nothing_to_learn(folder: Folder, catalogue: Catalogue) -> str:
+    clicks = "open an image, press T, and click every crop in a few windows"
+    if any(_reviewed(folder, catalogue)):
+        return f"One verdict cannot vouch for a whole mosaic. To train on it, {clicks}."
+    advice = "There is nothing to learn from yet. Accept or correct about ten images"
+    return (
+        f"{advice}, or {clicks}." if folder.task.classifier and not folder.remote else f"{advice}."
     )
-    commands: list[list[object]] = [
-        ["prep", out, "--out", data, "--overwrite", *images],
-        ["train", "--data", data, "--init", model, "--max-minutes", MINUTES, "--out", run, *scale],
-        ["predict", *inputs, "--out", out, "--model", run, "--overwrite", *_options(job)],
-    ]
-    return [shlex.join(["plantseg", *map(str, words)]) for words in commands]
 
 
-def _second_model(folder: Folder, corrected: Mapping[str, str]) -> str | None:
-    """The model whose optional layer was corrected, if any was. It learns the others too."""
-    second = folder.task.second_model
+def _second_model(folder: Folder, catalogue: Catalogue) -> tuple[str | None, str | None]:
+    """An optional layer that was corrected, if any was, and its model. That learns the others."""
+    second, corrected = folder.task.second_model, catalogue.corrected_layers
     for layer in folder.task.labels.predicted:
         if second and layer.optional and layer.name in corrected:
             record = ImageRecord.load(folder.store, corrected[layer.name])
             row = (record.predicted or record.tables)["images"][0] if record else {}
-            return str(row.get(second.column or "") or second.name)
-    return None
+            return layer.name, str(row.get(second.column or "") or second.name)
+    return None, None
 
 
-def _options(job: Job) -> Iterator[object]:
-    """Those that make the job. The folder keeps the others."""
+def _job_options(folder: Folder) -> Iterator[object]:
+    job = folder.job
     if job.get("tta"):
         yield "--tta"
     if job.get("tile"):

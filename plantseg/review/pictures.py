@@ -74,7 +74,7 @@ class Pictures:
     def picture(self, record: ImageRecord, tile: Tile) -> bytes:
         """A JPEG."""
         if record.mosaic:
-            pixels = self._mosaic(record).view(tile.window, tile.size)
+            pixels = self.mosaic(record).view(tile.window, tile.size)
         elif tile.whole:
             pixels = self.preview(record).pixels
         else:
@@ -139,7 +139,7 @@ class Pictures:
             raise BadFileError(f"{path} has changed since it was predicted; predict it again")
         return image
 
-    def _mosaic(self, record: ImageRecord) -> Any:
+    def mosaic(self, record: ImageRecord) -> Any:
         path, bands = self._folder.image_path(record.image), self._folder.job.get("bands")
         try:
             from plantseg.geo.mosaic import load_mosaic

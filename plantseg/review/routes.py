@@ -14,6 +14,7 @@ from plantseg.errors import PlantsegError, UsageError
 from plantseg.review.actions import Actions
 from plantseg.review.catalogue import Filters
 from plantseg.review.guard import guard
+from plantseg.review.learning import Learning
 from plantseg.review.pictures import Tile
 from plantseg.review.session import Session
 from plantseg.store.records import ImageRecord
@@ -23,10 +24,11 @@ mimetypes.add_type("text/javascript", ".js")
 PLACE = "<int:step>/<int:row>/<int:column>"
 
 
-def create_app(session: Session, token: str) -> Flask:
+def create_app(session: Session, token: str, learning: Learning | None = None) -> Flask:
     app = Flask("plantseg.review", static_url_path=f"/{token}/static")
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
     app.register_blueprint(_api(session), url_prefix=f"/{token}/api")
+    app.register_blueprint((learning or Learning(session)).api(), url_prefix=f"/{token}/api")
     for kind in (HTTPException, PlantsegError, ValidationError, OSError):
         app.register_error_handler(kind, _error)
     guard(app, token)

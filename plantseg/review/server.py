@@ -9,6 +9,7 @@ from waitress import create_server, wasyncore
 
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.review.guard import MAX_REQUEST
+from plantseg.review.learning import Learning
 from plantseg.review.routes import create_app
 from plantseg.review.session import Session
 
@@ -26,9 +27,10 @@ class Server:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._session, self._stop, token = session, threading.Event(), secrets.token_urlsafe(24)
         self._sockets: dict[int, object] = {}
+        self._learning = Learning(session)
         try:
             self._server = create_server(
-                create_app(session, token),
+                create_app(session, token, self._learning),
                 map=self._sockets,
                 host=HOST,
                 port=port,
@@ -53,6 +55,7 @@ class Server:
             thread.join()
         self._server.task_dispatcher.shutdown(cancel_pending=False, timeout=60)
         wasyncore.close_all(self._sockets)
+        self._learning.close()
         self._session.poll(finish=True)
 
     def _serve(self) -> None:

@@ -16,7 +16,6 @@ from plantseg.review.edits import Edits
 from plantseg.review.folder import Folder, scale_of
 from plantseg.review.labels import Labels
 from plantseg.review.listing import table_folders
-from plantseg.review.next_steps import next_steps
 from plantseg.review.pictures import TILE, Pictures, coarsest_step
 from plantseg.review.rewriting import rewrite_tables
 from plantseg.runtime.files import absolute, json_digest, stamp
@@ -104,7 +103,6 @@ class Session:
             "running": self._running,
             "problem": self._problem or catalogue.problem,
             "columns": catalogue.metadata_columns(folder),
-            "commands": next_steps(folder, catalogue.models, catalogue.corrected_layers),
         }
 
     def describe(self, entry: Entry, tab: str = "") -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
+PROGRESS_SECONDS = "PLANTSEG_PROGRESS_SECONDS"  # a variable: between lines of progress in a pipe
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Generic, NamedTuple
 
+import numpy as np
+
 from plantseg.task.measure import Predicted
 from plantseg.task.options import Option, Options
 from plantseg.task.types import Arrays, R
@@ -39,6 +41,14 @@ class Example(NamedTuple):
     name: str
 
 
+class Decisions(NamedTuple):
+    """The class that each of an image's N instances was given."""
+
+    places: np.ndarray  # (N, 2): x and y of its centre
+    classes: np.ndarray  # (N,): an index into `Classifier.classes`
+    doubts: np.ndarray  # (N,): the chance that this is wrong
+
+
 @dataclass(frozen=True)
 class Guidance:
     """What the user has said of the classes."""
@@ -59,5 +69,7 @@ class Classifier(Generic[R]):
     describe: Callable[[Arrays, Sequence[Example]], list[Description | None]]  # None if missed
     fit: Callable[[Sequence[Description], Sequence[str]], Any]  # given each one's class
     examples_in: Callable[[R, Predicted], list[Example]]  # the labels that a person has reviewed
-    # The background first. An example may also have a name of its own, within the last class.
+    decisions: Callable[[Predicted], Decisions]
+    # The background first, and then the class that is counted.
+    # An example may also have a name of its own, within the last class.
     classes: Sequence[str]

@@ -75,3 +75,11 @@ def test_a_box_beside_outlines_fills_only_unknown_ground():
     result = complete(SOIL_COLOUR, labels, guess((60, 120, WEED)))
     assert widths(result) == [20, 35]
     assert result.semantics[20, [57, 100]].tolist() == [UNKNOWN, SOIL]
+
+
+def test_a_point_on_a_plant_that_the_model_missed_takes_its_green():
+    green = bars((10, 30, 1), (90, 120, 1), (160, 180, 1))[..., None]
+    image = np.where(green, np.uint8([60, 150, 40]), SOIL_COLOUR)
+    result = complete(image, points(20, 100), guess((10, 30, CROP)))
+    assert widths(result) == [20, pytest.approx(30, abs=2)]
+    assert result.semantics[20, 170] == SOIL

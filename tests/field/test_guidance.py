@@ -3,7 +3,6 @@
 import shutil
 from collections import Counter
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import geopandas
@@ -13,6 +12,7 @@ import rasterio
 import shapely
 from helpers import by_image, contents, pixels, rows, save
 from mosaic_files import AT_1_MM, UTM, band, write_mosaic, write_plots
+from seed_bed import COLUMNS, CROPS, SPECKS, WEEDS, bed
 from stand_in import answer_from_paint, paint
 
 from plantseg.field.classifier import decide
@@ -20,18 +20,6 @@ from plantseg.field.result import AREA, CROP, WEED
 from plantseg.geo.ground import to_map
 
 PREDICT = ("predict", "in", "--out", "out", "--task", "phenobench")
-CROPS, WEEDS, SPECKS = 30, 110, 190  # the row of pixels through the middle of each sort
-COLUMNS = (30, 90, 150, 210)
-
-
-def bed():
-    """Four crops, four large weeds and four small ones, each with two leaves."""
-    labels = np.zeros((240, 240, 3), np.uint8)
-    sorts = (CROPS, CROP, 16), (WEEDS, WEED, 12), (SPECKS, WEED, 4)
-    for plant, ((y, kind, half), x) in enumerate(product(sorts, COLUMNS), 1):
-        labels[y - half : y + half, x - half : x] = kind, plant, 2 * plant
-        labels[y - half : y + half, x : x + half] = kind, plant, 2 * plant + 1
-    return paint(labels)
 
 
 def mark(*marks, path="marks.csv"):

@@ -1,17 +1,21 @@
 """Small batches whose labels are known, since a stand-in answers for the network."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import save
+from review_tab import Tab
 
 import plantseg
 from plantseg.field.result import CROP, WEED, PanopticResult
 from plantseg.herbarium.labels import SheetMask
 from plantseg.inference.predictor import Predictor
+from plantseg.review.learning import Learning
 from plantseg.review.routes import create_app
+from plantseg.review.server import Server
 from plantseg.review.session import Session
 
 SIZE = 100, 120
@@ -67,13 +71,17 @@ class Client:
     session: Session
 
     def __post_init__(self):
-        self.http = create_app(self.session, "token").test_client()
+        self.learning = Learning(self.session)
+        self.http = create_app(self.session, "token", self.learning).test_client()
 
     def get(self, path, **query):
         return self.http.get(f"/token/api/{path}", query_string=query)
 
     def names(self, **filters):
         return [row[1] for row in self.get("images", **filters).json]
+
+    def commands(self):
+        return [command for _, command in self.get("training").json["commands"]]
 
     def path(self, name):
         return next(f"images/{row[0]}" for row in self.get("images").json if row[1] == name)
@@ -95,3 +103,26 @@ class Client:
 @pytest.fixture
 def connect():
     return lambda out="out": Client(Session(Path(out)))
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    return browser.new_context(viewport={"width": 1100, "height": 640})
+
+
+@pytest.fixture
+def visit(window):
+    """Opens `out/` in a new tab each time. A script's error fails the test."""
+    errors, servers = [], []
+    with ExitStack() as held:
+
+        def new_tab(**options):
+            if not servers:
+                servers.append(held.enter_context(Server(Session(Path("out")))))
+            page = held.enter_context(window.new_page())
+            page.on("pageerror", lambda error: errors.append(error))
+            page.goto(servers[0].address)
+            return Tab(page, **options)
+
+        yield new_tab
+    assert not errors

@@ -30,7 +30,7 @@ def test_predict_agrees_with_the_tables_that_an_edit_left(batch, connect):
     assert {row["image"] for row in rows("out/plants.csv")} == {"a.png", "c.png"}
     client.edit("b.png", "leaves", "add-leaf", (0, 0), (9, 0), (9, 9), (0, 9))
     client.judge("c.png", "rejected")
-    assert client.get("folder").json["commands"][1].endswith("--set mm_per_pixel=1")
+    assert client.commands()[1].endswith("--set mm_per_pixel=1")
     edited = contents("out", "*.csv")
     assert by_image()["b.png"]["crops"] == by_image()["b.png"]["leaves"] == "1"
     assert batch("phenobench", **options).counts.reused == 3
@@ -167,9 +167,10 @@ def test_the_commands_on_the_page_learn_from_what_was_reviewed(batch, connect, c
     batch("herbarium", dpi=254)
     client = connect()
     client.judge("c.png", "rejected")
-    prep, train, predict = (shlex.split(line)[1:] for line in client.get("folder").json["commands"])
-    assert "no image of out is accepted" in cli(*prep).err
+    assert not client.commands()
+    assert "nothing to learn from yet" in client.get("training").json["reason"]
     client.judge("a.png", "accepted"), client.edit("b.png", *SMALL_PIECE)
+    prep, train, predict = (shlex.split(line)[1:] for line in client.commands())
     assert cli(*prep).code == 0
     taken = {path.name: pixels(path) for path in Path("runs").glob("*/data/*/masks/*")}
     assert {name: np.count_nonzero(x) for name, x in taken.items()} == {
@@ -178,12 +179,12 @@ def test_the_commands_on_the_page_learn_from_what_was_reviewed(batch, connect, c
     }
 
     assert cli(*train, "--max-minutes", 0.001, "--set", "size=[64,64]").code == 0
-    assert shlex.split(client.get("folder").json["commands"][2])[1:] == predict
+    assert shlex.split(client.commands()[2])[1:] == predict
     assert cli(*predict, "--force", "--json").report["counts"]["reused"] == 2
     assert [row["area_cm2"] for row in by_image().values()][:2] == ["0.17", "0.16"]
     client.session.poll()
     assert client.names(state="unreviewed") == ["c.png"]
-    assert "round-2" in client.get("folder").json["commands"][0]
+    assert "round-2" in client.commands()[0]
 
 
 def test_the_command_prints_its_address_and_stops_on_a_signal(batch):

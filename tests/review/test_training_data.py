@@ -112,8 +112,9 @@ def test_leaves_are_labels_only_if_they_were_seen_and_could_be_counted(batch, le
 def test_corrected_leaves_are_taught_to_the_leaf_model(leafy, connect):
     leafy()
     client = connect()
-    assert "--init herbarium-sheets" in client.get("folder").json["commands"][1]
+    client.judge("a.png", "accepted")
+    assert "--init herbarium-sheets" in client.commands()[1]
     client.edit("a.png", "leaves", "delete", (20, 20))
-    assert "--init herbarium-leaves" in client.get("folder").json["commands"][1]
+    assert "--init herbarium-leaves" in client.commands()[1]
     plantseg.prep("out", out="data")
     assert labelled("leaf_instances") == ["a.png"]

@@ -29,6 +29,16 @@ if TYPE_CHECKING:
 SEARCHED = 4096  # the side of the square at a mosaic's middle in which its anchor is sought
 
 
+def examples_by_tile(grid: Grid, examples: Sequence[Example]) -> dict[Tile, list[Example]]:
+    """In each tile's own pixels."""
+    by_tile = defaultdict(list)
+    for row, column, name in examples:
+        tile = grid.under(np.s_[row : row + 1, column : column + 1])[0]
+        top, left = (side.start for side in grid.window(tile))
+        by_tile[tile].append(Example(row - top, column - left, name))
+    return by_tile
+
+
 class TilePass:
     def __init__(
         self, plan: Plan, image: str, source: FileIdentity, analysis: "MosaicAnalysis[Any]"
@@ -63,11 +73,7 @@ class TilePass:
 
     def marked(self, examples: Sequence[Example]) -> Iterator[tuple[Arrays, list[Example]]]:
         """Each tile that has examples, with those in its own pixels. It saves no tile."""
-        by_tile = defaultdict(list)
-        for row, column, name in examples:
-            tile = self.grid.under(np.s_[row : row + 1, column : column + 1])[0]
-            top, left = (side.start for side in self.grid.window(tile))
-            by_tile[tile].append(Example(row - top, column - left, name))
+        by_tile = examples_by_tile(self.grid, examples)
         missing = self.tiles.missing(by_tile)
         anchor = self._anchor() if missing else (0, 0)
         for tile, own in by_tile.items():

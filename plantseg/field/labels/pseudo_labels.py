@@ -45,19 +45,34 @@ def complete(
         plants = _within_one_class(seen.plants, semantics)
     if labels.boxes is not None:
         plants = np.zeros(labels.size, np.int32) if plants is None else plants.astype(np.int32)
-        _add_marked(labels, seen, semantics, plants)
+        _add_marked(labels, seen, _missed(pixels, labels.boxes, foliage), semantics, plants)
     leaves = labels.leaves
     if leaves is None and seen.leaves is not None:
         leaves = seen.leaves * (semantics == CROP)
     return PanopticResult(semantics, plants, leaves)
 
 
+def _missed(pixels: np.ndarray, boxes: np.ndarray, foliage: np.ndarray) -> np.ndarray:
+    """(H, W) bool: the green under each point near which no `foliage` was seen."""
+    near, far = POINT_REACH
+    points = boxes[np.isnan(boxes[:, 3]), 1:3].tolist()
+    if not (alone := [(x, y) for x, y in points if not foliage[_window(x, y, far, far)].any()]):
+        return np.zeros(foliage.shape, bool)
+    pieces = cv2.connectedComponents((foliage_by_colour(pixels) & (foliage == 0)).view(np.uint8))[1]
+    under = np.concatenate([pieces[_window(x, y, near, near)].ravel() for x, y in alone])
+    return np.isin(pieces, under[under > 0])
+
+
 def _add_marked(
-    labels: PanopticResult, seen: PanopticResult, semantics: np.ndarray, plants: np.ndarray
+    labels: PanopticResult,
+    seen: PanopticResult,
+    missed: np.ndarray,
+    semantics: np.ndarray,
+    plants: np.ndarray,
 ) -> None:
     """Draw the plants of `labels.boxes` into `semantics` and `plants`."""
     assert labels.boxes is not None
-    free, foliage = np.ones(labels.size, bool), seen.plant_pixels
+    free, foliage = np.ones(labels.size, bool), seen.plant_pixels | missed
     if labels.layers:
         known = WHOLE_CLASS[labels.known_semantics]
         on_plant = (known == CROP) | (known == WEED)

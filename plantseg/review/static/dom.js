@@ -25,6 +25,7 @@ export const chip = (kind, text) => element("span", { className: `chip ${kind}` 
 export const press = (button, pressed) => button.setAttribute("aria-pressed", pressed);
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const rgb = (colour, alpha = 1) => `rgb(${colour.join(" ")} / ${alpha})`;
 
 export function toast(text) {

@@ -5,7 +5,7 @@ import { byId, element, kbd } from "./dom.js";
 const ZOOM_STEP = 1.6;
 const NAMES = { ArrowRight: "→", ArrowLeft: "←", Escape: "Esc", " ": "Space" };
 
-export function bindKeys(viewer, { onSearch, onFirst, onPage }) {
+export function bindKeys(viewer, teach, { onSearch, onFirst, onPage }) {
   const { stage, toolbox, pointer } = viewer;
   const toGallery = () => (location.hash = "");
   const escape = () => pointer.cancel() || (toolbox.tool.gesture ? toolbox.choose() : toGallery());
@@ -19,6 +19,8 @@ export function bindKeys(viewer, { onSearch, onFirst, onPage }) {
     { keys: ["←"], does: "Previous image", run: () => viewer.step(-1), id: "previous", repeats: true },
     { keys: ["Z", "Ctrl Z"], does: "Undo", run: () => viewer.travel("undo"), id: "undo" },
     { keys: ["Y", "Ctrl Y"], does: "Redo", run: () => viewer.travel("redo"), id: "redo" },
+    { keys: ["T"], does: "Teach by clicks, or stop", run: () => teach.toggle(), id: "teach" },
+    { keys: ["Q"], does: "The plant that is least sure", run: () => teach.nextDoubt(), id: "next-doubt" },
     { keys: ["O"], does: "Hide or show the overlay", run: () => viewer.toggleOverlay(), id: "toggle" },
     { keys: ["+", "="], does: "Zoom in", run: () => stage.zoomBy(ZOOM_STEP), repeats: true },
     { keys: ["-"], does: "Zoom out", run: () => stage.zoomBy(1 / ZOOM_STEP), repeats: true },

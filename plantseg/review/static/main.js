@@ -7,12 +7,16 @@ import { Filters } from "./filters.js";
 import { Gallery } from "./gallery.js";
 import { showFolder, showProblem } from "./header.js";
 import { bindKeys } from "./keys.js";
+import { Teach } from "./teach.js";
+import { isWatchingTraining, showTraining } from "./train.js";
 import { Viewer } from "./viewer.js";
 
 const POLL = 1500; // milliseconds; a long list is fetched less often
+const QUICK_POLL = 400; // while the person waits for something
 
 const gallery = new Gallery();
 const viewer = new Viewer(() => refresh());
+const teach = new Teach(viewer, gallery, () => refresh());
 const filters = new Filters(async () => {
   remember(filters.values);
   await gallery.load(filters.values);
@@ -22,8 +26,10 @@ let listed; // the folder's revision when the gallery was loaded
 
 async function refresh() {
   try {
-    const folder = await get("folder");
+    const [folder, learning] = await Promise.all([get("folder"), get("learning")]);
     showFolder(folder);
+    teach.offer(learning.teaches);
+    await showTraining(folder, learning);
     filters.show(folder);
     if (byId("viewer").hidden && folder.revision !== listed) {
       await gallery.load(filters.values);
@@ -31,6 +37,7 @@ async function refresh() {
     }
     // The image in the address may have been missing from the list that was there before.
     if (byId("viewer").hidden && location.hash) route();
+    await teach.refresh();
     await viewer.refresh();
   } catch (error) {
     showProblem(error.message);
@@ -56,7 +63,7 @@ function route() {
 for (const control of document.querySelectorAll("[data-icon]")) {
   control.prepend(icon(control.dataset.icon));
 }
-bindKeys(viewer, {
+bindKeys(viewer, teach, {
   onSearch: () => filters.focusSearch(),
   // A barcode scanner presses Enter before the list has followed what it typed.
   onFirst: async () => {
@@ -70,6 +77,6 @@ bindKeys(viewer, {
 addEventListener("hashchange", route);
 await refresh();
 for (;;) {
-  await pause(POLL + gallery.images.length / 20);
+  await pause((teach.isBusy || isWatchingTraining() ? QUICK_POLL : POLL) + gallery.images.length / 20);
   if (!document.hidden) await refresh();
 }

@@ -11,8 +11,8 @@ export class Outbox {
   #sending = false;
 
   // `onAnswer(answer, items)` and `onError(error, items)` are called once for each request.
-  constructor({ onAnswer, onError, onBusy, onOffline }) {
-    Object.assign(this, { onAnswer, onError, onBusy, onOffline });
+  constructor({ path = "images", onAnswer, onError, onBusy, onOffline }) {
+    Object.assign(this, { path, onAnswer, onError, onBusy, onOffline });
     addEventListener("beforeunload", (event) => this.busy && event.preventDefault());
     addEventListener("pagehide", () => {
       while (this.#waiting.length) this.#post(this.#take());
@@ -51,7 +51,7 @@ export class Outbox {
     const body = { result, actions, tab: TAB, id: crypto.randomUUID() };
     for (;;) {
       try {
-        return await post(`images/${number}`, body);
+        return await post(`${this.path}/${number}`, body);
       } catch (error) {
         if (!(error instanceof Offline)) throw error;
         this.onOffline();

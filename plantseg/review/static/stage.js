@@ -12,6 +12,7 @@ export class Stage {
   picture = null;
   overlay = null;
   markers = [];
+  painters = []; // each draws above the overlay, given its context and this stage
   sketches = new Set();
   overlayShown = true;
   #frame = 0;
@@ -93,6 +94,7 @@ export class Stage {
     context.scale(devicePixelRatio, devicePixelRatio);
     for (const sketch of this.sketches) drawSketch(context, camera, sketch);
     if (this.overlayShown) drawMarkers(context, camera, this.markers);
+    for (const paint of this.painters) paint(context, this);
   }
 
   #cleared(id) {

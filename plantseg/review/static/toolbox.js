@@ -20,6 +20,7 @@ export class Toolbox {
   tool = MOVE;
   tools = [MOVE];
   #image = { views: [] };
+  #instead = null;
 
   constructor({ onView, onTool }) {
     Object.assign(this, { onView, onTool });
@@ -44,7 +45,8 @@ export class Toolbox {
   show(image) {
     this.#image = image;
     this.view = this.viewOf(image);
-    this.tools = [MOVE, ...(this.view?.tools ?? []), ...(image.scalable ? [SCALE] : [])];
+    const own = [...(this.view?.tools ?? []), ...(image.scalable ? [SCALE] : [])];
+    this.tools = [MOVE, ...(this.#instead ?? own)];
     byId("views").replaceChildren(...image.views.map((view, index) => this.#tab(view, index)));
     byId("views").hidden = image.views.length < 2;
     byId("tools").replaceChildren(...this.tools.map((tool) => this.#button(tool)));
@@ -53,6 +55,12 @@ export class Toolbox {
     byId("read-only").hidden = editable || !image.tiles;
     byId("read-only").textContent = this.view ? MOSAIC : NO_LABELS;
     this.choose(this.tools.find((tool) => tool.key === this.tool.key) ?? MOVE);
+  }
+
+  // Offer these tools in place of the view's, or with null its own again.
+  replace(tools) {
+    [this.#instead, this.tool] = [tools, MOVE];
+    this.show(this.#image);
   }
 
   showLegend(ofMarkers) {
@@ -84,7 +92,7 @@ export class Toolbox {
   #button(tool) {
     const onclick = () => this.choose(tool);
     const properties = { className: "row", value: tool.name, title: tool.hint, onclick };
-    const picture = icon(OWN_ICONS.includes(tool.name) ? tool.name : tool.gesture);
+    const picture = icon(tool.icon ?? (OWN_ICONS.includes(tool.name) ? tool.name : tool.gesture));
     return element("button", properties, picture, tool.title, kbd(tool.key));
   }
 }

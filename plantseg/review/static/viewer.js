@@ -14,6 +14,7 @@ import { SCALE, Toolbox } from "./toolbox.js";
 export class Viewer {
   stage = new Stage();
   index = 0;
+  listeners = []; // each is called when an image's description has been shown
   #list = []; // the gallery's, as it was, so that a verdict does not reorder it
   #image = null; // null while one is loading, so that no key acts on an image unseen
   #turn = 0;
@@ -37,6 +38,10 @@ export class Viewer {
         byId("saved").textContent = busy ? "Saving…" : this.#unsaved ? "Not saved" : "Saved";
       },
     });
+  }
+
+  get image() {
+    return this.#image;
   }
 
   async open(list, index) {
@@ -100,7 +105,9 @@ export class Viewer {
       if (error instanceof Offline) throw error;
     });
     if (this.#image !== shown || this.#sent !== sent || this.#turn !== turn) return;
-    if (image?.result !== shown?.result) return this.open(this.#list, this.index);
+    // New labels alone, as after teaching, leave the camera where it is.
+    const frame = (own) => JSON.stringify([own?.content, own?.views]);
+    if (frame(image) !== frame(shown)) return this.open(this.#list, this.index);
     if (!image) return;
     if (JSON.stringify(image) === JSON.stringify(shown)) return;
     this.#show(image);
@@ -128,6 +135,7 @@ export class Viewer {
     showFigures(image, () => this.#send({ kind: "scale", mm_per_pixel: null }));
     this.stage.markers = (this.toolbox.view?.marked ?? true) ? image.markers : [];
     this.toolbox.showLegend(this.stage.markers.length ? image.marker_legend : {});
+    for (const listener of this.listeners) listener();
     this.stage.redraw();
   }
 
@@ -155,6 +163,7 @@ export class Viewer {
 
   async #gesture(sketch) {
     const { tool, width } = sketch;
+    if (tool.onGesture) return this.#image ? tool.onGesture(sketch, this.#image) : this.#drop([sketch]);
     if (tool === SCALE) {
       const millimetres = await askScale(sketch.points);
       if (millimetres) this.#send({ kind: "scale", mm_per_pixel: millimetres });
