@@ -398,6 +398,10 @@ def export(
         Argument(metavar="MODEL", help="A run folder, model file, bundled name or hf:OWNER/REPO."),
     ],
     out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    labels: Annotated[
+        bool,
+        Option("--labels", help="Have a field model return labels and tables, and not logits."),
+    ] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace any file at --out. An edited one is set aside.")
     ] = False,

@@ -21,6 +21,7 @@ from plantseg.field.metrics import METRICS, compare, score
 from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
+from plantseg.field.tile_labels import TILE_LABELS
 from plantseg.scale.measurements import MARKER, MARKER_OR_CHART
 from plantseg.task.base import Bundled, Task
 from plantseg.task.evaluate import Evaluator, LabelMaps
@@ -72,5 +73,6 @@ TASK = Task(
     data_advice="download PhenoBench from https://www.phenobench.org/dataset.html, then run "
     "`plantseg prep PhenoBench-v110.zip --task phenobench`",
     classifier=CLASSIFIER,
+    tile_labels=TILE_LABELS,
     mosaics=MosaicOutputs(zoned_map=WEED_MAP, options=MapOptions),
 )

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from plantseg.errors import UsageError
-from plantseg.io.model_file import header_metadata
+from plantseg.io.model_file import header_metadata, read_weights
 from plantseg.nn.device import to_host
 from plantseg.settings import Settings
 from plantseg.task.predict import ModelSpec
@@ -138,7 +138,7 @@ class Model(nn.Module, ABC):
 
     def load_weights(self, path: Path) -> None:
         try:
-            self.load_state_dict(load_file(path))
+            self.load_state_dict({k: torch.from_numpy(x) for k, x in read_weights(path).items()})
         except RuntimeError as error:
             detail = str(error).splitlines()[1].strip()[:200]
             raise UsageError(f"the weights in {path} do not fit its network: {detail}") from error

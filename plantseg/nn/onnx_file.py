@@ -1,25 +1,20 @@
 """A network as ONNX, for any number of images with sides in multiples of 32."""
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import onnx
-import onnxruntime
 import torch
-from google.protobuf.message import DecodeError
-from onnxscript import ir
+from onnxscript import ir, optimizer
 from torch import Tensor, nn
 from torch.export import Dim
 
-from plantseg._version import __version__
 from plantseg.errors import PlantsegError, UsageError
-from plantseg.runtime.files import digest
+from plantseg.io.onnx_model import sealed, session_of, with_weights
 
 OPSET, MULTIPLE = 18, 32
-CONTENT_HASH = "content_hash"  # of the file without this entry, so that any edit shows
+
 INPUT = f"float32 (batch, 3, height, width): RGB from 0 to 255, sides in multiples of {MULTIPLE}"
 # Traced so large that no map has a side of one, which torch would take for a constant.
 TRACED = (2, 3, 29 * MULTIPLE, 43 * MULTIPLE)
@@ -45,16 +40,41 @@ def convert(model: nn.Module, facts: Mapping[str, Any]) -> tuple[bytes, list[str
     names, example = list(expected[0]), torch.empty(TRACED)
     sides = {0: Dim("batch"), 2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
     try:
-        proto = ir.to_proto(exported(graph, example, sides, names))
-        content = _labelled(proto, facts).SerializeToString()
-        _verify(content, probes, [output[names[0]] for output in expected])
+        weights = {name: tensor.numpy() for name, tensor in model.state_dict().items()}
+        proto = with_weights(weightless(graph, example, sides, names), weights)
+        _verify(proto, probes, [output[names[0]] for output in expected])
     except Exception as error:  # each stage of the exporter raises its own
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         if isinstance(error.__cause__ or error, ImportError):
             advice = "run `pip install --upgrade onnx onnxscript`"
             raise UsageError(f"the ONNX exporter lacks a module ({cause}); {advice}") from error
         raise PlantsegError(f"this network cannot be exported for any size: {cause}") from error
-    return content, names
+    return sealed(proto, {"input": INPUT, **facts}), names
+
+
+def weightless(
+    graph: nn.Module, example: Tensor, sides: Mapping[int, Any], names: Sequence[str]
+) -> onnx.ModelProto:
+    """Each floating-point tensor of `graph.model` is an external initializer of the same name."""
+    converted = exported(graph, example, sides, names, optimize=False)
+    tensors = graph.get_submodule("model").state_dict()
+    weights = {name: x for name, x in tensors.items() if x.is_floating_point()}
+    # As inputs, the weights are safe from being folded into other constants.
+    for name in weights:
+        if (value := converted.graph.initializers.pop(f"model.{name}", None)) is not None:
+            value.name, value.const_value = name, None
+            converted.graph.inputs.append(value)
+    proto = ir.to_proto(optimizer.optimize(converted))
+    del proto.graph.input[1:]
+    for name, tensor in weights.items():
+        proto.graph.initializer.add(
+            name=name,
+            dims=tensor.shape,
+            data_type=onnx.TensorProto.FLOAT,
+            data_location=onnx.TensorProto.EXTERNAL,
+        ).external_data.add(key="location", value="absent")
+    remove_notes(proto.graph)
+    return proto
 
 
 def exported(
@@ -91,34 +111,13 @@ def remove_notes(graph: onnx.GraphProto) -> None:
         part.ClearField("metadata_props")
 
 
-def _verify(content: bytes, probes: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
+def _verify(model: onnx.ModelProto, probes: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
     """The exporter drops what it assumed about sizes, so only running at others can tell.
 
     The first output is compared: on noise, the order of later ones' queries may hang on a tie.
     """
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = session_of(model)
     for probe, wanted in zip(probes, expected, strict=True):
         got = torch.from_numpy(session.run(None, {"image": probe.numpy()})[0])
         if got.shape != wanted.shape or not (got - wanted).norm() <= 0.01 * wanted.norm():
             raise ValueError(f"it disagrees with PyTorch at {probe.shape[3]}×{probe.shape[2]}")
-
-
-def model_hash(path: Path) -> str | None:
-    """Of the model that an ONNX file was exported from, if it is just as plantseg wrote it."""
-    try:
-        proto = onnx.load(path, "protobuf", load_external_data=False)
-    except (DecodeError, FileNotFoundError):
-        return None
-    facts = {entry.key: entry.value for entry in proto.metadata_props}
-    recorded = facts.pop(CONTENT_HASH, None)
-    onnx.helper.set_model_props(proto, facts)
-    return facts.get("model_hash") if recorded == digest(proto.SerializeToString()) else None
-
-
-def _labelled(proto: onnx.ModelProto, facts: Mapping[str, Any]) -> onnx.ModelProto:
-    remove_notes(proto.graph)
-    proto.producer_name, proto.producer_version = "plantseg", __version__
-    texts = {key: v if isinstance(v, str) else json.dumps(v) for key, v in facts.items()}
-    onnx.helper.set_model_props(proto, {"input": INPUT, **texts})
-    proto.metadata_props.add(key=CONTENT_HASH, value=digest(proto.SerializeToString()))
-    return proto

@@ -11,6 +11,7 @@ from plantseg.settings import Settings
 from plantseg.task.classify import Classifier
 from plantseg.task.edit import Editor
 from plantseg.task.evaluate import Evaluator
+from plantseg.task.export import TileLabels
 from plantseg.task.labels import LabelCodec
 from plantseg.task.measure import Fact, Measurement, MosaicOutputs, Predicted
 from plantseg.task.options import Options
@@ -54,6 +55,7 @@ class Task(Generic[R]):
     second_model: Bundled | None = None  # predicts the optional layers for models that do not
     coarse_model: Bundled | None = None  # measures imagery too coarse for any model
     facts: Callable[[Row], Iterable[Fact]] | None = None  # of a row of images.csv, for a catalogue
+    tile_labels: TileLabels | None = None
 
     @property
     def bundled_names(self) -> list[str]:

@@ -39,6 +39,16 @@ def test_the_sheet_model_agrees_with_pytorch_at_any_size(sheet_file):
     assert str(ROOT).encode() not in sheet_file.read_bytes()
 
 
+def test_an_export_serves_as_the_model_on_either_back_end(sheet_file):
+    sheet = pixels(ROOT / "examples/sheets/generated_shoot.jpg")
+    found, wanted = (plantseg.load_model(x, device="cpu") for x in (sheet_file, "herbarium-sheets"))
+    assert np.array_equal(found(sheet).plant, wanted(sheet).plant)
+    tensors, expected = (
+        find_model(x).load().state_dict() for x in (sheet_file, "herbarium-sheets")
+    )
+    torch.testing.assert_close(tensors, expected, rtol=0, atol=0)
+
+
 def test_the_example_gives_plantsegs_mask(sheet_file, tmp_path, monkeypatch):
     sheet, mask = ROOT / "examples/sheets/generated_shoot.jpg", tmp_path / "mask.png"
     monkeypatch.setattr("sys.argv", ["", str(sheet_file), str(sheet), str(mask)])

@@ -15,6 +15,7 @@ from plantseg.task.predict import Forward
 from plantseg.task.types import Arrays
 
 BORDER = (124, 116, 104)  # the network's mean colour, with which it pads its inputs itself
+Margins = tuple[tuple[int, int], tuple[int, int]]  # top and bottom, left and right
 
 
 def aligned(
@@ -25,12 +26,20 @@ def aligned(
     The tiles of a mosaic share one `anchor`, a row and a column that may lie outside them.
     """
     pixels = np.ascontiguousarray(pixels)
-    y, x = anchor or greenest_spot(pixels)
-    top, left = -y % stride, -x % stride
-    margins = top, stride - top, left, stride - left
-    arrays = dict(forward(cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=BORDER)))
+    margins = down, across = margins_for(anchor or greenest_spot(pixels), stride)
+    padded = cv2.copyMakeBorder(pixels, *down, *across, cv2.BORDER_CONSTANT, value=BORDER)
+    return without_margins(forward(padded), margins)
+
+
+def margins_for(anchor: tuple[int, int], stride: int) -> Margins:
+    top, left = (-place % stride for place in anchor)
+    return (top, stride - top), (left, stride - left)
+
+
+def without_margins(padded: Arrays, margins: Margins) -> Arrays:
+    arrays, ((top, bottom), (left, right)) = dict(padded), margins
     for name in LAYER_FIELDS:
-        arrays[name] = arrays[name][top : top - stride, left : left - stride].copy()
+        arrays[name] = arrays[name][top:-bottom, left:-right].copy()
     arrays[FEATURES] = arrays[FEATURES].copy()
     arrays[FEATURES][:, PLACE] -= left, top
     return arrays

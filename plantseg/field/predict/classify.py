@@ -72,12 +72,17 @@ class Classification:
         )
 
 
+def own_logits(features: np.ndarray) -> np.ndarray:
+    """(N,): of crop against weed, by each plant's looks alone."""
+    return OWN * features[:, CROP_LOGIT].clip(-MAX_LOGIT, MAX_LOGIT) + BIAS
+
+
 def default_logits(features: np.ndarray, context: Context) -> np.ndarray:
     """(N,): of crop against weed, from the network's own logits and the plants around."""
     trust = context.votes / (context.votes + 1)
     larger = np.log(features[:, AREA] / context.usual_area.clip(1)).clip(0, 3)
     terms = (
-        OWN * features[:, CROP_LOGIT].clip(-MAX_LOGIT, MAX_LOGIT) + BIAS,
+        own_logits(features),
         context.rows_around * np.maximum(USUAL_IN_ROWS - context.logit_of_rows, 0),
         IN_ROW * np.where(context.in_row, 1, -context.rows_around),
         context.collinearity,

@@ -2,11 +2,12 @@
 
 The semantic head decides which pixels are foliage, and the queries only share those out. Masks are
 therefore computed on foliage alone, which is a small part of most fields.
+
+`export --labels` traces this same code into ONNX, so it keeps to the rules in `nn/onnx_trace.py`.
 """
 
 from collections.abc import Collection, Iterator
 
-import cv2
 import numpy as np
 
 from plantseg.field.result import CROP, FEATURES, LAYER_FIELDS, SCORE_FIELDS, WEED
@@ -31,51 +32,53 @@ class Foliage:
     def __init__(self, logits: np.ndarray, size: tuple[int, int], side: int) -> None:
         """Crop and weed `logits` (2, H', W') cover the padded image, which has `size` (H, W)."""
         self.size, self.side = size, side
-        mask = np.maximum(*logits) > SOIL_LOGIT
-        mask[size[0] :], mask[:, size[1] :] = False, False
-        near = np.flatnonzero(mask)
-        crop, weed = (np.take(each, near) for each in logits)
+        near = np.flatnonzero(np.maximum(logits[0], logits[1])[: size[0], : size[1]] > SOIL_LOGIT)
+        in_padded = near + near // size[1] * (logits.shape[2] - size[1])
+        crop, weed = logits[0].take(in_padded), logits[1].take(in_padded)
         odds = np.exp(np.minimum(crop, 30)) + np.exp(np.minimum(weed, 30))
         is_foliage = odds > 1
-        mask.ravel()[near[~is_foliage]] = False
-        index = near[is_foliage]
         self.certainty, self.looks = (odds / (1 + odds))[is_foliage], (crop - weed)[is_foliage]
-        self.y = index // mask.shape[1]
-        self.x = index - self.y * mask.shape[1]
-        self.index = self.y * size[1] + self.x
+        self.index = near[is_foliage]
+        self.y = self.index // size[1]
+        self.x = self.index - self.y * size[1]
+
+        height, width = logits.shape[1] // side, logits.shape[2] // side  # in points
+        rows, columns = (np.arange(length, like=logits) + side // 2 for length in size)
+        cell = (rows // side * (width + 1)).take(self.y) + (columns // side).take(self.x)
+        has_foliage = np.full((height + 1) * (width + 1), False, like=logits)
+        has_foliage[cell] = True
+        within = (rows % side * side).take(self.y) + (columns % side).take(self.x)
+        self.in_cells = (has_foliage.cumsum() - 1).take(cell) * side**2 + within  # into (M, side²)
+        corners = _corners(np.flatnonzero(has_foliage), height, width)
 
         far = (np.arange(side, dtype=np.float32) - side // 2 + 0.5) / side + 0.5
         along = np.stack([1 - far, far])
         self.weights = np.kron(along, along)  # (4, side²): of each corner in each pixel of a cell
         # Each pixel gives its bilinear weights to the points around it.
-        tent, anchor = np.r_[far, 1 - far], (side // 2, side // 2)
-        areas = cv2.sepFilter2D(
-            mask.view(np.uint8), cv2.CV_32F, tent, tent, None, anchor, 0, cv2.BORDER_REFLECT
-        )[::side, ::side]
-        self.shape = areas.shape
-        self.points = np.nonzero(areas)
-        self.areas = areas[self.points]  # (K,): the pixels of foliage at each point
-
-        rows, columns = (np.divmod(np.arange(length) + side // 2, side) for length in size)
-        cell = (rows[0] * (self.shape[1] + 1)).take(self.y) + columns[0].take(self.x)
-        has_foliage = np.zeros((self.shape[0] + 1) * (self.shape[1] + 1), bool)
-        has_foliage[cell] = True
-        self.corners = self._corners(np.flatnonzero(has_foliage))  # (M, 4), of the M such cells
-        within = (rows[1] * side).take(self.y) + columns[1].take(self.x)
-        self.in_cells = (has_foliage.cumsum() - 1).take(cell) * side**2 + within  # into (M, side²)
+        filled = np.full(corners.shape[0] * side**2, 0, np.float32, like=logits)
+        filled[self.in_cells] = 1
+        shares = np.einsum("mp,cp->mc", filled.reshape(-1, side**2), self.weights)
+        areas = np.bincount(corners.ravel(), shares.ravel(), height * width)
+        self.points = np.flatnonzero(areas > 0)
+        self.areas = areas[self.points].astype(np.float32)  # (K,): the pixels of foliage at each
+        number = np.full(areas.size, 0, np.intp, like=logits)
+        number[self.points] = np.arange(self.points.size, like=logits)
+        self.corners = number.take(corners)  # (M, 4), of the M cells that have foliage
 
     def as_image(self, values: np.ndarray) -> np.ndarray:
         """(N,) -> (H, W), with 0 on soil."""
-        image = np.zeros(self.size, values.dtype)
-        image.ravel()[self.index] = values
-        return image
+        image = np.full(self.size[0] * self.size[1], 0, values.dtype, like=values)
+        image[self.index] = values
+        return image.reshape(self.size)
 
-    def _corners(self, cells: np.ndarray) -> np.ndarray:
-        number = np.zeros(self.shape, np.intp)
-        number[self.points] = np.arange(len(self.areas))
-        below = self.shape[1] + 2
-        first = cells + cells // (below - 1)
-        return np.pad(number, 1, "edge").take(first[:, None] + [0, 1, below, below + 1])
+
+def _corners(cells: np.ndarray, height: int, width: int) -> np.ndarray:
+    """(M,) -> (M, 4): each cell's places in a flat map of points. The outermost repeat theirs."""
+    row = cells // (width + 1)
+    column = cells - row * (width + 1)
+    rows = np.maximum(row - 1, 0) * width, np.minimum(row, height - 1) * width
+    columns = np.maximum(column - 1, 0), np.minimum(column, width - 1)
+    return np.stack([start + along for start in rows for along in columns], 1)
 
 
 def label_foliage(
@@ -87,7 +90,7 @@ def label_foliage(
     among their features. `classify` settles all three.
     """
     output = forward(pixels)
-    side = output["semantic_logits"].shape[1] // output["plant_features"].shape[1]
+    side = int(output["semantic_logits"].shape[1] // output["plant_features"].shape[1])
     foliage = Foliage(output["semantic_logits"], (pixels.shape[0], pixels.shape[1]), side)
 
     def assign(level: str, min_score: float) -> tuple[np.ndarray, np.ndarray]:
@@ -98,21 +101,22 @@ def label_foliage(
     leaves, leaf_scores = assign("leaf", settings.min_leaf_score)
     runs = Runs(plants, leaves)
     plants, leaves = plants[runs.starts], leaves[runs.starts]
-    plants = _following_leaves(plants, leaves, runs.lengths, len(plant_scores), len(leaf_scores))
+    plants = _following_leaves(plants, leaves, runs.lengths, plant_scores.size, leaf_scores.size)
 
     looks, certainty = foliage.looks, foliage.certainty
-    of_leaves = runs.means(leaves, len(leaf_scores), looks, certainty)[1]
+    of_leaves = runs.means(leaves, leaf_scores.size, looks, certainty)[1]
     # A leaf that has no plant still has one class.
-    by_leaf = np.r_[0, of_leaves[:, 0]][leaves]
+    by_leaf = np.pad(of_leaves[:, 0], (1, 0))[leaves]
     is_crop = np.where(runs.spread(leaves > 0), runs.spread(by_leaf), looks) > 0
     semantics = np.where(is_crop, np.uint8(CROP), np.uint8(WEED))
 
-    plants, leaves, queries = runs.spread(plants), runs.spread(leaves), len(plant_scores)
+    plants, leaves, queries = runs.spread(plants), runs.spread(leaves), plant_scores.size
     count = queries + _number_fragments(foliage, plants, leaves, is_crop, first=queries + 1)
     runs = Runs(plants, leaves)
     owners = plants[runs.starts]
 
-    colours = pixels.reshape(-1, 3).take(foliage.index, 0).T
+    rgb = pixels.reshape(-1, 3).take(foliage.index, 0)
+    colours = (rgb[:, channel] for channel in range(3))
     values = (foliage.x, foliage.y, looks.clip(-MAX_LOGIT, MAX_LOGIT), *colours, certainty)
     areas, means = runs.means(owners, count, *values)
     class_logits = output["plant_class_logits"]
@@ -147,10 +151,10 @@ class Runs:
     """Stretches of foliage with one plant and one leaf. They are far fewer than the pixels."""
 
     def __init__(self, plants: np.ndarray, leaves: np.ndarray) -> None:
-        starts = np.ones(len(plants), bool)
+        starts = np.full(plants.size, True, like=plants)
         starts[1:] = (plants[1:] != plants[:-1]) | (leaves[1:] != leaves[:-1])
         self.starts = np.flatnonzero(starts)
-        self.lengths = np.diff(self.starts, append=len(plants))
+        self.lengths = np.diff(self.starts, append=plants.size)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each run to one for each pixel."""
@@ -178,7 +182,7 @@ def _number_fragments(
     keys = np.where(leaves[loose] > 0, 3 * leaves[loose] + 2, 3 * squares + is_crop[loose])
     kept = np.bincount(keys) >= MIN_FRAGMENT
     plants[loose] = ((first - 1 + kept.cumsum()) * kept)[keys]
-    return int(kept.sum())
+    return kept.sum()
 
 
 def _embeddings(
@@ -205,39 +209,38 @@ def _assign(
     # Doubt between crop and weed is no doubt that there is a plant.
     scores = _softmax(output[f"{level}_class_logits"])[:, 1:-1].sum(1)
     queries = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > min_score)]
-    if not len(queries) or not len(foliage.index):
-        return np.zeros(len(foliage.index), np.int32), scores
-    embeddings = output[f"{level}_embeddings"]
-    features = np.moveaxis(output[f"{level}_features"], 0, 2)[foliage.points]
-    masks = zip(queries, _mask_logits(embeddings[queries], features), strict=True)
+    embeddings, maps = output[f"{level}_embeddings"], output[f"{level}_features"]
+    features = maps.reshape(maps.shape[0], -1)[:, foliage.points].transpose(1, 0)
+    masks = _mask_logits(queries, embeddings, features)
     rivals = _suppress(masks, scores, foliage.areas, min_score, settings)[foliage.corners]
 
     # Within a cell, only the queries that won its corners compete. Most cells have just one.
     ids = (rivals[:, :1] + 1).repeat(foliage.side**2, 1)
     contested = np.flatnonzero((rivals[:, 1:] != rivals[:, :1]).any(1))
-    rivals, corners = rivals[contested].T, features[foliage.corners[contested]]
-    winners = 0 * ids[contested]
-    best = np.full(winners.shape, settings.min_mask_score, np.float32)
-    for rival in rivals:
+    rivals, corners = rivals[contested], features[foliage.corners[contested]]
+    winners, best = 0 * ids[contested], np.full(1, settings.min_mask_score, np.float32)
+    for rival in (rivals[:, corner] for corner in range(4)):
         logits = np.einsum("md,mcd->mc", embeddings[rival], corners)
         logits = np.einsum("mc,cp->mp", logits, foliage.weights)
         mask_scores = sigmoid(logits) * (scores[rival] * (rival >= 0))[:, None]
-        np.copyto(winners, rival[:, None] + 1, where=mask_scores > best)
-        np.maximum(best, mask_scores, out=best)
+        winners = np.where(mask_scores > best, rival[:, None] + 1, winners)
+        best = np.maximum(best, mask_scores)
     ids[contested] = winners
     return ids.take(foliage.in_cells), scores
 
 
-def _mask_logits(embeddings: np.ndarray, features: np.ndarray) -> Iterator[np.ndarray]:
-    """(Q, D) and (K, D) -> each query's logits (K,)."""
+def _mask_logits(
+    queries: np.ndarray, embeddings: np.ndarray, features: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each of the `queries` with its logits (K,), from all embeddings (Q, D) and (K, D)."""
     points, channels = features.shape
     blocks = np.pad(features, ((0, -points % POINTS_AT_ONCE), (0, 0)))
     blocks = blocks.reshape(-1, POINTS_AT_ONCE, channels).transpose(0, 2, 1).copy()
-    for first in range(0, len(embeddings), QUERIES_AT_ONCE):
-        some = embeddings[first : first + QUERIES_AT_ONCE]
-        logits = np.empty((len(some), len(blocks), POINTS_AT_ONCE), np.float32)
-        np.matmul(some, blocks, out=logits.transpose(1, 0, 2))
-        yield from logits.reshape(len(some), -1)[:, :points]
+    for first in np.arange(0, queries.size, QUERIES_AT_ONCE, like=queries):
+        some = queries[first : first + QUERIES_AT_ONCE]
+        logits = embeddings[some] @ blocks
+        for row in np.arange(some.size, like=some):
+            yield some[row], logits[:, row].ravel()[:points]
 
 
 def _suppress(
@@ -254,17 +257,18 @@ def _suppress(
     """
     least, min_won = settings.min_mask_score, settings.min_won
     faint = np.float32(np.log(least / (1 - least)))  # a lower logit cannot reach that score
-    free, best = areas.copy(), np.full(len(areas), least, np.float32)
-    winners = np.full(len(areas), -1, np.int32)
+    free, best = areas.copy(), np.full(areas.size, least, np.float32, like=areas)
+    winners = np.full(areas.size, -1, np.int32, like=areas)
     for query, logits in masks:
-        own = (logits > faint).nonzero()[0]
+        own = np.flatnonzero(logits > faint)
         logits = logits[own]
         mask = own[logits > 0]
-        won, needed = free[mask].sum(), max(min_won, min_score / scores[query]) * areas[mask].sum()
-        if won >= max(needed, MIN_AREA):
-            free[mask], mask_scores = 0, sigmoid(logits) * scores[query]
-            higher = mask_scores > best[own]
-            best[own[higher]], winners[own[higher]] = mask_scores[higher], query
+        needed = np.maximum(min_won, min_score / scores[query]) * areas[mask].sum()
+        is_kept = free[mask].sum() >= np.maximum(needed, MIN_AREA)
+        free[mask] *= ~is_kept
+        mask_scores = sigmoid(logits) * (scores[query] * is_kept)
+        higher = mask_scores > best[own]
+        best[own[higher]], winners[own[higher]] = mask_scores[higher], query
     return winners
 
 

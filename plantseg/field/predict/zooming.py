@@ -1,5 +1,7 @@
 """Choose how much to enlarge or reduce a photograph, from the size of its plants."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 
@@ -17,13 +19,15 @@ def choose_zoom(areas: np.ndarray, is_crop: np.ndarray, size: Size) -> float:
 
     The typical plant is the median by area, so that scraps do not outvote whole plants.
     """
-    areas = np.sort(areas[is_crop] if areas[is_crop].any() else areas)
-    if not areas.any():
-        return 1.0
-    typical = np.sqrt(areas[np.searchsorted(np.cumsum(areas), areas.sum() / 2)])
-    limits = (sizes for most, sizes in ENLARGED_UNDER.items() if size[0] * size[1] <= most)
-    tiny, small = next(limits, (0, 0))
-    return float(np.select([typical < tiny, typical < small, typical > LARGE], [2, 1.5, 0.5], 1))
+    # `export --labels` traces this, so no `if` may depend on the plants.
+    areas = np.pad(areas * (is_crop | ~areas[is_crop].any()), (1, 0))
+    areas = areas[np.argsort(areas)]
+    typical = np.sqrt(areas[np.count_nonzero(areas.cumsum() < areas.sum() / 2)])
+    zoom = np.where(typical > LARGE, 0.5, 1)
+    for most, (tiny, small) in ENLARGED_UNDER.items():
+        is_enlarged = (size[0] * size[1] <= most) & (typical > 0) & (typical < small)
+        zoom = np.where(is_enlarged, np.maximum(zoom, np.where(typical < tiny, 2, 1.5)), zoom)
+    return cast(float, zoom[()])
 
 
 def zoomed(pixels: np.ndarray, zoom: float) -> np.ndarray:

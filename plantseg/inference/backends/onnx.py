@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from plantseg._version import __version__
 from plantseg.errors import BadFileError, UsageError
 from plantseg.inference.backends.base import MAX_CPU_CONCURRENCY, BackendInfo, Hardware
 from plantseg.inference.models import WEIGHTS, FoundModel
+from plantseg.io.model_file import read_weights
 from plantseg.runtime.files import json_digest
 from plantseg.runtime.hardware import cpu_count, has_nvidia_driver
 from plantseg.runtime.pipeline import MAX_WORKERS
@@ -35,7 +35,7 @@ class OnnxBackend:
         self._graph, self._model_file = graph, model_file
         self._weights = {
             name: tensor.astype(np.float32)
-            for name, tensor in load_file(model_file).items()
+            for name, tensor in read_weights(model_file).items()
             if tensor.dtype.kind == "f"
         }
         self._cores, self._callers = _cores(), 1
@@ -102,12 +102,16 @@ def own_graph_name(spec: ModelSpec) -> str:
     return f"graph-{__version__}-{graph_file(spec).name}"
 
 
+def saved_graph(found: FoundModel) -> Path | None:
+    graphs = graph_file(found.spec), found.file.with_name(own_graph_name(found.spec))
+    return next(filter(Path.exists, graphs), None)
+
+
 def open_backend(found: FoundModel, hardware: Hardware) -> OnnxBackend | None:
-    if not (graph := graph_file(found.spec)).exists():
-        graph = found.file.with_name(own_graph_name(found.spec))
+    if not (graph := saved_graph(found)):
+        return None
     serves = (
-        graph.exists()
-        and hardware.precision in ("auto", "fp32")
+        hardware.precision in ("auto", "fp32")
         and hardware.batch_size in (None, 1)
         and not hardware.compile
         and _is_cpu(hardware.device)
