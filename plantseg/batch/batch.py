@@ -9,6 +9,7 @@ from typing import Any
 from plantseg.batch.options import Request
 from plantseg.batch.outputs import Outputs
 from plantseg.runtime.files import json_digest
+from plantseg.series.timeline import Timeline, load_timeline
 from plantseg.store.folder import Store
 from plantseg.store.identity import is_untouched
 from plantseg.store.records import ImageRecord
@@ -89,6 +90,11 @@ class Batch:
         mosaics = {image: self.root / image for image in outputs.mosaics}
         measured = outputs.for_mosaics.columns[PLOTS]
         return PlotTable(request, mosaics, measured)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """As the last run left it. A `Plan` has its own."""
+        return load_timeline(self.store.folder)
 
     @cached_property
     def pots(self) -> PotTable | None:

@@ -30,7 +30,8 @@ class MosaicInputs:
     def implied_task(self, scales: Iterable[Scale]) -> str | None:
         """Images that are all coarse were taken from the air. They may be too small to judge."""
         aerial = all((scale.mm_per_pixel or 0) > COARSE_MM for scale in scales)
-        if aerial or self._request.has_regions or self._request.bands or self._georeferenced:
+        request = self._request
+        if aerial or request.has_regions or request.series or request.bands or self._georeferenced:
             return next(task.name for task in all_tasks() if task.mosaics)
         return None
 

@@ -9,6 +9,7 @@ from pydantic import create_model, field_validator, model_validator
 
 from plantseg.errors import UsageError
 from plantseg.io.text import UTF8
+from plantseg.series.options import SeriesOptions
 from plantseg.settings import Assignments
 from plantseg.task.options import Option, Options
 from plantseg.tasks import all_tasks
@@ -20,7 +21,7 @@ COLUMNS, CHECKS, HARDWARE = "Your own columns", "Checks", "Hardware"
 ELSEWHERE = "Images that are fetched"
 
 
-class Request(AlignOptions, TrialOptions):
+class Request(SeriesOptions, AlignOptions, TrialOptions):
     """The options that both commands have. `request_type` adds the rest."""
 
     command: ClassVar[str]

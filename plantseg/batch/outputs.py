@@ -9,7 +9,7 @@ from typing import Any
 from plantseg.store.discovery import MAPS_FOLDER
 from plantseg.store.records import ImageRecord
 from plantseg.task.labels import Layer
-from plantseg.task.measure import Measurement, MosaicOutputs, RealUnit
+from plantseg.task.measure import MOMENT, TRACK_ID, Measurement, MosaicOutputs, RealUnit
 from plantseg.trials.plot_table import LAYER
 from plantseg.trials.spray import SHAPEFILE
 
@@ -29,6 +29,7 @@ class Outputs:
     cutouts: bool
     mosaics: Collection[str]  # the images that are read and written in windows
     for_mosaics: MosaicOutputs
+    series: bool = False  # whether plants and leaves are tracked over time
 
     def layers_of(self, image: str, also: Collection[str] = ()) -> dict[str, str]:
         """The names of an image's label files, by layer. `also` may be optional ones."""
@@ -86,7 +87,9 @@ class Outputs:
         """Its measurements' columns, with their real units and what mosaics add."""
         names, units = self.tables[table], self.real_units
         real = (units[name].column for name in names if name in units)
-        return ["image", *names, *real, *self.for_mosaics.columns.get(table, ())]
+        added = [*self.for_mosaics.columns.get(table, ()), *(MOMENT if self.series else ())]
+        added += [TRACK_ID] if self.series and table in ("plants", "leaves") else []
+        return ["image", *names, *real, *added]
 
     @property
     def file_columns(self) -> list[str]:

@@ -21,6 +21,7 @@ from plantseg.batch.mosaic_inputs import MosaicInputs
 from plantseg.batch.options import request_type
 from plantseg.batch.outputs import Outputs
 from plantseg.batch.scales import Scales
+from plantseg.batch.series import growth_tables, plan_timeline
 from plantseg.errors import BadFileError, UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
@@ -133,6 +134,7 @@ class Plan(Batch):
         mosaics = (self.root / image for image in sorted(self.outputs.mosaics))
         self.spray_boundary = read_boundary(request, plots, mosaics)
         self.alignment = Alignment(self, self.metadata)
+        self.timeline = plan_timeline(self, self._everything, self.metadata)
         self.examples = self._read_examples()
         self.head: Any = None  # what the examples teach, once `run_batch` has fitted it
 
@@ -140,6 +142,7 @@ class Plan(Batch):
         regions = self.plot_table or self.pots
         tables += [TREATMENTS] if regions and regions.factors else []
         by_catalogue = CatalogueTables(self, self.metadata.columns).names
+        tables += [] if self.reports else growth_tables(self)
         self.report_files = [
             *(self.reports + name for name in (*REPORT_FILES, *(f"{t}.csv" for t in tables))),
             *([UNUSED] if request.metadata and not self.reports else []),
@@ -397,6 +400,7 @@ class Plan(Batch):
             cutouts=self.request.exports.cutouts,
             mosaics=mosaics,
             for_mosaics=task.mosaic_outputs(measurements) if mosaics else MosaicOutputs(),
+            series=self.request.series is not None,
         )
 
     def _merged_maps(self) -> list[str]:

@@ -17,6 +17,7 @@ from plantseg.batch.mosaic.tiles import discard_other_mosaics, overview_name
 from plantseg.batch.page import applied_settings, name_lists, with_doubts
 from plantseg.batch.plan import Plan
 from plantseg.batch.rows import asked_row
+from plantseg.batch.series import picture_of, series_factors
 from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
 from plantseg.datasets.formats.coco import COCO_NAME
@@ -26,6 +27,9 @@ from plantseg.reports.gallery import Card
 from plantseg.reports.page import MAX_ROWS, Page, Section
 from plantseg.reports.report import Report
 from plantseg.runtime.progress import track
+from plantseg.series.page import render_growth
+from plantseg.series.results import GROWTH_TABLES
+from plantseg.series.timeline import save_timeline
 from plantseg.store.folder import FILE
 from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import lock_tables
@@ -64,7 +68,8 @@ def write_reports(
     unreached = set(pending) - {outcome.image for outcome in outcomes}
 
     images = {*plan.images, *plan.unreadable, *(outcome.image for outcome in outcomes)}
-    summary = _write_tables(plan, sorted(images - unreached), errors)
+    files = TableFiles(plan, plan.reports, plan.plot_table)
+    summary = _write_tables(plan, files, files.in_order(images - unreached), errors)
     summary.counts.reused = summary.counts.ok - sum(not (o.reused or o.error) for o in outcomes)
     if summary.corrected:
         log.info("Images whose corrections are kept: %d. See images.csv.", len(summary.corrected))
@@ -116,6 +121,9 @@ def write_reports(
     figures |= {REJECTED: len(summary.rejected)} if summary.rejected else {}
     figures |= {} if apart else summary.headline
     galleries = job.illustrations.cards(summary.illustrated, prune=not plan.request.shard)
+    section = render_trial(trial) if trial else Section()
+    if files.experiment:
+        section = section._replace(html=_render_growth(plan, files) + section.html)
     report.seconds = time.monotonic() - started
     page = Page(
         "Least confident first",
@@ -127,16 +135,17 @@ def write_reports(
         scores=False,
         galleries={name: with_doubts(plan, summary, own) for name, own in galleries.items()},
         lists=name_lists(plan, summary, trial.flagged if trial else {}),
-        section=render_trial(trial) if trial else Section(),
+        section=section,
         settings=applied_settings(plan, report.settings),
         large=True,
     )
     return report.save(page, store, plan.reports)
 
 
-def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) -> Summary:
-    tables, summary = TableFiles(plan, plan.reports, plan.plot_table), Summary(plan.asked)
-    names, barcodes = _metadata_names(plan, tables), {}
+def _write_tables(
+    plan: Plan, tables: TableFiles, images: Sequence[str], errors: Mapping[str, str]
+) -> Summary:
+    summary, names, barcodes = Summary(plan.asked), _metadata_names(plan, tables), {}
 
     def listed(image: str) -> Listed:
         record = None if image in errors else ImageRecord.load(plan.store, image)
@@ -151,6 +160,7 @@ def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) 
         with plan.store.locked():
             plan.verdicts.refresh()
             collect_notes(plan)
+            save_timeline(plan.store.folder, plan.timeline)
         tables.write(map(listed, images), list(names.values()), summary.add)
     for warning in tables.warnings:
         log.warning("%s", warning)
@@ -159,6 +169,12 @@ def _write_tables(plan: Plan, images: Sequence[str], errors: Mapping[str, str]) 
     if not plan.reports:
         _write_unused_rows(plan, dict.fromkeys(plan.images, ()) | barcodes)
     return summary
+
+
+def _render_growth(plan: Plan, tables: TableFiles) -> str:
+    names = _metadata_names(plan, tables)
+    factors = [names[column] for column in series_factors(plan, plan.metadata)]
+    return render_growth(tables.results, factors, lambda x: picture_of(plan, x, plan.read(x)))
 
 
 def _write_unused_rows(plan: Plan, barcodes: Mapping[str, Sequence[str]]) -> None:
@@ -277,7 +293,7 @@ def _remove_stale_files(plan: Plan, state: str, changed: bool) -> None:
         if unit.name.endswith(".zip") and store.wrote(unit.name) and not store.is_done(unit, state):
             log.warning("%s holds earlier labels; --submission renews it.", Path(unit.name).name)
     layers = [unit.name for unit in store.units(FILE) if unit.name.endswith(f".{LAYER}")]
-    csv_files = [f"{table}.csv" for table in (PLOTS, TREATMENTS, *sorted(tables))]
+    csv_files = [f"{table}.csv" for table in (PLOTS, TREATMENTS, *GROWTH_TABLES, *sorted(tables))]
     for name in (COCO_NAME, *csv_files, *layers):
         record = store.get(Unit(FILE, prefix + name))
         if store.wrote(prefix + name):

@@ -1,7 +1,8 @@
 """The one writer of a batch's CSV tables, which streams them from its records."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,16 @@ from plantseg.batch.batch import Batch
 from plantseg.batch.catalogue_tables import CatalogueTables
 from plantseg.batch.notes import Cells, Notes
 from plantseg.batch.rows import image_rows, table_columns
+from plantseg.batch.series import growth_tables
 from plantseg.imaging.scale import Scale
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row, failed_row, open_table
+from plantseg.series.experiment import Experiment
+from plantseg.series.results import Results
 from plantseg.store.folder import FILE
 from plantseg.store.journal import Unit
 from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import REJECTED, VERDICT
 from plantseg.task.measure import PLOTS
 from plantseg.trials.plot_table import PlotTable
 
@@ -39,6 +44,15 @@ class TableFiles:
         self.warnings: list[str] = []  # from `write`
         if batch.pots:  # the layout follows each pot's image and name
             self.columns[PLOTS][2:2] = batch.pots.own_names.values()
+        # A shard lacks the other images of its series.
+        self.experiment = None
+        if batch.timeline and not prefix:
+            self.experiment = Experiment(batch.timeline, plots or batch.pots, batch.outputs.series)
+
+    def in_order(self, images: Collection[str]) -> list[str]:
+        """As `write` takes them: by name, or with --series by time."""
+        timeline, listed = self._batch.timeline if self._batch.outputs.series else {}, set(images)
+        return [image for image in timeline if image in listed] + sorted(listed - set(timeline))
 
     def notes(self, table: str) -> Notes:
         key = None if table == "images" else self.columns[table][1]
@@ -75,6 +89,7 @@ class TableFiles:
                 tables, common = self._rows(listed)
                 if self._batch.pots:
                     self._batch.pots.complete(tables, listed.metadata)
+                self._follow(listed, tables)
                 watch(listed, tables["images"][0])
                 by_catalogue.add(tables["images"][0], listed.metadata)
                 for table, writer in writers.items():
@@ -85,16 +100,34 @@ class TableFiles:
                     writer.extend(rows, common)
                 del tables, rows  # before the next mosaic's are loaded
             self.warnings = [] if self._prefix else by_catalogue.write()
+            for table in growth_tables(self._batch) if self.experiment else ():
+                path = held.enter_context(self._batch.store.replacing(self._name(table)))
+                with open_table(path, (growth := self.results.table(table)).names) as writer:
+                    writer.extend(growth, {})
             locked.enter_context(lock())
+
+    @cached_property
+    def results(self) -> Results:
+        """Of the experiment, once all its images are written."""
+        assert self.experiment
+        return Results(self.experiment)
+
+    def _follow(self, listed: Listed, tables: dict[str, Any]) -> None:
+        if self.experiment and listed.record and tables["images"][0][VERDICT] != REJECTED:
+            photographed = self._batch.pots and self._batch.pots.photographed.get(listed.image)
+            self.experiment.add(tables, listed.metadata, photographed.first if photographed else 0)
 
     def _rows(self, listed: Listed) -> tuple[dict[str, Any], Row]:
         """An image's tables, and the cells that all their rows share."""
+        common: Row = dict(listed.metadata)
+        if self._batch.outputs.series and (moment := self._batch.timeline.get(listed.image)):
+            common |= moment._asdict()
         if (record := listed.record) is None:
-            return {"images": [failed_row(listed.image, listed.error)]}, dict(listed.metadata)
+            return {"images": [failed_row(listed.image, listed.error)]}, common
         tables = image_rows(self._batch, record, listed.scale)
         if self._plots:
             self._plots.name_plants(tables.get("plants", ()))
-        return tables, {**listed.metadata, **self._batch.outputs.file_cells(record)}
+        return tables, common | self._batch.outputs.file_cells(record)
 
     def _name(self, table: str) -> str:
         return f"{self._prefix}{table}.csv"

@@ -12,7 +12,7 @@ import numpy as np
 from plantseg.errors import BadFileError, UsageError
 from plantseg.instances.components import components
 from plantseg.io.images.read import read_image
-from plantseg.io.names import natural_key, without_extension
+from plantseg.io.names import matched_text, natural_key, without_extension
 from plantseg.reports.overlays import THUMBNAIL_SIDE
 from plantseg.runtime.pipeline import prefetch_map
 from plantseg.task.labels import GROUP_COLUMN, Sample
@@ -40,7 +40,7 @@ def texture_of(picture: np.ndarray) -> np.ndarray:
 
 
 def group_names(names: Sequence[str], pattern: str | None) -> list[str]:
-    """What the pattern's groups, or else the whole pattern, match in each name."""
+    """What the pattern matches in each name."""
     if pattern is None:
         return [ROBOFLOW_COPY.sub("", without_extension(name)) for name in names]
     try:
@@ -49,9 +49,9 @@ def group_names(names: Sequence[str], pattern: str | None) -> list[str]:
         raise UsageError(f"--group-by {pattern!r} is not a regular expression: {error}") from error
     groups = []
     for name in names:
-        if not (match := regex.search(name)):
+        if (text := matched_text(regex, name)) is None:
             raise UsageError(f"--group-by {pattern!r} does not match {name}")
-        groups.append("/".join(match.groups("")) if regex.groups else match[0])
+        groups.append(text)
     return groups
 
 

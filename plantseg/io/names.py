@@ -74,6 +74,13 @@ def dates_in(text: str) -> Iterator[tuple[date, range]]:
             yield date(*map(int, filter(None, match.groups()))), range(*match.span())
 
 
+def matched_text(regex: re.Pattern[str], name: str) -> str | None:
+    """What the pattern's groups, or else the whole pattern, match in a name."""
+    if not (match := regex.search(name)):
+        return None
+    return "/".join(match.groups("")) if regex.groups else match[0]
+
+
 def natural_key(name: str) -> list[tuple[int, str]]:
     """For sorting, so that `N80` comes before `N120`."""
     parts = re.split(r"([0-9]+)", name.casefold())

@@ -61,6 +61,7 @@ class Folder:
             cutouts=request.exports.cutouts,
             mosaics=set(self._mosaics),
             for_mosaics=task.mosaic_outputs(asked) if self._mosaics else MosaicOutputs(),
+            series=request.series is not None,
         )
         return Batch(self.store, self.verdicts, self.root, task, request, outputs, self.remote)
 

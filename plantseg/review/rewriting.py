@@ -53,4 +53,4 @@ def _rewrite(folder: Folder, batch: Batch, prefix: str) -> None:
             if store.owner(name := f"{prefix}{table}.csv") is Owner.OURS:
                 notes -= set(header_of(store.folder / name)) - set(tables.notes(table).columns)
     metadata = [name for name in header if name not in {*tables.columns["images"], *notes}]
-    tables.write(map(listed, sorted(listing.lines)), metadata, lock=locked)
+    tables.write(map(listed, tables.in_order(listing.lines)), metadata, lock=locked)

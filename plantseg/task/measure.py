@@ -19,6 +19,8 @@ from plantseg.task.options import Options
 from plantseg.task.types import R, Tables
 
 PLOTS, PLOT_INDEX = "plots", "plot_index"  # the table of plots or pots, and its key
+# What --series adds: to every table, and to those of plants and leaves.
+MOMENT, TRACK_ID = ("series", "time", "day"), "track_id"
 FLAGS = "flags"  # the column of lesser doubts
 PX_PER_CM = "px_per_cm"  # the column of a ruler's scale, from which real units follow
 CAMERA_MM = "camera_mm_per_pixel"  # likewise, of the scale that a drone's tags give

@@ -82,7 +82,7 @@ class TrialOptions(RegionOptions):
             "The plots' columns to take means by. Default: those named like treatment or variety.",
             "COLUMN,...",
             REGIONS,
-            needs=GRID_OR_PLOTS,
+            needs=(*GRID_OR_PLOTS, "series"),
         ),
     ] = None
     spray_threshold: Annotated[

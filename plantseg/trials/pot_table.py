@@ -11,7 +11,7 @@ from plantseg.errors import UsageError
 from plantseg.io.tables.metadata import Metadata
 from plantseg.io.tables.write import Row
 from plantseg.store.verdicts import REJECTED, VERDICT
-from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS
+from plantseg.task.measure import FLAGS, MOMENT, PLOT_INDEX, PLOTS
 from plantseg.trials.named_book import NamedBook
 from plantseg.trials.options import TrialOptions
 from plantseg.trials.pixel_outlines import Outlines, read_outlines
@@ -21,7 +21,7 @@ from plantseg.trials.tray import Tray
 log = logging.getLogger(__name__)
 
 IMAGED = "imaged_fraction"
-NO_FIGURES = ("image", PLOT_COLUMN, PLOT_INDEX, "status", "x", "y", IMAGED, FLAGS)
+NO_FIGURES = ("image", PLOT_COLUMN, PLOT_INDEX, "status", "x", "y", IMAGED, FLAGS, *MOMENT)
 
 
 class Photographed(NamedTuple):

@@ -60,7 +60,7 @@ COLUMNS = {
         "crop_probability",
         "kind",
     ),
-    "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px"),
+    "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px", "x", "y"),
 }
 FROM_THE_MODEL = ("score", "crop_probability", "kind")  # the columns that labels alone cannot give
 REAL_UNITS = {
@@ -302,13 +302,15 @@ class Measures:
         uncounted = (classes != CROP) | (result.leaves is None)  # only a crop is parted into leaves
         plant_rows.set("leaf_count", np.ma.masked_where(uncounted, leaf_counts))
         self._add_place(plant_rows, regions := self._plants.regions())
+        plant_rows.set("touches_edge", regions.reach_edge(self._size))
         self._add_sizes(plant_rows, regions, ["diameter"])
 
         leaf_rows = Columns(len(leaf_ids))
         leaf_rows.set("leaf_id", leaf_ids)
         leaf_rows.set("plant_id", np.ma.masked_equal(owners, 0))
         if "leaves" in self._tables:
-            self._add_sizes(leaf_rows, self._leaves.regions(), ["length", "width"])
+            self._add_sizes(leaf_rows, regions := self._leaves.regions(), ["length", "width"])
+            self._add_place(leaf_rows, regions)
         else:
             by_leaf = table.grouped(leaves)
             leaf_rows.set("area_px", by_leaf.pixels[by_leaf.columns[0] > 0])
@@ -333,7 +335,6 @@ class Measures:
     def _add_place(self, rows: Columns, regions: RegionTable) -> None:
         for name, values in zip("xy", regions.centres.T, strict=True):
             rows.set(name, values.round(2))
-        rows.set("touches_edge", regions.reach_edge(self._size))
 
     def _add_sizes(self, rows: Columns, regions: RegionTable, lengths: Sequence[str]) -> None:
         """`lengths` name the longest line across each and, if there are two, its width."""
