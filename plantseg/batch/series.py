@@ -38,9 +38,11 @@ def growth_tables(batch: Batch) -> list[str]:
 
 def series_factors(batch: Batch, metadata: Metadata) -> list[str]:
     """The columns of the metadata that give a whole series its treatment."""
-    if not (named := batch.request.treatment):
+    request = batch.request
+    if not (request.by or request.treatment):
         return named_like(metadata.columns, TREATMENT)
-    if batch.request.has_regions:  # it names columns of their layout
+    # With regions, --treatment names columns of their layout.
+    if not (named := request.by if request.has_regions else request.treatment or request.by):
         return []
     names = [named] if named in metadata.columns else named.split(",")
     return [metadata.column(name.strip()) for name in names]

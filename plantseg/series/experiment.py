@@ -188,7 +188,7 @@ class Experiment:
 def numbers(rows: Rows, name: str) -> np.ndarray:
     """A column (N,), with NaN for an empty cell."""
     if isinstance(rows, Columns):
-        return rows.column(name).astype(float).filled(np.nan)
+        return np.ma.filled(rows.column(name).astype(float), np.nan)
     return np.array([row.get(name) for row in rows], float)
 
 

@@ -55,8 +55,10 @@ def read_timeline(option: str, images: Sequence[str], metadata: Metadata, root: 
         log.warning(message, untimed, ADVICE)
     if len(scenes) == len(timeline) > 1:
         log.warning("--series %s puts each image in a series of its own.", option)
-    stamps = Counter((own.series, own.day) for own in timeline.values() if own.day is not None)
-    if twins := [image for image, own in timeline.items() if stamps[own.series, own.day] > 1]:
+    alike = defaultdict(list)
+    for image, moment in timeline.items():
+        alike[moment].append(image)
+    if twins := next((own for moment, own in alike.items() if moment.time and own[1:]), None):
         message = "%s and %s have the same time and series. Does --series tell the scenes apart?"
         log.warning(message, *twins[:2])
     return timeline

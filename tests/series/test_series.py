@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from affine import Affine
 from helpers import by_image, judge, rows, save
-from mosaic_files import AT_1_MM, write_mosaic, write_plots
+from mosaic_files import AT_1_MM, EAST, write_mosaic, write_plots
 from PIL import ExifTags, Image
 from stand_in import answer_from_paint, paint
 
@@ -121,7 +122,9 @@ def test_flights_have_growth_unasked_and_tracks_when_asked(cli, passes):
     write_mosaic(paint(np.zeros((120, 180, 3), np.uint8)), "in/c_2026-04-29.tif")
     write_mosaic(tray(0), "in/b_2026-05-01.tif")
     wider = np.pad(tray(1), ((0, 0), (60, 0), (0, 0)), "edge")
-    write_mosaic(wider, "in/a_2026-05-03.tif", transform=AT_1_MM @ AT_1_MM.translation(-60, 0))
+    write_mosaic(
+        wider, "in/a_2026-05-03.tif", transform=Affine(*AT_1_MM[:2], EAST - 0.06, *AT_1_MM[3:6])
+    )
     assert cli(*RUN, "--plots", "plots.gpkg", "--no-align").code == 0
     expected = [[RGR, 1], [math.log(4) / 2, 2]]
     assert figures("growth", "rgr_per_day", "days_to_half_emergence") == pytest.approx(
