@@ -20,6 +20,7 @@ from plantseg.batch.rows import asked_row
 from plantseg.batch.series import picture_of, series_factors
 from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
+from plantseg.batch.trial_tables import write_trial_tables
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.metadata import UNUSED, UNUSED_COLUMNS
 from plantseg.io.tables.write import Row, write_table
@@ -41,10 +42,7 @@ from plantseg.tasks import all_tasks
 from plantseg.trials.flights import FLIGHT_DATE, flight_dates
 from plantseg.trials.page import render_trial
 from plantseg.trials.plot_table import LAYER, TREATMENTS
-from plantseg.trials.pot_results import write_pots
-from plantseg.trials.results import write_trial
 from plantseg.trials.spray import SPRAY, WeedMap, write_spray_zones
-from plantseg.trials.treatments import Trial
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +79,7 @@ def write_reports(
         log.info("Rejected results are left out of all means: %d.", len(summary.rejected))
     dates = flight_dates(summary.mosaics, plan.metadata, plan.root)
     mosaics = {image: summary.mosaics[image] for image in dates}
-    trial = _write_trial(plan, summary, dates)
+    trial = write_trial_tables(plan, summary, dates, plan.metadata, plan.reports)
     zones, spray_maps = _write_spray_zones(plan, mosaics, summary)
     raised = {*summary.flags, *(flag for plot in summary.plots for flag in plot.get(FLAGS, ()))}
     for measurement in plan.asked:
@@ -188,17 +186,6 @@ def _write_unused_rows(plan: Plan, barcodes: Mapping[str, Sequence[str]]) -> Non
 
 def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
     return plan.metadata.names_beside({name for own in tables.columns.values() for name in own})
-
-
-def _write_trial(plan: Plan, summary: Summary, dates: Mapping[str, str | None]) -> Trial | None:
-    if plan.pots:
-        return write_pots(plan.store, plan.pots, plan.reports)
-    if not plan.plot_table:
-        return None
-    rows = plan.plot_table.rows(summary.plots, dates, plan.metadata, summary.rejected)
-    layers = {} if plan.request.shard else plan.outputs.plot_layers()
-    key = summary.state.hexdigest()
-    return write_trial(plan.store, plan.plot_table, rows, dates, layers, plan.reports, key)
 
 
 def _write_spray_zones(

@@ -77,6 +77,11 @@ def needs_pixels(batch: Batch, image: str) -> bool:
     return edits[0] != edits[1] or not is_up_to_date(batch, now)
 
 
+def is_measured(batch: Batch, record: ImageRecord) -> bool:
+    """Whether its rows are those of its labels, as these were last seen."""
+    return not _to_measure(batch, record)
+
+
 def needs_network(plan: Plan, record: ImageRecord | None) -> bool:
     """A guess, so that a folder that was only copied or corrected does not load the model."""
     if record is None or not plan.has_predicted(record):

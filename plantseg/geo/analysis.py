@@ -41,6 +41,10 @@ class MosaicAnalysis(ABC, Generic[R]):
         """A tile's result, to wait on disk for the others."""
 
     @abstractmethod
+    def unpack(self, packed: Arrays) -> Arrays:
+        """A tile's layers (h, w), as they were before they were stitched or had classes."""
+
+    @abstractmethod
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """Work out which instances of neighbouring tiles are the same."""
 

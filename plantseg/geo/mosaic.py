@@ -14,6 +14,7 @@ import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.enums import Resampling as Kernel
+from rasterio.env import set_gdal_config
 from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning
 from rasterio.windows import Window as GdalWindow
 
@@ -180,11 +181,12 @@ def open_mosaic(path: Path, bands: str | None, resampling: Resampling) -> Iterat
                 yield mosaic
 
 
-def load_mosaic(path: Path, bands: str | None) -> Mosaic:
+def load_mosaic(path: Path, bands: str | None, mm_per_pixel: float | None = None) -> Mosaic:
     """For a caller whose threads take turns, and so cannot share a `with` block."""
+    set_gdal_config("GDAL_CACHEMAX", 2 * CACHE)
     file = open_source(path, source := inspect(path))
     with as_bad_file(path):
-        return Mosaic(path, file, Bands.of(file, bands, source.bits), None)
+        return Mosaic(path, file, Bands.of(file, bands, source.bits), mm_per_pixel)
 
 
 def millimetres_of(path: Path) -> tuple[float, float] | None:

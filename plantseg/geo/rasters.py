@@ -18,7 +18,7 @@ from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.sources import as_bad_file, open_raster
 from plantseg.imaging.tiling import Window
-from plantseg.io.images.label_tiles import BLOCK, deflate, filling_block
+from plantseg.io.images.label_tiles import BLOCK, deflate, filling_block, written_tiles
 from plantseg.io.images.read import Size
 
 LAYOUT = {
@@ -123,10 +123,24 @@ def open_labels(path: Path, size: Size) -> Iterator[Callable[[Window], np.ndarra
         yield read
 
 
-def view_labels(path: Path, window: Window, size: Size) -> np.ndarray:
-    """A window of a label raster, picked at `size` pixels."""
-    with open_raster(path) as file, as_bad_file(path):
-        return file.read(1, window=GdalWindow.from_slices(*window), out_shape=size)
+def stored_blocks(path: Path) -> Iterator[Compressed]:
+    """Those of a raster that `LabelWriter` wrote, one by one and without decoding them."""
+    with TiffFile(path) as container, path.open("rb") as file:
+        pages: list[Any] = list(container.pages)
+        places = [zip(page.dataoffsets, page.databytecounts, strict=True) for page in pages]
+
+        def read(offset: int, length: int) -> bytes:
+            file.seek(offset)
+            return file.read(length)
+
+        for number, (labels, mask) in enumerate(zip(*places, strict=True)):
+            yield Compressed(pages[0].dtype.name, [(number, read(*labels), read(*mask))])
+
+
+def has_own_layout(path: Path, tiles: str | None) -> bool:
+    """Whether `LabelWriter` wrote a raster with these `written_tiles`, and a GIS added nothing."""
+    with TiffFile(path) as container:
+        return len(container.pages) == 2 and written_tiles(path)[1] == tiles
 
 
 def _create(

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -94,6 +95,24 @@ def within(window: Window, other: Window) -> Window:
         for a, b in zip(window, other, strict=True)
     )
     return rows, columns
+
+
+def enclosing(windows: Collection[Window]) -> Window:
+    rows, columns = (
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*windows, strict=True)
+    )
+    return rows, columns
+
+
+def box_window(box: Sequence[int]) -> Window:
+    """From left, top, width and height."""
+    left, top, width, height = box
+    return slice(top, top + height), slice(left, left + width)
+
+
+def overlaps(window: Window, other: Window) -> bool:
+    return min(window_size(within(window, other))) > 0
 
 
 def window_size(window: Window) -> Size:

@@ -74,3 +74,11 @@ class RunLengths:
         starts = starts[np.diff(starts, prepend=-1) > 0]
         ours, theirs = (np.searchsorted(x.starts, starts, "right") - 1 for x in (self, other))
         return RunLengths(self.size, starts), ours, theirs
+
+
+def renumbered(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A map (H, W) with its N instances numbered from 1, and (N + 1,) the id of each number."""
+    runs = RunLengths.of(ids)
+    values = ids.ravel()[runs.starts]
+    present = np.union1d(values, np.zeros(1, ids.dtype))
+    return runs.decode(present.searchsorted(values).astype(np.int32)), present

@@ -37,7 +37,25 @@ class SetFlag(BaseModel):
     is_set: bool
 
 
-Action = Annotated[Edit | Step | SetVerdict | SetScale | SetFlag, Field(discriminator="kind")]
+class MovePlot(BaseModel):
+    kind: Literal["move-plot"]
+    plot: int
+    by: tuple[Coordinate, Coordinate] | None  # None puts it back
+
+
+class JudgePlot(BaseModel):
+    kind: Literal["judge-plot"]
+    plot: int
+    rejected: bool
+
+
+class CheckArea(BaseModel):
+    kind: Literal["check-area"]
+    corners: list[tuple[Coordinate, Coordinate]] = Field(min_length=2, max_length=2)
+
+
+Undoable = Edit | SetVerdict | SetScale | SetFlag | MovePlot | JudgePlot | CheckArea
+Action = Annotated[Undoable | Step, Field(discriminator="kind")]
 
 
 class Actions(BaseModel):

@@ -15,23 +15,35 @@ from plantseg.batch.batch import Batch
 from plantseg.batch.photograph import Photograph
 from plantseg.batch.stored_prediction import PREDICTION, load_prediction
 from plantseg.batch.update import is_up_to_date, update
-from plantseg.errors import BadFileError, UsageError
+from plantseg.errors import UsageError
 from plantseg.imaging.gestures import EditError, Gesture
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.inference.screening import BLURRED, IS_DARK, WRONG_KIND
 from plantseg.io.images.read import LoadedImage, Resolution, encode_png
-from plantseg.review.actions import Action, Edit, SetFlag, SetScale, SetVerdict, Step
+from plantseg.review.actions import (
+    Action,
+    CheckArea,
+    Edit,
+    JudgePlot,
+    MovePlot,
+    SetFlag,
+    SetScale,
+    SetVerdict,
+    Step,
+    Undoable,
+)
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
-from plantseg.review.history import Box, Change, History, Patch, Replay, Said
+from plantseg.review.history import Change, History, Patch, Replay, Said
 from plantseg.review.labels import Labels
+from plantseg.review.mosaic_remarks import with_area, with_plot
 from plantseg.review.pictures import Pictures
 from plantseg.scale.measurements import as_marked
-from plantseg.store.identity import holds
 from plantseg.store.records import STALE, ImageRecord
+from plantseg.store.remarks import Box
 from plantseg.store.verdicts import ACCEPTED, COARSEST, CORRECTED, FINEST, result_digest
-from plantseg.task.edit import Scene
+from plantseg.task.edit import Scene, Tool
 from plantseg.task.measure import FLAGS
 from plantseg.task.types import Arrays
 
@@ -80,18 +92,21 @@ class Edits:
         return sorted({*own, *set(others) - batch.measured_flags})
 
     def is_up_to_date(self, record: ImageRecord, cutouts: bool = False) -> bool:
-        """Only `predict` measures a mosaic."""
-        return bool(record.mosaic) or is_up_to_date(self._batch(cutouts), record)
+        """A mosaic with no labels, or with some that cannot be measured, waits for `predict`."""
+        if record.mosaic and (not record.layers or self._labels.mosaics.failure(record)):
+            return True
+        return is_up_to_date(self._batch(cutouts), record)
 
     def updated(self, image: str, cutouts: bool = False) -> ImageRecord:
         """The image's record, brought up to date with its label files.
 
-        An edit removes the cutout, as a new one takes too long to make after every stroke.
+        An edit removes the cutout, as a new one takes too long to make after every stroke. For the
+        same reason, a mosaic is only marked as yet to be measured.
         """
-        record, path = self._folder.record(image), self._folder.image_path(image)
+        record = self._folder.record(image)
+        if record.mosaic:
+            return self._labels.mosaics.inspected(record)
         if self.is_up_to_date(record, cutouts):
-            if record.mosaic and not holds(path, record.source):
-                raise BadFileError(f"{path} has changed since it was predicted; predict it again")
             return record
 
         def read() -> LoadedImage:
@@ -106,7 +121,9 @@ class Edits:
         batch = self._folder.batch
         return batch if cutouts else replace(batch, outputs=replace(batch.outputs, cutouts=False))
 
-    def _act(self, record: ImageRecord, action: Action, history: History, outcome: Outcome) -> None:
+    def _act(
+        self, record: ImageRecord, action: Undoable, history: History, outcome: Outcome
+    ) -> None:
         before, patch = self._said(record), None
         match action:
             case Edit():
@@ -117,6 +134,8 @@ class Edits:
                 self._set_scale(record, action.mm_per_pixel)
             case SetFlag():
                 self._set_flag(record, action)
+            case _:
+                self._remark_on_mosaic(record, action)
         if (after := self._said(record)) != before:
             history.add(Change(record.image, record.prediction_digest, before, after, patch))
 
@@ -148,6 +167,17 @@ class Edits:
                 verdicts.set_remarks(record, said)
                 raise EditError("On this image, that flag follows from the scale or the labels.")
 
+    def _remark_on_mosaic(
+        self, record: ImageRecord, action: MovePlot | JudgePlot | CheckArea
+    ) -> None:
+        if not (record.mosaic and record.layers):
+            raise UsageError(f"{record.image} is not a mosaic with labels")
+        verdicts = self._folder.verdicts
+        if isinstance(action, CheckArea):
+            verdicts.set_remarks(record, with_area(verdicts.remarks(record), record, action))
+        else:
+            verdicts.set_remarks(record, with_plot(self._labels.mosaics, record, action))
+
     def _follow_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
         """Withhold at once what is too small to see at this scale. Only `predict` can find more."""
         if record.mosaic or not (record.model.scales and record.layers):
@@ -166,10 +196,28 @@ class Edits:
 
     def _edit(self, record: ImageRecord, edit: Edit, outcome: Outcome) -> Patch | None:
         folder = self._folder
-        views = [] if record.mosaic else folder.task.editor.views_of(record.layers)
+        views = folder.task.editor.views_of(record.layers)
         tools = {(view.name, tool.name): tool for view in views for tool in view.tools}
         if not (tool := tools.get((edit.view, edit.tool))):
             raise UsageError(f"{record.image} cannot be edited with that tool")
+        gesture = Gesture(np.array(edit.points, np.int32), edit.width)
+        said = folder.verdicts.remarks(record)
+        if record.mosaic:
+            patch, notice = self._labels.mosaics.open(record).edit(record, tool, gesture)
+        else:
+            patch, notice = self._edit_photograph(record, tool, gesture)
+        if patch:
+            outcome.boxes.append(patch.box)
+            self._set_verdict(record, "")
+        elif folder.verdicts.remarks(record) == said:
+            raise EditError("That changed nothing.")
+        outcome.notices += [notice] if notice else []
+        return patch
+
+    def _edit_photograph(
+        self, record: ImageRecord, tool: Tool, gesture: Gesture
+    ) -> tuple[Patch | None, str | None]:
+        folder = self._folder
         before, said = self._labels.get(record), folder.verdicts.remarks(record)
         after = {layer: array.copy() for layer, array in before.items()}
         is_stored = PREDICTION in record.parts
@@ -179,17 +227,12 @@ class Edits:
             lambda: self.updated(record.image).tables,
             dict(said.whole),
         )
-        gesture = Gesture(np.array(edit.points, np.int32), edit.width)
         notice = tool.apply(after, gesture, scene) if tool.looks else tool.apply(after, gesture)
         if patch := Patch.between(before, after):
-            self._write(record, patch, after, outcome)
-            self._set_verdict(record, "")
+            self._write(record, patch, after)
         elif scene.whole != said.whole:
             folder.verdicts.set_remarks(record, replace(said, whole=scene.whole))
-        else:
-            raise EditError("That changed nothing.")
-        outcome.notices += [notice] if notice else []
-        return patch
+        return patch, notice
 
     def _step(self, record: ImageRecord, history: History, back: bool, outcome: Outcome) -> None:
         """A change that can no longer be made is dropped, so that it blocks no earlier one."""
@@ -203,10 +246,13 @@ class Edits:
         if change.prediction != record.prediction_digest:
             raise EditError(f"{record.image} has been predicted again since.")
         old, new = (change.after, change.before) if back else (change.before, change.after)
-        if change.patch:
+        if change.patch and record.mosaic:
+            self._labels.mosaics.open(record).step(record, change.patch, back)
+        elif change.patch:
             layers = {layer: array.copy() for layer, array in self._labels.get(record).items()}
             change.patch.apply(layers, back)
-            self._write(record, change.patch, layers, outcome)
+            self._write(record, change.patch, layers)
+        outcome.boxes += [change.patch.box] if change.patch else []
         # A verdict comes back only with the very labels that it was given on.
         is_same = self._said(record).result == new.result
         if change.patch or (is_same and new.verdict != old.verdict):
@@ -218,9 +264,8 @@ class Edits:
             self._folder.verdicts.set_remarks(record, remarks)
         target.append(change)
 
-    def _write(self, record: ImageRecord, patch: Patch, layers: Arrays, outcome: Outcome) -> None:
+    def _write(self, record: ImageRecord, patch: Patch, layers: Arrays) -> None:
         contents = {record.layers[layer]: encode_png(layers[layer]) for layer in patch.packed}
         self._folder.store.edit(contents, encoded=contents)
         self._drawn[record.image] = self._labels.version(record)
         self._labels.get(record, layers)
-        outcome.boxes.append(patch.box)

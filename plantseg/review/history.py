@@ -3,17 +3,18 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from plantseg.imaging.gestures import EditError
-from plantseg.store.remarks import Remarks
+from plantseg.imaging.tiling import Window, box_window, within
+from plantseg.store.remarks import Box, Remarks
 from plantseg.task.types import Arrays
 
 MAX_STEPS = 500
-Box = tuple[int, int, int, int]  # left, top, width, height
+WHOLE = np.s_[0 : 2**31, 0 : 2**31]
 
 
 class Said(NamedTuple):
@@ -33,31 +34,35 @@ class Patch:
     packed: dict[str, bytes]  # by layer: (2, h, w), before and after
 
     @classmethod
-    def between(cls, before: Arrays, after: Arrays) -> Self | None:
+    def between(cls, before: Arrays, after: Arrays, part: Window = WHOLE) -> Self | None:
+        """The layers are those of a `part` of the image."""
         changes = {layer: after[layer] != before[layer] for layer in after}
         if not (changes := {layer: where for layer, where in changes.items() if where.any()}):
             return None
         changed = np.logical_or.reduce([*changes.values()])
-        patch = cls(cast(Box, tuple(cv2.boundingRect(changed.view(np.uint8)))), {})
+        left, top, width, height = cv2.boundingRect(changed.view(np.uint8))
+        patch = cls((left + part[1].start, top + part[0].start, width, height), {})
         for layer in changes:
-            both = np.array([own[layer][patch.window] for own in (before, after)], np.int32)
+            both = np.array(
+                [x[layer][within(part, patch.window)] for x in (before, after)], np.int32
+            )
             patch.packed[layer] = zlib.compress(both.tobytes(), 1)
         return patch
 
     @property
-    def window(self) -> tuple[slice, slice]:
-        left, top, width, height = self.box
-        return np.s_[top : top + height, left : left + width]
+    def window(self) -> Window:
+        return box_window(self.box)
 
-    def apply(self, layers: Arrays, back: bool) -> None:
+    def apply(self, layers: Arrays, back: bool, part: Window = WHOLE) -> None:
         """Only the pixels that the edit changed are set, so other edits in the window stay."""
+        window = within(part, self.window)
         for layer, packed in self.packed.items():
             both = np.frombuffer(zlib.decompress(packed), np.int32).reshape(2, *self.box[:1:-1])
             old, new = both[::-1] if back else both
             where = old != new
-            if layer not in layers or (layers[layer][self.window] != old)[where].any():
+            if layer not in layers or (layers[layer][window].astype(np.int32) != old)[where].any():
                 raise EditError("That part has been changed elsewhere since, so it stays.")
-            layers[layer][self.window][where] = new[where]
+            layers[layer][window][where] = new[where]
 
 
 @dataclass(frozen=True)

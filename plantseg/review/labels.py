@@ -3,6 +3,7 @@
 from plantseg.instances.shades import changed_shades
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
+from plantseg.review.mosaics import Mosaics
 from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.records import ImageRecord
 from plantseg.task.edit import View
@@ -18,6 +19,7 @@ class Labels:
     def __init__(self, folder: Folder) -> None:
         self._folder, self._cache = folder, Cache[Arrays](IN_MEMORY)
         self._shades = Cache[dict[int, int]](2 * IN_MEMORY)
+        self.mosaics = Mosaics(folder)  # whose labels are too large to hold whole
 
     def version(self, record: ImageRecord) -> str:
         """It changes whenever a label file does."""

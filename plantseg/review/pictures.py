@@ -7,7 +7,6 @@ is the whole image. A JPEG decodes to that size several times faster than to its
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
-from typing import Any
 
 import cv2
 import numpy as np
@@ -60,7 +59,7 @@ class Pictures:
     def __init__(self, folder: Folder, labels: Labels) -> None:
         self._folder, self._labels = folder, labels
         self._previews, self._full_size = Cache[LoadedImage](IN_MEMORY), Cache[LoadedImage](2)
-        self._mosaics, self._thumbnails = Cache[Any](2), Cache[bytes](THUMBNAILS_IN_MEMORY)
+        self._thumbnails = Cache[bytes](THUMBNAILS_IN_MEMORY)
 
     def preview(self, record: ImageRecord) -> LoadedImage:
         tile = Tile.of(size := record.size, coarsest_step(size), 0, 0)
@@ -74,7 +73,7 @@ class Pictures:
     def picture(self, record: ImageRecord, tile: Tile) -> bytes:
         """A JPEG."""
         if record.mosaic:
-            pixels = self.mosaic(record).view(tile.window, tile.size)
+            pixels = self._labels.mosaics.open(record).picture(tile.window, tile.size)
         elif tile.whole:
             pixels = self.preview(record).pixels
         else:
@@ -84,8 +83,12 @@ class Pictures:
 
     def overlay(self, record: ImageRecord, view: View, tile: Tile) -> bytes:
         """A PNG, which is transparent where there is no label."""
-        arrays = None if record.mosaic else self._labels.get(record)
-        overlay = self._paint(record, view, tile, arrays, self._labels.shades(record, view))
+        if record.mosaic:
+            labels = self._labels.mosaics.open(record).labels
+            overlay = _paint(view, *labels.view(record, view, tile.window, tile.size))
+        else:
+            shown = _picked(self._labels.get(record), tile)
+            overlay = _paint(view, shown, self._labels.shades(record, view))
         overlay.save(file := BytesIO(), "PNG", compress_level=1)
         return file.getvalue()
 
@@ -93,7 +96,8 @@ class Pictures:
         """A JPEG with the overlay drawn in. An image that failed has no record."""
         path = self._folder.image_path(image)
         own = None if self._folder.remote else stamp(path)  # a fetched file comes and goes
-        version = own, record and self._labels.version(record)
+        overview = self._folder.store.folder / overview_name(image)
+        version = own, stamp(overview), record and self._labels.version(record)
         return self._thumbnails.get(image, version, lambda: self._draw_thumbnail(image, record))
 
     def _draw_thumbnail(self, image: str, record: ImageRecord | None) -> bytes:
@@ -104,31 +108,9 @@ class Pictures:
         if record and (views := folder.task.editor.views_of(record.layers)):
             # Read past the cache, or a page of thumbnails would push out the image being edited.
             tile = Tile(np.s_[:, :], (picture.height, picture.width), whole=True)
-            overlay = self._paint(record, views[0], tile, self._labels.read(record)).convert("RGBA")
+            overlay = _paint(views[0], _picked(self._labels.read(record), tile), {}).convert("RGBA")
             picture.paste(overlay, mask=overlay)
         return encode_jpeg(np.asarray(picture))
-
-    def _paint(
-        self,
-        record: ImageRecord,
-        view: View,
-        tile: Tile,
-        arrays: Arrays | None,
-        shades: dict[int, int] | None = None,
-    ) -> Image.Image:
-        if arrays is None:
-            from plantseg.geo.rasters import view_labels  # needs the geo extra
-
-            paths = self._folder.label_paths(record)
-            shown = {k: view_labels(path, tile.window, tile.size) for k, path in paths.items()}
-        else:
-            shown = {k: resized_labels(x[tile.window], tile.size) for k, x in arrays.items()}
-        if shades and view.shaded:
-            layer, count = view.shaded
-            shown[layer] = with_shades(shown[layer], count, shades)
-        overlay = Image.fromarray(view.paint(shown).astype(np.uint8))
-        overlay.putpalette(np.array([(0, 0, 0, 0), *view.palette], np.uint8).tobytes(), "RGBA")
-        return overlay
 
     def _read(
         self, cache: Cache[LoadedImage], record: ImageRecord, fit: Size | None
@@ -139,10 +121,15 @@ class Pictures:
             raise BadFileError(f"{path} has changed since it was predicted; predict it again")
         return image
 
-    def mosaic(self, record: ImageRecord) -> Any:
-        path, bands = self._folder.image_path(record.image), self._folder.job.get("bands")
-        try:
-            from plantseg.geo.mosaic import load_mosaic
-        except ImportError as error:
-            raise BadFileError(f"{path} is a mosaic; run `pip install 'plantseg[geo]'`") from error
-        return self._mosaics.get(path, stamp(path), lambda: load_mosaic(path, bands))
+
+def _picked(layers: Arrays, tile: Tile) -> Arrays:
+    return {k: resized_labels(values[tile.window], tile.size) for k, values in layers.items()}
+
+
+def _paint(view: View, shown: Arrays, shades: dict[int, int]) -> Image.Image:
+    if shades and view.shaded:
+        layer, count = view.shaded
+        shown = {**shown, layer: with_shades(shown[layer], count, shades)}
+    overlay = Image.fromarray(view.paint(shown).astype(np.uint8))
+    overlay.putpalette(np.array([(0, 0, 0, 0), *view.palette], np.uint8).tobytes(), "RGBA")
+    return overlay

@@ -1,15 +1,22 @@
 """Have a batch's tables written again, for the images and the metadata that they list."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from plantseg.batch.batch import Batch
+from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
+from plantseg.batch.trial_tables import write_trial_tables
 from plantseg.errors import BadFileError
+from plantseg.io.tables.metadata import Metadata
 from plantseg.review.folder import Folder, scale_of
 from plantseg.review.listing import Listing, header_of, table_folders
+from plantseg.store.discovery import output_stems
 from plantseg.store.folder import Owner
 from plantseg.store.locks import is_running, lock_tables
+from plantseg.trials.flights import flight_dates
 
 
 def rewrite_tables(folder: Folder) -> None:
@@ -53,4 +60,33 @@ def _rewrite(folder: Folder, batch: Batch, prefix: str) -> None:
             if store.owner(name := f"{prefix}{table}.csv") is Owner.OURS:
                 notes -= set(header_of(store.folder / name)) - set(tables.notes(table).columns)
     metadata = [name for name in header if name not in {*tables.columns["images"], *notes}]
-    tables.write(map(listed, tables.in_order(listing.lines)), metadata, lock=locked)
+    summary = Summary(batch.asked)
+    tables.write(map(listed, tables.in_order(listing.lines)), metadata, summary.add, locked)
+    if batch.plot_table or batch.pots:
+        with _quietly(), locked():
+            _rewrite_trial(batch, listing, summary, prefix)
+
+
+def _rewrite_trial(batch: Batch, listing: Listing, summary: Summary, prefix: str) -> None:
+    request, images, metadata = batch.request, sorted(listing.lines), Metadata(None, None, [])
+    if batch.plot_table:
+        # An image that failed may be a mosaic, and may hold the plots that no other shows.
+        mosaics = {*summary.mosaics, *listing.failed}
+        outputs = replace(batch.outputs, stems=output_stems(images), mosaics=mosaics)
+        batch, key = replace(batch, outputs=outputs), request.metadata_key
+        metadata = Metadata(request.metadata, key, images, batch.root, encoding=request.encoding)
+    dates = flight_dates(summary.mosaics, metadata, batch.root)
+    write_trial_tables(batch, summary, dates, metadata, prefix)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """`predict` has said all that there is to say of the plots and the metadata."""
+    loggers = [logging.getLogger(f"plantseg.{name}") for name in ("trials", "io.tables")]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.setLevel(logging.NOTSET)

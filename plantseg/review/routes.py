@@ -62,6 +62,15 @@ def _api(session: Session) -> Blueprint:
     def act(number: int) -> Response:
         return _json(session.act(catalogue.get(number), Actions.model_validate(request.json)))
 
+    @api.get("/images/<int:number>/plots")
+    def plots(number: int) -> Response:
+        return _json(session.plots(catalogue.get(number)))
+
+    @api.get("/images/<int:number>/markers/<int:left>/<int:top>/<int:right>/<int:bottom>")
+    def markers(number: int, left: int, top: int, right: int, bottom: int) -> Response:
+        window = slice(top, bottom), slice(left, right)
+        return _json(session.markers(catalogue.get(number), window))
+
     @api.get("/images/<int:number>/thumbnail")
     def thumbnail(number: int) -> Response:
         entry = catalogue.get(number)

@@ -2,27 +2,34 @@
 
 import logging
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from plantseg.batch.rows import image_rows
+from plantseg.batch.update import is_measured
 from plantseg.errors import BadFileError, PlantsegError, UsageError
+from plantseg.imaging.tiling import Window
 from plantseg.io.tables.columns import plain_rows
 from plantseg.review.actions import Actions, Step
 from plantseg.review.catalogue import Catalogue, Entry
 from plantseg.review.edits import Edits
 from plantseg.review.folder import Folder, scale_of
+from plantseg.review.history import WHOLE
 from plantseg.review.labels import Labels
 from plantseg.review.listing import table_folders
+from plantseg.review.markers import on_their_instances
 from plantseg.review.pictures import TILE, Pictures, coarsest_step
 from plantseg.review.rewriting import rewrite_tables
 from plantseg.runtime.files import absolute, json_digest, stamp
+from plantseg.runtime.stopping import Stopped
 from plantseg.store.journal import IMAGE, Unit
 from plantseg.store.locks import is_running
+from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import NO_CORRECTION
-from plantseg.task.edit import View
+from plantseg.task.edit import Marker, View
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +37,8 @@ STALE = Unit("review", "stale")  # lists the images whose rows in the tables may
 SMALL_TABLES = 10**5  # bytes; these are written again within each request, in some 25 ms
 PAUSE, LONGEST_WAIT = 2, 30  # seconds; larger ones wait for a pause in the edits
 MAX_MARKERS = 5000
+MEASURING = "The mosaic's totals and tables follow once you pause, and it has been measured again."
+UNMEASURED = "Your edits are saved, but the tables do not show them: {}"
 
 
 class Session:
@@ -43,7 +52,8 @@ class Session:
         self.pictures = Pictures(folder, self.labels)
         self.edits = Edits(folder, self.labels, self.pictures)
         self._running, self._problem = False, ""
-        self._last_edit = self._last_settled = -float("inf")
+        # As if after an edit, so that the page does not wait for a mosaic to be measured.
+        self._last_edit, self._last_settled = time.monotonic(), -float("inf")
         self._counts: tuple[str, dict[str, Any]] = "", {}
         self._verdicts_stamp: list[int] | None = None
         self.poll()
@@ -54,10 +64,12 @@ class Session:
             self._running, now = is_running(self.folder.store.folder), time.monotonic()
             self.catalogue.read_table(self.folder)
             self._follow_verdicts()
-            due = now - self._last_edit > PAUSE or now - self._last_settled > LONGEST_WAIT
+            is_paused = finish or now - self._last_edit > PAUSE
             if not (stale := self._stale()):
                 self._last_settled, self._problem = now, ""
-        if stale and (due or finish):
+        if is_paused and not self._running:
+            self._measure_mosaics(stale)
+        if stale and (is_paused or now - self._last_settled > LONGEST_WAIT):
             self._update_tables(settle=True)
 
     def report(self, problem: str) -> None:
@@ -67,7 +79,9 @@ class Session:
         self._problem = problem
 
     def act(self, entry: Entry, request: Actions) -> dict[str, Any]:
-        folder = self.folder
+        folder, self._last_edit = self.folder, time.monotonic()
+        if entry.image in self.catalogue.mosaics:
+            self.labels.mosaics.interrupt()
         with folder.locked():
             history, actions = self.edits.history(request.tab), request.actions
             if request.id and request.id == history.last_request:  # its answer was lost
@@ -113,6 +127,22 @@ class Session:
                 self.edits.updated(entry.image)
         return self._describe(entry, tab)
 
+    def plots(self, entry: Entry) -> dict[str, Any]:
+        with self.folder.locked():
+            record = self._mosaic(entry)
+            return self.labels.mosaics.open(record).plots(record).describe(record)
+
+    def markers(self, entry: Entry, window: Window) -> list[Marker]:
+        """A mosaic has too many to send them all."""
+        with self.folder.locked():
+            record = self._mosaic(entry)
+            return self.labels.mosaics.open(record).markers(record, window)[:MAX_MARKERS]
+
+    def _mosaic(self, entry: Entry) -> ImageRecord:
+        if not (record := self.folder.record(entry.image)).mosaic:
+            raise UsageError(f"{entry.image} is not a mosaic")
+        return record
+
     def _describe(self, entry: Entry, tab: str) -> dict[str, Any]:
         folder, catalogue = self.folder, self.catalogue
         listed = catalogue.table.row(entry.image)
@@ -120,7 +150,12 @@ class Session:
             raise BadFileError(listed.get("error") or f"{entry.image} has no result at present")
         record, editor = folder.record(entry.image), folder.task.editor
         batch, size, mosaic = folder.batch, record.size, bool(record.mosaic)
-        tables = plain_rows(image_rows(batch, record, scale_of(batch, listed)))
+        # The parts of a mosaic's record are its long tables.
+        short = replace(record, parts={}) if mosaic else record
+        tables = plain_rows(image_rows(batch, short, scale_of(batch, listed)))
+        markers = editor.markers(tables)
+        if record.layers and not mosaic:
+            markers = on_their_instances(markers, self.labels.get(record), WHOLE)
         row, history = tables["images"][0], self.edits.history(tab)
         views, copies = editor.views_of(record.layers), catalogue.copies(entry)
         notes = [NO_CORRECTION] * folder.verdicts.lacks_correction(record)
@@ -130,6 +165,10 @@ class Session:
         measurements = batch.asked
         figures = {name for m in measurements for name in m.columns.get("images", ())}
         figures |= {unit.column for m in measurements for unit in m.real_units.values()}
+        said = folder.verdicts.remarks(record)
+        if mosaic and record.layers and not is_measured(batch, record):
+            failure, figures = self.labels.mosaics.failure(record), set()
+            notes.append(UNMEASURED.format(failure) if failure else MEASURING)
         return {
             "number": entry.number,
             "image": entry.image,
@@ -144,12 +183,15 @@ class Session:
                 "side": TILE,
                 "top": coarsest_step(size),
             },
-            "views": [_view(view, mosaic) for view in views],
+            "views": [_view(view) for view in views],
             "shades": json_digest([self.labels.shades(record, view) for view in views]),
-            "markers": [*editor.markers(tables)][:MAX_MARKERS],
+            "markers": [*markers][:MAX_MARKERS],
             "marker_legend": editor.marker_legend,
             "notes": notes,
             "mosaic": mosaic,
+            # It changes whenever a mosaic's plots may have.
+            "plots": mosaic and batch.request.plots and json_digest([entry.revision, repr(said)]),
+            "areas": said.areas_checked_on(record.prediction_digest),
             "scalable": not mosaic and any(m.real_units for m in measurements),
             "undo": len(history.done),
             "redo": len(history.undone),
@@ -162,6 +204,18 @@ class Session:
             "metadata": [(k, listed.get(k)) for k in catalogue.metadata_columns(folder)],
         }
 
+    def _unmeasured(self, images: Sequence[str]) -> Iterator[str]:
+        """The mosaics among them that wait to be measured."""
+        for image in (image for image in images if image in self.catalogue.mosaics):
+            with suppress(BadFileError):  # it has been replaced or removed since
+                if not self.edits.is_up_to_date(self.folder.record(image)):
+                    yield image
+
+    def _measure_mosaics(self, images: Sequence[str]) -> None:
+        with suppress(Stopped):  # the person has gone on editing, so it waits for the next pause
+            for image in self._unmeasured(images):
+                self.labels.mosaics.measure(image)
+
     def _update_tables(self, settle: bool) -> None:
         """Edits may go on meanwhile. `settle` also makes the cutouts, and clears the list."""
         folder = self.folder
@@ -172,6 +226,8 @@ class Session:
                 for image in self._stale():
                     with suppress(BadFileError):  # it has been replaced or removed since
                         self.edits.updated(image, cutouts=settle)
+                if any(self._unmeasured(self._stale())):  # its rows would be the old ones
+                    return
                 before = self._changes()
             rewrite_tables(folder)
             with folder.locked():
@@ -215,7 +271,7 @@ class Session:
             draft.data = {"images": images}
 
 
-def _view(view: View, read_only: bool) -> dict[str, Any]:
+def _view(view: View) -> dict[str, Any]:
     shown = ("name", "title", "key", "gesture", "hint", "colour", "clicks")
-    tools = [] if read_only else [{k: getattr(tool, k) for k in shown} for tool in view.tools]
+    tools = [{k: getattr(tool, k) for k in shown} for tool in view.tools]
     return {"name": view.name, "legend": view.legend, "marked": view.marked, "tools": tools}

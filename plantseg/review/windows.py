@@ -96,7 +96,7 @@ def pixels_in(session: Session, record: ImageRecord, window: Window) -> np.ndarr
     """(h, w, 3), as the network would be given them."""
     if not record.mosaic:
         return np.ascontiguousarray(session.pictures.to_measure(record).whole()[window])
-    return session.pictures.mosaic(record).read(window)[0]
+    return session.labels.mosaics.open(record).mosaic.read(window)[0]
 
 
 def mm_per_pixel(session: Session, record: ImageRecord) -> float | None:

@@ -264,14 +264,21 @@ class Store:
 
         Those in `encoded` come straight from `encode_png`, which spares decoding them again.
         """
-        partials = {name: files.partial_path(self.folder / name) for name in contents}
+        with self.editing(contents) as partials:
+            for name, path in partials.items():
+                path.write_bytes(contents[name])
+                if name in encoded:
+                    self._label_digests[digest(contents[name])] = digest(contents[name])
+
+    @contextmanager
+    def editing(self, names: Collection[str]) -> Iterator[dict[str, Path]]:
+        """As `edit`, for files that the caller writes at the temporary paths that it is given."""
+        partials = {name: files.partial_path(self.folder / name) for name in names}
         try:
-            with files.naming_errors(lambda: [self.folder / name for name in contents]):
-                for name, path in partials.items():
-                    path.write_bytes(contents[name])
+            with files.naming_errors(lambda: [self.folder / name for name in names]):
+                yield partials
+                for path in partials.values():
                     files.sync(path)
-                    if name in encoded:
-                        self._label_digests[digest(contents[name])] = digest(contents[name])
                 for name, path in partials.items():
                     files.put_in_place(path, self.folder / name)
         finally:

@@ -39,7 +39,7 @@ class Remarks:
 
     @classmethod
     def of(cls, row: Row, model_hash: str) -> Self:
-        flags, whole = dict[str, bool](), {}
+        flags, whole = dict[str, bool](), dict[Pixel, bool]()
         for column, is_set in FLAG_COLUMNS.items():
             if is_set or model_hash.startswith(row.get(CLEARED_FOR, "").removeprefix("model ")):
                 flags |= dict.fromkeys(row.get(column, "").split(), is_set)

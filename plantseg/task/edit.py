@@ -55,6 +55,7 @@ class Marker(NamedTuple):
     y: float
     text: str
     colour: Sequence[int]
+    of: tuple[str, int] | None = None  # the layer and the id of the instance that it marks
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import small_trial
 from helpers import save
 from review_tab import Tab
+from stand_in import answer_from_paint
 
 import plantseg
 from plantseg.field.result import CROP, WEED, PanopticResult
@@ -62,6 +64,15 @@ def batch(tmp_path, monkeypatch):
         'image,species\na.png,Viola alba\nb.png,"<img src=x>, 2\nlines"\nc.png,Viola hirta\n'
     )
     return lambda task, command=plantseg.predict, **options: run(command, task, **options)
+
+
+@pytest.fixture
+def trial(tmp_path, monkeypatch):
+    """The mosaic of `small_trial`, predicted into `out/`."""
+    monkeypatch.chdir(tmp_path)
+    answer_from_paint(monkeypatch)
+    small_trial.write_trial()
+    small_trial.predict()
 
 
 @dataclass

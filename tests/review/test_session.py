@@ -237,7 +237,7 @@ def test_most_reviewed_images_go_to_training_and_corrected_ones_to_validation(ba
         assert {path.name for path in Path("data/val/masks").iterdir()} < set(corrected)
 
 
-def test_a_mosaic_is_shown_and_judged_but_neither_edited_nor_trained_on(batch, cli, connect):
+def test_a_mosaic_is_shown_and_judged_but_not_trained_on_as_a_whole(batch, cli, connect):
     rasterio = pytest.importorskip("rasterio")
     grid = rasterio.Affine(0.001, 0, 500_000, 0, -0.001, 5_600_000)
     place = {"crs": "EPSG:32632", "transform": grid, "dtype": "uint8"}
@@ -252,7 +252,6 @@ def test_a_mosaic_is_shown_and_judged_but_neither_edited_nor_trained_on(batch, c
     assert np.count_nonzero(picture("overlay/plants/1/0/0")) == 1900
     assert (picture("picture/1/0/0") == 90).all()
     assert picture("thumbnail").ndim == 3
-    assert client.edit("m.tif", "plants", "delete", (20, 20)).status_code == 400
     client.judge("m.tif", "accepted")
     assert Path("out/plants.csv").read_bytes() == plants
     assert "Mosaics such as m.tif are left out" in cli("prep", "out").err

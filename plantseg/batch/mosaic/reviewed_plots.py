@@ -15,6 +15,8 @@ from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import PLOT_INDEX
 from plantseg.trials.alignment.aligned_plots import AlignedPlots
 
+MOVED = "moved_px"  # in a record's row of a plot, so that `review` knows where it was measured
+
 
 class ReviewedPlots:
     """Plots are numbered from 1, and the remarks know each by its anchor, a pixel in its middle.
@@ -49,11 +51,16 @@ class ReviewedPlots:
     def rejected(self) -> set[int]:
         return {plot for pixel in self._said.rejected_plots for plot in self._at(pixel)}
 
+    def has(self, plot: int) -> bool:
+        return plot in self._anchors
+
     def mark(self, rows: Sequence[Row]) -> None:
         self._plots.report(rows, self.placed, self.shifts)
         for row in rows:
             if row[PLOT_INDEX] in self.rejected:
                 row["status"] = REJECTED
+            if row[PLOT_INDEX] in self.shifts:
+                row[MOVED] = list(self.shifts[row[PLOT_INDEX]])
 
     def after_move(self, plot: int, by: Pixel | None) -> Remarks:
         """None puts the plot back among the others."""

@@ -30,6 +30,10 @@ def overview_name(image: str) -> str:
     return f"{mosaic_folder(image)}/overview.jpg"
 
 
+def tile_name(image: str, tile: Tile) -> str:
+    return "{}/{}-{}.npz".format(mosaic_folder(image), *tile)
+
+
 def discard_tiles(store: Store, image: str, but: Sequence[str] = ()) -> None:
     """Discard a mosaic's tiles, but for those that were made under these keys."""
     folder = mosaic_folder(image)
@@ -123,4 +127,4 @@ class Tiles:
         return open_arrays(self._store.folder / self.unit(tile).name)
 
     def unit(self, tile: Tile) -> Unit:
-        return Unit(TILE, "{}/{}-{}.npz".format(mosaic_folder(self._image), *tile))
+        return Unit(TILE, tile_name(self._image, tile))

@@ -45,7 +45,7 @@ def leaf_counts(tables: Tables) -> Iterator[Marker]:
     for plant in tables.get("plants", ()):
         if plant["class"] == "crop":
             count = "?" if plant["leaf_count"] is None else str(plant["leaf_count"])
-            yield Marker(plant["x"], plant["y"], count, LEGEND["crop"])
+            yield Marker(plant["x"], plant["y"], count, LEGEND["crop"], (PLANTS, plant["plant_id"]))
 
 
 def _tools(level: str, *own: Tool) -> list[Tool]:

@@ -187,7 +187,10 @@ def _add_doubt(
     summary[FLAGS] = overruled(summary[FLAGS], predicted.flags)
     if predicted.edited:  # a crop that a person made, and gave no leaves, has an unknown number
         counts, is_theirs = plants.column("leaf_count"), np.ma.getmaskarray(plants.column("score"))
-        plants.set("leaf_count", np.ma.masked_where(is_theirs & (counts.filled(1) == 0), counts))
+        is_unknown = is_theirs & (counts.filled(1) == 0)
+        plants.set("leaf_count", np.ma.masked_where(is_unknown, counts))
+        if is_unknown.any():  # and then so is the total
+            summary["leaves"] = None
 
 
 def withhold(summary: Row, plants: Columns, of_plots: Mapping[int, Collection[str]] = {}) -> None:

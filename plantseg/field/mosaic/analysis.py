@@ -77,6 +77,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
     def pack(self, result: PanopticResult) -> Arrays:
         return EncodedResult.of(result).to_arrays()
 
+    def unpack(self, packed: Arrays) -> Arrays:
+        return EncodedResult.from_arrays(packed).decode().layers
+
     def stitch(self, grid: Grid, load: Callable[[Tile], Arrays]) -> None:
         """A tile that was not imaged has no arrays, and is bare."""
         known = next(filter(None, map(load, grid.tiles)), None)

@@ -63,7 +63,7 @@ def switch_whole(layers: Arrays, gesture: Gesture, scene: Scene) -> None:
 def whole_leaves(tables: Tables) -> Iterator[Marker]:
     for leaf in tables.get("leaves", ()):
         text, meaning = ("✓", "whole") if leaf["whole"] else ("✗", "not whole")
-        yield Marker(leaf["x"], leaf["y"], text, WHOLE_LEGEND[meaning])
+        yield Marker(leaf["x"], leaf["y"], text, WHOLE_LEGEND[meaning], (IDS, leaf["leaf_id"]))
 
 
 def _clicked(layers: Arrays, gesture: Gesture, index: int = 0) -> int:

@@ -2,6 +2,7 @@
 
 const MARGIN = 14;
 const MAX_ZOOM = 24;
+const FRAMED = 0.75; // of the screen
 
 export class Camera {
   zoom = 1;
@@ -24,6 +25,16 @@ export class Camera {
     this.zoom = this.fitZoom;
     this.origin = this.screen.map((side, i) => (side - this.zoom * this.image[i]) / 2);
     this.fitted = true;
+  }
+
+  // Show some points, with a little of what is round them.
+  frame(points) {
+    const sides = [0, 1].map((i) => points.map((point) => point[i]));
+    const [low, high] = [Math.min, Math.max].map((pick) => sides.map((values) => pick(...values)));
+    const zooms = this.screen.map((side, i) => (FRAMED * side) / (high[i] - low[i]));
+    this.zoom = Math.max(Math.min(...zooms, MAX_ZOOM), this.fitZoom);
+    this.origin = this.screen.map((side, i) => (side - this.zoom * (low[i] + high[i])) / 2);
+    this.pan([0, 0]);
   }
 
   zoomBy(factor, about = this.screen.map((side) => side / 2)) {

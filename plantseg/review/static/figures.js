@@ -3,6 +3,7 @@
 import { byId, count, element, words } from "./dom.js";
 
 const UNITS = { cm2: "cm²", m2: "m²", cm: "cm", m: "m", px: "px" };
+const INDICES = ["exg", "gli", "ngrdi", "vari", "ndvi"];
 const SHARE = /_(cover|fraction)$/;
 const SCALE_SOURCES = {
   review: "Set here",
@@ -28,7 +29,7 @@ export function showFigures(image, onClearScale) {
     ...(image.mm_per_pixel ? [["One pixel", `${+image.mm_per_pixel.toPrecision(4)} mm`]] : []),
     ["Model", image.model],
   ];
-  byId("figures").replaceChildren(
+  byId("image-figures").replaceChildren(
     ...section("Figures", shown.map(figure)),
     ...section("Image", about),
     ...(image.mm_per_pixel ? [element("button", { onclick: onClearScale }, "Clear the scale")] : []),
@@ -36,17 +37,18 @@ export function showFigures(image, onClearScale) {
   );
 }
 
-function figure([name, value]) {
+export function figure([name, value]) {
   if (typeof value !== "number") return [words(name), [value].flat().join(", ")];
   if (SHARE.test(name)) return [words(name), `${(100 * value).toFixed(1)}%`];
+  if (INDICES.includes(name)) return [name.toUpperCase(), value.toFixed(3)];
   if (name === "confidence") return [words(name), value.toFixed(2)];
   const digits = value >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
   const [, stem, unit] = name.match(/^(.*?)(?:(?<!_per)_(cm2|m2|cm|m|px))?$/);
   const suffix = unit === "px" && stem.includes("area") ? "px²" : UNITS[unit];
-  return [words(stem), [value.toLocaleString("en", digits), suffix].join(" ").trim()];
+  return [words(stem).replace("per m2", "per m²"), [value.toLocaleString("en", digits), suffix].join(" ").trim()];
 }
 
-function section(title, rows) {
+export function section(title, rows) {
   const row = ([name, text]) => element("div", {}, element("dt", {}, name), element("dd", {}, text));
   return rows.length ? [element("h2", {}, title), element("dl", {}, ...rows.map(row))] : [];
 }

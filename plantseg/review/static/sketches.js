@@ -4,6 +4,7 @@ import { rgb } from "./dom.js";
 
 // A sketch has a `tool`, `points` in the image's pixels, and a brush's `width` in them too.
 export function drawSketch(context, camera, { tool, points, width }) {
+  if (tool.draw) return tool.draw(context, camera, points);
   const path = new Path2D();
   for (const point of [points[0], ...points]) path.lineTo(...camera.toScreen(point));
   context.save();

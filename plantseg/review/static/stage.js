@@ -14,6 +14,7 @@ export class Stage {
   markers = [];
   painters = []; // each draws above the overlay, given its context and this stage
   sketches = new Set();
+  onSettled = () => {};
   overlayShown = true;
   #frame = 0;
   #moved = false;
@@ -55,6 +56,7 @@ export class Stage {
     this.#timer = setTimeout(() => {
       this.picture?.fill(this.camera, () => this.moved());
       this.overlay?.fill(this.camera, () => this.redraw());
+      this.onSettled();
     }, SETTLED);
   }
 

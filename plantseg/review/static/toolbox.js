@@ -11,9 +11,8 @@ export const SCALE = {
   gesture: "pair",
   hint: "Click both ends of a known length, as on a ruler.",
 };
-const OWN_ICONS = ["move", "erase", "clear", "switch", "scale"]; // the rest have their gesture's
+const OWN_ICONS = ["move", "erase", "clear", "switch", "scale", "plot", "check"]; // the rest have their gesture's
 const NO_LABELS = "This folder has counts but no label images, so there is nothing to correct.";
-const MOSAIC = "Correct a mosaic's labels in a GIS, and then run predict again.";
 
 export class Toolbox {
   view = null;
@@ -22,8 +21,9 @@ export class Toolbox {
   #image = { views: [] };
   #instead = null;
 
-  constructor({ onView, onTool }) {
-    Object.assign(this, { onView, onTool });
+  // `moreTools(image)` gives any that the page itself has for an image.
+  constructor({ onView, onTool, moreTools }) {
+    Object.assign(this, { onView, onTool, moreTools });
     byId("brush-width").oninput = onTool;
   }
 
@@ -45,7 +45,7 @@ export class Toolbox {
   show(image) {
     this.#image = image;
     this.view = this.viewOf(image);
-    const own = [...(this.view?.tools ?? []), ...(image.scalable ? [SCALE] : [])];
+    const own = [...(this.view?.tools ?? []), ...(image.scalable ? [SCALE] : []), ...this.moreTools(image)];
     this.tools = [MOVE, ...(this.#instead ?? own)];
     byId("views").replaceChildren(...image.views.map((view, index) => this.#tab(view, index)));
     byId("views").hidden = image.views.length < 2;
@@ -53,7 +53,7 @@ export class Toolbox {
     this.showLegend({});
     const editable = this.view?.tools.length > 0;
     byId("read-only").hidden = editable || !image.tiles;
-    byId("read-only").textContent = this.view ? MOSAIC : NO_LABELS;
+    byId("read-only").textContent = NO_LABELS;
     this.choose(this.tools.find((tool) => tool.key === this.tool.key) ?? MOVE);
   }
 

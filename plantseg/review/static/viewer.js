@@ -4,6 +4,7 @@ import { Offline, TAB, get } from "./api.js";
 import { byId, chip, count, element, press, toast } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { showFlags } from "./flags.js";
+import { Mosaic } from "./mosaic.js";
 import { Outbox } from "./outbox.js";
 import { Pointer } from "./pointer.js";
 import { askScale } from "./scale.js";
@@ -26,6 +27,11 @@ export class Viewer {
     this.toolbox = new Toolbox({
       onView: () => this.#changeView(),
       onTool: () => this.#changeTool(),
+      moreTools: (image) => this.mosaic.toolsFor(image),
+    });
+    this.mosaic = new Mosaic(this.stage, {
+      send: (action, sketch) => this.#send(action, sketch),
+      isMarked: () => this.toolbox.view?.marked ?? true,
     });
     this.pointer = new Pointer(this.stage, this.toolbox, (sketch) => this.#gesture(sketch));
     this.outbox = new Outbox({
@@ -56,15 +62,16 @@ export class Viewer {
     if (turn !== this.#turn) return;
     this.pointer.cancel();
     this.stage.show(loaded.picture, loaded.overlay);
+    this.mosaic.show(null);
     byId("failure").hidden = !loaded.error;
     byId("accept").disabled = byId("reject").disabled = !!loaded.error;
     this.toolbox.show(loaded.image ?? { views: [] });
     if (loaded.error) this.#showFailure(loaded.error);
     else this.#show(loaded.image);
     byId("viewer").ariaBusy = false;
-    // The browser's cache keeps these until they are wanted.
+    // The browser's cache keeps these until they are wanted. A mosaic would keep the server busy.
     for (const next of list.slice(index + 1, index + 3)) {
-      if (turn === this.#turn && next.state !== "failed") await this.#load(next.number).catch(() => {});
+      if (turn === this.#turn && next.state !== "failed") await this.#load(next.number, true).catch(() => {});
     }
   }
 
@@ -72,6 +79,7 @@ export class Viewer {
     this.#turn++;
     this.#image = null;
     this.stage.show(null, null);
+    this.mosaic.show(null);
   }
 
   step(by) {
@@ -114,8 +122,9 @@ export class Viewer {
     if (image.version !== shown.version) this.#updateOverlay(image, null, []);
   }
 
-  async #load(number) {
+  async #load(number, unlessMosaic) {
     const image = await describe(number);
+    if (image.mosaic && unlessMosaic) return {};
     const [picture, overlay] = await Promise.all([
       new Tiles(`images/${number}/picture`, image.content, image.tiles).open(),
       overlayOf(image, this.toolbox.viewOf(image)),
@@ -133,16 +142,18 @@ export class Viewer {
     byId("undo").disabled = !image.undo;
     byId("redo").disabled = !image.redo;
     showFigures(image, () => this.#send({ kind: "scale", mm_per_pixel: null }));
-    this.stage.markers = (this.toolbox.view?.marked ?? true) ? image.markers : [];
-    this.toolbox.showLegend(this.stage.markers.length ? image.marker_legend : {});
+    const isMarked = this.toolbox.view?.marked ?? true;
+    if (!isMarked || !image.mosaic) this.stage.markers = isMarked ? image.markers : [];
+    this.toolbox.showLegend(isMarked && (image.mosaic || image.markers.length) ? image.marker_legend : {});
     for (const listener of this.listeners) listener();
     this.stage.redraw();
+    return this.mosaic.show(image);
   }
 
   #showFailure(error) {
     byId("failure").textContent = error.message;
     byId("badges").replaceChildren(chip("failed", "Failed"));
-    for (const id of ["figures", "notes"]) byId(id).replaceChildren();
+    for (const id of ["image-figures", "notes"]) byId(id).replaceChildren();
     for (const id of ["accept", "reject"]) press(byId(id), false);
   }
 
@@ -169,6 +180,7 @@ export class Viewer {
       if (millimetres) this.#send({ kind: "scale", mm_per_pixel: millimetres });
       return this.#drop([sketch]);
     }
+    this.mosaic.chooseAt(sketch.points[0]);
     const [view, points] = [this.toolbox.view.name, sketch.points.map((xy) => xy.map(Math.floor))];
     this.toggleOverlay(true);
     if (!this.#send({ kind: "edit", view, tool: tool.name, points, width }, sketch)) {
@@ -188,8 +200,8 @@ export class Viewer {
     if (this.#image?.number !== image.number) return;
     const [known, sketches] = [this.#image, items.map((item) => item.sketch)];
     const isLocal = before === known.version && image.shades === known.shades;
-    this.#show(image);
-    if (image.version === known.version) this.#drop(sketches);
+    const shown = this.#show(image);
+    if (image.version === known.version) shown.then(() => this.#drop(sketches));
     else this.#updateOverlay(image, isLocal ? boxes : null, sketches);
   }
 
