@@ -41,6 +41,7 @@ __all__ = [
 ]
 
 # The hub's client and ONNX Runtime send usage data unless they find these on import.
+os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 

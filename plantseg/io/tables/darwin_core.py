@@ -4,12 +4,14 @@ Its tables are streamed, since a download may have millions of rows and only a f
 """
 
 import logging
+import marshal
 import posixpath
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Container, ItemsView, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, NamedTuple, Self
@@ -33,6 +35,7 @@ ADDRESS_TERMS, LISTED_MEDIA = ("accessURI", "goodQualityAccessURI", "identifier"
 NO_IMAGE = re.compile(r"(^|/)(sound|audio|video|movingimage|interactiveresource)\b", re.IGNORECASE)
 NEXT_ADDRESS = re.compile(r"(?:[|;,] ?|\s)(?=https?://)| \| ", re.IGNORECASE)
 MAX_STREAMED = 10**12  # bytes
+BLOCK = 64  # records that are compressed together
 
 
 class Field(NamedTuple):
@@ -42,18 +45,15 @@ class Field(NamedTuple):
 
 
 class Record(Mapping[str, str]):
-    """An occurrence, as its row in each table. A row is one text, since a download has millions."""
+    """An occurrence, as its row in each table. It stays compressed, as a download has millions."""
 
-    __slots__ = ("_fields", "_rows")
+    __slots__ = ("_block", "_fields", "_index")
 
-    def __init__(self, fields: Mapping[str, list[Field]], rows: list[str]) -> None:
-        self._fields, self._rows = fields, rows
+    def __init__(self, fields: Mapping[str, list[Field]], block: bytes, index: int) -> None:
+        self._fields, self._block, self._index = fields, block, index
 
     def __getitem__(self, name: str) -> str:
-        for table, column, default in self._fields[name]:
-            if cell := _cell(self._rows[table], column) or default:
-                return cell
-        return ""
+        return _value(_unpacked(self._block)[self._index], self._fields[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
@@ -63,7 +63,7 @@ class Record(Mapping[str, str]):
 
     def items(self) -> ItemsView[str, str]:
         """Each row is split only once."""
-        rows = [dict(enumerate(row.split(NUL))) for row in self._rows]
+        rows = [dict(enumerate(row.split(NUL))) for row in _unpacked(self._block)[self._index]]
         cells = dict.fromkeys(self._fields, "")
         for name, fields in self._fields.items():
             for table, column, default in fields:
@@ -104,19 +104,27 @@ class Archive:
         return cls(lambda name: archive.open(posixpath.join(folder, name)), path, encoding)
 
     def records(self) -> list[Record]:
-        records = [Record(self._fields, rows) for _, rows in self._joined()]
+        records = [record for _, record in self._packed(self._joined())]
         if not (records and self._fields):
             raise UsageError(f"{self._path} holds no records")
         return records
 
     def images(self) -> Iterator[tuple[str, Record]]:
         """Each address with its record, which has only that image's row of the media."""
+        return self._packed(self._images())
+
+    def _packed(self, items: Iterator[tuple[str, list[str]]]) -> Iterator[tuple[str, Record]]:
+        while some := list(islice(items, BLOCK)):
+            block = zlib.compress(marshal.dumps([rows for _, rows in some]), level=1)
+            yield from ((key, Record(self._fields, block, n)) for n, (key, _) in enumerate(some))
+
+    def _images(self) -> Iterator[tuple[str, list[str]]]:
         media = [index for index, table in enumerate(self._tables) if _kind(table) in MEDIA]
         by_id = defaultdict(list)
         for index in media:
-            own = {name: [field] for name, field in _fields(self._tables[index], 0).items()}
+            fields = _fields(self._tables[index], index)
             for key, row in self._read(self._tables[index]):
-                if address := _image_address(Record(own, [row])):
+                if address := _image_address(row, fields):
                     by_id[key].append((address, index, row))
         if not by_id:
             yield from self._listed_media()
@@ -125,21 +133,20 @@ class Archive:
             joined = [_by_id(self._read(table, by_id)) for table in self._tables[1:]]
             for key, own_rows in by_id.items():
                 for address, _, row in (x for x in own_rows if x[1] == 0):
-                    yield address, Record(self._fields, [row, *(x.get(key, "") for x in joined)])
+                    yield address, [row, *(x.get(key, "") for x in joined)]
             return
         orphans = set(by_id)
         for key, rows in self._joined(by_id.keys() - {""}, without=media):
             orphans.discard(key)
             for address, index, row in by_id[key]:
-                yield address, Record(self._fields, [*rows[:index], row, *rows[index + 1 :]])
+                yield address, [*rows[:index], row, *rows[index + 1 :]]
         if orphans:
             count = sum(len(by_id[key]) for key in orphans)
             log.warning("Images of no record in %s are left out: %d.", self._path, count)
 
-    def _listed_media(self) -> Iterator[tuple[str, Record]]:
+    def _listed_media(self) -> Iterator[tuple[str, list[str]]]:
         for _, rows in self._joined() if LISTED_MEDIA in self._fields else ():
-            record = Record(self._fields, rows)
-            yield from ((address, record) for address in addresses_in(record[LISTED_MEDIA]))
+            yield from ((x, rows) for x in addresses_in(_value(rows, self._fields[LISTED_MEDIA])))
 
     def _joined(
         self, ids: Container[str] | None = None, without: Container[int] = ()
@@ -196,11 +203,27 @@ def _open_within(folder: Path, name: str) -> IO[bytes]:
     return path.open("rb")
 
 
-def _image_address(media: Record) -> str:
+@lru_cache(maxsize=16)
+def _unpacked(block: bytes) -> list[list[str]]:
+    return marshal.loads(zlib.decompress(block))
+
+
+def _value(rows: list[str], fields: Iterable[Field]) -> str:
+    for table, column, default in fields:
+        if cell := _cell(rows[table], column) or default:
+            return cell
+    return ""
+
+
+def _image_address(row: str, fields: Mapping[str, Field]) -> str:
     """Empty for a recording or a film."""
-    if any(NO_IMAGE.search(media.get(term, "")) for term in ("type", "format")):
+
+    def cells(*terms: str) -> Iterator[str]:
+        return (_cell(row, fields[x].column) or fields[x].default for x in terms if x in fields)
+
+    if any(map(NO_IMAGE.search, cells("type", "format"))):
         return ""
-    return next(filter(None, (media.get(term, "") for term in ADDRESS_TERMS)), "")
+    return next(filter(None, cells(*ADDRESS_TERMS)), "")
 
 
 def _kind(table: Element) -> str:
