@@ -26,13 +26,17 @@ from plantseg.task.types import Arrays
 log = logging.getLogger(__name__)
 
 DESCRIBED = Unit("examples", "described")
+MOST_UNMARKED = 500
 AROUND = 1280  # pixels of another flight's mosaic that are predicted at once
 Marked = tuple[Arrays | None, Sequence[Example]]  # a prediction, and the examples in its pixels
 
 
 @dataclass(frozen=True)
 class DescribedExamples:
-    """Those that lie on an instance. The folder keeps them, so that a rerun needs no network."""
+    """Those that lie on an instance. The folder keeps them, so that a rerun needs no network.
+
+    After their `descriptions` come those of a sample of the unmarked instances beside them.
+    """
 
     key: str
     descriptions: list[Description]
@@ -45,11 +49,12 @@ class DescribedExamples:
         key = json_digest([plan.examples_key, *made_by, scales, plan.options.allow_coarse])
         if (saved := plan.store.get(DESCRIBED)) and saved.key == key:
             return cls(key, **saved.data)
-        found, missed = cls(key, [], []), 0
+        found, missed, unmarked = cls(key, [], []), 0, list[Description]()
         for prediction, examples in _marked(plan):
             described: Sequence[Description | None] = [None] * len(examples)
             if prediction:
-                described = classifier.describe(prediction, examples)
+                described, others = classifier.describe(prediction, examples)
+                unmarked += others
             for example, description in zip(examples, described, strict=True):
                 if description:
                     found.descriptions.append(description)
@@ -66,6 +71,7 @@ class DescribedExamples:
             log.warning(
                 "%d examples lie on no plant that the model found, and are left out.", missed
             )
+        found.descriptions.extend(unmarked[:: len(unmarked) // MOST_UNMARKED + 1])
         return found
 
     def save(self, plan: Plan) -> None:

@@ -17,13 +17,14 @@ from plantseg.field.predict.classify import Classification
 from plantseg.field.predict.consistency import reconcile
 from plantseg.field.predict.examples import Head
 from plantseg.field.predict.rle import EncodedResult, with_layers
-from plantseg.field.result import CROP, WEED, PanopticResult
+from plantseg.field.result import AREA, CROP, WEED, PanopticResult
 from plantseg.io.images.read import Size
 from plantseg.task.classify import (
     GROUP,
     Classifier,
     ClassOptions,
     Decisions,
+    Described,
     Description,
     Example,
     Guidance,
@@ -99,16 +100,18 @@ def apply(
     return replace(encoded, values=values)
 
 
-def _describe(prediction: Arrays, examples: Sequence[Example]) -> list[Description | None]:
-    """Each marked plant's default logit, and then its features."""
+def _describe(prediction: Arrays, examples: Sequence[Example]) -> Described:
+    """Each plant's default logit, and then its features."""
     encoded = EncodedResult.from_arrays(prediction)
     if (features := encoded.values.plant_features) is None or encoded.values.plants is None:
         raise UsageError(
             "--examples needs a model that describes its plants, as field-rosettes does"
         )
     table = np.column_stack([Classification.of(features).logits, features])
-    plants = (_plant_at(example, encoded.pick, encoded.runs.size) for example in examples)
-    return [table[plant - 1].tolist() if plant else None for plant in plants]
+    plants = [_plant_at(example, encoded.pick, encoded.runs.size) for example in examples]
+    unmarked = np.setdiff1d(np.flatnonzero(features[:, AREA] > 0) + 1, plants)
+    marked = [table[plant - 1].tolist() if plant else None for plant in plants]
+    return Described(marked, table[unmarked - 1].tolist())
 
 
 def _fit(descriptions: Sequence[Description], classes: Sequence[str]) -> Head:
@@ -138,7 +141,7 @@ def _plant_at(example: Example, pick: Pick, size: Size) -> int:
 
 
 CLASSIFIER = Classifier[PanopticResult](
-    version=2,
+    version=3,
     options=CropOptions,
     prediction=lambda result: result.prediction,
     classify=classify,

@@ -41,6 +41,11 @@ class Example(NamedTuple):
     name: str
 
 
+class Described(NamedTuple):
+    marked: list[Description | None]  # for each example; None if it lies on no instance
+    unmarked: list[Description]
+
+
 class Decisions(NamedTuple):
     """The class that each of an image's N instances was given."""
 
@@ -66,8 +71,9 @@ class Classifier(Generic[R]):
     options: type[ClassOptions]
     prediction: Callable[[R], Arrays | None]  # what is kept of a fresh result, to classify again
     classify: Callable[[Arrays, Guidance], R]
-    describe: Callable[[Arrays, Sequence[Example]], list[Description | None]]  # None if missed
-    fit: Callable[[Sequence[Description], Sequence[str]], Any]  # given each one's class
+    describe: Callable[[Arrays, Sequence[Example]], Described]
+    # It is given the marked instances and then some unmarked ones, and the class of each marked.
+    fit: Callable[[Sequence[Description], Sequence[str]], Any]
     examples_in: Callable[[R, Predicted], list[Example]]  # the labels that a person has reviewed
     decisions: Callable[[Predicted], Decisions]
     # The background first, and then the class that is counted.

@@ -196,3 +196,13 @@ def test_confidence_falls_with_doubt_about_classes_or_leaves_and_for_small_plant
 def test_the_zoom_follows_the_crops_that_hold_most_foliage(crops, weeds, side, zoom):
     areas = np.array(crops + weeds)
     assert choose_zoom(areas, np.arange(len(areas)) < len(crops), (side, side)) == zoom
+
+
+def test_marks_on_mistakes_alone_do_not_turn_the_other_plants_round():
+    crops, weeds = scattered(0, 20, looks=4), scattered(1, 20, looks=-4, embedding=OTHER)
+    mistakes = np.array([plant(0, 0, -4)] * 3 + [plant(0, 0, 4, embedding=OTHER)] * 3, float)
+    mistakes[:, -2:] = 0.7  # their looks are no guide
+    features = np.vstack([mistakes, crops, weeds])
+    default = features[:, CROP_LOGIT]
+    head = Head.fit(features, default, ["crop"] * 3 + ["weed"] * 3)
+    assert np.array_equal(head.logits(features, default)[6:] > 0, default[6:] > 0)

@@ -200,7 +200,7 @@ def test_review_shows_and_corrects_a_fetched_image_and_prep_takes_it(server, arc
     correct("out/127.0.0.1/2.png")
     assert dict(http.get(place).json["figures"])["plant_pixels"] == 100
     assert server.paths == ["/2.png"]
-    assert "dwca.zip --allow-host 127.0.0.1" in session.overview()["commands"][-1]
+    assert "dwca.zip --allow-host 127.0.0.1" in http.get("/token/api/training").text
     session.poll(finish=True)
     assert predict("dwca.zip").counts.reused == 3
     assert (results()["2.png"], server.paths) == ("100", ["/2.png"])

@@ -2,6 +2,9 @@
 
 It adds to the default logit, and a Gaussian prior holds it near zero. So examples that agree with
 the default change little, and those that contradict it move the plants that are like them.
+
+People tend to mark only mistakes, from which alone it would seem that the default is always wrong.
+So the plants that they left unmarked count too, each as a weak example of its default class.
 """
 
 from collections.abc import Sequence
@@ -19,6 +22,9 @@ OF_EMBEDDING, OF_LOG_AREA, OF_LOG_COLOUR, OF_BIAS = 2.0, 0.7, 3.0, 0.5
 OF_DEFAULT = 0.5  # so that examples can discount a default that they contradict
 SOIL_LOGIT = -5.0  # the prior that something which the network found is no plant
 OF_SOIL = 2.5  # widens the prior, so that a few marks can outweigh that
+# The weight of all the unmarked plants, for each example by which the corrections outnumber those
+# that agree with the default. `benchmarks/clicked_mistakes.py` shows what it does.
+UNMARKED = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,21 +37,25 @@ class Head:
 
     @classmethod
     def fit(cls, features: np.ndarray, logits: np.ndarray, classes: Sequence[str]) -> Self:
-        """From M marked plants' features (M, F), their default logits of crop, and their names."""
+        """From plants' features (N, F), their default logits of crop, and the first M's names.
+
+        The rest are the unmarked plants of the same images.
+        """
         names, described = np.array(classes), _described(features)
-        centre = np.ma.masked_invalid(described).mean(0).filled(np.nan)
+        centre = np.ma.masked_invalid(described[: len(names)]).mean(0).filled(np.nan)
         # Left uncentred, embeddings let marks of one class alone move just the plants like them.
         centre[: features[:, EMBEDDING].shape[1]] = 0
         inputs, is_plant = _inputs(described, centre), names != SOIL
-        with_default = np.column_stack([inputs, logits * OF_DEFAULT])[is_plant]
-        crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[is_plant])
+        used = np.r_[is_plant, np.ones(len(inputs) - len(names), bool)]
+        with_default = np.column_stack([inputs, logits * OF_DEFAULT])[used]
+        crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[used])
         soil = None
         if not is_plant.all():
-            prior = np.full(len(names), SOIL_LOGIT)
+            prior = np.full(len(inputs), SOIL_LOGIT)
             soil = OF_SOIL * _logistic_ridge(OF_SOIL * inputs, ~is_plant, prior)
         is_weed = is_plant & (names != CROP)
         kinds = np.where(names == WEED, "", names)[is_weed]
-        return cls(centre, crop, soil, inputs[is_weed], kinds)
+        return cls(centre, crop, soil, inputs[: len(names)][is_weed], kinds)
 
     def logits(self, features: np.ndarray, default: np.ndarray) -> np.ndarray:
         """(N,): of crop against weed."""
@@ -78,13 +88,19 @@ def _inputs(described: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return np.column_stack([np.nan_to_num(described - centre), np.full(len(described), OF_BIAS)])
 
 
-def _logistic_ridge(inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The most probable weights (D,) under a standard normal prior."""
+def _logistic_ridge(inputs: np.ndarray, marks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The most probable weights (D,) under a standard normal prior. The first rows have `marks`."""
     from scipy.optimize import minimize  # slow to import
+
+    marked, unmarked = len(marks), len(inputs) - len(marks)
+    excess = max(2 * np.count_nonzero(marks != (offsets[:marked] > 0)) - marked, 0)
+    shares = np.r_[np.ones(marked), np.full(unmarked, min(UNMARKED * excess / max(unmarked, 1), 1))]
+    targets = np.r_[marks, sigmoid(offsets[marked:])]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = offsets + inputs @ weights
-        entropy = np.logaddexp(0, logits).sum() - logits @ targets
-        return entropy + weights @ weights / 2, inputs.T @ (sigmoid(logits) - targets) + weights
+        entropy = shares @ (np.logaddexp(0, logits) - logits * targets)
+        gradient = inputs.T @ (shares * (sigmoid(logits) - targets))
+        return entropy + weights @ weights / 2, gradient + weights
 
     return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x

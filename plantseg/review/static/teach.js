@@ -10,8 +10,8 @@ const example = (name, title, key, icon, hint) => {
   return { name, title, key, icon, hint, gesture: "click", kind: "example" };
 };
 const TOOLS = [
-  example("crop", "Crop", "F", "sprout", "Click a crop that is shown as a weed."),
-  example("weed", "Weed", "W", "weed", "Click a weed that is shown as a crop."),
+  example("crop", "Crop", "F", "sprout", "Click some crops: wrong ones, and a few that are right."),
+  example("weed", "Weed", "W", "weed", "Click some weeds: wrong ones, and a few that are right."),
   example("soil", "Not a plant", "S", "cross", "Click something that is shown as a plant, and is none."),
   {
     name: "window",
