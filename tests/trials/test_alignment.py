@@ -80,6 +80,13 @@ def test_right_plots_are_not_drawn_to_a_verge_nor_off_the_middle_of_their_rows(r
     assert aligned(trial)[1] == [Placement()]
 
 
+def test_plots_are_not_moved_onto_the_grass_of_their_alleys(rng):
+    trial = sow_trial(rng)
+    alleys = trial.plots[:, [1, 2, 2, 1]] + [0, 0, 0.4, 0.4]
+    replace(trial, grass=list(alleys)).fly("in/m.tif", rng, 0.05)
+    assert aligned(trial)[1][0].motion == Motion()
+
+
 def test_plots_that_could_go_on_any_of_several_rows_are_flagged_and_not_moved(rng):
     trial = sow_trial(rng, around="guards")
     trial.fly("in/m.tif", rng, 0.06, displaced(0.25j))

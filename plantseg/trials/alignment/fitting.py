@@ -1,7 +1,8 @@
 """Lay plots on the rows of one flight.
 
-Plots fit where they hold the most foliage, and hold it clear of their edges. They are moved only if
-they clearly do not fit as they were drawn, and clearly fit in one other place.
+Plots fit where they hold the most foliage, and hold it clear of their edges. They are moved only
+if they clearly do not fit as they were drawn, clearly fit in one other place, and leave no crop
+behind.
 """
 
 from collections.abc import Sequence
@@ -42,10 +43,9 @@ class Fit:
         self._samples = np.random.default_rng(0).permutation(inside)[:MOST_SAMPLES].T
         self._sample_m2 = CELL**2 * max(len(inside) / MOST_SAMPLES, 1)
 
-        self._foliage = _foliage(greenness)
-        usual = _mean(self._foliage[:, *patches.middle][depths > 0])
-        for region in self._foliage:
-            _level(region, usual)
+        self._unlevelled = _foliage(greenness)
+        usual = _mean(self._unlevelled[:, *patches.middle][depths > 0])
+        self._foliage = np.stack([_levelled(region, usual) for region in self._unlevelled])
         # Ground that was not imaged must neither draw the plots nor repel them.
         usual = _mean(self._foliage[:, *patches.middle][depths > 0])
         filled = (np.nan_to_num(region, nan=usual) for region in self._foliage)
@@ -62,9 +62,11 @@ class Fit:
         if not self._on_edges(self._best) < BARE_EDGES * self._cover:
             return Placement(is_unclear=is_in_doubt)
         for motion in drawn:
-            if self._distance(motion) < REACH * CELL and not self._misfits(motion):
+            is_near = self._distance(motion) < REACH * CELL
+            if is_near and not (self._misfits(motion) or self._may_be_onto_grass(motion)):
                 return Placement(motion, is_in_doubt and not self._is_unrivalled())
-        if self._is_unrivalled() and not self._may_be_next_door():
+        _, kept, lost = self._exchanged(self._best)
+        if lost <= SOWN * kept and self._is_unrivalled() and not self._may_be_next_door():
             return Placement(self._search.refined(self._best, with_scale=False))
         return Placement(is_unclear=True)
 
@@ -101,6 +103,19 @@ class Fit:
         is_far = kept < LEAST_KEPT * shapely.area(self._shapes).sum()
         return is_far and not self._cuts_plants(Motion())
 
+    def _may_be_onto_grass(self, motion: Motion) -> bool:
+        """Whether it would trade ground like the rest of the plots for some that is far greener."""
+        gained, kept, lost = self._exchanged(motion)
+        return SOWN * gained > kept and lost > SOWN * kept
+
+    def _exchanged(self, motion: Motion) -> list[float]:
+        """The true cover of the ground that the plots would gain, keep and lose by a motion."""
+        gains, losses = self._outside(motion, Motion()), self._outside(Motion(), motion)
+        return [
+            _mean(self._under(self._samples[:, own], by, self._unlevelled))
+            for own, by in ((gains, motion), (~gains, motion), (losses, Motion()))
+        ]
+
     def _cuts_plants(self, motion: Motion) -> bool:
         return self._on_edges(motion) > self._on_edges(self._best) + GREENER_EDGES * self._cover
 
@@ -112,18 +127,21 @@ class Fit:
 
     def _only_under(self, motion: Motion, other: Motion) -> float:
         """The cover of the ground that one motion puts in plots, and the other in none, or NaN."""
-        patch, row, column = self._samples
-        places = (self._patches.corners[patch] + column + 0.5 + 1j * (row + 0.5)) * CELL
-        there = motion.then(other.inverse()).of(places)
-        is_outside = ~shapely.contains_xy(self._union, there.real, there.imag)
-        foliage = self._under(self._samples[:, is_outside], motion)
+        foliage = self._under(self._samples[:, self._outside(motion, other)], motion)
         is_enough = np.isfinite(foliage).sum() * self._sample_m2 >= LEAST_GROUND
         return _mean(foliage) if is_enough else np.nan
 
-    def _under(self, cells: np.ndarray, motion: Motion) -> np.ndarray:
+    def _outside(self, motion: Motion, other: Motion) -> np.ndarray:
+        """(N,): the samples that one motion takes to ground that the other puts in no plot."""
+        patch, row, column = self._samples
+        places = (self._patches.corners[patch] + column + 0.5 + 1j * (row + 0.5)) * CELL
+        there = motion.then(other.inverse()).of(places)
+        return np.asarray(~shapely.contains_xy(self._union, there.real, there.imag))
+
+    def _under(self, cells: np.ndarray, motion: Motion, of: np.ndarray | None = None) -> np.ndarray:
         """(3, N) -> (N,): the foliage where a motion takes these cells."""
         rows, columns = cells[1:] + self._search.cells(motion)[:, cells[0]] + REACH
-        return np.asarray(self._foliage[cells[0], rows, columns])
+        return np.asarray((self._foliage if of is None else of)[cells[0], rows, columns])
 
     @cached_property
     def _union(self) -> shapely.Geometry:
@@ -155,10 +173,10 @@ def _foliage(greenness: np.ndarray) -> np.ndarray:
     return np.clip(foliage, 0, 1, out=foliage)
 
 
-def _level(foliage: np.ndarray, usual: float) -> None:
+def _levelled(foliage: np.ndarray, usual: float) -> np.ndarray:
     """Make a grass verge or a lush guard row weigh no more than a plot with the `usual` cover."""
     around = cv2.blur(np.nan_to_num(foliage, nan=usual), (SURROUNDINGS, SURROUNDINGS))
-    foliage /= np.maximum(around, usual or 1)
+    return foliage / np.maximum(around, usual or 1)
 
 
 def _mean(values: np.ndarray) -> float:
