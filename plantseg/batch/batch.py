@@ -8,6 +8,7 @@ from typing import Any
 
 from plantseg.batch.options import Request
 from plantseg.batch.outputs import Outputs
+from plantseg.batch.surfaces import surfaces_of
 from plantseg.runtime.files import json_digest
 from plantseg.series.timeline import Timeline, load_timeline
 from plantseg.store.folder import Store
@@ -76,6 +77,11 @@ class Batch:
         if not (said and measurement.needs_result):
             return key
         return key + json_digest([sorted(said.flags.items()), sorted(said.whole.items())])
+
+    @cached_property
+    def surfaces(self) -> dict[Path, Path]:
+        """The surface model of each mosaic that has one, by the mosaic's path."""
+        return surfaces_of(self.request, [self.root / x for x in sorted(self.outputs.mosaics)])
 
     def placement(self, image: str) -> Placement:
         """Where the plots lie on a mosaic: where they were last measured."""

@@ -13,7 +13,7 @@ from plantseg.series.options import SeriesOptions
 from plantseg.settings import Assignments
 from plantseg.task.options import Option, Options
 from plantseg.tasks import all_tasks
-from plantseg.trials.flight_options import AlignOptions
+from plantseg.trials.flight_options import FlightOptions
 from plantseg.trials.options import TrialOptions
 
 MODEL, UNITS, MOSAICS = "Task, model and settings", "Real units", "Mosaics"
@@ -21,7 +21,7 @@ COLUMNS, CHECKS, HARDWARE = "Your own columns", "Checks", "Hardware"
 ELSEWHERE = "Images that are fetched"
 
 
-class Request(SeriesOptions, AlignOptions, TrialOptions):
+class Request(SeriesOptions, FlightOptions, TrialOptions):
     """The options that both commands have. `request_type` adds the rest."""
 
     command: ClassVar[str]

@@ -22,6 +22,7 @@ from plantseg.batch.options import request_type
 from plantseg.batch.outputs import Outputs
 from plantseg.batch.scales import Scales
 from plantseg.batch.series import growth_tables, plan_timeline
+from plantseg.batch.surfaces import check_elevations, elevation_stamps, without_elevations
 from plantseg.errors import BadFileError, UsageError
 from plantseg.evaluation.gates import parse_gates
 from plantseg.imaging.resampling import Resampling
@@ -90,7 +91,6 @@ class Plan(Batch):
             else find_inputs(inputs, out)
         )
         self.root, self._everything, unreadable = found
-        self.images = list(filter(self.shard.has, self._everything))
         self.unreadable = {name: e for name, e in unreadable.items() if self.shard.has(name)}
         self.identities = remote or Identities(self.root)
         self.store = Store(out, self.share, images=self.root)
@@ -102,6 +102,8 @@ class Plan(Batch):
             self.request = request = request_type(command)(**given)
         else:
             self.request = request = with_kept_options(self.store, command, given)
+        self._everything = without_elevations(request, self.root, self._everything)
+        self.images = list(filter(self.shard.has, self._everything))
         self.gates = parse_gates("fail-over", request.fail_over)
         for gate in self.gates:
             gate.validate(BATCH_METRICS)
@@ -133,6 +135,7 @@ class Plan(Batch):
         plots = self.plot_table.plots if self.plot_table else None
         mosaics = (self.root / image for image in sorted(self.outputs.mosaics))
         self.spray_boundary = read_boundary(request, plots, mosaics)
+        check_elevations(request, self.surfaces, len(self.outputs.mosaics))
         self.alignment = Alignment(self, self.metadata)
         self.timeline = plan_timeline(self, self._everything, self.metadata)
         self.examples = self._read_examples()
@@ -245,7 +248,8 @@ class Plan(Batch):
             getattr(self.request, name) for name in self.outputs.for_mosaics.options.model_fields
         ]
         scale = self.resampling(image).scale.mm_per_pixel
-        return json_digest([plots, *own, scale, *self._beside(image)])
+        elevations = elevation_stamps(self.request, self.surfaces.get(self.root / image))
+        return json_digest([plots, *own, scale, *self._beside(image), *elevations])
 
     def too_coarse(self, image: str) -> bool:
         """Whether the network is known not to be needed for an image, before it is read."""

@@ -7,6 +7,7 @@ from plantseg.field.editing.views import EDITOR
 from plantseg.field.labels.files import LABELS
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.measure.drone import DRONE
+from plantseg.field.measure.heights import HEIGHTS
 from plantseg.field.measure.plants import (
     PLANTS,
     PLANTS_AND_LEAVES,
@@ -61,10 +62,11 @@ TASK = Task(
             MARKER_OR_CHART,
             DRONE,
             CROP_ROWS,
+            HEIGHTS,
             POT_OUTLINES,
             POT_SUMS_AND_COLOURS,
         ],
-        "count-leaves": [PLANTS, MARKER, DRONE, CROP_ROWS, POT_OUTLINES, POT_SUMS],
+        "count-leaves": [PLANTS, MARKER, DRONE, CROP_ROWS, HEIGHTS, POT_OUTLINES, POT_SUMS],
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),
     without_unmeasured=without_unmeasured,

@@ -24,6 +24,7 @@ class MosaicContext:
     options: Any  # the batch's, with those of the task's `MosaicOutputs`
     tables: Collection[str]
     resolution: Resolution = Resolution.FINE
+    surface: Path | None = None  # its digital surface model
 
 
 class MosaicAnalysis(ABC, Generic[R]):

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rasterio
+import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
+from shapely.affinity import affine_transform
 
 from plantseg.errors import BadFileError
 from plantseg.geo.vrt import band_stack, completed
@@ -37,6 +39,11 @@ def crs_of(path: Path, file: rasterio.DatasetReader) -> CRS | None:
         return CRS.from_wkt(beside[0].read_text(encoding="utf-8-sig", errors="replace"))
     except CRSError as error:
         raise BadFileError(f"cannot read the CRS of {path}; assign it again") from error
+
+
+def outline_of(file: rasterio.DatasetReader) -> shapely.Polygon:
+    """In the raster's own CRS."""
+    return affine_transform(shapely.box(0, 0, file.width, file.height), file.transform.to_shapely())
 
 
 def open_raster(path: Path) -> rasterio.DatasetReader:

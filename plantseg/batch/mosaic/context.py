@@ -14,8 +14,8 @@ from plantseg.trials.alignment.aligned_plots import AlignedPlots
 def mosaic_context(
     batch: Batch, mosaic: Mosaic, plots: ReviewedPlots | None, resolution: Resolution
 ) -> MosaicContext:
-    placed = plots.placed if plots else None
-    return MosaicContext(mosaic, placed, batch.request, batch.outputs.tables, resolution)
+    placed, surface = plots.placed if plots else None, batch.surfaces.get(mosaic.path)
+    return MosaicContext(mosaic, placed, batch.request, batch.outputs.tables, resolution, surface)
 
 
 def plots_on(batch: Batch, image: str, mosaic: Mosaic, said: Remarks) -> ReviewedPlots | None:

@@ -12,11 +12,13 @@ from plantseg.errors import BadFileError
 from plantseg.field.classifier import apply, decide
 from plantseg.field.labels.drawing import draw_result
 from plantseg.field.measure.cover import corrected, cover_alone
+from plantseg.field.measure.heights import HEIGHT
 from plantseg.field.measure.plants import PLANT_MAP, WEED_MAP, Measures, withhold
 from plantseg.field.measure.quality import CLOSED_CANOPY, MIN_CROP_AREA, SMALL_PLANTS
 from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.field.measure.unmixing import cover_fractions_in
+from plantseg.field.mosaic.heights import Heights
 from plantseg.field.mosaic.plot_colours import PlotColours
 from plantseg.field.mosaic.plot_edges import PlotEdges
 from plantseg.field.mosaic.plot_sums import JUDGED_BY, PlotSums, centres_of
@@ -71,6 +73,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._predicted: Predicted | None = None
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
+        self._heights: Heights | None = None  # it opens files, so it waits for the first block
         self._cut_off: set[int] = set()  # plants beside ground that was not imaged
         self._imaged, self._has_plants = 0, False
 
@@ -144,6 +147,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             self._plots.add(window, classes, result.plants, valid)
         if self._edges and result.cover_fraction is not None:
             self._edges.add(window, result.cover_fraction, valid)
+        if self.context.surface and classes is not None:
+            self._heights = self._heights or Heights(self.context)
+            self._heights.add(window, classes, result.plants, valid)
         if self._weeds and classes is not None:
             self._weeds.add(window, classes, valid)
 
@@ -176,6 +182,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
                 summary[FLAGS] = list(dict.fromkeys([*summary[FLAGS], CLOSED_CANOPY]))
         withhold(summary, plants, self._plots.withheld if self._plots else {})
         self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
+        if self._heights:
+            with self._heights:
+                self._heights.add_to(summary, plants, tables.get(PLOTS, ()))
         if not mosaic.georeferenced:
             return tables
 
@@ -193,6 +202,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if has_plants and (path := place_for(PLANT_MAP)):
             traits = MAPPED_TRAITS | ({ROW_ID: "Int64"} if self._rows else {})
             traits |= {"kind": "string"} if "kind" in plants.names else {}
+            traits |= {HEIGHT: "float64"} if self._heights else {}
             write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
         self._map_weeds(tables, place_for)
         return tables

@@ -18,7 +18,7 @@ from pyproj.exceptions import ProjError
 from plantseg.geo.ground import to_map
 from plantseg.geo.mosaic import Mosaic, open_mosaic
 from plantseg.geo.reprojection import reproject
-from plantseg.geo.sources import crs_of, open_raster
+from plantseg.geo.sources import crs_of, open_raster, outline_of
 from plantseg.imaging.resampling import Resampling
 from plantseg.imaging.scale import Scale
 from plantseg.imaging.tiling import Grid, Tile, Window, grown, window_size, within
@@ -79,12 +79,10 @@ class Flight:
         self._blocks: dict[Tile, np.ndarray] = {}
         self.footprint = shapely.Polygon()  # on the ground
         with open_raster(path) as file:
-            crs, height, width = crs_of(path, file), *file.shape
+            crs, ring = crs_of(path, file), shapely.get_coordinates(outline_of(file))
             if not crs or file.transform.is_identity or file.transform.is_degenerate:
                 return
-            ring = to_map(
-                file.transform, np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (width, height)
-            )
+
         with suppress(ProjError):  # measuring it will say so
             ring = site.to_ground(_converted(ring, crs, site.plots.outlines.crs))
             if np.isfinite(ring).all():
