@@ -99,7 +99,10 @@ def prep(
     ] = None,
     images: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Where the images are, if not with their labels."),
+        Option(
+            metavar="PATH",
+            help="Where the images are, if not with their labels; for a GIS file, its mosaic.",
+        ),
     ] = None,
     coco: Annotated[
         bool, Option("--coco", help="Also write each split's labels as coco.json.")
@@ -125,6 +128,19 @@ def prep(
         Option(
             metavar="PATTERN", help="Images with no annotation that show no plant; '*' for all."
         ),
+    ] = None,
+    areas: Annotated[
+        str | None,
+        Option(metavar="FILE|all", help="For points from a GIS: where every crop is marked."),
+    ] = None,
+    areas_layer: Annotated[
+        str | None, Option(metavar="NAME", help="The layer of that file, if it has several.")
+    ] = None,
+    points_layer: Annotated[
+        str | None, Option(metavar="NAME", help="The layer of points, if SOURCE has several.")
+    ] = None,
+    bands: Annotated[
+        str | None, Option(metavar="R,G,B", help="The mosaic's bands, as for predict.")
     ] = None,
     overwrite: opt.Overwrite = False,
     json: opt.Json = False,

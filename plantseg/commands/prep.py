@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from plantseg.commands.arguments import command
+from plantseg.datasets.map_points import is_gis_file
 from plantseg.datasets.opening import datasets_below
 from plantseg.datasets.predictions import predictions_behind
 from plantseg.datasets.prepare import prepare
 from plantseg.datasets.request import Request
 from plantseg.io.text import UTF8
 from plantseg.reports.report import Report
-from plantseg.tasks import get_task, task_of_data
+from plantseg.tasks import all_tasks, get_task, task_of_data
 
 
 @command
@@ -37,10 +38,16 @@ def prep(
     no_weeds: bool = False,
     labels_hold: str | None = None,
     bare: str | Sequence[str] | None = None,
+    areas: str | Path | None = None,
+    areas_layer: str | None = None,
+    points_layer: str | None = None,
+    bands: str | None = None,
     overwrite: bool = False,
 ) -> Report:
     """Pair, check and split `source`; or generate `synthetic` images that are `size` high."""
     request = Request.of(locals())
+    if request.source and not task and is_gis_file(request.source):
+        task = next(own.name for own in all_tasks() if own.mosaics)
     if request.source and not task:
         predicted = predictions_behind(request.source)
         task = (predicted.job or {})["task"] if predicted else task_of_data(request.source)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from plantseg.datasets.map_points import is_gis_file
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.archives import member_names, open_zip
 
@@ -21,7 +22,7 @@ def unpacked(source: Path) -> Iterator[tuple[Path, Callable[[str], str]]]:
 
     With it comes a function that takes that folder out of a message, leaving `export.zip/a.png`.
     """
-    if source.is_dir() or source.suffix.lower() in LABEL_FILES:
+    if source.is_dir() or source.suffix.lower() in LABEL_FILES or is_gis_file(source):
         yield source, str
         return
     with tempfile.TemporaryDirectory(prefix="plantseg-") as temporary:

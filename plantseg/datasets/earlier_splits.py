@@ -32,7 +32,7 @@ class ReviewSplits:
 
     def __init__(self, source: Reviewed, how: Mapping[str, Any]) -> None:
         self._path = source.store.folder / BOOKKEEPING / f"splits-{json_digest(how)}.json"
-        self._digests = {name: record.source.digest for name, record in source.records.items()}
+        self._digests = {name: source.digest(name) for name in source.records}
         self._by_digest = _read(self._path)
 
     def by_name(self) -> dict[str, str]:

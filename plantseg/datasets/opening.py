@@ -12,6 +12,7 @@ from plantseg.datasets.dataset import open_dataset
 from plantseg.datasets.facts import with_facts
 from plantseg.datasets.formats import FORMATS
 from plantseg.datasets.importer import import_annotations
+from plantseg.datasets.map_points import MapOptions, import_points, is_gis_file
 from plantseg.datasets.pairing import pair_folder
 from plantseg.datasets.predictions import (
     open_predictions,
@@ -38,8 +39,15 @@ def open_source(
     options: LabelOptions,
     bare: Sequence[str],
     out: Path,
+    on_map: MapOptions = MapOptions(),  # noqa: B008
 ) -> Source:
     """`source` is a folder or a label file. Label images outrank a tool's files beside them."""
+    if is_gis_file(source):
+        inverting = options.invert_masks is not None
+        _refuse_idle("points", bare=bare, invert_masks=inverting, labels_hold=options.labels_hold)
+        points = import_points(source, images, on_map)
+        return Annotations(task, options, images.parent if images else Path(), points, ())
+    _refuse_idle("a source that is no GIS file", **vars(on_map))
     if source.suffix.lower() in (".yaml", ".yml") and source.is_file():  # YOLO's data.yaml
         source = source.parent
     if store := predictions_behind(source, images):

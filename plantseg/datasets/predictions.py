@@ -1,26 +1,33 @@
 """An output folder of `predict` as a source: the labels that a person accepted or corrected."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from plantseg.datasets.facts import SCALE_COLUMN
 from plantseg.datasets.formats.coco import COCO_NAME
-from plantseg.datasets.sources import Fetched, LabelImages
+from plantseg.datasets.sources import THUMBNAIL, Fetched, LabelImages
 from plantseg.errors import BadFileError, UsageError
+from plantseg.imaging.tiling import box_window
 from plantseg.io.images.files import copy_name
 from plantseg.io.images.labels import read_ids
 from plantseg.io.images.pages import file_of
+from plantseg.io.images.read import read_image
 from plantseg.store.folder import Owner, Store
 from plantseg.store.identity import holds
 from plantseg.store.records import ImageRecord, image_root
+from plantseg.store.remarks import Box
 from plantseg.store.remote import RemoteImages
-from plantseg.store.verdicts import ACCEPTED, CORRECTED, Verdicts
+from plantseg.store.verdicts import ACCEPTED, CORRECTED, REJECTED, Verdicts
 from plantseg.task.base import Task
 from plantseg.task.labels import LabelOptions, Sample
 from plantseg.task.measure import FLAGS
+
+if TYPE_CHECKING:
+    from plantseg.datasets.mosaic_pieces import Piece
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +39,31 @@ VAL_SHARE, LEAST_VAL = 0.2, 3  # with fewer images, hardly any gain is beyond it
 class Reviewed(LabelImages):
     store: Store = field(kw_only=True)
     records: Mapping[str, ImageRecord] = field(kw_only=True)  # by the sample's name
+    pieces: Mapping[str, "Piece"] = field(kw_only=True)  # for the samples that are cut from mosaics
+
+    def digest(self, name: str) -> str:
+        """What a sample is known by from round to round."""
+        place = self.pieces[name].place if name in self.pieces else ""
+        return self.records[name].source.digest + place
 
     def fetch(self, sample: Sample, image: Path) -> Fetched:
-        fetched, record = super().fetch(sample, image), self.records[sample.name]
+        record = self.records[sample.name]
         flags = record.row.get(FLAGS, ())
+        if piece := self.pieces.get(sample.name):
+            fetched = self._cut(piece, sample, image)
+            if not record.resolution:  # checking an area lifts the doubts that accepting would
+                flags = [flag for flag in flags if flag not in self.task.editor.flags]
+        else:
+            fetched = super().fetch(sample, image)
         labels = self.task.without_unmeasured(fetched.labels, flags, record.edited)
         return replace(fetched, labels=labels)
+
+    def _cut(self, piece: "Piece", sample: Sample, image: Path) -> Fetched:
+        image.write_bytes(piece.png())
+        layers = piece.labels(sample.labels, self.task.editor.id_layers)
+        drawn = {layer: values for layer, values in layers.items() if values.any()}
+        labels = self.task.editor.result(layers if sample.as_predicted else drawn or layers)
+        return Fetched(read_image(image, fit=THUMBNAIL), labels)
 
 
 def predictions_in(folder: Path, images: Path | None = None) -> Store | None:
@@ -61,7 +87,8 @@ def open_predictions(
             f"{store.folder / COCO_NAME} has been edited, and may not agree with the masks beside "
             "it.\nGive that file as SOURCE to use it, or move it away to use the masks."
         )
-    reviewed = reviewed_records(store, verdicts := Verdicts(store))
+    checked = checked_areas(store, verdicts := Verdicts(store))
+    reviewed = reviewed_records(store, verdicts, checked)
     remote, records, gone = RemoteImages.of_folder(store, images), {}, []
     root = remote.keep([x.image for x in reviewed]) if remote else images or image_root(store)
     for record in reviewed:
@@ -73,10 +100,42 @@ def open_predictions(
         raise UsageError(f"the images of {store.folder} are not in {root}; pass --images")
     if gone:
         log.warning("Images that are gone are left out: %d, such as %s.", len(gone), gone[0])
-    samples = [_sample(store, verdicts, record, root) for record in records.values()]
+    samples, pieces = [], {}
+    for name, record in list(records.items()):
+        sample = _sample(store, verdicts, record, root)
+        if sample.problem or not record.mosaic:
+            samples.append(sample)
+            continue
+        for piece in _pieces(store, record, sample.image, checked[record.image]):
+            own = replace(sample, name=piece.name(name), image=piece.path)
+            samples.append(replace(own, mm_per_pixel=record.row.get(SCALE_COLUMN)))
+            records[own.name], pieces[own.name] = record, piece
     val = 100 * max(VAL_SHARE, min(LEAST_VAL / len(samples), 0.5))
     shares = f"{100 - val:.3g}/{val:.3g}/0"
-    return Reviewed(task, options, root, samples, shares=shares, store=store, records=records)
+    return Reviewed(
+        task, options, root, samples, shares=shares, store=store, records=records, pieces=pieces
+    )
+
+
+def checked_areas(store: Store, verdicts: Verdicts) -> dict[str, list[Box]]:
+    """By mosaic, for those that have any and are not rejected."""
+    mosaics = (x for x in _records(store) if x.mosaic and x.source.digests in verdicts)
+    return {
+        record.image: areas
+        for record in mosaics
+        if (areas := verdicts.remarks(record).areas_checked_on(record.prediction_digest))
+        and verdicts.of(record) != REJECTED
+    }
+
+
+def _pieces(store: Store, record: ImageRecord, path: Path, areas: list[Box]) -> list["Piece"]:
+    try:
+        from plantseg.datasets.mosaic_pieces import Piece
+        from plantseg.geo.mosaic import load_mosaic
+    except ImportError as error:
+        raise UsageError(f"{path} is a mosaic; run `pip install 'plantseg[geo]'`") from error
+    mosaic = load_mosaic(path, (store.job or {}).get("bands"))
+    return [piece for area in areas for piece in Piece.covering(mosaic, box_window(area))]
 
 
 def without_unchecked(samples: Sequence[Sample]) -> list[Sample]:
@@ -109,17 +168,19 @@ def _records(store: Store) -> list[ImageRecord]:
     return [record for record in ImageRecord.load_all(store) if record.files and record.layers]
 
 
-def reviewed_records(store: Store, verdicts: Verdicts) -> list[ImageRecord]:
-    """Those of the photographs that are accepted or corrected."""
+def reviewed_records(
+    store: Store, verdicts: Verdicts, checked: Collection[str] = ()
+) -> list[ImageRecord]:
+    """Those of the photographs that are accepted or corrected, and of the `checked` mosaics."""
     records = _records(store)
-    good = [record for record in records if verdicts.of(record) in (ACCEPTED, CORRECTED)]
-    if mosaics := [record.image for record in good if record.mosaic]:
+    good = [x for x in records if x.image in checked or verdicts.of(x) in (ACCEPTED, CORRECTED)]
+    if mosaics := [x.image for x in good if x.mosaic and x.image not in checked]:
         log.warning(
             "Mosaics such as %s are left out, as one verdict cannot vouch for all their pixels. "
-            "Cut out some parts, and predict and review those.",
+            "In `plantseg review`, mark some areas as checked to train on, or click examples.",
             mosaics[0],
         )
-    if not (good := [record for record in good if not record.mosaic]):
+    if not (good := [record for record in good if record.image not in mosaics]):
         raise UsageError(
             f"no image of {store.folder} is accepted or corrected; "
             f"run `plantseg review {store.folder}`"
@@ -140,7 +201,8 @@ def _sample(store: Store, verdicts: Verdicts, record: ImageRecord, root: Path) -
     if not holds(image, record.source):
         problem = f"the masks in {store.folder} were made from another image than {image}"
     if record.edited:
-        return Sample(name, image, _without_blank_layers(files), problem=problem)
+        files = files if record.mosaic else _without_blank_layers(files)
+        return Sample(name, image, files, problem=problem)
     # A model's own mask means what it says, but a person's editor may have inverted it.
     return Sample(name, image, files, problem=problem, checked=True, as_predicted=True)
 

@@ -51,7 +51,9 @@ def prepare(request: Request, task: Task[Any], out: Path) -> Report:
         as_typed: Callable[[str], str] = str
         if source:
             contents, as_typed = held.enter_context(unpacked(source))
-            origin = open_source(contents, request.images, task, options, request.bare, out)
+            origin = open_source(
+                contents, request.images, task, options, request.bare, out, request.on_map
+            )
             _refuse_overlap([sample.image for sample in origin.samples], out)
         shares = request.split or (None if request.split_from else origin.shares)
         plan = SplitPlan(

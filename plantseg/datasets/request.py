@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from plantseg.datasets.map_points import MapOptions, is_gis_file
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale
 from plantseg.io.text import UTF8
 from plantseg.task.labels import LabelOptions
 
 DEFAULT_HEIGHT, HEIGHTS = 1024, range(128, 4097)  # of generated images
-IMPORT_OPTIONS = ("images", "bare", *vars(LabelOptions()))
+IMPORT_OPTIONS = ("images", "bare", *vars(LabelOptions()), *vars(MapOptions()))
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Request:
     images: Path | None
     label_options: LabelOptions
     bare: Sequence[str]  # patterns of the names of images that show no plant
+    on_map: MapOptions
     synthetic: int | None
     height: int
     split: str | None
@@ -39,7 +41,7 @@ class Request:
         source, images = (Path(x) if x else None for x in map(arguments.get, ("source", "images")))
         if source and not source.exists():
             raise UsageError(f"{source} does not exist")
-        if images and not images.is_dir():
+        if images and not images.is_dir() and not (source and is_gis_file(source)):
             raise UsageError(f"--images {images} is not a folder")
         options = {name: arguments[name] for name in vars(LabelOptions())}
         options["class_map"] = _pairs(arguments["class_map"])
@@ -49,6 +51,7 @@ class Request:
             images,
             LabelOptions(**options),
             _listed(arguments["bare"]),
+            MapOptions(**{name: arguments[name] for name in vars(MapOptions())}),
             mm_per_pixel=Scale.from_options(None, arguments["mm_per_pixel"]).mm_per_pixel,
             height=arguments["size"] or DEFAULT_HEIGHT,
             encoding=arguments["encoding"],

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from plantseg.datasets.predictions import checked_areas
 from plantseg.errors import UsageError
 from plantseg.review.catalogue import Catalogue
 from plantseg.review.folder import Folder
@@ -115,13 +116,18 @@ def _reviewed(folder: Folder, catalogue: Catalogue) -> Iterator[str]:
 
 
 def _has_reviewed_images(folder: Folder, catalogue: Catalogue) -> bool:
-    return any(image not in catalogue.mosaics for image in _reviewed(folder, catalogue))
+    if any(image not in catalogue.mosaics for image in _reviewed(folder, catalogue)):
+        return True
+    return bool(catalogue.mosaics and checked_areas(folder.store, folder.verdicts))
 
 
 def _nothing_to_learn(folder: Folder, catalogue: Catalogue) -> str:
     clicks = "open an image, press T, and click every crop in a few windows"
     if any(_reviewed(folder, catalogue)):
-        return f"One verdict cannot vouch for a whole mosaic. To train on it, {clicks}."
+        return (
+            f"One verdict cannot vouch for a whole mosaic. To train on it, {clicks}; "
+            "or correct some areas, and mark them as checked."
+        )
     advice = "There is nothing to learn from yet. Accept or correct about ten images"
     return (
         f"{advice}, or {clicks}." if folder.task.classifier and not folder.remote else f"{advice}."

@@ -68,6 +68,11 @@ class Editor(Generic[R]):
     marker_legend: Mapping[str, Sequence[int]] = field(default_factory=dict)
     flags: Collection[str] = ()  # those of the model's that a person may set or clear
 
+    @property
+    def id_layers(self) -> set[str]:
+        """Those that number instances."""
+        return {view.shaded[0] for view in self.views if view.shaded}
+
     def views_of(self, layers: Collection[str]) -> list[View]:
         """The views and tools that these layers allow."""
         return [

@@ -49,15 +49,15 @@ def read_plots(path: Path, layer: str | None, option: str = "--plots") -> Plots:
 
 
 def read_features(
-    path: Path, layer: str | None, option: str, needs_columns: bool = True
+    path: Path, layer: str | None, option: str, needs_columns: bool = True, kind: str = "Polygon"
 ) -> Features:
-    """`option` is the one that named the file, for messages."""
+    """`option` is the one that named the file, for messages. A layer of that `kind` comes first."""
     if not path.is_file():
         raise UsageError(f"{option} {path} is not a file")
     with warnings.catch_warnings(action="ignore"):
         if path.suffix.lower() in GEOJSON:
             return _read_geojson(path)
-        return _read_with_gdal(path, layer, option, needs_columns)
+        return _read_with_gdal(path, layer, option, needs_columns, kind)
 
 
 def _check(outlines: geopandas.GeoSeries, path: Path) -> None:
@@ -101,7 +101,9 @@ def _crs(member: Any, path: Path) -> CRS:
     return CRS(WGS84) if crs.equals(WGS84, ignore_axis_order=True) else crs
 
 
-def _read_with_gdal(path: Path, layer: str | None, option: str, needs_columns: bool) -> Features:
+def _read_with_gdal(
+    path: Path, layer: str | None, option: str, needs_columns: bool, kind: str
+) -> Features:
     signature = SIGNATURES.get(path.suffix.lower())
     if not signature or read_bytes(path, len(signature)) != signature:
         raise UsageError(f"{option} {path} must be a GeoPackage, GeoJSON or Shapefile")
@@ -110,7 +112,7 @@ def _read_with_gdal(path: Path, layer: str | None, option: str, needs_columns: b
     try:
         layers = _layers(path)
         kinds = {name: own.kind for name, own in layers.items()}
-        chosen = layers[_choose_layer(kinds, layer, path, option)]
+        chosen = layers[_choose_layer(kinds, layer, path, option, kind)]
         if path.suffix.lower() == ".gpkg":
             return _read(chosen)
         if needs_columns and _beside(path, chosen, ".dbf") is None:
@@ -194,12 +196,14 @@ def _read(layer: _Layer, encoding: str | None = None) -> Features:
     return table.geometry, [{name: own[name].get(fid) for name in own} for fid in table.index]
 
 
-def _choose_layer(layers: dict[str, str], named: str | None, path: Path, option: str) -> str:
-    """`layers` are geometry types by name. A layer of mixed types may hold polygons too."""
-    polygons = [name for name, kind in layers.items() if "Polygon" in kind or kind == "Unknown"]
-    polygons = polygons or list(layers)
-    if named in layers or (named is None and len(polygons) == 1):
-        return str(named or polygons[0])
+def _choose_layer(
+    layers: dict[str, str], named: str | None, path: Path, option: str, kind: str
+) -> str:
+    """`layers` are geometry types by name. A layer of mixed types may hold that `kind` too."""
+    fitting = [name for name, own in layers.items() if kind in own or own == "Unknown"]
+    fitting = fitting or list(layers)
+    if named in layers or (named is None and len(fitting) == 1):
+        return str(named or fitting[0])
     if not layers:
         raise UsageError(f"{path} holds no plots")
     raise UsageError(f"{path} has the layers {', '.join(layers)}; name one with {option}-layer")

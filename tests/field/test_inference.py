@@ -66,7 +66,7 @@ def test_a_leaf_belongs_to_whatever_holds_most_of_it():
         ("weed", None, 8.5),
     ]
     covers = {"crop_cover": 0.5, "weed_cover": 1 / 6, "plant_cover": 0.5 + 1 / 6}
-    assert tables["images"] == [{"crops": 2, "weeds": 1, "leaves": 4, **covers}]
+    assert tables["images"] == [{"crops": 2, "weeds": 1, "leaves": 4, "unparted_px": 0, **covers}]
 
 
 def test_reconciled_layers_agree():

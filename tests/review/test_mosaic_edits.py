@@ -11,6 +11,7 @@ from mosaic_files import write_plots
 from PIL import Image
 from small_trial import MISSED, PLOTS, WEED, layers, plots, predict, stand_counts
 
+from plantseg.imaging.tiling import window_size
 from plantseg.review.mosaic.blocks import Blocks
 
 UNDO = {"kind": "undo"}
@@ -143,3 +144,32 @@ def test_a_gesture_outside_a_mosaic_or_over_too_much_of_it_is_refused(trial, con
     loop = (0, 0), (699, 0), (699, 299)
     assert "too much" in client.edit("m.tif", "plants", "clear", *loop).json["notices"][0]
     assert Path("out/semantics/m.tif").read_bytes() == before
+
+
+def test_a_crop_that_is_painted_into_the_semantics_alone_is_flagged(trial, caplog):
+    with rasterio.open("out/semantics/m.tif", "r+") as file:
+        file.write(np.ones((30, 30), np.uint8), 1, window=((215, 245), (497, 527)))
+    predict()
+    assert (by_image()["m.tif"]["crops"], by_image()["m.tif"]["flags"]) == (
+        "6",
+        "plants_without_ids",
+    )
+    assert "id of its own in plant_instances/" in caplog.text
+
+
+def test_deleting_a_weed_in_a_coarse_mosaic_lowers_only_its_plots_cover(
+    trial, connect, monkeypatch
+):
+    monkeypatch.setattr("plantseg.imaging.resampling.COARSE_MM", 0)
+    monkeypatch.setattr("plantseg.imaging.resampling.COARSE_TIMES", 0)
+    monkeypatch.setattr(
+        "plantseg.field.mosaic.analysis.cover_fractions_in",
+        lambda window, *_: np.full(window_size(window), 0.1, np.float32),
+    )
+    predict(overwrite=True)
+    edit(client := connect(), "delete", WEED)
+    expected = pytest.approx([0.1 * 7200 / 7600, 0.1], abs=1e-5)
+    assert [plot["figures"]["plant_cover"] for plot in shown(client).values()] == expected
+    client.session.poll(finish=True)
+    assert [float(row["plant_cover"]) for row in plots().values()] == expected
+    assert float(by_image()["m.tif"]["plant_cover"]) == pytest.approx(0.1 * 36 / 37, abs=1e-5)

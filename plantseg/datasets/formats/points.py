@@ -43,7 +43,7 @@ def read(path: Path) -> Iterator[Annotated]:
     table = read_user_table(path)
     columns = _columns(table[0])
     image = next(columns[name] for name in IMAGE if name in columns)
-    category = next((columns[name] for name in CLASS if name in columns), None)
+    category = class_column(table[0])
     geometry = next(names for names in GEOMETRIES if set(names) <= set(columns))
     shapes: dict[str, list[Shape]] = defaultdict(list)
     for number, row in enumerate(table, 1):
@@ -60,7 +60,12 @@ def read(path: Path) -> Iterator[Annotated]:
         yield Annotated(path, name, shapes=own)
 
 
-def _columns(row: Mapping[str, str]) -> dict[str, str]:
+def class_column(row: Mapping[str, object]) -> str | None:
+    columns = _columns(row)
+    return next((columns[name] for name in CLASS if name in columns), None)
+
+
+def _columns(row: Mapping[str, object]) -> dict[str, str]:
     return {re.sub(r"[\W_]", "", name).casefold(): name for name in row}
 
 

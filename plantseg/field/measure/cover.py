@@ -24,6 +24,11 @@ def corrected(cover_fraction: np.ndarray, saved: PanopticResult) -> np.ndarray:
     return np.where(labelled == (cover_fraction >= MOSTLY), cover_fraction, labelled)
 
 
+def share_kept(area: float, predicted: float) -> float:
+    """Of the area of the model's plants. Fractions of pixels already count those that it missed."""
+    return min(area / predicted, 1) if predicted else 1
+
+
 def set_cover(row: Row, cover: float) -> None:
     """Replace `plant_cover`, and divide it between crop and weed as the labels do.
 

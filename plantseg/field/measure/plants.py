@@ -11,10 +11,11 @@ import numpy as np
 from pydantic import model_validator
 
 from plantseg.errors import BadFileError, UsageError
-from plantseg.field.measure.cover import corrected, set_cover
+from plantseg.field.measure.cover import corrected, set_cover, share_kept
 from plantseg.field.measure.quality import (
     ADVICE,
     COVER_ONLY,
+    PLANTS_WITHOUT_IDS,
     REASONS,
     SUPPRESSED_BY,
     TOO_COARSE,
@@ -63,6 +64,7 @@ COLUMNS = {
     "leaves": ("leaf_id", "plant_id", "score", "area_px", "length_px", "width_px", "x", "y"),
 }
 FROM_THE_MODEL = ("score", "crop_probability", "kind")  # the columns that labels alone cannot give
+UNPARTED = "unparted_px"  # kept with an image's figures: the foliage that belongs to no one plant
 REAL_UNITS = {
     "area_px": RealUnit("area_cm2", 2),
     "hull_area_px": RealUnit("hull_area_cm2", 2),
@@ -122,11 +124,10 @@ def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str
 
 
 def _share_kept(result: PanopticResult) -> float:
-    """Of the area of the model's plants. Fractions of pixels already count those that it missed."""
     if not (result.predicted and result.predicted.edited) or result.plants is None:
         return 1
     found = result.predicted.table("plants", ["area_px"]).column("area_px").filled(0).sum()
-    return min(np.count_nonzero(result.plants) / float(found), 1) if found else 1
+    return share_kept(np.count_nonzero(result.plants), float(found))
 
 
 def _add_scores(result: PanopticResult, plants: Columns, leaves: Columns) -> None:
@@ -185,6 +186,9 @@ def _add_doubt(
     if predicted.accepted:
         summary[FLAGS] = []
     summary[FLAGS] = overruled(summary[FLAGS], predicted.flags)
+    has_more = summary.get(UNPARTED, 0) > predicted.row.get(UNPARTED, math.inf)
+    if has_more and "semantics" in predicted.edited:
+        summary[FLAGS].append(PLANTS_WITHOUT_IDS)
     if predicted.edited:  # a crop that a person made, and gave no leaves, has an unknown number
         counts, is_theirs = plants.column("leaf_count"), np.ma.getmaskarray(plants.column("score"))
         is_unknown = is_theirs & (counts.filled(1) == 0)
@@ -218,6 +222,7 @@ def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
         headline=("crops", "weeds", "leaves"),
         flags=REASONS,
         advice=ADVICE,
+        hidden=(UNPARTED,),
         mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
     )
 
@@ -297,6 +302,8 @@ class Measures:
             summary["plant_cover"] = summary["crop_cover"] + summary["weed_cover"]
         if result.leaves is not None:
             summary["leaves"] = len(owners)
+        if result.plants is not None and self._resolution is not Resolution.TOO_COARSE:
+            summary[UNPARTED] = int(table.pixels[(semantics > 0) & (plants == 0)].sum())
 
         leaf_counts = np.bincount(plant_ids.searchsorted(owners[owners > 0]), None, len(plant_ids))
         plant_rows = Columns(len(plant_ids))

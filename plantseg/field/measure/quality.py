@@ -14,7 +14,10 @@ from plantseg.task.measure import FLAGS, FullSizeImage
 CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES = "closed_canopy", "doubtful_classes", "small_leaves"
 SMALL_PLANTS, COVER_ONLY, TOO_COARSE = "small_plants", "cover_only", "too_coarse"
 EDGE_CUTS_PLANTS, EDGE_CUTS_ROW = "edge_cuts_plants", "edge_cuts_row"  # only plots have these
+PLANTS_WITHOUT_IDS = "plants_without_ids"
 REASONS = {
+    PLANTS_WITHOUT_IDS: "Plants were painted into semantics/ alone, so they add to the cover but "
+    "are not counted.",
     CLOSED_CANOPY: "The plants have grown together or cannot be parted, so they are not counted.",
     DOUBTFUL_CLASSES: "Crops and weeds cannot be told apart, so neither is counted.",
     SMALL_LEAVES: "The leaves are too small in this image to count.",
@@ -36,6 +39,8 @@ SUPPRESSED_BY = {
 # These are raised for each plot of a mosaic by itself. Any other holds for all its plots.
 BY_PLOT = (CLOSED_CANOPY, DOUBTFUL_CLASSES)
 ADVICE = {
+    PLANTS_WITHOUT_IDS: "Give each an id of its own in plant_instances/, or draw round it with "
+    "Add in `plantseg review`.",
     DOUBTFUL_CLASSES: "To get these counts, mark some crops and weeds and pass --examples, "
     "or pass --no-weeds if every plant is a crop.",
     SMALL_PLANTS: "If you gave no scale, give --mm-per-pixel.",

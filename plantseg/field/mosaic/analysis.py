@@ -19,6 +19,7 @@ from plantseg.field.measure.rows.measurement import COLOURS
 from plantseg.field.measure.rows.tables import ROW_ID, ROWS, RowTables
 from plantseg.field.measure.unmixing import cover_fractions_in
 from plantseg.field.mosaic.heights import Heights
+from plantseg.field.mosaic.kept_cover import lower_cover
 from plantseg.field.mosaic.plot_colours import PlotColours
 from plantseg.field.mosaic.plot_edges import PlotEdges
 from plantseg.field.mosaic.plot_sums import JUDGED_BY, PlotSums, centres_of
@@ -119,7 +120,7 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             fractions = cover_fractions_in(window, mosaic.size, mosaic.read)
             result = PanopticResult.from_arrays({**cover_alone(fractions).layers, **labels})
             return result.layers | {COVER_FRACTION: corrected(fractions, result)}
-        if resolution >= Resolution.COARSE and not (self._predicted and self._predicted.edited):
+        if resolution >= Resolution.COARSE:
             return {**labels, COVER_FRACTION: cover_fractions_in(window, mosaic.size, mosaic.read)}
         return labels
 
@@ -185,6 +186,9 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         if self._heights:
             with self._heights:
                 self._heights.add_to(summary, plants, tables.get(PLOTS, ()))
+        if self._colours:
+            self._colours.add_to(tables[PLOTS])
+        self._lower_cover(tables)
         if not mosaic.georeferenced:
             return tables
 
@@ -194,8 +198,6 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             plants.set(name, values, digits)
         if self._rows:
             map_rows(self.context, self._rows, tables, place_for)
-        if self._colours:
-            self._colours.add_to(tables[PLOTS])
         if self._edges:
             self._edges.flag(tables[PLOTS])
         has_plants = self._has_plants and self.context.resolution is not Resolution.TOO_COARSE
@@ -206,6 +208,12 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             write_layer(path, "plants", "Point", places, mosaic.crs, plants, traits)
         self._map_weeds(tables, place_for)
         return tables
+
+    def _lower_cover(self, tables: dict[str, Any]) -> None:
+        is_coarse = self.context.resolution in (Resolution.COARSE, Resolution.FORCED)
+        if is_coarse and self._predicted and self._predicted.edited:
+            rows, predicted = tables.get(PLOTS, ()), self._predicted.table("plants", JUDGED_BY)
+            lower_cover(tables["images"][0], rows, self.context.plots, tables["plants"], predicted)
 
     def _flag_scale(self, summary: Row, plants: Columns) -> None:
         """Without a scale, only the plants' size shows that the imagery is fine enough."""

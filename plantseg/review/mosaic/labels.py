@@ -43,9 +43,9 @@ class MosaicLabels:
             stamps = {layer: stamp(path) for layer, path in paths.items()}
             if self._blocks is None or stamps != self._stamps:
                 dtypes = {k: _dtype(x, record.label_files.get(k)) for k, x in paths.items()}
-                ids = {view.shaded[0] for view in self._folder.task.editor.views if view.shaded}
+                ids = self._folder.task.editor.id_layers & paths.keys()
                 self._blocks = None  # its memory is needed
-                self._blocks = Blocks(self._mosaic, paths, dtypes, ids & paths.keys())
+                self._blocks = Blocks(self._mosaic, paths, dtypes, ids)
                 self._stamps, self._ours, self._shades = stamps, set(), defaultdict(dict)
             return self._blocks
 

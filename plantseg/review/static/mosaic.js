@@ -47,7 +47,7 @@ export class Mosaic {
     };
     const check = {
       name: "check",
-      title: "Mark as checked",
+      title: "Checked area",
       key: "H",
       gesture: "drag",
       hint: "Drag over an area whose labels are all right, to train on it. Click one to take it away.",

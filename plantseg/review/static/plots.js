@@ -71,7 +71,7 @@ function label(context, lines, [across, down], fillStyle) {
   const width = Math.max(...lines.map((text) => context.measureText(text).width));
   const turned = width > across.size && down.size > across.size;
   const [length, depth] = turned ? [down.size, across.size] : [across.size, down.size];
-  const shown = (depth < 2 * LINE ? [lines.join("  ")] : lines).filter(
+  const shown = (depth < 2 * LINE ? [lines.filter(Boolean).join(": ")] : lines).filter(
     (text) => depth >= LINE && context.measureText(text).width <= length,
   );
   context.save();
