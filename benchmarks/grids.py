@@ -58,7 +58,11 @@ def main() -> None:
             trials = pd.DataFrame([trial([options.seed, n]) for n in range(options.trays)])
         if not name:
             print(trials.groupby(["pots", "sown"]).mean().round(2))
-        print(f"{f'Without {name}' if name else 'All'}: {trials['right'].mean():.1%} right")
+        label = f"Without {name}" if name else "All"
+        print(f"{label}: {trials['right'].mean():.1%} right,", end=" ")
+        print(
+            f"{trials['flagged'].mean():.1%} flagged, {trials['wrong_unflagged'].mean():.1%} neither"
+        )
 
 
 if __name__ == "__main__":

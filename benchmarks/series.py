@@ -93,7 +93,7 @@ def time_experiment(out: Path, count: int) -> None:
     for step in range(MODELS):
         Image.fromarray(rosettes(step)).save(images / name(0, step * steps // MODELS))
     grid = "x".join(map(str, POTS))
-    plantseg.predict(images, results, task="phenobench", grid=grid, no_weeds=True)
+    plantseg.predict(images, results, task="phenobench", grid=grid, weeds=False)
     store, rng = Store(results), np.random.default_rng(0)
     models, copies = list(ImageRecord.load_all(store)), []
     for tray, step in itertools.product(range(TRAYS), range(steps)):

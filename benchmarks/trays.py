@@ -1,6 +1,6 @@
 """Score pots on real plants: trays that are built from KOMATSUNA, and photographs of plug trays.
 
-Usage: python -m benchmarks.trays DATA OUT [--only komatsuna|plugs] [--days N] [--all-plugs]
+Usage: python -m benchmarks.trays DATA OUT [--only komatsuna|plugs] [--pot PIXELS] [--all-plugs]
 DATA holds field/komatsuna and field/plug-trays. Only the plant and the trays that the bundled model
 was not trained on are scored, unless --all-plugs is given.
 """
@@ -21,7 +21,7 @@ from recipes.data.field.sources import TEST_PLANT, TEST_TRAYS
 
 TRAY, PLUGS = Tray(3, 4), Tray(10, 20)
 EMPTY = ("A1", "B3", "C4")
-FRAME, POT, MARGIN = 480, 240, 50  # pixels: of KOMATSUNA's frames, and in a tray
+FRAME, POT, MARGIN = 480, 240, 50  # pixels: of KOMATSUNA's frames, and by default in a tray
 DAYS, CAMERAS = 10, 3
 
 
@@ -39,19 +39,19 @@ class Day(NamedTuple):
     leaves: np.ndarray  # (H, W): a leaf has the same id on every day
 
 
-def komatsuna_tray(data: Path, days: int = DAYS, seed: int = 0) -> Iterator[Day]:
+def komatsuna_tray(data: Path, days: int = DAYS, seed: int = 0, side: int = POT) -> Iterator[Day]:
     """A tray on each day. It is put down up to 20 pixels and 3 degrees out of place."""
     rng = np.random.default_rng(seed)
     pots = [Pot(n % CAMERAS, int(rng.integers(6)), n % 4) for n in range(len(TRAY.names))]
-    size = TRAY.columns * POT + 2 * MARGIN, TRAY.rows * POT + 2 * MARGIN
+    size = TRAY.columns * side + 2 * MARGIN, TRAY.rows * side + 2 * MARGIN
     numbers: dict[tuple[int, int], int] = {}  # by pot and colour
     for day in np.linspace(0, DAYS - 1, days).round().astype(int):
         pixels = np.full((*size[::-1], 3), 235, np.uint8)
         owners, leaves = np.zeros((2, *size[::-1]), np.uint16)
         for index, (name, pot) in enumerate(zip(TRAY.names, pots, strict=True)):
-            top, left = np.multiply(divmod(index, TRAY.columns), POT) + MARGIN
-            box = np.s_[top : top + POT, left : left + POT]
-            picture, colours = _frame(data, pot, 0 if name in EMPTY else day)
+            top, left = np.multiply(divmod(index, TRAY.columns), side) + MARGIN
+            box = np.s_[top : top + side, left : left + side]
+            picture, colours = _frame(data, pot, 0 if name in EMPTY else day, side)
             if name in EMPTY:  # the seedling is painted out, which leaves its hole and its sponge
                 seedling = cv2.dilate((colours > 0).view(np.uint8), np.ones((9, 9), np.uint8))
                 picture, colours = cv2.inpaint(picture, seedling, 3, cv2.INPAINT_TELEA), colours * 0
@@ -68,20 +68,20 @@ def komatsuna_tray(data: Path, days: int = DAYS, seed: int = 0) -> Iterator[Day]
         )
 
 
-def _frame(data: Path, pot: Pot, day: int) -> tuple[np.ndarray, np.ndarray]:
-    """A pot's pixels (POT, POT, 3), and the colour of each leaf's label as one number."""
+def _frame(data: Path, pot: Pot, day: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A pot's pixels (side, side, 3), and the colour of each leaf's label as one number."""
     folder, name = data / "field/komatsuna", f"{pot.camera:02}_{TEST_PLANT}_{day:03}_{pot.hour:02}"
     pixels = np.asarray(Image.open(folder / f"images/rgb_{name}.jpg"))
     label = np.asarray(Image.open(folder / f"labels/label_{name}.png").convert("RGB"))
-    colours = (label.astype(np.int32) @ (1 << 16, 1 << 8, 1))[:: FRAME // POT, :: FRAME // POT]
-    pixels = cv2.resize(pixels, (POT, POT), interpolation=cv2.INTER_AREA)
+    colours = (label.astype(np.int32) @ (1 << 16, 1 << 8, 1))[:: FRAME // side, :: FRAME // side]
+    pixels = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
     return np.rot90(pixels, pot.turns).copy(), np.rot90(colours, pot.turns)
 
 
-def score_komatsuna(data: Path, out: Path, days: int) -> None:
+def score_komatsuna(data: Path, out: Path, side: int) -> None:
     (out / "images").mkdir(parents=True, exist_ok=True)
     truth = []
-    for number, day in enumerate(komatsuna_tray(data, days), 1):
+    for number, day in enumerate(komatsuna_tray(data, side=side), 1):
         Image.fromarray(day.pixels).save(out / "images" / (image := f"day{number:02}.png"))
         for index, name in enumerate(TRAY.names, 1):
             own = day.leaves[day.pots == index]
@@ -123,11 +123,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--only", choices=("komatsuna", "plugs"))
-    parser.add_argument("--days", type=int, default=DAYS)
+    parser.add_argument("--pot", type=int, choices=(POT, FRAME), default=FRAME)
     parser.add_argument("--all-plugs", action="store_true")
     options = parser.parse_args()
     if options.only != "plugs":
-        score_komatsuna(options.data, options.out / "komatsuna", options.days)
+        score_komatsuna(options.data, options.out / "komatsuna", options.pot)
     if options.only != "komatsuna":
         score_plugs(options.data, options.out / "plugs", options.all_plugs)
 

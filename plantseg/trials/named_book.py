@@ -117,7 +117,7 @@ class NamedBook:
         """Each row's plot. A grid's row may be given as a letter or as a number."""
         if len(keys) == 1:
             return [_words(row[keys[0]]) for row in self._rows]
-        letters = {(str(n + 1),): _words(pot_name(n, 0))[:1] for n in range(MOST_POTS)}
+        letters = {_words(str(n + 1)): _words(pot_name(n, 0))[:1] for n in range(MOST_POTS)}
         pairs = ([_words(row[key]) for key in keys] for row in self._rows)
         return [letters.get(row, row) + column for row, column in pairs]
 

@@ -27,7 +27,7 @@ FILLING = 0.3  # the share of photographs that the tray fills
 OUT_OF_VIEW = -1e6  # the log-likelihood of a grid that has a pot's middle outside the picture
 OBLONG = 2.0  # what the log-likelihood loses if the pots are not square
 KEYSTONE = 0.015  # how far a slant moves a corner, as a share of the tray's side
-CLEAR = 1.0  # the log-likelihood by which the grid must beat one that names the plants otherwise
+CLEAR = 1.5  # the log-likelihood by which the grid must beat one that names the plants otherwise
 FEWEST_CENTRED = 0.7  # of the plants
 NOISE = 8.0  # a weaker Sobel gradient is no edge
 
@@ -118,7 +118,9 @@ class _Axis:
 
         # Templates (P, D), along the D pixels that follow an origin.
         pots = ((np.arange(int(LONGEST * length) + 1) + 0.5) / self.pitches).astype(np.float32)
-        self._plants = np.log1p(_likelihood(pots % 1 - 0.5) / STRAY) * (pots < count)
+        # A larger tray spreads a plant's likelihood over more of the picture.
+        density = _likelihood(pots % 1 - 0.5) / shares.astype(np.float32)
+        self._plants = np.log1p(density / STRAY) * (pots < count)
         starts = (np.arange(pots.shape[1]) / self.pitches).round().clip(max=count - 1)
         teeth = 1 - abs(np.arange(pots.shape[1]) - starts * self.pitches)
         self._comb = teeth.clip(0).astype(np.float32)

@@ -28,10 +28,10 @@ def colours_of(pixels: np.ndarray, mask: np.ndarray) -> Row:
     """Of `pixels` (h, w, 3) within `mask` (h, w), less its outermost, which are part background."""
     inner = cv2.erode(mask.view(np.uint8), _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=0)
     if not (area := cv2.countNonZero(inner)):
-        inner, area = mask.view(np.uint8), np.count_nonzero(mask)
+        inner, area = mask.view(np.uint8), int(mask.sum())
     red, green, blue, _ = cv2.mean(pixels, inner)
     hsv = cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV)
-    clear = cv2.inRange(hsv, FAINTEST, (255, 255, 255)) & inner
+    clear = cv2.bitwise_and(cv2.inRange(hsv, FAINTEST, (255, 255, 255)), inner)
     counts = _IS_OF @ cv2.calcHist([hsv], [0], clear, [len(_DEGREES)], [0, len(_DEGREES)]).ravel()
     row: Row = dict(zip(FRACTIONS, (counts / area).round(DECIMALS).tolist(), strict=True))
     if total := red + green + blue:

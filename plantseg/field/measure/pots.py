@@ -135,7 +135,8 @@ def _row(pot: Pot, plants: Sequence[Row], doubts: Sequence[str]) -> Row:
     """`doubts` are the image's flags."""
     xs, ys = zip(*(point for ring in pot["rings"] for point in ring), strict=True)
     row: Row = {"x": (min(xs) + max(xs) - 1) / 2, "y": (min(ys) + max(ys) - 1) / 2}
-    row |= {"imaged_fraction": pot["imaged_fraction"], FLAGS: (flags := [])}
+    flags: list[str] = []
+    row |= {"imaged_fraction": pot["imaged_fraction"], FLAGS: flags}
     if not pot["pixels"]:
         return row | {"status": "not_imaged"}
     area = sum(plant["area_px"] for plant in plants)
