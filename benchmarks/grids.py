@@ -58,11 +58,9 @@ def main() -> None:
             trials = pd.DataFrame([trial([options.seed, n]) for n in range(options.trays)])
         if not name:
             print(trials.groupby(["pots", "sown"]).mean().round(2))
+        right, flagged, neither = trials[["right", "flagged", "wrong_unflagged"]].mean()
         label = f"Without {name}" if name else "All"
-        print(f"{label}: {trials['right'].mean():.1%} right,", end=" ")
-        print(
-            f"{trials['flagged'].mean():.1%} flagged, {trials['wrong_unflagged'].mean():.1%} neither"
-        )
+        print(f"{label}: {right:.1%} right, {flagged:.1%} flagged, {neither:.1%} neither")
 
 
 if __name__ == "__main__":

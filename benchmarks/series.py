@@ -1,29 +1,22 @@
-"""Score tracks and growth rates on real plants, and time a long experiment.
+"""Time --series on a long experiment, whose images are already predicted.
 
-Usage: python -m benchmarks.series tracks DATA OUT [--trays N]
-       python -m benchmarks.series speed OUT [--images N]
-DATA holds field/komatsuna. Its trays show the one plant that the bundled model was not trained on.
+Usage: python -m benchmarks.series OUT [--images N]
 """
 
 import argparse
 import itertools
 import json
 import shutil
-from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import cv2
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 import plantseg
 from benchmarks.timing import PLANTSEG, measure
-from benchmarks.trays import TRAY, komatsuna_tray
-from plantseg.instances.contingency import ContingencyTable
-from plantseg.instances.matching import FOUND, match_instances
 from plantseg.runtime.files import stamp
 from plantseg.store.folder import Store
 from plantseg.store.identity import source_stamp
@@ -31,40 +24,6 @@ from plantseg.store.records import ImageRecord
 
 START, POTS, POT = datetime(2026, 3, 1), (4, 6), 160
 TRAYS, MODELS = 20, 10  # of the long experiment; and the images whose records all others copy
-
-
-def score_tracks(data: Path, out: Path, trays: int) -> None:
-    (out / "images").mkdir(parents=True, exist_ok=True)
-    truth = {}
-    for tray in range(trays):
-        for number, day in enumerate(komatsuna_tray(data, seed=tray), 1):
-            Image.fromarray(day.pixels).save(out / "images" / (name := f"t{tray}_day{number}.png"))
-            truth[name] = day
-    report = plantseg.predict(out / "images", out / "results", grid=str(TRAY), series=r"t\d+")
-
-    tracks = defaultdict(list)  # for each true leaf, those of its matches with IoU over a half
-    for image, leaves in report.table("leaves").groupby("image", sort=False):
-        ids = np.asarray(Image.open(out / "results/leaf_instances" / image))
-        table = ContingencyTable.of(ids, truth[image].leaves)
-        track_of = dict(zip(leaves["leaf_id"], leaves["track_id"], strict=True))
-        for match in match_instances(table, *table.columns):
-            if match.outcome == FOUND:
-                tracks[leaves["series"].iloc[0], match.true_id].append(track_of[match.predicted_id])
-    sharers = Counter(track for own in tracks.values() for track in set(own))
-    followed = [own for own in tracks.values() if len(own) > 1]
-    kept = [own for own in followed if len(set(own)) == 1]
-    alone = sum(sharers[own[0]] == 1 for own in kept)
-    print(f"{len(followed)} leaves are found on two days or more.", end=" ")
-    print(f"{len(kept) / len(followed):.1%} have one track, {alone / len(followed):.1%} alone.")
-
-    rates = []
-    for row in report.table("growth").dropna(subset="rgr_per_day").itertuples():
-        days = [own for name, own in truth.items() if name.startswith(f"{row.series}_")]
-        areas = [np.count_nonzero(day.pots == TRAY.names.index(row.plot) + 1) for day in days]
-        rates.append((row.rgr_per_day, np.polyfit(range(len(days)), np.log(areas), 1)[0]))
-    errors = 100 * pd.Series([found / true - 1 for found, true in rates]).abs()
-    print(f"{len(rates)} pots: RGR is off by {errors.mean():.1f}%, and {errors.max():.1f}% at most")
-    print(f"They have {len(report.table('plant_growth'))} tracks of plants.")
 
 
 def rosettes(step: int) -> np.ndarray:
@@ -119,7 +78,8 @@ def time_experiment(out: Path, count: int) -> None:
     cost = measure(*command)
     leaves = sum(len(model.tables["leaves"]) for model in models) * count // MODELS
     print(json.loads(cost.printed)["counts"], f"with {leaves:,} leaves")
-    print(f"The whole run takes {cost.seconds:.0f} s and {cost.megabytes:.0f} MB.")
+    print(f"The whole run takes {cost.seconds:.0f} s, of which {cost.cpu_seconds:.0f} s", end=" ")
+    print(f"are on the processor, and {cost.megabytes:.0f} MB.")
 
 
 def _files(record: ImageRecord) -> list[str]:
@@ -128,15 +88,10 @@ def _files(record: ImageRecord) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("tracks", "speed"))
-    parser.add_argument("paths", type=Path, nargs="+")
-    parser.add_argument("--trays", type=int, default=3)
+    parser.add_argument("out", type=Path)
     parser.add_argument("--images", type=int, default=10_000)
     options = parser.parse_args()
-    if options.what == "tracks":
-        score_tracks(*options.paths, options.trays)
-    else:
-        time_experiment(*options.paths, options.images)
+    time_experiment(options.out, options.images)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Running a whole command, as a user would, and measuring it from outside."""
 
+import math
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float  # peak resident memory
     printed: str
+    cpu_seconds: float = math.nan  # user and system
 
 
 def measure(*command: object) -> Cost:
@@ -23,4 +25,5 @@ def measure(*command: object) -> Cost:
     if status:
         raise SystemExit(f"failed: {process.args}")
     unit = 2**20 if sys.platform == "darwin" else 2**10
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / unit, printed)
+    seconds = time.perf_counter() - started
+    return Cost(seconds, usage.ru_maxrss / unit, printed, usage.ru_utime + usage.ru_stime)

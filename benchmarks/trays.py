@@ -1,11 +1,12 @@
 """Score pots on real plants: trays that are built from KOMATSUNA, and photographs of plug trays.
 
-Usage: python -m benchmarks.trays DATA OUT [--only komatsuna|plugs] [--pot PIXELS] [--all-plugs]
-DATA holds field/komatsuna and field/plug-trays. Only the plant and the trays that the bundled model
-was not trained on are scored, unless --all-plugs is given.
+Usage: python -m benchmarks.trays DATA OUT [--only komatsuna|plugs] [--pot PIXELS] [--trays N]
+DATA holds field/komatsuna and field/plug-trays. The built trays show the one plant that the bundled
+model was not trained on, and the plug trays that it has not seen are scored apart.
 """
 
 import argparse
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +17,14 @@ import pandas as pd
 from PIL import Image
 
 import plantseg
+from plantseg.instances.contingency import ContingencyTable
+from plantseg.instances.matching import FOUND, match_instances
 from plantseg.trials.tray import Tray
-from recipes.data.field.sources import TEST_PLANT, TEST_TRAYS
+from recipes.data.field.sources import TEST_PLANT, TEST_TRAYS, VAL_TRAYS
 
 TRAY, PLUGS = Tray(3, 4), Tray(10, 20)
 EMPTY = ("A1", "B3", "C4")
-FRAME, POT, MARGIN = 480, 240, 50  # pixels: of KOMATSUNA's frames, and by default in a tray
+FRAME, MARGIN = 480, 50  # pixels: of KOMATSUNA's frames, and around a tray
 DAYS, CAMERAS = 10, 3
 
 
@@ -39,13 +42,13 @@ class Day(NamedTuple):
     leaves: np.ndarray  # (H, W): a leaf has the same id on every day
 
 
-def komatsuna_tray(data: Path, days: int = DAYS, seed: int = 0, side: int = POT) -> Iterator[Day]:
+def komatsuna_tray(data: Path, seed: int, side: int) -> Iterator[Day]:
     """A tray on each day. It is put down up to 20 pixels and 3 degrees out of place."""
     rng = np.random.default_rng(seed)
     pots = [Pot(n % CAMERAS, int(rng.integers(6)), n % 4) for n in range(len(TRAY.names))]
     size = TRAY.columns * side + 2 * MARGIN, TRAY.rows * side + 2 * MARGIN
     numbers: dict[tuple[int, int], int] = {}  # by pot and colour
-    for day in np.linspace(0, DAYS - 1, days).round().astype(int):
+    for day in range(DAYS):
         pixels = np.full((*size[::-1], 3), 235, np.uint8)
         owners, leaves = np.zeros((2, *size[::-1]), np.uint16)
         for index, (name, pot) in enumerate(zip(TRAY.names, pots, strict=True)):
@@ -78,44 +81,87 @@ def _frame(data: Path, pot: Pot, day: int, side: int) -> tuple[np.ndarray, np.nd
     return np.rot90(pixels, pot.turns).copy(), np.rot90(colours, pot.turns)
 
 
-def score_komatsuna(data: Path, out: Path, side: int) -> None:
+def score_komatsuna(data: Path, out: Path, side: int, trays: int) -> None:
     (out / "images").mkdir(parents=True, exist_ok=True)
-    truth = []
-    for number, day in enumerate(komatsuna_tray(data, side=side), 1):
-        Image.fromarray(day.pixels).save(out / "images" / (image := f"day{number:02}.png"))
-        for index, name in enumerate(TRAY.names, 1):
-            own = day.leaves[day.pots == index]
-            truth.append((image, name, len(own), len(np.unique(own))))
-    plots = plantseg.predict(out / "images", out / "results", grid=str(TRAY)).table("plots")
-    pots = plots.merge(pd.DataFrame(truth, columns=["image", "plot", "true_area", "true_leaves"]))
+    truth, leaves = [], {}
+    for tray in range(trays):
+        for number, day in enumerate(komatsuna_tray(data, tray, side), 1):
+            image = f"t{tray}_day{number}.png"
+            Image.fromarray(day.pixels).save(out / "images" / image, compress_level=1)
+            leaves[image] = day.leaves
+            for index, name in enumerate(TRAY.names, 1):
+                own = day.leaves[day.pots == index]
+                truth.append((image, name, len(own), len(np.unique(own))))
+    report = plantseg.predict(out / "images", out / "results", grid=str(TRAY), series=r"t\d+")
+    columns = ["image", "plot", "true_area", "true_leaves"]
+    pots = report.table("plots").merge(pd.DataFrame(truth, columns=columns))
+    _score_pots(pots)
+    _score_rates(pots[pots["true_area"] > 0], report.table("growth"))
+    print(f"They have {len(report.table('plant_growth'))} tracks of plants.")
+    _score_leaves(report.table("leaves"), out / "results/leaf_instances", leaves)
+
+
+def _score_pots(pots: pd.DataFrame) -> None:
     sown, empty = pots[pots["true_area"] > 0], pots[pots["true_area"] == 0]
     errors = (sown["plant_area_px"] / sown["true_area"] - 1) * 100
     print(f"{len(sown)} pots: area is off by {errors.abs().mean():.1f}% on average,", end=" ")
     print(f"by {errors.abs().max():.1f}% at most, and by under 6% in {sum(errors.abs() < 6)}")
-    print("The mean error by day:", *errors.groupby(sown["image"]).mean().round(1))
+    print("The mean error by day:", *errors.groupby(sown["day"]).mean().round(1))
     print(f"Pots with one plant: {sum(sown['stand_count'] == 1)}")
     print(f"Leaves are off by {(sown['leaves'] - sown['true_leaves']).abs().mean():.2f} on average")
     print(f"{len(empty)} empty pots, of which {sum(empty['plant_area_px'] != 0)} have a plant")
 
 
-def score_plugs(data: Path, out: Path, every: bool) -> None:
+def _score_rates(sown: pd.DataFrame, growth: pd.DataFrame) -> None:
+    found = growth.set_index(["series", "plot"])["rgr_per_day"]
+    errors = 100 * np.abs(
+        [
+            found[pot] / np.polyfit(own["day"], np.log(own["true_area"]), 1)[0] - 1
+            for pot, own in sown.groupby(["series", "plot"])
+        ]
+    )
+    print(f"{len(errors)} pots: RGR is off by {errors.mean():.1f}%, at most {errors.max():.1f}%")
+
+
+def _score_leaves(leaves: pd.DataFrame, folder: Path, truth: dict[str, np.ndarray]) -> None:
+    """A leaf keeps its identity if all its matches have one track, which no other leaf's has."""
+    tracks = defaultdict(list)  # for each true leaf, on each day: its match's track, or None
+    for image, own in leaves.groupby("image", sort=False):
+        table = ContingencyTable.of(np.asarray(Image.open(folder / image)), truth[image])
+        track_of = dict(zip(own["leaf_id"], own["track_id"], strict=True))
+        matches = match_instances(table, *table.columns)
+        found = {x.true_id: track_of[x.predicted_id] for x in matches if x.outcome == FOUND}
+        for leaf in np.unique(truth[image])[1:].tolist():
+            tracks[own["series"].iloc[0], leaf].append(found.get(leaf))
+    lasting = [[x for x in own if x] for own in tracks.values() if len(own) > 1]
+    sharers = Counter(track for own in tracks.values() for track in set(own))
+    followed = [own for own in lasting if len(own) > 1]
+    kept = sum(len(set(own)) == 1 == sharers[own[0]] for own in followed)
+    print(f"{len(lasting)} leaves show on two days or more, and {len(followed)} are", end=" ")
+    print(f"found twice with an IoU over a half. {kept} keep one identity.")
+
+
+def score_plugs(data: Path, out: Path) -> None:
     """The authors' points are the middles of the cells that germinated, in rectified images."""
     folder = data / "field/plug-trays"
     trays, points = (pd.read_csv(folder / f"{name}.csv") for name in ("trays", "points"))
-    images = trays["image"][every | trays["tray"].isin(TEST_TRAYS)]
-    report = plantseg.predict([folder / "images" / x for x in images], out, grid=str(PLUGS))
+    report = plantseg.predict(folder / "images", out, grid=str(PLUGS))
     points = points.merge(report.table("images")[["image", "width", "height"]])
     rows = points["y"] * PLUGS.rows // points["height"]
     columns = points["x"] * PLUGS.columns // points["width"]
     germinated = set(zip(points["image"], rows * PLUGS.columns + columns + 1, strict=True))
-    cells = report.table("plots")
-    truth = pd.Series(
-        [own in germinated for own in zip(cells["image"], cells["plot_index"], strict=True)]
-    )
-    is_right = cells["stand_count"].notna() & ((cells["stand_count"] > 0) == truth)
-    print(f"{len(cells):,} cells, of which {truth.sum():,} germinated: {is_right.mean():.1%} right")
-    print(f"Missed: {sum(~is_right & truth)}. Found in an empty cell: {sum(~is_right & ~truth)}.")
-    print(is_right.groupby(cells["image"]).mean().to_string())
+    cells = report.table("plots").merge(trays)
+    cells["truth"] = [
+        x in germinated for x in zip(cells["image"], cells["plot_index"], strict=True)
+    ]
+    cells["right"] = cells["stand_count"].notna() & ((cells["stand_count"] > 0) == cells["truth"])
+    splits = dict.fromkeys(TEST_TRAYS, "test") | dict.fromkeys(VAL_TRAYS, "val")
+    for split, own in cells.groupby(cells["tray"].map(splits).fillna("train")):
+        truth, is_wrong = own["truth"], ~own["right"]
+        print(f"{split}: {len(own):,} cells, of which {truth.sum():,} germinated:", end=" ")
+        print(f"{own['right'].mean():.1%} right, {sum(is_wrong & truth)} missed,", end=" ")
+        print(f"{sum(is_wrong & ~truth)} wrong where none germinated.")
+        print("  By image:", *own.groupby("image")["right"].mean())
 
 
 def main() -> None:
@@ -123,13 +169,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--only", choices=("komatsuna", "plugs"))
-    parser.add_argument("--pot", type=int, choices=(POT, FRAME), default=FRAME)
-    parser.add_argument("--all-plugs", action="store_true")
+    parser.add_argument("--pot", type=int, choices=(FRAME // 2, FRAME), default=FRAME)
+    parser.add_argument("--trays", type=int, default=3)
     options = parser.parse_args()
     if options.only != "plugs":
-        score_komatsuna(options.data, options.out / "komatsuna", options.pot)
+        out = options.out / f"komatsuna-{options.pot}"
+        score_komatsuna(options.data, out, options.pot, options.trays)
     if options.only != "komatsuna":
-        score_plugs(options.data, options.out / "plugs", options.all_plugs)
+        score_plugs(options.data, options.out / "plugs")
 
 
 if __name__ == "__main__":
