@@ -9,7 +9,8 @@ from plantseg._version import __version__
 from plantseg.batch.batch import Batch
 from plantseg.batch.rows import table_columns
 from plantseg.errors import UsageError
-from plantseg.io.tables.darwin_core import BETWEEN
+from plantseg.io.addresses import HIDDEN
+from plantseg.io.tables.darwin_core import BETWEEN, OCCURRENCE_ID
 from plantseg.io.tables.joining import Cells
 from plantseg.io.tables.write import Row, write_table
 from plantseg.io.text import MISSING
@@ -19,7 +20,6 @@ from plantseg.trials.levels import levels_of
 from plantseg.trials.treatments import figures_in, in_order, mean_cells
 
 GROUPS, FACTS = "groups.csv", "measurementorfact.csv"
-OCCURRENCE_ID = "occurrenceID"
 # https://dwc.tdwg.org/terms/#measurementorfact
 TERMS = "ID", "Type", "Value", "Unit", "Method", "DeterminedBy", "Remarks"
 FACT_COLUMNS = OCCURRENCE_ID, *(f"measurement{term}" for term in TERMS)
@@ -121,5 +121,8 @@ def _column(name: str, metadata: Sequence[str], option: str) -> str:
 
 
 def _is_one(occurrence: str) -> bool:
-    """The figures of a sheet with several specimens are those of none of them."""
-    return not MISSING.fullmatch(occurrence) and BETWEEN not in occurrence
+    """The figures of a sheet with several specimens are those of none of them.
+
+    An identifier that lost a secret may no longer tell its specimen from the others.
+    """
+    return not (MISSING.fullmatch(occurrence) or BETWEEN in occurrence or HIDDEN in occurrence)

@@ -42,6 +42,7 @@ from plantseg.store.discovery import Inputs, find_inputs, output_stems
 from plantseg.store.folder import Store
 from plantseg.store.identity import Identities
 from plantseg.store.job import Job, describe_inputs, difference, job_key
+from plantseg.store.journal import IMAGE
 from plantseg.store.migrations import RELEASED_WEIGHTS
 from plantseg.store.paths import default_out, is_same_file, refuse_inputs
 from plantseg.store.records import ImageRecord, MadeBy, Reading
@@ -161,6 +162,8 @@ class Plan(Batch):
 
     def update(self, recorded: Job) -> Job:
         """More inputs, or the same ones after a move or a copy, are the same job's."""
+        if self._has_fetched_nothing(recorded) and recorded["task"] != self.task.name:
+            return self.job
         if difference(recorded, self.job) == "inputs" and self._continues():
             return {**recorded, "inputs": self.job["inputs"]}
         return recorded
@@ -353,7 +356,8 @@ class Plan(Batch):
     def _default_task(self, mosaic_inputs: MosaicInputs) -> str:
         """A folder keeps its task. Every shard sees all the images, so all choose alike."""
         recorded, command = self.store.job or {}, self.request.command
-        if recorded.get("command") == command and not self.request.overwrite:
+        is_kept = recorded.get("command") == command and not self.request.overwrite
+        if is_kept and not self._has_fetched_nothing(recorded):
             return str(recorded["task"])
         for task in all_tasks():  # loose leaves on a scanner may look like either task's
             if any(
@@ -367,7 +371,14 @@ class Plan(Batch):
             return implied
         if self.remote:
             self.remote.cache.fetch_all(task_sample(self._everything))
-        return choose_task(self.root, self._everything) or DEFAULT_TASKS[command]
+        usual = str(recorded["task"]) if is_kept else DEFAULT_TASKS[command]
+        return choose_task(self.root, self._everything) or usual
+
+    def _has_fetched_nothing(self, recorded: Job) -> bool:
+        """Then no image chose the folder's task. But other shards may be at work on that task."""
+        is_alone = bool(self.remote) and not self._given.get("shard")
+        is_same = recorded.get("command") == self.request.command
+        return is_alone and is_same and not any(self.store.units(IMAGE))
 
     def _job(self) -> Job:
         name, scale = self.model.identity.name, self.options.scale

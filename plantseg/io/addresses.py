@@ -12,6 +12,8 @@ SECRET = re.compile(
     r"|password|passwd|pwd|accessid|session|sessionid|jwt|hmac)=)[^&#\s|]+",
     re.IGNORECASE,
 )
+# Some catalogues number their records so, as in `specimen?key=12`.
+RECORD_KEY = re.compile(r".(?!.*(?:api|access|secret|auth))\w*key=", re.IGNORECASE)
 QUERY = re.compile(r"(?:[?#]|;(?=\w{1,40}=))(?:(?! \||\|\w{1,16}://).)+", re.DOTALL)
 
 
@@ -19,9 +21,16 @@ def is_address(text: object) -> bool:
     return isinstance(text, str) and ADDRESS.match(text) is not None
 
 
-def without_credentials(text: str) -> str:
-    """Any text, less the logins of the addresses in it and the values that are named as secrets."""
-    return SECRET.sub(rf"\1{HIDDEN}", LOGIN.sub("", text)) if "://" in text else text
+def without_credentials(text: str, is_id: bool = False) -> str:
+    """Any text, less the logins of the addresses in it and the values that are named as secrets.
+
+    An identifier keeps a plain key, without which it would identify nothing.
+    """
+
+    def hide(found: re.Match[str]) -> str:
+        return found[0] if is_id and RECORD_KEY.fullmatch(found[1]) else found[1] + HIDDEN
+
+    return SECRET.sub(hide, LOGIN.sub("", text)) if "://" in text else text
 
 
 def without_queries(addresses: str) -> str:

@@ -8,6 +8,7 @@ import queue
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -50,6 +51,8 @@ class ImageCache(ExitStack):
         self.root, self.capacity = self.enter_context(scratch_folder()), CAPACITY
         self._entries: dict[str, _Entry] = {}  # the least recently used comes first
         self._loop, self._freed = asyncio.new_event_loop(), asyncio.Event()
+        # Buckets are read on these threads, of which a small machine would have only a few.
+        self._loop.set_default_executor(ThreadPoolExecutor(max(AHEAD, connections or 0)))
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.callback(self._stop)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from plantseg.errors import UsageError
 from plantseg.io.addresses import WEB_ADDRESS, is_address, without_queries
-from plantseg.io.tables.darwin_core import BETWEEN, addresses_in, open_archive
+from plantseg.io.archives import member_names, open_zip
+from plantseg.io.images.read import is_image_name
+from plantseg.io.tables.darwin_core import BETWEEN, MAX_STREAMED, addresses_in, open_archive
 from plantseg.io.tables.joining import MEDIA_COLUMNS, Cells
 from plantseg.io.tables.user_table import KEY_COLUMNS, find_column, read_records
 from plantseg.io.text import decode, read_bytes, read_whole
@@ -69,8 +71,8 @@ def read_listing(sources: Sequence[Source], url_column: str | None) -> Listing:
         listed, column = _read_list(path, url_column)
         if not listed:
             raise UsageError(
-                f"{path} is no image, and lists the address of none. "
-                "If it describes images that you have, give their folder, and it as --metadata."
+                f"{path} is no image, and lists the address of none. From GBIF, download a Darwin "
+                "Core Archive.\nIf you have the images, give their folder, and this as --metadata."
             )
         for name in listed[0][1]:
             columns[name] = columns.get(name) or name == column or bool(MEDIA_COLUMNS.match(name))
@@ -100,6 +102,10 @@ def _read_list(path: Path, url_column: str | None) -> tuple[list[tuple[str, Cell
     with open_archive(path) as archive:
         if archive:
             return list(archive.images()), None
+    if path.suffix.lower() == ".zip":
+        with open_zip(path, MAX_STREAMED) as packed:
+            if any(map(is_image_name, member_names(packed))):
+                raise UsageError(f"{path} holds images; unzip it, and give their folder")
     if BARE_LIST.match(_start_of(path)):
         lines = map(str.strip, decode(read_whole(path), path).splitlines())
         words = [line for line in lines if line and not line.startswith("#")]

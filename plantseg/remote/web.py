@@ -32,6 +32,7 @@ CONNECT_SECONDS, SILENT_SECONDS = 15, 60
 MAX_REDIRECTS = 10
 UNREACHABLE, REST_SECONDS = 20, 60  # after so many images in a row, a host is left for so long
 REDIRECTS, PASSING = {301, 302, 303, 307, 308}, {408, 425, 429, 500, 502, 503, 504}
+UNAVAILABLE = {429, 502, 503}  # these speak of the host, whereas a 500 may be one file's
 HEADERS = {
     "User-Agent": f"plantseg/{__version__}",
     "Accept": "image/jpeg,image/tiff,image/png,*/*;q=0.5",
@@ -49,7 +50,7 @@ class Host:
 
     async def wait_out_pause(self) -> None:
         if self.unreached >= UNREACHABLE and time.monotonic() < self.last_unreached + REST_SECONDS:
-            raise FetchError(f"its host could not be reached for the last {UNREACHABLE} images")
+            raise FetchError(f"its host was unavailable for the last {UNREACHABLE} images")
         while (left := self.paused_until - time.monotonic()) > 0:
             if left > LONGEST_PAUSE:
                 raise FetchError(f"its host asks to be left alone for {left / 60:,.0f} minutes")
@@ -128,7 +129,8 @@ class WebClient:
                         await _refuse_private(url)
                         host.is_public = True
                     response = await session.get(url, allow_redirects=False, proxy=proxy)
-                host.unreached = 0
+                if response.status not in UNAVAILABLE:
+                    host.unreached = 0
                 async with response:
                     if response.status in REDIRECTS and "Location" in response.headers:
                         return response.headers["Location"]
@@ -141,7 +143,10 @@ class WebClient:
                 cause = getattr(error.__cause__, "verify_message", "the handshake failed")
                 raise FetchError(f"the connection is not secure ({cause})") from None
             except (socket.gaierror, aiohttp.ClientConnectorDNSError):
-                raise PassingError(f"{url.host} cannot be found", unreached=host) from None
+                cause = f"{url.host} cannot be found"
+                if proxy and not is_allowed:  # some clusters leave all names to their proxy
+                    cause += f"; to leave that to the proxy, pass --allow-host {url.host}"
+                raise PassingError(cause, unreached=host) from None
             except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
                 whom = "the proxy" if proxy else url.host
                 raise PassingError(f"{whom} cannot be reached", unreached=host) from None
@@ -201,7 +206,7 @@ def _check_status(response: aiohttp.ClientResponse, host: Host) -> None:
         pause = BACKOFF[-2]
     if pause is not None:
         host.paused_until = max(host.paused_until, time.monotonic() + pause)
-    raise PassingError(cause, paused=pause is not None)
+    raise PassingError(cause, pause is not None, host if status in UNAVAILABLE else None)
 
 
 def retry_after(header: str) -> float | None:

@@ -54,6 +54,15 @@ def test_facts_are_by_occurrence_and_never_in_pixels(archive, predict, caplog):
     assert after[0]["measurementRemarks"] == "image: 127.0.0.1/1.png; review: none"
 
 
+def test_an_occurrence_keeps_the_key_in_its_identifier_but_no_secret(archive, predict, caplog):
+    ends = "key=1", "specimenKey=2", "api_key=hush", "key=4&token=hush"
+    ids = [f"http://a.example/?{end}" for end in ends]
+    predict(archive(*PATHS[:4], occurrenceID=ids), darwin_core=True)
+    assert list(values("plant cover")) == ids[:2]
+    assert "left out of measurementorfact.csv: 2" in caplog.text
+    assert "hush" not in Path("out/images.csv").read_text()
+
+
 @pytest.mark.parametrize(
     ("flowering", "fruiting", "condition"),
     [

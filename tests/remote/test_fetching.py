@@ -17,6 +17,7 @@ from plantseg.remote.scratch import PREFIX, scratch_folder
 from plantseg.remote.web import retry_after
 from plantseg.review.routes import create_app
 from plantseg.review.session import Session
+from plantseg.tasks import DEFAULT_TASKS
 
 
 def results(column="plant_pixels"):
@@ -96,6 +97,20 @@ def test_the_images_that_choose_the_task_are_fetched_once(server, archive, predi
     assert sorted(server.paths) == sorted(numbered(12))
 
 
+def test_a_run_that_fetched_nothing_does_not_settle_the_task(archive, predict, monkeypatch):
+    def choose(root, _):
+        return "herbarium" if contents(root) else None
+
+    monkeypatch.setattr("plantseg.batch.plan.choose_task", choose)
+    monkeypatch.setitem(DEFAULT_TASKS, "predict", "phenobench")
+    archive(*numbered(2))
+    assert plantseg.predict("dwca.zip", "out").task == "phenobench"
+    report = plantseg.predict("dwca.zip", "out", allow_host="127.0.0.1")
+    assert (report.task, report.counts.ok) == ("herbarium", 2)
+    with pytest.raises(UsageError, match="another job"):
+        plantseg.predict("dwca.zip", "out", task="phenobench")
+
+
 def test_shards_share_the_images_out(server, archive, predict):
     archive(*numbered(12))
     done = [predict("dwca.zip", shard=f"{n}/2").counts.ok for n in range(2)]
@@ -142,6 +157,19 @@ def test_a_dead_host_is_given_up(monkeypatch):
         for image, cause in [("1", "cannot be reached"), ("2", "cannot be"), ("3", "the last 2")]:
             with pytest.raises(BadFileError, match=cause):
                 cache.fetch(f"{image}.png")
+
+
+@pytest.mark.parametrize(("status", "cause"), [(503, "the last 2"), (500, "answered 500")])
+def test_so_is_one_that_is_out_of_service_but_not_for_its_broken_files(
+    server, monkeypatch, status, cause
+):
+    monkeypatch.setattr("plantseg.remote.web.UNREACHABLE", 2)
+    server.faults |= {path: [(status, {})] * 5 for path in numbered(3)}
+    with cache_of(server, numbered(3), connections=1) as cache:
+        cache.fetch_all(["1.png", "2.png"])
+        with pytest.raises(BadFileError, match=cause):
+            cache.fetch("3.png")
+    assert ("/3.png" in server.paths) == (status == 500)
 
 
 def test_size_and_time_are_capped(server, monkeypatch):

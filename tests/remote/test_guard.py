@@ -1,5 +1,6 @@
-"""Refusals are tried on loopback alone. Other ranges are only values for `is_public`."""
+"""Refusals are tried on loopback alone. Other ranges are only values for the guard's functions."""
 
+import asyncio
 import base64
 import shutil
 import socket
@@ -8,10 +9,12 @@ from pathlib import Path
 import pytest
 from helpers import by_image, contents
 from web_server import WebServer
+from yarl import URL
 
 from plantseg.errors import BadFileError
 from plantseg.io.addresses import without_credentials, without_queries
-from plantseg.remote.guard import is_public, is_this_machine
+from plantseg.remote.guard import is_public, is_this_machine, public_socket
+from plantseg.remote.web import _refuse_private
 from plantseg.review.session import Session
 
 REFUSED = "on this machine or a private network"
@@ -38,6 +41,19 @@ def test_which_numbers_are_public():
         fec0::1 ff0e::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1::"""
     assert not any(map(is_public, private.split()))
     assert all(map(is_public, ["93.184.215.14", "2606:2800::1", "64:ff9b::5db8:d70e"]))
+
+
+@pytest.mark.parametrize("number", ["10.1.2.3", "192.168.1.1", "169.254.0.9", "fe80::1"])
+def test_a_name_is_refused_if_any_of_its_numbers_is_private(number, monkeypatch):
+    """The resolver is a mock, and nothing that is called here can connect."""
+    answers = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (x, 80)) for x in ("1.2.3.4", number)]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: answers)
+    monkeypatch.setattr("plantseg.remote.guard.is_this_machine", lambda *_: False)
+    with pytest.raises(BadFileError, match=REFUSED):
+        asyncio.run(_refuse_private(URL("http://scans.example/a.jpg")))
+    with pytest.raises(PermissionError, match=REFUSED):
+        public_socket(answers.pop())
+    asyncio.run(_refuse_private(URL("http://scans.example/a.jpg")))
 
 
 def test_this_machine_is_known_by_its_route(server):
@@ -90,6 +106,18 @@ def test_a_proxy_is_used_and_is_no_way_round(server, forbidden, archive, predict
     assert not server.requests
     assert predict("dwca.zip", allow_host="127.0.0.2").counts.ok == 1
     assert (server.paths, forbidden.paths) == ([place], [])
+
+
+def test_a_name_that_only_the_proxy_knows_needs_allowing(server, archive, predict, monkeypatch):
+    async def unknown(_):
+        raise socket.gaierror
+
+    monkeypatch.setattr("plantseg.remote.web._refuse_private", unknown)
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.setenv("http_proxy", server.url)
+    predict(archive("/1.png"), allow_host=None)
+    assert errors()[0].endswith("to leave that to the proxy, pass --allow-host 127.0.0.1")
+    assert not server.requests
 
 
 def test_someone_elses_folder_opens_no_private_host_in_review(server, archive, predict):

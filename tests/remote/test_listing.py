@@ -1,3 +1,4 @@
+import threading
 from pathlib import Path
 
 import fsspec
@@ -8,6 +9,7 @@ from user_files import archive_members, zipped
 
 from plantseg.errors import UsageError
 from plantseg.remote.address import Address
+from plantseg.remote.cache import TO_A_BUCKET
 from plantseg.remote.listing import read_listing
 from plantseg.store.discovery import are_remote
 
@@ -74,6 +76,12 @@ def test_an_unpacked_archive_is_read_only_within_its_folder():
     assert not are_remote([Path("dwca")])
 
 
+def test_a_zip_of_images_is_to_be_unpacked(sheet):
+    Path("scans.zip").write_bytes(zipped({"scans/a.png": sheet(1), "notes.txt": "a,b\n1,2"}))
+    with pytest.raises(UsageError, match="holds images; unzip it"):
+        listed("scans.zip")
+
+
 def test_tables_and_bare_lists():
     path = Path("list.txt")
     path.write_text(f"# scans\n{SITE}/a.jpg\n\n{SITE}/1/full/800,/0/default.jpg\n", "utf-16")
@@ -118,6 +126,24 @@ class Bucket(MemoryFileSystem):
         if start == 0:
             self.read.append(path)
         return super().cat_file(path, start, end)
+
+
+def test_a_bucket_gets_all_its_connections_on_a_small_machine(predict, sheet, monkeypatch):
+    class Waiting(Bucket):
+        together = threading.Barrier(TO_A_BUCKET, timeout=20)
+
+        def cat_file(self, path, start=None, end=None):
+            if start == 0:
+                self.together.wait()
+            return super().cat_file(path, start, end)
+
+    bucket = Waiting(skip_instance_cache=True)
+    bucket.store, bucket.pseudo_dirs, bucket.read = {}, [""], []
+    monkeypatch.setattr(fsspec, "filesystem", lambda *_, **__: bucket)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    for index in range(TO_A_BUCKET):
+        bucket.pipe_file(f"/bucket/{index}.png", sheet(index))
+    assert predict("s3://bucket").counts.ok == TO_A_BUCKET
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs"])

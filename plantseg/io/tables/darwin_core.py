@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 DESCRIPTOR = "meta.xml"
 NUL = "\0"  # between the cells of a packed row; decoded text has none
 BETWEEN = " | "  # several values in one cell
+OCCURRENCE_ID = "occurrenceID"
 OCCURRENCE, MEDIA = "Occurrence", ("Multimedia", "Image")
 # In Audiovisual Core, the identifier need not be an address.
 ADDRESS_TERMS, LISTED_MEDIA = ("accessURI", "goodQualityAccessURI", "identifier"), "associatedMedia"

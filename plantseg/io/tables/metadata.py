@@ -7,6 +7,7 @@ from pathlib import Path
 from plantseg.errors import UsageError
 from plantseg.io.addresses import without_credentials
 from plantseg.io.tables.catalogue import Catalogue, Joined
+from plantseg.io.tables.darwin_core import OCCURRENCE_ID
 from plantseg.io.tables.joining import Cells
 from plantseg.io.tables.user_table import KEY_COLUMNS, find_column, read_records
 from plantseg.io.text import UTF8
@@ -48,7 +49,7 @@ class Metadata:
         if encoding not in (None, UTF8) and not tables:
             raise UsageError("--encoding needs --metadata")
         listed = [fetched] if fetched and fetched.table else []
-        self._shown = without_credentials if fetched else str
+        self._are_fetched = fetched is not None
         self._files = " or ".join(map(str, [*(own.path for own in listed), *tables]))
         self.by_barcode = by_barcode and bool(tables)
         self._names: dict[str, str] = {}  # the first spelling of each column's
@@ -111,7 +112,11 @@ class Metadata:
             rows = filter(None, (own.row(image, codes) for image, codes in barcodes.items()))
             used = {tuple(row[key] for key in own.keys) for row in rows}
             left += [
-                {"file": own.path.name, "column": own.key, "key": self._shown(row[own.key])}
+                {
+                    "file": own.path.name,
+                    "column": own.key,
+                    "key": self._shown(own.key, row[own.key]),
+                }
                 for row in own.table
                 if tuple(row[key] for key in own.keys) not in used
             ]
@@ -123,7 +128,14 @@ class Metadata:
 
     def _rows(self, image: str, barcodes: Sequence[str] = ()) -> list[dict[str, str]]:
         rows = filter(None, (own.row(image, barcodes) for own in self._catalogues))
-        return [{self._names[k.casefold()]: self._shown(x) for k, x in row.items()} for row in rows]
+        return [
+            {self._names[name.casefold()]: self._shown(name, cell) for name, cell in row.items()}
+            for row in rows
+        ]
+
+    def _shown(self, column: str, cell: str) -> str:
+        is_id = column.casefold() == OCCURRENCE_ID.casefold()
+        return without_credentials(cell, is_id) if self._are_fetched else cell
 
     def _conflicts(self, rows: Sequence[Cells]) -> Iterator[str]:
         """Keys may differ, as `a.jpg` and `a` do."""
