@@ -114,7 +114,7 @@ def review(page: Page, crops: list[dict[str, str]]) -> None:
         act({"kind": "undo"})
     act(delete)
     with page.timed("measure all of it again"):
-        while page.ask()["notes"]:
+        while page.ask()["measuring"]:
             time.sleep(2)
     assert page.crops() == count - 1
     act({"kind": "undo"})

@@ -61,19 +61,19 @@ class Batch:
         return is_untouched(self.root / record.image, record.source)
 
     def remarks(self, record: ImageRecord) -> Remarks:
-        """Those that change an image's figures. Only a photograph's labels are measured again."""
-        if record.mosaic or not record.layers or not (said := self.verdicts.remarks(record)):
+        """Those that change an image's figures, other than by moving its plots."""
+        if not record.layers or not (said := self.verdicts.remarks(record)):
             return Remarks()
         flags = {k: is_set for k, is_set in said.flags.items() if k in self.task.editor.flags}
-        return Remarks(flags, said.whole)
+        return Remarks(flags, said.whole, plot_flags=said.plot_flags)
 
     def measurement_key(self, measurement: Measurement[Any], record: ImageRecord) -> str:
         """What an image's rows depend on, beside the image and its labels."""
         key, said = measurement.key(self.request), self.remarks(record)
         if record.mosaic and measurement.needs_result:
             own = self.verdicts.remarks(record)
-            plots = [sorted(own.moved_plots.items()), sorted(own.rejected_plots)]
-            return key + json_digest(plots) if any(plots) else key
+            parts = own.moved_plots, own.rejected_plots, said.flags, said.plot_flags
+            return key + json_digest([sorted(x.items()) for x in parts]) if any(parts) else key
         if not (said and measurement.needs_result):
             return key
         return key + json_digest([sorted(said.flags.items()), sorted(said.whole.items())])

@@ -1,7 +1,7 @@
 """The interface by which a task stitches and measures a mosaic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -80,6 +80,12 @@ class MosaicAnalysis(ABC, Generic[R]):
     @abstractmethod
     def draw(self, labels: Arrays, picture: np.ndarray) -> np.ndarray:
         """A block's labels over a small copy (h, w, 3) of it."""
+
+    @abstractmethod
+    def overrule(
+        self, flags: Mapping[str, bool], of_plots: Mapping[int, Mapping[str, bool]]
+    ) -> None:
+        """Take the flags that a person set or cleared, on the mosaic and on its plots."""
 
     @abstractmethod
     def finish(self, place_for: Callable[[str], Path | None]) -> dict[str, Any]:

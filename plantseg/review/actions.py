@@ -49,12 +49,20 @@ class JudgePlot(BaseModel):
     rejected: bool
 
 
+class FlagPlot(BaseModel):
+    kind: Literal["flag-plot"]
+    plot: int
+    flag: str
+    is_set: bool
+
+
 class CheckArea(BaseModel):
     kind: Literal["check-area"]
     corners: list[tuple[Coordinate, Coordinate]] = Field(min_length=2, max_length=2)
 
 
-Undoable = Edit | SetVerdict | SetScale | SetFlag | MovePlot | JudgePlot | CheckArea
+OnPlot = MovePlot | JudgePlot | FlagPlot
+Undoable = Edit | SetVerdict | SetScale | SetFlag | OnPlot | CheckArea
 Action = Annotated[Undoable | Step, Field(discriminator="kind")]
 
 

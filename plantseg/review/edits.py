@@ -25,8 +25,8 @@ from plantseg.review.actions import (
     Action,
     CheckArea,
     Edit,
-    JudgePlot,
     MovePlot,
+    OnPlot,
     SetFlag,
     SetScale,
     SetVerdict,
@@ -84,8 +84,7 @@ class Edits:
 
     def free_flags(self, record: ImageRecord, present: Sequence[str] = ()) -> list[str]:
         """Those that a person may set or clear. The others follow from the scale or the labels."""
-        batch = self._folder.batch
-        layers = () if record.mosaic else record.layers
+        batch, layers = self._folder.batch, record.layers
         measured = [m for m in batch.asked if layers and m.layer in (None, *layers)]
         own = [flag for m in measured for flag in m.flags if flag in batch.task.editor.flags]
         others = BLURRED, IS_DARK, WRONG_KIND, *present, *batch.verdicts.remarks(record).flags
@@ -135,7 +134,7 @@ class Edits:
             case SetFlag():
                 self._set_flag(record, action)
             case _:
-                self._remark_on_mosaic(record, action)
+                self._remark_on_mosaic(record, action, outcome)
         if (after := self._said(record)) != before:
             history.add(Change(record.image, record.prediction_digest, before, after, patch))
 
@@ -161,22 +160,25 @@ class Edits:
             raise EditError("That flag cannot be changed here.")
         said = verdicts.remarks(record)
         verdicts.set_remarks(record, replace(said, flags={**said.flags, flag: action.is_set}))
-        if flag in self._folder.batch.measured_flags:
+        if flag in self._folder.batch.measured_flags and not record.mosaic:  # that one has to wait
             is_set = flag in self.updated(record.image).row[FLAGS]
             if is_set != action.is_set:
                 verdicts.set_remarks(record, said)
                 raise EditError("On this image, that flag follows from the scale or the labels.")
 
     def _remark_on_mosaic(
-        self, record: ImageRecord, action: MovePlot | JudgePlot | CheckArea
+        self, record: ImageRecord, action: OnPlot | CheckArea, outcome: Outcome
     ) -> None:
         if not (record.mosaic and record.layers):
             raise UsageError(f"{record.image} is not a mosaic with labels")
         verdicts = self._folder.verdicts
         if isinstance(action, CheckArea):
             verdicts.set_remarks(record, with_area(verdicts.remarks(record), record, action))
-        else:
-            verdicts.set_remarks(record, with_plot(self._labels.mosaics, record, action))
+            return
+        plots = self._labels.mosaics.open(record).plots(record)
+        verdicts.set_remarks(record, with_plot(plots, record, action))
+        if isinstance(action, MovePlot) and (names := plots.overlapped_by(record, action.plot)):
+            outcome.notices.append(f"It overlaps {names[0]}, so plants there count in both plots.")
 
     def _follow_scale(self, record: ImageRecord, mm_per_pixel: float | None) -> None:
         """Withhold at once what is too small to see at this scale. Only `predict` can find more."""

@@ -1,27 +1,34 @@
 """What a person says of a mosaic's plots and areas, which is kept in review.csv."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from plantseg.imaging.gestures import EditError
 from plantseg.imaging.tiling import box_window, grown, overlaps, window_size
-from plantseg.review.actions import CheckArea, JudgePlot, MovePlot
-from plantseg.review.mosaics import Mosaics
+from plantseg.review.actions import CheckArea, JudgePlot, MovePlot, OnPlot
 from plantseg.store.records import ImageRecord
 from plantseg.store.remarks import HASH_DIGITS, Remarks
+
+if TYPE_CHECKING:
+    from plantseg.review.mosaic.plots import MosaicPlots
 
 CLICK, SMALLEST_AREA = 16, 128  # pixels on a side
 
 
-def with_plot(mosaics: Mosaics, record: ImageRecord, action: MovePlot | JudgePlot) -> Remarks:
-    plots = mosaics.open(record).plots(record).reviewed(record)
-    if not (plots and plots.has(action.plot)):
+def with_plot(plots: "MosaicPlots", record: ImageRecord, action: OnPlot) -> Remarks:
+    reviewed = plots.reviewed(record)
+    if not (reviewed and reviewed.has(action.plot)):
         raise EditError("The mosaic has no such plot.")
     if isinstance(action, MovePlot):
-        return plots.after_move(action.plot, action.by)
-    return plots.after_verdict(action.plot, action.rejected)
+        return reviewed.after_move(action.plot, action.by)
+    if isinstance(action, JudgePlot):
+        return reviewed.after_verdict(action.plot, action.rejected)
+    if action.flag not in plots.free_flags(record):
+        raise EditError("That flag cannot be changed here.")
+    return reviewed.after_flag(action.plot, action.flag, action.is_set)
 
 
 def with_area(said: Remarks, record: ImageRecord, action: CheckArea) -> Remarks:

@@ -30,6 +30,7 @@ from plantseg.store.locks import is_running
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import NO_CORRECTION
 from plantseg.task.edit import Marker, View
+from plantseg.task.measure import overruled
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,6 @@ STALE = Unit("review", "stale")  # lists the images whose rows in the tables may
 SMALL_TABLES = 10**5  # bytes; these are written again within each request, in some 25 ms
 PAUSE, LONGEST_WAIT = 2, 30  # seconds; larger ones wait for a pause in the edits
 MAX_MARKERS = 5000
-MEASURING = "The mosaic's totals and tables follow once you pause, and it has been measured again."
 UNMEASURED = "Your edits are saved, but the tables do not show them: {}"
 
 
@@ -166,9 +166,11 @@ class Session:
         figures = {name for m in measurements for name in m.columns.get("images", ())}
         figures |= {unit.column for m in measurements for unit in m.real_units.values()}
         said = folder.verdicts.remarks(record)
-        if mosaic and record.layers and not is_measured(batch, record):
-            failure, figures = self.labels.mosaics.failure(record), set()
-            notes.append(UNMEASURED.format(failure) if failure else MEASURING)
+        flags, failure = row.get("flags", []), ""
+        if is_waiting := bool(mosaic and record.layers and not is_measured(batch, record)):
+            flags, figures = overruled(flags, said.flags), set()
+            if failure := self.labels.mosaics.failure(record):
+                notes.append(UNMEASURED.format(failure))
         return {
             "number": entry.number,
             "image": entry.image,
@@ -189,6 +191,7 @@ class Session:
             "marker_legend": editor.marker_legend,
             "notes": notes,
             "mosaic": mosaic,
+            "measuring": is_waiting and not failure,
             # It changes whenever a mosaic's plots may have.
             "plots": mosaic and batch.request.plots and json_digest([entry.revision, repr(said)]),
             "areas": said.areas_checked_on(record.prediction_digest),
@@ -196,8 +199,8 @@ class Session:
             "undo": len(history.done),
             "redo": len(history.undone),
             "figures": [(k, row.get(k)) for k in folder.columns["images"] if k in figures],
-            "flags": row.get("flags", []),
-            "free_flags": self.edits.free_flags(record, row.get("flags", [])),
+            "flags": flags,
+            "free_flags": self.edits.free_flags(record, flags),
             "scale_source": row["scale_source"],
             "mm_per_pixel": folder.verdicts.mm_per_pixel(entry.digests),
             "model": row["model"],

@@ -67,6 +67,7 @@ class Editor(Generic[R]):
     markers: Callable[[Tables], Iterable[Marker]] = lambda _: ()  # they need no label files
     marker_legend: Mapping[str, Sequence[int]] = field(default_factory=dict)
     flags: Collection[str] = ()  # those of the model's that a person may set or clear
+    plot_flags: Collection[str] = ()  # likewise, on a plot of a mosaic
 
     @property
     def id_layers(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from pathlib import Path
+from shutil import rmtree
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from mosaic_files import write_plots
 from PIL import Image
 from small_trial import MISSED, PLOTS, WEED, layers, plots, predict, stand_counts
 
+from plantseg.field.measure.quality import Doubt
 from plantseg.imaging.tiling import window_size
 from plantseg.review.mosaic.blocks import Blocks
+from plantseg.store.remarks import Remarks
 
 UNDO = {"kind": "undo"}
 
@@ -92,7 +95,8 @@ def test_measuring_gives_way_to_an_edit(trial, connect, monkeypatch):
 
 def test_a_moved_or_rejected_plot_is_known_by_its_place(trial, connect):
     client = connect()
-    client.act("m.tif", {"kind": "move-plot", "plot": 2, "by": [-30, 0]})
+    moved = client.act("m.tif", {"kind": "move-plot", "plot": 2, "by": [-30, 0]})
+    assert "overlaps west" in moved.json["notices"][0]
     client.act("m.tif", {"kind": "judge-plot", "plot": 1, "rejected": True})
     assert shown(client)["east"]["figures"]["stand_count"] == 4
     assert client.act("m.tif", {"kind": "move-plot", "plot": 3, "by": [1, 1]}).json["notices"]
@@ -104,6 +108,58 @@ def test_a_moved_or_rejected_plot_is_known_by_its_place(trial, connect):
     assert stand_counts({"east": (310, 0, 660, 300)}) == [4]
     assert (plots()["renamed"]["status"], plots()["renamed"]["stand_count"]) == ("rejected", "")
     assert rows("out/treatments.csv")[0]["plots"] == "1"
+
+
+@pytest.fixture
+def doubted(trial, monkeypatch):
+    """The model cannot tell the crop from weeds, on the mosaic or in any plot."""
+    monkeypatch.setattr(Doubt, "flags", lambda *_: ["doubtful_classes"])
+    rmtree("out")
+    predict()
+
+
+def flag(name, is_set, plot=None):
+    kind = {"kind": "flag-plot", "plot": plot} if plot else {"kind": "flag"}
+    return kind | {"flag": name, "is_set": is_set}
+
+
+def test_a_corrected_plot_has_its_count_once_its_flag_is_cleared(doubted, connect):
+    client = connect()
+    edit(client, "delete", (50, 50))
+    assert "stand_count" not in shown(client)["west"]["figures"]
+    client.act("m.tif", flag("doubtful_classes", False, plot=1))
+    assert [x["figures"].get("stand_count") for x in shown(client).values()] == [2, None]
+    assert client.act("m.tif", flag("too_coarse", True, plot=1)).json["notices"]
+    for settle in (lambda: client.session.poll(finish=True), predict):
+        settle()
+        assert [row["stand_count"] for row in plots().values()] == ["2", ""]
+        assert (plots()["west"]["flags"], by_image()["m.tif"]["crops"]) == ("edge_cuts_plants", "")
+
+    assert client.act("m.tif", flag("doubtful_classes", False)).json["flags"] == []
+    client.session.poll(finish=True)
+    assert (by_image()["m.tif"]["crops"], plots()["east"]["stand_count"]) == ("5", "")
+    client.act("m.tif", UNDO, UNDO)
+    assert "stand_count" not in shown(client)["west"]["figures"]
+    client.session.poll(finish=True)
+    assert (by_image()["m.tif"]["crops"], plots()["west"]["stand_count"]) == ("", "")
+
+
+def test_a_flag_that_is_set_on_a_plot_withholds_its_count_and_the_total(trial, connect):
+    client = connect()
+    client.act("m.tif", flag("closed_canopy", True, plot=2))
+    edit(client, "delete", (50, 50))
+    client.session.poll(finish=True)
+    assert [row["stand_count"] for row in plots().values()] == ["2", ""]
+    assert by_image()["m.tif"]["crops"] == ""
+    client.act("m.tif", flag("closed_canopy", False, plot=2))
+    predict()
+    assert stand_counts() == [2, 3]
+
+
+def test_a_plots_cleared_flag_returns_with_another_model():
+    said = Remarks(plot_flags={("a", (1, 2)): False, ("b", (-3, 4)): True})
+    assert Remarks.of(said.cells("abc"), "abc") == said
+    assert Remarks.of(said.cells("abc"), "def").plot_flags == {("b", (-3, 4)): True}
 
 
 def test_a_view_from_afar_follows_an_edit_without_reading_it_all(trial, connect, monkeypatch):

@@ -102,7 +102,14 @@ def test_flagged_plots_are_stepped_through_dragged_and_rejected(trial, visit):
     assert (outline.bounds[0] - AT_1_MM.c) / AT_1_MM.a == pytest.approx(290, abs=0.2)
     assert rows("out/review.csv")[0]["areas_checked"].startswith("201x241+20+20@")
 
-    tab.press("z", "z", "z")
+    tab.press("0").click("v", (500, 250))
+    page.wait_for_selector("#plot-figures h2:text-is('Plot east')")
+    page.select_option("#plot-flags select", "closed_canopy")
+    page.click("#plot-flags [aria-label='Clear Closed canopy']")
+    page.wait_for_selector("#plot-flags :text('Closed canopy') button", state="detached")
+    shows(tab, "Stand count", "4")
+
+    tab.press(*"zzzzz")
     shows(tab, "Stand count", "3")
     settled()
     assert stand_counts() == [3, 3] and not rows("out/review.csv")

@@ -1,6 +1,6 @@
-"""A mosaic's plots, as a person has moved or rejected them in `review`. It needs the geo extra."""
+"""A mosaic's plots, as a person has moved, rejected or flagged them. It needs the geo extra."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,15 +15,17 @@ from plantseg.store.verdicts import REJECTED
 from plantseg.task.measure import PLOT_INDEX
 from plantseg.trials.alignment.aligned_plots import AlignedPlots
 
-MOVED = "moved_px"  # in a record's row of a plot, so that `review` knows where it was measured
+# In a record's row of a plot, so that `review` knows where it was measured and with which flags.
+MOVED, OVERRULED = "moved_px", "overruled"
+LEAST_OVERLAP = 0.001  # of a plot; less comes from rounding, where plots share an edge
 
 
 class ReviewedPlots:
     """Plots are numbered from 1, and the remarks know each by its anchor, a pixel in its middle.
 
-    A move lapses when its plot is redrawn, as that may have mended it already. A rejection holds
-    for whichever plot then covers the anchor. Anchors are where the plots were drawn, so that a
-    plot stays where a person put it however the others are aligned.
+    A move lapses when its plot is redrawn, as that may have mended it already. A rejection or a
+    flag holds for whichever plot then covers the anchor. Anchors are where the plots were drawn, so
+    that a plot stays where a person put it however the others are aligned.
     """
 
     def __init__(self, plots: AlignedPlots, said: Remarks) -> None:
@@ -54,13 +56,29 @@ class ReviewedPlots:
     def has(self, plot: int) -> bool:
         return plot in self._anchors
 
-    def mark(self, rows: Sequence[Row]) -> None:
+    def flags(self, said: Remarks) -> dict[int, dict[str, bool]]:
+        """By plot: those that are set or cleared. `said` must be of the model that raised them."""
+        found: dict[int, dict[str, bool]] = {}
+        for (flag, pixel), is_set in said.plot_flags.items():
+            for plot in self._at(pixel):
+                found.setdefault(plot, {})[flag] = is_set
+        return found
+
+    def overlapped_by(self, plot: int) -> list[int]:
+        shapes = self.placed.shapes
+        shared = shapely.area(shapely.intersection(shapes, shapes[plot - 1]))
+        others = np.flatnonzero(shared > LEAST_OVERLAP * shapes[plot - 1].area) + 1
+        return [other for other in others.tolist() if other != plot]
+
+    def mark(self, rows: Sequence[Row], flags: Mapping[int, Mapping[str, bool]]) -> None:
         self._plots.report(rows, self.placed, self.shifts)
         for row in rows:
             if row[PLOT_INDEX] in self.rejected:
                 row["status"] = REJECTED
             if row[PLOT_INDEX] in self.shifts:
                 row[MOVED] = list(self.shifts[row[PLOT_INDEX]])
+            if row[PLOT_INDEX] in flags:
+                row[OVERRULED] = flags[row[PLOT_INDEX]]
 
     def after_move(self, plot: int, by: Pixel | None) -> Remarks:
         """None puts the plot back among the others."""
@@ -74,6 +92,14 @@ class ReviewedPlots:
         pixels = [pixel for pixel in self._said.rejected_plots if plot not in self._at(pixel)]
         pixels += [self._anchors[plot]] * is_rejected
         return replace(self._said, rejected_plots=dict.fromkeys(pixels, True))
+
+    def after_flag(self, plot: int, flag: str, is_set: bool) -> Remarks:
+        flags = {
+            (name, pixel): said
+            for (name, pixel), said in self._said.plot_flags.items()
+            if name != flag or plot not in self._at(pixel)
+        }
+        return replace(self._said, plot_flags=flags | {(flag, self._anchors[plot]): is_set})
 
     @cached_property
     def _anchors(self) -> dict[int, Pixel]:

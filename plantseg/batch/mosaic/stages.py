@@ -148,9 +148,12 @@ class MosaicStages(Stages):
         record.drop_derived_files()
         record.resolution = analysis.context.resolution
         record.plots_on_map = overview.outline(plots.rings if plots else [])
+        said = batch.remarks(record)
+        of_plots = self.plots.flags(said) if self.plots else {}
+        analysis.overrule(said.flags, of_plots)
         by_block.add_to(tables := analysis.finish(place))
         if self.plots:
-            self.plots.mark(tables[PLOTS])
+            self.plots.mark(tables[PLOTS], of_plots)
         record.placement = batch.placement(self.image).to_json() if self.plots else None
         record.plots = batch.plot_table.plots.digest if batch.plot_table else None
         save_tables(record, draft, tables)

@@ -8,7 +8,13 @@ import numpy as np
 from plantseg.field.editing import tools as editing
 from plantseg.field.editing.tools import LEAVES, NOUNS, PLANTS, SEMANTICS
 from plantseg.field.labels.drawing import LEGEND
-from plantseg.field.measure.quality import CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES
+from plantseg.field.measure.quality import (
+    BY_PLOT,
+    CLOSED_CANOPY,
+    DOUBTFUL_CLASSES,
+    EDGE_CUTS_PLANTS,
+    SMALL_LEAVES,
+)
 from plantseg.field.result import CROP, WEED, WHOLE_CLASS, PanopticResult
 from plantseg.reports.leaf_shades import LEAF_LEGEND, LEAF_PALETTE, WHITE, shade_leaves
 from plantseg.reports.leaf_shades import SHADES as LEAF_SHADES
@@ -17,7 +23,7 @@ from plantseg.task.edit import Editor, Marker, Tool, View
 from plantseg.task.types import Arrays, Tables
 
 # Each instance takes a shade by its id, so that one which lies in several parts reads as one.
-CROP_SHADES = [LEGEND["crop"], (0, 190, 255), (130, 90, 255), (0, 60, 215), (110, 160, 255)]
+CROP_SHADES = [LEGEND["crop"], (0, 235, 255), (140, 50, 255), (205, 220, 255), (235, 120, 255)]
 WEED_SHADES = [LEGEND["weed"], (255, 80, 20), (255, 195, 0), (225, 110, 60), (255, 165, 90)]
 SHADES = len(CROP_SHADES)
 PLANT_PALETTE = [
@@ -114,4 +120,5 @@ EDITOR = Editor[PanopticResult](
     markers=leaf_counts,
     marker_legend={"a crop, with its number of leaves": LEGEND["crop"]},
     flags=(CLOSED_CANOPY, DOUBTFUL_CLASSES, SMALL_LEAVES),
+    plot_flags=(*BY_PLOT, EDGE_CUTS_PLANTS),
 )

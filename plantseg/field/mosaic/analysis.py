@@ -1,6 +1,6 @@
 """A mosaic's plants and leaves: stitched, measured, and placed on the map."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
 from plantseg.runtime.memory import release_freed_memory
 from plantseg.task.classify import Guidance
-from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS, Predicted
+from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS, Predicted, overruled
 from plantseg.task.types import Arrays
 
 MAPPED_TRAITS = {
@@ -72,6 +72,8 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
         self._stitched: Stitched | None = None  # or else the labels are saved ones
         self._guidance = Guidance(context.options)
         self._predicted: Predicted | None = None
+        self._said: Mapping[str, bool] = {}  # the flags that a person set or cleared
+        self._said_of_plots: Mapping[int, Mapping[str, bool]] = {}
         self._classes: Classification | None = None
         self._rows: RowTables | None = None
         self._heights: Heights | None = None  # it opens files, so it waits for the first block
@@ -107,6 +109,11 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
 
     def restore(self, predicted: Predicted) -> None:
         self._predicted = predicted
+
+    def overrule(
+        self, flags: Mapping[str, bool], of_plots: Mapping[int, Mapping[str, bool]]
+    ) -> None:
+        self._said, self._said_of_plots = flags, of_plots
 
     def labels(self, rows: np.ndarray, columns: np.ndarray) -> Arrays:
         assert self._stitched
@@ -173,14 +180,15 @@ class FieldAnalysis(MosaicAnalysis[PanopticResult]):
             raise BadFileError(f"all of {mosaic.path} is nodata or transparent")
         summary |= self._ground()
         self._flag_scale(summary, plants)
+        summary[FLAGS] = overruled(summary[FLAGS], self._said)
         cut_off = np.isin(plants.column("plant_id").data, list(self._cut_off))
         plants.set("touches_edge", plants.column("touches_edge") | cut_off)
         if self._plots:
             edited = self._predicted if self._predicted and self._predicted.edited else None
             predicted = edited.table("plants", JUDGED_BY) if edited else None
-            tables[PLOTS] = self._plots.rows(plants, summary, predicted)
+            tables[PLOTS] = self._plots.rows(plants, summary, predicted, self._said_of_plots)
             if any(CLOSED_CANOPY in row[FLAGS] for row in tables[PLOTS]):  # so its total is unknown
-                summary[FLAGS] = list(dict.fromkeys([*summary[FLAGS], CLOSED_CANOPY]))
+                summary[FLAGS] = overruled([*summary[FLAGS], CLOSED_CANOPY], self._said)
         withhold(summary, plants, self._plots.withheld if self._plots else {})
         self._rows = add_rows(self.context, tables) if ROWS in self.context.tables else None
         if self._heights:

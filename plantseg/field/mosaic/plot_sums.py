@@ -1,7 +1,7 @@
 """Zonal statistics for plots: cover from pixels, and counts from plants' centroids."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from statistics import fmean, median
 
 import numpy as np
@@ -16,7 +16,7 @@ from plantseg.imaging.tiling import Window
 from plantseg.instances.contingency import ContingencyTable
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import FLAGS, PLOT_INDEX
+from plantseg.task.measure import FLAGS, PLOT_INDEX, overruled
 
 LEAST_CUT = 0.1  # of a crop's area, on each side of the edge; a leaf tip across it is no doubt
 JUDGED_BY = ("x", "y", "area_px", "score", "crop_probability")  # columns of the model's plants
@@ -45,11 +45,18 @@ class PlotSums:
                 ids, areas = np.unique(plants[box][inside & (plants[box] > 0)], return_counts=True)
                 self._pieces.append(np.stack([np.full(len(ids), plot), ids, areas]))
 
-    def rows(self, plants: Columns, summary: Row, predicted: Columns | None) -> list[Row]:
+    def rows(
+        self,
+        plants: Columns,
+        summary: Row,
+        predicted: Columns | None,
+        said: Mapping[int, Mapping[str, bool]],
+    ) -> list[Row]:
         """A row for each plot with an imaged pixel. Also sets the first plot of each of `plants`.
 
         Figures that the mosaic's `summary` lacks were not predicted, and are left out. Edited
-        labels are judged by the `predicted` plants, so that no edit lifts a plot's flag.
+        labels are judged by the `predicted` plants, so that no edit lifts a plot's flag. What a
+        person `said` of that flag does.
         """
         imaged = {plot: sums.tolist() for plot, sums in sorted(self._pixels.items()) if sums[1]}
         members, first_plot = self._members(plants, imaged), np.zeros(len(plants), int)
@@ -72,16 +79,17 @@ class PlotSums:
         rows = []
         for plot, (within, seen, crop, weed) in imaged.items():
             area, flags = seen * pixel_m2 if pixel_m2 else None, doubts.get(plot, [])
-            self.withheld[plot] = withheld([*common, *flags])
-            known = summary.keys() - self.withheld[plot]
-            row: Row = {PLOT_INDEX: plot, "imaged_m2": area, FLAGS: flags}
-            row["imaged_fraction"] = round(seen / (within + beyond[plot - 1]), 6)
             if TOO_COARSE in common:  # no empty cell would show it
                 flags.append(TOO_COARSE)
             if self._mosaic.scales_disagree:
                 flags.append(SCALE_MISMATCH)
             if plot in cutting:
                 flags.append(EDGE_CUTS_PLANTS)
+            flags = overruled(flags, said.get(plot, {}))
+            self.withheld[plot] = withheld([*common, *flags])
+            known = summary.keys() - self.withheld[plot]
+            row: Row = {PLOT_INDEX: plot, "imaged_m2": area, FLAGS: flags}
+            row["imaged_fraction"] = round(seen / (within + beyond[plot - 1]), 6)
             if "plant_cover" in known:
                 row["plant_cover"] = (crop + weed) / seen
             if "crop_cover" in known:

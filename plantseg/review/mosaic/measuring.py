@@ -1,6 +1,6 @@
 """Measure a few blocks of a mosaic at once, since all of it may take minutes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,9 +21,12 @@ def measure_within(
     context: MosaicContext,
     blocks: Blocks,
     windows: Collection[Window],
+    plot_flags: Mapping[int, Mapping[str, bool]] = {},
 ) -> dict[str, Any]:
     """Tables whose rows are right for the plants and the plots that these windows hold."""
-    analysis = mosaic_analysis(batch.task)(replace(context, tables=TABLES))
+    # Heights are from a ground that is fitted to the whole mosaic, so they have to wait for it.
+    analysis = mosaic_analysis(batch.task)(replace(context, tables=TABLES, surface=None))
+    analysis.overrule(batch.remarks(record).flags, plot_flags)
     # As edited labels, they keep the flags of the whole mosaic and are not judged by this part.
     analysis.restore(replace(predicted_of(record, batch.store.folder), edited=record.layers))
     for tile, block in blocks.each(blocks.with_whole_instances(windows)):

@@ -10,12 +10,13 @@ import shapely
 from plantseg.batch.batch import Batch
 from plantseg.batch.flags import reasons
 from plantseg.batch.mosaic.context import mosaic_context, plots_on, refuse_other_plots
-from plantseg.batch.mosaic.reviewed_plots import MOVED, ReviewedPlots
+from plantseg.batch.mosaic.reviewed_plots import MOVED, OVERRULED, ReviewedPlots
 from plantseg.batch.update import is_measured
 from plantseg.errors import BadFileError
 from plantseg.geo.mosaic import Mosaic
 from plantseg.geo.plots import PlacedPlots
 from plantseg.imaging.tiling import Grid, Window, grown, window_size
+from plantseg.io.images.read import Resolution
 from plantseg.io.tables.write import Row
 from plantseg.review.mosaic.labels import MosaicLabels
 from plantseg.review.mosaic.measuring import measure_within
@@ -41,11 +42,21 @@ class MosaicPlots:
             self._reviewed = said, plots_on(self._batch, record.image, self._mosaic, said)
         return self._reviewed[1]
 
+    def free_flags(self, record: ImageRecord) -> list[str]:
+        """Those that a person may set or clear on a plot. They are all about counts."""
+        is_counted = record.layers and record.resolution is not Resolution.TOO_COARSE
+        return list(self._batch.task.editor.plot_flags) if is_counted else []
+
+    def overlapped_by(self, record: ImageRecord, plot: int) -> list[str]:
+        """The names of the other plots that it overlaps."""
+        plots, table = self.reviewed(record), self._batch.plot_table
+        return [table.names[x - 1] for x in plots.overlapped_by(plot)] if plots and table else []
+
     def describe(self, record: ImageRecord) -> dict[str, Any]:
         """The plots that lie on the mosaic, and the reason for each of their flags."""
         plots, table = self.reviewed(record), self._batch.plot_table
         if not (plots and table):
-            return {"plots": [], "reasons": {}}
+            return {"plots": [], "reasons": {}, "free_flags": []}
         rows, rings = self._rows(record, plots), defaultdict(list)
         for plot, ring in plots.placed.rings:
             rings[plot].append(ring.round(1).tolist())
@@ -66,7 +77,11 @@ class MosaicPlots:
                 }
             )
         why, flags = reasons(self._batch.task), {x for own in described for x in own["flags"]}
-        return {"plots": described, "reasons": {flag: why.get(flag, "") for flag in flags}}
+        return {
+            "plots": described,
+            "reasons": {flag: why.get(flag, "") for flag in flags},
+            "free_flags": self.free_flags(record),
+        }
 
     def _rows(self, record: ImageRecord, plots: ReviewedPlots) -> dict[int, Row | None]:
         """The record's, but for the plots that have changed since it was measured."""
@@ -83,7 +98,9 @@ class MosaicPlots:
             for index in plots.placed.meeting(window)
         }
         changed = {plot for plot, _ in moved.items() ^ plots.shifts.items()} | last_edits.keys()
-        versions = {plot: (plots.shifts.get(plot), last_edits.get(plot)) for plot in changed}
+        flags = plots.flags(self._batch.remarks(record))
+        changed |= {plot for plot, row in saved.items() if row.get(OVERRULED) != flags.get(plot)}
+        versions = {x: (plots.shifts.get(x), last_edits.get(x), flags.get(x)) for x in changed}
         todo = [plot for plot in changed if self._fresh.get(plot, [None])[0] != versions[plot]]
         measured = self._measure(record, plots, todo) if todo else {}
         self._fresh |= {plot: (versions[plot], measured.get(plot)) for plot in todo}
@@ -98,7 +115,8 @@ class MosaicPlots:
             return {}
         context = mosaic_context(self._batch, self._mosaic, plots, record.resolution)
         with suppress(BadFileError):  # none of it was imaged
-            tables = measure_within(self._batch, record, context, blocks, windows)
+            flags = plots.flags(self._batch.remarks(record))
+            tables = measure_within(self._batch, record, context, blocks, windows, flags)
             return {row[PLOT_INDEX]: row for row in tables[PLOTS]}
         return {}
 

@@ -1,8 +1,13 @@
-// An image's verdict and flags, with the controls that set and clear those.
+// An image's verdict, and the flags of an image or a plot with the controls that set and clear them.
 
 import { byId, chip, element, words } from "./dom.js";
 
 export function showFlags({ state, flags, free_flags: free }, onChange) {
+  const verdict = state === "unreviewed" ? chip("", "To review") : chip(state, words(state));
+  byId("badges").replaceChildren(verdict, ...flagControls(flags, free, onChange));
+}
+
+export function flagControls(flags, free, onChange) {
   const shown = flags.map((flag) => {
     const made = chip("flag", words(flag));
     const clear = { ariaLabel: `Clear ${words(flag)}`, onclick: () => onChange(flag, false) };
@@ -16,6 +21,5 @@ export function showFlags({ state, flags, free_flags: free }, onChange) {
     new Option("Flag…", ""),
     ...absent.map((flag) => new Option(words(flag), flag)),
   );
-  const verdict = state === "unreviewed" ? chip("", "To review") : chip(state, words(state));
-  byId("badges").replaceChildren(verdict, ...shown, menu);
+  return [...shown, menu];
 }

@@ -1,7 +1,7 @@
 // What a mosaic adds to the viewer: its plots, its checked areas, and markers for the part in view.
 
 import { get } from "./api.js";
-import { toast } from "./dom.js";
+import { byId, toast } from "./dom.js";
 import { PlotPanel } from "./plot_panel.js";
 import { drawAreas, drawPlots, drawDrag, drawNewArea, plotAt } from "./plots.js";
 
@@ -12,6 +12,7 @@ export class Mosaic {
   plots = [];
   #image = null;
   #chosen = null; // a plot's number
+  #flags = {}; // their reasons, and those that a person may change
   #marked = null; // the address of the markers on show
 
   // `send(action, sketch)` saves a change, and `isMarked()` says whether the view has markers.
@@ -22,6 +23,7 @@ export class Mosaic {
       onStep: (by) => this.step(by),
       onReject: () => this.reject(),
       onPutBack: ({ number }) => send({ kind: "move-plot", plot: number, by: null }),
+      onFlag: ({ number }, flag, is_set) => send({ kind: "flag-plot", plot: number, flag, is_set }),
     });
     stage.painters.push((context, { camera, overlayShown }) => {
       if (!overlayShown) return;
@@ -41,7 +43,7 @@ export class Mosaic {
       title: "Move plot",
       key: "P",
       gesture: "drag",
-      hint: "Click a plot to see its figures, or drag it into place.",
+      hint: "Drag a plot into place.",
       draw: (context, camera, points) => drawDrag(context, camera, this.#at(points[0]), points),
       onGesture: (sketch) => this.#dragged(sketch),
     };
@@ -61,6 +63,7 @@ export class Mosaic {
   async show(image) {
     const known = this.#image;
     this.#image = image?.mosaic ? image : null;
+    byId("measuring").hidden = !this.#image?.measuring;
     if (known?.number !== this.#image?.number) this.#showPlots({ plots: [] }, (this.#chosen = null));
     if (this.#image?.plots && (image.plots !== known?.plots || image.number !== known.number)) {
       const found = await get(`images/${image.number}/plots`).catch((error) => toast(error.message));
@@ -101,12 +104,12 @@ export class Mosaic {
 
   #choose(plot) {
     this.#chosen = plot?.number;
-    this.panel.show(this.plots, plot, this.reasons, this.#image?.views.length > 0);
+    this.panel.show(this.plots, plot, this.#flags, this.#image?.views.length > 0);
     this.stage.redraw();
   }
 
-  #showPlots({ plots, reasons }) {
-    Object.assign(this, { plots, reasons });
+  #showPlots({ plots, ...flags }) {
+    [this.plots, this.#flags] = [plots, flags];
     this.#choose(this.chosen);
   }
 

@@ -1,13 +1,15 @@
 // A mosaic's list of plots, with the flagged ones first, and the figures of the one that is chosen.
 
-import { byId, chip, count, element, press, words } from "./dom.js";
+import { byId, count, element, press, words } from "./dom.js";
 import { figure, section } from "./figures.js";
+import { flagControls } from "./flags.js";
 
 export class PlotPanel {
   #plots = [];
   #chosen = null;
 
-  constructor({ onChoose, onStep, onReject, onPutBack }) {
+  constructor({ onChoose, onStep, onReject, onPutBack, onFlag }) {
+    this.onFlag = onFlag;
     const list = byId("plot-list");
     list.onchange = () => {
       onChoose(this.#plots.find(({ number }) => number === +list.value));
@@ -19,16 +21,18 @@ export class PlotPanel {
     byId("put-back").onclick = () => onPutBack(this.#chosen);
   }
 
-  show(plots, chosen, reasons, isEditable) {
+  show(plots, chosen, { reasons, free_flags: free }, isEditable) {
     if (plots !== this.#plots) this.#list(plots);
     this.#chosen = chosen;
     byId("plots").hidden = !plots.length;
     byId("plot-list").value = chosen?.number ?? "";
     byId("plot").hidden = !chosen;
     if (!chosen) return;
-    const flags = chosen.flags.map((flag) => element("p", {}, chip("flag", words(flag)), " ", reasons[flag]));
+    const onFlag = (flag, isSet) => this.onFlag(chosen, flag, isSet);
+    byId("plot-flags").replaceChildren(...flagControls(chosen.flags, free, onFlag));
+    const why = chosen.flags.map((flag) => element("p", {}, reasons[flag]));
     const figures = Object.entries(chosen.figures).map(figure);
-    byId("plot-figures").replaceChildren(...flags, ...section(`Plot ${chosen.name}`, figures));
+    byId("plot-figures").replaceChildren(...why, ...section(`Plot ${chosen.name}`, figures));
     byId("reject-plot").hidden = !isEditable;
     byId("put-back").hidden = !chosen.moved;
     press(byId("reject-plot"), chosen.rejected);

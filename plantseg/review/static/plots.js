@@ -1,6 +1,6 @@
 // Draws a mosaic's plots and checked areas. Their points are in the image's pixels.
 
-const COLOURS = { plain: "#ffe600", flagged: "#ff9d3c", rejected: "#ff6a5a", chosen: "#fff", area: "#5fcf8b" };
+const COLOURS = { plain: "#fff", flagged: "#ffe600", rejected: "#ff6a5a", area: "#5fcf8b" };
 const LINE = 15; // pixels on the screen, for each line of text
 
 // By the even-odd rule.
@@ -18,7 +18,7 @@ export function drawPlots(context, camera, plots, chosen) {
     const box = boxOnScreen(rings.flat(), camera);
     if (box.some(({ size }) => size < 0)) continue;
     const colour = COLOURS[plot.rejected ? "rejected" : plot.flags.length ? "flagged" : "plain"];
-    outline(context, rings, plot === chosen ? COLOURS.chosen : colour, plot.rejected);
+    outline(context, rings, colour, plot.rejected, plot === chosen ? 4 : 1.5);
     label(context, [plot.name, summary(plot)], box, colour);
   }
 }
@@ -34,7 +34,7 @@ export function drawNewArea(context, camera, points) {
 
 export function drawDrag(context, camera, plot, points) {
   const moved = (point) => camera.toScreen(point.map((value, i) => value + points.at(-1)[i] - points[0][i]));
-  if (plot) outline(context, plot.rings.map((ring) => ring.map(moved)), COLOURS.chosen, true);
+  if (plot) outline(context, plot.rings.map((ring) => ring.map(moved)), COLOURS.plain, true);
 }
 
 function summary({ rejected, figures: { stand_count: count, plant_cover: cover } }) {
@@ -52,7 +52,7 @@ function boxOnScreen(points, camera) {
   });
 }
 
-function outline(context, rings, colour, dashed) {
+function outline(context, rings, colour, dashed, width = 1.5) {
   const path = new Path2D();
   for (const [first, ...others] of rings) {
     path.moveTo(...first);
@@ -60,7 +60,7 @@ function outline(context, rings, colour, dashed) {
     path.closePath();
   }
   context.setLineDash(dashed ? [6, 5] : []);
-  for (const [strokeStyle, lineWidth] of [["#000a", 3.5], [colour, 1.5]]) {
+  for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [colour, width]]) {
     Object.assign(context, { strokeStyle, lineWidth }).stroke(path);
   }
   context.setLineDash([]);

@@ -12,12 +12,14 @@ const DOUBLE_CLICK = 500; // milliseconds
 export class Pointer {
   #sketch = null;
   #dragging = null; // where the pointer last was, while it moves the image
+  #grabbed = null; // where that began
   #spaceHeld = false;
   #place = null;
   #last = {}; // the previous press
 
-  constructor(stage, toolbox, onGesture) {
-    Object.assign(this, { stage, toolbox, onGesture });
+  // `onClick(point)` is for a press that would have moved the image, but stayed where it was.
+  constructor(stage, toolbox, onGesture, onClick) {
+    Object.assign(this, { stage, toolbox, onGesture, onClick });
     const area = byId("stage");
     area.onpointerdown = (event) => this.#down(event);
     area.onpointermove = (event) => this.#move(event);
@@ -61,7 +63,7 @@ export class Pointer {
     byId("stage").setPointerCapture(event.pointerId);
     const [place, { camera }, { tool }] = [placeOf(event), this.stage, this.toolbox];
     if (this.#moves || event.button !== 0) {
-      this.#dragging = place;
+      this.#dragging = this.#grabbed = place;
     } else if (this.#isRepeat(event, place)) {
       return;
     } else if (this.#sketch) {
@@ -81,7 +83,7 @@ export class Pointer {
     const [last, { tool }] = [this.#last, this.toolbox];
     this.#last = { name: tool.name, place, timeStamp };
     if (last.name !== tool.name || timeStamp - last.timeStamp > DOUBLE_CLICK) return false;
-    return tool.gesture !== "brush" && place.every((x, i) => Math.abs(x - last.place[i]) < CLICK / 3);
+    return tool.gesture !== "brush" && isNear(place, last.place);
   }
 
   #move(event) {
@@ -106,8 +108,9 @@ export class Pointer {
   }
 
   #up() {
-    const sketch = this.#sketch;
-    if (this.#dragging) this.#dragging = null;
+    const [sketch, place] = [this.#sketch, this.#dragging];
+    if (place && isNear(place, this.#grabbed)) this.onClick(this.stage.camera.toImage(place));
+    if (place) this.#dragging = null;
     else if (sketch?.tool.gesture === "loop" && sketch.points.length < 3 && !sketch.tool.clicks) this.cancel();
     else if (sketch && sketch.tool.gesture !== "pair") this.#finish();
   }
@@ -126,6 +129,8 @@ export class Pointer {
     this.stage.zoomBy(Math.exp(-pixels * rate), placeOf(event));
   }
 }
+
+const isNear = (place, other) => place.every((x, i) => Math.abs(x - other[i]) < CLICK / 3);
 
 function placeOf({ clientX, clientY }) {
   const { left, top } = byId("stage").getBoundingClientRect();

@@ -33,7 +33,8 @@ export class Viewer {
       send: (action, sketch) => this.#send(action, sketch),
       isMarked: () => this.toolbox.view?.marked ?? true,
     });
-    this.pointer = new Pointer(this.stage, this.toolbox, (sketch) => this.#gesture(sketch));
+    const choosePlot = (point) => this.mosaic.chooseAt(point);
+    this.pointer = new Pointer(this.stage, this.toolbox, (sketch) => this.#gesture(sketch), choosePlot);
     this.outbox = new Outbox({
       onAnswer: (answer, items) => this.#answered(answer, items),
       onError: (error, items) => this.#refused(error, items),
