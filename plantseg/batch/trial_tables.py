@@ -15,7 +15,7 @@ def write_trial_tables(
 ) -> Trial | None:
     """Once the other tables are written. `prefix` is a shard's, which gets no layers."""
     if batch.pots:
-        return write_pots(batch.store, batch.pots, prefix)
+        return write_pots(batch.store, batch.pots, prefix, batch.timeline)
     if not batch.plot_table:
         return None
     rows = batch.plot_table.rows(summary.plots, dates, metadata, summary.rejected)

@@ -48,4 +48,6 @@ def curve_of(
     means = np.bincount(index, own) / counts
     errors = np.sqrt(np.bincount(index, (own - means[index]) ** 2) / (counts - 1).clip(1) / counts)
     margins = [Mean(*own).ci95 for own in zip(means, errors, counts, strict=True)]
-    return Curve(np.bincount(index, at) / counts, means, np.array(margins, float))
+    # Where all are equal the band narrows to the curve, as a gap would hide its next stretch too.
+    widths = np.where(counts > 1, np.nan_to_num(np.array(margins, float)), np.nan)
+    return Curve(np.bincount(index, at) / counts, means, widths)

@@ -12,7 +12,7 @@ import numpy as np
 
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
-from plantseg.series.observations import Observations
+from plantseg.series.observations import CUT, UNALIGNED, Observations, doubts_in
 from plantseg.series.scene import Followed, Scene
 from plantseg.series.timeline import Timeline
 from plantseg.series.tracks import SIGHTING
@@ -20,7 +20,6 @@ from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS, TRACK_ID
 from plantseg.trials.plot_attributes import PlotAttributes
 from plantseg.trials.treatments import WHOLE
 
-UNALIGNED, CUT = "unaligned", "cut_by_edge"
 REASONS = {
     UNALIGNED: "Most plants are not where the series' last image had them, so tracks may be broken."
 }
@@ -80,7 +79,7 @@ class Experiment:
         if self.has_tracks:
             self._track(tables, frame, units)
             self._add_whole(summary, tables["plants"], frame)
-        self._add_plots(tables.get(PLOTS, ()), frame, units)
+        self._add_plots(tables.get(PLOTS, ()), frame, units, summary[FLAGS])
 
     def _track(self, tables: dict[str, Any], frame: int, units: Mapping[int, int]) -> None:
         summary, rows, series = tables["images"][0], tables["plants"], self.moments[frame].series
@@ -99,6 +98,7 @@ class Experiment:
         if not followed.is_aligned:
             summary[FLAGS] = [*summary[FLAGS], UNALIGNED]
         _set_tracks(rows, followed.plants)
+        doubts = doubts_in(summary[FLAGS])
         self.plants.add(
             followed.plants,
             frame,
@@ -106,14 +106,19 @@ class Experiment:
             area_cm2=numbers(rows, "area_cm2"),
             leaves=numbers(rows, "leaf_count"),
             parent=plants["group"],
-            is_cut=numbers(rows, "touches_edge") > 0,
+            doubts=doubts | (numbers(rows, "touches_edge") > 0) * doubts_in([CUT]),
             is_weed=_are_weeds(rows),
         )
         if len(followed.leaves):
             _set_tracks(leaf_rows, followed.leaves)
             sizes, areas = np.exp(leaves["area"]) / scene.zoom**2, numbers(leaf_rows, "area_cm2")
             self.leaves.add(
-                followed.leaves, frame, size=sizes, area_cm2=areas, parent=followed.owners
+                followed.leaves,
+                frame,
+                size=sizes,
+                area_cm2=areas,
+                parent=followed.owners,
+                doubts=doubts,
             )
         if summary["image"] in self._shown and not is_mosaic:
             self.shots[series].append(self._shot(tables, plants, followed, units))
@@ -154,18 +159,25 @@ class Experiment:
             size, area = summary.get("plant_cover", np.nan) * pixels, np.nan
         stand = crops.sum() if is_counted else np.nan
         leaves = numbers(plants, "leaf_count")[crops].mean() if stand > 0 else np.nan
-        unit = [self._numbers[series]]
-        self.whole.add(unit, frame, size=size, area_cm2=area, leaves=leaves, stand=stand)
+        unit, doubts = [self._numbers[series]], doubts_in(summary[FLAGS])
+        self.whole.add(
+            unit, frame, size=size, area_cm2=area, leaves=leaves, stand=stand, doubts=doubts
+        )
 
-    def _add_plots(self, rows: Sequence[Row], frame: int, units: Mapping[int, int]) -> None:
+    def _add_plots(
+        self, rows: Sequence[Row], frame: int, units: Mapping[int, int], flags: Sequence[str]
+    ) -> None:
+        """`flags` are the image's."""
         rows = [x for x in rows if x.get("status", "ok") == "ok" and x["imaged_fraction"] >= WHOLE]
         if not rows:
             return
         own, stands = [units[row[PLOT_INDEX]] for row in rows], numbers(rows, "stand_count")
+        doubts = [doubts_in([*flags, *row.get(FLAGS, ())]) for row in rows]
         if "plant_area_px" not in rows[0]:  # a mosaic's
             leaves = numbers(rows, "mean_leaves_per_plant")
             for seen, cover in ((self.plots, "crop_cover"), (self.covers, "plant_cover")):
-                seen.add(own, frame, size=numbers(rows, cover), leaves=leaves, stand=stands)
+                sizes = numbers(rows, cover)
+                seen.add(own, frame, size=sizes, leaves=leaves, stand=stands, doubts=doubts)
             return
         self.plots.add(
             own,
@@ -175,7 +187,7 @@ class Experiment:
             area_cm2=numbers(rows, "plant_area_cm2"),
             leaves=numbers(rows, "leaves"),
             stand=stands,
-            is_cut=[CUT in row[FLAGS] for row in rows],
+            doubts=doubts,
         )
 
     @property

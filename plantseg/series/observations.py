@@ -1,6 +1,6 @@
 """What each image shows of each plot or track, as arrays, since there may be millions of leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +14,17 @@ FIELDS = [
     ("leaves", np.float32),
     ("stand", np.float32),
     ("parent", np.int32),  # a leaf's plant or a plant's plot, or 0
-    ("is_cut", np.bool_),  # by the picture's edge
+    ("doubts", np.uint8),  # a bit for each of DOUBTS
     ("is_weed", np.bool_),
 ]
-BLANK = np.array((0, 0, *[np.nan] * 4, 0, False, False), FIELDS)
+BLANK = np.array((0, 0, *[np.nan] * 4, 0, 0, False), FIELDS)
+UNALIGNED, CUT = "unaligned", "cut_by_edge"
+# The flags that may make an area or a track wrong, and so pass to the rates.
+DOUBTS = (UNALIGNED, CUT, "doubtful_grid", "overgrown", "closed_canopy", "unclear_shift")
+
+
+def doubts_in(flags: Collection[str]) -> int:
+    return sum(1 << bit for bit, word in enumerate(DOUBTS) if word in flags)
 
 
 class Observations:
@@ -59,6 +66,14 @@ class Observations:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """A value for each unit -> for each row."""
         return np.repeat(values, self.counts)
+
+    def flags(self) -> np.ndarray:
+        """(U,): the doubts of all a unit's images, as a table's cell."""
+        cells = [
+            ";".join(word for bit, word in enumerate(DOUBTS) if doubts >> bit & 1)
+            for doubts in range(1 << len(DOUBTS))
+        ]
+        return np.array(cells, object)[np.bitwise_or.reduceat(self.rows["doubts"], self.starts)]
 
     def commonest_parents(self) -> np.ndarray:
         """(U,)."""

@@ -10,11 +10,12 @@ import numpy as np
 from plantseg.io.names import natural_key
 from plantseg.reports.page import render_template
 from plantseg.series.curves import Curve, curve_of, time_bins
-from plantseg.series.experiment import Shot, numbers
+from plantseg.series.experiment import Experiment, Shot, numbers
 from plantseg.series.growth import EMERGENCE, LEAF_RATE, RGR
 from plantseg.series.results import Results
 from plantseg.series.strips import Picture, draw_strips
-from plantseg.task.measure import TRACK_ID
+from plantseg.series.timeline import ALL
+from plantseg.task.measure import FLAGS, TRACK_ID
 from plantseg.trials.plot_attributes import PLOT_COLUMN
 from plantseg.trials.treatments import MAX_TREATMENTS, Mean, Treatment, in_order
 
@@ -33,6 +34,7 @@ class Strip(NamedTuple):
     name: str
     level: Treatment
     rgr: float | None
+    flags: str
     picture: bytes
 
 
@@ -54,7 +56,8 @@ def render_growth(results: Results, columns: Sequence[str], read: Callable[[str]
     panels = _panels(results, groups[: len(COLOURS)], has_days)
     return render_template(
         Path(__file__).with_name("page.html.jinja"),
-        unit="plots" if results.experiment.regions else "plants",
+        unit=_unit(results.experiment),
+        whole=ALL,
         factors=factors,
         groups=groups[:MAX_TREATMENTS],
         colours=COLOURS,
@@ -63,6 +66,12 @@ def render_growth(results: Results, columns: Sequence[str], read: Callable[[str]
         strips=(strips := _strips(results, shown, levels, read)),
         left_out=int(shown.sum()) - sum(len(own.strips) for own in strips),
     )
+
+
+def _unit(experiment: Experiment) -> str:
+    if not experiment.regions:
+        return "plants"
+    return "plots" if len(experiment.covers.rows) else "pots"
 
 
 def _worth_showing(results: Results) -> np.ndarray:
@@ -138,7 +147,7 @@ def _strips(
         shots = experiment.shots[series]
         units = sorted(rows.keys() & {unit for shot in shots for unit in shot.centres})[:room]
         strips = [
-            Strip(str(row[key]), levels[rows[unit]], row[RGR], picture)
+            Strip(str(row[key]), levels[rows[unit]], row[RGR], row[FLAGS], picture)
             for unit, picture in draw_strips(shots, units, read).items()
             for row in [table[rows[unit]]]
         ]

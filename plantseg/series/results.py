@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plantseg.io.tables.columns import Columns
-from plantseg.series.experiment import CUT, Experiment
+from plantseg.series.experiment import Experiment
 from plantseg.series.growth import EMERGENCE, LEAF_RATE, growth_of
 from plantseg.series.observations import Observations
 from plantseg.task.measure import FLAGS, TRACK_ID
@@ -76,10 +76,10 @@ class Results:
         keys = {TRACK_ID: seen.units, f"plant_{TRACK_ID}": owners}
         if self._regions:
             keys |= self._layout(plants.commonest_parents()[plants.units.searchsorted(owners)])
-        return self._table(seen, keys, without=(LEAF_RATE, EMERGENCE, FLAGS))
+        return self._table(seen, keys, without=(LEAF_RATE, EMERGENCE))
 
     def _whole(self) -> Columns:
-        return self._table(self.experiment.whole, {}, without=(FLAGS,))
+        return self._table(self.experiment.whole, {})
 
     def _layout(self, plot_units: np.ndarray) -> dict[str, np.ndarray]:
         regions, numbers = self._regions, self._plot_numbers[plot_units]
@@ -96,7 +96,7 @@ class Results:
             name: np.ma.masked_invalid(values)
             for name, values in growth_of(seen, self.experiment.days).items()
         }
-        figures[FLAGS] = np.where(seen.sums(seen.rows["is_cut"]) > 0, CUT, "")
+        figures[FLAGS] = seen.flags()
         columns = {"series": series} | keys | {k: x for k, x in figures.items() if k not in without}
         metadata = self.experiment.metadata
         for name in self._constants:

@@ -9,7 +9,7 @@ import numpy as np
 from plantseg.io.names import natural_key
 from plantseg.io.tables.write import Row, write_table
 from plantseg.store.folder import Store
-from plantseg.task.measure import PLOT_INDEX
+from plantseg.task.measure import MOMENT, PLOT_INDEX
 from plantseg.trials.heat_map import TrayMap
 from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.pot_table import IMAGED, PotTable
@@ -26,18 +26,35 @@ from plantseg.trials.treatments import (
 log = logging.getLogger(__name__)
 
 
-def write_pots(store: Store, pots: PotTable, prefix: str) -> Trial | None:
-    """Once plots.csv is written, write its means. Returns what the page shows."""
-    images, treatments = sorted(pots.photographed, key=natural_key), pots.treatments()
+def write_pots(
+    store: Store, pots: PotTable, prefix: str, moments: Mapping[str, Sequence[object]]
+) -> Trial | None:
+    """Once plots.csv is written, write its means. Returns what the page shows.
+
+    With --series, `moments` has each image's series, time and day.
+    """
+    images, treatments = list(pots.photographed), pots.treatments()
+    if not moments:  # or else they are in the order of time
+        images.sort(key=natural_key)
     is_known = np.zeros(len(pots.figures), bool)
     for own in pots.photographed.values():
         is_known |= np.isfinite(own.values[:, 1:]).any(0)
     figures = [name for name, known in zip(pots.figures, is_known, strict=True) if known]
     factors, name = [pots.own_names[x] for x in pots.factors], f"{prefix}{TREATMENTS}.csv"
     if treatments and images:
-        columns = [*factors, "image", "plots", *mean_cells([], figures)]
+        columns = [
+            *factors,
+            "image",
+            *(MOMENT if moments else ()),
+            "plots",
+            *mean_cells([], figures),
+        ]
+        means = _means(pots, images, treatments, factors, figures)
+        rows = (
+            row | dict(zip(MOMENT, moments.get(row["image"], ()), strict=False)) for row in means
+        )
         with store.replacing(name) as path:
-            write_table(path, columns, _means(pots, images, treatments, factors, figures))
+            write_table(path, columns, rows)
         log.info("The means are by %s; --treatment names other columns.", ", ".join(factors))
     elif store.wrote(name):
         store.remove(name)

@@ -69,8 +69,31 @@ def test_pots_have_rates_curves_and_strips(cli, passes):
     assert sorted(plot for plot, _ in tracks) == list(POTS)
     assert [row["genotype"] for row in rows("out/leaf_growth.csv")].count("wt") == 4
     assert {row["day"] for row in rows("out/plots.csv")} == {"0", "2", "4", "6"}
+    assert figures("treatments", "day", "plant_area_px")[:4] == [
+        [0, 60],
+        [0, 120],
+        [2, 240],
+        [2, 240],
+    ]
     page = report()
     assert (page.count('over time">'), "<b>" in page, "&lt;b&gt;m" in page) == (4, False, True)
+
+
+def test_a_doubt_in_one_image_passes_to_the_rates(cli, passes):
+    photograph(1, 2)
+    save("in/2026-05-07.png", np.roll(tray(3), -18, 1))  # the first column of plants meets the edge
+    Path("pots.csv").write_text("pot,x0,y0,x1,y1\nleft,0,0,50,60\nright,110,0,180,60\n")
+    assert cli(*SERIES, "--plots", "pots.csv").code == 0
+    assert [row["flags"] for row in rows("out/growth.csv")] == ["cut_by_edge", ""]
+    assert [row["flags"] for row in rows("out/plant_growth.csv")].count("cut_by_edge") == 2
+    assert "cut_by_edge" in report().partition("<h2>")[0]
+    scattered = np.zeros((120, 180, 3), np.uint8)
+    for plant, (y, x) in enumerate([(50, 20), (55, 45), (48, 70), (52, 95)], 1):
+        scattered[y : y + 8, x : x + 8] = 1, plant, plant
+    save("in/2026-05-09.png", paint(scattered))
+    assert cli(*RUN).code == 0
+    assert "unaligned" in rows("out/images.csv")[-1]["flags"]
+    assert all("unaligned" in row["flags"] for row in rows("out/growth.csv"))
 
 
 def test_new_images_extend_a_series_and_change_no_track(cli, passes):
@@ -184,4 +207,4 @@ def test_a_curve_counts_each_pot_once_in_each_round_of_photographs():
     bins = time_bins(times, "ab" * 3)
     curve = curve_of(seen, np.array([True, True]), seen.rows["size"], times, bins)
     assert curve.means.tolist() == [2, 5, 8]
-    assert curve.margins == pytest.approx([12.706, 12.706, np.nan], abs=1e-3, nan_ok=True)
+    assert curve.margins == pytest.approx([12.706, 12.706, 0], abs=1e-3)
