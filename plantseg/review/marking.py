@@ -27,6 +27,7 @@ from plantseg.store.verdicts import ACCEPTED, CORRECTED
 SMALLEST_WINDOW, LARGEST_WINDOW = 64, 2048  # pixels along a side
 FARTHEST_PLANT = 64  # pixels from a click
 IS_REVIEWED = "This teaches the other images. This one stays as you accepted or corrected it."
+HAS_NO_WEEDS = "With --no-weeds, every plant is a crop. Run predict with --weeds to mark weeds."
 Change = tuple[ClickTable, list[Click], list[Click]]  # what is removed from a table, and added
 
 
@@ -105,6 +106,8 @@ class Marks:
         if action.kind == "example":
             if action.name not in self._teaching.classes:
                 raise UsageError(f"there is no class {action.name!r}")
+            if action.name == "weed" and dict(self._folder.batch.request).get("weeds") is False:
+                raise EditError(HAS_NO_WEEDS)
             x, y = self._on_plant(record, x, y, min(int(reach), FARTHEST_PLANT))
             return examples, _nearest(marked, x, y, reach), [Click(action.name, x, y)]
         if action.kind == "count":

@@ -6,7 +6,6 @@ The page runs the very commands that it shows.
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ FROM_CLICKS: Sequence[object] = (
     *("--max-minutes", 1.5, "--set", "epochs=1", "--set", "epoch_size=800"),
     *("--set", "freeze=[backbone]"),
 )
+NAMED_BY = 3  # the last parts of an output folder's path, which name its rounds
 MAX_INPUTS = 5  # more were given by a pattern, and their folder is shown for them
 
 
@@ -103,10 +103,13 @@ def _words(*words: object) -> Words:
 
 
 def _place(folder: Folder, catalogue: Catalogue) -> Path:
-    name = absolute(folder.store.folder).name
-    rounds = (Path("runs", f"{name}-round-{number}") for number in count(1))
-    used = {absolute(Path(model)) for model in catalogue.models.values()}
-    return next(path for path in rounds if absolute(path / "model") not in used)
+    """It spares the models of earlier rounds, and of other folders with the same name."""
+    out = absolute(folder.store.folder)
+    parts = [part for part in Path(relative(out, Path())).parts if part != ".."] or [out.name]
+    stem = "-".join([*parts[-NAMED_BY:], "round"])
+    rounds = (Path(model).parent.name.rpartition("-") for model in catalogue.models.values())
+    last = max((int(x) for name, _, x in rounds if name == stem and x.isdecimal()), default=0)
+    return Path("runs", f"{stem}-{last + 1}")
 
 
 def _reviewed(folder: Folder, catalogue: Catalogue) -> Iterator[str]:

@@ -12,11 +12,15 @@ from mosaic_files import band, write_mosaic
 from seed_bed import COLUMNS, CROPS, SPECKS, WEEDS, bed
 from stand_in import answer_from_paint
 
+import plantseg
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.review.next_steps import FROM_CLICKS
+from plantseg.review.training import TRAINED
 from plantseg.review.worker import Worker
+from plantseg.store.folder import Store
 
 PREDICT = "predict", "in", "--out", "out", "--task", "phenobench"
+WEIGHTS = Path(plantseg.__file__).parent / "weights"
 
 
 @pytest.fixture
@@ -73,37 +77,37 @@ def test_clicks_decide_every_image_again_without_the_network(cli, passes, visit)
     tab.shows("b.png").press(*"z" * 8).shows("a.png")
     decided(tab, "No examples yet.")
     assert contents("out", "[ilp]*.csv") == default
-    tab.press("0", "q")
-    tab.until("() => parseInt(document.getElementById('zoom').textContent) >= 150", None)
 
 
-def test_the_least_sure_plant_is_offered_first_and_a_marked_one_never(cli, passes, connect):
+def test_the_least_sure_plant_is_offered_first_and_a_marked_one_never(cli, passes, connect, visit):
     cli(*PREDICT)
-    client = connect()
 
     def doubt(row):
         return -abs(float(row["crop_probability"]) - 0.5)
 
-    least = max(rows("out/plants.csv"), key=doubt)
-    number, x, y = client.get("teaching").json["doubtful"][0]
-    here = (row for row in rows("out/plants.csv") if (float(row["x"]), float(row["y"])) == (x, y))
-    assert max(map(doubt, here)) == pytest.approx(doubt(least))
-    image = client.session.catalogue.get(number).image
-    mark(client, image, "example", (int(x), int(y)), name="weed")
-    assert [number, x, y] not in client.get("teaching").json["doubtful"]
+    plants, tab = rows("out/plants.csv"), visit().open("a.png")
+    number, x, y = connect().get("teaching").json["doubtful"][0]
+    here = (row for row in plants if (float(row["x"]), float(row["y"])) == (x, y))
+    assert max(map(doubt, here)) == pytest.approx(max(map(doubt, plants)))
+    tab.press("q").page.wait_for_selector("#tools [value=crop][aria-pressed=true]")
+    tab.shows(connect().session.catalogue.get(number).image).press("w")
+    tab.page.click("#stage")  # the plant is in the middle
+    decided(tab, "1 example.")
+    (example,) = rows("out/examples.csv")
+    assert (int(example["x"]), int(example["y"])) == pytest.approx((x, y), abs=2)
+    assert [number, x, y] not in connect().get("teaching").json["doubtful"]
 
 
-def test_clicks_on_a_mosaic_teach_it_and_the_next_flight(cli, passes, connect):
+def test_clicks_on_a_mosaic_teach_it_and_the_next_flight(cli, passes, visit):
     write_mosaic(bed(), "in/may.tif")
     cli("predict", "in/may.tif", "--out", "out")
-    client, made = connect(), len(passes)
-    for x in COLUMNS:
-        mark(client, "may.tif", "example", (x, SPECKS), name="soil")
-    for x in COLUMNS[:2]:
-        mark(client, "may.tif", "example", (x, WEEDS), name="weed")
+    tab, made = visit(size=(240, 240)).open("may.tif").press("t"), len(passes)
+    tab.overlay(COLUMNS[0], SPECKS, True)
+    tab.click("s", *((x, SPECKS) for x in COLUMNS)).click("w", *((x, WEEDS) for x in COLUMNS[:2]))
+    decided(tab, "6 examples. 4 plants changed")
+    tab.press("t").overlay(COLUMNS[0], SPECKS, False)
     assert (counts("weeds"), len(passes)) == ([4], made)
     assert not band("out/semantics/may.tif")[SPECKS].any()
-    assert client.get("teaching").json["changed"] == 4
     Path("june").mkdir()
     write_mosaic(bed()[::-1], "june/may.tif")  # the same name, with crops where the clicks are
     for out, given in (("by-folder", "out"), ("by-file", "out/examples.csv")):
@@ -133,6 +137,31 @@ def test_a_stray_click_blocks_nothing(cli, passes, connect):
     assert counts("crops") == [4, 4]
     assert mark(client, "a.png", "example", (240, 5), name="crop")["notices"]
     assert "no class" in mark(client, "a.png", "example", (5, 5), name="tree")["error"]
+
+
+def test_a_weed_cannot_be_marked_where_every_plant_is_a_crop(cli, passes, connect):
+    cli(*PREDICT, "--no-weeds")
+    client, weed = connect(), ("a.png", "example", (COLUMNS[0], WEEDS))
+    assert "--weeds" in mark(client, *weed, name="weed")["notices"][0]
+    cli(*PREDICT, "--weeds")
+    assert mark(client, *weed, name="weed")["examples"]
+
+
+def test_a_round_spares_the_models_of_earlier_rounds_and_of_other_folders(cli, passes, connect):
+    def next_model(out):
+        client = connect(out)
+        client.judge("a.png", "accepted")
+        words = shlex.split(client.commands()[-1])
+        return words[words.index("--model") + 1]
+
+    Path("runs/may-out-round-2/model").mkdir(parents=True)
+    shutil.copy(
+        WEIGHTS / "field-rosettes.safetensors", "runs/may-out-round-2/model/model.safetensors"
+    )
+    cli("predict", "in", "--out", "may/out", "--model", "runs/may-out-round-2/model")
+    cli("predict", "in", "--out", "june/out", "--task", "phenobench")
+    assert next_model("may/out") == "runs/may-out-round-3/model"
+    assert next_model("june/out") == "runs/june-out-round-1/model"
 
 
 def test_windows_of_a_mosaic_make_a_dataset_however_often_the_commands_run(cli, passes, connect):
@@ -191,23 +220,42 @@ def test_a_round_of_training_changes_the_results_only_once_it_is_taken(
     assert contents("out/plant_instances") != before
 
 
-def test_training_can_be_stopped_and_its_errors_are_shown(batch, connect):
+def test_training_can_be_stopped_and_its_errors_are_shown(batch, visit):
     """These commands run in processes of their own."""
     batch("herbarium")
-    client = connect()
-    client.judge("a.png", "accepted")
-    before, worker = contents("out", "*.png"), client.learning.training.worker
-
-    def order(name):
-        return client.http.post(f"/token/api/training/{name}")
-
-    assert order("start").json["busy"]
-    assert order("start").status_code == order("take").status_code == 400
-    order("stop"), worker.wait()
-    status = client.get("training").json
-    assert (status["busy"], status["error"], status["trained"]) == (False, "", None)
+    before, tab = contents("out", "*.png"), visit()
+    page = tab.page
+    page.click("#show-steps")
+    page.wait_for_selector("#steps-advice:has-text('nothing to learn from yet')")
+    assert not page.is_visible("text=Train now")
+    tab.press("Escape").open("a.png").press("a")
+    page.click("#show-steps")
+    page.click("#steps-dialog summary")
+    assert page.inner_text("#steps code >> nth=0").startswith("plantseg prep out")
+    page.click("text=Train now")
+    page.wait_for_selector("#train-steps [aria-current]")
+    for order in ("start", "take"):  # as from another tab
+        script = f"fetch('api/training/{order}', {{method: 'POST'}}).then(x => x.text())"
+        assert "under way already" in page.evaluate(script)
+    page.click("[data-order=stop]")
+    page.wait_for_selector("[data-order=start]:visible")
+    assert not page.text_content("#train-problem")
     shutil.rmtree("runs", ignore_errors=True)
     Path("runs").touch()
-    order("start"), worker.wait()
-    assert "--out must be a folder" in client.get("training").json["error"]
+    page.click("text=Train now")
+    page.wait_for_selector("#train-problem:has-text('--out must be a folder')")
+    assert contents("out", "*.png") == before
+
+
+def test_a_model_that_has_gone_can_only_be_discarded(cli, passes, visit):
+    cli(*PREDICT)
+    before, store = contents("out", "*.png"), Store(Path("out"))
+    with store.write(TRAINED) as draft:
+        draft.data = {"model": "runs/new", "place": "../runs/new", "parts": [], "scores": []}
+    page = visit().page
+    page.click("#show-steps:has-text('See the new model')")
+    page.click("text=Use the new model")
+    page.wait_for_selector("#train-problem:has-text('has changed since')")
+    page.click("[data-order=discard]")
+    page.wait_for_selector("#show-steps:has-text('Train a better model')")
     assert contents("out", "*.png") == before

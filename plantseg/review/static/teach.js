@@ -108,6 +108,7 @@ export class Teach {
     const next = this.#listed(doubtful).find((plant) => !this.#offered.has(`${plant}`));
     if (!next) return toast("No doubtful plant is left in this list of images.");
     this.#offered.add(`${next}`);
+    if (!this.viewer.toolbox.tool.kind) this.viewer.toolbox.choose(this.tools[0]);
     this.#goTo(next);
   }
 
