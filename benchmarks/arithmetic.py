@@ -40,7 +40,8 @@ def operations() -> float:
     frame = predictor.processor.preprocess(predictor.read(Path(image)))
     batch = torch.tensor(frame, device=compute.device)[None]
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
-        find_model(model).load().to(compute.device).eval().requires_grad_(False).predict(batch)
+        network = find_model(model).load().to(compute.device).eval().requires_grad_(False)
+        list(network.predict(batch))
     return counter.get_total_flops() / 1e9
 
 

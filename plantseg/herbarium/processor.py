@@ -38,8 +38,9 @@ class SheetProcessor:
         first, *others = (
             np.flip(forward(np.flip(pixels, axes))["probability"], axes) for axes in self._flips
         )
-        mean = cv2.convertScaleAbs(sum(others, first), alpha=255 / len(self._flips))
-        return {"probability": mean}
+        full = 1 if first.dtype == np.uint8 else 255  # a GPU has rounded them already
+        total = sum(others, first.astype(np.float32, copy=False)) if others else first
+        return {"probability": cv2.convertScaleAbs(total, alpha=full / len(self._flips))}
 
     def postprocess(self, arrays: Arrays, image: LoadedImage) -> SheetMask:
         probability = arrays["probability"][: image.pixels.shape[0], : image.pixels.shape[1]]

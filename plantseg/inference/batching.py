@@ -12,7 +12,7 @@ from plantseg.task.types import Arrays
 class Batcher:
     """Whichever thread gets the device takes along the waiting images of its own shape.
 
-    Nothing waits for a batch to fill, and nothing is padded to fit one, so no result changes.
+    Nothing waits for a batch to fill, and no image is enlarged to fit one, so no result changes.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -37,7 +37,7 @@ class Batcher:
             futures = [mine, *alike][: self.backend.info.batch_size]
             images = [self._waiting.pop(future) for future in futures]
         try:
-            for future, arrays in zip(futures, self.backend.forward(np.stack(images)), strict=True):
+            for future, arrays in zip(futures, self.backend.forward(images), strict=True):
                 future.set_result(arrays)
         except Exception as error:
             for future in futures:

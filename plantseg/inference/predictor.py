@@ -1,5 +1,6 @@
 """A processor and a back end together: the one path of every prediction."""
 
+import math
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
@@ -194,7 +195,7 @@ class Predictor(Generic[R]):
     def _forward(self, pixels: np.ndarray) -> Arrays:
         """NaN would pass for a sheet that is all plant, or for a field that has none."""
         outputs = self._opened()(pixels)
-        if not all(np.isfinite(x).all() for x in outputs.values() if x.dtype.kind == "f"):
+        if not all(_is_finite(x) for x in outputs.values() if x.dtype.kind == "f"):
             info = self.backend.info
             advice = "the model's weights may be damaged"
             if info.precision != "fp32":
@@ -208,6 +209,11 @@ class Predictor(Generic[R]):
         with self._lock:
             self._batcher = self._batcher or Batcher(self._open_backend())
             return self._batcher
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    """By its sum, which `einsum` takes as fast as memory is read, and with no copy."""
+    return math.isfinite(np.einsum(array, range(array.ndim), []))
 
 
 def _at_its_scale(

@@ -2,13 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
-from queue import SimpleQueue
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,7 +14,6 @@ from plantseg.runtime.hardware import cpu_count, has_nvidia_driver
 from plantseg.runtime.world import World
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 # MPS, cuBLAS, cuDNN and the CPU raise a plain RuntimeError.
@@ -34,48 +28,11 @@ class Compute:
     compile: bool = False  # with torch.compile
 
     def autocast(self) -> AbstractContextManager[object]:
-        """For prediction. Threads share the weight cache, so streams would race to fill it."""
+        """For prediction. Threads share the weight cache, so they would race to fill it."""
         dtype = None if self.precision == "fp32" else DTYPES[self.precision]
         return torch.autocast(
             self.device.type, dtype, enabled=dtype is not None, cache_enabled=False
         )
-
-
-class StreamPool:
-    """Two CUDA streams, so that one batch is copied in or out while the other is computed.
-
-    Any other device runs one call at a time.
-    """
-
-    def __init__(self, device: torch.device) -> None:
-        self._device, self._free = device, SimpleQueue[torch.cuda.Stream]()
-        for stream in _streams(device):
-            stream.wait_stream(torch.cuda.current_stream(device))  # for the weights to arrive
-            self._free.put(stream)
-        # torch keeps cuDNN's plans for each thread, and they take seconds to make.
-        self._threads = ThreadPoolExecutor(len(self))
-
-    def __len__(self) -> int:
-        return len(_streams(self._device)) or 1
-
-    def run(self, work: Callable[[], T]) -> T:
-        if self._device.type != "cuda":
-            return work()
-        return self._threads.submit(self._on_a_stream, work).result()
-
-    def _on_a_stream(self, work: Callable[[], T]) -> T:
-        stream = self._free.get()
-        try:
-            with torch.cuda.device(self._device), torch.cuda.stream(stream):
-                return work()
-        finally:
-            self._free.put(stream)
-
-
-@cache
-def _streams(device: torch.device) -> list[torch.cuda.Stream]:
-    """Always the same two, since each stream keeps a store of memory of its own."""
-    return [torch.cuda.Stream(device) for _ in range(2)] if device.type == "cuda" else []
 
 
 def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
@@ -87,6 +44,8 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
     precision = _native_precision(chosen) if precision == "auto" else precision
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
+        # cuDNN's attention makes a plan for each new shape, which can take half a second.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         if precision == "fp32":  # TF32 keeps only 10 bits of the mantissa
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     if compile:
@@ -118,7 +77,7 @@ def find_device(name: str) -> torch.device:
     if name == "auto":
         for problem in filter(None, problems.values()):
             log.warning("--device auto skips a GPU: %s", problem)
-        name = available[0].partition(":")[0]
+        name = "cuda" if usable else "cpu"  # Apple's GPU is untested, so it must be asked for
     if name == "cuda":
         world = World.from_environment()
         name = f"cuda:{world.local_rank}" if world.size > 1 or not usable else usable[0]

@@ -43,6 +43,11 @@ def predicts_on_cpu(x: Tensor) -> bool:
     return x.is_cpu and torch.is_inference_mode_enabled() and not torch.compiler.is_compiling()
 
 
+def predicts_on_cuda(x: Tensor) -> bool:
+    """Whether no shape may depend on a tensor's values, as the host would have to wait for them."""
+    return x.is_cuda and torch.is_inference_mode_enabled()
+
+
 def normalised(images: Tensor, mean: Tensor, std: Tensor) -> Tensor:
     """(B, 3, H, W). ONNX Runtime would take ten times as long with the channels last.
 

@@ -1,7 +1,7 @@
 """The base class of a task's network. Only the torch back end, training and export see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +12,8 @@ from torch import Tensor, nn
 
 from plantseg.errors import UsageError
 from plantseg.io.model_file import header_metadata, read_weights
-from plantseg.nn.device import to_host
 from plantseg.settings import Settings
 from plantseg.task.predict import ModelSpec
-from plantseg.task.types import Arrays
 
 
 class Model(nn.Module, ABC):
@@ -66,11 +64,12 @@ class Model(nn.Module, ABC):
     def outputs(self, batch: Tensor) -> dict[str, Tensor]:
         """RGB (B, H, W, 3) uint8 -> the tensors (B, ...) that the task's processor needs."""
 
-    def predict(self, batch: Tensor) -> list[Arrays]:
-        """RGB (B, H, W, 3) uint8 on the device -> each image's outputs, on the host."""
-        outputs = self.outputs(batch)
-        each = zip(*to_host(*outputs.values()), strict=True)
-        return [dict(zip(outputs, arrays, strict=True)) for arrays in each]
+    def predict(self, batch: Tensor) -> Iterator[dict[str, Tensor]]:
+        """RGB (B, H, W, 3) uint8 -> each image's tensors, which the back end copies to the host.
+
+        On CUDA it must not wait for any value, and it should give as few bytes as it can.
+        """
+        return by_image(self.outputs(batch))
 
     @abstractmethod
     def make_example(self, pixels: np.ndarray, labels: Any, rng: np.random.Generator) -> Any:
@@ -158,3 +157,15 @@ class Model(nn.Module, ABC):
         hidden = f"./{init.name}" if init.name != self.settings.init else init.name
         settings = self.settings.model_dump(mode="json") | {"init": hidden}
         return save(tensors, header_metadata(self.spec.task, settings, training or {}))
+
+
+def by_image(tensors: Mapping[str, Tensor]) -> Iterator[dict[str, Tensor]]:
+    """From tensors (B, ...) to each image's own."""
+    each = zip(*(tensor.unbind() for tensor in tensors.values()), strict=True)
+    return (dict(zip(tensors, own, strict=True)) for own in each)
+
+
+def nan_check(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
+    """Labels cannot show that they were made from NaN, so this (B,) is NaN then, and else 0."""
+    sums = [x.sum(tuple(range(1, x.ndim)), dtype=torch.float32) for x in tensors if x.ndim > 1]
+    return {"nan_check": 0 * torch.stack(sums).sum(0)}

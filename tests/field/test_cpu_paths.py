@@ -27,7 +27,8 @@ def model():
 
 def labels(model, pixels):
     def forward(pixels):
-        return model.predict(torch.tensor(pixels[None]))[0]
+        (tensors,) = model.predict(torch.tensor(pixels[None]))
+        return {name: tensor.numpy() for name, tensor in tensors.items()}
 
     return PanopticResult.from_arrays(label_foliage(model.settings, LAYER_FIELDS, forward, pixels))
 

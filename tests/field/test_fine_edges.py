@@ -11,8 +11,8 @@ from plantseg.errors import UsageError
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.nn.anchored.edges import EdgeHead
 from plantseg.field.nn.layers.outputs import DecoderOutput, EdgeMaps, LayerOutput, NetworkOutput
+from plantseg.field.nn.layers.upsampling import Cells
 from plantseg.field.nn.mask2former.postprocess import QueryPostProcessor
-from plantseg.field.nn.mask2former.upsampling import Cells
 from plantseg.field.nn.model import PanopticModel
 from plantseg.field.result import PanopticResult
 from plantseg.field.settings import PanopticSettings
@@ -40,7 +40,8 @@ def read(semantics, plants, leaves=((LEAF, None),)):
     no_contrast = torch.zeros_like(logits[:, :1])
     edges = EdgeMaps(torch.cat([logits[:, 1:] - logits[:, :1], no_contrast], 1), no_contrast)
     output = NetworkOutput(answers(plants), answers(leaves), edges=edges)
-    scene = PanopticResult.from_arrays(QueryPostProcessor(SETTINGS, size, size)(output, 0))
+    tensors = QueryPostProcessor(SETTINGS, size, size)(output, 0)
+    scene = PanopticResult.from_arrays({name: x.numpy() for name, x in tensors.items()})
     return ["".join(map(str, x[0])) for x in (scene.semantics, scene.plants, scene.leaves)]
 
 

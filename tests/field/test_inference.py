@@ -19,13 +19,17 @@ from plantseg.field.settings import PanopticSettings
 from plantseg.io.images.read import LoadedImage
 
 
+def as_result(tensors):
+    return PanopticResult.from_arrays({name: x.numpy() for name, x in tensors.items()})
+
+
 def read(*queries):
     """Each query is its class probabilities, and its mask's probabilities along one row."""
     classes, masks = (torch.tensor(values) for values in zip(*queries, strict=True))
     layer = LayerOutput(classes.log()[None], torch.eye(len(queries))[None])
     answers = DecoderOutput([layer], masks.logit()[None, :, None])
     size = (1, masks.shape[1])
-    return PanopticResult.from_arrays(
+    return as_result(
         QueryPostProcessor(PanopticSettings(), size, size)(NetworkOutput(answers, answers), 0)
     )
 
@@ -118,7 +122,7 @@ def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
     answers = DecoderOutput([LayerOutput(torch.randn(1, 14, 4) * 3, torch.eye(14)[None])], blobs)
     head = blobs[:, :3] if with_head else None
     settings, size = PanopticSettings(min_score=0.5, min_won=0.6), (61, 90)
-    scene = PanopticResult.from_arrays(
+    scene = as_result(
         QueryPostProcessor(settings, size, (64, 96))(NetworkOutput(answers, answers, head), 0)
     )
 

@@ -46,7 +46,7 @@ def test_a_failed_batch_reaches_its_callers():
         list(prefetch_map(batching(lambda _: 1 / 0, size=2), [np.zeros(1)] * 4, workers=4))
 
 
-def test_two_streams_hold_two_batches_at_once():
+def test_two_batches_may_be_under_way_at_once():
     both = threading.Barrier(2, timeout=10)
 
     def run(frames):

@@ -40,4 +40,4 @@ def test_a_network_that_makes_its_own_labels_passes_nan_on():
     with torch.no_grad():
         next(model.parameters()).fill_(torch.nan)
         (outputs,) = model.predict(torch.from_numpy(IMAGE[None]))
-    assert not all(np.isfinite(array).all() for array in outputs.values())
+    assert not all(tensor.isfinite().all() for tensor in outputs.values())

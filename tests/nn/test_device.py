@@ -48,6 +48,20 @@ def test_fp32_turns_tf32_off(monkeypatch):
     assert not torch.backends.cudnn.allow_tf32
 
 
+def test_a_gpu_plans_no_attention_for_each_shape(monkeypatch):
+    stub_driver(monkeypatch)
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    choose_compute("cuda")
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_apples_gpu_is_taken_only_by_name(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert find_device("auto").type == "cpu"
+    assert find_device("mps").type == "mps"
+
+
 def test_prediction_shares_no_cast_weights_between_threads():
     with Compute(torch.device("cpu"), "bf16").autocast():
         assert torch.is_autocast_enabled("cpu")

@@ -1,6 +1,5 @@
 """These run on a CUDA device where there is one, and otherwise on a pretend one."""
 
-import threading
 from contextlib import nullcontext
 
 import numpy as np
@@ -15,9 +14,7 @@ from plantseg.field.nn.layers.masked_attention import dense_attention
 from plantseg.field.nn.mask2former.bilinear import DeformableSampler
 from plantseg.inference.backends.pytorch import TorchBackend
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.io.images.read import LoadedImage
-from plantseg.nn.device import StreamPool, choose_compute
-from plantseg.runtime.pipeline import prefetch_map
+from plantseg.nn.device import choose_compute
 from plantseg.runtime.world import World
 from plantseg.training.model_init import ModelInit
 from plantseg.training.step import TrainStep
@@ -137,13 +134,6 @@ def test_many_threads_find_the_instances_that_one_does(fields, precision):
         assert agreement(found.leaves, expected[image].leaves) > 0.998
 
 
-def test_the_same_two_threads_use_the_gpu_whoever_asks():
-    streams, used = StreamPool(torch.device("cuda:0")), set()
-    for _ in range(3):
-        used.update(prefetch_map(lambda _: streams.run(threading.current_thread), range(16), 8))
-    assert len(used) <= 2
-
-
 def test_masked_attention_trains_in_fp32_under_fp16():
     torch.manual_seed(0)
     masks = [torch.randn(shape, device="cuda") for shape in ((1, 3, 4), (1, 4, 9))]
@@ -168,13 +158,14 @@ def test_gathering_on_the_gpu_gives_the_cpus_samples_and_gradients():
 
 
 @pytest.mark.skipif(not REAL, reason="needs a CUDA device")
-def test_the_host_does_not_wait_for_each_query():
-    model = plantseg.load_model("field-rosettes", device="cuda")
+@pytest.mark.parametrize("name", ["field-rosettes", "herbarium-sheets", "herbarium-leaves"])
+def test_torch_itself_sees_no_wait_in_a_batch(name):
+    backend = plantseg.load_model(name, device="cuda").backend
     field, _ = generate_field(np.random.default_rng(0), 1024)
-    torch.cuda.set_sync_debug_mode("warn")
+    batch = torch.from_numpy(field[None]).cuda()
+    torch.cuda.set_sync_debug_mode("error")
     try:
-        with pytest.warns(UserWarning, match="synchroniz") as waits:
-            scene = model.predict(LoadedImage(field, (1024, 1024)))
+        with torch.inference_mode():
+            assert list(backend.model.predict(batch))
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert len(waits) < 30 < len(scene.leaf_scores)

@@ -1,6 +1,6 @@
 """A plant and leaf network with its normalisation, its loss and its query post-processing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import compress
 from pathlib import Path
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from plantseg.field.nn import export
 from plantseg.field.nn.anchored.batch import FieldBatch
+from plantseg.field.nn.anchored.labels import label_batch
 from plantseg.field.nn.anchored.loss import field_loss
 from plantseg.field.nn.anchored.network import AnchoredNet
 from plantseg.field.nn.anchored.targets import FieldExample, make_field_example
@@ -28,12 +29,11 @@ from plantseg.field.predict.zooming import choose_zoom
 from plantseg.field.result import CROP, LAYER_FIELDS, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
 from plantseg.instances.contingency import ContingencyTable
-from plantseg.nn.device import to_device, to_host
+from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
-from plantseg.nn.layers import normalised, predicts_on_cpu
-from plantseg.nn.model import Model
+from plantseg.nn.layers import normalised, predicts_on_cpu, predicts_on_cuda
+from plantseg.nn.model import Model, by_image, nan_check
 from plantseg.task.predict import ModelSpec
-from plantseg.task.types import Arrays
 
 
 class PanopticModel(Model):
@@ -103,7 +103,9 @@ class PanopticModel(Model):
         label maps of them.
         """
         is_bare = _is_bare if predicts_on_cpu(batch) else None  # a GPU would have to be waited for
-        output, padded = self.run_network(list(batch), is_bare=is_bare)
+        return self._maps(*self.run_network(list(batch), is_bare=is_bare))
+
+    def _maps(self, output: NetworkOutput, padded: tuple[int, int]) -> dict[str, Tensor]:
         assert output.edges is not None
         tensors = {"semantic_logits": output.edges.against_soil}
         for level, decoded in (("plant", output.plants), ("leaf", output.leaves)):
@@ -112,31 +114,39 @@ class PanopticModel(Model):
             tensors[f"{level}_features"] = decoded.features.float()
         if output.embeddings is not None:
             tensors["appearance"] = output.embeddings.float()
-        capacity = torch.full(batch.shape[:1], self._capacity(padded), device=batch.device)
-        return tensors | {"capacity": capacity}
+        return tensors | self._capacity(output, padded)
 
-    def predict(self, batch: Tensor) -> list[Arrays]:
+    def predict(self, batch: Tensor) -> Iterator[dict[str, Tensor]]:
         """Each image gets the arrays of a `PanopticResult`, and the `capacity` of its queries.
 
-        The field network gives its `outputs` instead.
+        Except on CUDA, the field network gives its `outputs` instead.
         """
         if self.settings.arch == "field":
-            return super().predict(batch)
+            return by_image(self._labels(batch) if predicts_on_cuda(batch) else self.outputs(batch))
         output, padded = self.run_network(list(batch))
         size, (_, plants, leaves) = (batch.shape[1], batch.shape[2]), self._trained
         postprocess = QueryPostProcessor(self.settings, size, padded, plants, leaves)
-        # Label maps cannot show that they were made from NaN, so this is NaN then, and else 0.
         logits = (level.layers[-1].class_logits for level in (output.plants, output.leaves))
-        checks = to_host((0 * torch.cat([x.flatten(1) for x in logits], 1)).float().sum(1))[0]
-        capacity = np.array(self._capacity(padded))
-        extras = [{"capacity": capacity, "nan_check": np.array(own)} for own in checks]
+        extras = self._capacity(output, padded) | nan_check(logits)
         if self.with_probabilities:
-            maps = to_host(class_probabilities(output, padded)[:, : size[0], : size[1]])[0]
-            extras = [own | {"probabilities": x} for own, x in zip(extras, maps, strict=True)]
-        return [postprocess(output, image) | own for image, own in enumerate(extras)]
+            extras["probabilities"] = class_probabilities(output, padded)[:, : size[0], : size[1]]
+        return (postprocess(output, image) | own for image, own in enumerate(by_image(extras)))
 
-    def _capacity(self, padded: tuple[int, int]) -> int:
-        return self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
+    def _labels(self, batch: Tensor) -> dict[str, Tensor]:
+        output, padded = self.run_network(list(batch))
+        maps, trained = self._maps(output, padded), list(compress(LAYER_FIELDS, self._trained))
+        anchors = [x.anchors for x in (output.plants, output.leaves) if x.anchors is not None]
+        valid = ~torch.stack(anchors)[..., 0].isnan()
+        with torch.autocast(batch.device.type, enabled=False):
+            labels = label_batch(self.settings, trained, maps, valid, batch)
+        if self.with_probabilities:
+            labels["semantic_logits"] = maps["semantic_logits"]
+        return labels | nan_check(maps.values())
+
+    def _capacity(self, output: NetworkOutput, padded: tuple[int, int]) -> dict[str, Tensor]:
+        most = self.network.capacity(padded[0] * padded[1] // self.settings.downscale**2)
+        features = output.plants.features
+        return {"capacity": torch.full(features.shape[:1], most, device=features.device)}
 
     def make_example(
         self, pixels: np.ndarray, labels: PanopticResult, rng: np.random.Generator

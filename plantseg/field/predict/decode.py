@@ -4,6 +4,7 @@ The semantic head decides which pixels are foliage, and the queries only share t
 therefore computed on foliage alone, which is a small part of most fields.
 
 `export --labels` traces this same code into ONNX, so it keeps to the rules in `nn/onnx_trace.py`.
+On a GPU, `field/nn/anchored/labels.py` takes its place, so a change of rule belongs in both.
 """
 
 from collections.abc import Collection, Iterator
@@ -19,6 +20,10 @@ SOIL_LOGIT = -0.7  # if those of crop and weed are both lower, they cannot outwe
 MIN_AREA = 12  # pixels; a smaller plant or leaf counts as cover only
 FRAGMENT_SIDE, MIN_FRAGMENT = 64, 32  # pixels; foliage of no plant is classified square by square
 MAX_LOGIT = 6.0  # so that a few very sure pixels do not decide a plant's class
+MIN_PLANT_LEFT = 0.25  # of a plant's pixels, once its leaves have gone to those with most of them
+SAMPLE_STEP = 7  # pixels of foliage, between those that give a plant its embedding
+NAMES = (*LAYER_FIELDS, *SCORE_FIELDS, FEATURES, "capacity")  # of the arrays that it gives
+ROWS = "plant_rows"  # from a GPU: how many of the plants' scores and features are not padding
 # BLAS starts threads of its own for a larger product, and they would spin on other images' cores.
 QUERIES_AT_ONCE, POINTS_AT_ONCE = 16, 512
 
@@ -90,6 +95,9 @@ def label_foliage(
     among their features. `classify` settles all three.
     """
     output = forward(pixels)
+    if ROWS in output:  # a GPU has made the labels
+        used = {name: output[name][: output[ROWS]] for name in ("plant_scores", FEATURES)}
+        return {name: output[name] for name in NAMES} | used
     side = int(output["semantic_logits"].shape[1] // output["plant_features"].shape[1])
     foliage = Foliage(output["semantic_logits"], (pixels.shape[0], pixels.shape[1]), side)
 
@@ -133,7 +141,7 @@ def label_foliage(
         features,
         output["capacity"],
     )
-    return dict(zip([*LAYER_FIELDS, *SCORE_FIELDS, FEATURES, "capacity"], arrays, strict=True))
+    return dict(zip(NAMES, arrays, strict=True))
 
 
 def may_hold_instances(logits: np.ndarray) -> bool:
@@ -193,7 +201,7 @@ def _embeddings(
     `plants` has an id for each run. A cell holds many pixels, so a sample of them is enough.
     """
     is_sampled = np.zeros(len(foliage.index), bool)
-    is_sampled[::7] = is_sampled[runs.starts] = True
+    is_sampled[::SAMPLE_STEP] = is_sampled[runs.starts] = True
     sample = np.flatnonzero(is_sampled)
     owners = runs.spread(plants).take(sample)
     rows, columns = (places.take(sample) // (2 * foliage.side) for places in (foliage.y, foliage.x))
@@ -283,7 +291,7 @@ def _following_leaves(
     table = table.reshape(-1, count + 1)
     moved = np.where(leaves > 0, table.argmax(1)[leaves], plants).astype(np.int32)
     areas = np.bincount(moved, lengths, count + 1)
-    return moved * ((areas >= MIN_AREA) & (4 * areas >= table.sum(0)))[moved]
+    return moved * ((areas >= MIN_AREA) & (areas >= MIN_PLANT_LEFT * table.sum(0)))[moved]
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

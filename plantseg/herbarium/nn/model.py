@@ -1,6 +1,6 @@
 """A sheet network with its normalisation and its loss."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -25,8 +25,8 @@ from plantseg.io.model_file import TRAINED_LAYERS
 from plantseg.nn.backbones import IMAGENET_MEAN, IMAGENET_STD
 from plantseg.nn.device import to_device
 from plantseg.nn.folding import fold_batch_norm
-from plantseg.nn.layers import normalised
-from plantseg.nn.model import Model
+from plantseg.nn.layers import normalised, predicts_on_cuda
+from plantseg.nn.model import Model, by_image, nan_check
 from plantseg.task.predict import ModelSpec
 
 
@@ -72,6 +72,14 @@ class HerbariumModel(Model):
     def outputs(self, batch: Tensor) -> dict[str, Tensor]:
         """The `probability` of plant, (B, H, W) float32."""
         return {"probability": self.logits(batch).float().sigmoid()}
+
+    def predict(self, batch: Tensor) -> Iterator[dict[str, Tensor]]:
+        """A GPU gives a mask's probabilities out of 255, which is all that the processor keeps."""
+        outputs = self.outputs(batch)
+        if predicts_on_cuda(batch) and self.settings.arch != LEAVES:
+            levels = (outputs["probability"] * 255).round_().byte()
+            outputs = {"probability": levels} | nan_check(outputs.values())
+        return by_image(outputs)
 
     def make_example(self, pixels: np.ndarray, labels: SheetMask, rng: np.random.Generator) -> Any:
         return Example(pixels, labels.plant, labels.unknown)

@@ -1,5 +1,6 @@
 """The interface of a back end, and the choice among them."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -51,12 +52,12 @@ class BackendInfo:
 
 
 class Backend(Protocol):
-    """Owns the device, the precision, streams and out-of-memory errors."""
+    """Owns the device, the precision and out-of-memory errors."""
 
     info: BackendInfo
 
-    def forward(self, batch: np.ndarray) -> list[Arrays]:
-        """RGB (B, H, W, 3) uint8 -> each image's outputs, as from the task's `Model.predict`."""
+    def forward(self, batch: Sequence[np.ndarray]) -> list[Arrays]:
+        """RGB images (H, W, 3) uint8 of one shape -> their outputs, as from `Model.predict`."""
 
     def shared_by(self, threads: int) -> AbstractContextManager[object]:
         """Divide the cores among that many callers of `forward`, until the block ends."""

@@ -6,7 +6,7 @@ Each network has a graph without weights, so any model file with that network ca
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,11 +44,12 @@ class OnnxBackend:
         self._lock = threading.Lock()
         self._sessions: dict[int, InferenceSession] = {}
 
-    def forward(self, batch: np.ndarray) -> list[Arrays]:
+    def forward(self, batch: Sequence[np.ndarray]) -> list[Arrays]:
         session = self._session()
         names = [output.name for output in session.get_outputs()]
         try:
-            results = [session.run(names, {"image": image[None]}) for image in batch]
+            inputs = (np.ascontiguousarray(image)[None] for image in batch)
+            results = [session.run(names, {"image": image}) for image in inputs]
         except Exception as error:  # its errors have no common base
             if "allocate memory" in str(error) or "bad_alloc" in str(error):
                 raise BadFileError("cpu ran out of memory") from error
@@ -130,7 +131,7 @@ def _is_cpu(device: str) -> bool:
 def _has_gpu_driver() -> bool:
     """Without one there is no need to ask torch for a GPU, which takes seconds."""
     has_rocm = any(map(os.path.exists, ["/dev/kfd", "/dev/dxg"]))
-    return has_nvidia_driver() or has_rocm or sys.platform == "darwin"
+    return has_nvidia_driver() or has_rocm
 
 
 def _cores() -> int:

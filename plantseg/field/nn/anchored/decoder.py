@@ -16,7 +16,7 @@ from plantseg.field.nn.layers.mask_decoder import Level, MaskDecoder
 from plantseg.field.nn.layers.masked_attention import dense_attention, sparse_attention
 from plantseg.field.nn.layers.outputs import DecoderOutput, LayerOutput
 from plantseg.field.nn.layers.positions import ANCHOR_STRIDE, UNIT, cell_centres
-from plantseg.nn.layers import conv_norm_relu, predicts_on_cpu
+from plantseg.nn.layers import conv_norm_relu, predicts_on_cpu, predicts_on_cuda
 
 MIN_QUERIES, MIN_PEAK = 12, 0.05  # every peak above this becomes a query, and the best few always
 CELLS_FOR_QUERIES = 128**2
@@ -105,8 +105,11 @@ class AnchoredDecoder(nn.Module):
         order = torch.arange(heatmap.shape[1], device=heatmap.device).float()
         heatmap = torch.where(is_peak, heatmap, -(order + 1))
         most = torch.sym_min(self.capacity(heatmap.shape[1]), heatmap.shape[1])
-        count = (heatmap > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
-        torch._check(count >= MIN_QUERIES)  # for the exporter, which cannot see the number
+        if predicts_on_cuda(centres):
+            count = most
+        else:
+            count = (heatmap > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
+            torch._check(count >= MIN_QUERIES)  # for the exporter, which cannot see the number
         scores, cells = heatmap.topk(cast(int, count))
         rank = torch.arange(cells.shape[1], device=cells.device)
         return scores.clamp(min=0), cells, (scores > MIN_PEAK) | (rank < MIN_QUERIES)
@@ -139,6 +142,5 @@ def _with_spatial_prior(queries: LayerOutput, anchors: Tensor, valid: Tensor) ->
     centre, sharpness = anchors + shift, log_sharpness.clamp(-6, 2).exp()
     constant = 2 + height - sharpness * centre.square().sum(-1, keepdim=True)
     embeddings = torch.cat([appearance, 2 * sharpness * centre, -sharpness, constant], -1)
-    no_object = torch.zeros_like(queries.class_logits[0, 0])
-    no_object[-1] = 30
+    no_object = F.pad(torch.zeros_like(queries.class_logits[0, 0, 1:]), (0, 1), value=30)
     return LayerOutput(torch.where(valid[..., None], queries.class_logits, no_object), embeddings)

@@ -26,6 +26,11 @@ class Cells:
         """(n, h, w) -> (n, h + 2, w + 2): with the edge repeated, every cell has four corners."""
         return F.pad(maps, (1, 1, 1, 1), mode="replicate")
 
+    def four_corners(self, maps: Tensor) -> list[Tensor]:
+        """(..., h, w) -> (..., h + 1, w + 1) for each corner, in the order of `weights`."""
+        padded, steps = self.corners(maps), ((0, 0), (0, 1), (1, 0), (1, 1))
+        return [padded[..., y : y + self.rows, x : x + self.columns] for y, x in steps]
+
     @staticmethod
     def highest(corners: Tensor) -> Tensor:
         """(n, cells): the greatest value within each."""
@@ -55,11 +60,12 @@ class Cells:
         return (down[:, :, None] & across[:, None]).flatten(1)
 
     def as_image(self, pixels: Tensor) -> Tensor:
-        """(cells, side²) -> (H, W)."""
-        side, margin = self.side, self.side // 2
-        squares = pixels.view(self.rows, self.columns, side, side).transpose(1, 2)
-        whole = squares.reshape(self.rows * side, self.columns * side)
-        return whole[margin : margin + self.size[0], margin : margin + self.size[1]].contiguous()
+        """(..., cells, side²) -> (..., H, W)."""
+        side, margin, outer = self.side, self.side // 2, pixels.shape[:-2]
+        squares = pixels.view(*outer, self.rows, self.columns, side, side).transpose(-3, -2)
+        whole = squares.reshape(*outer, self.rows * side, self.columns * side)
+        rows, columns = (slice(margin, margin + length) for length in self.size)
+        return whole[..., rows, columns].contiguous()
 
     def of_image(self, image: Tensor) -> Tensor:
         """The padded image's (H, W) -> (cells, side²)."""
