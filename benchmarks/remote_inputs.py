@@ -3,12 +3,14 @@
 Usage: python benchmarks/remote_inputs.py web|s3|archive [--sheets N] [--megabytes N] [--stand-in S]
 
 Every server is on the loopback interface. `s3` needs the s3 extra, and SeaweedFS's `weed` on the
-PATH. With --stand-in, a threshold that waits so many seconds takes the model's place.
+PATH. With --stand-in, a threshold that waits so many seconds takes the model's place. With
+--no-kill, only the speed is measured.
 """
 
 import argparse
 import csv
 import os
+import re
 import socket
 import socketserver
 import subprocess
@@ -49,11 +51,13 @@ parser.add_argument("trial", choices=["web", "s3", "archive"])
 parser.add_argument("--sheets", type=int, default=2000)
 parser.add_argument("--megabytes", type=float, default=1, help="to which each file is padded")
 parser.add_argument("--stand-in", type=float)
+parser.add_argument("--no-kill", action="store_true")
 args = parser.parse_args()
 NAMES = [f"{index:05}.jpg" for index in range(args.sheets)]
-for name in [name for name in os.environ if name.lower().endswith("_proxy") or "AWS_" in name]:
+for name in [x for x in os.environ if re.search("_proxy$|^AWS_|^FSSPEC_", x, re.IGNORECASE)]:
     del os.environ[name]
 os.environ |= {"no_proxy": "*", "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+os.environ |= dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], os.devnull)
 
 
 class Files:
@@ -123,10 +127,10 @@ def beside_the_disk(command):
     """A stand-in mostly waits, so its two runs go at once, and share any other load."""
     with ThreadPoolExecutor(1 if args.stand_in is None else 2) as pool:
         disk, far = pool.map(lambda own: measure(*own), [predict("sheets", "disk"), command])
-    here, found = pixels_by_name("disk"), pixels_by_name("killed")
+    here, found = pixels_by_name("disk"), pixels_by_name("far" if args.no_kill else "killed")
     assert here == pixels_by_name("far") and all(found[name] == here[name] for name in here)
     print(
-        f"{disk.seconds:.0f} s from disk, and {far.seconds:.0f} s with {DELAY * 1000:.0f} ms of "
+        f"{disk.seconds:.1f} s from disk, and {far.seconds:.1f} s with {DELAY * 1000:.0f} ms of "
         f"delay ({far.seconds / disk.seconds - 1:+.1%}); the same figures"
     )
 
@@ -150,8 +154,10 @@ def web():
         dead = [f"gone-{index}.jpg" for index in range(args.sheets // 100)]
         write_archive("faults.zip", [f"{server.url}/{name}" for name in NAMES + dead])
         command = predict("faults.zip", "killed", *allowed)
-        across_a_kill(command, lambda: [Path(path).name for path in server.paths])
-        print(f"at most {server.most_at_once} requests at once")
+        if not args.no_kill:
+            across_a_kill(command, lambda: [Path(path).name for path in server.paths])
+            print(f"at most {server.most_at_once} requests at once")
+        server.faults.clear()
         write_archive("delay.zip", [f"{server.url}/{name}" for name in NAMES])
         beside_the_disk(predict("delay.zip", "far", *allowed))
 
@@ -204,7 +210,8 @@ def s3():
             files.mkdir("herbarium")
             files.put([f"sheets/{x}" for x in NAMES], [f"herbarium/sheets/{x}" for x in NAMES])
             with relay(ports["s3"], asked) as os.environ["AWS_ENDPOINT_URL"]:
-                across_a_kill(predict("s3://herbarium/sheets", "killed"), lambda: asked)
+                if not args.no_kill:
+                    across_a_kill(predict("s3://herbarium/sheets", "killed"), lambda: asked)
                 beside_the_disk(predict("s3://herbarium/sheets", "far"))
         finally:
             weed.kill()
