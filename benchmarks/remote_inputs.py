@@ -1,10 +1,11 @@
 """Fetched images: a kill among faults, the speed beside a disk's, and a very large archive.
 
-Usage: python benchmarks/remote_inputs.py web|s3|archive [--sheets N] [--megabytes N] [--stand-in S]
+Usage: python benchmarks/remote_inputs.py web|s3 [--sheets N] [--speed FOLDER]
+       python benchmarks/remote_inputs.py archive
 
 Every server is on the loopback interface. `s3` needs the s3 extra, and SeaweedFS's `weed` on the
-PATH. With --stand-in, a threshold that waits so many seconds takes the model's place. With
---no-kill, only the speed is measured.
+PATH. A run is killed halfway through tiny sheets, among which a few are padded to overfill the
+cache. With --speed, copies of a folder's JPEG sheets are timed instead.
 """
 
 import argparse
@@ -19,8 +20,8 @@ import tempfile
 import threading
 import time
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -35,25 +36,14 @@ from plantseg.store.folder import Store
 from plantseg.store.journal import IMAGE
 
 DELAY = 0.2
-STAND_IN = """
-import time, numpy as np, plantseg.batch.photograph as photograph
-from plantseg.cli.app import main
-from plantseg.herbarium.labels import SheetMask
-from plantseg.inference.predictor import Predictor
-def predict(_, image):
-    time.sleep({})
-    return SheetMask(np.uint8(255) * (image.whole()[..., 2] < 128), confidence=0.9)
-Predictor.predict, photograph.screen = predict, lambda *_: []
-main()
-"""
+LARGE_FILES, LARGE_BYTES = 10, 240 * 10**6
 parser = argparse.ArgumentParser()
 parser.add_argument("trial", choices=["web", "s3", "archive"])
 parser.add_argument("--sheets", type=int, default=2000)
-parser.add_argument("--megabytes", type=float, default=1, help="to which each file is padded")
-parser.add_argument("--stand-in", type=float)
-parser.add_argument("--no-kill", action="store_true")
+parser.add_argument("--speed", type=lambda text: Path(text).absolute())
 args = parser.parse_args()
 NAMES = [f"{index:05}.jpg" for index in range(args.sheets)]
+LARGE = NAMES[args.sheets // 2 - 2 :][:LARGE_FILES]  # the kill falls among these
 for name in [x for x in os.environ if re.search("_proxy$|^AWS_|^FSSPEC_", x, re.IGNORECASE)]:
     del os.environ[name]
 os.environ |= {"no_proxy": "*", "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
@@ -69,21 +59,23 @@ class Files:
 
 
 def write_sheets(names):
-    side = 1024 if args.stand_in is None else 128
-    drawn = [generate_sheet(np.random.default_rng(seed), side).image for seed in range(10)]
     Path("sheets").mkdir()
+    if args.speed:
+        for name, source in zip(names, cycle(sorted(args.speed.glob("*.jpg")))):
+            Path("sheets", name).symlink_to(source)
+        return
+    drawn = [generate_sheet(np.random.default_rng(seed), 128).image for seed in range(50)]
     for index, name in enumerate(names):
-        content = encoded(np.roll(drawn[index % 10], index // 10, axis=0), "JPEG")
-        with Path("sheets", name).open("wb") as file:
-            file.write(content)
-            file.truncate(max(len(content), round(args.megabytes * 1e6)))
+        pixels = np.roll(drawn[index % 50][::2, ::2], index // 50, axis=0)
+        Path("sheets", name).write_bytes(encoded(pixels, "JPEG"))
+        if name in LARGE:
+            os.truncate(Path("sheets", name), LARGE_BYTES)
 
 
 def predict(source, out, *options):
-    program = [sys.executable, "-c", STAND_IN.format(args.stand_in)]
-    start = PLANTSEG if args.stand_in is None else program
-    own = [] if args.stand_in is None else ["--no-ruler"]
-    return [*start, "predict", source, "--out", out, "--task", "herbarium", "-q", *own, *options]
+    own = [] if args.speed else ["--force", "--no-ruler"]
+    command = [*PLANTSEG, "predict", source, "--out", out, "--task", "herbarium"]
+    return [*command, "-q", *own, *options]
 
 
 def pixels_by_name(out):
@@ -115,6 +107,8 @@ def across_a_kill(command, asked):
         if is_killed:
             done, before = finished("killed"), len(asked())
     found = pixels_by_name("killed")
+    measure(*predict(f"sheets/{NAMES[0]}", "disk", *(f"sheets/{x}" for x in NAMES[21::21])))
+    assert pixels_by_name("disk").items() <= found.items()
     print(
         f"killed with {len(done):,} finished, of which {len(done & set(asked()[before:]))} were "
         f"asked for again; then {sum(map(bool, found.values())):,} ok and "
@@ -124,14 +118,12 @@ def across_a_kill(command, asked):
 
 
 def beside_the_disk(command):
-    """A stand-in mostly waits, so its two runs go at once, and share any other load."""
-    with ThreadPoolExecutor(1 if args.stand_in is None else 2) as pool:
-        disk, far = pool.map(lambda own: measure(*own), [predict("sheets", "disk"), command])
-    here, found = pixels_by_name("disk"), pixels_by_name("far" if args.no_kill else "killed")
-    assert here == pixels_by_name("far") and all(found[name] == here[name] for name in here)
+    disk, far = measure(*predict("sheets", "disk")), measure(*command)
+    assert pixels_by_name("disk") == pixels_by_name("far")
     print(
         f"{disk.seconds:.1f} s from disk, and {far.seconds:.1f} s with {DELAY * 1000:.0f} ms of "
-        f"delay ({far.seconds / disk.seconds - 1:+.1%}); the same figures"
+        f"delay ({far.seconds / disk.seconds - 1:+.1%}); {disk.cpu_seconds:.1f} and "
+        f"{far.cpu_seconds:.1f} s of CPU; the same figures"
     )
 
 
@@ -147,19 +139,18 @@ def web():
     allowed = "--allow-host", "127.0.0.1"
     with WebServer(delay=DELAY) as server:
         server.files = Files()
+        if args.speed:
+            write_archive("delay.zip", [f"{server.url}/{name}" for name in NAMES])
+            return beside_the_disk(predict("delay.zip", "far", *allowed))
         for index, name in enumerate(NAMES):
             moved = 302, {"Location": f"/moved/{name}"}
             faults = DROP, CUT, UNANNOUNCED, moved, (500, {}), (429, {"Retry-After": 1})
-            server.faults[f"/{name}"] = list(faults[index % 60 :][:1])
+            server.faults[f"/{name}"] = [] if name in LARGE else list(faults[index % 60 :][:1])
         dead = [f"gone-{index}.jpg" for index in range(args.sheets // 100)]
         write_archive("faults.zip", [f"{server.url}/{name}" for name in NAMES + dead])
         command = predict("faults.zip", "killed", *allowed)
-        if not args.no_kill:
-            across_a_kill(command, lambda: [Path(path).name for path in server.paths])
-            print(f"at most {server.most_at_once} requests at once")
-        server.faults.clear()
-        write_archive("delay.zip", [f"{server.url}/{name}" for name in NAMES])
-        beside_the_disk(predict("delay.zip", "far", *allowed))
+        across_a_kill(command, lambda: [Path(path).name for path in server.paths])
+        print(f"at most {server.most_at_once} requests at once")
 
 
 @contextmanager
@@ -208,11 +199,13 @@ def s3():
                     break
                 time.sleep(1)
             files.mkdir("herbarium")
-            files.put([f"sheets/{x}" for x in NAMES], [f"herbarium/sheets/{x}" for x in NAMES])
+            for name in NAMES:
+                files.put_file(f"sheets/{name}", f"herbarium/sheets/{name}", max_concurrency=1)
             with relay(ports["s3"], asked) as os.environ["AWS_ENDPOINT_URL"]:
-                if not args.no_kill:
+                if args.speed:
+                    beside_the_disk(predict("s3://herbarium/sheets", "far"))
+                else:
                     across_a_kill(predict("s3://herbarium/sheets", "killed"), lambda: asked)
-                beside_the_disk(predict("s3://herbarium/sheets", "far"))
         finally:
             weed.kill()
 
@@ -244,9 +237,8 @@ def archive(records=10**6, columns=50):
             "as the input": predict("large.zip", "fetched", "--allow-host", "127.0.0.1"),
             "as --metadata": predict("sheets", "local", "--metadata", "large.zip"),
         }.items():
-            before, cost = os.times(), measure(*command, "--darwin-core")
-            busy = sum(os.times()[2:4]) - sum(before[2:4])
-            print(f"{title}: {cost.seconds:.0f} s, {busy:.0f} s of CPU, {cost.megabytes:.0f} MB")
+            seconds, megabytes, _, busy = measure(*command, "--darwin-core")
+            print(f"{title}: {seconds:.0f} s, {busy:.0f} s of CPU, {megabytes:.0f} MB")
 
 
 with tempfile.TemporaryDirectory() as folder:
