@@ -71,9 +71,13 @@ class Address:
 
 
 def names_of(addresses: Iterable[Address]) -> dict[str, str]:
-    """By version. Names that a file system might take for one are told apart by a tag."""
+    """By version. A tag tells a name from a file or folder that a disk might take it for."""
     names = {address.version: address.name for address in addresses}
     uses = Counter(map(plain, names.values()))
+    folders = {name.rpartition("/")[0] for name in uses}
+    while folders:
+        uses.update(folders & uses.keys())
+        folders = {name.rpartition("/")[0] for name in folders if name}
     return {k: name if uses[plain(name)] == 1 else _tagged(name, k) for k, name in names.items()}
 
 

@@ -103,6 +103,7 @@ def test_names_are_safe_distinct_and_outlast_a_signature():
         *("a.jpg", "A.jpg", "a.jpg?id=1", "a.jpg?id=2", "get.php?token=1", "get.php?token=2", ""),
         *("../../a.jpg", "%2e%2e%2f%2e%2e%2fa.jpg", "b%5C..%00.jpg", ".plantseg/job.json", "a.vrt"),
         *("a@page2.tif", "é" * 999 + ".jpg", "b/" * 999 + "a.jpg", "media", "media/1"),
+        *("iiif/c.jp2", "iiif/c.jp2/full/max/0/default.jpg"),
     ]
     Path("list.txt").write_text("\n".join(f"{SITE}/{path}" for path in paths), "utf-8")
     names = list(listed("list.txt"))
