@@ -12,7 +12,7 @@ BLADES = "Median over the whole leaf blades, without their stalks, of"
 # By column: the type, the unit and the method.
 OF_THE_PLANT = {
     "area_cm2": ("plant area", "cm2", "Area of the plant's mask"),
-    "plant_fraction": ("plant cover", "proportion", "Share of the image in the plant's mask"),
+    "plant_fraction": ("plant share of image", "proportion", "Mask's area over the image's"),
     "plant_height_cm": ("mounted plant height", "cm", "Extent of the mask down the image"),
     "plant_width_cm": ("mounted plant width", "cm", "Extent of the mask across the image"),
     "hull_area_cm2": ("plant convex hull area", "cm2", "Area of the mask's convex hull"),

@@ -42,7 +42,7 @@ def test_facts_are_by_occurrence_and_never_in_pixels(archive, predict, caplog):
     archive(*PATHS, "/5.png", occurrenceID=["urn:a", "http://a.example/?id=1", "", "=c", "d", "e"])
     predict("dwca.zip", darwin_core=True)
     before = rows("out/measurementorfact.csv")
-    assert {row["measurementType"] for row in before} == {"plant cover"}
+    assert {row["measurementType"] for row in before} == {"plant share of image"}
     assert "or several, are left out of measurementorfact.csv: 2" in caplog.text
     predict("dwca.zip", dpi=25.4)
     expected = {"urn:a": "0.1cm2", "http://a.example/?id=1": "0.2cm2", "'=c": "0.4cm2"}
@@ -58,7 +58,7 @@ def test_an_occurrence_keeps_the_key_in_its_identifier_but_no_secret(archive, pr
     ends = "key=1", "specimenKey=2", "api_key=hush", "key=4&token=hush"
     ids = [f"http://a.example/?{end}" for end in ends]
     predict(archive(*PATHS[:4], occurrenceID=ids), darwin_core=True)
-    assert list(values("plant cover")) == ids[:2]
+    assert list(values("plant share of image")) == ids[:2]
     assert "left out of measurementorfact.csv: 2" in caplog.text
     assert "hush" not in Path("out/images.csv").read_text()
 
@@ -91,4 +91,4 @@ def test_local_images_take_both_from_their_metadata(sheet):
     options = {"metadata": "list.csv", "by": "status,file", "darwin_core": True}
     plantseg.predict("a.png", "out", task="herbarium", **options)
     assert [*rows("out/groups.csv")[0].values()][:3] == ["type", "a.png", "1"]
-    assert values("plant cover") == {"urn:a": "0.025proportion"}
+    assert values("plant share of image") == {"urn:a": "0.025proportion"}
