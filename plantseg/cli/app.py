@@ -372,7 +372,8 @@ def review(
     port: Annotated[int, Option(metavar="N", help="Default: any free port.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     images: Annotated[
-        Path | None, Option(metavar="DIR", help="Where the images are, if they have moved.")
+        Path | None,
+        Option(metavar="PATH", help="Where the images are, or the file that lists them, if moved."),
     ] = None,
     json: opt.Json = False,
     quiet: opt.Quiet = False,
