@@ -4,6 +4,7 @@ Usage: python -m benchmarks.flights [PART...] [--trials N] [--seed N] [--mosaic 
 
 generated  Trials of random layouts. Crops are counted by their true centres in the plots as they
            are placed, so only the alignment is scored.
+emergence  The same, flown three times as the crop comes up. The plots fit the first or the last.
 traps      Trials in which no plot may be moved.
 real       Each --mosaic, at 2 cm to a pixel, against a copy that is displaced, lit otherwise, and
            whose foliage is grown over the soil around it.
@@ -36,7 +37,7 @@ from tests.sown_trials import Trial, displaced, sow_trial
 
 Displacement = Callable[[np.ndarray], np.ndarray]
 STILL: Displacement = np.asarray
-PIXEL = 0.02  # metres
+PIXEL, RADII = 0.02, (0.02, 0.035, 0.06)  # metres; the radii are of a crop as it comes up
 
 
 def random_trial(rng: np.random.Generator, **fixed: object) -> Trial:
@@ -105,6 +106,19 @@ def generated(randoms: Iterator[np.random.Generator], _: argparse.Namespace) -> 
         scores.add("first flight, in place", trial, ["2.tif", "1.tif"], STILL)
         scores.add("second flight, astray", trial, ["1.tif", "2.tif"], to)
         scores.add("lone flight, astray", trial, ["2.tif"], to)
+    scores.show()
+
+
+def emergence(randoms: Iterator[np.random.Generator], _: argparse.Namespace) -> None:
+    scores, names = Scores(), ["1.tif", "2.tif", "3.tif"]
+    for rng in randoms:
+        trial = random_trial(rng)
+        lateness, shares = rng.random(len(trial.crops)), (rng.choice([0, 0.05, 0.3]), 0.6, 1)
+        for case, right in (("first", 0), ("last", 2), ("every", None)):
+            moves = [STILL if right in (n, None) else astray(rng) for n in range(3)]
+            for name, share, radius, to in zip(names, shares, RADII, moves, strict=True):
+                trial.only(lateness < share).fly(name, rng, radius, to)
+            scores.add(f"plots fit {case} flight", trial, names, moves[-1])
     scores.show()
 
 
@@ -243,7 +257,7 @@ def _table(path: str) -> list[dict[str, str]]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (generated, traps, real, whole)}
+    parts = {part.__name__: part for part in (generated, emergence, traps, real, whole)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--trials", type=int, default=40)

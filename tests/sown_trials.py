@@ -3,7 +3,7 @@
 Lengths are in metres. A place is complex: east, plus i times north, from the trial's middle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import geopandas
@@ -29,6 +29,9 @@ class Trial:
     weeds: np.ndarray
     grass: list  # the corners (4,) of each strip
     reach: float  # from the middle to the edge of a mosaic
+
+    def only(self, crops):
+        return replace(self, crops=self.crops[crops], vigour=self.vigour[crops])
 
     def outlines(self, to=np.asarray):
         corners = to(self.plots) * GRID_METRE + complex(EAST, NORTH)

@@ -63,6 +63,23 @@ def test_plots_stay_put_on_the_flights_that_they_fit_though_the_first_is_astray(
     assert counts(trial, site, first, ASTRAY) == trial.counts(trial.outlines()).tolist()
 
 
+@pytest.mark.parametrize(("share", "weeds"), [(0, 4), (0.1, 1)])
+def test_plots_that_fit_a_late_flight_do_not_follow_one_with_few_plants_up(rng, share, weeds):
+    trial = sow_trial(rng, weeds=weeds)
+    trial.only(rng.random(len(trial.crops)) < share).fly("in/0.tif", rng, 0.04, ASTRAY)
+    trial.fly("in/1.tif", rng, 0.06)
+    site, (first, later) = aligned(trial)
+    assert later == Placement()
+    assert counts(trial, site, first, ASTRAY) == trial.counts(trial.outlines()).tolist()
+
+
+def test_a_flight_before_the_crop_is_up_casts_no_doubt_on_the_next(rng):
+    trial = sow_trial(rng, around="guards", weeds=0)
+    trial.only([]).fly("in/0.tif", rng)
+    trial.fly("in/1.tif", rng, 0.06)
+    assert aligned(trial)[1] == [Placement(is_unclear=True), Placement()]
+
+
 @pytest.mark.parametrize("to", [ASTRAY, displaced(0.5j)], ids=["astray", "by one row"])
 def test_plots_are_moved_onto_the_rows_of_a_lone_flight(rng, to):
     trial = sow_trial(rng)
@@ -141,9 +158,7 @@ def test_a_flight_that_matches_no_other_is_flagged_and_a_damaged_one_only_fails(
     trial.write_plots()
     trial.fly("in/0.tif", rng)
     Path("in/1.tif").write_bytes(Path("in/0.tif").read_bytes()[:9000])
-    replace(trial, crops=trial.crops[:0], vigour=trial.vigour[:0], weeds=trial.weeds[:0]).fly(
-        "in/2.tif", rng
-    )
+    replace(trial.only([]), weeds=trial.weeds[:0]).fly("in/2.tif", rng)
     assert cli(*TRIAL).code == 1
     flagged = {row["image"] for row in rows("out/plots.csv") if "unclear_shift" in row["flags"]}
     assert flagged == {"2.tif"}

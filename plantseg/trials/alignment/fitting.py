@@ -13,10 +13,10 @@ import numpy as np
 import shapely
 
 from plantseg.geo.plots import PlacedPlots
-from plantseg.imaging.places import as_places, as_points
 from plantseg.trials.alignment.motion import Motion, Placement
 from plantseg.trials.alignment.patches import CELL, REACH, Patches
 from plantseg.trials.alignment.search import Search, consistency
+from plantseg.trials.alignment.site import moved
 
 MOST_SHIFT = REACH * CELL / 2  # metres; any further, and its rivals would lie beyond the search
 GREENEST_SOIL, FOLIAGE = 0.05, (0.03, 0.15)  # excess green; over the soil's, from none to all
@@ -54,17 +54,20 @@ class Fit:
         self._cover = _mean(self._under(self._samples, self._best))
 
     def placement(self, drawn: Sequence[Motion], is_in_doubt: bool) -> Placement:
-        """The first of the places where the plots may have been `drawn` that fits, or a better one.
+        """One of the places where the plots may have been `drawn`, or else a better one.
 
-        If the flight's own place `is_in_doubt`, it is not enough that nothing speaks against them.
+        The first is the likeliest. If the flight's own place `is_in_doubt`, it is not enough that
+        nothing speaks against them.
         """
         # Bare soil, a closed canopy and grass alleys show no plots.
         if not self._on_edges(self._best) < BARE_EDGES * self._cover:
             return Placement(is_unclear=is_in_doubt)
-        for motion in drawn:
-            is_near = self._distance(motion) < REACH * CELL
-            if is_near and not (self._misfits(motion) or self._may_be_onto_grass(motion)):
-                return Placement(motion, is_in_doubt and not self._is_unrivalled())
+        near = (motion for motion in drawn if self._distance(motion) < REACH * CELL)
+        if fitting := [x for x in near if not (self._misfits(x) or self._may_be_onto_grass(x))]:
+            motion = max(fitting, key=lambda own: self._search.scores(own).sum())
+            if drawn[0] in fitting and not self._is_better(motion, drawn[0]):
+                motion = drawn[0]
+            return Placement(motion, is_in_doubt and not self._is_unrivalled())
         _, kept, lost = self._exchanged(self._best)
         if lost <= SOWN * kept and self._is_unrivalled() and not self._may_be_next_door():
             return Placement(self._search.refined(self._best, with_scale=False))
@@ -73,7 +76,16 @@ class Fit:
     def _misfits(self, motion: Motion) -> bool:
         """Plots that hold all their plants fit, even if those are not in their middle."""
         is_missing_plants = self._only_under(self._best, motion) > SOWN * self._cover
-        return (is_missing_plants or self._cuts_plants(motion)) and self._is_beaten(motion)
+        is_cutting = self._cuts_plants(motion, self._best)
+        return (is_missing_plants or is_cutting) and self._is_beaten(motion)
+
+    def _is_better(self, motion: Motion, other: Motion) -> bool:
+        """Few places compete where the plots were drawn on one of the flights, so less will do."""
+        scores = self._search.scores(motion)
+        gains = scores - self._search.scores(other)
+        return gains.sum() > CLEAR_LOSS * scores.sum() and (
+            consistency(gains) > CONSISTENT or self._cuts_plants(other, motion)
+        )
 
     def _is_unrivalled(self) -> bool:
         """The best place may also be any spot on a ridge, as along rows that have no alleys."""
@@ -98,10 +110,11 @@ class Fit:
 
     def _may_be_next_door(self) -> bool:
         """Right plots look one plot out if the outer ones failed, and guards grow opposite."""
-        moved = shapely.transform(self._shapes, lambda x: as_points(self._best.of(as_places(x))))
-        kept = shapely.area(shapely.intersection(self._shapes, moved)).sum()
+        kept = shapely.area(
+            shapely.intersection(self._shapes, moved(self._shapes, self._best))
+        ).sum()
         is_far = kept < LEAST_KEPT * shapely.area(self._shapes).sum()
-        return is_far and not self._cuts_plants(Motion())
+        return is_far and not self._cuts_plants(Motion(), self._best)
 
     def _may_be_onto_grass(self, motion: Motion) -> bool:
         """Whether it would trade ground like the rest of the plots for some that is far greener."""
@@ -116,8 +129,9 @@ class Fit:
             for own, by in ((gains, motion), (~gains, motion), (losses, Motion()))
         ]
 
-    def _cuts_plants(self, motion: Motion) -> bool:
-        return self._on_edges(motion) > self._on_edges(self._best) + GREENER_EDGES * self._cover
+    def _cuts_plants(self, motion: Motion, other: Motion) -> bool:
+        """Clearly more than the `other` does."""
+        return self._on_edges(motion) > self._on_edges(other) + GREENER_EDGES * self._cover
 
     def _distance(self, motion: Motion) -> float:
         return float(abs(motion.shifts(np.array(self._search.middle))))
@@ -147,6 +161,11 @@ class Fit:
     def _union(self) -> shapely.Geometry:
         shapely.prepare(union := shapely.union_all(self._shapes))
         return union
+
+
+def cover_of(greenness: np.ndarray) -> float:
+    """Roughly, of patches (P, h, w)."""
+    return _mean(_foliage(greenness))
 
 
 def _depths(shapes: np.ndarray, patches: Patches) -> np.ndarray:

@@ -40,10 +40,10 @@ class Patches:
     side: int  # cells
 
     @classmethod
-    def over(cls, site: Site, flights: Sequence["Flight"]) -> "Patches | None":
+    def over(cls, shapes: np.ndarray, flights: Sequence["Flight"]) -> "Patches | None":
         """On the plots that all these flights show. None if those are too few."""
         shown = shapely.intersection_all([flight.footprint for flight in flights])
-        parts = shapely.intersection(site.shapes, shown)
+        parts = shapely.intersection(shapes, shown)
         if (area := shapely.area(parts).sum()) < LEAST_AREA:
             return None
         side = int(np.clip(math.sqrt(area / FEW) / CELL, *SIDES))

@@ -51,5 +51,10 @@ class Site:
         return replace(self.plots, outlines=geopandas.GeoSeries(shapes, crs=outlines.crs))
 
 
+def moved(shapes: np.ndarray, motion: Motion) -> np.ndarray:
+    """Of shapes on the ground."""
+    return np.asarray(shapely.transform(shapes, lambda x: as_points(motion.of(as_places(x)))))
+
+
 def _middle(plots: Plots) -> np.ndarray:
     return np.asarray(plots.outlines.total_bounds.reshape(2, 2).mean(0))
