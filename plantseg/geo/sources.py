@@ -23,6 +23,7 @@ from plantseg.io.images.formats import HEAD, TIFF_SUFFIXES, sniff
 from plantseg.io.images.geotiff import sidecars
 from plantseg.io.images.pages import page_of
 from plantseg.io.images.vrt import files_in, is_vrt, read_vrt
+from plantseg.runtime.folder_cache import until_changed
 
 # Only these are opened as they are: other formats can name more files, and servers.
 DRIVERS = {"TIFF": "GTiff", "JPEG2000": "JP2OpenJPEG"} | {
@@ -112,11 +113,21 @@ def _open_part(path: Path) -> rasterio.DatasetReader:
 
 def _check_sidecars(path: Path) -> None:
     """GDAL opens overviews and masks beside a file in any format, so one could be a VRT."""
-    for name in os.listdir(path.parent):  # noqa: PTH208 (a folder may hold many thousands)
-        is_raster = name[-4:].lower() in (".ovr", ".msk")
-        is_beside = is_raster and name.casefold().startswith(path.name.casefold() + ".")
-        if is_beside and _kind(other := path.with_name(name)) != "TIFF":
+    for name in _raster_sidecars(path.parent).get(path.name.casefold(), ()):
+        if _kind(other := path.with_name(name)) != "TIFF":
             raise ValueError(f"{other} is no TIFF; delete it")
+
+
+@until_changed
+def _raster_sidecars(folder: Path) -> dict[str, list[str]]:
+    """A folder's overviews and masks, by each name that they may belong to, in folded case."""
+    found: dict[str, list[str]] = {}
+    for name in os.listdir(folder):  # noqa: PTH208 (a folder may hold many thousands)
+        if name[-4:].lower() in (".ovr", ".msk"):
+            parts = name.casefold().split(".")
+            for count in range(1, len(parts)):
+                found.setdefault(".".join(parts[:count]), []).append(name)
+    return found
 
 
 def _kind(path: Path) -> str | None:

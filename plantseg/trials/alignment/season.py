@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +70,9 @@ class Season:
             with suppress(BadFileError):
                 own = self._flight(name).footprint
                 (self._covers[name],) = self._found(partial(self._cover, name), [name])
-                earlier = [other for other in reversed(footprints) if own & footprints[other]]
+                earlier = (x for x in reversed(footprints) if own.intersects(footprints[x]))
                 first, motion, tried = name, Motion(), []
-                for other in earlier[:TRIES]:
+                for other in islice(earlier, TRIES):
                     if not (found := self._found(partial(self._match, other, name), [other, name])):
                         continue
                     if not (step := Placement.from_json(found)).is_unclear:
