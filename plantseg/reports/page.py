@@ -4,10 +4,11 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from plantseg.reports.gallery import Card
 
@@ -71,6 +72,11 @@ def in_use(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def render_template(path: Path, **values: object) -> str:
     """Fill a Jinja template. Every value is escaped."""
+    return _template(path).render(values)
+
+
+@cache
+def _template(path: Path) -> Template:
     environment = Environment(
         loader=FileSystemLoader(path.parent),
         autoescape=True,
@@ -79,7 +85,7 @@ def render_template(path: Path, **values: object) -> str:
     )
     environment.filters |= {"figure": _figure, "data_url": _data_url}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template(path.name).render(values)
+    return environment.get_template(path.name)
 
 
 def _figure(value: object) -> str:

@@ -1,40 +1,54 @@
 """A grid of plots drawn over its mosaic, for a person to check."""
 
-import io
-import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
+import cv2
+import matplotlib
 import numpy as np
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
 
-DPI, SMALLEST_SIDE = 100, 1200
+from plantseg.reports.overlays import encode_jpeg
+
+SMALLEST_SIDE = 1200
 MAX_NAMES = 600  # beyond that, only every so many plots are named
 MATCHED, UNMATCHED = (255, 230, 0), (255, 0, 255)
+FONT = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")  # Pillow's has few letters
+SHADE, PAD, FRACTION_BITS = 0.4, 2, 4
 
 
 def draw_grid(
     picture: np.ndarray, outlines: np.ndarray, names: Sequence[str], matched: Sequence[bool]
 ) -> bytes:
     """A JPEG of `picture` (h, w, 3) with `outlines` (N, 4, 2), in its pixels."""
-    height, width = picture.shape[:2]
-    zoom = max(1, SMALLEST_SIDE / max(height, width))
-    figure = Figure(figsize=(width * zoom / DPI, height * zoom / DPI), dpi=DPI)
-    axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
-    axes.imshow(picture, extent=(0, width, height, 0), aspect="auto")
-    colours = np.where(np.array(matched)[:, None], MATCHED, UNMATCHED) / 255
-    narrowest = zoom * np.linalg.norm(np.diff(outlines[0, :3], axis=0), axis=1).min()
-    lines = PolyCollection(list(outlines), facecolors="none", edgecolors=colours)
-    lines.set_linewidth(np.clip(narrowest / 25, 0.3, 1.5))
-    axes.add_collection(lines, autolim=False)
+    zoom = max(1, SMALLEST_SIDE / max(picture.shape[:2]))
+    picture, outlines = cv2.resize(picture, None, fx=zoom, fy=zoom), outlines * zoom
+    narrowest = np.linalg.norm(np.diff(outlines[0, :3], axis=0), axis=1).min()
+    corners = ((outlines - 0.5) * 2**FRACTION_BITS).clip(-(2**30), 2**30).round().astype(np.int32)
+    width, is_matched = 1 + int(narrowest > 30), np.array(matched)
+    for own, colour in ((is_matched, MATCHED), (~is_matched, UNMATCHED)):
+        cv2.polylines(picture, list(corners[own]), True, colour, width, cv2.LINE_AA, FRACTION_BITS)
 
+    size = round(np.clip(narrowest / 2.5, 9, 18))
+    font = ImageFont.truetype(FONT, size, layout_engine=ImageFont.Layout.BASIC)
     every = -(-len(names) // MAX_NAMES)
-    box = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1}
-    style = {"size": np.clip(narrowest / 3.5, 6, 13), "ha": "center", "va": "center", "bbox": box}
     for index in sorted({*range(0, len(names), every), len(names) - 1}):
-        x, y = outlines[index].mean(0)
-        axes.text(x, y, names[index][:16], style, color=colours[index], parse_math=False)
-    content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # that the font lacks a letter
-        figure.savefig(content, format="jpeg", pil_kwargs={"quality": 85, "subsampling": 0})
-    return content.getvalue()
+        ink = _ink(" ".join(names[index][:16].split()), font)
+        _stamp(picture, ink, outlines[index].mean(0), MATCHED if matched[index] else UNMATCHED)
+    return encode_jpeg(picture, 85)
+
+
+def _ink(text: str, font: ImageFont.FreeTypeFont) -> np.ndarray:
+    """(h, w, 1) from 0 to 1."""
+    label = Image.new("L", (round(font.getlength(text)) + 2 * PAD, round(font.size) + 2 * PAD))
+    ImageDraw.Draw(label).text((PAD, 0), text, 255, font)
+    return np.asarray(label, np.float32)[..., None] / 255
+
+
+def _stamp(picture: np.ndarray, ink: np.ndarray, middle: np.ndarray, colour: Sequence[int]) -> None:
+    """On darkened ground. A name at the picture's edge is moved in, and one beyond it left out."""
+    sides, own = np.array(picture.shape[1::-1]), np.array(ink.shape[1::-1])
+    if (middle >= 0).all() and (middle <= sides).all() and (own <= sides).all():
+        left, top = (middle - own / 2).clip(0, sides - own).astype(int)
+        place = picture[top : top + own[1], left : left + own[0]]
+        place[:] = place * (SHADE * (1 - ink)) + ink * colour
