@@ -110,6 +110,8 @@ def _mark(category: str, part: Part, size: Size) -> Mark:
 def _fill(category: str, parts: Sequence[Part], size: Size, line_width: int = 1) -> Region:
     """Only the pixels around the parts are drawn, or a thousand leaves would take minutes."""
     points, sides = np.concatenate(list(map(_reach, parts))), np.array(size[::-1])
+    if len(parts) == 1 and parts[0].mask is not None and ((points >= 0) & (points <= sides)).all():
+        return cropped(category, points[0, 1], points[0, 0], parts[0].mask)
     start = np.clip(np.floor(points.min(0)) - 1 - line_width, 0, sides - 1).astype(int)
     stop = np.clip(np.ceil(points.max(0)) + 1 + line_width, start + 1, sides).astype(int)
     width, height = (stop - start).tolist()

@@ -210,14 +210,16 @@ def _grey(values: np.ndarray) -> np.ndarray | None:
     """Levels (H, W), unless `values` are RGBA (H, W, 4) with some colour."""
     if values.ndim == 2:
         return values
-    red, green, blue = np.moveaxis(values[..., :3] * (values[..., 3:] > 127), -1, 0)
-    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
-    return np.ascontiguousarray(red) if is_grey else None
+    blue = (packed := _packed(values)).astype(np.uint8)
+    return blue if np.array_equal(packed, blue * np.int32(0x10101)) else None
 
 
 def _packed(rgba: np.ndarray) -> np.ndarray:
-    red, green, blue = np.moveaxis(rgba[..., :3] * (rgba[..., 3:] > 127), -1, 0)
-    return red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    """(H, W, 4) uint8 -> (H, W) int32, as 0xRRGGBB. Alpha's highest bit becomes the sign."""
+    packed = cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA).view("<i4")[..., 0]
+    packed &= packed >> 31
+    packed &= 0xFFFFFF
+    return packed
 
 
 def _read(path: Path, size: Size | None, palette_as_colours: bool) -> tuple[np.ndarray, bool]:
