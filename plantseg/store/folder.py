@@ -367,7 +367,7 @@ class Store:
             return Owner.ABSENT, None
         if not path.is_file():
             return Owner.FOREIGN, None
-        known = [record.files[name] for record in self._journal.listing(name)]
+        known = self._journal.written(name)
         if not known and (unrecorded := self.legacy.file(name)):
             known = [unrecorded]
         # A version that was about to be replaced is plantseg's own as well.

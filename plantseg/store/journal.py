@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 JOURNALS = "journal-*.jsonl"
+DECODER = json.JSONDecoder()
 IMAGE, CORRECTION = "image", "correction"  # kinds of unit; the second is labels that are set aside
 
 
@@ -84,16 +85,14 @@ class Journal:
             return [unit for unit in self._places if unit.kind == kind]
 
     def get(self, unit: Unit) -> Record | None:
-        with self._lock:
-            if unit not in self._places:
-                return None
-            _, path, offset = self._places[unit]
-            if self._reader is None or self._reader.name != str(path):
-                self.close()
-                self._reader = path.open("rb")
-            self._reader.seek(offset)
-            values = json.loads(self._reader.readline())
-        return _record(values)
+        line = self._line(unit)
+        return _record(json.loads(line)) if line else None
+
+    def written(self, name: str) -> list[Written]:
+        """What a file's `listing` says of it. The records' data, which follow, are not parsed."""
+        lines = (self._line(unit).decode() for unit in self._writers.get(name, ()))
+        files = (DECODER.raw_decode(x, x.index("{", x.index('"files":')))[0] for x in lines if x)
+        return [Written(**own[name]) for own in files if name in own]
 
     def listing(self, name: str, but: Unit | None = None) -> list[Record]:
         """The records that list a file. There are two only after a kill while it changed hands."""
@@ -116,6 +115,17 @@ class Journal:
                 file.write(b"".join(lines))
             for line in lines:
                 self._index(self._path, line)
+
+    def _line(self, unit: Unit) -> bytes:
+        with self._lock:
+            if unit not in self._places:
+                return b""
+            _, path, offset = self._places[unit]
+            if self._reader is None or self._reader.name != str(path):
+                self.close()
+                self._reader = path.open("rb")
+            self._reader.seek(offset)
+            return self._reader.readline()
 
     def _index(self, path: Path, line: bytes) -> None:
         offset = self._ends.get(path, 0)

@@ -58,7 +58,7 @@ def row_formatter(columns: Sequence[str]) -> Callable[[Mapping[str, Any]], str]:
     # The csv module quotes only the characters of its line ending, so it is given both.
     lines = SimpleNamespace(write=lambda line: line[:-2] + "\n")
     writer = csv.writer(lines, lineterminator="\r\n")
-    return lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
+    return lambda row: writer.writerow(map(_cell, columns, map(row.get, columns)))
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -90,12 +90,14 @@ def _quoted(column: str, value: object) -> str:
 
 
 def _cell(column: str, value: object) -> object:
+    if isinstance(value, float):  # the commonest come first
+        return FLOAT % value
+    if value is None or type(value) is int:
+        return value
     if isinstance(value, list):  # of words, such as flags
         value = ";".join(value)
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, float):
-        return FLOAT % value
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
         if NUMBER.fullmatch(value):  # a latitude in the user's metadata
             return value
