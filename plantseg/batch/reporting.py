@@ -13,14 +13,14 @@ from plantseg.batch.flags import reasons
 from plantseg.batch.image_job import ImageJob, Outcome
 from plantseg.batch.kept_options import files_in
 from plantseg.batch.mosaic.cards import MAX_MAPS, map_cards
-from plantseg.batch.mosaic.tiles import discard_other_mosaics, overview_name
+from plantseg.batch.mosaic.tiles import discard_other_mosaics
 from plantseg.batch.page import applied_settings, name_lists, with_doubts
 from plantseg.batch.plan import Plan
 from plantseg.batch.rows import asked_row
 from plantseg.batch.series import picture_of, series_factors
 from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
-from plantseg.batch.trial_tables import write_trial_tables
+from plantseg.batch.trial_tables import write_spray_maps, write_trial_tables
 from plantseg.datasets.formats.coco import COCO_NAME
 from plantseg.io.tables.metadata import UNUSED, UNUSED_COLUMNS
 from plantseg.io.tables.write import Row, write_table
@@ -42,7 +42,7 @@ from plantseg.tasks import all_tasks
 from plantseg.trials.flights import FLIGHT_DATE, flight_dates
 from plantseg.trials.page import render_trial
 from plantseg.trials.plot_table import LAYER, TREATMENTS
-from plantseg.trials.spray import SPRAY, WeedMap, write_spray_zones
+from plantseg.trials.spray import SPRAY
 
 log = logging.getLogger(__name__)
 
@@ -191,27 +191,12 @@ def _metadata_names(plan: Plan, tables: TableFiles) -> dict[str, str]:
 def _write_spray_zones(
     plan: Plan, mosaics: Mapping[str, Row], summary: Summary
 ) -> tuple[list[Row], list[Card]]:
-    outputs, request = plan.outputs, plan.request
-    if request.shard:
+    if plan.request.shard:
         return [], []
-    unmapped = Counter(plot["image"] for plot in summary.plots if plot.get("weed_cover") is None)
     for image in sorted(summary.rejected & mosaics.keys()):
-        if request.spray_threshold is not None or plan.store.get(Unit(SPRAY, image)):
+        if plan.request.spray_threshold is not None or plan.store.get(Unit(SPRAY, image)):
             log.warning("%s was rejected, so it has no spray zones.", image)
-    maps = {
-        image: WeedMap(
-            plan.root / image,
-            row.get("mm_per_pixel", 0),
-            row.get(FLAGS, ()),
-            outputs.map_name(image, outputs.for_mosaics.zoned_map),
-            overview_name(image),
-            outputs.spray_files(image),
-            unmapped[image],
-        )
-        for image, row in mosaics.items()
-        if image not in summary.rejected
-    }
-    return write_spray_zones(plan.store, maps, request, plan.spray_boundary)
+    return write_spray_maps(plan, mosaics, summary, plan.spray_boundary)
 
 
 def _each_mosaic(

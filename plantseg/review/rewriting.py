@@ -8,7 +8,7 @@ from dataclasses import replace
 from plantseg.batch.batch import Batch
 from plantseg.batch.summary import Summary
 from plantseg.batch.tables import Listed, TableFiles
-from plantseg.batch.trial_tables import write_trial_tables
+from plantseg.batch.trial_tables import write_spray_maps, write_trial_tables
 from plantseg.errors import BadFileError
 from plantseg.io.tables.metadata import Metadata
 from plantseg.review.folder import Folder, scale_of
@@ -17,6 +17,7 @@ from plantseg.store.discovery import output_stems
 from plantseg.store.folder import Owner
 from plantseg.store.locks import is_running, lock_tables
 from plantseg.trials.flights import flight_dates
+from plantseg.trials.spray import read_boundary
 
 
 def rewrite_tables(folder: Folder) -> None:
@@ -62,21 +63,26 @@ def _rewrite(folder: Folder, batch: Batch, prefix: str) -> None:
     metadata = [name for name in header if name not in {*tables.columns["images"], *notes}]
     summary = Summary(batch.asked)
     tables.write(map(listed, tables.in_order(listing.lines)), metadata, summary.add, locked)
-    if batch.plot_table or batch.pots:
+    if batch.plot_table or batch.pots or summary.mosaics:
         with _quietly(), locked():
             _rewrite_trial(batch, listing, summary, prefix)
 
 
 def _rewrite_trial(batch: Batch, listing: Listing, summary: Summary, prefix: str) -> None:
     request, images, metadata = batch.request, sorted(listing.lines), Metadata(None, None, [])
-    if batch.plot_table:
+    if batch.outputs.mosaics:
         # An image that failed may be a mosaic, and may hold the plots that no other shows.
         mosaics = {*summary.mosaics, *listing.failed}
         outputs = replace(batch.outputs, stems=output_stems(images), mosaics=mosaics)
-        batch, key = replace(batch, outputs=outputs), request.metadata_key
+        batch = replace(batch, outputs=outputs)
+    if table := batch.plot_table:
+        key = request.metadata_key
         metadata = Metadata(request.metadata, key, images, batch.root, encoding=request.encoding)
     dates = flight_dates(summary.mosaics, metadata, batch.root)
     write_trial_tables(batch, summary, dates, metadata, prefix)
+    if summary.mosaics and not prefix:  # or a sprayer would follow the labels as they were
+        boundary = read_boundary(request, table.plots if table else None, ())
+        write_spray_maps(batch, {x: summary.mosaics[x] for x in dates}, summary, boundary)
 
 
 @contextmanager

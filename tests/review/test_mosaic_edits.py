@@ -7,11 +7,12 @@ from shutil import rmtree
 import numpy as np
 import pytest
 import rasterio
-from helpers import by_image, rows
+from helpers import by_image, contents, rows
 from mosaic_files import write_plots
 from PIL import Image
 from small_trial import MISSED, PLOTS, WEED, layers, plots, predict, stand_counts
 
+import plantseg
 from plantseg.field.measure.quality import Doubt
 from plantseg.imaging.tiling import window_size
 from plantseg.review.mosaic.blocks import Blocks
@@ -108,6 +109,24 @@ def test_a_moved_or_rejected_plot_is_known_by_its_place(trial, connect):
     assert stand_counts({"east": (310, 0, 660, 300)}) == [4]
     assert (plots()["renamed"]["status"], plots()["renamed"]["stand_count"]) == ("rejected", "")
     assert rows("out/treatments.csv")[0]["plots"] == "1"
+
+
+@pytest.mark.parametrize("plots", [{}, {"plots": None}], ids=["with plots", "without"])
+def test_every_table_and_map_is_as_predict_would_write_it_after_an_edit(trial, connect, plots):
+    def files():
+        return contents("out", "*.csv") | contents("out/maps", "*.[sdt][hbi][pf]")
+
+    spray = {"spray_threshold": 0, "spray_buffer": 0, "weed_cell": 0.1}
+    plantseg.predict("in", "out", tile=512, rows=True, **spray, **plots)
+    assert float(rows("out/spray.csv")[0]["sprayed_m2"]) > 0
+    edit(client := connect(), "switch", WEED)
+    client.session.poll(finish=True)
+    assert float(rows("out/spray.csv")[0]["sprayed_m2"]) == 0
+    left = files()
+    plantseg.predict("in", "out", tile=512)
+    assert files().items() <= left.items() and "m.spray.shp" in files()
+    client.judge("m.tif", "rejected")
+    assert not Path("out/maps/m.spray.shp").exists()
 
 
 @pytest.fixture
