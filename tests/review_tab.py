@@ -53,6 +53,12 @@ class Tab:
     def figure(self, name):
         return self.page.inner_text(f"#figures dt:text-is('{name}') + dd")
 
+    def cut_off(self):
+        too_wide = "all => all.filter(x => x.scrollWidth > x.clientWidth).map(x => x.id)"
+        return self.page.eval_on_selector_all(
+            "#top, footer, #hint, #side, #toolbox, #tools", too_wide
+        )
+
     def cards(self, *names):
         """Wait until the gallery shows just these, from left to right."""
         self.until(

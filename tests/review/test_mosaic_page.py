@@ -7,8 +7,10 @@ import geopandas
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from helpers import by_image, rows
 from mosaic_files import AT_1_MM
+from shapely.affinity import rotate
 from small_trial import LAYERS, MISSED, SIZE, layers, plots, predict, stand_counts
 
 from plantseg.review.session import STALE
@@ -95,6 +97,7 @@ def test_flagged_plots_are_stepped_through_dragged_and_rejected(trial, visit):
     page.wait_for_selector("#plot-figures h2:text-is('Plot west')")
     assert "edge cuts through crops" in page.inner_text("#plot-figures")
     tab.press("n")
+    page.wait_for_selector("#plot-list option:text-is('1 of 2 plots flagged')", state="attached")
     settled()
     assert (plots()["west"]["status"], plots()["west"]["stand_count"]) == ("rejected", "")
     assert stand_counts({"east": (290, 0, 640, 300)}) == [4]
@@ -113,3 +116,33 @@ def test_flagged_plots_are_stepped_through_dragged_and_rejected(trial, visit):
     shows(tab, "Stand count", "3")
     settled()
     assert stand_counts() == [3, 3] and not rows("out/review.csv")
+    page.reload()
+    page.wait_for_selector("#plot-figures h2:text-is('Plot east')")
+    page.set_viewport_size({"width": 700, "height": 640})
+    assert tab.cut_off() == []
+
+
+def test_a_name_lies_within_its_own_plot_at_any_angle(trial, visit):
+    """The plots are long and narrow, and some reach beyond the screen."""
+    aslant = [rotate(shapely.box(0, y, 900, y + 22), 50, (300, 150)) for y in range(0, 300, 22)]
+    plots = [{"name": str(i), "rings": [x.exterior.coords[:]]} for i, x in enumerate(aslant)]
+    corners = visit().page.evaluate(
+        """async (plots) => {
+            const { drawPlots } = await import("./static/plots.js");
+            const [context, found] = [new OffscreenCanvas(600, 300).getContext("2d"), []];
+            context.fillText = (text, x, y) => {
+                const half = context.measureText(text).width / 2;
+                const ends = [{ x: x - half, y }, { x: x + half, y: y - 8 }];
+                const placed = ends.map((end) => context.getTransform().transformPoint(end));
+                found.push([text, placed.map(({ x, y }) => [x, y])]);
+            };
+            const camera = { screen: [600, 300], toScreen: (point) => point };
+            const counted = { flags: [], figures: { stand_count: 9 } };
+            drawPlots(context, camera, plots.map((plot) => ({ ...plot, ...counted })));
+            return found;
+        }""",
+        plots,
+    )
+    assert [text for text, _ in corners] == [f"{i}: 9 crops" for i in range(len(aslant))]
+    for plot, (_, ends) in zip(aslant, corners, strict=True):
+        assert (plot & shapely.box(0, 0, 600, 300)).contains(shapely.multipoints(ends))

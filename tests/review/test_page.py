@@ -205,5 +205,4 @@ def test_a_scanner_a_double_click_a_reload_and_a_lost_connection(batch, visit):
     assert (by_image()["a.png"]["verdict"], by_image()["a.png"]["flags"]) == ("accepted", "dark")
 
     page.set_viewport_size({"width": 700, "height": 640})
-    cut_off = "all => all.filter(x => x.scrollWidth > x.clientWidth).map(x => x.id)"
-    assert page.eval_on_selector_all("#top, footer, #hint, #side, #toolbox", cut_off) == []
+    assert tab.cut_off() == []

@@ -1,9 +1,10 @@
 // What a mosaic adds to the viewer: its plots, its checked areas, and markers for the part in view.
 
+import { recall, remember } from "./address.js";
 import { get } from "./api.js";
 import { byId, toast } from "./dom.js";
 import { PlotPanel } from "./plot_panel.js";
-import { drawAreas, drawPlots, drawDrag, drawNewArea, plotAt } from "./plots.js";
+import { COLOURS, drawAreas, drawPlots, drawDrag, drawNewArea, isFlagged, plotAt } from "./plots.js";
 
 const DRAG = 4; // pixels on the screen; a press that moves less is a click
 const ROUND = 256; // pixels; markers are fetched for a window with such corners
@@ -59,6 +60,10 @@ export class Mosaic {
     return mosaic && views.length ? [...(plots ? [plot] : []), check] : [];
   }
 
+  legendFor({ plots }) {
+    return plots ? { "flagged plot": COLOURS.flagged } : {};
+  }
+
   // Resolves once the plots are as the server has them.
   async show(image) {
     const known = this.#image;
@@ -68,7 +73,10 @@ export class Mosaic {
     if (this.#image?.plots && (image.plots !== known?.plots || image.number !== known.number)) {
       const found = await get(`images/${image.number}/plots`).catch((error) => toast(error.message));
       if (found && this.#image?.number === image.number && this.#image.plots === image.plots) {
+        const isFirst = !this.plots.length;
         this.#showPlots(found);
+        const recalled = isFirst && this.plots.find(({ name }) => name === recall("plot"));
+        if (recalled) this.#goTo(recalled);
       }
     }
     this.#showMarkers();
@@ -80,7 +88,7 @@ export class Mosaic {
 
   // Through the flagged plots, or through all of them if none is flagged.
   step(by) {
-    const flagged = this.plots.filter(({ flags }) => flags.length);
+    const flagged = this.plots.filter(isFlagged);
     const list = (flagged.length ? flagged : this.plots).slice();
     if (by < 0) list.reverse();
     const next = list.find(({ number }) => this.#chosen && by * (number - this.#chosen) > 0) ?? list[0];
@@ -102,7 +110,9 @@ export class Mosaic {
     this.stage.moved();
   }
 
+  // The address keeps it, so a reload or the next flight shows the same plot.
   #choose(plot) {
+    if (plot && plot.number !== this.#chosen) remember({ plot: plot.name });
     this.#chosen = plot?.number;
     this.panel.show(this.plots, plot, this.#flags, this.#image?.views.length > 0);
     this.stage.redraw();

@@ -3,6 +3,7 @@
 import { byId, count, element, press, words } from "./dom.js";
 import { figure, section } from "./figures.js";
 import { flagControls } from "./flags.js";
+import { isFlagged } from "./plots.js";
 
 export class PlotPanel {
   #plots = [];
@@ -40,7 +41,7 @@ export class PlotPanel {
 
   #list(plots) {
     this.#plots = plots;
-    const flagged = plots.filter(({ flags }) => flags.length);
+    const flagged = plots.filter(isFlagged);
     const option = ({ number, name, flags, rejected }) =>
       new Option([name, ...flags.map(words), ...(rejected ? ["Rejected"] : [])].join(" · "), number);
     const group = (label, own) => element("optgroup", { label, hidden: !own.length }, ...own.map(option));
@@ -48,7 +49,7 @@ export class PlotPanel {
     byId("plot-list").replaceChildren(
       Object.assign(new Option(title, ""), { disabled: true }),
       group("Flagged", flagged),
-      group("Not flagged", plots.filter(({ flags }) => !flags.length)),
+      group("Others", plots.filter((plot) => !isFlagged(plot))),
     );
   }
 }

@@ -1,7 +1,13 @@
 // Draws a mosaic's plots and checked areas. Their points are in the image's pixels.
 
-const COLOURS = { plain: "#fff", flagged: "#ffe600", rejected: "#ff6a5a", area: "#5fcf8b" };
+import { plural, rgb } from "./dom.js";
+
+export const COLOURS = { plain: [255, 255, 255], flagged: [255, 230, 0], rejected: [255, 106, 90], area: [95, 207, 139] };
 const LINE = 15; // pixels on the screen, for each line of text
+const PADDING = 8; // pixels on the screen, so that the labels of two plots do not run together
+
+// A plot that is rejected needs no further look.
+export const isFlagged = ({ flags, rejected }) => flags.length > 0 && !rejected;
 
 // By the even-odd rule.
 export function plotAt(plots, [x, y]) {
@@ -15,11 +21,11 @@ export function drawPlots(context, camera, plots, chosen) {
   context.textAlign = "center";
   for (const plot of [...plots.filter((other) => other !== chosen), ...(chosen ? [chosen] : [])]) {
     const rings = plot.rings.map((ring) => ring.map((point) => camera.toScreen(point)));
-    const box = boxOnScreen(rings.flat(), camera);
-    if (box.some(({ size }) => size < 0)) continue;
-    const colour = COLOURS[plot.rejected ? "rejected" : plot.flags.length ? "flagged" : "plain"];
+    const ring = rings.find((own) => clipped(own, camera.screen).length);
+    if (!ring) continue;
+    const colour = COLOURS[plot.rejected ? "rejected" : isFlagged(plot) ? "flagged" : "plain"];
     outline(context, rings, colour, plot.rejected, plot === chosen ? 4 : 1.5);
-    label(context, [plot.name, summary(plot)], box, colour);
+    label(context, [plot.name, summary(plot)], clipped(ring, camera.screen), direction(ring), colour);
   }
 }
 
@@ -39,17 +45,29 @@ export function drawDrag(context, camera, plot, points) {
 
 function summary({ rejected, figures: { stand_count: count, plant_cover: cover } }) {
   if (rejected) return "rejected";
-  if (count != null) return `${count.toLocaleString("en")} ${count === 1 ? "crop" : "crops"}`;
+  if (count != null) return plural(count, "crop");
   return cover == null ? "" : `${Math.round(100 * cover)}% cover`;
 }
 
-// Across and down: the middle and the size of the part that is in view.
-function boxOnScreen(points, camera) {
-  return camera.screen.map((side, i) => {
-    const values = points.map((point) => point[i]);
-    const [low, high] = [Math.max(Math.min(...values), 0), Math.min(Math.max(...values), side)];
-    return { middle: (low + high) / 2, size: high - low };
-  });
+// The part of a ring that is on the screen, by Sutherland and Hodgman's method.
+function clipped(ring, [width, height]) {
+  const depths = [([x]) => x, ([, y]) => y, ([x]) => width - x, ([, y]) => height - y];
+  const clip = (points, depth) =>
+    points.flatMap((to, i) => {
+      const from = points.at(i - 1);
+      const [a, b] = [depth(from), depth(to)];
+      const crossing = a < 0 === b < 0 ? [] : [from.map((value, k) => value + ((to[k] - value) * a) / (a - b))];
+      return b < 0 ? crossing : [...crossing, to];
+    });
+  return depths.reduce(clip, ring);
+}
+
+// The angle of a ring's longest side, such that text along it reads upwards or from the left.
+function direction(ring) {
+  const sides = ring.slice(1).map(([x, y], i) => [x - ring[i][0], y - ring[i][1]]);
+  const [x, y] = sides.reduce((one, other) => (Math.hypot(...other) > Math.hypot(...one) ? other : one));
+  const angle = Math.atan(y / x);
+  return angle > 1.4 ? angle - Math.PI : angle;
 }
 
 function outline(context, rings, colour, dashed, width = 1.5) {
@@ -60,24 +78,29 @@ function outline(context, rings, colour, dashed, width = 1.5) {
     path.closePath();
   }
   context.setLineDash(dashed ? [6, 5] : []);
-  for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [colour, width]]) {
+  for (const [strokeStyle, lineWidth] of [["#000a", width + 2], [rgb(colour), width]]) {
     Object.assign(context, { strokeStyle, lineWidth }).stroke(path);
   }
   context.setLineDash([]);
 }
 
-// As many lines as fit. In a narrow plot, they run along it.
-function label(context, lines, [across, down], fillStyle) {
-  const width = Math.max(...lines.map((text) => context.measureText(text).width));
-  const turned = width > across.size && down.size > across.size;
-  const [length, depth] = turned ? [down.size, across.size] : [across.size, down.size];
-  const shown = (depth < 2 * LINE ? [lines.filter(Boolean).join(": ")] : lines).filter(
-    (text) => depth >= LINE && context.measureText(text).width <= length,
-  );
+// As many lines as fit. They run along a plot that is too narrow for them to be level.
+function label(context, lines, points, angle, colour) {
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const [along, across] = [([x, y]) => x * cos + y * sin, ([x, y]) => y * cos - x * sin].map((project) => {
+    const [low, high] = [Math.min, Math.max].map((pick) => pick(...points.map(project)));
+    return { middle: (low + high) / 2, size: high - low };
+  });
+  const lengthOf = (text) => context.measureText(text).width + PADDING;
+  const [width, height, c, s] = [Math.max(...lines.map(lengthOf)), 2 * LINE, Math.abs(cos), Math.abs(sin)];
+  const isLevel = width * c + height * s <= along.size && width * s + height * c <= across.size;
+  const fits = (text) => isLevel || (across.size >= LINE && lengthOf(text) <= along.size);
+  const oneLine = () => [lines.filter(Boolean).join(": "), lines[0]].filter(fits).slice(0, 1);
+  const shown = across.size < height ? oneLine() : lines.filter(fits);
   context.save();
-  context.translate(across.middle, down.middle);
-  if (turned) context.rotate(-Math.PI / 2);
-  Object.assign(context, { fillStyle, strokeStyle: "#000c", lineWidth: 3.5, lineJoin: "round" });
+  context.translate(along.middle * cos - across.middle * sin, along.middle * sin + across.middle * cos);
+  if (!isLevel) context.rotate(angle);
+  Object.assign(context, { fillStyle: rgb(colour), strokeStyle: "#000c", lineWidth: 3.5, lineJoin: "round" });
   shown.forEach((text, i) => {
     const y = LINE * (i - (shown.length - 1) / 2) + 4;
     context.strokeText(text, 0, y);

@@ -1,5 +1,6 @@
 // One image at a time: showing it, and passing a person's edits and verdicts to the outbox.
 
+import { remember } from "./address.js";
 import { Offline, TAB, get } from "./api.js";
 import { byId, chip, count, element, press, toast } from "./dom.js";
 import { showFigures } from "./figures.js";
@@ -79,6 +80,7 @@ export class Viewer {
   close() {
     this.#turn++;
     this.#image = null;
+    remember({ plot: "" });
     this.stage.show(null, null);
     this.mosaic.show(null);
   }
@@ -145,7 +147,8 @@ export class Viewer {
     showFigures(image, () => this.#send({ kind: "scale", mm_per_pixel: null }));
     const isMarked = this.toolbox.view?.marked ?? true;
     if (!isMarked || !image.mosaic) this.stage.markers = isMarked ? image.markers : [];
-    this.toolbox.showLegend(isMarked && (image.mosaic || image.markers.length) ? image.marker_legend : {});
+    const hasMarkers = isMarked && (image.mosaic || image.markers.length);
+    this.toolbox.showLegend({ ...(hasMarkers && image.marker_legend), ...this.mosaic.legendFor(image) });
     for (const listener of this.listeners) listener();
     this.stage.redraw();
     return this.mosaic.show(image);
