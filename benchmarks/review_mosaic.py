@@ -24,6 +24,8 @@ from typing import Any
 from mosaics import TILE, write_inputs
 from timing import PLANTSEG
 
+INTO_MEASURING = 4  # seconds after an edit, of which the server waits for up to 3
+
 
 def predict(folder: Path, image: Path, megapixels: float) -> None:
     import plantseg
@@ -90,21 +92,21 @@ def review(page: Page, crops: list[dict[str, str]]) -> None:
     def act(action: dict[str, Any]) -> None:
         assert not page.ask("", {"result": image["result"], "actions": [action]})["notices"]
 
+    def edit(tool: str, *points: tuple[int, int]) -> None:
+        act({"kind": "edit", "view": "plants", "tool": tool, "points": points, "width": 30})
+
     for crop in crops:  # each in a place that has not been looked at
-        point = [round(float(crop[axis])) for axis in "xy"]
-        delete = {
-            "kind": "edit",
-            "view": "plants",
-            "tool": "delete",
-            "points": [point],
-            "width": 30,
-        }
+        x, y = (round(float(crop[axis])) for axis in "xy")
         with page.timed("delete a crop, until its plot's count is known"):
-            act(delete)
+            edit("delete", (x, y))
             assert page.crops() == count - 1
         with page.timed("then draw the overlay"):
-            page.ask(f"/overlay/plants/1/{point[1] // 512}/{point[0] // 512}")
+            page.ask(f"/overlay/plants/1/{y // 512}/{x // 512}")
             page.ask(f"/overlay/plants/{whole}")
+        with page.timed("add a crop there with a loop, until the count is known"):
+            edit("add-crop", (x - 40, y - 40), (x + 40, y - 40), (x + 40, y + 40), (x - 40, y + 40))
+            page.crops()
+        act({"kind": "undo"})
         with page.timed("undo, likewise"):
             act({"kind": "undo"})
             assert page.crops() == count
@@ -112,7 +114,10 @@ def review(page: Page, crops: list[dict[str, str]]) -> None:
             act({"kind": "move-plot", "plot": int(crop["plot_index"]), "by": [60, 0]})
             page.crops()
         act({"kind": "undo"})
-    act(delete)
+    time.sleep(INTO_MEASURING)
+    with page.timed("delete a crop while all of it is being measured"):
+        edit("delete", (x, y))
+        assert page.crops() == count - 1
     with page.timed("measure all of it again"):
         while page.ask()["measuring"]:
             time.sleep(2)

@@ -133,8 +133,9 @@ def stored_blocks(path: Path) -> Iterator[Compressed]:
             file.seek(offset)
             return file.read(length)
 
+        kind = pages[0].dtype.name
         for number, (labels, mask) in enumerate(zip(*places, strict=True)):
-            yield Compressed(pages[0].dtype.name, [(number, read(*labels), read(*mask))])
+            yield Compressed(kind, [(number, read(*labels), read(*mask))])
 
 
 def has_own_layout(path: Path, tiles: str | None) -> bool:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
+from itertools import groupby, product
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +42,10 @@ class Blocks:
         self._reduced = {layer: Reduced(mosaic.size, dtypes[layer]) for layer in paths}
         self._ids: dict[str, dict[Tile, np.ndarray]] = {layer: {} for layer in id_layers}
         self.highest = dict.fromkeys(id_layers, 0)  # of all the ids that it has ever had
-        for tile, block in self.each(self.grid.tiles):
-            self._take_in(tile, block)
+        # Row by row, as GDAL keeps what it has read of a file until that is closed.
+        for _, row in groupby(self.grid.tiles, itemgetter(0)):
+            for tile, block in self.each(row):
+                self._take_in(tile, block)
 
     def each(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Arrays]]:
         """The arrays are shared, and so must not be changed."""
@@ -74,10 +78,15 @@ class Blocks:
 
     def with_whole_instances(self, windows: Collection[Window]) -> list[Tile]:
         """The blocks under some windows, and those that hold the rest of any instance in them."""
-        tiles = {tile for window in windows for tile in self.grid.under(window)}
-        parts = [self.read(window) for window in windows]
-        for layer, by_tile in self._ids.items() if parts else ():
-            wanted = np.concatenate([_ids_in(part[layer]) for part in parts])
+        under = [(tile, window) for window in windows for tile in self.grid.under(window)]
+        tiles = {tile for tile, _ in under}
+        present: dict[str, list[np.ndarray]] = {layer: [] for layer in self._ids}
+        for tile, block in self.each(sorted(tiles)):
+            core = self.grid.core(tile)
+            for window, layer in product([x for own, x in under if own == tile], present):
+                present[layer].append(_ids_in(block[layer][within(core, window)]))
+        for layer, by_tile in self._ids.items() if under else ():
+            wanted = np.concatenate(present[layer])
             owners, ids = list(by_tile), list(by_tile.values())
             found = np.flatnonzero(np.isin(np.concatenate(ids), wanted))
             ends = np.cumsum([len(own) for own in ids])
