@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import cv2
@@ -15,6 +15,7 @@ from plantseg.batch.stored_tables import keep_predicted, predicted_of
 from plantseg.inference.screening import screen
 from plantseg.io.images.read import LoadedImage, Resolution, encode_png, read_image
 from plantseg.io.tables.write import ok_row
+from plantseg.runtime.caching import cached_property
 from plantseg.scale.slant import add_rectified_sizes
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity, identify

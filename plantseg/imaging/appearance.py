@@ -1,12 +1,12 @@
 """What an image looks like as a whole: its exposure, its focus, and a thumbnail."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from plantseg.io.images.read import LoadedImage
+from plantseg.runtime.caching import cached_property
 
 SIDE = 512  # the longer side at which an image is judged; the lengths below are at this size
 FINE, COARSE = 1.0, 3.0  # the two scales at which the steepness of edges is compared
@@ -31,7 +31,7 @@ class Appearance:
         size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
         return cls(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
-    @property
+    @cached_property
     def thumbnail(self) -> np.ndarray:
         """(THUMBNAIL, THUMBNAIL, 3) uint8: the whole image, stretched to a square."""
         return cv2.resize(self.pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)

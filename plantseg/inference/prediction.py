@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
@@ -12,6 +11,7 @@ from plantseg.datasets.formats.coco import annotation_of
 from plantseg.errors import UsageError
 from plantseg.imaging.scale import Scale, Units
 from plantseg.io.images.read import LoadedImage, Size
+from plantseg.runtime.caching import cached_property
 from plantseg.scale.measurements import MARKER, real_sizes, scaled_cells, units_of
 from plantseg.scale.slant import add_rectified_sizes
 from plantseg.task.base import Task

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
@@ -14,6 +13,7 @@ from plantseg.imaging.scale import Units
 from plantseg.io.images.read import LoadedImage, Size
 from plantseg.io.tables.columns import Columns
 from plantseg.io.tables.write import Row
+from plantseg.runtime.caching import cached_property
 from plantseg.runtime.files import file_digest
 from plantseg.task.options import Options
 from plantseg.task.types import R, Tables

@@ -1,13 +1,13 @@
 """A network's outputs for a batch of images."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from plantseg.nn.layers import enlarged
+from plantseg.runtime.caching import cached_property
 
 PLANT_CLASSES = 3  # soil, crop, weed
 LEAF_CLASSES = 2  # background, leaf
