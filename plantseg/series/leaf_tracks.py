@@ -15,6 +15,7 @@ from plantseg.trials.alignment.motion import Motion
 # A new leaf grows so many times as fast as its plant, and slows by 1/e in each unit of the clock.
 VIGOUR = 6.5
 FIRST_AGE = 1.6  # of the leaves that a plant has when it is first seen
+GROWN_SHARE = 0.3  # of that plant's area; a smaller leaf is younger in proportion
 # The spread about what is expected: of a grown leaf, and what each unit of growth adds to it.
 PLACE_SPREAD, PLACE_SPREAD_GROWING = 0.07, 0.33  # in leaf lengths
 AREA_SPREAD, AREA_SPREAD_GROWING = 0.32, 0.35
@@ -42,9 +43,9 @@ class LeafTracks(Tracks):
         own, owners = self._extend(found, links), plants["id"].searchsorted(found["group"])
         rows, clock = self.rows, plants["peak"][owners]
         rows["clock"][own] = clock
-        rows["born"][own[links < 0]] = (clock - FIRST_AGE * (plants["seen"][owners] == 1))[
-            links < 0
-        ]
+        shares = np.exp(found["area"] - plants["area"][owners])
+        ages = FIRST_AGE * np.minimum(shares / GROWN_SHARE, 1) * (plants["seen"][owners] == 1)
+        rows["born"][own[links < 0]] = (clock - ages)[links < 0]
         # The smallest leaves are nearest to the crown.
         crowns = mean_by(owners, found["place"], np.exp(-found["area"]), len(plants))
         plants["crown"][owners] = crowns[owners]
