@@ -134,7 +134,9 @@ def _find(stages: Stages) -> ImageRecord:
     if record.lifts_doubts != before.lifts_doubts:
         flags = (record.predicted or record.tables)["images"][0].get(FLAGS, ())
         for measurement in batch.offered:
-            if measurement.name in record.measurements and set(flags) & set(measurement.flags):
+            # A pot's flags are not in its image's row.
+            may_doubt = measurement.of_pots or set(flags) & set(measurement.flags)
+            if measurement.name in record.measurements and may_doubt:
                 record.measurements[measurement.name] = STALE
     return record
 

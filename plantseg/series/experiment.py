@@ -21,7 +21,8 @@ from plantseg.trials.plot_attributes import PlotAttributes
 from plantseg.trials.treatments import WHOLE
 
 REASONS = {
-    UNALIGNED: "Most plants are not where the series' last image had them, so tracks may be broken."
+    UNALIGNED: "The plants' places or sizes do not fit the series' last image. It may show another "
+    "tray, or one that was turned round, so tracks and rates may be wrong."
 }
 STRIP_LENGTH, STRIP_SERIES = 8, 12  # of the images that the report may show
 Rows = Sequence[Row] | Columns

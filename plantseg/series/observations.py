@@ -20,7 +20,15 @@ FIELDS = [
 BLANK = np.array((0, 0, *[np.nan] * 4, 0, 0, False), FIELDS)
 UNALIGNED, CUT = "unaligned", "cut_by_edge"
 # The flags that may make an area or a track wrong, and so pass to the rates.
-DOUBTS = (UNALIGNED, CUT, "doubtful_grid", "overgrown", "closed_canopy", "unclear_shift")
+DOUBTS = (
+    UNALIGNED,
+    CUT,
+    "doubtful_grid",
+    "overgrown",
+    "grey_object",
+    "closed_canopy",
+    "unclear_shift",
+)
 
 
 def doubts_in(flags: Collection[str]) -> int:

@@ -10,6 +10,18 @@ from plantseg.trials.alignment.motion import Motion
 
 LIMIT = 10  # of the cost, which a plant reaches when it has moved by about its own diameter
 SAME_PLOT = 4  # the most that distance costs within one pot
+# So many plants keep their order of size, if their middle half spans so much in log area.
+FEWEST_RANKED, UNEVEN, LEAST_CORRELATION = 10, 0.15, 0.4
+
+
+def are_other_plants(before: np.ndarray, now: np.ndarray) -> bool:
+    """From the areas (N,) of matched plants. On another tray, only their places would fit."""
+    if len(now) < FEWEST_RANKED:
+        return False
+    areas = np.array([before, now])
+    low, high = np.sort(areas)[:, [len(now) // 4, -1 - len(now) // 4]].T
+    ranks = areas.argsort().argsort()
+    return bool((high - low).min() > UNEVEN and np.corrcoef(ranks)[0, 1] < LEAST_CORRELATION)
 
 
 class PlantTracks(Tracks):

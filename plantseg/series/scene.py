@@ -10,7 +10,7 @@ import numpy as np
 
 from plantseg.series.leaf_tracks import LeafTracks
 from plantseg.series.motion import STILL, find_motion
-from plantseg.series.plant_tracks import PlantTracks
+from plantseg.series.plant_tracks import PlantTracks, are_other_plants
 from plantseg.series.tracks import candidates
 from plantseg.trials.alignment.motion import Motion
 
@@ -37,7 +37,7 @@ class Scene:
     def follow(self, plants: np.ndarray, leaves: np.ndarray, width: int | None = None) -> Followed:
         """Both are sightings. A leaf's group is its plant's index, or -1 if it has none.
 
-        `width` is the image's, which may show that the camera has another resolution.
+        `width` is a photograph's, which may show that the camera has another resolution.
         """
         if not len(plants):  # the lights may be off, so this counts against no track
             return Followed(*np.zeros((3, 0), int))
@@ -45,11 +45,15 @@ class Scene:
         motion = find_motion(known[known["missed"] <= (known["seen"] > 1)], plants, resized)
         self._move(motion or STILL)
         self._width = width
+        before = known[["id", "area"]].copy()
         plant_ids = self._plants.follow(plants)
+        _, old, new = np.intersect1d(before["id"], plant_ids, return_indices=True)
+        # A mosaic's place is known, and weeks may pass between its flights.
+        is_other = width and are_other_plants(before["area"][old], plants["area"][new])
         owners = leaves["group"].copy()
         if (loose := owners < 0).any():
             owners[loose] = candidates(plants["place"], leaves["place"][loose])[:, 0]
         leaves = leaves.copy()
         leaves["group"] = plant_ids[owners]
         leaf_ids = self._leaves.follow(leaves, self._plants.rows)
-        return Followed(plant_ids, leaf_ids, leaves["group"], motion is not None)
+        return Followed(plant_ids, leaf_ids, leaves["group"], motion is not None and not is_other)

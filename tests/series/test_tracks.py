@@ -75,6 +75,20 @@ def test_another_scene_is_not_aligned():
     assert not own.follow(sightings(places[1], 30), sightings([], 1)).is_aligned
 
 
+@pytest.mark.parametrize(("spread", "is_noticed"), [(0.2, True), (0.01, False)])
+def test_a_tray_that_is_turned_round_shows_by_the_sizes_of_its_plants(spread, is_noticed):
+    own, sizes = scene(), 30 * np.exp(np.linspace(-spread, spread, 24))
+    days = (sightings(POTS, x) for x in (sizes, 1.2 * sizes, 1.4 * sizes[::-1]))
+    aligned = [own.follow(plants, sightings([], 1), 600).is_aligned for plants in days]
+    assert aligned == [True, True, not is_noticed]
+
+
+def test_a_small_leaf_of_the_first_image_is_young():
+    own, old = scene(), [(0, 30), (180, 30)]
+    assert rosette(own, [*old, (90, 9)]) == [1, 2, 3]
+    assert rosette(own, [*old, (90, 23), (130, 10)]) == [1, 2, 3, 4]
+
+
 def test_a_young_leaf_that_grows_over_an_old_one_keeps_its_own_track():
     own, old = scene(), [(0, 30), (180, 30)]
     assert rosette(own, old) == [1, 2]

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from mosaic_files import write_mosaic, write_plots
 from stand_in import answer_from_paint, paint
 
 import plantseg
+from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS
 
 RUN = ("predict", "in", "--out", "out")
 GRID = (*RUN, "--grid", "2x3")
@@ -96,6 +98,41 @@ def test_corrected_rejected_and_failed_images(cli):
         ["b.png", "failed", ""],
         ["c.png", "rejected", ""],
     ]
+
+
+@pytest.mark.parametrize(("score", "counted"), [(0.7, False), (0.97, True), (None, True)])
+def test_a_grey_thing_is_no_plant_if_the_model_doubts_it(score, counted):
+    ids = np.zeros((20, 80), np.int32)
+    ids[5:15] = np.repeat([1, 2, 3, 4], 20)
+    colours = np.array([(0, 0, 0), (60, 130, 50), (60, 130, 50), (90, 40, 100), (170, 170, 150)])
+    image = SimpleNamespace(pixels=colours.astype(np.uint8)[ids], resolution=None)
+    Path("pots.csv").write_text("x,y,width,height\n40,0,20,20\n60,0,20,20\n")
+
+    def last_two(accepted):
+        result = SimpleNamespace(plants=ids, plant_pixels=ids > 0)
+        result.predicted = SimpleNamespace(accepted=accepted)
+        tables = POT_OUTLINES.measure(image, result, None, Path("pots.csv"))
+        tables["images"][0]["crops"] = 4
+        plant = {"area_px": 200, "class": "crop", "leaf_count": 2, "touches_edge": False}
+        scores = enumerate([0.97, 0.97, 0.9, score], 1)
+        tables["plants"] = [plant | {"plant_id": n, "score": x} for n, x in scores]
+        pots = POT_SUMS.measure.derive(ids.shape, tables)["plots"]
+        return [(x["stand_count"], x["plant_cover"], x["flags"]) for x in pots]
+
+    plant = 1, 0.5, []  # the first is purple, and doubtful too
+    assert last_two(False) == [plant, plant if counted else (0, 0, ["grey_object"])]
+    assert last_two(True) == [plant, plant]
+
+
+def test_a_grey_thing_counts_once_its_image_is_accepted(cli, monkeypatch):
+    monkeypatch.setattr("plantseg.field.measure.pots.greyest", lambda _, ids: [int(ids[30, 30])])
+    monkeypatch.setattr("plantseg.field.measure.pots.grey_objects", lambda grey, _: set(grey))
+    cli(*GRID)
+    assert cells("plots", "stand_count", "flags")[0] == ["0", "grey_object"]
+    assert sorted(cells("plants", "plot")) == [[""], ["A3"], ["B1"], ["B3"]]
+    judge("a.png", "accepted")
+    cli(*RUN)
+    assert cells("plots", *FIGURES) == SOWN
 
 
 def test_count_leaves_and_python_take_a_grid():

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from plantseg.field.measure.colours import COLOURS, pooled_colours
+from plantseg.field.measure.grey_objects import grey_objects, greyest
 from plantseg.field.measure.quality import (
     CLOSED_CANOPY,
     COVER_ONLY,
@@ -43,7 +44,9 @@ from plantseg.trials.plot_attributes import PLOT_COLUMN
 from plantseg.trials.tray import Tray
 from plantseg.trials.tray_fit import fit_tray
 
-POTS, CLOSE_UP = "pots", "is_close_up"  # kept in an image's row, but not columns
+# These are kept in an image's row, but are not columns.
+POTS, CLOSE_UP, GREY, OCCUPIED = "pots", "is_close_up", "grey_plants", "occupied_pots"
+GREY_OBJECT = "grey_object"
 DOUBTFUL_GRID, OVERGROWN, CUT_BY_EDGE = "doubtful_grid", "overgrown", "cut_by_edge"
 TUFT = 0.02  # of a pot; less foliage that belongs to no plant is a scrap
 COVERED = 0.25  # of a pot; under so much of its neighbours, it may hide a plant
@@ -84,6 +87,8 @@ def _locate(
     unparted = foliage if result.plants is None else foliage & (result.plants == 0)
     pots = [_pot(*own, foliage, unparted, plants) for own in zip(names, outlines, strict=True)]
     row = {POTS: pots, CLOSE_UP: bool(grid) and not image.resolution}
+    if result.plants is not None and not (result.predicted and result.predicted.accepted):
+        row[GREY] = greyest(image.pixels, result.plants)
     return {"images": [row | {FLAGS: [DOUBTFUL_GRID] * is_doubtful}]}
 
 
@@ -122,17 +127,22 @@ def _sum_up(size: Size, tables: Tables) -> Tables:
         doubts = [*(x for x in doubts if x not in (SMALL_PLANTS, SMALL_LEAVES)), SMALL_LEAVES]
     elif "crops" not in summary and "crops" not in withheld(doubts):  # the model parts no plants
         doubts.append(COVER_ONLY)
-    rows = [
-        {PLOT_INDEX: number} | _row(pot, [plants[own] for own in pot["plants"]], doubts)
-        for number, pot in enumerate(pots, 1)
-    ]
-    first = {own: n for n, pot in reversed(list(enumerate(pots, 1))) for own in pot["plants"]}
+    objects, rows, occupied = grey_objects(summary.get(GREY, ()), plants), [], 0
+    first: dict[int, int] = {}  # a plant's pot, as outlines may overlap
+    for number, pot in enumerate(pots, 1):
+        held = [own for own in pot["plants"] if own not in objects]
+        grey = sum(plants[own]["area_px"] for own in objects.intersection(pot["plants"]))
+        bare: Pot = {**pot, "foliage": max(pot["foliage"] - grey, 0)}
+        flags = [*doubts, GREY_OBJECT] if grey else doubts
+        rows.append({PLOT_INDEX: number} | _row(bare, [plants[own] for own in held], flags))
+        first |= {own: number for own in held if own not in first}
+        occupied += bool(held)
     placed = [plant | {PLOT_INDEX: first.get(own)} for own, plant in plants.items()]
-    return {PLOTS: rows, "plants": placed}
+    return {"images": [{OCCUPIED: occupied}], PLOTS: rows, "plants": placed}
 
 
 def _row(pot: Pot, plants: Sequence[Row], doubts: Sequence[str]) -> Row:
-    """`doubts` are the image's flags."""
+    """`doubts` are the flags that it has so far."""
     xs, ys = zip(*(point for ring in pot["rings"] for point in ring), strict=True)
     row: Row = {"x": (min(xs) + max(xs) - 1) / 2, "y": (min(ys) + max(ys) - 1) / 2}
     flags: list[str] = []
@@ -172,12 +182,11 @@ def _draw(picture: np.ndarray, size: Size, summary: Row) -> np.ndarray:
 
 def _share_with_plants(summary: Row) -> float | None:
     pots = summary.get(POTS)
-    return sum(bool(pot["plants"]) for pot in pots) / len(pots) if pots else None
+    return summary[OCCUPIED] / len(pots) if pots else None
 
 
 def _caption(summary: Row) -> str:
-    pots = summary[POTS]
-    return f"Plants stand in {sum(bool(pot['plants']) for pot in pots)} of {len(pots)}."
+    return f"Plants stand in {summary[OCCUPIED]} of {len(summary[POTS])}."
 
 
 POT_OUTLINES: Measurement[PanopticResult] = Measurement(
@@ -188,7 +197,8 @@ POT_OUTLINES: Measurement[PanopticResult] = Measurement(
     switch="has_regions",
     flags={DOUBTFUL_GRID: "The grid may lie wrongly, and so give plants the names of other pots."},
     advice={DOUBTFUL_GRID: "Check it in the report. Give rows before columns, or use --plots."},
-    hidden=(POTS, CLOSE_UP),
+    hidden=(POTS, CLOSE_UP, GREY),
+    version=2,
     illustration=Gallery(
         "Pots: those of flagged images, then the emptiest",
         rank=_share_with_plants,
@@ -207,7 +217,10 @@ POT_SUMS: Measurement[PanopticResult] = Measurement(
     flags={
         OVERGROWN: "Its neighbours cover much of this pot, and may hide or have joined its plant.",
         CUT_BY_EDGE: "A plant of this pot reaches out of the picture, so its area is too small.",
+        GREY_OBJECT: "Something grey in this pot may be a plant, but is not counted. If it is one, "
+        "accept the image in `plantseg review`.",
     },
+    hidden=(OCCUPIED,),
     of_pots=True,
 )
 POT_SUMS_AND_COLOURS = replace(
