@@ -19,33 +19,38 @@ from timing import PLANTSEG, Cost, measure
 
 TILE = 1024
 SHAPE = (19.5 * TILE, 20 * TILE)  # 409 megapixels
+EAST, NORTH, CRS = 500_000, 5_600_000, "EPSG:32632"
 JOBS = ("whole", "tenth", "workers")
+
+
+def write_mosaic(path: Path, images: Sequence[Path], height: int, width: int) -> None:
+    import numpy as np
+    import rasterio
+
+    from plantseg.io.images.read import read_image
+
+    tiles = [np.moveaxis(read_image(image).pixels, -1, 0) for image in images]
+    place = {"crs": CRS, "transform": rasterio.Affine(0.001, 0, EAST, 0, -0.001, NORTH)}
+    layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "num_threads": "all_cpus"}
+    layout |= {"compress": "deflate", "zlevel": 1}
+    shape = {"height": height, "width": width, "count": 3, "dtype": "uint8"}
+    with rasterio.open(path, "w", "GTiff", **place, **layout, **shape) as file:
+        for (row, column), window in file.block_windows(1):
+            tile = tiles[(row + column) % len(tiles)]
+            file.write(tile[:, : window.height, : window.width], window=window)
 
 
 def write_inputs(folder: Path, images: Sequence[Path], height: int, width: int) -> None:
     import geopandas
-    import numpy as np
-    import rasterio
     import shapely
 
-    from plantseg.io.images.read import read_image
-
-    tiles = [np.moveaxis(read_image(path).pixels, -1, 0) for path in images]
-    east, north, crs = 500_000, 5_600_000, "EPSG:32632"
-    place = {"crs": crs, "transform": rasterio.Affine(0.001, 0, east, 0, -0.001, north)}
-    layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "num_threads": "all_cpus"}
-    layout |= {"compress": "deflate", "zlevel": 1}
-    shape = {"height": height, "width": width, "count": 3, "dtype": "uint8"}
-    with rasterio.open(folder / "m.tif", "w", "GTiff", **place, **layout, **shape) as file:
-        for (row, column), window in file.block_windows(1):
-            tile = tiles[(row + column) % len(tiles)]
-            file.write(tile[:, : window.height, : window.width], window=window)
+    write_mosaic(folder / "m.tif", images, height, width)
     plots = [
-        shapely.box(east + x, north - y - 1.8, east + x + 1.8, north - y)
+        shapely.box(EAST + x, NORTH - y - 1.8, EAST + x + 1.8, NORTH - y)
         for y in range(0, height // 1000, 2)
         for x in range(0, width // 1000, 2)
     ]
-    geopandas.GeoSeries(plots, crs=crs).to_file(folder / "plots.gpkg")
+    geopandas.GeoSeries(plots, crs=CRS).to_file(folder / "plots.gpkg")
 
 
 class Field:

@@ -3,7 +3,8 @@
 TILES is a PhenoBench split with at least one fully labelled tile, and SHEETS a folder of full-size
 JPEG scans. plantseg's commands run from file to file with their defaults, on a few images and then
 on more; the difference is the time for an image without start-up, which is what decides a batch.
-It needs the `test` extra.
+It needs the `test` extra, and for `fields` the package ultralytics, which may be in another
+environment.
 """
 
 import argparse
@@ -11,16 +12,20 @@ import json
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from timing import PLANTSEG, Cost, measure
+import cv2
+from timing import PLANTSEG, Cost, link, measure
 
 from plantseg.inference.backends.base import has_bf16
+from plantseg.reports.gallery import GALLERY_SIZE
+from plantseg.runtime.pipeline import prefetch_map
 
 HERE = Path(__file__).parent
-JOBS = ("r50", "compact", "step", "eval", "sheets", "start")
+JOBS = ("r50", "fields", "step", "eval", "sheets", "start")
 Command = Callable[[int, Path], list[object]]  # for so many images, in an empty folder
 
 
@@ -42,10 +47,18 @@ class Benchmark:
         cost = self.predict(self.tiles, 2, 6, "--model", model)
         self.show("predict, r50", cost, self.peer_forward, self.floor(model, self.tiles[0]))
 
-    def compact(self) -> None:
-        cost = self.predict(self.tiles, 4, 52, "--task", "phenobench")
-        floor = self.floor("field-rosettes", self.tiles[0])
-        self.show("predict, field-rosettes", cost, self.peer_forward, floor)
+    def fields(self) -> None:
+        """YOLO is timed as it finds nothing, and as it finds as many objects as plantseg does."""
+        few = GALLERY_SIZE  # each of the first images is also drawn for the report
+        ours = self.predict(self.tiles, few, few + 60, "--task", "phenobench")
+        measure(*self.prediction(self.tiles, "--task", "phenobench")(len(self.tiles), self.work))
+        tables = (self.work / f"out/{name}.csv" for name in ("plants", "leaves"))
+        rows = sum(len(table.read_text().splitlines()) - 1 for table in tables)
+        images = link(self.tiles, 20 * self.more, self.work / "for-yolo")
+        for objects in (0, round(rows / len(self.tiles))):
+            arguments = (images, self.work / f"yolo-{objects}", self.options.device, objects)
+            theirs = self.script("peers/yolo.py", *arguments, python=self.options.yolo)
+            self.show(f"predict, fields; YOLO finds {theirs['objects']:.0f} objects", ours, theirs)
 
     def step(self) -> None:
         options, repeats = self.options, 2 * self.more
@@ -64,8 +77,16 @@ class Benchmark:
 
         measure(sys.executable, HERE / "workloads.py", "fields", self.work)
         theirs = self.script("peers/devkit.py", self.work / "fields", self.work / "predictions")
-        theirs["seconds"] /= len(list(self.work.glob("fields/val/images/*")))
-        self.show("eval --predictions", self.per_image(command, 2, 202), theirs)
+        images = len(list(self.work.glob("fields/val/images/*")))
+        theirs["seconds"] /= images
+        self.show("eval --predictions", ours := self.per_image(command, 2, 202), theirs)
+        labels = [*self.work.glob("fields/val/*/*"), *self.work.glob("predictions/*/*")]
+        labels = [path for path in labels if path.parent.name != "images"]
+        decode = partial(cv2.imread, flags=cv2.IMREAD_UNCHANGED)
+        repeats, started = 50, time.perf_counter()
+        sum(1 for _ in prefetch_map(decode, repeats * labels))
+        decoding = (time.perf_counter() - started) / repeats / images
+        print(f"  {ours['seconds'] / decoding:.2f} times the {decoding:.3f} s of decoding its PNGs")
 
     def sheets(self) -> None:
         """bf16 is timed too, where the processor has it."""
@@ -118,18 +139,22 @@ class Benchmark:
         _, short, long = (self.run(command, count) for count in (1, few, many))
         return {
             "seconds": (long.seconds - short.seconds) / (many - few),
+            "cpu_seconds": (long.cpu_seconds - short.cpu_seconds) / (many - few),
             "megabytes": long.megabytes,
         }
 
-    def script(self, name: str, *arguments: object) -> dict:
-        cost = measure(sys.executable, HERE / name, *arguments)
+    def script(self, name: str, *arguments: object, python: str = sys.executable) -> dict:
+        cost = measure(python, HERE / name, *arguments)
         found = json.loads(cost.printed.splitlines()[-1])
         return found | {"megabytes": cost.megabytes}
 
     def show(self, work: str, ours: dict, theirs: dict, floor: dict | None = None) -> None:
-        line = f"{work}: {ours['seconds']:.3f} s against {theirs['seconds']:.2f} s"
+        line = f"{work}: {ours['seconds']:.3f} s against {theirs['seconds']:.3f} s"
         line += f" ({theirs['seconds'] / ours['seconds']:.1f}×)"
         line += f"; {ours['megabytes']:,.0f} MB against {theirs['megabytes']:,.0f}"
+        if "cpu_seconds" in ours and "cpu_seconds" in theirs:
+            line += f"; {ours['cpu_seconds']:.3f} s of processor time"
+            line += f" against {theirs['cpu_seconds']:.3f}"
         if ours.get("gpu_megabytes"):
             line += (
                 f"; on the GPU, {ours['gpu_megabytes']:,.0f} against {theirs['gpu_megabytes']:,.0f}"
@@ -141,14 +166,6 @@ class Benchmark:
         print(line, flush=True)
 
 
-def link(files: Sequence[Path], count: int, folder: Path) -> Path:
-    folder.mkdir(parents=True)
-    for number in range(count):
-        file = files[number % len(files)]
-        (folder / f"{number}{file.suffix}").symlink_to(file)
-    return folder
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tiles", type=Path, metavar="TILES")
@@ -156,6 +173,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="auto", help="plantseg's; the peers run in fp32")
     parser.add_argument("--r50", help="a trained model to predict with, in place of random weights")
+    parser.add_argument("--yolo", default=sys.executable, help="a Python that has ultralytics")
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

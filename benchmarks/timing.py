@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 PLANTSEG = [sys.executable, "-m", "plantseg"]
@@ -15,6 +17,14 @@ class Cost(NamedTuple):
     megabytes: float  # peak resident memory
     printed: str
     cpu_seconds: float = math.nan  # user and system
+
+
+def link(files: Sequence[Path], count: int, folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    for number in range(count):
+        file = files[number % len(files)]
+        (folder / f"{number}{file.suffix}").symlink_to(file)
+    return folder
 
 
 def measure(*command: object) -> Cost:

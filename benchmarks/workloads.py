@@ -1,4 +1,4 @@
-"""The files that speed.py needs and a clone does not have.
+"""The files that speed.py and gpu.py need and a clone does not have.
 
 Usage: python workloads.py r50|fields FOLDER
 It writes r50.safetensors, or two generated fields under fields/ with predictions/ that are a
@@ -9,6 +9,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -16,6 +17,8 @@ from plantseg.field.nn.model import PanopticModel
 from plantseg.field.settings import PanopticSettings
 from plantseg.field.task import TASK
 from plantseg.io.images.read import encode_png
+from plantseg.runtime.pipeline import prefetch_map
+from plantseg.tasks import get_task
 
 LEAVES = range(140, 161)
 
@@ -31,11 +34,11 @@ def untrained(backbone: str) -> PanopticModel:
     return model
 
 
-def write_fields(folder: Path, count: int, size: int = 1024) -> None:
+def write_fields(folder: Path, count: int, size: int = 1024, leaves: range | None = LEAVES) -> None:
     rng = np.random.default_rng(0)
     while count:
         image, truth = TASK.synthesize(rng, size)
-        if size == 1024 and len(np.unique(truth.leaves)) not in LEAVES:
+        if leaves and len(np.unique(truth.leaves)) not in leaves:
             continue
         count -= 1
         layers = ("semantics", "plants", "leaves")
@@ -47,6 +50,21 @@ def write_fields(folder: Path, count: int, size: int = 1024) -> None:
             for layer, array in arrays.items():
                 (folder / place / layer).mkdir(parents=True, exist_ok=True)
                 (folder / place / layer / f"{count}.png").write_bytes(encode_png(array))
+
+
+def write_sheets(folder: Path, count: int, size: int) -> None:
+    """JPEGs with a scanner's grain, of five times that height or more, and each of its own size."""
+
+    def write(number: int) -> None:
+        rng = np.random.default_rng(number)
+        height = round(size * rng.uniform(5, 6))
+        shape = round(height * rng.uniform(0.64, 0.72)), height
+        sheet = cv2.resize(get_task("herbarium").synthesize(rng, size)[0][..., ::-1], shape)
+        grain = rng.integers(0, 8, sheet.shape, np.uint8)
+        cv2.imwrite(str(folder / f"{number}.jpg"), cv2.subtract(sheet, grain))
+
+    folder.mkdir()
+    list(prefetch_map(write, range(count)))
 
 
 if __name__ == "__main__":

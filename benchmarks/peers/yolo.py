@@ -3,7 +3,8 @@
 Usage: python yolo.py IMAGES OUT DEVICE OBJECTS
 It is built from its YAML, so it downloads nothing and its weights are random. Such a network finds
 nothing, which spares it the masks. With OBJECTS above 0, its threshold is lowered until it finds
-that many. It prints JSON: the seconds for an image once it is warm, and the objects in each.
+that many. It prints JSON: for an image once it is warm, the seconds in all, on the processor and in
+the network, and the objects.
 """
 
 import json
@@ -32,7 +33,7 @@ torch.manual_seed(0)
 model, paths = YOLO("yolo11n-seg.yaml"), sorted(images.iterdir())
 options = {"imgsz": SIZE, "device": device, "verbose": False}
 if device != "cpu":
-    options |= {"half": True, "batch": 8}
+    options |= {"quantize": 16, "batch": 8}
 
 if objects:
     first = cv2.resize(cv2.imread(str(paths[0])), (SIZE, SIZE))
@@ -48,8 +49,8 @@ if objects:
     options |= {"conf": scores.topk(CANDIDATES * objects).values[-1].item(), "max_det": objects}
 
 
-def label(source: object) -> list[int]:
-    counts = []
+def label(source: object) -> list[tuple[int, float]]:
+    found = []
     for result in model.predict(source, stream=True, **options):
         ids = np.zeros(result.orig_shape, np.uint16)
         if result.masks is not None:
@@ -57,15 +58,20 @@ def label(source: object) -> list[int]:
             for number, (mask, (x0, y0, x1, y1)) in enumerate(zip(masks, boxes, strict=True), 1):
                 ids[y0:y1, x0:x1][mask[y0:y1, x0:x1] > 0] = number
         cv2.imwrite(str(out / f"{Path(result.path).stem}.png"), ids)
-        counts.append(len(result))
-    return counts
+        found.append((len(result), result.speed["inference"] / 1000))
+    return found
 
 
 label(paths[0])
 torch.set_num_threads(cores)  # it would leave a core idle
 label(paths[:2] if device == "cpu" else images)
 started, spent = time.perf_counter(), time.process_time()
-found = label(images)
+counts, in_network = zip(*label(images), strict=True)
 seconds, spent = time.perf_counter() - started, time.process_time() - spent
-each = {"seconds": seconds, "cpu_seconds": spent, "objects": sum(found)}
-print(json.dumps({name: total / len(found) for name, total in each.items()}))
+each = {
+    "seconds": seconds,
+    "cpu_seconds": spent,
+    "network": sum(in_network),
+    "objects": sum(counts),
+}
+print(json.dumps({name: total / len(counts) for name, total in each.items()}))
