@@ -138,6 +138,6 @@ def test_enlarging_only_the_cells_in_doubt_changes_no_pixel(seed, with_head):
 def test_bare_soil_is_a_row_of_zeros():
     scene = reconcile(read(([0.97, 0.01, 0.01, 0.01], [0.9, 0.9])), None)
     zeros = dict.fromkeys(
-        ["crops", "weeds", "leaves", "crop_cover", "weed_cover", "plant_cover"], 0
+        ["crops", "weeds", "leaves", "crop_cover", "weed_cover", "plant_cover", "unparted_px"], 0
     )
     assert measured("phenobench", scene) == {"images": [zeros], "plants": [], "leaves": []}
