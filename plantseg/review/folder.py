@@ -16,7 +16,7 @@ from plantseg.imaging.scale import Scale
 from plantseg.io.images.pages import file_of
 from plantseg.store.folder import Store
 from plantseg.store.job import Job
-from plantseg.store.journal import Watcher
+from plantseg.store.journal import REVIEW, Watcher
 from plantseg.store.records import ImageRecord, image_root
 from plantseg.store.remote import RemoteImages
 from plantseg.store.verdicts import Verdicts
@@ -32,7 +32,7 @@ class Folder:
         self, out: Path, images: Path | None, watcher: Watcher, mosaics: Collection[str]
     ) -> None:
         """`mosaics` is kept up to date by the `watcher`."""
-        self.store, self._lock = Store(out, "review", watcher, images), threading.Lock()
+        self.store, self._lock = Store(out, REVIEW, watcher, images), threading.Lock()
         if (self.store.job or {}).get("command") not in DEFAULT_TASKS:
             raise UsageError(f"{out} is not an output folder of predict or count-leaves")
         self.verdicts, self._mosaics = Verdicts(self.store), mosaics

@@ -123,8 +123,10 @@ class Session:
         """Labels that were changed in another program are measured first."""
         if entry.has_result and not self.edits.is_up_to_date(self.folder.record(entry.image)):
             with self.folder.locked():
-                self._mark_stale(entry)
-                self.edits.updated(entry.image)
+                # A job's own new files, seen before their record, would pass for edits.
+                if not is_running(self.folder.store.folder):
+                    self._mark_stale(entry)
+                    self.edits.updated(entry.image)
         return self._describe(entry, tab)
 
     def plots(self, entry: Entry) -> dict[str, Any]:

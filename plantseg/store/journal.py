@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 JOURNALS = "journal-*.jsonl"
+REVIEW = "review"  # the one writer that shares units with a job that is running
 DECODER = json.JSONDecoder()
 IMAGE, CORRECTION = "image", "correction"  # kinds of unit; the second is labels that are set aside
 
@@ -72,13 +73,7 @@ class Journal:
     def refresh(self) -> None:
         """Take in what other processes have added."""
         for path in sorted(self._folder.glob(JOURNALS)):
-            with self._lock, path.open("rb") as file:
-                self.close()
-                file.seek(self._ends.get(path, 0))
-                for line in file:
-                    # One cut short by a kill or a full disk is overwritten by the next.
-                    if line.endswith(b"\n"):
-                        self._index(path, line)
+            self._read(path)
 
     def units(self, kind: str) -> list[Unit]:
         with self._lock:
@@ -102,6 +97,9 @@ class Journal:
     def add(self, *records: Record) -> None:
         """Append records in one write."""
         with self._lock:
+            # If its record outranked this one, the new files would pass for a person's edits.
+            if (of_review := self._folder / JOURNALS.replace("*", REVIEW)).exists():
+                self._read(of_review)
             versions = (self._places.get(record.unit, (0,))[0] + 1 for record in records)
             lines = [
                 json.dumps(replace(r, version=v), default=vars, separators=(",", ":")).encode()
@@ -115,6 +113,15 @@ class Journal:
                 file.write(b"".join(lines))
             for line in lines:
                 self._index(self._path, line)
+
+    def _read(self, path: Path) -> None:
+        with self._lock, path.open("rb") as file:
+            self.close()
+            file.seek(self._ends.get(path, 0))
+            for line in file:
+                # One cut short by a kill or a full disk is overwritten by the next.
+                if line.endswith(b"\n"):
+                    self._index(path, line)
 
     def _line(self, unit: Unit) -> bytes:
         with self._lock:
