@@ -3,7 +3,8 @@
 Usage: python benchmarks/clicked_mistakes.py SET... [--model MODEL] [--images N]
 Each SET has images/ and semantics/. The score is the share of the unmarked plants that get the
 wrong class, each weighted by the root of its area, as a mean over eight draws of the marks. It is
-given before teaching, and after it with and without the weight of the unmarked plants.
+given before teaching, and after it with and without the weight of the unmarked plants. Then
+the person also answers for the least sure plants, with and without their being known as offered.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from plantseg.field.result import AREA, CROP, WEED
 from plantseg.io.images.labels import read_ids
 
 DRAWS, LEAST_LABELLED = 8, 30
+ROUNDS, ANSWERS = 6, 4
 
 
 def plants_of(model, folder, count):
@@ -42,13 +44,24 @@ def errors(plants, marks, seed):
     chances = weights * ((logits > 0) != is_crop)
     count = min(marks, np.count_nonzero(chances))
     marked = np.random.default_rng(seed).choice(len(logits), count, False, chances / chances.sum())
-    beside = np.setdiff1d(np.flatnonzero(np.isin(images, images[marked]) & is_plant), marked)
-    used, names = np.r_[marked, beside], np.where(is_crop[marked], "crop", "weed")
-    weights[marked], found = 0, [logits]
-    for weight in (examples.UNMARKED, 0):
-        with patch.object(examples, "UNMARKED", weight):
-            head = examples.Head.fit(features[used], logits[used], names)
-        found.append(head.logits(features, logits))
+
+    def taught(marked, offered=None):
+        beside = np.setdiff1d(np.flatnonzero(np.isin(images, images[marked]) & is_plant), marked)
+        used, names = np.r_[marked, beside], np.where(is_crop[marked], "crop", "weed")
+        head = examples.Head.fit(features[used], logits[used], names, offered)
+        return head.logits(features, logits)
+
+    with patch.object(examples, "UNMARKED", 0):
+        unguarded = taught(marked)
+    found, labelled = [logits, taught(marked), unguarded], np.flatnonzero(weights)
+    for is_known in (True, False):
+        own, now = marked, found[1]
+        for _ in range(ROUNDS):
+            rest = np.setdiff1d(labelled, own)
+            own = np.r_[own, rest[np.argsort(abs(now[rest]))[:ANSWERS]]]
+            now = taught(own, (np.arange(len(own)) >= count) & is_known)
+        weights[own] = 0
+        found.append(now)
     return [100 * weights @ ((own > 0) != is_crop) / weights.sum() for own in found]
 
 
@@ -59,7 +72,7 @@ if __name__ == "__main__":
     parser.add_argument("--images", type=int, default=14)
     given = parser.parse_args()
     model = plantseg.load_model(given.model)
-    print("set, marks: before, after, after without the unmarked plants")
+    print("set, marks: before, after, after without the unmarked plants; answered, as if unasked")
     for folder in given.sets:
         plants = plants_of(model, folder, given.images)
         for marks in (3, 8):

@@ -6,7 +6,7 @@ image's digest, so that it follows a renamed image, and is never taken for anoth
 
 import logging
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 EXAMPLES_TABLE = "examples.csv"
 COLUMNS = ("image", "class", "x", "y")
 BOX_COLUMNS = ("width", "height")
+OFFERED = "offered"
 
 
 class Click(NamedTuple):
@@ -36,6 +37,7 @@ class Click(NamedTuple):
     y: int
     width: int = 0
     height: int = 0
+    offered: bool = False  # as in an `Example`
 
     def holds(self, x: float, y: float) -> bool:
         return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
@@ -77,8 +79,8 @@ class ClickTable:
 
     def row(self, image: Path, click: Click, digest: str = "") -> Row:
         row = dict(zip(COLUMNS, (self.name_of(image), *map(str, click)), strict=False))
-        box = dict(zip(BOX_COLUMNS, map(str, click[3:]), strict=True)) if click.width else {}
-        return row | box | {CONTENT: digest}
+        box = dict(zip(BOX_COLUMNS, map(str, click[3:]), strict=False)) if click.width else {}
+        return row | box | ({OFFERED: "true"} if click.offered else {}) | {CONTENT: digest}
 
     def name_of(self, image: Path) -> str:
         return relative(image, self.path.parent)
@@ -96,9 +98,10 @@ class ClickTable:
     def _click(self, row: Row) -> Click:
         cells = [row.get(name) or "0" for name in (*COLUMNS[2:], *BOX_COLUMNS)]
         try:
-            return Click(row.get("class", ""), *(math.floor(parse_number(x) + 0.5) for x in cells))
+            x, y, width, height = (math.floor(parse_number(cell) + 0.5) for cell in cells)
         except (ValueError, OverflowError) as error:
             raise UsageError(f"{self.path} has a bad number: {error}") from None
+        return Click(row.get("class", ""), x, y, width, height, was_offered(row))
 
     def _current(self) -> tuple[list[str], list[Row]]:
         if (now := stamp(self.path)) != self._read[0]:
@@ -107,6 +110,10 @@ class ClickTable:
             header = [x.casefold() if x.casefold() in COLUMNS else x for x in (lines or [[]])[0]]
             self._read = now, header, [dict(zip(header, x, strict=False)) for x in lines[1:]]
         return self._read[1:]
+
+
+def was_offered(row: Mapping[str, str]) -> bool:
+    return row.get(OFFERED, "").casefold() == "true"
 
 
 def taught_in(path: Path) -> ClickTable | None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from plantseg.batch.clicks import COLUMNS
+from plantseg.batch.clicks import COLUMNS, was_offered
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.images.geotiff import read_headers
 from plantseg.io.images.read import MAX_PIXELS, Size, image_size
@@ -51,7 +51,7 @@ def examples_in_table(
         x, y = (_coordinate(cell, where) for cell in place)
         if not (0 <= x < width and 0 <= y < height):
             raise UsageError(f"{where} lies outside {name}, which is {width}×{height} pixels")
-        found[names[name]].append(Example(y, x, _class(kind, where)))
+        found[names[name]].append(Example(y, x, _class(kind, where), was_offered(row)))
     return dict(found)
 
 

@@ -101,7 +101,7 @@ def apply(
 
 
 def _describe(prediction: Arrays, examples: Sequence[Example]) -> Described:
-    """Each plant's default logit, and then its features."""
+    """For each plant: whether it was offered, its default logit, and then its features."""
     encoded = EncodedResult.from_arrays(prediction)
     if (features := encoded.values.plant_features) is None or encoded.values.plants is None:
         raise UsageError(
@@ -110,13 +110,16 @@ def _describe(prediction: Arrays, examples: Sequence[Example]) -> Described:
     table = np.column_stack([Classification.of(features).logits, features])
     plants = [_plant_at(example, encoded.pick, encoded.runs.size) for example in examples]
     unmarked = np.setdiff1d(np.flatnonzero(features[:, AREA] > 0) + 1, plants)
-    marked = [table[plant - 1].tolist() if plant else None for plant in plants]
-    return Described(marked, table[unmarked - 1].tolist())
+    marked = [
+        [example.offered, *table[plant - 1].tolist()] if plant else None
+        for example, plant in zip(examples, plants, strict=True)
+    ]
+    return Described(marked, [[False, *own] for own in table[unmarked - 1].tolist()])
 
 
 def _fit(descriptions: Sequence[Description], classes: Sequence[str]) -> Head:
     table = np.array(descriptions)
-    return Head.fit(table[:, 1:], table[:, 0], classes)
+    return Head.fit(table[:, 2:], table[:, 1], classes, table[: len(classes), 0] > 0)
 
 
 def _decisions(predicted: Predicted) -> Decisions:
@@ -141,7 +144,7 @@ def _plant_at(example: Example, pick: Pick, size: Size) -> int:
 
 
 CLASSIFIER = Classifier[PanopticResult](
-    version=3,
+    version=4,
     options=CropOptions,
     prediction=lambda result: result.prediction,
     classify=classify,

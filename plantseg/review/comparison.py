@@ -1,4 +1,4 @@
-"""A new model beside the folder's present results, on ground that it was not trained on."""
+"""A new model beside the folder's present results, in pictures and in counts."""
 
 import shutil
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ class Part:
     @property
     def surroundings(self) -> Click:
         assert self.box
-        (_, x, y, width, height), (bottom, right) = self.box, self.record.size
+        (_, x, y, width, height, _), (bottom, right) = self.box, self.record.size
         left, top = max(x - MARGIN, 0), max(y - MARGIN, 0)
         right, bottom = min(x + width + MARGIN, right), min(y + height + MARGIN, bottom)
         return Click("", left, top, right - left, bottom - top)
@@ -59,8 +59,11 @@ class Part:
 
 
 def parts_to_compare(session: Session, windows: Sequence[Counted]) -> list[Part]:
-    """Held-out windows, or any; or else the least confident images that are still unreviewed."""
-    if chosen := [window for window in windows if window.box.name == HELD_OUT] or windows:
+    """Windows, or else the least confident images that are still unreviewed.
+
+    Those that are held out come first, but they may not show the fault that was trained on.
+    """
+    if chosen := sorted(windows, key=lambda window: window.box.name != HELD_OUT):
         return [Part(x.record, x.box, x.points) for x in chosen[:MOST_WINDOWS]]
     catalogue, folder = session.catalogue, session.folder
     names = (row[1] for row in catalogue.select(folder, Filters(state=UNREVIEWED)))

@@ -36,6 +36,7 @@ class Marking(BaseModel):
     name: str = Field(default="", max_length=64)  # an example's class
     points: list[tuple[Coordinate, Coordinate]] = Field(min_length=1, max_length=2)
     width: int = Field(default=1, ge=1, le=2**14)  # of the circle within which a click counts
+    offered: bool = False  # whether the example answers for the plant that was least sure
 
 
 class Markings(BaseModel):
@@ -109,7 +110,8 @@ class Marks:
             if action.name == "weed" and dict(self._folder.batch.request).get("weeds") is False:
                 raise EditError(HAS_NO_WEEDS)
             x, y = self._on_plant(record, x, y, min(int(reach), FARTHEST_PLANT))
-            return examples, _nearest(marked, x, y, reach), [Click(action.name, x, y)]
+            click = Click(action.name, x, y, offered=action.offered)
+            return examples, _nearest(marked, x, y, reach), [click]
         if action.kind == "count":
             if not box:
                 raise EditError("Make a window first, and then click every crop in it.")

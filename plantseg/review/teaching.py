@@ -117,11 +117,11 @@ class Teaching:
             return []
         images, mosaics = {e.image for e in self._catalogue.entries}, self._catalogue.mosaics
         earlier = [
-            table.row(folder.root / image, Click(name, x, y))
+            table.row(folder.root / image, Click(name, x, y, offered=offered))
             for image, own in given_examples(
                 request, folder.task, out, folder.root, images, mosaics
             ).items()
-            for y, x, name in own
+            for y, x, name, offered in own
         ]
         known = {(row["image"], row["x"], row["y"]) for row in table.rows}
         if new := [row for row in earlier if (row["image"], row["x"], row["y"]) not in known]:

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from plantseg.errors import UsageError
+from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME
 from plantseg.review.comparison import Part, compare, parts_to_compare
-from plantseg.review.next_steps import Round, predict_again
+from plantseg.review.next_steps import Round, predict_again, present_model
 from plantseg.review.session import Session
 from plantseg.review.teaching import Teaching
 from plantseg.review.windows import Windows
@@ -19,6 +19,7 @@ from plantseg.store.journal import Unit
 
 TRAINED = Unit("review", "trained")  # a model that waits for the person's answer
 COMPARING, APPLYING = "Compare it with the present results.", "Predict again with the new model."
+RESTORING = "Predict again with the former model."
 
 
 class Training:
@@ -27,10 +28,12 @@ class Training:
         self._teaching, self._windows = teaching, windows
         self.worker, self._lock = Worker(), threading.Lock()
         self._titles, self._step = list[str](), 0  # of the work under way
+        self._applied = ""  # the model that this server last predicted the batch with
 
     def brief(self) -> dict[str, bool]:
         """For the page's header, which asks often."""
-        return {"busy": self.worker.is_busy, "waiting": bool(self._trained)}
+        is_counted = self._windows.has_held_out and not self._applied
+        return {"busy": self.worker.is_busy, "waiting": bool(self._trained), "counted": is_counted}
 
     def status(self) -> dict[str, Any]:
         worker, commands, reason = self.worker, [], ""
@@ -49,6 +52,7 @@ class Training:
             "windows": len(windows),
             "clicks": sum(len(window.points) for window in windows),
             "trained": self._trained,
+            "applied": self._applied,
         }
 
     def start(self) -> None:
@@ -70,15 +74,26 @@ class Training:
                 raise UsageError(
                     f"The model in {run} has changed since. Discard it, and train again."
                 )
+            former = present_model(self._folder, self._session.catalogue), self._folder.job["model"]
+            self._save({"former": former} | trained)
             self._titles, self._step = [APPLYING], 0
             self.worker.start(partial(self._apply, run, trained["hash"]))
 
     def discard(self) -> None:
-        """The model's own folder stays, until the next round sets it aside."""
+        """If it was taken and then stopped, the former model's results are brought back.
+
+        The model's own folder stays, until the next round sets it aside.
+        """
         with self._lock:
             self._refuse_if_busy()
-            self.worker.error = ""
-            self._save({})
+            trained = self._trained or {}
+            former = trained.get("former")
+            if former and self._folder.job["model"] in (trained["hash"], former[1]):
+                self._titles, self._step = [RESTORING], 0
+                self.worker.start(partial(self._restore, *former))
+            else:
+                self.worker.error = ""
+                self._save({})
 
     @property
     def _trained(self) -> dict[str, Any] | None:
@@ -108,12 +123,20 @@ class Training:
             }
         )
 
-    def _apply(self, run: Path, model_hash: str) -> None:
-        """After a stop, the folder is the new model's already, and only the rest is predicted."""
-        afresh = ["--overwrite"] * (self._folder.job["model"] != model_hash)
-        self._teaching.predict(self.worker, [*predict_again(self._folder, run), *afresh])
+    def _apply(self, model: str | Path, in_job: str) -> None:
+        """After a stop, the folder is this model's already, and only the rest is predicted."""
+        afresh = ["--overwrite"] * (self._folder.job["model"] != in_job)
+        self._teaching.predict(self.worker, [*predict_again(self._folder, model), *afresh])
         self._teaching.forget_changes()
+        self._applied = str(model)
         self._save({})
+
+    def _restore(self, model: str, in_job: str) -> None:
+        try:
+            self._apply(model, in_job)
+        except PlantsegError:
+            self._save({})  # a former model that has gone must not block the next round
+            raise
 
     def _save(self, trained: dict[str, Any]) -> None:
         with self._folder.locked(), self._folder.store.write(TRAINED) as draft:

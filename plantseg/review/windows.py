@@ -43,6 +43,11 @@ class Windows:
         self.table = ClickTable(self._folder.store.folder / WINDOWS_TABLE)
         self._saved = ""  # a digest of what the dataset holds
 
+    @property
+    def has_held_out(self) -> bool:
+        """There are then enough windows both to train and to judge."""
+        return any(row.get("class") == HELD_OUT for row in self.table.rows)
+
     def next_class(self) -> str:
         """Some windows are never trained on, so that they can judge the new model."""
         names = [row.get("class") for row in self.table.rows]

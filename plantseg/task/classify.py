@@ -39,6 +39,7 @@ class Example(NamedTuple):
     row: int
     column: int
     name: str
+    offered: bool = False  # whether `review` chose the instance, rather than the person
 
 
 class Described(NamedTuple):

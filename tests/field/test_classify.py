@@ -206,3 +206,14 @@ def test_marks_on_mistakes_alone_do_not_turn_the_other_plants_round():
     default = features[:, CROP_LOGIT]
     head = Head.fit(features, default, ["crop"] * 3 + ["weed"] * 3)
     assert np.array_equal(head.logits(features, default)[6:] > 0, default[6:] > 0)
+
+
+def test_answers_for_offered_plants_turn_the_plants_that_are_like_them():
+    features = np.vstack([scattered(0, 60, looks=-2), scattered(1, 20, looks=-5, embedding=OTHER)])
+    default = features[:, CROP_LOGIT]
+
+    def crops(offered):
+        head = Head.fit(features, default, ["crop"] * 8, np.full(8, offered))
+        return np.flatnonzero(head.logits(features, default) > 0).tolist()
+
+    assert (crops(offered=True), crops(offered=False)) == (list(range(60)), [])

@@ -13,10 +13,14 @@ from seed_bed import COLUMNS, CROPS, SPECKS, WEEDS, bed
 from stand_in import answer_from_paint
 
 import plantseg
+from plantseg.batch.image_job import ImageJob
 from plantseg.field.labels.synthetic import generate_field
+from plantseg.field.result import CROP, WEED
 from plantseg.review.next_steps import FROM_CLICKS
 from plantseg.review.training import TRAINED
 from plantseg.review.worker import Worker
+from plantseg.runtime.files import file_hash
+from plantseg.runtime.stopping import Stopped
 from plantseg.store.folder import Store
 
 PREDICT = "predict", "in", "--out", "out", "--task", "phenobench"
@@ -49,6 +53,18 @@ def counts(column, folder="out"):
     return [int(row[column]) for row in rows(f"{folder}/images.csv")]
 
 
+def assert_tables_follow_labels():
+    plants = rows("out/plants.csv")
+    for name, row in by_image().items():
+        ids, classes = (pixels(f"out/{x}/{name}") for x in ("plant_instances", "semantics"))
+        own = {int(x["plant_id"]): x for x in plants if x["image"] == name}
+        assert set(own) == set(np.unique(ids)) - {0}
+        for number, plant in own.items():
+            value = CROP if plant["class"] == "crop" else WEED
+            assert classes[ids == number].tolist() == [value] * int(plant["area_px"])
+        assert row["crops"] in ("", str(sum(x["class"] == "crop" for x in own.values())))
+
+
 def decided(tab, text):
     tab.page.wait_for_selector(f"#taught[aria-busy=false]:has-text('{text}')")
 
@@ -66,7 +82,8 @@ def test_clicks_decide_every_image_again_without_the_network(cli, passes, visit)
     tab.click("f", (COLUMNS[3], WEEDS))
     decided(tab, "7 examples.")
     tab.page.wait_for_selector("#figures dt:text-is('Crops') + dd:text-is('5')")
-    assert sum(counts("crops")) + sum(counts("weeds")) == len(rows("out/plants.csv"))
+    assert_tables_follow_labels()
+    assert "offered" not in rows("out/examples.csv")[0]
     taught = contents("out", "*.csv")
     assert cli(*PREDICT).code == 0
     assert (contents("out", "*.csv"), len(passes)) == (taught, made)
@@ -95,6 +112,7 @@ def test_the_least_sure_plant_is_offered_first_and_a_marked_one_never(cli, passe
     decided(tab, "1 example.")
     (example,) = rows("out/examples.csv")
     assert (int(example["x"]), int(example["y"])) == pytest.approx((x, y), abs=2)
+    assert example["offered"] == "true"
     assert [number, x, y] not in connect().get("teaching").json["doubtful"]
 
 
@@ -198,7 +216,7 @@ def test_a_round_of_training_changes_the_results_only_once_it_is_taken(
     before, old = contents("out/plant_instances"), by_image()["a.png"]["model_hash"]
     y, x = np.argwhere(truth.plants[20:236, 20:236])[0] + 20
     tab = visit(size=(256, 256)).open("a.png").press("t")
-    tab.click("d", (10, 10), (246, 246)).click("c", (x, y))
+    tab.drag("d", (10, 10), (99, 99), (246, 246)).click("c", (x, y))
     tab.page.click("#show-steps")
     assert "clicked 1 crop in 1 window" in tab.page.inner_text("#steps-advice")
     tab.page.click("text=Train now")
@@ -218,6 +236,8 @@ def test_a_round_of_training_changes_the_results_only_once_it_is_taken(
     trained = json.loads(Path("runs/out-round-1/model/report.json").read_text())["model"]["hash"]
     assert old != by_image()["a.png"]["model_hash"] == trained[:12]
     assert contents("out/plant_instances") != before
+    assert "runs/out-round-1/model" in page.inner_text("#train-applied")
+    assert_tables_follow_labels()
 
 
 def test_training_can_be_stopped_and_its_errors_are_shown(batch, visit):
@@ -232,7 +252,7 @@ def test_training_can_be_stopped_and_its_errors_are_shown(batch, visit):
     page.click("#show-steps")
     page.click("#steps-dialog summary")
     assert page.inner_text("#steps code >> nth=0").startswith("plantseg prep out")
-    page.click("text=Train now")
+    page.dblclick("text=Train now")
     page.wait_for_selector("#train-steps [aria-current]")
     for order in ("start", "take"):  # as from another tab
         script = f"fetch('api/training/{order}', {{method: 'POST'}}).then(x => x.text())"
@@ -259,3 +279,66 @@ def test_a_model_that_has_gone_can_only_be_discarded(cli, passes, visit):
     page.click("[data-order=discard]")
     page.wait_for_selector("#show-steps:has-text('Train a better model')")
     assert contents("out", "*.png") == before
+
+
+def test_a_model_that_is_taken_stopped_and_discarded_leaves_no_result(
+    cli, passes, connect, monkeypatch
+):
+    cli(*PREDICT)
+    before, new = by_image(), Path("runs/new/model.safetensors")
+    new.parent.mkdir(parents=True)
+    shutil.copy(WEIGHTS / "field-rosettes.safetensors", new)  # the stand-in has another hash
+    with Store(Path("out")).write(TRAINED) as draft:
+        draft.data = {"model": "runs/new", "place": "../runs/new", "hash": file_hash(new)}
+
+    def stopped(_, words):
+        cli(*words)
+        raise Stopped
+
+    training = connect().learning.training
+    with monkeypatch.context() as patch:
+        patch.setattr(Worker, "_output", stopped)
+        training.take(), training.worker.wait()
+    assert not training.worker.error
+    assert by_image()["a.png"]["model_hash"] == file_hash(new)[:12]
+    training = connect().learning.training  # the next day
+    training.discard(), training.worker.wait()
+    assert (by_image(), training.status()["trained"]) == (before, None)
+
+
+def test_a_verdict_given_while_the_batch_is_decided_makes_no_correction(
+    cli, passes, connect, monkeypatch
+):
+    cli(*PREDICT)
+    client, run = connect(), ImageJob.run
+
+    def judge_first(job, image):
+        client.judge(image, "accepted")
+        return run(job, image)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ImageJob, "run", judge_first)
+        cli(*PREDICT, "--no-weeds")
+    assert cli(*PREDICT).code == 0
+    assert {row["corrected"] for row in rows("out/images.csv")} == {"false"}
+    assert_tables_follow_labels()
+
+
+def test_looking_at_an_image_while_it_is_decided_makes_no_correction(
+    cli, passes, connect, monkeypatch
+):
+    cli(*PREDICT)
+    client, run = connect(), ImageJob.run
+
+    def then_look(job, image):
+        path, outcome = client.path(image), run(job, image)
+        assert client.get(path).status_code == 200
+        return outcome
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ImageJob, "run", then_look)
+        # As if each record came just after the server had read the journal.
+        patch.setattr(client.session.folder.store, "refresh", lambda: None)
+        cli(*PREDICT, "--no-weeds")
+    cli(*PREDICT, "--weeds")
+    assert (counts("crops"), counts("weeds")) == ([4, 4], [8, 8])

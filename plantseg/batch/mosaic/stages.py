@@ -35,7 +35,7 @@ from plantseg.runtime.stopping import Stopped, StopRequest
 from plantseg.store.folder import Draft
 from plantseg.store.identity import FileIdentity
 from plantseg.store.records import ImageRecord
-from plantseg.task.classify import Example, Guidance
+from plantseg.task.classify import Guidance
 from plantseg.task.measure import PLOTS, Measurement
 from plantseg.task.types import Arrays
 from plantseg.tasks import mosaic_analysis
@@ -95,7 +95,7 @@ class MosaicStages(Stages):
         for example in own.examples:
             spans = (slice(place, place + 1) for place in example[:2])
             row, column = (int(found[0]) for found in map(nearest, spans, *sizes))
-            examples.append(Example(row, column, example.name))
+            examples.append(example._replace(row=row, column=column))
         return replace(own, examples=examples)
 
     def predict(self, record: ImageRecord, draft: Draft) -> None:

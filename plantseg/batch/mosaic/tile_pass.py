@@ -32,10 +32,10 @@ SEARCHED = 4096  # the side of the square at a mosaic's middle in which its anch
 def examples_by_tile(grid: Grid, examples: Sequence[Example]) -> dict[Tile, list[Example]]:
     """In each tile's own pixels."""
     by_tile = defaultdict(list)
-    for row, column, name in examples:
+    for row, column, name, offered in examples:
         tile = grid.under(np.s_[row : row + 1, column : column + 1])[0]
         top, left = (side.start for side in grid.window(tile))
-        by_tile[tile].append(Example(row - top, column - left, name))
+        by_tile[tile].append(Example(row - top, column - left, name, offered))
     return by_tile
 
 

@@ -5,6 +5,7 @@ the default change little, and those that contradict it move the plants that are
 
 People tend to mark only mistakes, from which alone it would seem that the default is always wrong.
 So the plants that they left unmarked count too, each as a weak example of its default class.
+A plant that `review` offered was not chosen for being wrong, so it calls for no such care.
 """
 
 from collections.abc import Sequence
@@ -36,11 +37,18 @@ class Head:
     kinds: np.ndarray  # (K,) str: each one's own name, or nothing
 
     @classmethod
-    def fit(cls, features: np.ndarray, logits: np.ndarray, classes: Sequence[str]) -> Self:
+    def fit(
+        cls,
+        features: np.ndarray,
+        logits: np.ndarray,
+        classes: Sequence[str],
+        offered: np.ndarray | None = None,
+    ) -> Self:
         """From plants' features (N, F), their default logits of crop, and the first M's names.
 
-        The rest are the unmarked plants of the same images.
+        The rest are the unmarked plants of the same images. `offered` is (M,) bool.
         """
+        chosen = np.ones(len(classes), bool) if offered is None else ~offered
         names, described = np.array(classes), _described(features)
         centre = np.ma.masked_invalid(described[: len(names)]).mean(0).filled(np.nan)
         # Left uncentred, embeddings let marks of one class alone move just the plants like them.
@@ -48,11 +56,14 @@ class Head:
         inputs, is_plant = _inputs(described, centre), names != SOIL
         used = np.r_[is_plant, np.ones(len(inputs) - len(names), bool)]
         with_default = np.column_stack([inputs, logits * OF_DEFAULT])[used]
-        crop = _logistic_ridge(with_default, names[is_plant] == CROP, logits[used])
+        crop = _logistic_ridge(
+            with_default, names[is_plant] == CROP, chosen[is_plant], logits[used]
+        )
         soil = None
         if not is_plant.all():
-            prior = np.full(len(inputs), SOIL_LOGIT)
-            soil = OF_SOIL * _logistic_ridge(OF_SOIL * inputs, ~is_plant, prior)
+            # Plants are offered for doubt of their class, which is no fair sample of false finds.
+            prior, every = np.full(len(inputs), SOIL_LOGIT), np.ones_like(chosen)
+            soil = OF_SOIL * _logistic_ridge(OF_SOIL * inputs, ~is_plant, every, prior)
         is_weed = is_plant & (names != CROP)
         kinds = np.where(names == WEED, "", names)[is_weed]
         return cls(centre, crop, soil, inputs[: len(names)][is_weed], kinds)
@@ -88,12 +99,18 @@ def _inputs(described: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return np.column_stack([np.nan_to_num(described - centre), np.full(len(described), OF_BIAS)])
 
 
-def _logistic_ridge(inputs: np.ndarray, marks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The most probable weights (D,) under a standard normal prior. The first rows have `marks`."""
+def _logistic_ridge(
+    inputs: np.ndarray, marks: np.ndarray, chosen: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """The most probable weights (D,) under a standard normal prior.
+
+    The first M rows have `marks` (M,), and the person picked those that are `chosen` (M,).
+    """
     from scipy.optimize import minimize  # slow to import
 
     marked, unmarked = len(marks), len(inputs) - len(marks)
-    excess = max(2 * np.count_nonzero(marks != (offsets[:marked] > 0)) - marked, 0)
+    corrects = (marks != (offsets[:marked] > 0))[chosen]
+    excess = max(2 * np.count_nonzero(corrects) - len(corrects), 0)
     shares = np.r_[np.ones(marked), np.full(unmarked, min(UNMARKED * excess / max(unmarked, 1), 1))]
     targets = np.r_[marks, sigmoid(offsets[marked:])]
 

@@ -2,24 +2,27 @@
 
 import { get } from "./api.js";
 import { byId, plural, press, toast } from "./dom.js";
-import { drawMarks } from "./marks.js";
+import { drawMarks, RING } from "./marks.js";
 import { Outbox } from "./outbox.js";
+import { drawNewArea } from "./plots.js";
 
 const CLOSE_UP = 1.5; // the least zoom at which an offered plant is shown
+const NONE_YET = "No examples yet. Choose a class and click some plants, or press Q.";
 const example = (name, title, key, icon, hint) => {
   return { name, title, key, icon, hint, gesture: "click", kind: "example" };
 };
 const TOOLS = [
-  example("crop", "Crop", "F", "sprout", "Click some crops: wrong ones, and a few that are right."),
-  example("weed", "Weed", "W", "weed", "Click some weeds: wrong ones, and a few that are right."),
+  example("crop", "Crop", "F", "sprout", "Click some crops. Then press Q, and answer for the least sure plants."),
+  example("weed", "Weed", "W", "weed", "Click some weeds. Then press Q, and answer for the least sure plants."),
   example("soil", "Not a plant", "S", "cross", "Click something that is shown as a plant, and is none."),
   {
     name: "window",
     title: "Window",
     key: "D",
     icon: "fit",
-    gesture: "pair",
-    hint: "Where plants are missed or joined, click two corners of a window round ten or so.",
+    gesture: "drag",
+    draw: drawNewArea,
+    hint: "Where plants are missed or joined, drag a window round ten or so. Three windows are enough to train.",
   },
   {
     name: "count",
@@ -46,6 +49,7 @@ export class Teach {
   #offered = new Set();
   #target = null; // the number, x and y of the plant to go to, once its image is on show
   #pointedAt = null;
+  #asked = null; // the plant that was last offered
   #sent = 0;
 
   constructor(viewer, gallery, onChange) {
@@ -62,10 +66,10 @@ export class Teach {
     });
     this.tools = TOOLS.map((tool) => ({ ...tool, onGesture: (...all) => this.#click(...all) }));
     viewer.listeners.push(() => this.#arrive());
-    viewer.stage.painters.push((context, { camera, sketches }) => {
+    viewer.stage.painters.push((context, { camera }) => {
       const [marks, at] = [this.#marks, this.#pointedAt];
       if (!this.#isOn || !marks || marks.number !== viewer.image?.number) return;
-      drawMarks(context, camera, marks, sketches, at?.[0] === marks.number && at.slice(1));
+      drawMarks(context, camera, marks, at?.[0] === marks.number && at.slice(1));
     });
     byId("next-change").onclick = () => this.#nextChange();
   }
@@ -93,10 +97,11 @@ export class Teach {
     await this.#load();
     const { busy, line, error, warnings, examples, changed, changes } = this.#status;
     const effect = `${plural(changed, "plant")} changed, in ${plural(changes.length, "image")}.`;
-    const done = examples ? `${plural(examples, "example")}. ${changed ? effect : ""}` : "No examples yet.";
+    const done = examples ? `${plural(examples, "example")}. ${changed ? effect : ""}` : NONE_YET;
     byId("taught").textContent = busy ? `Deciding again… ${line.match(/\d.* of .*/)?.[0] ?? ""}` : done;
     byId("taught").ariaBusy = busy;
     byId("teach-problem").textContent = busy ? "" : error || warnings.join(" ");
+    byId("examples-saved").hidden = !examples;
     byId("next-change").hidden = !changed;
   }
 
@@ -107,7 +112,7 @@ export class Teach {
     const { doubtful } = await get("teaching");
     const next = this.#listed(doubtful).find((plant) => !this.#offered.has(`${plant}`));
     if (!next) return toast("No doubtful plant is left in this list of images.");
-    this.#offered.add(`${next}`);
+    this.#offered.add(`${(this.#asked = next)}`);
     if (!this.viewer.toolbox.tool.kind) this.viewer.toolbox.choose(this.tools[0]);
     this.#goTo(next);
   }
@@ -152,10 +157,16 @@ export class Teach {
 
   #click(sketch, image) {
     const { tool, width } = sketch;
-    const points = sketch.points.map((xy) => xy.map(Math.floor));
+    const points = [sketch.points[0], sketch.points.at(-1)].map((xy) => xy.map(Math.floor));
     this.#sent++;
     if (tool.kind) byId("taught").ariaBusy = true;
-    this.outbox.add(image, { kind: tool.kind ?? tool.name, name: tool.name, points, width }, sketch);
+    const action = { kind: tool.kind ?? tool.name, name: tool.name, points, width };
+    this.outbox.add(image, { ...action, offered: this.#isAsked(image, points[0]) }, sketch);
+  }
+
+  #isAsked({ number }, [x, y]) {
+    const [asked, askedX, askedY] = this.#asked ?? [];
+    return asked === number && Math.hypot(x - askedX, y - askedY) * this.viewer.stage.camera.zoom < RING;
   }
 
   #answered({ notices, ...marks }, items) {

@@ -12,12 +12,12 @@ let longest = {}; // the most seconds that the step under way had left
 
 export const isWatchingTraining = () => dialog.open;
 
-export async function showTraining({ states }, { trains, busy, waiting }) {
+export async function showTraining({ states }, { trains, busy, waiting, counted }) {
   images = (states.accepted ?? 0) + (states.corrected ?? 0);
   const button = byId("show-steps");
   button.hidden = !trains;
   button.textContent = busy ? "Training…" : waiting ? "See the new model" : "Train a better model";
-  button.classList.toggle("primary", !busy && (waiting || images >= ENOUGH));
+  button.classList.toggle("primary", !busy && (waiting || counted || images >= ENOUGH));
   if (dialog.open) show(await get("training"));
 }
 
@@ -27,6 +27,8 @@ function show(status) {
   const state = busy ? "busy" : trained ? "trained" : commands.length ? "ready" : "idle";
   for (const part of dialog.querySelectorAll("[data-when]")) part.hidden = part.dataset.when !== state;
   byId("train-problem").textContent = status.error ?? "";
+  const applied = `All that you have not accepted or corrected now comes from the model ${status.applied}.`;
+  byId("train-applied").textContent = status.applied && !trained ? applied : "";
   byId("steps-advice").textContent = ADVICE[state](status);
   byId("steps").replaceChildren(...commands.map(step));
   if (busy) showProgress(status);
@@ -46,8 +48,10 @@ const ADVICE = {
   },
   busy: () => "You may close this, or the tab. The work goes on for as long as plantseg review runs.",
   trained: ({ trained }) =>
-    `The new model is in ${trained.model}. If you use it, every image that you have not accepted ` +
-    "or corrected is predicted again.",
+    trained.former
+      ? "Not every image has the new model's results yet. Use it to finish, or discard it to get the former ones back."
+      : `The new model is in ${trained.model}. If you use it, every image that you have not accepted ` +
+        "or corrected is predicted again.",
 };
 
 function showProgress({ titles, step, line }) {
@@ -61,28 +65,32 @@ function showProgress({ titles, step, line }) {
 }
 
 function comparison({ parts, scores, hash }) {
-  const counted = parts.filter(({ clicked }) => clicked);
-  const sum = (value) => counted.reduce((total, part) => total + value(part), 0);
-  const error = (side) => (100 * sum((x) => Math.abs(x[side] - x.clicked))) / sum((x) => x.clicked);
-  const where = counted[0]?.held_out ? "kept back" : "that it was trained on, which flatters it";
-  const rows = scores.map(([name, ...values]) => [
-    `${name}, on images kept back`,
-    ...values.map((value) => `${+value.toPrecision(3)}`),
-  ]);
-  if (counted.length) {
-    const name = `Count error, in ${plural(counted.length, "window")} ${where}`;
-    rows.unshift([name, ...["before", "after"].map((side) => `${error(side).toFixed(0)}%`)]);
-  }
+  const counted = (isHeldOut) => parts.filter((part) => part.clicked && part.held_out === isHeldOut);
+  const rows = [
+    ...countError(counted(true), "kept back"),
+    ...scores.map(([name, ...values]) => [`${name}, on images kept back`, ...values.map((x) => `${+x.toPrecision(3)}`)]),
+    ...countError(counted(false), "that it was trained on, which flatters it"),
+  ];
   const row = (tag, cells) => element("tr", {}, ...cells.map((text) => element(tag, {}, text)));
   const head = row("th", ["", "Now", "New model"]);
   const table = rows.length ? [element("table", {}, head, ...rows.map((cells) => row("td", cells)))] : [];
   const figure = (part, number, side, title) => {
     const found = part.clicked ? `${plural(part[side], "crop")}, of ${count(part.clicked)} clicked` : part.image;
+    if (side === "after" && !part.held_out) title += ", trained here";
     const picture = element("img", { src: `api/training/${number}/${side}?v=${hash}`, alt: "" });
     return element("figure", {}, element("figcaption", {}, `${title}: ${found}`), picture);
   };
   const pair = (part, number) => [figure(part, number, "before", "Now"), figure(part, number, "after", "New model")];
   return [...table, ...parts.flatMap(pair)];
+}
+
+// In crops too, as a small window makes a large percentage of one plant.
+function countError(parts, where) {
+  const sum = (value) => parts.reduce((total, part) => total + value(part), 0);
+  const [clicked, name] = [sum((x) => x.clicked), `Count error, in ${plural(parts.length, "window")} ${where}`];
+  const errors = ["before", "after"].map((side) => sum((x) => Math.abs(x[side] - x.clicked)));
+  const cell = (error) => `${count(error)} of ${count(clicked)}, ${((100 * error) / clicked).toFixed(0)}%`;
+  return parts.length ? [[name, ...errors.map(cell)]] : [];
 }
 
 function step([title, command]) {
@@ -94,7 +102,7 @@ function step([title, command]) {
 
 for (const button of dialog.querySelectorAll("[data-order]")) {
   const refused = (error) => (byId("train-problem").textContent = error.message);
-  button.onclick = () => post(`training/${button.dataset.order}`, {}).then(show, refused);
+  button.onclick = ({ detail }) => detail > 1 || post(`training/${button.dataset.order}`, {}).then(show, refused);
 }
 byId("show-steps").onclick = async () => {
   show(await get("training"));
