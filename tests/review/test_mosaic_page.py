@@ -87,7 +87,7 @@ def test_the_tables_follow_the_labels_through_edits_undo_a_gis_and_predict(trial
 def test_flagged_plots_are_stepped_through_dragged_and_rejected(trial, visit):
     tab = visit(size=SIZE).open("m.tif")
     page = tab.page
-    page.wait_for_selector("#plot-list option:text-is('2 of 2 plots flagged')", state="attached")
+    page.wait_for_selector("#plot-list option:text-is('2 of 2 flagged')", state="attached")
     tab.overlay(690, 200, True)
     tab.drag("p", (500, 150), (480, 150), (450, 150))
     shows(tab, "Stand count", "4")
@@ -97,7 +97,7 @@ def test_flagged_plots_are_stepped_through_dragged_and_rejected(trial, visit):
     page.wait_for_selector("#plot-figures h2:text-is('Plot west')")
     assert "edge cuts through crops" in page.inner_text("#plot-figures")
     tab.press("n")
-    page.wait_for_selector("#plot-list option:text-is('1 of 2 plots flagged')", state="attached")
+    page.wait_for_selector("#plot-list option:text-is('1 of 2 flagged')", state="attached")
     settled()
     assert (plots()["west"]["status"], plots()["west"]["stand_count"]) == ("rejected", "")
     assert stand_counts({"east": (290, 0, 640, 300)}) == [4]

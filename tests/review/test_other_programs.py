@@ -27,7 +27,7 @@ def test_a_mosaic_is_drawn_and_edited_in_firefox(trial, tmp_path):
         firefox.call("Navigate", url=server.address)
         firefox.until("document.querySelector('.card img')?.naturalWidth")
         firefox.value("document.querySelector('.card').click()")
-        firefox.until("document.querySelector('#plot-list option')?.text == '2 of 2 plots flagged'")
+        firefox.until("document.querySelector('#plot-list option')?.text == '2 of 2 flagged'")
         box = firefox.value("document.getElementById('stage').getBoundingClientRect().toJSON()")
         zoom = min((box["width"] - 2 * MARGIN) / SIZE[1], (box["height"] - 2 * MARGIN) / SIZE[0])
         x = box["width"] / 2 + zoom * (50 - SIZE[1] / 2)

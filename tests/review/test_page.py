@@ -92,22 +92,23 @@ def test_two_clicks_and_a_length_set_one_images_scale(batch, visit):
     assert by_image()["a.png"]["area_cm2"] == "17"
 
 
+def plants():
+    """Each plant's class, area and leaves, once the files are seen to agree with the tables."""
+    for table, kind in (("plants", "plant"), ("leaves", "leaf")):
+        own = [row for row in rows(f"out/{table}.csv") if row["image"] == "a.png"]
+        areas = np.bincount(pixels(f"out/{kind}_instances/a.png").ravel())
+        listed = {int(row[f"{kind}_id"]): int(row["area_px"]) for row in own}
+        assert listed == {i: area for i, area in enumerate(areas) if i and area}
+        assert {row["species"] for row in own} == {"Viola alba"}
+    own = [row for row in rows("out/plants.csv") if row["image"] == "a.png"]
+    assert int(by_image()["a.png"]["crops"]) == sum(row["class"] == "crop" for row in own)
+    counts = [int(row["leaf_count"]) if row["leaf_count"] else None for row in own]
+    return [(row["class"], int(row["area_px"]), n) for row, n in zip(own, counts, strict=True)]
+
+
 def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch, visit):
     batch("phenobench", metadata="plants.csv")
     tab = visit().open("a.png")
-
-    def plants():
-        """Each plant's class, area and leaves, once the files are seen to agree with the tables."""
-        for table, kind in (("plants", "plant"), ("leaves", "leaf")):
-            own = [row for row in rows(f"out/{table}.csv") if row["image"] == "a.png"]
-            areas = np.bincount(pixels(f"out/{kind}_instances/a.png").ravel())
-            listed = {int(row[f"{kind}_id"]): int(row["area_px"]) for row in own}
-            assert listed == {i: area for i, area in enumerate(areas) if i and area}
-            assert {row["species"] for row in own} == {"Viola alba"}
-        own = [row for row in rows("out/plants.csv") if row["image"] == "a.png"]
-        assert int(by_image()["a.png"]["crops"]) == sum(row["class"] == "crop" for row in own)
-        counts = [int(row["leaf_count"]) if row["leaf_count"] else None for row in own]
-        return [(row["class"], int(row["area_px"]), n) for row, n in zip(own, counts, strict=True)]
 
     tab.click("s", (95, 75))
     assert plants() == [("crop", 1200, 2), ("crop", 600, 1), ("crop", 100, None)]
@@ -134,6 +135,35 @@ def test_each_edit_of_plants_and_leaves_reaches_the_labels_and_the_tables(batch,
     tab.click("x", (80, 20))
     assert len(plants()) == 3
     assert len([row for row in rows("out/plants.csv") if row["image"] != "a.png"]) == 6
+
+
+def test_edits_undo_and_predict_may_come_in_any_order(batch, visit):
+    batch("phenobench", metadata="plants.csv")
+    tab, states = visit().open("a.png"), [plants()]
+    edits = [
+        lambda: tab.drag("k", (80, 5), (80, 45)),
+        lambda: tab.click("s", (95, 75)),
+        lambda: tab.click("m", (20, 20), (75, 20)),
+        lambda: tab.drag("f", (40, 60), (59, 60), (59, 69), (40, 69)),
+    ]
+    for step in "EEUUPPEPUE":  # each of the three follows each, itself included
+        if step == "E":
+            edits.pop(0)()
+            states.append(plants())
+            assert states[-1] != states[-2]
+        elif step == "U":
+            tab.press("z")
+            states.pop()
+        else:
+            batch("phenobench", overwrite=True)
+            tab.page.wait_for_event("request", lambda asked: asked.url.endswith("/api/folder"))
+            tab.page.wait_for_selector("#accept:enabled")  # it had no result while it was redone
+        assert plants() == states[-1]
+        assert by_image()["a.png"]["verdict"] == "corrected" * (len(states) > 1)
+    assert (tab.figure("Crops"), by_image()["a.png"]["leaves"]) == (
+        "3",
+        "",
+    )  # unknown for one
 
 
 def test_two_tabs_add_up_and_a_closed_one_loses_nothing(batch, visit):

@@ -21,6 +21,7 @@ from plantseg.io.images.label_tiles import BLOCK
 from plantseg.io.images.read import Size
 from plantseg.review.cache import Cache
 from plantseg.review.mosaic.reduced import Reduced
+from plantseg.runtime.memory import release_freed_memory
 from plantseg.task.types import Arrays
 
 IN_MEMORY = 160  # blocks, of 2.4 MB each
@@ -46,6 +47,7 @@ class Blocks:
         for _, row in groupby(self.grid.tiles, itemgetter(0)):
             for tile, block in self.each(row):
                 self._take_in(tile, block)
+            release_freed_memory()
 
     def each(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Arrays]]:
         """The arrays are shared, and so must not be changed."""

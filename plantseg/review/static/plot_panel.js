@@ -45,7 +45,7 @@ export class PlotPanel {
     const option = ({ number, name, flags, rejected }) =>
       new Option([name, ...flags.map(words), ...(rejected ? ["Rejected"] : [])].join(" · "), number);
     const group = (label, own) => element("optgroup", { label, hidden: !own.length }, ...own.map(option));
-    const title = `${count(flagged.length)} of ${count(plots.length)} plots flagged`;
+    const title = `${count(flagged.length)} of ${count(plots.length)} flagged`;
     byId("plot-list").replaceChildren(
       Object.assign(new Option(title, ""), { disabled: true }),
       group("Flagged", flagged),
