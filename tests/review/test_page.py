@@ -156,7 +156,7 @@ def test_edits_undo_and_predict_may_come_in_any_order(batch, visit):
             states.pop()
         else:
             batch("phenobench", overwrite=True)
-            tab.page.wait_for_event("request", lambda asked: asked.url.endswith("/api/folder"))
+            tab.saved().page.wait_for_event("request", lambda asked: "/api/folder" in asked.url)
             tab.page.wait_for_selector("#accept:enabled")  # it had no result while it was redone
         assert plants() == states[-1]
         assert by_image()["a.png"]["verdict"] == "corrected" * (len(states) > 1)
