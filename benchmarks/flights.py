@@ -186,7 +186,7 @@ def _later(rng: np.random.Generator, pixels: np.ndarray, to: Displacement) -> np
 
 
 def whole(randoms: Iterator[np.random.Generator], _: argparse.Namespace) -> None:
-    counts, plants, plots = [], [], []
+    counts, aligned, plants, plots = [], [], [], []
     for number, rng in enumerate(randoms):
         trial = sow_trial(rng, spacing=0.25, weeds=0, bearing=rng.uniform(0, 180), margin=1)
         trial = replace(trial, vigour=trial.vigour.clip(0.8, 1.2))
@@ -210,8 +210,12 @@ def whole(randoms: Iterator[np.random.Generator], _: argparse.Namespace) -> None
             ]
             tallest = {row["plot_index"]: heights[i] for row, i in zip(own, nearest, strict=True)}
             rows = [row for row in found[0] if row["image"] == image]
+            seen = replace(trial, crops=x - 1j * y).counts(trial.outlines(to))
+            aligned += list(100 * abs([int(row["stand_count"]) for row in rows] / seen - 1))
             plots += [float(row["height_m"]) - tallest[row["plot_index"]] for row in rows]
-    print(f"the worst plot's count in the second flight is out by {max(counts):.2f}%")
+    print(f"the worst plot's count is {max(aligned):.2f}% from that in its true outline")
+    # Plants that have grown together count as one.
+    print(f"the worst plot's count in the second flight is {max(counts):.2f}% from the first's")
     for name, errors in (("plants", 100 * np.abs(plants)), ("plots", 100 * np.abs(plots))):
         print(
             f"heights of {len(errors):,} {name}: out by {errors.mean():.2f} cm, at worst by "

@@ -40,9 +40,8 @@ def read_shot(file: Image.Image) -> Shot | None:
         camera = exif_of(file).get_ifd(IFD.Exif)
         if 0 < (mm := 1000 * height / _focal_pixels(camera, file.size)) < math.inf:
             mm_per_pixel, is_to_scale = mm, _looks_down(xmp) and _is_whole(camera, file.size)
-    return Shot(
-        height, mm_per_pixel, is_to_scale, *(_place(file) or (None, None)), time_taken(file)
-    )
+    latitude, longitude = _place(file) or (None, None)
+    return Shot(height, mm_per_pixel, is_to_scale, latitude, longitude, time_taken(file))
 
 
 def _number(xmp: bytes, names: str) -> float | None:

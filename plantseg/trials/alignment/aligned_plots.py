@@ -36,7 +36,7 @@ class AlignedPlots:
     def report(self, rows: Sequence[Row], placed: PlacedPlots, by_hand: Collection[int]) -> None:
         """Say how far each plot was `placed` from where it was drawn. A person's word is clear."""
         mosaic, (motion, is_unclear) = self._mosaic, self._placement
-        pixel = mosaic.crs and pixel_on_ground(mosaic.crs, mosaic.transform, mosaic.size)
+        pixel = pixel_on_ground(mosaic.crs, mosaic.transform, mosaic.size) if mosaic.crs else None
         if pixel is None:
             return
         moves = self.moves([row[PLOT_INDEX] for row in rows], placed)

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from plantseg.errors import BadFileError
 from plantseg.runtime.files import json_digest
@@ -65,7 +66,8 @@ class Season:
         """By their first flights; and the pairs of those that show the same plots but not alike."""
         chains: dict[str, Chain] = {}
         first_of: dict[str, str] = {}
-        footprints, unmatched = {}, []
+        footprints: dict[str, shapely.Geometry] = {}
+        unmatched = []
         for name in self._names:
             with suppress(BadFileError):
                 own = self._flight(name).footprint
