@@ -1,6 +1,7 @@
 """Follow plants, which stay where they are unless their tray or their pot is moved."""
 
 from collections.abc import Iterator
+from statistics import correlation
 
 import numpy as np
 
@@ -20,8 +21,8 @@ def are_other_plants(before: np.ndarray, now: np.ndarray) -> bool:
         return False
     areas = np.array([before, now])
     low, high = np.sort(areas)[:, [len(now) // 4, -1 - len(now) // 4]].T
-    ranks = areas.argsort().argsort()
-    return bool((high - low).min() > UNEVEN and np.corrcoef(ranks)[0, 1] < LEAST_CORRELATION)
+    ranks = areas.argsort().argsort().tolist()
+    return bool((high - low).min() > UNEVEN and correlation(*ranks) < LEAST_CORRELATION)
 
 
 class PlantTracks(Tracks):
