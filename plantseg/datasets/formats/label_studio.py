@@ -101,14 +101,14 @@ def _parts(region: Entry, size: Size) -> list[Part]:
     if not GEOMETRY & set(region):
         raise ValueError(f"its kind of shape, {region.get('type', 'unnamed')}, is not supported")
     if "rle" in region or "imageDataURL" in region:
-        mask = (
+        above, mask = (
             _brush(region["rle"], size)
             if "rle" in region
-            else _bitmask(region["imageDataURL"], size)
+            else (0, _bitmask(region["imageDataURL"], size))
         )
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         box = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
-        return [Part(Kind.MASK, points_of([left, top]), mask[box])]
+        return [Part(Kind.MASK, points_of([left, above + top]), mask[box])]
     scale = np.array(size[::-1]) / 100
     if "vertices" in region:
         kind = Kind.POLYGON if region["closed"] else Kind.LINE
@@ -145,11 +145,12 @@ def _bitmask(url: str, size: Size) -> np.ndarray:
     return pixels[..., :3].max(2) > 0 if pixels[..., 3].min() == 255 else pixels[..., 3] > 127
 
 
-def _brush(packed: Sequence[int], size: Size) -> np.ndarray:
-    """A brush stroke is a stream of bits that codes RGBA pixels.
+def _brush(packed: Sequence[int], size: Size) -> tuple[int, np.ndarray]:
+    """The first row that a stroke may touch, and its mask (h, W) from there to the last.
 
-    It gives their count, the bits in a value, and four widths for the lengths of runs. Each run
-    then says whether it repeats one value, which width its length has, its length, and its values.
+    A stroke is a stream of bits that codes RGBA pixels. It gives their count, the bits in a value,
+    and four widths for the lengths of runs. Each run then says whether it repeats one value, which
+    width its length has, its length, and its values.
     """
     bits, place = np.unpackbits(np.frombuffer(bytes(list(packed)), np.uint8)), 0
     digits = (bits + ord("0")).tobytes()
@@ -165,13 +166,17 @@ def _brush(packed: Sequence[int], size: Size) -> np.ndarray:
     word = take(5) + 1
     widths = [take(4) + 1 for _ in range(4)]
     painted, start = np.zeros(total // 4, bool), 0
+    touched = []
     while start < total:
         repeats, length = take(1), take(widths[take(2)]) + 1
         pixels = slice(start // 4, (start + length) // 4)  # those whose alpha is in this run
         if not repeats:
             values = [take(word) for _ in range(length)]
             painted[pixels] = np.greater(values[3 - start % 4 :: 4], 127)
+            touched.append(pixels)
         elif take(word) > 127:
             painted[pixels] = True
+            touched.append(pixels)
         start += length
-    return painted.reshape(size)
+    top, last = (touched[0].start // size[1], touched[-1].stop // size[1]) if touched else (0, 0)
+    return top, painted.reshape(size)[top : last + 1]
