@@ -110,7 +110,7 @@ def _logistic_ridge(
 
     marked, unmarked = len(marks), len(inputs) - len(marks)
     corrects = (marks != (offsets[:marked] > 0))[chosen]
-    excess = max(2 * np.count_nonzero(corrects) - len(corrects), 0)
+    excess = max(2 * int(corrects.sum()) - len(corrects), 0)
     shares = np.r_[np.ones(marked), np.full(unmarked, min(UNMARKED * excess / max(unmarked, 1), 1))]
     targets = np.r_[marks, sigmoid(offsets[marked:])]
 
