@@ -180,6 +180,8 @@ def stub_driver(patch, capabilities=((8, 0),), built=("sm_80",)):
 def pretend_cuda():
     autocast, run = torch.autocast.__init__, threading.Thread.run
 
+    is_autocast = torch.is_autocast_enabled
+
     def run_on_device(thread):  # a mode holds for one thread only
         with PretendCuda():
             run(thread)
@@ -191,6 +193,7 @@ def pretend_cuda():
         stub_driver(patch)
         patch.setattr("plantseg.nn.device_thread._thread", thread)  # its mode must end with this
         patch.setattr(torch.autocast, "__init__", autocast_on_cpu)
+        patch.setattr(torch, "is_autocast_enabled", lambda *_: is_autocast("cpu"))
         patch.setattr(threading.Thread, "run", run_on_device)
         # Checkpointing recomputes in the backward pass, where every tensor reports the CPU.
         checks = checkpoint._allowed_determinism_checks_to_fns
