@@ -36,7 +36,7 @@ class TorchBackend:
     """
 
     def __init__(self, model: Model, compute: Compute, batch_size: int | None = None) -> None:
-        move = partial(model.to, compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        move = partial(model.to, compute.device, memory_format=torch.channels_last)
         self.model: Model = on_device_thread(compute.device, lambda: move().eval())
         self._compute, self._most_pixels = compute, math.inf if batch_size else GPU_PIXELS
         self._cores_each: int | None = None

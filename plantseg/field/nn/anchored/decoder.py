@@ -6,7 +6,7 @@ in Panoptic-DeepLab, and each peak becomes a query.
 """
 
 from contextlib import nullcontext
-from typing import cast
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -105,12 +105,11 @@ class AnchoredDecoder(nn.Module):
         order = torch.arange(heatmap.shape[1], device=heatmap.device).float()
         heatmap = torch.where(is_peak, heatmap, -(order + 1))
         most = torch.sym_min(self.capacity(heatmap.shape[1]), heatmap.shape[1])
-        if predicts_on_cuda(centres):
-            count = most
-        else:
+        count: Any = most  # on a GPU, as the host would have to wait to learn a smaller number
+        if not predicts_on_cuda(centres):
             count = (heatmap > MIN_PEAK).sum(1).max().clamp(min=MIN_QUERIES).clamp(max=most).item()
             torch._check(count >= MIN_QUERIES)  # for the exporter, which cannot see the number
-        scores, cells = heatmap.topk(cast(int, count))
+        scores, cells = heatmap.topk(count)
         rank = torch.arange(cells.shape[1], device=cells.device)
         return scores.clamp(min=0), cells, (scores > MIN_PEAK) | (rank < MIN_QUERIES)
 
