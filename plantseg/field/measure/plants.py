@@ -127,7 +127,7 @@ def _share_kept(result: PanopticResult) -> float:
     if not (result.predicted and result.predicted.edited) or result.plants is None:
         return 1
     found = result.predicted.table("plants", ["area_px"]).column("area_px").filled(0).sum()
-    return share_kept(np.count_nonzero(result.plants), float(found))
+    return share_kept(int(np.count_nonzero(result.plants)), float(found))
 
 
 def _add_scores(result: PanopticResult, plants: Columns, leaves: Columns) -> None:
