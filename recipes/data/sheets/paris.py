@@ -21,6 +21,7 @@ from recipes.data.sheets.crowded import leaf_model, with_crowded_leaves
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
 from recipes.data.sheets.shapes import opened, solidity, without_stalk
 from recipes.data.sheets.splits import sampled, split_of
+from recipes.data.sheets.verdicts import with_verdicts
 from recipes.data.teacher import Teacher
 from recipes.data.writing import Example
 
@@ -72,7 +73,7 @@ def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
         if foliage == COMPOUND:
             labels = without_leaflets(labels)
         facts = {"group": stem, "foliage": foliage if foliage in FOLIAGE else ""}
-        yield Example(stem, split, pixels, labels, facts)
+        yield Example(stem, split, pixels, with_verdicts(stem, labels), facts)
 
 
 def without_leaflets(labels: SheetMask) -> SheetMask:

@@ -17,6 +17,7 @@ from plantseg.io.images.read import read_image
 from recipes.data.sheets.crowded import leaf_model
 from recipes.data.sheets.paper import FAINT, paper_colour
 from recipes.data.sheets.splits import sampled
+from recipes.data.sheets.verdicts import with_verdicts
 from recipes.data.writing import Example
 
 REVIEW = Path(__file__).with_name("review.yaml")
@@ -41,7 +42,7 @@ def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
     for sheet in examples(root, out, limit):
         known = replace(sheet.labels, foliage=sheet.facts["foliage"] or None)
         filled = LABELS.complete(sheet.pixels, known, replace(model(sheet.pixels), organs=None))
-        yield replace(sheet, labels=filled)
+        yield replace(sheet, labels=with_verdicts(sheet.name, filled))
 
 
 def labels(pixels: np.ndarray, entry: Mapping[str, Any]) -> SheetMask:

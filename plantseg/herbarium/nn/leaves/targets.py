@@ -6,7 +6,8 @@ from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import BARELY_TOUCHING, FOLIAGE, contacts
 from plantseg.herbarium.organs.masks import UNKNOWN
 
-WHOLE = 245  # the least visibility of a whole blade, out of 255
+# Out of 255, the visibility from which a blade is whole. One that is nearly so teaches neither.
+NEARLY_WHOLE, WHOLE = 235, 245
 MUCH_TOUCHING = 0.4  # of a blade's outline
 
 
@@ -30,7 +31,8 @@ def leaf_targets(labels: SheetMask) -> np.ndarray:
     if leaves.visibility is None:
         whole[:] = _whole_by_outlines(ids)
     else:
-        whole[:] = leaves.visibility >= WHOLE
+        whole[leaves.visibility < NEARLY_WHOLE] = 0
+        whole[leaves.visibility >= WHOLE] = 1
     return targets
 
 

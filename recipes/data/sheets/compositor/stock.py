@@ -10,7 +10,8 @@ import numpy as np
 
 from plantseg.datasets.dataset import open_dataset
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaves import SIMPLE, contacts
+from plantseg.herbarium.leaves import SIMPLE
+from plantseg.herbarium.nn.leaves.targets import WHOLE
 from plantseg.herbarium.synthetic.sheet import PAPERS, empty_sheet
 from plantseg.herbarium.task import TASK
 from plantseg.instances.regions import instances
@@ -115,16 +116,10 @@ def _single_leaf(sample: Sample) -> list[Cutout]:
 
 def _whole_leaves(sample: Sample) -> list[Cutout]:
     image, labels = _read(sample)
-    assert labels.leaves is not None
-    plant, ids = labels.plant > 0, labels.leaves.ids
-    # On a sheet, a blade that touches little but paper is whole. Its stalk cannot be told apart.
-    others = plant if labels.unknown is None else plant | labels.unknown
-    touching = contacts(np.where(others & (ids == 0), ids.max() + 1, ids))
-    return [
-        cut_out(image[box], blade, blade)
-        for leaf, box, blade in instances(ids)
-        if touching[leaf] < 0.08 and blade.sum() > FEWEST_PIXELS
-    ]
+    assert labels.leaves is not None and labels.leaves.visibility is not None
+    whole = labels.leaves.ids * (labels.leaves.visibility >= WHOLE)
+    # On a sheet, a blade's stalk cannot be told apart.
+    return [cut_out(image[box], blade, blade) for _, box, blade in instances(whole)]
 
 
 def _other_organs(sample: Sample) -> list[Cutout]:
