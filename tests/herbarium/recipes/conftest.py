@@ -7,7 +7,7 @@ import pytest
 from helpers import save
 
 from plantseg.herbarium.task import TASK
-from recipes.data.sheets import DATASETS, paris, reviewed, single_leaves
+from recipes.data.sheets import DATASETS, paris, reviewed, single_leaves, verdicts
 from recipes.data.sheets.splits import split_of
 from recipes.data.writing import write_dataset
 
@@ -89,6 +89,8 @@ def built(sources, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(paris, "Teacher", ThresholdTeacher)
         patch.setattr(reviewed, "REVIEW", sources / "review.yaml")
+        whole = {stem: {"whole": [[50, 75]]} for stem in named_for_each_split("P")}
+        patch.setattr(verdicts, "_review", lambda: whole)
         for name, examples in DATASETS.items():
             write_dataset(folder / "data" / name, TASK, examples(sources, folder / "data", 2))
     return folder

@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 from helpers import pixels, rows
 
+from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.leaves import Leaves
+from plantseg.herbarium.nn.leaves.targets import leaf_targets
+from plantseg.herbarium.organs.masks import UNKNOWN, LeafTargets
 from plantseg.io.documents import read_yaml
-from recipes.data.sheets import leafmachine, paris, reviewed, single_leaves
+from recipes.data.sheets import leafmachine, paris, reviewed, single_leaves, verdicts
 from recipes.data.sheets.paris import Organ
 from recipes.data.sheets.shapes import without_stalk
 from recipes.data.sheets.splits import sampled, split_of
@@ -121,3 +125,29 @@ def test_only_a_sure_outline_of_one_boxed_leaf_is_a_leaf():
     assert np.array_equal(labels.plant > 0, marked(leaf, fruit, stem))
     assert labels.leaves.unknown[marked(doubted, *pair)].all()
     assert not labels.leaves.unknown[marked(fruit, stem)].any()
+
+
+def taught_by(monkeypatch, **review):
+    """The targets at four blades that lie apart, at x = 10, 30, 50 and 70."""
+    ids = np.zeros((20, 80), np.uint16)
+    for leaf in range(4):
+        ids[5:15, 20 * leaf + 5 : 20 * leaf + 15] = leaf + 1
+    monkeypatch.setattr(verdicts, "_review", lambda: {"a": review})
+    labels = verdicts.with_verdicts("a", SheetMask.of(ids > 0, leaves=Leaves(ids)))
+    return LeafTargets(*leaf_targets(labels)[:, 10, 10::20].tolist())
+
+
+def test_only_a_reviewed_blade_teaches_whether_it_is_whole(monkeypatch):
+    taught = taught_by(monkeypatch, whole=[[10, 10]], part=[[30, 10]], wrong=[[50, 10]])
+    assert taught.leaves == [1, 2, UNKNOWN, 3]
+    assert [taught.whole[blade] for blade in (0, 1, 3)] == [1, 0, UNKNOWN]
+
+
+def test_a_sheet_of_mostly_wrong_outlines_keeps_only_the_reviewed_ones(monkeypatch):
+    taught = taught_by(monkeypatch, whole=[[10, 10]], wrong=[[30, 10], [50, 10]])
+    assert taught.leaves == [1, UNKNOWN, UNKNOWN, UNKNOWN]
+
+
+def test_the_review_of_blades_has_only_known_verdicts():
+    given = {verdict for sheet in read_yaml(verdicts.REVIEW).values() for verdict in sheet}
+    assert given == {*verdicts.VISIBILITY, "wrong"}
