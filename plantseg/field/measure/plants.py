@@ -117,7 +117,7 @@ def measure(image: FullSizeImage, result: PanopticResult, tables: Collection[str
     measures.add(result, visible)
     measured = plain_rows(measures.tables())
     for name, ids in (("plants", result.plants), ("leaves", result.leaves)):
-        if "leaves" in tables and ids is not None:  # `count-leaves` only counts
+        if name in tables and ids is not None:
             found = traits(image, ids, measures.regions(name))
             measured[name] = [row | own for row, own in zip(measured[name], found, strict=True)]
     return measured
