@@ -4,6 +4,7 @@ Usage: python examples/mosaic_to_plots.py FOLDER
 With files of your own, only the call to `predict` is left.
 """
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -18,7 +19,9 @@ from plantseg.field.labels.synthetic import generate_field
 SIDE, METRES_PER_PIXEL = 1600, 0.001
 EAST, NORTH, UTM = 357_000, 5_610_000, "EPSG:32632"
 
-folder = Path(sys.argv[1])
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+folder = parser.parse_args().folder
 folder.mkdir(parents=True, exist_ok=True)
 mosaic, plots = folder / "generated-mosaic.tif", folder / "generated-plots.geojson"
 

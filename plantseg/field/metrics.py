@@ -74,7 +74,7 @@ class Side:
 
 
 def compare(predicted: PanopticResult, true: PanopticResult) -> Comparison:
-    """Pixels whose truth is unknown count neither for nor against the prediction."""
+    """Unknown pixels count neither for nor against the prediction, but are a crowd for AP."""
     comparison = _compare_maps(predicted, true) if true.layers else Comparison()
     if counts := crop_counts(predicted, true):
         comparison.parts["count_error"] = (100 * abs(counts[0] - counts[1]), counts[1])

@@ -200,7 +200,8 @@ def test_a_plots_edge_along_a_row_is_flagged_by_its_colour(cli, monkeypatch):
     closed, beyond = (350, 20, 390, 200), (10, 278, 330, 900)
     write_plots(16 * np.array([between, along, square, closed, beyond]))
     monkeypatch.setattr("plantseg.batch.mosaic.stages.BLOCK", 256)
-    assert "1 edge_cuts_row" in cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg").err
+    run = cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg", "--no-align")
+    assert "1 edge_cuts_row" in run.err
     assert listed_in_report("Flagged plots") == {"edge_cuts_row": ["2"]}
     assert [row["flags"] for row in rows("out/plots.csv")] == ["", "edge_cuts_row", "", "", ""]
 

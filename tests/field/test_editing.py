@@ -130,4 +130,5 @@ def test_a_stroke_is_no_wider_than_its_ring(width):
 def test_instances_that_touch_get_different_shades():
     ids = np.uint16([[1, 6, 11, 0, 16]])
     shaded = with_shades(ids, 5, changed_shades(ids, 5))[0]
-    assert ((shaded % 5).tolist(), (shaded // 5).tolist()) == ([1, 0, 1, 0, 1], ids[0].tolist())
+    assert (shaded % 5).tolist() == [1, 0, 1, 0, 1]
+    assert (shaded // 5).tolist() == [1, 2, 3, 0, 4]

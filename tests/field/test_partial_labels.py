@@ -31,8 +31,12 @@ def test_what_is_predicted_on_unknown_pixels_changes_no_score():
     true = strip("0???11??0???022", "000011000000022", "000011000000000")
     exact = strip("000011000000022", "000011000000022", "000011000000000")
     wild = strip("011111110111022", "011111110333022", "011111110222000")
-    assert scores(wild, true) == scores(exact, true)
+    # By COCO's definition of AP, a mask that spills onto a crowd has a lower IoU.
+    changed = {name for name, x in scores(wild, true).items() if x != scores(exact, true)[name]}
+    assert changed == {"ap", "ap50", "ap_crop", "ap_leaf"}
     assert scores(wild, true)["pq_dagger"] == 100
+    apart = strip("011011000111022", "044011000333022", "044011000222000")
+    assert scores(apart, true) == scores(exact, true)
 
 
 def test_a_prediction_that_is_mostly_on_known_soil_is_still_false():

@@ -81,7 +81,7 @@ def test_several_codes_are_fitted_together_unless_their_sizes_differ():
 @pytest.mark.parametrize("kind", ["square", "disc"])
 def test_two_plain_markers_are_ambiguous(kind):
     scene = getattr(getattr(Scene(), kind)(), kind)(-70, 50)
-    assert find(kind, photograph(scene)[0]) == ("ambiguous_marker", (), None, None)
+    assert find(kind, photograph(scene)[0]) == ("ambiguous_marker", (), None, None, None)
 
 
 def with_rectangle_of_dots(scene):
