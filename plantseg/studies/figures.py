@@ -86,7 +86,7 @@ class _Figures:
         for variant, outcome in self.outcomes.items():
             predictor = self.runs.predictor(outcome.model, outcome.tta)
             for name, (picture, true) in read.items():
-                predicted = predictor(self.samples[name].image)
+                predicted = predictor(self.samples[name].image).result
                 title = f"{variant[:22]}\n{self.metric} {self.scores.loc[name, variant]:.3g}"
                 examples[name].append(Panel(title, task.labels.draw(predicted, picture)))
                 errors[name].append(Panel(title, pixel_outcomes(task, predicted, true, picture)))
@@ -111,7 +111,8 @@ class _Figures:
         absent = optional - task.labels.encode(true).keys()
         if sum(view.needs not in absent for view in task.editor.views) < 2:
             return []  # the examples show all that there is
-        predicted = self.runs.predictor(outcome.model, outcome.tta)(self.samples[name].image)
+        predictor = self.runs.predictor(outcome.model, outcome.tta)
+        predicted = predictor(self.samples[name].image).result
         box = busiest_square(task.labels.foreground(true), picture)
         results = (("Labels", true), (variant, predicted))
         rows = [(label, instance_panels(task, result, picture, box)) for label, result in results]
