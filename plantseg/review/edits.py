@@ -35,7 +35,7 @@ from plantseg.review.actions import (
 )
 from plantseg.review.cache import Cache
 from plantseg.review.folder import Folder
-from plantseg.review.history import Change, History, Patch, Replay, Said
+from plantseg.review.history import Change, History, Patch, Said
 from plantseg.review.labels import Labels
 from plantseg.review.mosaic_remarks import with_area, with_plot
 from plantseg.review.pictures import Pictures
@@ -241,10 +241,10 @@ class Edits:
         source, target = history.stacks(back)
         if not source or source[-1].image != record.image:
             raise EditError(f"There is nothing to {'undo' if back else 'redo'}.")
-        if isinstance(change := source.pop(), Replay):
-            change.run(back)
-            target.append(change)
+        if history.replay(back):
             return
+        change = source.pop()
+        assert isinstance(change, Change)
         if change.prediction != record.prediction_digest:
             raise EditError(f"{record.image} has been predicted again since.")
         old, new = (change.after, change.before) if back else (change.before, change.after)

@@ -94,6 +94,16 @@ class History:
         self.done = [*self.done, change][-MAX_STEPS:]
         self.undone = []
 
+    def replay(self, back: bool) -> bool:
+        """Undo or redo the next step if it is a `Replay`, and say whether it was."""
+        source, target = self.stacks(back)
+        if not (source and isinstance(change := source[-1], Replay)):
+            return False
+        source.pop()
+        change.run(back)
+        target.append(change)
+        return True
+
     def stacks(self, back: bool) -> tuple[list[Change | Replay], list[Change | Replay]]:
         """The one that an undo, or else a redo, takes from, and the one that it adds to."""
         return (self.done, self.undone) if back else (self.undone, self.done)

@@ -15,7 +15,7 @@ from plantseg.imaging.tiling import Window
 from plantseg.io.tables.columns import plain_rows
 from plantseg.review.actions import Actions, Step
 from plantseg.review.catalogue import Catalogue, Entry
-from plantseg.review.edits import Edits
+from plantseg.review.edits import Edits, Outcome
 from plantseg.review.folder import Folder, scale_of
 from plantseg.review.history import WHOLE
 from plantseg.review.labels import Labels
@@ -88,8 +88,13 @@ class Session:
                 actions = []
             if actions and all(isinstance(action, Step) for action in actions):
                 # The last thing done may have been done to another image.
-                changes, _ = history.stacks(back=actions[0].kind == "undo")
+                changes, _ = history.stacks(back := actions[0].kind == "undo")
                 entry = self.catalogue.named(changes[-1].image) if changes else entry
+                # A click has no labels to look at, and `predict` may be rewriting them just now.
+                if len(actions) == 1 and history.replay(back):
+                    history.last_request = request.id
+                    described = self._describe(entry, request.tab)
+                    return described | asdict(Outcome(described["version"]))
             elif actions and request.result != folder.record(entry.image).prediction_digest:
                 raise BadFileError(
                     f"{entry.image} has just been predicted again; look at it once more"

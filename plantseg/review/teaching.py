@@ -16,7 +16,7 @@ from plantseg.review.folder import Folder
 from plantseg.review.next_steps import Words, predict_again, present_model
 from plantseg.review.session import Session
 from plantseg.review.worker import Worker
-from plantseg.runtime.files import json_digest
+from plantseg.runtime.files import json_digest, stamp
 from plantseg.store.journal import Unit
 from plantseg.store.locks import is_running
 from plantseg.store.paths import is_same_file
@@ -93,14 +93,17 @@ class Teaching:
             if self._is_applied():
                 return
             options = self._take_over_examples()
-            key = json_digest(self.examples.rows)
+            key, written = json_digest(self.examples.rows), stamp(self.examples.path)
         for record in self._undecided():
             if (own := (record.image, record.model.hash)) not in self._first:
                 self._first[own] = decisions_of(folder, record)
         words = predict_again(folder, present_model(folder, self._catalogue))
         self.predict(self.worker, [*words, *options])
-        with folder.locked(), folder.store.write(TAUGHT, key):
-            pass
+        with folder.locked():
+            # A click and its undo leave the rows as they were, but the run may have read it.
+            is_current = stamp(self.examples.path) == written
+            with folder.store.write(TAUGHT, key if is_current else ""):
+                pass
         changes = {
             record.image: _changed(first, decisions_of(folder, record))
             for record in self._undecided()

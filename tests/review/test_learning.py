@@ -96,6 +96,20 @@ def test_clicks_decide_every_image_again_without_the_network(cli, passes, visit)
     assert contents("out", "[ilp]*.csv") == default
 
 
+def test_undoing_a_click_leaves_alone_the_labels_that_predict_may_be_writing(
+    cli, passes, connect, monkeypatch
+):
+    cli(*PREDICT)
+    client = connect()
+    monkeypatch.setattr("plantseg.review.teaching.Teaching.follow", lambda self: None)
+    click = {"kind": "example", "name": "weed", "points": [(COLUMNS[0], WEEDS)]}
+    client.http.post("/token/api/marks/0", json={"actions": [click]})
+    assert len(rows("out/examples.csv")) == 1
+    monkeypatch.setattr(client.session.edits, "updated", lambda *_: pytest.fail("it read them"))
+    assert client.act("a.png", {"kind": "undo"}).json["redo"] == 1
+    assert rows("out/examples.csv") == []
+
+
 def test_the_least_sure_plant_is_offered_first_and_a_marked_one_never(cli, passes, connect, visit):
     cli(*PREDICT)
 
