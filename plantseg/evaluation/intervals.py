@@ -16,7 +16,7 @@ from plantseg.task.types import Metrics
 T = TypeVar("T")
 
 LEVEL = 0.05
-SKEWNESS = 2.0  # that of an exponential distribution
+SKEWNESS = 2.5  # with less, lognormal differences make over 7% of the intervals wrong
 MOST_GROUPS = 100  # more are dealt into this many, as each takes one more scoring of all the rest
 
 # By metric, and then by group: how far the score moves without that group. None if it has no say.

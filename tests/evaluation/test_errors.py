@@ -107,8 +107,8 @@ def test_a_baseline_is_scored_on_the_same_images(cli, sheets, sheet_model):
     iou, images = ran.report["details"]["baseline"][0], rows("o/images.csv")
     differences = [float(row["miou"]) - float(row["baseline_miou"]) for row in images]
     assert (ran.code, iou["difference"]) == (3, pytest.approx(np.mean(differences)))
-    # With six images, t is 2.571, and the allowance for skewness adds 1.934.
-    margin = 4.505 * np.std(differences, ddof=1) / 6**0.5
+    # With six images, t is 2.571, and the allowance for skewness adds 2.418.
+    margin = 4.989 * np.std(differences, ddof=1) / 6**0.5
     assert iou["high"] - iou["difference"] == pytest.approx(margin, rel=1e-3)
     assert iou["difference"] - iou["low"] == pytest.approx(margin, rel=1e-3)
     assert rows("o/changed.csv")[0]["image"] == images[np.abs(differences).argmax()]["image"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from plantseg.evaluation.baseline import paired_differences
-from plantseg.evaluation.intervals import jackknife
+from plantseg.evaluation.intervals import Spread, jackknife
 from plantseg.studies.runs import Outcome
 from plantseg.studies.statistics import _p_value
 from plantseg.task.evaluate import Metric
@@ -58,6 +58,14 @@ def test_evals_interval_holds_its_level(kind, images, copies):
         return excludes_zero(compare(*SCORES[kind](rng, images).repeat(copies, 1).tolist(), groups))
 
     assert share_wrong(trial) <= MOST_WRONG
+
+
+@pytest.mark.parametrize("images", [3, 5, 8, 12, 20, 100])
+def test_it_holds_for_lognormal_differences(images):
+    differences = np.random.default_rng(0).lognormal(size=(50_000, images)) - np.exp(0.5)
+    errors = differences.std(1, ddof=1) / np.sqrt(images)
+    margins = Spread(1, images, images - 1).margin() * errors
+    assert np.mean(abs(differences.mean(1)) > margins) <= MOST_WRONG
 
 
 def test_it_holds_for_a_ratio_that_a_few_large_images_rule():
