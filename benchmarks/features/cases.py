@@ -16,6 +16,7 @@ NETWORK = (
     "plantseg.inference.backends.onnx.OnnxBackend.forward",
     "plantseg.inference.backends.onnx.OnnxBackend.__init__",
     "plantseg.inference.backends.pytorch.TorchBackend.forward",
+    "plantseg.inference.screening.guess_task",
 )
 TRAINING = (*NETWORK, "plantseg.training.step.TrainStep.__call__")
 ONNX, GEO, TORCH = ("onnxruntime",), ("rasterio", "geopandas"), ("torch", "accelerate")

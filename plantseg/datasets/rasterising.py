@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +40,7 @@ def rasterise(category: str, parts: Sequence[Part], size: Size) -> Drawn:
     band = _fill(UNKNOWN_CLASS, lines, size, width) if lines else None
     if outlines:
         # A rectangle around the outline is only its bounding box.
-        middle = np.concatenate(list(map(_reach, outlines))).mean(0)
-        pieces = [p for p in parts if p.kind is Kind.RECTANGLE and not _encloses(p, middle)]
+        pieces = [p for p in parts if p.kind is Kind.RECTANGLE and not _encloses(p, outlines)]
         return Drawn([_fill(category, [*outlines, *pieces, *lines], size)], band)
     marked = [p for p in parts if p.kind in MARKS] or [p for p in parts if p.kind is Kind.POINT]
     if not marked and not band:
@@ -72,28 +72,29 @@ def _check_fit(part: Part, size: Size) -> None:
         return
     if not np.isfinite(part.points).all():
         raise ValueError("its coordinates are not all numbers")
-    reach, sides = _reach(part), np.array(size[::-1])
-    low, high = reach.min(0), reach.max(0)
+    reach = _reach(part)
+    low, high = reach.min(0).tolist(), reach.max(0).tolist()
     # A round or upright frame around a plant at the edge may well stick far out.
-    margin = sides if part.kind in (Kind.CIRCLE, *MARKS) else np.maximum(OVERSHOOT * sides, 2)
-    middle = low / 2 + high / 2
-    if (
-        (low < -margin).any()
-        or (high > sides + margin).any()
-        or not ((middle >= -1).all() and (middle <= sides + 1).all())
-    ):
+    share = 1 if part.kind in (Kind.CIRCLE, *MARKS) else OVERSHOOT
+    if not all(map(_fits, low, high, size[::-1], repeat(share))):
         raise Misfit(
             f"it lies outside the image, at x {low[0]:g} to {high[0]:g} and y {low[1]:g} to "
             f"{high[1]:g} on {size[1]}×{size[0]} pixels"
         )
-    if low.min() >= 0 and high.max() <= 1 and (reach % 1).all() and min(size) > 8:
+    if min(low) >= 0 and max(high) <= 1 and (reach % 1).all() and min(size) > 8:
         raise Misfit("its coordinates are fractions of the image, where pixels are expected")
-    if np.abs(np.diff(reach, axis=0)).sum() > MAX_STEPS:
+    if np.abs(reach[1:] - reach[:-1]).sum() > MAX_STEPS:
         raise ValueError("its outline is too long to draw")
 
 
-def _encloses(part: Part, point: np.ndarray) -> bool:
-    return bool((part.points.min(0) <= point).all() and (point <= part.points.max(0)).all())
+def _fits(low: float, high: float, side: int, overshoot: float) -> bool:
+    margin = max(overshoot * side, 2)
+    return low >= -margin and high <= side + margin and -1 <= low / 2 + high / 2 <= side + 1
+
+
+def _encloses(part: Part, outlines: Sequence[Part]) -> bool:
+    middle = np.concatenate(list(map(_reach, outlines))).mean(0)
+    return bool((part.points.min(0) <= middle).all() and (middle <= part.points.max(0)).all())
 
 
 def _mark(category: str, part: Part, size: Size) -> Mark:
@@ -115,8 +116,9 @@ def _fill(category: str, parts: Sequence[Part], size: Size, line_width: int = 1)
     start = np.clip(np.floor(points.min(0)) - 1 - line_width, 0, sides - 1).astype(int)
     stop = np.clip(np.ceil(points.max(0)) + 1 + line_width, start + 1, sides).astype(int)
     width, height = (stop - start).tolist()
-    mask = np.zeros((height, width), bool)
-    for part in sorted(parts, key=_extent, reverse=True):
+    first, *others = sorted(parts, key=_extent, reverse=True) if len(parts) > 1 else parts
+    mask = _draw(first, start, (height, width), line_width)
+    for part in others:
         drawn = _draw(part, start, (height, width), line_width)
         # A polygon that lies wholly inside the object would add nothing: it can only mean a hole.
         area, inside = np.count_nonzero(drawn), np.count_nonzero(mask & drawn)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -267,14 +268,17 @@ def _polygons(region: Region) -> list[list[int]]:
 
 def _run_lengths(region: Region, size: Size) -> list[int]:
     """Down the whole image's columns. Only the box is looked at, as there may be thousands."""
-    changes = np.diff(region.mask, axis=0, prepend=False, append=False)
-    rows, columns = np.divmod(np.flatnonzero(changes), changes.shape[1])
     top, left = (side.start or 0 for side in region.box)
-    places = (columns + left) * size[0] + rows + top
-    places, times = np.unique(places, return_counts=True)
-    # A run that goes on in the next column both ends and starts at one place.
-    lengths = np.diff(places[times == 1], prepend=0, append=size[0] * size[1])
-    return np.trim_zeros(lengths, "b").tolist()
+    height, width = region.mask.shape
+    # A blank row parts the columns, unless they span the image, where a run may go on in the next.
+    step = height + (height < size[0])
+    pixels = np.zeros(width * step + 2, bool)
+    pixels[1:-1].reshape(width, step)[:, :height] = region.mask.T
+    columns, rows = np.divmod(np.flatnonzero(pixels[1:] != pixels[:-1]), step)
+    places = [0, *((columns + left) * size[0] + rows + top).tolist()]
+    if places[-1] < size[0] * size[1]:
+        places.append(size[0] * size[1])
+    return [stop - start for start, stop in pairwise(places)]
 
 
 def _place(mark: Mark) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def from_regions(
         for region in regions:
             if region.category == name:
                 semantics[region.box][region.mask] = value
-    semantics = np.where(plants > 0, classes, semantics)
+    np.copyto(semantics, classes, where=classes > 0)
 
     outlined = ((semantics != SOIL) & (semantics != UNKNOWN)).any()
     # A leaf that was not outlined would be taught as no leaf, so then none is known.
