@@ -135,6 +135,7 @@ def write_reports(
         lists=name_lists(plan, summary, trial.flagged if trial else {}),
         section=section,
         settings=applied_settings(plan, report.settings),
+        models=sorted(summary.models),
         large=True,
     )
     return report.save(page, store, plan.reports)

@@ -34,6 +34,7 @@ class Summary:
     mosaics: dict[str, Row] = field(default_factory=dict)  # each one's row of images.csv
     plots: list[Row] = field(default_factory=list)
     model: MadeBy = field(default_factory=MadeBy)  # of the last image
+    models: set[str] = field(default_factory=set)  # the names of all that ran
     # A digest of every image and label, which is the key of the files that are made from them all.
     state: Any = field(default_factory=hashlib.sha256)
 
@@ -41,6 +42,7 @@ class Summary:
         """`row` is the image's in images.csv."""
         if listed.record:
             self._add(listed.record, row[FLAGS], row[VERDICT] == REJECTED)
+            self.models.add(row["model"])
             return
         self.counts.failed += 1
         if len(self.failed) <= MAX_ROWS:

@@ -54,6 +54,7 @@ class Page:
     section: Section = field(default_factory=Section)  # above the maps
     units: Mapping[str, str] = field(default_factory=dict)  # by metric, wherever one is named
     settings: Mapping[str, Any] | None = None  # in place of the report's
+    models: Sequence[str] = ()  # those that ran, in place of the one that was asked for
     counted: str = "images"
     scores: bool = True  # whether the report's metrics stand beside the figures
     wide: bool = False  # one card to a row

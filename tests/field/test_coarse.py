@@ -59,6 +59,7 @@ def test_a_coarse_photograph_gets_its_cover_alone_with_no_option(cli, command):
     assert (ran.code, ran.report["task"], ran.report["device"]) == (0, "phenobench", "cpu")
     assert "field-cover" in ran.err
     assert "field-rosettes" not in ran.err
+    assert "· field-cover" in Path("out/report.html").read_text(encoding="utf-8")
     field, smooth = by_image().values()
     assert float(field["plant_cover"]) == pytest.approx(truth.mean(), rel=0.15)
     assert (float(smooth["plant_cover"]) < 0.003, smooth["flags"]) == (True, "cover_only")
