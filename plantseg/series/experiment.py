@@ -25,6 +25,7 @@ REASONS = {
     "tray, or one that was turned round, so tracks and rates may be wrong."
 }
 STRIP_LENGTH, STRIP_SERIES = 8, 12  # of the images that the report may show
+CM2_PER_M2 = 10_000
 Rows = Sequence[Row] | Columns
 
 
@@ -157,7 +158,9 @@ class Experiment:
             area = numbers(plants, "area_cm2")[counted].sum() if counted.any() else np.nan
         else:  # foliage that is not parted into plants has no rows
             pixels = summary["width"] * summary["height"] / self._scenes[series].zoom ** 2
-            size, area = summary.get("plant_cover", np.nan) * pixels, np.nan
+            cover = summary.get("plant_cover", np.nan)
+            # Each flight has pixels of its own, so only real areas can be compared.
+            size, area = cover * pixels, cover * (summary.get("imaged_m2") or np.nan) * CM2_PER_M2
         stand = crops.sum() if is_counted else np.nan
         leaves = numbers(plants, "leaf_count")[crops].mean() if stand > 0 else np.nan
         unit, doubts = [self._numbers[series]], doubts_in(summary[FLAGS])

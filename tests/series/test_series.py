@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from affine import Affine
 from helpers import by_image, judge, rows, save
-from mosaic_files import AT_1_MM, EAST, write_mosaic, write_plots
+from mosaic_files import AT_1_MM, EAST, at_mm, coarse_field, write_mosaic, write_plots
 from PIL import ExifTags, Image
 from stand_in import answer_from_paint, paint
 
@@ -156,6 +156,17 @@ def test_flights_have_growth_unasked_and_tracks_when_asked(cli, passes):
     assert "Curves of growth" in report() and not Path("out/plant_growth.csv").exists()
     assert cli(*SERIES).code == 0
     assert figures("plant_growth", "images") == [[2]] * 3 + [[1]]
+
+
+def test_a_flight_with_finer_pixels_has_not_grown(cli):
+    Path("in").mkdir()
+    field = coarse_field(20)[0]
+    write_mosaic(field, "in/2026-05-01.tif", transform=at_mm(20))
+    write_mosaic(field.repeat(2, 0).repeat(2, 1), "in/2026-05-08.tif", transform=at_mm(10))
+    assert cli(*SERIES).code == 0
+    before, after = (cover for (cover,) in figures("images", "plant_cover"))
+    rate = pytest.approx(math.log(after / before) / 7, abs=1e-4)
+    assert figures("series_growth", "rgr_per_day") == [[rate]]
 
 
 @pytest.mark.parametrize(
