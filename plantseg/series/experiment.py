@@ -47,7 +47,8 @@ class Experiment:
         self.whole, self.plots, self.plants, self.leaves = (Observations() for _ in range(4))
         self.covers = Observations()  # of plots, crop and weed together
         self.plot_units: dict[tuple[str, int], int] = {}  # by series and the plot's number
-        self.metadata: dict[str, dict[str, str]] = {}  # by series: the cells that never change
+        self.metadata: dict[str, dict[str, str]] = {}  # by series: each column's first filled cell
+        self.varying: set[str] = set()  # the columns that change within any series
         self.shots: dict[str, list[Shot]] = defaultdict(list)
 
         self._frames = {image: frame for frame, image in enumerate(timeline)}
@@ -70,8 +71,10 @@ class Experiment:
         if (frame := self._frames.get(summary["image"])) is None:
             return
         series = self.moments[frame].series
-        known = self.metadata.get(series, metadata)
-        self.metadata[series] = {k: cell for k, cell in known.items() if metadata.get(k) == cell}
+        known = self.metadata.setdefault(series, {})
+        for name, cell in metadata.items():
+            if cell and known.setdefault(name, cell) != cell:
+                self.varying.add(name)
         units = {
             row[PLOT_INDEX]: self.plot_units.setdefault(
                 (series, first_plot + row[PLOT_INDEX]), len(self.plot_units) + 1

@@ -1,5 +1,6 @@
 """The tables of growth: for plots or plants, for leaves, and for each series as a whole."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,8 @@ from plantseg.task.measure import FLAGS, TRACK_ID
 from plantseg.trials.levels import levels_of
 from plantseg.trials.plot_attributes import PLOT_COLUMN
 from plantseg.trials.treatments import Treatment
+
+log = logging.getLogger(__name__)
 
 GROWTH, PLANT_GROWTH, LEAF_GROWTH, SERIES_GROWTH = GROWTH_TABLES = (
     "growth",
@@ -38,8 +41,8 @@ class Results:
         self._series = np.array([moment.series for moment in experiment.moments], object)
         # By the unit of a plot, its number among all the layout's; 0 is no plot.
         self._plot_numbers = np.array([0, *(number for _, number in experiment.plot_units)])
-        known = list(experiment.metadata.values())
-        self._constants = [k for k in (known[0] if known else ()) if all(k in x for x in known)]
+        filled = dict.fromkeys(name for cells in experiment.metadata.values() for name in cells)
+        self._constants = [name for name in filled if name not in experiment.varying]
 
     def table(self, name: str) -> Columns:
         if name == GROWTH:
@@ -57,6 +60,8 @@ class Results:
 
         They are the layout's, and those of the metadata's `columns` that hold for a whole series.
         """
+        for name in sorted(self.experiment.varying.intersection(columns)):
+            log.warning("%s changes within a series, so the curves of growth do not go by it.", name)
         factors = [name for name in columns if name in self._constants]
         if regions := self._regions:
             factors = [*(regions.own_names[name] for name in regions.factors), *factors]
@@ -100,5 +105,5 @@ class Results:
         columns = {"series": series} | keys | {k: x for k, x in figures.items() if k not in without}
         metadata = self.experiment.metadata
         for name in self._constants:
-            columns.setdefault(name, np.array([metadata[own][name] for own in series], object))
+            columns.setdefault(name, np.array([metadata[x].get(name, "") for x in series], object))
         return Columns(len(series), columns)

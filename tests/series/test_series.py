@@ -130,6 +130,18 @@ def test_failed_and_rejected_images_are_passed_over_in_review_too(cli, passes):
     assert {row["tray"] for row in rows("out/growth.csv")} == {"T"}
 
 
+def test_an_image_that_the_metadata_lacks_keeps_its_series_treatment(cli, passes):
+    for name in "abc":
+        photograph(0, 1, folder=f"in/{name}")
+    lines = ["a/2026-05-01.png,wt,wet", "a/2026-05-03.png,,dry", "b/2026-05-03.png,pale,wet"]
+    Path("trays.csv").write_text("\n".join(["image,genotype,treatment", *lines]))
+    ran = cli(*RUN, "--series", "^[abc]", "--metadata", "trays.csv")
+    growth = rows("out/series_growth.csv")
+    assert [row["genotype"] for row in growth] == ["wt", "pale", ""]
+    assert "treatment" not in growth[0] and "treatment changes within a series" in ran.err
+    assert "Curves of growth by genotype" in report()
+
+
 def test_without_times_there_are_tracks_but_no_rates(cli, passes):
     for step, name in enumerate(["9", "10", "11"]):
         save(f"in/{name}.png", tray(step))
