@@ -14,7 +14,7 @@ FIELDS = [
     ("leaves", np.float32),
     ("stand", np.float32),
     ("parent", np.int32),  # a leaf's plant or a plant's plot, or 0
-    ("doubts", np.uint8),  # a bit for each of DOUBTS
+    ("doubts", np.uint16),  # a bit for each of DOUBTS
     ("is_weed", np.bool_),
 ]
 BLANK = np.array((0, 0, *[np.nan] * 4, 0, 0, False), FIELDS)
@@ -28,6 +28,10 @@ DOUBTS = (
     "grey_object",
     "closed_canopy",
     "unclear_shift",
+    "too_coarse",
+    "dark",
+    "blurred",
+    "false_colour",
 )
 
 
@@ -77,11 +81,13 @@ class Observations:
 
     def flags(self) -> np.ndarray:
         """(U,): the doubts of all a unit's images, as a table's cell."""
+        pooled = np.bitwise_or.reduceat(self.rows["doubts"], self.starts)
+        distinct, index = np.unique(pooled, return_inverse=True)
         cells = [
             ";".join(word for bit, word in enumerate(DOUBTS) if doubts >> bit & 1)
-            for doubts in range(1 << len(DOUBTS))
+            for doubts in distinct.tolist()
         ]
-        return np.array(cells, object)[np.bitwise_or.reduceat(self.rows["doubts"], self.starts)]
+        return np.array(cells, object)[index]
 
     def commonest_parents(self) -> np.ndarray:
         """(U,)."""

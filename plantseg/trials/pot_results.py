@@ -9,7 +9,7 @@ import numpy as np
 from plantseg.io.names import natural_key
 from plantseg.io.tables.write import Row, write_table
 from plantseg.store.folder import Store
-from plantseg.task.measure import MOMENT, PLOT_INDEX
+from plantseg.task.measure import FLAGS, MOMENT, PLOT_INDEX
 from plantseg.trials.heat_map import TrayMap
 from plantseg.trials.plot_table import TREATMENTS
 from plantseg.trials.pot_table import IMAGED, PotTable
@@ -19,6 +19,7 @@ from plantseg.trials.treatments import (
     Flight,
     Treatment,
     Trial,
+    flags_in,
     in_order,
     mean_cells,
 )
@@ -48,6 +49,7 @@ def write_pots(
             *(MOMENT if moments else ()),
             "plots",
             *mean_cells([], figures),
+            FLAGS,
         ]
         means = _means(pots, images, treatments, factors, figures)
         rows = (
@@ -78,7 +80,7 @@ def _means(
         for level in sorted(groups, key=ranks.__getitem__):
             named: Row = dict(zip(factors, level, strict=True))
             named |= {"image": image, "plots": len(groups[level])}
-            yield named | mean_cells(groups[level], figures)
+            yield named | mean_cells(groups[level], figures) | {FLAGS: flags_in(groups[level])}
 
 
 def _shown(

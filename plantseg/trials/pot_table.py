@@ -30,6 +30,7 @@ class Photographed(NamedTuple):
     first: int  # the index of its first pot among those of all the trays
     values: np.ndarray  # (pots, 1 + figures): the share that is imaged, then each figure or NaN
     flags: Mapping[int, Sequence[str]]  # by pot from 0, less those of the image
+    image_flags: Sequence[str]
 
 
 class PotTable(PlotAttributes):
@@ -86,7 +87,7 @@ class PotTable(PlotAttributes):
             values = np.array([list(map(row.get, (IMAGED, *self.figures))) for row in rows], float)
             own = ([flag for flag in row[FLAGS] if flag not in summary[FLAGS]] for row in rows)
             flags = {index: listed for index, listed in enumerate(own) if listed}
-            self.photographed[image] = Photographed(first, values, flags)
+            self.photographed[image] = Photographed(first, values, flags, summary[FLAGS])
         tables[PLOTS] = [
             row | self._cells[index] | {PLOT_COLUMN: self.names[index]}
             for index, row in enumerate(rows, first)
@@ -96,10 +97,10 @@ class PotTable(PlotAttributes):
 
     def rows_of(self, image: str) -> Iterable[Row]:
         """The figures of an image's pots, each with its number among those of all the trays."""
-        first, values, flags = self.photographed[image]
+        first, values, flags, common = self.photographed[image]
         for index, own in enumerate(values.tolist()):
             row = dict(zip((IMAGED, *self.figures), own, strict=True))
-            yield row | {PLOT_INDEX: first + index + 1, FLAGS: flags.get(index, [])}
+            yield row | {PLOT_INDEX: first + index + 1, FLAGS: [*common, *flags.get(index, ())]}
 
     def flagged(self) -> dict[str, list[str]]:
         """By flag, the pots that have it though their image does not, each after its image."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from plantseg.io.names import natural_key
 from plantseg.io.tables.write import Row
-from plantseg.task.measure import PLOT_INDEX
+from plantseg.task.measure import FLAGS, PLOT_INDEX
 from plantseg.trials.heat_map import PALETTE, SHADES, ColourScale, Panel, TrialMap, spelt
 
 WHOLE = 0.95  # of a plot; where less is imaged, its counts would pull a mean down
@@ -107,7 +107,8 @@ class Trial:
                 row: Row = dict(zip(self.factors, level, strict=True))
                 row |= {"image": flight.image, "flight_date": flight.date}
                 row["plots"] = len(groups[level])
-                rows.append(row | mean_cells(groups[level], self.figures))
+                row |= mean_cells(groups[level], self.figures)
+                rows.append(row | {FLAGS: flags_in(groups[level])})
         return rows
 
     def tabs(self) -> list[Tab]:
@@ -167,6 +168,11 @@ def mean_cells(group: Sequence[Row], figures: Iterable[str]) -> Row:
         cells |= {figure: mean.mean, f"{figure}_se": mean.se}
         cells |= {f"{figure}_ci95": mean.ci95, f"{figure}_n": mean.n}
     return cells
+
+
+def flags_in(plots: Iterable[Row]) -> list[str]:
+    """A mean is as doubtful as the plots in it."""
+    return sorted({flag for plot in plots for flag in plot[FLAGS]})
 
 
 def figures_in(rows: Sequence[Row], candidates: Iterable[str]) -> list[str]:

@@ -113,12 +113,13 @@ def test_cover_with_no_weed_leaves_no_rounding_error():
 
 
 def test_only_plots_beyond_the_limit_are_flagged_for_allow_coarse(cli):
-    write_plots(HALVES)
+    write_plots(HALVES, variety=["a", "a"])
     for mm in (4, 10):
         write_mosaic(coarse_field(mm)[0][:96, :96], transform=at_mm(mm))
         cli("predict", "m.tif", "--out", "out", "--plots", "plots.gpkg", "--allow-coarse")
         for row in (summary(), rows("out/plots.csv")[0]):
             assert ("too_coarse" in row["flags"]) == (mm == 10)
+        assert ("too_coarse" in rows("out/treatments.csv")[0]["flags"]) == (mm == 10)
 
 
 @pytest.mark.parametrize("mm", [4, 16])

@@ -96,6 +96,15 @@ def test_a_doubt_in_one_image_passes_to_the_rates(cli, passes):
     assert all("unaligned" in row["flags"] for row in rows("out/growth.csv"))
 
 
+def test_a_photograph_taken_at_night_flags_its_means_and_the_rates(cli, passes):
+    photograph(2, 3)
+    save("in/2026-05-06.png", np.zeros((120, 180, 3), np.uint8))
+    Path("book.csv").write_text("pot,genotype\nA1,wt\n")
+    assert cli(*SERIES, "--grid", "2x3", "--field-book", "book.csv", "--force").code == 0
+    assert ["dark" in row["flags"] for row in rows("out/treatments.csv")] == [False, True, False]
+    assert all("dark" in row["flags"] for row in rows("out/growth.csv"))
+
+
 def test_new_images_extend_a_series_and_change_no_track(cli, passes):
     for name in "ab":
         photograph(0, 1, folder=f"in/{name}")
