@@ -18,6 +18,7 @@ from plantseg.series.timeline import Timeline
 from plantseg.series.tracks import SIGHTING
 from plantseg.task.measure import FLAGS, PLOT_INDEX, PLOTS, TRACK_ID
 from plantseg.trials.plot_attributes import PlotAttributes
+from plantseg.trials.pot_table import for_means
 from plantseg.trials.treatments import WHOLE
 
 REASONS = {
@@ -178,21 +179,22 @@ class Experiment:
         rows = [x for x in rows if x.get("status", "ok") == "ok" and x["imaged_fraction"] >= WHOLE]
         if not rows:
             return
-        own, stands = [units[row[PLOT_INDEX]] for row in rows], numbers(rows, "stand_count")
+        own = [units[row[PLOT_INDEX]] for row in rows]
         doubts = [doubts_in([*flags, *row.get(FLAGS, ())]) for row in rows]
         if "plant_area_px" not in rows[0]:  # a mosaic's
-            leaves = numbers(rows, "mean_leaves_per_plant")
+            stands, leaves = numbers(rows, "stand_count"), numbers(rows, "mean_leaves_per_plant")
             for seen, cover in ((self.plots, "crop_cover"), (self.covers, "plant_cover")):
                 sizes = numbers(rows, cover)
                 seen.add(own, frame, size=sizes, leaves=leaves, stand=stands, doubts=doubts)
             return
+        stands, leaves = for_means(rows, ("stand_count", "leaves")).T
         self.plots.add(
             own,
             frame,
             size=numbers(rows, "plant_area_px")
             / self._scenes[self.moments[frame].series].zoom ** 2,
             area_cm2=numbers(rows, "plant_area_cm2"),
-            leaves=numbers(rows, "leaves"),
+            leaves=leaves,
             stand=stands,
             doubts=doubts,
         )

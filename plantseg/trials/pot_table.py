@@ -84,7 +84,7 @@ class PotTable(PlotAttributes):
         if is_rejected:
             rows = [row | dict.fromkeys(self.figures) | {"status": REJECTED} for row in rows]
         elif tables.get(PLOTS):
-            values = np.array([list(map(row.get, (IMAGED, *self.figures))) for row in rows], float)
+            values = for_means(rows, (IMAGED, *self.figures))
             own = ([flag for flag in row[FLAGS] if flag not in summary[FLAGS]] for row in rows)
             flags = {index: listed for index, listed in enumerate(own) if listed}
             self.photographed[image] = Photographed(first, values, flags, summary[FLAGS])
@@ -110,6 +110,17 @@ class PotTable(PlotAttributes):
                 for flag in flags:
                     found[flag].append(f"{image} {self.names[index]}")
         return found
+
+
+def for_means(pots: Sequence[Row], figures: Sequence[str]) -> np.ndarray:
+    """(pots, figures) of one image, with NaN for an empty cell.
+
+    A figure that only the empty pots have is left out, since its mean would be 0.
+    """
+    values = np.array([list(map(pot.get, figures)) for pot in pots], float)
+    if len(grown := values[[bool(pot.get("plant_area_px")) for pot in pots]]):
+        values[:, np.isnan(grown).all(0)] = np.nan
+    return values
 
 
 def _outlines(options: TrialOptions) -> Outlines:

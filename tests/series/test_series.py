@@ -79,6 +79,14 @@ def test_pots_have_rates_curves_and_strips(cli, passes):
     assert (page.count('over time">'), "<b>" in page, "&lt;b&gt;m" in page) == (4, False, True)
 
 
+def test_empty_pots_alone_make_no_mean_where_leaves_are_too_small_to_count(cli, passes):
+    photograph(0, 3)
+    Path("book.csv").write_text("pot,genotype\nA1,wt\nA2,wt\n")
+    assert cli(*SERIES, "--grid", "2x3", "--field-book", "book.csv").code == 0
+    assert figures("plots", "leaves")[:2] == [[None], [0]]
+    assert figures("treatments", "stand_count", "leaves") == [[0.5, None], [0.5, 1]]
+
+
 def test_a_doubt_in_one_image_passes_to_the_rates(cli, passes):
     photograph(1, 2)
     save("in/2026-05-07.png", np.roll(tray(3), -18, 1))  # the first column of plants meets the edge

@@ -164,7 +164,8 @@ def _row(pot: Pot, plants: Sequence[Row], doubts: Sequence[str]) -> Row:
     if "crops" not in withheld(doubts):
         leaves = [plant["leaf_count"] for plant in plants if plant["class"] == "crop"]
         row |= {"stand_count": len(leaves), "weeds": len(plants) - len(leaves)}
-        row["leaves"] = None if None in leaves else sum(leaves)
+        is_unknown = None in leaves or (plants and "leaves" in withheld(doubts))
+        row["leaves"] = None if is_unknown else sum(leaves)
     return row
 
 
