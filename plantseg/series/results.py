@@ -61,7 +61,7 @@ class Results:
         They are the layout's, and those of the metadata's `columns` that hold for a whole series.
         """
         for name in sorted(self.experiment.varying.intersection(columns)):
-            log.warning("%s changes within a series, so the curves of growth do not go by it.", name)
+            log.warning("%s changes within a series, so the curves do not go by it.", name)
         factors = [name for name in columns if name in self._constants]
         if regions := self._regions:
             factors = [*(regions.own_names[name] for name in regions.factors), *factors]
