@@ -23,6 +23,8 @@ LIST_SUFFIXES = (".zip", ".csv", ".tsv", ".txt", ".xlsx")
 HEADINGS = re.compile(rf"{KEY_COLUMNS.pattern}|ur[li]|link|media", re.IGNORECASE)
 IMAGE_COLUMNS = re.compile(r"image|photo|picture|scan|media|accessURI|^identifier$", re.IGNORECASE)
 PAGE_COLUMNS = re.compile(r"ID$|(?i:licen[cs]e|rights|references)")  # these lead to no image
+# Beside the address that is fetched, an archive may give those of the same image at other sizes.
+ADDRESS_COLUMNS = re.compile(rf"{MEDIA_COLUMNS.pattern}|.*accessURI$", re.IGNORECASE)
 BARE_LIST = re.compile(r"(?:\s*#.*\n)*\s*https?://", re.IGNORECASE)
 
 
@@ -75,7 +77,8 @@ def read_listing(sources: Sequence[Source], url_column: str | None) -> Listing:
                 "Core Archive.\nIf you have the images, give their folder, and this as --metadata."
             )
         for name in listed[0][1]:
-            columns[name] = columns.get(name) or name == column or bool(MEDIA_COLUMNS.match(name))
+            is_media = name == column or bool(ADDRESS_COLUMNS.match(name))
+            columns[name] = columns.get(name) or is_media
         for text, row in listed:
             found.append(address := Address.on_web(text))
             rows[address.version].append(row)
@@ -98,10 +101,10 @@ def _given(text: str) -> Address:
 
 
 def _read_list(path: Path, url_column: str | None) -> tuple[list[tuple[str, Cells]], str | None]:
-    """Each address with its row, and the column of a table that held them."""
+    """Each address with its row, and a column that may have held them."""
     with open_archive(path) as archive:
         if archive:
-            return list(archive.images()), None
+            return list(archive.images()), "identifier" if archive.is_of_images else None
     if path.suffix.lower() == ".zip":
         with open_zip(path, MAX_STREAMED) as packed:
             if any(map(is_image_name, member_names(packed))):

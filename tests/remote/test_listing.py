@@ -62,6 +62,31 @@ def test_the_other_places_where_an_archive_has_addresses():
         listed(archive(("Occurrence", "1", {"species": ["Poa"]})))
 
 
+def test_no_column_of_addresses_shows_a_query():
+    terms = "identifier", "accessURI", "goodQualityAccessURI", "thumbnailAccessURI"
+    media = "Multimedia", "1", {term: [f"{SITE}/a.jpg?k=hush"] for term in terms}
+    core = "Occurrence", "1", {"references": [f"{SITE}/page?id=1"]}
+    assert "hush" not in str(listed(archive(media)))
+    (cells,) = listed(archive(core, media)).values()
+    assert "hush" not in str(cells) and cells["references"] == f"{SITE}/page?id=1"
+
+
+def test_an_archive_with_the_line_ends_of_windows():
+    members = archive_members(
+        ("Occurrence", "1", {"associatedMedia": [f"{SITE}/a.jpg"]}),
+        ("Identification", "11", {"identifiedBy": ["Ann", "Bo"]}),
+    )
+    members = {name: text.replace("\n", "\r\n") for name, text in members.items()}
+    members["meta.xml"] = members["meta.xml"].replace(" rowType", ' fieldsEnclosedBy="" rowType')
+    Path("dwca.zip").write_bytes(zipped(members))
+    assert listed("dwca.zip")["a.jpg"]["identification_identifiedBy"] == "Ann | Bo"
+
+
+def test_a_missing_value_is_no_address():
+    Path("list.csv").write_text(f"id,url\n1,NA\n2,{SITE}/a.jpg\n3,NULL")
+    assert list(listed("list.csv")) == ["a.jpg"]
+
+
 def test_an_unpacked_archive_is_read_only_within_its_folder():
     members = archive_members(("Multimedia", "1", {"identifier": [f"{SITE}/a.jpg"]}))
     Path("dwca").mkdir()
@@ -103,7 +128,7 @@ def test_names_are_safe_distinct_and_outlast_a_signature():
         *("a.jpg", "A.jpg", "a.jpg?id=1", "a.jpg?id=2", "get.php?token=1", "get.php?token=2", ""),
         *("../../a.jpg", "%2e%2e%2f%2e%2e%2fa.jpg", "b%5C..%00.jpg", ".plantseg/job.json", "a.vrt"),
         *("a@page2.tif", "é" * 999 + ".jpg", "b/" * 999 + "a.jpg", "media", "media/1"),
-        *("iiif/c.jp2", "iiif/c.jp2/full/max/0/default.jpg"),
+        *("iiif/c.jp2", "iiif/c.jp2/full/max/0/default.jpg", "a.jpg?sp=1", "a.jpg?sku=1"),
     ]
     Path("list.txt").write_text("\n".join(f"{SITE}/{path}" for path in paths), "utf-8")
     names = list(listed("list.txt"))

@@ -22,7 +22,7 @@ from plantseg.errors import UsageError
 from plantseg.io.archives import member_names, open_zip
 from plantseg.io.documents import parse_xml
 from plantseg.io.tables.delimited import quoted_rows
-from plantseg.io.text import MAX_BYTES, UTF8, decode_lines
+from plantseg.io.text import MAX_BYTES, MISSING, UTF8, decode_lines
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +90,7 @@ class Archive:
         # GBIF adds each occurrence again as it was sent, which says nothing new.
         others = [table for table in tables if table is not main and _kind(table) != OCCURRENCE]
         self._core, self._tables = core, [main, *others]
+        self.is_of_images = _kind(main) in MEDIA  # and has no occurrences
         self._fields: dict[str, list[Field]] = {}
         for index, table in enumerate(self._tables):
             prefix = "" if table in (main, core) else f"{_kind(table).casefold()}_"
@@ -130,7 +131,7 @@ class Archive:
         if not by_id:
             yield from self._listed_media()
             return
-        if media[0] == 0:  # the archive is of images, and has no occurrences
+        if self.is_of_images:
             joined = [_by_id(self._read(table, by_id)) for table in self._tables[1:]]
             for key, own_rows in by_id.items():
                 for address, _, row in (x for x in own_rows if x[1] == 0):
@@ -194,7 +195,8 @@ def open_archive(path: Path) -> Iterator[Archive | None]:
 
 def addresses_in(cell: str) -> list[str]:
     """Darwin Core has `|` between them, and older databases have other marks."""
-    return list(filter(None, (part.strip(" |") for part in NEXT_ADDRESS.split(cell))))
+    parts = (part.strip(" |") for part in NEXT_ADDRESS.split(cell))
+    return [part for part in parts if not MISSING.fullmatch(part)]
 
 
 def _open_within(folder: Path, name: str) -> IO[bytes]:
@@ -259,7 +261,7 @@ def _rows(table: Element, stream: IO[bytes], path: Path, encoding: str | None) -
         lines = (line.replace("\r\n", "\n").replace("\r", " ") for line in lines)
         rows = (NUL.join(cells) for _, cells in quoted_rows(lines, path, delimiter, quote))
     else:
-        rows = (line.removesuffix("\n").replace(delimiter, NUL) for line in lines)
+        rows = (line.rstrip("\r\n").replace(delimiter, NUL) for line in lines)
     data = islice(rows, int(table.get("ignoreHeaderLines", 0)), None)
     return (row for row in data if row.strip(f"{NUL} \r"))
 
