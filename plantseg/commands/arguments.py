@@ -1,6 +1,7 @@
 """What every function of the Python API does with its arguments before it runs."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 Inputs = AnyImage | Iterable[AnyImage]
 MODEL_ARGUMENTS = ("model", "baseline", "init")
+ADDRESS_AS_PATH = re.compile(r"(https?|s3|gs):[/\\]", re.IGNORECASE)  # a `Path` keeps one slash
 
 
 def command(function: Callable[P, T]) -> Callable[P, T]:
@@ -82,6 +84,10 @@ def _without_loaded_models(given: dict[str, Any], signature: inspect.Signature) 
 def _checked(parameter: inspect.Parameter, value: Any) -> Any:
     if value is parameter.default or parameter.name == "inputs":
         return value
+    # Or `--out s3://bucket` would fill a folder here, and other errors would show a password.
+    texts = map(str, value if isinstance(value, list | tuple) else [value])
+    if "Path" in str(parameter.annotation) and any(map(ADDRESS_AS_PATH.match, texts)):
+        raise UsageError(f"{parameter.name} must be on this machine; only images are fetched")
     config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
     try:
         return TypeAdapter(parameter.annotation, config=config).validate_python(value)
