@@ -69,8 +69,11 @@ def is_up_to_date(batch: Batch, record: ImageRecord) -> bool:
 
 
 def needs_pixels(batch: Batch, image: str) -> bool:
-    """Not if its files were only touched, as when a folder is copied."""
-    if (record := ImageRecord.load(batch.store, image)) is None:
+    """Not if its files were only touched, as when a folder is copied.
+
+    --overwrite keeps what was reviewed, but only if the pixels are still the same.
+    """
+    if batch.request.overwrite or (record := ImageRecord.load(batch.store, image)) is None:
         return True
     now = record.inspected(batch.store)
     edits = [{name: w.edit for name, w in own.files.items()} for own in (record, now)]

@@ -68,6 +68,9 @@ class ImageCache(ExitStack):
         finally:
             self._loop.call_soon_threadsafe(self._release, image)
 
+    def is_held(self, image: str) -> bool:
+        return bool((entry := self._entries.get(image)) and entry.holders and entry.download.done())
+
     def fetch(self, image: str) -> Path:
         """For a file that is read at once. It is now the last that would make room for others."""
         with self.holding(image) as path:

@@ -12,6 +12,8 @@ from plantseg.io.images.pages import file_of, page_of
 from plantseg.io.images.read import LoadedImage
 from plantseg.runtime.files import file_digest, json_digest, stamp
 
+Load = Callable[[], LoadedImage] | None
+
 
 @dataclass(frozen=True)
 class FileIdentity:
@@ -56,9 +58,7 @@ def is_untouched(path: Path, known: FileIdentity) -> bool:
         return False
 
 
-def identify(
-    path: Path, known: FileIdentity | None = None, loaded: Callable[[], LoadedImage] | None = None
-) -> FileIdentity:
+def identify(path: Path, known: FileIdentity | None = None, loaded: Load = None) -> FileIdentity:
     """What the file holds now. `loaded` reads it `digested`, if it is to be read anyway."""
     try:
         status = source_stamp(path)
@@ -93,15 +93,10 @@ class Identities:
         self._root = root
         self._seen: dict[str, FileIdentity] = {}
 
-    def of(
-        self,
-        image: str,
-        known: FileIdentity | None = None,
-        loaded: Callable[[], LoadedImage] | None = None,
-    ) -> FileIdentity:
-        """With `loaded`, the image is being worked on, and will not be asked for again."""
-        now = identify(self._root / image, self._seen.pop(image, known), loaded).continuing(known)
-        if not loaded:
+    def of(self, image: str, known: FileIdentity | None = None, load: Load = None) -> FileIdentity:
+        """With `load`, the image is being worked on, and will not be asked for again."""
+        now = identify(self._root / image, self._seen.pop(image, known), load).continuing(known)
+        if not load:
             self._seen[image] = now
         return now
 

@@ -3,14 +3,13 @@
 import atexit
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from plantseg.errors import BadFileError, UsageError
 from plantseg.io.addresses import HIDDEN, is_address
-from plantseg.io.images.read import LoadedImage
 from plantseg.remote.address import Address
 from plantseg.remote.buckets import is_bucket
 from plantseg.remote.cache import ImageCache
@@ -18,7 +17,7 @@ from plantseg.remote.guard import allowed_hosts
 from plantseg.remote.listing import Source, read_listing
 from plantseg.runtime.files import absolute, relative
 from plantseg.store.folder import Store
-from plantseg.store.identity import FileIdentity, Identities
+from plantseg.store.identity import FileIdentity, Identities, Load
 from plantseg.store.journal import Unit
 
 log = logging.getLogger(__name__)
@@ -97,20 +96,13 @@ class RemoteImages(Identities):
                 log.warning("%s", error)
         return self.cache.root
 
-    def of(
-        self,
-        image: str,
-        known: FileIdentity | None = None,
-        loaded: Callable[[], LoadedImage] | None = None,
-    ) -> FileIdentity:
+    def of(self, image: str, known: FileIdentity | None = None, load: Load = None) -> FileIdentity:
         """Only an image that is being worked on is looked at."""
-        known = known or self._seen.get(image)
-        is_here = loaded is not None and (self._root / image).exists()
-        if known and not is_here and self.holds(image, known):
+        if self.cache.is_held(image):
+            return replace(super().of(image, known, load), version=self._version(image))
+        if (known := known or self._seen.get(image)) and self.holds(image, known):
             return known
-        if not loaded:
-            raise BadFileError(f"{image} has not been fetched")
-        return replace(super().of(image, known, loaded), version=self._version(image))
+        raise BadFileError(f"{image} has not been fetched")
 
     def is_untouched(self, image: str, known: FileIdentity) -> bool:
         return known.version is not None and known.version == self._version(image)

@@ -17,6 +17,7 @@ from plantseg.remote.scratch import PREFIX, scratch_folder
 from plantseg.remote.web import retry_after
 from plantseg.review.routes import create_app
 from plantseg.review.session import Session
+from plantseg.store.remote import RemoteImages
 from plantseg.tasks import DEFAULT_TASKS
 
 
@@ -85,6 +86,27 @@ def test_only_what_needs_the_pixels_fetches_them_again(server, archive, predict)
     predict("moved.zip", "copy", cutouts=True)
     assert len(contents("copy/cutouts")) == 3
     assert len(server.paths) == 4
+
+
+def test_overwrite_notices_a_replaced_scan_that_was_accepted(server, archive, predict, sheet):
+    predict(archive(*numbered(2)))
+    for n in (1, 2):
+        judge(f"127.0.0.1/{n}.png", "accepted")
+    predict("dwca.zip")
+    server.files["/1.png"] = sheet(7)
+    assert predict("dwca.zip", overwrite=True).counts.reused == 1
+    assert results() == {"1.png": "70", "2.png": "20"}
+    assert [verdict == "accepted" for verdict in results("verdict").values()] == [False, True]
+
+
+def test_an_image_is_known_by_its_pixels_while_it_is_read(server):
+    """A scale from `review` is looked up by them, even after --overwrite discarded the record."""
+    images, name = RemoteImages([f"{server.url}/1.png"]), "127.0.0.1/1.png"
+    with images.cache:
+        with pytest.raises(BadFileError, match="has not been fetched"):
+            images.of(name)
+        with images.cache.holding(name):
+            assert images.of(name).pixels
 
 
 def test_the_images_that_choose_the_task_are_fetched_once(server, archive, predict, monkeypatch):
@@ -248,7 +270,9 @@ def test_the_command_line_takes_an_address(cli, server):
         (["a.png", "--allow-host", "a", "--allow-host", "b"], "is for images that are fetched"),
         ([f"{server.url}/dwca.zip"], "download it"),
         (["ftp://127.0.0.1/a.png"], "not a valid http"),
+        (["a.png", "--metadata", f"{server.url}/list.csv?k=hush"], "metadata must be on this"),
+        (["a.png", "--out", "s3://bucket/out"], "out must be on this machine"),
     ]:
-        ran = cli("predict", *arguments, "--out", "other")
-        assert ran.code == 2 and problem in ran.err
+        ran = cli("predict", *arguments, *["--out", "other"] * ("--out" not in arguments))
+        assert ran.code == 2 and problem in ran.err and "hush" not in ran.err
     assert not Path("other").exists()
