@@ -109,15 +109,16 @@ def _read_list(path: Path, url_column: str | None) -> tuple[list[tuple[str, Cell
         with open_zip(path, MAX_STREAMED) as packed:
             if any(map(is_image_name, member_names(packed))):
                 raise UsageError(f"{path} holds images; unzip it, and give their folder")
+    headless = UsageError(f"{path} has several columns, so it needs a first line of their names")
     if BARE_LIST.match(_start_of(path)):
         lines = map(str.strip, decode(read_whole(path), path).splitlines())
         words = [line for line in lines if line and not line.startswith("#")]
         if any("\t" in line for line in words):
-            raise UsageError(f"{path} has several columns, so it needs a first line of their names")
+            raise headless
         return [(line, {}) for line in words], None
     table = read_records(path, HEADINGS, None)
     if any(map(is_address, table[0])):
-        raise UsageError(f"{path} has several columns, so it needs a first line of their names")
+        raise headless
     column = find_column(table, url_column, path) if url_column else _address_column(table, path)
     if column is None:
         return [], None

@@ -82,6 +82,19 @@ def test_an_archive_with_the_line_ends_of_windows():
     assert listed("dwca.zip")["a.jpg"]["identification_identifiedBy"] == "Ann | Bo"
 
 
+def test_manifests_and_recordings_are_passed_over():
+    media = {
+        "accessURI": [f"{SITE}/{name}" for name in ("a.jpg", "manifest", "song")],
+        "format": ["image/jpeg", "application/ld+json", ""],
+        "type": ["StillImage", "StillImage", ""],
+        "other": ["", "", "http://purl.org/dc/dcmitype/Sound"],
+    }
+    members = archive_members(("Multimedia", "123", media))
+    members["meta.xml"] = members["meta.xml"].replace("t/other", "http://purl.org/dc/terms/type")
+    Path("dwca.zip").write_bytes(zipped(members))
+    assert list(listed("dwca.zip")) == ["a.jpg"]
+
+
 def test_a_missing_value_is_no_address():
     Path("list.csv").write_text(f"id,url\n1,NA\n2,{SITE}/a.jpg\n3,NULL")
     assert list(listed("list.csv")) == ["a.jpg"]

@@ -33,7 +33,12 @@ OCCURRENCE_ID = "occurrenceID"
 OCCURRENCE, MEDIA = "Occurrence", ("Multimedia", "Image")
 # In Audiovisual Core, the identifier need not be an address.
 ADDRESS_TERMS, LISTED_MEDIA = ("accessURI", "goodQualityAccessURI", "identifier"), "associatedMedia"
-NO_IMAGE = re.compile(r"(^|/)(sound|audio|video|movingimage|interactiveresource)\b", re.IGNORECASE)
+# Audiovisual Core has both terms in two namespaces, and the later of each pair keeps its whole name.
+DUBLIN_CORE = "", "http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/"
+KIND_TERMS = [space + term for space in DUBLIN_CORE for term in ("type", "format")]
+NO_IMAGE = re.compile(
+    r"(^|[/+])(sound|audio|video|movingimage|interactiveresource|json)\b", re.IGNORECASE
+)
 NEXT_ADDRESS = re.compile(r"(?:[|;,] ?|\s)(?=https?://)| \| ", re.IGNORECASE)
 MAX_STREAMED = 10**12  # bytes
 BLOCK = 64  # records that are compressed together
@@ -219,12 +224,12 @@ def _value(rows: list[str], fields: Iterable[Field]) -> str:
 
 
 def _image_address(row: str, fields: Mapping[str, Field]) -> str:
-    """Empty for a recording or a film."""
+    """Empty for a recording, a film or a IIIF manifest."""
 
     def cells(*terms: str) -> Iterator[str]:
         return (_cell(row, fields[x].column) or fields[x].default for x in terms if x in fields)
 
-    if any(map(NO_IMAGE.search, cells("type", "format"))):
+    if any(map(NO_IMAGE.search, cells(*KIND_TERMS))):
         return ""
     return next(filter(None, cells(*ADDRESS_TERMS)), "")
 
