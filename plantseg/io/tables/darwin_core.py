@@ -33,7 +33,7 @@ OCCURRENCE_ID = "occurrenceID"
 OCCURRENCE, MEDIA = "Occurrence", ("Multimedia", "Image")
 # In Audiovisual Core, the identifier need not be an address.
 ADDRESS_TERMS, LISTED_MEDIA = ("accessURI", "goodQualityAccessURI", "identifier"), "associatedMedia"
-# Audiovisual Core has both terms in two namespaces, and the later of each pair keeps its whole name.
+# Audiovisual Core has both terms in two namespaces. The later of a pair keeps its whole name.
 DUBLIN_CORE = "", "http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/"
 KIND_TERMS = [space + term for space in DUBLIN_CORE for term in ("type", "format")]
 NO_IMAGE = re.compile(
