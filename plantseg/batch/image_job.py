@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from plantseg.batch.mosaic.stages import MosaicStages
 from plantseg.batch.photograph import Photograph
 from plantseg.batch.plan import Plan
 from plantseg.batch.thumbnails import Thumbnails
-from plantseg.batch.update import is_up_to_date, needs_network, update
+from plantseg.batch.update import ReviewedMeanwhileError, is_up_to_date, needs_network, update
 from plantseg.errors import BadFileError, PlantsegError
 from plantseg.io.images.read import LoadedImage
 from plantseg.runtime.stopping import Stopped, StopRequest
@@ -42,7 +43,7 @@ def attempt(image: str, work: Callable[[], bool | None]) -> Outcome:
         if error.errno not in BAD_NAME:
             raise
         return Outcome(image, f"cannot write {error.filename}: {error.strerror}")
-    except (PlantsegError, Stopped):
+    except (PlantsegError, Stopped, ReviewedMeanwhileError):
         raise
     except Exception as error:  # what a decoder raises on a hostile file is not documented
         return Outcome(image, f"cannot process {image}: {type(error).__name__}: {error}")
@@ -67,6 +68,11 @@ class ImageJob:
         )
 
     def run(self, image: str) -> Outcome:
+        while True:
+            with suppress(ReviewedMeanwhileError):  # the next try keeps what the person did
+                return self._run(image)
+
+    def _run(self, image: str) -> Outcome:
         plan = self.plan
         if image in plan.outputs.mosaics:
             with lock_mosaic(plan.store.folder, image):  # `review` may be measuring it

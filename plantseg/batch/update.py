@@ -13,8 +13,9 @@ unless a new scale shows that the model never looked for what they lack.
 
 import logging
 import os
+import threading
 from collections.abc import Collection
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from plantseg.batch.batch import Batch
@@ -26,10 +27,17 @@ from plantseg.errors import BadFileError
 from plantseg.io.images.read import Resolution
 from plantseg.runtime.files import stamp
 from plantseg.store.folder import Draft
+from plantseg.store.locks import lock_folder
 from plantseg.store.records import STALE, ImageRecord
 from plantseg.task.measure import FLAGS, Measurement, TableMeasurement
 
 log = logging.getLogger(__name__)
+
+_SAVING = threading.Lock()  # threads would otherwise poll for the folder's lock
+
+
+class ReviewedMeanwhileError(Exception):
+    """A person has accepted or edited the labels that were to be replaced. Nothing was saved."""
 
 
 def update(stages: Stages) -> bool:
@@ -42,8 +50,10 @@ def update(stages: Stages) -> bool:
 
 def _update(stages: Stages) -> bool:
     batch, plan = stages.batch, stages.plan
+    review = _review_of(batch, stages.image) if plan else None
     record, predicted = _find(stages), False
-    with batch.store.write(record.unit, plan.key if plan else record.key) as draft, stages:
+    shown, key = set(record.layers.values()), plan.key if plan else record.key
+    with ExitStack() as held, batch.store.write(record.unit, key) as draft, stages:
         if plan:
             record, predicted = _label(plan, stages, record, draft)
             _add_optional_layers(plan, stages, record, draft)
@@ -51,7 +61,22 @@ def _update(stages: Stages) -> bool:
         stages.finish(record, draft)
         draft.kept = {name: w for name, w in record.files.items() if name not in draft.partials}
         draft.data = record.as_record().data
+        if plan and shown & draft.partials.keys():
+            # `review` changes nothing while this is held, and so sees the old labels or the new.
+            held.enter_context(_SAVING)
+            held.enter_context(lock_folder(batch.store.folder))
+            batch.verdicts.refresh()
+            if _review_of(batch, stages.image) != review:
+                raise ReviewedMeanwhileError
     return not predicted or bool(record.edited)
+
+
+def _review_of(batch: Batch, image: str) -> object:
+    """It differs once a person has accepted the image's labels, or has changed them."""
+    if not (record := ImageRecord.load(batch.store, image)):
+        return None
+    now = record.inspected(batch.store)
+    return batch.verdicts.is_accepted(now), {k: w.edit for k, w in now.label_files.items()}
 
 
 def is_up_to_date(batch: Batch, record: ImageRecord) -> bool:

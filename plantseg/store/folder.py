@@ -273,7 +273,8 @@ class Store:
     @contextmanager
     def editing(self, names: Collection[str]) -> Iterator[dict[str, Path]]:
         """As `edit`, for files that the caller writes at the temporary paths that it is given."""
-        partials = {name: files.partial_path(self.folder / name) for name in names}
+        # Not a draft's paths, as a job may be writing the same files just now.
+        partials = {name: files.partial_path(self.folder / f"{name}.edit") for name in names}
         try:
             with files.naming_errors(lambda: [self.folder / name for name in names]):
                 yield partials
