@@ -51,7 +51,6 @@ class Marks:
     def __init__(self, session: Session, teaching: Teaching, windows: Windows) -> None:
         self._session, self._folder = session, session.folder
         self._teaching, self._windows = teaching, windows
-        self._last_requests: dict[str, str] = {}  # by tab
 
     def describe(self, entry: Entry) -> dict[str, Any]:
         record = self._folder.record(entry.image)
@@ -69,8 +68,9 @@ class Marks:
             raise UsageError("only the field results of predict can be taught")
         notices = []
         with self._folder.locked():
-            is_repeat = request.id and request.id == self._last_requests.get(request.tab)
-            record, history = self._folder.record(entry.image), self._session.edits.history
+            record = self._folder.record(entry.image)
+            history = self._session.edits.history(request.tab)
+            is_repeat = request.id and request.id == history.last_request
             for action in () if is_repeat else request.actions:
                 try:
                     replay = partial(self._change, record, self._meant(record, action))
@@ -78,11 +78,11 @@ class Marks:
                     notices.append(str(error))
                     continue
                 replay(False)
-                history(request.tab).add(Replay(entry.image, replay))
+                history.add(Replay(entry.image, replay))
                 state = self._session.catalogue.state(self._folder, entry)
                 if action.kind == "example" and state in (ACCEPTED, CORRECTED):
                     notices.append(IS_REVIEWED)
-            self._last_requests[request.tab] = request.id
+            history.last_request = request.id
         return self.describe(entry) | {"notices": notices}
 
     def _change(self, record: ImageRecord, change: Change, back: bool) -> None:

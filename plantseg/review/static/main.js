@@ -16,7 +16,7 @@ const QUICK_POLL = 400; // while the person waits for something
 
 const gallery = new Gallery();
 const viewer = new Viewer(() => refresh());
-const teach = new Teach(viewer, gallery, () => refresh());
+const teach = new Teach(viewer, gallery);
 const filters = new Filters(async () => {
   remember(filters.values);
   await gallery.load(filters.values);

@@ -1,4 +1,4 @@
-// Sends edits and verdicts in order. Those made while one is under way go together in the next.
+// Sends edits, verdicts and marks in order. Those made while one is under way go together in the next.
 
 import { Offline, TAB, pause, post } from "./api.js";
 
@@ -11,8 +11,8 @@ export class Outbox {
   #sending = false;
 
   // `onAnswer(answer, items)` and `onError(error, items)` are called once for each request.
-  constructor({ path = "images", onAnswer, onError, onBusy, onOffline }) {
-    Object.assign(this, { path, onAnswer, onError, onBusy, onOffline });
+  constructor({ onAnswer, onError, onBusy, onOffline }) {
+    Object.assign(this, { onError, onBusy, onOffline, route: { path: "images", onAnswer } });
     addEventListener("beforeunload", (event) => this.busy && event.preventDefault());
     addEventListener("pagehide", () => {
       while (this.#waiting.length) this.#post(this.#take());
@@ -23,14 +23,15 @@ export class Outbox {
     return this.#sending;
   }
 
-  async add(image, action, sketch) {
-    this.#waiting.push({ number: image.number, result: image.result, action, sketch });
+  // Marks have a `route` of their own, but wait in the same line, or an undo could overtake them.
+  async add(image, action, sketch, route = this.route) {
+    this.#waiting.push({ number: image.number, result: image.result, action, sketch, route });
     if (this.#sending) return;
     this.onBusy((this.#sending = true));
     while (this.#waiting.length) {
       const items = this.#take();
       await this.#post(items).then(
-        (answer) => this.onAnswer(answer, items),
+        (answer) => items[0].route.onAnswer(answer, items),
         (error) => this.onError(error, items),
       );
     }
@@ -39,19 +40,19 @@ export class Outbox {
 
   // An undo or a redo goes alone, since it may concern another image.
   #take() {
-    const [first] = this.#waiting;
-    const other = this.#waiting.findIndex((item) => item.number !== first.number || isStep(item));
+    const [{ number, route }] = this.#waiting;
+    const other = this.#waiting.findIndex((x) => x.number !== number || x.route !== route || isStep(x));
     return this.#waiting.splice(0, Math.min(other < 0 ? Infinity : other || 1, MAX_BATCH));
   }
 
   // The server knows a request by its id, so one that did arrive is not applied twice.
   async #post(items) {
-    const [{ number, result }] = items;
+    const [{ number, result, route }] = items;
     const actions = items.map((item) => item.action);
     const body = { result, actions, tab: TAB, id: crypto.randomUUID() };
     for (;;) {
       try {
-        return await post(`${this.path}/${number}`, body);
+        return await post(`${route.path}/${number}`, body);
       } catch (error) {
         if (!(error instanceof Offline)) throw error;
         this.onOffline();

@@ -3,7 +3,6 @@
 import { get } from "./api.js";
 import { byId, plural, press, toast } from "./dom.js";
 import { drawMarks, RING } from "./marks.js";
-import { Outbox } from "./outbox.js";
 import { drawNewArea } from "./plots.js";
 
 const CLOSE_UP = 1.5; // the least zoom at which an offered plant is shown
@@ -52,18 +51,9 @@ export class Teach {
   #asked = null; // the plant that was last offered
   #sent = 0;
 
-  constructor(viewer, gallery, onChange) {
+  constructor(viewer, gallery) {
     Object.assign(this, { viewer, gallery });
-    this.outbox = new Outbox({
-      path: "marks",
-      onAnswer: (marks, items) => this.#answered(marks, items),
-      onError: (error, items) => this.#answered({ notices: [`Not saved: ${error.message}`] }, items),
-      onOffline: () => (byId("saved").textContent = "Saving, once the server answers…"),
-      onBusy: (busy) => {
-        byId("saved").textContent = busy ? "Saving…" : "Saved";
-        if (!busy) onChange();
-      },
-    });
+    this.route = { path: "marks", onAnswer: (marks, items) => this.#answered(marks, items) };
     this.tools = TOOLS.map((tool) => ({ ...tool, onGesture: (...all) => this.#click(...all) }));
     viewer.listeners.push(() => this.#arrive());
     viewer.stage.painters.push((context, { camera }) => {
@@ -148,7 +138,7 @@ export class Teach {
 
   async #load() {
     const [number, sent] = [this.viewer.image?.number, this.#sent];
-    if (number === undefined || this.outbox.busy) return;
+    if (number === undefined || this.viewer.outbox.busy) return;
     const marks = await get(`marks/${number}`);
     if (sent !== this.#sent || number !== this.viewer.image?.number) return;
     this.#marks = marks;
@@ -161,7 +151,7 @@ export class Teach {
     this.#sent++;
     if (tool.kind) byId("taught").ariaBusy = true;
     const action = { kind: tool.kind ?? tool.name, name: tool.name, points, width };
-    this.outbox.add(image, { ...action, offered: this.#isAsked(image, points[0]) }, sketch);
+    this.viewer.outbox.add(image, { ...action, offered: this.#isAsked(image, points[0]) }, sketch, this.route);
   }
 
   #isAsked({ number }, [x, y]) {
