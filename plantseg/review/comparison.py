@@ -9,10 +9,10 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from plantseg.batch.clicks import Click
-from plantseg.batch.example_file import GIS_SUFFIXES
+from plantseg.batch.clicks import EXAMPLES_TABLE, Click, ClickTable
 from plantseg.datasets.facts import SCALE_COLUMN
 from plantseg.imaging.scale import COLUMN
+from plantseg.imaging.tiling import box_window, overlaps
 from plantseg.io.images.files import copy_image, copy_name
 from plantseg.io.images.read import encode_png
 from plantseg.io.tables.write import write_table
@@ -20,11 +20,12 @@ from plantseg.review.catalogue import UNREVIEWED, Filters
 from plantseg.review.next_steps import Round, Words, predict_with
 from plantseg.review.pictures import Tile, coarsest_step
 from plantseg.review.session import Session
-from plantseg.review.teaching import decisions_of
+from plantseg.review.teaching import decisions_of, example_rows
 from plantseg.review.windows import HELD_OUT, Counted, mm_per_pixel, pixels_in
 from plantseg.review.worker import Worker
 from plantseg.runtime.files import BOOKKEEPING
 from plantseg.store.records import ImageRecord
+from plantseg.store.verdicts import ACCEPTED, CORRECTED
 
 PLACE = f"{BOOKKEEPING}/comparison"
 SIDES = ("before", "after")
@@ -63,9 +64,10 @@ def parts_to_compare(session: Session, windows: Sequence[Counted]) -> list[Part]
 
     Those that are held out come first, but they may not show the fault that was trained on.
     """
-    if chosen := sorted(windows, key=lambda window: window.box.name != HELD_OUT):
-        return [Part(x.record, x.box, x.points) for x in chosen[:MOST_WINDOWS]]
     catalogue, folder = session.catalogue, session.folder
+    if chosen := sorted(windows, key=lambda window: window.box.name != HELD_OUT):
+        # Clicks may have changed their results while training ran.
+        return [Part(folder.record(x.record.image), x.box, x.points) for x in chosen[:MOST_WINDOWS]]
     names = (row[1] for row in catalogue.select(folder, Filters(state=UNREVIEWED)))
     photographs = [name for name in names if name not in catalogue.mosaics]
     return [Part(folder.record(name)) for name in photographs[:IMAGES]]
@@ -87,12 +89,12 @@ def compare(
         rows = [{"image": x, SCALE_COLUMN: mm} for x, mm in zip(names, scales, strict=True)]
         write_table(table := place / "scales.csv", list(rows[0]), rows)
         words += "--metadata", str(table), "--mm-per-pixel", COLUMN + SCALE_COLUMN
-    worker.run([*words, "--force", *_label_options(session)])
+    worker.run([*words, "--force", *_label_options(session, place)])
 
     other, found = Session(place / "results"), []
     for number, (part, name) in enumerate(zip(parts, names, strict=True)):
         row: dict[str, Any] = {"image": part.record.image, "clicked": len(part.points) or None}
-        row["held_out"] = not part.box or part.box.name == HELD_OUT
+        row["held_out"] = _is_held_out(session, part)
         pairs = (session, part), (other, part.in_cutout(other.folder.record(name)))
         for side, (shown_by, own) in zip(SIDES, pairs, strict=True):
             _picture(shown_by, own, this.layer).save(place / f"{number}-{side}.jpg", quality=88)
@@ -111,7 +113,18 @@ def _save(session: Session, part: Part, folder: Path, number: int) -> str:
     return path.name
 
 
-def _label_options(session: Session) -> Words:
+def _is_held_out(session: Session, part: Part) -> bool:
+    """A window's plants are labels all the same if their image or area was checked."""
+    record, box, verdicts = part.record, part.box, session.folder.verdicts
+    if not box or box.name != HELD_OUT:
+        return not box
+    if not record.mosaic:
+        return verdicts.of(record) not in (ACCEPTED, CORRECTED)
+    areas = verdicts.remarks(record).areas_checked_on(record.prediction_digest)
+    return not any(overlaps(box_window(area), box.window) for area in areas)
+
+
+def _label_options(session: Session, place: Path) -> Words:
     """The options that the folder keeps, and that change its labels."""
     batch = session.folder.batch
     request, classifier = batch.request, batch.task.classifier
@@ -121,8 +134,11 @@ def _label_options(session: Session) -> Words:
         value = getattr(request, name)
         if isinstance(value, bool) and value != field.default:
             words.append(request.flag(name, on=value))
-        elif isinstance(value, Path) and value.suffix.lower() not in GIS_SUFFIXES:
-            words += request.flag(name), str(value)  # points on a map fit no cutout
+    # The examples may name their images as inputs, which they are not in this run.
+    table = ClickTable(place / EXAMPLES_TABLE)
+    if rows := example_rows(session.folder, session.catalogue, table):
+        table.write(rows)
+        words += request.flag("examples"), str(table.path)
     return words
 
 

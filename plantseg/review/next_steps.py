@@ -5,15 +5,18 @@ The page runs the very commands that it shows.
 
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from plantseg.datasets.predictions import checked_areas
 from plantseg.errors import UsageError
+from plantseg.reports.report import Report
 from plantseg.review.catalogue import Catalogue
 from plantseg.review.folder import Folder
 from plantseg.runtime.files import absolute, relative
+from plantseg.store.paths import is_same_file
 from plantseg.store.records import ImageRecord
 from plantseg.store.verdicts import ACCEPTED, CORRECTED
 
@@ -39,7 +42,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Round:
-    """It has a folder of its own, and is over once its model has predicted an image."""
+    """It has a folder of its own, and is over once the batch has been predicted with its model."""
 
     steps: list[Step]  # the last predicts the batch again, and the one before it trains
     model: Path
@@ -79,6 +82,9 @@ def predict_again(folder: Folder, model: str | Path, most_inputs: float = float(
     out = folder.store.folder
     names = folder.job["inputs"]["relative"]
     inputs = [Path(relative(absolute(out / name), Path())) for name in names]
+    # A deleted file must not bring in the rest of its folder. The others keep their names.
+    if any(path.is_file() and is_same_file(path.parent, folder.root) for path in inputs):
+        inputs = list(filter(Path.exists, inputs))
     if folder.given_root or not (0 < len(inputs) <= most_inputs and all(map(Path.exists, inputs))):
         inputs = [folder.root]
     return predict_with(folder, folder.remote.arguments if folder.remote else inputs, out, model)
@@ -90,11 +96,19 @@ def predict_with(folder: Folder, inputs: Sequence[object], out: Path, model: str
 
 def present_model(folder: Folder, catalogue: Catalogue) -> str:
     """`predict` may have run in another folder than this server, which its path starts from."""
-    name = str(catalogue.models.get(folder.job["model"], folder.job["model"]))
+    name = str(_models(folder, catalogue).get(folder.job["model"], folder.job["model"]))
     if name in folder.task.bundled_names or Path(name).exists():
         return name
     places = (parent / name for parent in absolute(folder.store.folder / "_").parents)
     return next((relative(place, Path()) for place in places if place.exists()), name)
+
+
+def _models(folder: Folder, catalogue: Catalogue) -> dict[str, str]:
+    """Names, by hash. Only the report names a model that found every image reviewed."""
+    with suppress(OSError, UsageError):
+        if model := Report.load(folder.store.folder).model:
+            return {model.hash: model.name} | catalogue.models
+    return catalogue.models
 
 
 def _words(*words: object) -> Words:
@@ -107,7 +121,8 @@ def _place(folder: Folder, catalogue: Catalogue) -> Path:
     out = absolute(folder.store.folder)
     parts = [part for part in Path(relative(out, Path())).parts if part != ".."] or [out.name]
     stem = "-".join([*parts[-NAMED_BY:], "round"])
-    rounds = (Path(model).parent.name.rpartition("-") for model in catalogue.models.values())
+    models = _models(folder, catalogue).values()
+    rounds = (Path(model).parent.name.rpartition("-") for model in models)
     last = max((int(x) for name, _, x in rounds if name == stem and x.isdecimal()), default=0)
     return Path("runs", f"{stem}-{last + 1}")
 

@@ -3,6 +3,7 @@
 import heapq
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from plantseg.batch.clicks import EXAMPLES_TABLE, Click, ClickTable
 from plantseg.batch.example_folder import given_examples
 from plantseg.batch.stored_tables import predicted_of
+from plantseg.io.tables.write import Row
 from plantseg.review.cache import Cache
-from plantseg.review.catalogue import UNREVIEWED, Entry
+from plantseg.review.catalogue import UNREVIEWED, Catalogue, Entry
 from plantseg.review.folder import Folder
 from plantseg.review.next_steps import Words, predict_again, present_model
 from plantseg.review.session import Session
@@ -72,14 +74,15 @@ class Teaching:
     def forget_changes(self) -> None:
         self._first, self._changes = {}, {}
 
-    def predict(self, worker: Worker, words: Words) -> None:
-        """Run a command that writes to the folder, once no other does."""
+    def predict(self, worker: Worker, options: Words, model: str | Path | None = None) -> None:
+        """Predict the batch again once any other job is over, as that may change its model."""
         folder = self._folder
         with self._writing:
             while _is_taken(folder):
                 worker.line = "Waiting for predict to finish"
                 worker.pause(WAIT)
-            worker.run(words)
+            words = predict_again(folder, model or present_model(folder, self._catalogue))
+            worker.run([*words, *options])
         with folder.locked():
             self._catalogue.read_table(folder)
 
@@ -97,8 +100,7 @@ class Teaching:
         for record in self._undecided():
             if (own := (record.image, record.model.hash)) not in self._first:
                 self._first[own] = decisions_of(folder, record)
-        words = predict_again(folder, present_model(folder, self._catalogue))
-        self.predict(self.worker, [*words, *options])
+        self.predict(self.worker, options)
         with folder.locked():
             # A click and its undo leave the rows as they were, but the run may have read it.
             is_current = stamp(self.examples.path) == written
@@ -118,14 +120,7 @@ class Teaching:
         out, given = folder.store.folder, request.examples
         if given and (is_same_file(given, out) or is_same_file(given, table.path)):
             return []
-        images, mosaics = {e.image for e in self._catalogue.entries}, self._catalogue.mosaics
-        earlier = [
-            table.row(folder.root / image, Click(name, x, y, offered=offered))
-            for image, own in given_examples(
-                request, folder.task, out, folder.root, images, mosaics
-            ).items()
-            for y, x, name, offered in own
-        ]
+        earlier = example_rows(folder, self._catalogue, table)
         known = {(row["image"], row["x"], row["y"]) for row in table.rows}
         if new := [row for row in earlier if (row["image"], row["x"], row["y"]) not in known]:
             table.write([*new, *table.rows])  # the later of two marks on a plant decides
@@ -149,6 +144,19 @@ class Teaching:
                 worst = [i for i in np.argsort(-doubts)[:OFFERED] if doubts[i] > 0]
                 found += ([float(doubts[i]), entry.number, *places[i].tolist()] for i in worst)
         return [plant[1:] for plant in heapq.nlargest(OFFERED, found)]
+
+
+def example_rows(folder: Folder, catalogue: Catalogue, table: ClickTable) -> list[Row]:
+    """The folder's `--examples`, of whatever kind, as rows for this table."""
+    if not isinstance(request := folder.batch.request, ClassOptions):
+        return []
+    out, images = folder.store.folder, {entry.image for entry in catalogue.entries}
+    found = given_examples(request, folder.task, out, folder.root, images, catalogue.mosaics)
+    return [
+        table.row(folder.root / image, Click(name, x, y, offered=offered))
+        for image, own in found.items()
+        for y, x, name, offered in own
+    ]
 
 
 def decisions_of(folder: Folder, record: ImageRecord) -> Decisions:

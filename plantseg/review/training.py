@@ -8,11 +8,11 @@ from typing import Any
 
 from plantseg.errors import PlantsegError, UsageError
 from plantseg.io.model_file import MODEL_NAME
-from plantseg.review.comparison import Part, compare, parts_to_compare
-from plantseg.review.next_steps import Round, predict_again, present_model
+from plantseg.review.comparison import compare, parts_to_compare
+from plantseg.review.next_steps import Round, present_model
 from plantseg.review.session import Session
 from plantseg.review.teaching import Teaching
-from plantseg.review.windows import Windows
+from plantseg.review.windows import Counted, Windows
 from plantseg.review.worker import Worker
 from plantseg.runtime.files import absolute, file_hash, relative
 from plantseg.store.journal import Unit
@@ -59,10 +59,10 @@ class Training:
         with self._lock:
             self._refuse_if_busy()
             this = self._round()
-            parts = parts_to_compare(self._session, self._windows.counted())
+            windows = self._windows.counted()
             self._save({})
             self._titles, self._step = [*(x.title for x in this.steps[:-1]), COMPARING], 0
-            self.worker.start(partial(self._train, this, parts))
+            self.worker.start(partial(self._train, this, windows))
 
     def take(self) -> None:
         with self._lock:
@@ -106,13 +106,13 @@ class Training:
         with self._folder.locked():
             return Round.next(self._folder, self._session.catalogue, self._windows.dataset())
 
-    def _train(self, this: Round, parts: Sequence[Part]) -> None:
+    def _train(self, this: Round, windows: Sequence[Counted]) -> None:
         for step in this.steps[:-1]:
             report = self.worker.run(step.words)
             self._step += 1
         before, after = report["details"]["starting_metrics"] or {}, report["metrics"] or {}
         scores = [(k, before[k], x) for k, x in after.items() if None not in (x, before.get(k))]
-        self.worker.line = ""
+        self.worker.line, parts = "", parts_to_compare(self._session, windows)
         self._save(
             {
                 "model": str(this.model),
@@ -126,7 +126,7 @@ class Training:
     def _apply(self, model: str | Path, in_job: str) -> None:
         """After a stop, the folder is this model's already, and only the rest is predicted."""
         afresh = ["--overwrite"] * (self._folder.job["model"] != in_job)
-        self._teaching.predict(self.worker, [*predict_again(self._folder, model), *afresh])
+        self._teaching.predict(self.worker, afresh, model)
         self._teaching.forget_changes()
         self._applied = str(model)
         self._save({})
