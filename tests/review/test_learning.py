@@ -14,10 +14,14 @@ from stand_in import answer_from_paint
 
 import plantseg
 from plantseg.batch.image_job import ImageJob
+from plantseg.batch.mosaic.stages import MosaicStages
+from plantseg.batch.photograph import Photograph
 from plantseg.field.labels.synthetic import generate_field
 from plantseg.field.result import CROP, WEED
-from plantseg.review.next_steps import FROM_CLICKS
+from plantseg.review.comparison import compare, parts_to_compare
+from plantseg.review.next_steps import FROM_CLICKS, Round
 from plantseg.review.training import TRAINED
+from plantseg.review.windows import Windows
 from plantseg.review.worker import Worker
 from plantseg.runtime.files import file_hash
 from plantseg.runtime.stopping import Stopped
@@ -232,7 +236,7 @@ def test_a_round_of_training_changes_the_results_only_once_it_is_taken(
     tab = visit(size=(256, 256)).open("a.png").press("t")
     tab.drag("d", (10, 10), (99, 99), (246, 246)).click("c", (x, y))
     tab.page.click("#show-steps")
-    assert "clicked 1 crop in 1 window" in tab.page.inner_text("#steps-advice")
+    tab.page.wait_for_selector("#steps-advice:has-text('clicked 1 crop in 1 window')")
     tab.page.click("text=Train now")
     tab.page.wait_for_selector("#train-steps [aria-current]")
     tab.page.close()
@@ -356,3 +360,100 @@ def test_looking_at_an_image_while_it_is_decided_makes_no_correction(
         cli(*PREDICT, "--no-weeds")
     cli(*PREDICT, "--weeds")
     assert (counts("crops"), counts("weeds")) == ([4, 4], [8, 8])
+
+
+@pytest.mark.parametrize("does", ["accept", "edit"])
+def test_what_is_reviewed_while_it_is_being_decided_stays(cli, passes, connect, monkeypatch, does):
+    cli(*PREDICT)
+    client, finish, waiting = connect(), Photograph.finish, ["a.png"]
+
+    def review_first(stages, *others):
+        if stages.plan and stages.image in waiting:
+            image = waiting.pop()
+            if does == "accept":
+                client.judge(image, "accepted")
+            else:
+                client.edit(image, "plants", "delete", (COLUMNS[0], WEEDS))
+        finish(stages, *others)
+
+    monkeypatch.setattr(Photograph, "finish", review_first)
+    assert cli(*PREDICT, "--no-weeds").code == 0
+    assert counts("weeds") == [8 if does == "accept" else 7, 0]
+    assert by_image()["a.png"]["verdict"] == ("accepted" if does == "accept" else "corrected")
+    assert_tables_follow_labels()
+
+
+def test_a_mosaic_that_is_edited_while_it_is_being_decided_keeps_the_edit(
+    cli, passes, connect, monkeypatch
+):
+    write_mosaic(bed(), "in/m.tif")
+    cli("predict", "in/m.tif", "--out", "out")
+    client, waiting = connect(), [(COLUMNS[0], WEEDS)]
+
+    def edit_first(*_):
+        if waiting:
+            client.edit("m.tif", "plants", "delete", waiting.pop())
+
+    monkeypatch.setattr(MosaicStages, "finish", edit_first)
+    assert cli("predict", "in/m.tif", "--out", "out", "--no-weeds").code == 0
+    assert (counts("weeds"), band("out/semantics/m.tif")[WEEDS, COLUMNS[0]]) == ([7], 0)
+
+
+def test_a_model_is_known_though_every_image_was_reviewed_before_it(cli, passes, connect):
+    cli(*PREDICT)
+    client, taken = connect(), Path("runs/out-round-1/model")
+    client.judge("a.png", "accepted"), client.judge("b.png", "accepted")
+    taken.mkdir(parents=True)
+    shutil.copy(WEIGHTS / "field-rosettes.safetensors", taken / "model.safetensors")
+    assert cli(*shlex.split(client.commands()[-1])[1:]).code == 0
+    assert f"--init {taken} --out runs/out-round-2/model" in client.commands()[-2]
+    mark(client, "a.png", "example", (COLUMNS[0], WEEDS), name="weed")
+
+
+@pytest.mark.parametrize("examples", ["from a file", "undone"])
+def test_a_new_model_is_compared_whatever_examples_the_folder_has(cli, passes, connect, examples):
+    Path("mine.csv").write_text(f"image,class,x,y\nb.png,weed,{COLUMNS[0]},{CROPS}\n")
+    cli(*PREDICT, *["--examples", "mine.csv"] * (examples != "undone"))
+    client = connect()
+    if examples == "undone":
+        mark(client, "a.png", "example", (COLUMNS[0], WEEDS), name="weed")
+        mark(client, "a.png", "remove", (COLUMNS[0], WEEDS))
+    assert [part["image"] for part in compared(client)]
+
+
+def test_a_window_on_an_image_that_is_trained_on_does_not_pass_for_kept_back(cli, passes, connect):
+    cli(*PREDICT)
+    client = connect()
+    for image, left in (("a.png", 0), ("a.png", 70), ("b.png", 0)):
+        mark(client, image, "window", (left, 0), (left + 70, 70))
+    mark(client, "b.png", "count", (30, CROPS))
+    assert [part["held_out"] for part in compared(client)] == [True]
+    client.judge("b.png", "accepted")
+    assert [part["held_out"] for part in compared(client)] == [False]
+
+
+def compared(client):
+    """With the present model in the place of a new one."""
+    parts = parts_to_compare(client.session, Windows(client.session).counted())
+    return compare(client.session, Worker(), parts, Round([], Path("field-rosettes"), None))
+
+
+def test_a_click_takes_in_no_other_images_once_one_of_the_named_is_deleted(cli, passes, connect):
+    save("in/c.png", bed()[::-1])
+    cli("predict", "in/a.png", "in/c.png", "--out", "out", "--task", "phenobench")
+    Path("in/c.png").unlink()
+    mark(connect(), "a.png", "example", (COLUMNS[0], WEEDS), name="weed")
+    assert list(by_image()) == ["a.png"]
+
+
+def test_an_undo_waits_for_the_clicks_that_came_before_it(cli, passes, visit):
+    cli(*PREDICT)
+    tab = visit(size=(240, 240)).open("a.png").press("t", "w")
+    held = []
+    tab.page.route("**/marks/*", lambda x: held.append(x) if x.request.post_data else x.fallback())
+    tab.page.mouse.click(*tab.place(COLUMNS[0], WEEDS))
+    tab.page.keyboard.press("z")
+    tab.page.wait_for_timeout(300)
+    held.pop().continue_()
+    tab.saved()
+    assert rows("out/examples.csv") == []
