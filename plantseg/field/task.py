@@ -14,7 +14,7 @@ from plantseg.field.measure.plants import (
     WEED_MAP,
     MapOptions,
 )
-from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS, POT_SUMS_AND_COLOURS
+from plantseg.field.measure.pots import POT_OUTLINES, POT_SUMS
 from plantseg.field.measure.rows.measurement import CROP_ROWS
 from plantseg.field.measure.unmeasured import without_unmeasured
 from plantseg.field.measure.unmixing import METHOD
@@ -23,7 +23,7 @@ from plantseg.field.processor import PanopticProcessor
 from plantseg.field.result import CLASS_NAMES, WHOLE_CLASS, PanopticResult
 from plantseg.field.settings import PanopticSettings
 from plantseg.field.tile_labels import TILE_LABELS
-from plantseg.scale.measurements import MARKER, MARKER_OR_CHART
+from plantseg.scale.measurements import MARKER_OR_CHART
 from plantseg.task.base import Bundled, Task
 from plantseg.task.evaluate import Evaluator, LabelMaps
 from plantseg.task.measure import MosaicOutputs
@@ -57,16 +57,8 @@ TASK = Task(
         classified="plant",
     ),
     measurements={
-        "predict": [
-            PLANTS_AND_LEAVES,
-            MARKER_OR_CHART,
-            DRONE,
-            CROP_ROWS,
-            HEIGHTS,
-            POT_OUTLINES,
-            POT_SUMS_AND_COLOURS,
-        ],
-        "count-leaves": [PLANTS, MARKER, DRONE, CROP_ROWS, HEIGHTS, POT_OUTLINES, POT_SUMS],
+        command: [plants, MARKER_OR_CHART, DRONE, CROP_ROWS, HEIGHTS, POT_OUTLINES, POT_SUMS]
+        for command, plants in (("predict", PLANTS_AND_LEAVES), ("count-leaves", PLANTS))
     },
     restore=lambda result, predicted: replace(result, predicted=predicted),
     without_unmeasured=without_unmeasured,

@@ -165,5 +165,5 @@ MARKER = Measurement[Any](
         caption=_caption,
     ),
 )
-# For a command that measures colours.
+# For a task that measures colours.
 MARKER_OR_CHART = replace(MARKER, columns={"images": (MM_PER_PIXEL, COLOUR_ERROR)}, version=2)

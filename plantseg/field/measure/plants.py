@@ -216,24 +216,21 @@ def _scores(ids: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
 def _measurement(name: str, *tables: str) -> Measurement[PanopticResult]:
     return Measurement(
         name,
-        {table: COLUMNS[table] for table in tables},
+        {table: COLUMNS[table] + (() if table == "images" else TRAITS) for table in tables},
         partial(measure, tables=tables),
         REAL_UNITS,
         headline=("crops", "weeds", "leaves"),
         flags=REASONS,
         advice=ADVICE,
         hidden=(UNPARTED,),
+        ratios=RATIOS,
         mosaics=MosaicOutputs(MAP_COLUMNS, MAPS),
     )
 
 
+# `count-leaves` keeps no labels to measure again, so its older rows stay, with empty traits.
 PLANTS = _measurement("plants", "images", "plants")
-PLANTS_AND_LEAVES = replace(
-    _measurement("plants and leaves", *COLUMNS),
-    columns=COLUMNS | {name: (*COLUMNS[name], *TRAITS) for name in ("plants", "leaves")},
-    ratios=RATIOS,
-    version=2,
-)
+PLANTS_AND_LEAVES = replace(_measurement("plants and leaves", *COLUMNS), version=2)
 
 
 class Measures:

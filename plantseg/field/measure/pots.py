@@ -4,7 +4,6 @@ A plant belongs to the pot that its centre is in, with all its leaves.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -210,7 +209,7 @@ POT_OUTLINES: Measurement[PanopticResult] = Measurement(
 )
 POT_SUMS: Measurement[PanopticResult] = Measurement(
     "pot sums",
-    {"plants": (PLOT_INDEX,), PLOTS: (*COLUMNS, FLAGS)},
+    {"plants": (PLOT_INDEX,), PLOTS: (*COLUMNS, *COLOURS, FLAGS)},
     TableMeasurement(_sum_up, _draw),
     {"plant_area_px": RealUnit("plant_area_cm2", 2)},
     options=RegionOptions,
@@ -223,7 +222,4 @@ POT_SUMS: Measurement[PanopticResult] = Measurement(
     },
     hidden=(OCCUPIED,),
     of_pots=True,
-)
-POT_SUMS_AND_COLOURS = replace(
-    POT_SUMS, columns={**POT_SUMS.columns, PLOTS: (*COLUMNS, *COLOURS, FLAGS)}
 )
