@@ -32,7 +32,8 @@ Command = Callable[[int, Path], list[object]]  # for so many images, in an empty
 class Benchmark:
     def __init__(self, options: argparse.Namespace, work: Path) -> None:
         self.options, self.work = options, work
-        self.hardware = ["--device", options.device, "--precision", options.precision]
+        self.hardware = ["--device", options.device]
+        self.hardware += ["--precision", options.precision] * (options.precision != "auto")
         self.more = 1 if options.device == "cpu" else 16  # a GPU needs more work to be timed on
         self.tiles = sorted((options.tiles / "images").resolve().iterdir())
         self.scans = sorted(options.sheets.resolve().glob("*.jpg"))
