@@ -124,8 +124,8 @@ def test_the_statistics_by_hand():
     assert (a["mean"], a["std"], a["repeats"], a["p_value"], c["p_value"]) == (5, 2, 3, None, None)
     assert [row["average_rank"] for row in (a, b, c)] == [1.5, 3, 1.5]
     # The differences are 1, 2 and 3, and their variance of 1 counts 1/3 + 0.2/0.8 times.
-    # With four images, that t is widened by (2t² + 1)/6. At 2 degrees of freedom, p is as below.
-    t = max(np.roots([2 / 6, 1, 1 / 6 - 2 / (1 / 3 + 1 / 4) ** 0.5]))
+    # With four images, that t is widened by (2t² + 1) × 2.5/12. There are 2 degrees of freedom.
+    t = max(np.roots([5 / 12, 1, 2.5 / 12 - 2 / (1 / 3 + 1 / 4) ** 0.5]))
     assert b["p_value"] == pytest.approx(1 - t / (t**2 + 2) ** 0.5)
     assert not b["significant_0.1"]
     errors = summarise(outcomes, list(scores), {"m": Metric(higher_is_better=False)}, 0.2)
