@@ -4,7 +4,6 @@ A tray may move while its bench stays, so the background is no guide. Places are
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from plantseg.imaging.places import as_points
 from plantseg.trials.alignment.motion import Motion
@@ -53,6 +52,8 @@ def fit_motion(before: np.ndarray, now: np.ndarray) -> Motion:
 
 class _Scene:
     def __init__(self, before: np.ndarray, now: np.ndarray) -> None:
+        from scipy.spatial import KDTree  # slow to import
+
         self._before, self._now = before, now
         self._tree = KDTree(as_points(now["place"]))
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from plantseg.imaging.places import as_points
 from plantseg.trials.alignment.motion import Motion
@@ -55,6 +54,8 @@ class Tracks:
 
 def candidates(expected: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Where T tracks should be, and N sightings are -> each sighting's nearest tracks (N, K)."""
+    from scipy.spatial import KDTree  # slow to import
+
     count = min(CANDIDATES, len(expected))
     return KDTree(as_points(expected)).query(as_points(places), count)[1].reshape(-1, count)
 
