@@ -15,6 +15,7 @@ from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
 from plantseg.field.task import TASK
 from recipes.data.field import DATASETS, MORE_STOCK, STOCK, sources
 from recipes.data.field.composites import compose
+from recipes.data.field.cutouts import cut, silhouette_cutout
 from recipes.data.field.patches import tiled
 from recipes.data.field.photo import Photo, stack, training_photos
 from recipes.data.field.refine import refine
@@ -23,6 +24,7 @@ from recipes.data.writing import write_dataset
 
 CONFIG = Path(__file__).parents[2] / "recipes/field-rosettes.yaml"
 HELD_OUT = ("peanut", "maize-red-soil", "tobacco", "basil-tray", "beet-tan", "maize-dark")
+TRIANGLE = np.uint8(255) * (np.abs(np.arange(61) - 30) <= np.arange(90)[:, None] / 3)  # points up
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +52,7 @@ def root(tmp_path_factory):
         for species in ("sugar-beet", "fat-hen"):
             cutout = np.dstack([plant, leaves.max(-1)])
             save(root / f"field/seedlings/{species}/{number}.png", cutout)
+    save(root / "leaves/leaves-kew/vegetation/hedera-01.png", TRIANGLE)
     return root
 
 
@@ -112,9 +115,20 @@ def test_tiled_patches_share_no_id():
     assert labels[::4, ::4].reshape(4, 3).tolist() == [[CROP, n, n] for n in (1, 2, 3, 4)]
 
 
+@pytest.mark.parametrize("turns", [0, -1])
+def test_a_silhouette_grows_from_its_base_whether_it_points_up_or_right(tmp_path, turns):
+    save(tmp_path / "leaf.png", np.rot90(TRIANGLE, turns))
+    surface = cut(np.full((40, 40, 3), (60, 120, 40)), np.pad(np.ones((30, 30), bool), 5))
+    leaf = silhouette_cutout(tmp_path / "leaf.png", surface)
+    widths = (leaf.parts > 0).sum(0)
+    assert widths[int(leaf.root[0]) + 2] > 0.9 * widths.max()
+    assert leaf.reach[0] > 10 * abs(leaf.reach[1])
+    assert np.allclose(leaf.pixels[leaf.parts > 0], (60, 120, 40), atol=1)
+
+
 def test_composites_have_labels_that_agree(root, built):
     photos = [photo for folder in built.iterdir() for photo in training_photos(folder, 9)]
-    stock, classes = gather(photos * 3, root / "field/seedlings", species=2), set()
+    stock, classes = gather(photos * 3, root, species=2), set()
     stock.weedy.append(photos[0])
     stock.thickets.append([replace(photos[0], labels=stack(photos[0].labels[..., 0] > 0))])
     for seed in range(25):

@@ -21,7 +21,7 @@ from recipes.data.writing import Example
 
 Builder = Callable[[Path, Path, int | None], Iterable[Example]]
 
-COMPOSITES, VAL_COMPOSITES, REMIXES, SPECIES = 4400, 24, 2200, 320
+COMPOSITES, VAL_COMPOSITES, REMIXES, SPECIES = 7200, 24, 2800, 360
 # Of each dataset, so many training photos give their plants and ground to the composites.
 STOCK = {
     "maize-beet": 110,
@@ -50,7 +50,7 @@ MORE_STOCK = {
     "maize-red-soil-train": 11,
     "plates": 12,
 }
-MORE_COMPOSITES, MORE_REMIXES = 1300, 1100
+MORE_COMPOSITES, MORE_REMIXES = 1800, 1400
 
 
 def _imported(importer: sources.Importer, across: int = 1) -> Builder:
@@ -92,7 +92,7 @@ def _composites(more: dict[str, int], composites: int, remixed: int, seed: int) 
 
     def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
         photos, added = _stock_photos(out, STOCK), _stock_photos(out, more)
-        stock = gather(photos + added, root / "field/seedlings", min(SPECIES, limit or SPECIES))
+        stock = gather(photos + added, root, min(SPECIES, limit or SPECIES))
         for number in range(limit or composites):
             split = "val" if number < min(VAL_COMPOSITES, (limit or composites) // 4) else "train"
             pixels, labels = compose(np.random.default_rng([seed, number]), stock)

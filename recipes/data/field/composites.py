@@ -32,10 +32,12 @@ SOILS = np.array([
     (200, 188, 165), (105, 100, 100), (120, 105, 70),
 ])  # fmt: skip
 CROP_KINDS = {
-    "real": 0.37, "weed": 0.04, "seedling": 0.13, "rosette": 0.28, "maize": 0.15, "feathery": 0.03,
+    "real": 0.31, "weed": 0.02, "seedling": 0.09, "rosette": 0.19, "silhouette": 0.11,
+    "compound": 0.1, "maize": 0.14, "feathery": 0.04,
 }  # fmt: skip
 WEED_KINDS = {
-    "real": 0.3, "crop": 0.06, "seedling": 0.33, "drawn": 0.23, "rosette": 0.05, "feathery": 0.03,
+    "real": 0.31, "crop": 0.04, "seedling": 0.31, "drawn": 0.23, "rosette": 0.03,
+    "silhouette": 0.03, "compound": 0.02, "feathery": 0.03,
 }  # fmt: skip
 NOT_SOIL = ("komatsuna", "potted-leaves", "plug-trays")
 SCENES = {"rows": 0.64, "pots": 0.17, "fallow": 0.14, "bare": 0.05}

@@ -17,6 +17,7 @@ from recipes.data.field.refine import greenness
 COARSELY_OUTLINED = ("bean", "soy")
 RIM = 4  # pixels kept around a cut-out, so that warping has colours to blend
 MOST_LEAVES = 32
+SILHOUETTE = 110  # pixels long, about as the real leaves are
 MAX_HIDDEN = 0.3  # of a leaf's outline may touch other leaves, for it to count as whole
 
 
@@ -84,6 +85,25 @@ def seedling_cutout(path: Path) -> Cutout:
             )
             return cut(pixels, blades[*nearest] * mask)
     return replace(cut(pixels, mask), has_leaves=False)
+
+
+def silhouette_cutout(path: Path, surface: Cutout) -> Cutout:
+    """Read the outline of a leaf that points up or right, and fill it with another's middle."""
+    outline = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+    left, top, width, height = cv2.boundingRect(outline)
+    scale = SILHOUETTE / max(width, height)
+    outline = outline[top : top + height, left : left + width]
+    mask = cv2.resize(outline, None, None, scale, scale, cv2.INTER_AREA) > 127
+    if (mask & mask[:, ::-1]).sum() > (mask & mask[::-1]).sum():  # it is symmetric about its midrib
+        mask = mask[::-1].T
+    mask = np.pad(mask, RIM)
+    depth = cv2.distanceTransform((surface.parts > 0).view(np.uint8), cv2.DIST_L2, 3)
+    _, radius, _, middle = cv2.minMaxLoc(depth)
+    side = int(1.4 * radius) + 1
+    inner = cv2.getRectSubPix(surface.pixels.astype(np.float32), (side, side), middle)
+    pixels = cv2.resize(inner, mask.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(1, 255)
+    row = int(np.argwhere(mask)[:, 0].mean())
+    return cut(pixels, mask, np.array([mask[row].argmax(), row]))
 
 
 def whole_leaves(plant: Cutout, least_area: int) -> Iterator[Cutout]:

@@ -182,6 +182,32 @@ def feathery(
     return sprites
 
 
+def compound_leaf(
+    rng: np.random.Generator,
+    leaves: Sequence[Cutout],
+    angle: float,
+    length: float,
+    colour: np.ndarray,
+    leaflets: int,
+    breadth: float,
+) -> list[Sprite]:
+    """Leaflets in pairs along a stalk, as of a legume or a potato. An odd one is at its end."""
+    pairs, size = leaflets // 2, length * rng.uniform(0.8, 1.1) / (1.5 + leaflets / 4)
+    stalk = curve(rng, np.zeros(2), angle, length - size, 0.3, steps=12)
+    sprites, before = [], stalk[0]
+    for number in range(leaflets):
+        from_tip = max(pairs - 1 - number // 2, 0)
+        node = stalk[max(12 - round(from_tip * 9 * size / (length - size)), 2)]
+        spread = 0 if number == 2 * pairs else 1.3 if from_tip or leaflets % 2 else 0.45
+        turn = angle + spread * (-1) ** number + rng.normal(0, 0.15)
+        tone = colour * np.exp(rng.normal(0, 0.1))
+        blade = place(rng, pick(rng, leaves), node, turn, size, tone, breadth)
+        blade = veined(rng, blade, node, turn) if size > 25 else blade
+        sprites.append(_on_stalk(blade, before, node, colour, length / 45))
+        before = node
+    return sprites
+
+
 def joined(rng: np.random.Generator, leaves: Sequence[Sprite], has_leaves: bool = True) -> Cutout:
     """Lay the leaves of one plant over each other, from the lowest."""
     first = np.min([leaf.corner for leaf in leaves], 0) - 8

@@ -12,11 +12,13 @@ import numpy as np
 from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
 from plantseg.imaging.morphology import grown
 from recipes.data.field.cutouts import (
+    MOST_LEAVES,
     Cutout,
     lone_plants,
     patched,
     photo_leaves,
     seedling_cutout,
+    silhouette_cutout,
     whole_leaves,
 )
 from recipes.data.field.litter import strew
@@ -24,6 +26,8 @@ from recipes.data.field.patches import pick
 from recipes.data.field.photo import Photo, stack
 from recipes.data.field.refine import greenness
 from recipes.data.field.sprites import (
+    GOLDEN_ANGLE,
+    compound_leaf,
     feathery,
     grass,
     joined,
@@ -86,8 +90,11 @@ class Stock:
     thickets: list[list[Photo]]  # by field, with only the foliage to be pasted left in the labels
 
 
-def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
-    """Cut out the real plants and ground, and draw `species` rosettes from real leaves."""
+def gather(photos: Sequence[Photo], root: Path, species: int) -> Stock:
+    """Cut out the real plants and ground, and draw `species` rosettes from real leaves.
+
+    `root` holds the public sets, of which it reads the seedlings and the silhouettes of leaves.
+    """
     rng = np.random.default_rng(0)
     fields = defaultdict(list)
     for photo in photos:
@@ -108,7 +115,7 @@ def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
     real_weeds = cut_out(lambda photo: lone_plants(photo, WEED, 120), 3)
     young = {
         folder.name: list(map(seedling_cutout, sorted(folder.iterdir())))
-        for folder in sorted(seedlings.iterdir())
+        for folder in sorted((root / "field/seedlings").iterdir())
     }
     broad = {name: plants for name, plants in young.items() if name not in GRASSES}
     of_species = [
@@ -118,12 +125,26 @@ def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
     indoor, leaves = of_species[:1], [found for found in of_species[1:] if len(found) > 5]
     outdoor = cut_out(lambda p: photo_leaves(p, 400) if p.field != "komatsuna" else iter(()), 6)
     sources = [indoor, leaves, *[list(outdoor.values()) or leaves] * 2]
+    outlines = defaultdict(list)
+    for path in sorted((root / "leaves/leaves-kew/vegetation").iterdir()):
+        outlines[path.stem.rpartition("-")[0]].append(path)
+
+    def real_leaves(own: np.random.Generator) -> Sequence[Cutout]:
+        return pick(own, pick(own, sources))
+
+    def silhouettes(own: np.random.Generator) -> list[Cutout]:
+        """The real leaves are all oval, but many crops' are lobed, toothed or heart-shaped."""
+        surfaces = real_leaves(own)
+        return [silhouette_cutout(x, pick(own, surfaces)) for x in pick(own, [*outlines.values()])]
+
     young_stamps = {name: _stamps(plants) for name, plants in young.items()}
     crops = {
         "real": list(map(_stamps, real_crops.values())),
         "weed": [_stamps(plants) for plants in real_weeds.values()],
         "seedling": [young_stamps[name] for name in (*broad, "sugar-beet")],
-        "rosette": drawn(lambda own: _rosettes(own, pick(own, pick(own, sources))), species),
+        "rosette": drawn(lambda own: _rosettes(own, real_leaves(own)), species),
+        "silhouette": drawn(lambda own: _rosettes(own, silhouettes(own)), species // 2),
+        "compound": drawn(lambda own: _compound(own, real_leaves(own)), species // 3),
         "maize": drawn(_maize, species // 4),
         "feathery": drawn(_feathery, species // 6),
     }
@@ -131,7 +152,7 @@ def gather(photos: Sequence[Photo], seedlings: Path, species: int) -> Stock:
         "real": list(map(_stamps, real_weeds.values())),
         "seedling": [young_stamps[name] for name in young if name not in ("maize", "sugar-beet")],
         "drawn": drawn(lambda own: _weeds(own, pick(own, leaves)), species // 2),
-    } | {kind: crops[kind] for kind in ("rosette", "feathery")}
+    } | {kind: crops[kind] for kind in ("rosette", "silhouette", "compound", "feathery")}
     weeds["crop"] = crops["real"]
     soils = [list(_soils(rng, own)) for name, own in fields.items() if name not in NO_GROUND]
     weedy = [
@@ -169,8 +190,23 @@ def _rosettes(rng: np.random.Generator, leaves: Sequence[Cutout]) -> list[Cutout
     return plants
 
 
+def _compound(rng: np.random.Generator, leaves: Sequence[Cutout]) -> list[Cutout]:
+    """Each leaflet is labelled as a leaf, as in the photographs of beans and strawberries."""
+    leaflets, count = pick(rng, (3, 3, 3, 4, 5, 7)), rng.integers(2, 8)
+    breadth, plants = rng.uniform(0.6, 1.2), []
+    for _ in range(PLANTS_OF_A_SPECIES):
+        angle, parts = rng.uniform(0, 2 * np.pi), []
+        for age in np.linspace(1, rng.uniform(0.3, 0.6), count + rng.integers(2)):
+            angle += rng.normal(GOLDEN_ANGLE, 0.35)
+            tone = GREEN * np.exp(rng.normal(0, 0.1) + (1 - age) * np.array([0.25, 0.2, 0]))
+            parts += compound_leaf(rng, leaves, angle, 140 * age, tone, leaflets, breadth)
+        plants.append(joined(rng, parts, len(parts) < MOST_LEAVES))
+    return plants
+
+
 def _maize(rng: np.random.Generator) -> list[Cutout]:
-    count, breadth = int(rng.integers(2, 7)), rng.uniform(0.6, 1.5)
+    """The narrowest stand for sorghum, leeks and onions."""
+    count, breadth = int(rng.integers(2, 7)), rng.uniform(0.3, 1.5)
     return [
         joined(rng, maize(rng, 110, GREEN, count + int(rng.integers(2)), breadth))
         for _ in range(PLANTS_OF_A_SPECIES)
