@@ -40,7 +40,9 @@ def rasterise(category: str, parts: Sequence[Part], size: Size) -> Drawn:
     band = _fill(UNKNOWN_CLASS, lines, size, width) if lines else None
     if outlines:
         # A rectangle around the outline is only its bounding box.
-        pieces = [p for p in parts if p.kind is Kind.RECTANGLE and not _encloses(p, outlines)]
+        if pieces := [p for p in parts if p.kind is Kind.RECTANGLE]:
+            middle = np.concatenate(list(map(_reach, outlines))).mean(0)
+            pieces = [p for p in pieces if not _encloses(p, middle)]
         return Drawn([_fill(category, [*outlines, *pieces, *lines], size)], band)
     marked = [p for p in parts if p.kind in MARKS] or [p for p in parts if p.kind is Kind.POINT]
     if not marked and not band:
@@ -92,9 +94,8 @@ def _fits(low: float, high: float, side: int, overshoot: float) -> bool:
     return low >= -margin and high <= side + margin and -1 <= low / 2 + high / 2 <= side + 1
 
 
-def _encloses(part: Part, outlines: Sequence[Part]) -> bool:
-    middle = np.concatenate(list(map(_reach, outlines))).mean(0)
-    return bool((part.points.min(0) <= middle).all() and (middle <= part.points.max(0)).all())
+def _encloses(part: Part, point: np.ndarray) -> bool:
+    return bool((part.points.min(0) <= point).all() and (point <= part.points.max(0)).all())
 
 
 def _mark(category: str, part: Part, size: Size) -> Mark:

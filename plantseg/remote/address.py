@@ -22,7 +22,7 @@ SIGNING = re.compile(
 # These could as well name the image if the path did not.
 SIGNING_A_FILE = re.compile(r"token=", re.IGNORECASE)
 # Azure's count only beside its `sig`, as `sp` might be a species.
-AZURE = re.compile(r"(token|sig|s[eprtv]|spr|sk\w{1,3})=", re.IGNORECASE)
+AZURE = re.compile(r"(sig|s[eprtv]|spr|sk\w{1,3})=", re.IGNORECASE)
 UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]|@(?=page)|^\.|[. ]$')
 LONGEST_PART, LONGEST_NAME = 180, 400  # bytes
 # A tag with digits could pass for a catalogue number.
@@ -56,8 +56,9 @@ class Address:
         steps = [unquote(step) for step in path.split("/") if step] or [""]
         query = [x for x in parts.query.split("&") if x and not SIGNING.match(x)]
         if is_image_name(steps[-1]):
-            signing = AZURE if any(x.lower().startswith("sig=") for x in query) else SIGNING_A_FILE
-            query = [x for x in query if not signing.match(x)]
+            query = [x for x in query if not SIGNING_A_FILE.match(x)]
+            if any(x.lower().startswith("sig=") for x in query):
+                query = [x for x in query if not AZURE.match(x)]
         version = json_digest([host, port, steps, parameters, query])
         name = _name([host, *steps], version, is_whole=not (query or parameters))
         return cls(text, host, name, version, is_own)
