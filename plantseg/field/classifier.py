@@ -144,7 +144,7 @@ def _plant_at(example: Example, pick: Pick, size: Size) -> int:
 
 
 CLASSIFIER = Classifier[PanopticResult](
-    version=4,
+    version=5,
     options=CropOptions,
     prediction=lambda result: result.prediction,
     classify=classify,

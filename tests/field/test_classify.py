@@ -54,6 +54,20 @@ def test_rows_are_the_crop_even_if_they_look_like_weeds():
     assert (found[30:] < 0.5).all()
 
 
+def test_rows_are_the_crop_where_just_over_half_of_them_look_like_weeds():
+    features = field(looks=-4)
+    features[1:28:2, AREA], features[1:28:2, CROP_LOGIT] = 1500, 1
+    assert (crop_probabilities(features) > 0.5).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_specks_do_not_hide_rows_that_look_like_weeds(seed):
+    specks = scattered(seed, 400, looks=-3, area=20, embedding=OTHER)
+    found = Classification.of(field(*specks, looks=-3))
+    counted = (found.probabilities > 0.5) & ~found.scraps
+    assert np.flatnonzero(counted).tolist() == list(range(30))
+
+
 def test_small_weeds_that_line_up_beside_a_few_large_crops_stay_weeds():
     features = field(looks=-3)
     features[:, AREA] = 300

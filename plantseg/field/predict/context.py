@@ -17,6 +17,7 @@ from plantseg.field.result import AREA, COLOUR, CROP_LOGIT, EMBEDDING, PLACE
 NEIGHBOURS, LIKELY = 32, 0.15  # so many plants that are in rows, or at least so likely to be crops
 MAX_LOGIT = 6.0
 UNSURE = 0.01  # the row finder takes a probability near 0 or 1 for a person's label
+OTHER_AGE = 4  # times the area; a model that doubts a crop takes its smaller plants for weeds
 CHUNK = 256  # plants at a time, to bound the memory
 
 
@@ -100,7 +101,8 @@ def _in_rows(places: np.ndarray, areas: np.ndarray, probabilities: np.ndarray) -
     in_row = find_rows(places.astype(float), diameters, doubted).row_of_plant >= 0
     # Lines through a few large crops and many small weeds are not rows of one sowing.
     crops, weeds = in_row & (probabilities > 0.5), in_row & (probabilities <= 0.5)
-    if weeds.sum() > crops.sum() and areas[crops].sum() > areas[weeds].sum():
+    few_crops = weeds.sum() > crops.sum() and areas[crops].sum() > areas[weeds].sum()
+    if few_crops and areas[crops].mean() > OTHER_AGE * areas[weeds].mean():
         return np.zeros_like(in_row)
     return in_row
 

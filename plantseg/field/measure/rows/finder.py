@@ -1,6 +1,5 @@
 """Find the crop rows among plants, from their places, sizes and classes alone."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +15,7 @@ from plantseg.field.measure.rows.spacing import intervals, missing_plants, sown_
 from plantseg.imaging.places import as_places, as_points
 
 LIKELY = 0.3  # the probability of crop from which a plant helps to find the lines
+LARGE = 0.5  # of the typical diameter: from this a plant helps too, whatever its looks
 FEWEST = 7  # plants in all the rows together; fewer line up by chance in a patch of weeds
 PASSES = 3  # over the plants; each starts from the rows that the last one found
 
@@ -72,24 +72,39 @@ def find_rows(
 
 
 def _first_lines(plants: Plants, area: float | None) -> Lines | None:
-    for likely in _candidates(plants.probabilities):
-        places, diameter = plants.places[likely], float(np.median(plants.diameters[likely]))
-        area = area or (float(np.ptp(as_points(plants.places), axis=0).max()) + diameter) ** 2
-        if lines := find_lines(places, plants.probabilities[likely].clip(LIKELY), diameter, area):
-            row = np.full(len(likely), -1)
-            row[likely] = lines.row
-            return replace(lines, row=row)
-    return None
+    """A model may call half a crop weeds, or all of it, so rows are sought by size as well."""
+    likely, possible = plants.probabilities > LIKELY, plants.probabilities > 0
+    large = possible & (plants.diameters > LARGE * _typical(plants.diameters[possible]))
+    choices = [likely, large] if _adds_plants(large, likely) else [likely]
+    found = [lines for among in choices if (lines := _lines_among(plants, among, area))]
+    if not found and all(_adds_plants(possible, among) for among in choices):
+        return _lines_among(plants, possible, area)
+    return max(found, key=lambda lines: lines.evidence, default=None)
 
 
-def _candidates(probabilities: np.ndarray) -> Iterator[np.ndarray]:
-    """Ever more plants (N,) to seek rows among, as a model may call a whole crop weeds."""
-    tried = 0
-    for least in (LIKELY, LIKELY / 10, 0):
-        likely = probabilities > least
-        if (count := int(likely.sum())) > 1.2 * tried:
-            tried = count
-            yield likely
+def _typical(diameters: np.ndarray) -> float:
+    """The median by area, so that specks do not outvote whole plants."""
+    ordered = np.sort(np.append(diameters, 0))
+    areas = np.square(ordered).cumsum()
+    return float(ordered[np.searchsorted(areas, areas[-1] / 2)])
+
+
+def _adds_plants(these: np.ndarray, those: np.ndarray) -> bool:
+    """Whether enough to repay another search."""
+    return bool(np.count_nonzero(these & ~those) > 0.2 * np.count_nonzero(those))
+
+
+def _lines_among(plants: Plants, among: np.ndarray, area: float | None) -> Lines | None:
+    if not among.any():
+        return None
+    diameter = float(np.median(plants.diameters[among]))
+    area = area or (float(np.ptp(as_points(plants.places), axis=0).max()) + diameter) ** 2
+    weights = plants.probabilities[among].clip(LIKELY)
+    if not (lines := find_lines(plants.places[among], weights, diameter, area)):
+        return None
+    row = np.full(len(among), -1)
+    row[among] = lines.row
+    return replace(lines, row=row)
 
 
 def _cut_at_alleys(lines: Lines, places: np.ndarray) -> Rows:

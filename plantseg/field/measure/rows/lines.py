@@ -1,6 +1,6 @@
 """Grow chains of likely crops into whole lines, and keep those that are rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,7 @@ class Lines:
     diameter: float  # of the usual crop
     scatter: float
     pitch: Pitch
+    evidence: float = 0  # for all of them, against plants that line up by chance
 
     @property
     def room(self) -> float:
@@ -73,9 +74,11 @@ def find_lines(
                 row = np.append(line, -1)[row]
                 curves = Curves.fit(places, row, direction, step)
             row, direction, scatter = _gathered(curves, places, row, scatter, diameter)
-    likely = likely_rows(curves, on, evidence)
+    if not (likely := likely_rows(curves, on, evidence)).any():
+        return None
     row = renumbered(np.where(likely[row], row, -1), LEAST_PLANTS)
-    return Lines.through(places, row, direction, step, diameter) if likely.any() else None
+    lines = Lines.through(places, row, direction, step, diameter)
+    return replace(lines, evidence=float(evidence[likely].clip(0).sum()))
 
 
 def _gathered(
