@@ -8,7 +8,8 @@ A stand is 3 m square at 2 mm a pixel. It has sugar beet or maize cut-outs in ro
 bent by up to 8 cm, with a tenth missing and as many weeds as crops, on real soil. Every third has
 an alley. Its rows are exact if each true row has a found row of its own with most of its plants,
 and there is no other. A gap is found if a reported gap passes through its middle. A few more
-pictures have the same plants, scattered.
+pictures have the same plants, scattered. Then each species, weeds too, is sown by itself, and
+weeds of all species are scattered on fallow ground.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from tests.stands import Stand, scattered, sow
 SIDE, MM_PER_PIXEL = 1500, 2
 PER_CM = 10 / MM_PER_PIXEL
 CROPS, NO_WEED = ("sugar-beet", "maize"), "common-wheat"
+FALLOW = (15, 40, 100, 200)  # weeds in each picture
 NEAR_CM = 6  # a found plant or gap may lie this far from the true one
 TILE_MM, TILE_NEAR = 4, 12  # and a tile's row this many pixels, or about a plant's width
 
@@ -171,6 +173,34 @@ def stands(data: Path, out: Path, model: str, seeds: range) -> None:
     )
 
 
+def any_species(data: Path, out: Path, model: str, seed: int) -> None:
+    """Whatever stands in rows should be the crop, and what is scattered should not."""
+    rng, images, truth = np.random.default_rng(seed), out / "species", {}
+    images.mkdir(parents=True, exist_ok=True)
+    for folder in sorted(data.glob("seedlings/*")):
+        stand = lay_out(rng, alley=False)
+        truth[folder.name] = stand[stand.row >= 0]
+    for count in FALLOW:
+        truth[f"fallow-{count}"] = scattered(rng, count, 0j, SIDE / PER_CM * (1 + 1j), 9)
+    for name, stand in truth.items():
+        if not (images / f"{name}.jpg").exists():
+            cv2.imwrite(str(images / f"{name}.jpg"), paint(rng, stand, name, data))
+    run = out / f"species-{Path(model).stem}"
+    plantseg.predict(images, run, model=model, mm_per_pixel=MM_PER_PIXEL, tile=SIDE)
+    plants = pd.read_csv(run / "plants.csv")
+    shares = pd.Series(dtype=float)
+    for name, stand in truth.items():  # the soil has small weeds of its own, which do not count
+        own = plants[plants["image"] == f"{name}.jpg"]
+        away, nearest = KDTree(own[["x", "y"]] / PER_CM).query(stand.points)
+        shares[name] = np.mean((away < NEAR_CM) & (own["class"].to_numpy()[nearest] == "crop"))
+    fallow = shares.index.str.startswith("fallow")
+    print(
+        f"Plants called crops, in a stand of one species: mean {shares[~fallow].mean():.1%}, "
+        f"least {shares[~fallow].min():.1%} ({shares[~fallow].idxmin()})\n"
+        f"And on fallow ground: mean {shares[fallow].mean():.1%}, most {shares[fallow].max():.1%}"
+    )
+
+
 def tiles(folder: Path, out: Path, model: str) -> None:
     """Rows agree if they are as many, and each lies along one of the others."""
     run = out / f"tiles-{Path(model).stem}"
@@ -206,6 +236,7 @@ def main() -> None:
     options = parser.parse_args()
     out, first = options.out / options.split, 1000 if options.split == "val" else 0
     stands(options.data, out, options.model, range(first, first + options.stands))
+    any_species(options.data, out, options.model, first)
     tiles(options.data / "stand-count" / options.split, out, options.model)
 
 

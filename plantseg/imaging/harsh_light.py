@@ -12,10 +12,11 @@ def harsh_light(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """The same view (H, W, 3) uint8 with some of the changes below, each by chance."""
     for change, chance in (
         (_tint_foliage, 0.55),
+        (_redden_foliage, 0.08),
         (_cast_shadow, 0.3),
         (_colour_cast, 0.35),
-        (_grow_lamp, 0.05),
-        (_overexpose, 0.1),
+        (_grow_lamp, 0.13),
+        (_overexpose, 0.13),
         (_coarsen, 0.2),
         (_underexpose, 0.14),
     ):
@@ -27,9 +28,19 @@ def harsh_light(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
 
 
 def _tint_foliage(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
-    """Move green towards yellow, blue or grey. Going by colour, this cannot leak the labels."""
-    green = cv2.transform(image, np.array([[-1.0, 1.3, -0.3]]))
+    """Move green towards yellow, blue or grey."""
     shift = np.array([rng.uniform(-0.4, 0.3), 0, rng.uniform(-0.5, 0.9)]) + rng.normal(0, 0.35)
+    return _shift_green(image, shift)
+
+
+def _redden_foliage(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+    """The maroon or purple of anthocyanins. Brown would teach that dead leaves are plants."""
+    return _shift_green(image, rng.uniform([-0.1, -1.6, 0.1], [0.6, -1.1, 0.8]))
+
+
+def _shift_green(image: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Add `shift` (3,) for each level of excess green. Going by colour cannot leak the labels."""
+    green = cv2.transform(image, np.array([[-1.0, 1.3, -0.3]]))
     return cv2.transform(cv2.merge([*cv2.split(image), green]), np.c_[np.eye(3), shift])
 
 
@@ -46,24 +57,24 @@ def _colour_cast(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """A wrong white balance, and a camera that mutes or boosts colours."""
     saturation = np.exp(rng.normal(0, 0.3)).clip(0.5, 1.8)
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.55, 0.15])
-    gains = np.exp(rng.normal(0, 0.035, 3) + rng.normal(0, 0.13) * np.array([1, 0, -1]))
+    gains = np.exp(rng.normal(0, 0.06, 3) + rng.normal(0, 0.13) * np.array([1, 0, -1]))
     return cv2.transform(image, gains[:, None] * mixing)
 
 
 def _grow_lamp(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
-    """Red and blue diodes, with some white."""
-    gains = rng.uniform([0.95, 0.4, 0.85], [1.3, 0.85, 1.5])
+    """Red and blue diodes, with more or less white."""
+    gains = rng.uniform([0.95, 0.12, 0.7], [1.5, 0.75, 1.5])
     return cv2.transform(image, np.diag(gains))
 
 
 def _overexpose(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
-    return cv2.convertScaleAbs(image, alpha=rng.uniform(1.2, 1.7))
+    return cv2.convertScaleAbs(image, alpha=rng.uniform(1.2, 2))
 
 
 def _coarsen(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """Imagery from higher up, which prediction enlarges."""
     size = np.array(image.shape[1::-1])
-    coarse = np.maximum(size / rng.uniform(1.3, 3), 1).astype(int).tolist()
+    coarse = np.maximum(size / rng.uniform(1.3, 4), 1).astype(int).tolist()
     small = cv2.resize(image, coarse, interpolation=cv2.INTER_AREA)
     return cv2.resize(small, size.tolist(), interpolation=cv2.INTER_CUBIC)
 
