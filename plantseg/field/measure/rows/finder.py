@@ -77,8 +77,10 @@ def _first_lines(plants: Plants, area: float | None) -> Lines | None:
     large = possible & (plants.diameters > LARGE * _typical(plants.diameters[possible]))
     choices = [likely, large] if _adds_plants(large, likely) else [likely]
     found = [lines for among in choices if (lines := _lines_among(plants, among, area))]
-    if not found and all(_adds_plants(possible, among) for among in choices):
-        return _lines_among(plants, possible, area)
+    tried = likely
+    for among in (plants.probabilities > LIKELY / 10, possible):  # and failing those, ever more
+        if not found and _adds_plants(among, tried):
+            found, tried = list(filter(None, [_lines_among(plants, among, area)])), among
     return max(found, key=lambda lines: lines.evidence, default=None)
 
 
