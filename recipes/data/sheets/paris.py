@@ -19,6 +19,7 @@ from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import read_image
 from recipes.data.sheets.crowded import leaf_model, with_crowded_leaves
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
+from recipes.data.sheets.polygons import with_polygons
 from recipes.data.sheets.shapes import opened, solidity, without_stalk
 from recipes.data.sheets.splits import sampled, split_of
 from recipes.data.sheets.verdicts import with_verdicts
@@ -67,22 +68,25 @@ def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
             boxes = np.array([organs[index].box for index in asked])
             outlines[asked], scores[asked] = teacher.masks(pixels, boxes=boxes)
         labels = leaf_labels(pixels, organs, outlines[:, 0], scores[:, 0])
-        boxed = _boxed(pixels.shape[:2], [organ for organ in organs if organ.kind == "leaf"])
-        labels = with_crowded_leaves(labels, model(pixels), boxed)
-        foliage = reviewed.get(stem, SIMPLE)
+        foliage, guess = reviewed.get(stem, SIMPLE), model(pixels)
         if foliage == COMPOUND:
-            labels = without_leaflets(labels)
+            labels = with_leaves_of(guess, labels)
+        else:
+            boxed = _boxed(pixels.shape[:2], [organ for organ in organs if organ.kind == "leaf"])
+            labels = with_crowded_leaves(labels, guess, boxed)
+        labels = with_verdicts(stem, labels, is_simple=foliage != COMPOUND)
         facts = {"group": stem, "foliage": foliage if foliage in FOLIAGE else ""}
-        yield Example(stem, split, pixels, with_verdicts(stem, labels), facts)
+        yield Example(stem, split, pixels, with_polygons(stem, pixels, labels), facts)
 
 
-def without_leaflets(labels: SheetMask) -> SheetMask:
-    """People boxed each leaflet, but every other dataset has a compound leaf as one leaf."""
-    assert labels.leaves
-    ids = labels.leaves.ids
-    unknown = ids > 0 if labels.unknown is None else labels.unknown | (ids > 0)
-    leaves = Leaves(np.zeros_like(ids), unknown=unknown)
-    return SheetMask.of(labels.plant > 0, unknown, leaves, labels.organs)
+def with_leaves_of(guess: SheetMask, labels: SheetMask) -> SheetMask:
+    """People boxed only some leaflets, and a compound leaf can be joined only from all of them."""
+    assert labels.leaves and guess.leaves
+    ids, unknown = guess.leaves.ids, labels.leaves.ids > 0
+    if labels.unknown is not None:
+        unknown |= labels.unknown
+    plant = (labels.plant > 0) | (guess.plant > 0) | (ids > 0)
+    return SheetMask(plant * np.uint8(255), None, unknown, Leaves(ids), organs=labels.organs)
 
 
 def plant_labels(pixels: np.ndarray, organs: Sequence[Organ]) -> SheetMask:

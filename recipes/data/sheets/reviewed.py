@@ -10,18 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from plantseg.herbarium.labels import LABELS, SheetMask
+from plantseg.herbarium.flowers import KINDS, Box, Organs
+from plantseg.herbarium.labels import SheetMask
+from plantseg.herbarium.leaves import SIMPLE, Leaves
 from plantseg.imaging.morphology import grown
 from plantseg.io.documents import read_yaml
-from plantseg.io.images.read import read_image
+from plantseg.io.images.read import Size, read_image
 from recipes.data.sheets.crowded import leaf_model
 from recipes.data.sheets.paper import FAINT, paper_colour
+from recipes.data.sheets.polygons import with_polygons
 from recipes.data.sheets.splits import sampled
 from recipes.data.sheets.verdicts import with_verdicts
 from recipes.data.writing import Example
 
 REVIEW = Path(__file__).with_name("review.yaml")
+ORGANS = Path(__file__).with_name("organ_boxes.yaml")
 BOX = (1024, 1024)
+HELD_OUT = ("aix", "recolnat")  # from the leaf model's training
 
 
 def examples(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
@@ -36,13 +41,25 @@ def examples(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
 
 
 def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
-    """The same sheets, with the plant and its leaves as the bundled leaf model finds them."""
-    assert LABELS.complete
-    model = leaf_model()
+    """The same sheets, with the bundled model's leaves as reviewed, and the review's organs."""
+    model, boxes = leaf_model(), read_yaml(ORGANS)
     for sheet in examples(root, out, limit):
-        known = replace(sheet.labels, foliage=sheet.facts["foliage"] or None)
-        filled = LABELS.complete(sheet.pixels, known, replace(model(sheet.pixels), organs=None))
-        yield replace(sheet, labels=with_verdicts(sheet.name, filled))
+        foliage, guess = sheet.facts["foliage"], model(sheet.pixels)
+        assert guess.leaves
+        plant = (guess.plant > 0) & sheet.labels.unknown
+        organs = organs_of(boxes[sheet.name], plant.shape) if sheet.name in boxes else None
+        found = SheetMask.of(plant, leaves=Leaves(guess.leaves.ids * plant), organs=organs)
+        filled = with_verdicts(sheet.name, found, is_simple=foliage == SIMPLE)
+        filled = with_polygons(sheet.name, sheet.pixels, filled)
+        assert filled.leaves
+        if filled.unknown is not None and not filled.leaves.ids.any():  # it still teaches the plant
+            filled = replace(found, leaves=None)
+        split = "val" if sheet.facts["group"] in HELD_OUT else "train"
+        yield Example(sheet.name, split, sheet.pixels, filled, {**sheet.facts, "group": sheet.name})
+
+
+def organs_of(boxes: Mapping[str, Sequence[Sequence[int]]], size: Size) -> Organs:
+    return Organs.of((Box(kind, *box) for kind in KINDS for box in boxes.get(kind, ())), size)
 
 
 def labels(pixels: np.ndarray, entry: Mapping[str, Any]) -> SheetMask:

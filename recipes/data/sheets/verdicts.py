@@ -3,43 +3,66 @@
 Most blades that touch no other are still torn, folded or eaten, which their contacts cannot show.
 """
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaves import contacts
+from plantseg.herbarium.leaves import Leaves, contacts
 from plantseg.herbarium.nn.leaves.targets import MUCH_TOUCHING, NEARLY_WHOLE
+from plantseg.imaging.morphology import filled_hull
 from plantseg.io.documents import read_yaml
 
 REVIEW = Path(__file__).with_name("verdicts.yaml")
 VISIBILITY = {"whole": 255, "part": 192}  # how much of a part is missing is not known
+Points = Sequence[int]  # x, y, x, y and so on, with one point on each piece of a leaf
 
 
-def with_verdicts(sheet: str, labels: SheetMask) -> SheetMask:
-    """Say which blades are whole, and make unknown the outlines that are not of one blade."""
-    if (leaves := labels.leaves) is None:
+def with_verdicts(sheet: str, labels: SheetMask, is_simple: bool = True) -> SheetMask:
+    """Join the pieces of each leaf, say which are whole, and make unknown what is not one blade.
+
+    Unless the foliage `is_simple`, an outline that was not reviewed may be a leaflet.
+    """
+    if labels.leaves is None:
         return labels
-    visibility = np.full(int(leaves.ids.max()) + 1, NEARLY_WHOLE, np.uint8)
-    for leaf, share in contacts(leaves.ids).items():
-        if share >= MUCH_TOUCHING:
-            visibility[leaf] = VISIBILITY["part"]
-    verdicts = _review().get(sheet, {})
-    if 2 * len(verdicts.get("wrong", ())) > sum(map(len, verdicts.values())):
-        visibility[:] = 0  # the outlines that were not reviewed will be no better
-    for verdict, points in verdicts.items():
-        visibility[[leaves.ids[y, x] for x, y in points]] = VISIBILITY.get(verdict, 0)
+    verdicts, plant = _review().get(sheet, {}), labels.plant > 0
+    listed = {verdict: verdicts.get(verdict, []) for verdict in ("wrong", *VISIBILITY)}
+    ids = _joined(labels.leaves.ids, plant, [*listed["whole"], *listed["part"]])
+    ids[np.isin(ids, [ids[y, x] for x, y in verdicts.get("other", ())])] = 0
+
+    visibility = np.zeros(int(ids.max()) + 1, np.uint8)
+    # Where most are wrong, the outlines that were not reviewed will be no better.
+    if is_simple and 2 * len(listed["wrong"]) <= sum(map(len, listed.values())):
+        for leaf, share in contacts(ids).items():
+            visibility[leaf] = VISIBILITY["part"] if share >= MUCH_TOUCHING else NEARLY_WHOLE
+    for verdict, leaves in listed.items():
+        visibility[[ids[y, x] for x, y, *_ in leaves]] = VISIBILITY.get(verdict, 0)
     visibility[0] = 0
-    shown = visibility[leaves.ids]
-    unknown = (leaves.ids > 0) & (shown == 0)
+    shown = visibility[ids]
+
+    doubtful = ids > 0
+    if verdicts.get("missed"):
+        doubtful |= plant if labels.organs is None else plant & (labels.organs.ids == 0)
+    unknown = doubtful & (shown == 0)
     if labels.unknown is not None:
-        unknown |= labels.unknown
-    leaves = replace(leaves, ids=leaves.ids * ~unknown, visibility=shown, unknown=unknown)
-    return SheetMask.of(labels.plant > 0, unknown, leaves, labels.organs)
+        unknown |= labels.unknown & (ids == 0)
+    return SheetMask.of(plant, unknown, Leaves(ids * ~unknown, shown, unknown), labels.organs)
+
+
+def _joined(ids: np.ndarray, plant: np.ndarray, leaves: Iterable[Points]) -> np.ndarray:
+    """Give each leaf's pieces one id, with the stalks between them, as in the other datasets."""
+    ids = ids.copy()
+    for points in leaves:
+        pieces = np.setdiff1d(ids[points[1::2], points[::2]], 0)
+        if len(pieces) > 1:
+            leaf = np.isin(ids, pieces)
+            ids[leaf | (filled_hull(leaf) & plant & (ids == 0))] = pieces[0]
+    return ids
 
 
 @cache
-def _review() -> dict[str, dict[str, list[list[int]]]]:
+def _review() -> dict[str, dict[str, Any]]:
     return {str(sheet): verdicts for sheet, verdicts in read_yaml(REVIEW).items()}

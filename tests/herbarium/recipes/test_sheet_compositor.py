@@ -142,6 +142,6 @@ def test_a_scene_is_repeatable_and_reads_only_its_own_split(built, monkeypatch, 
 
 
 def test_a_sheet_supplies_its_blades_and_never_its_whole_plant(built, monkeypatch):
-    monkeypatch.setattr(stock, "LEAF_SHARES", {stock.ON_SHEETS: 1})
+    monkeypatch.setattr(stock, "LEAF_SHARES", {stock.PARIS: 1})
     [leaf] = stock.Stock(built / "data", "train").leaves(np.random.default_rng(0), "simple", 100)
     assert np.array_equal(leaf.alpha[..., 0], leaf.alpha[..., 1])

@@ -12,7 +12,7 @@ from plantseg.herbarium.leaves import Leaves
 from plantseg.herbarium.nn.leaves.targets import leaf_targets
 from plantseg.herbarium.organs.masks import UNKNOWN, LeafTargets
 from plantseg.io.documents import read_yaml
-from recipes.data.sheets import leafmachine, paris, reviewed, single_leaves, verdicts
+from recipes.data.sheets import leafmachine, paris, polygons, reviewed, single_leaves, verdicts
 from recipes.data.sheets.paris import Organ
 from recipes.data.sheets.shapes import without_stalk
 from recipes.data.sheets.splits import sampled, split_of
@@ -127,27 +127,55 @@ def test_only_a_sure_outline_of_one_boxed_leaf_is_a_leaf():
     assert not labels.leaves.unknown[marked(fruit, stem)].any()
 
 
-def taught_by(monkeypatch, **review):
-    """The targets at four blades that lie apart, at x = 10, 30, 50 and 70."""
+def taught_by(monkeypatch, is_simple=True, **review):
+    """The targets at four blades that lie apart, at x = 10, 30, 50 and 70, and at a stem."""
     ids = np.zeros((20, 80), np.uint16)
     for leaf in range(4):
         ids[5:15, 20 * leaf + 5 : 20 * leaf + 15] = leaf + 1
     monkeypatch.setattr(verdicts, "_review", lambda: {"a": review})
-    labels = verdicts.with_verdicts("a", SheetMask.of(ids > 0, leaves=Leaves(ids)))
-    return LeafTargets(*leaf_targets(labels)[:, 10, 10::20].tolist())
+    plant = ids > 0
+    plant[10, 15:25] = True
+    labels = verdicts.with_verdicts("a", SheetMask.of(plant, leaves=Leaves(ids)), is_simple)
+    return LeafTargets(*leaf_targets(labels)[:, 10, [10, 30, 50, 70, 20]].tolist())
 
 
 def test_only_a_reviewed_blade_teaches_whether_it_is_whole(monkeypatch):
     taught = taught_by(monkeypatch, whole=[[10, 10]], part=[[30, 10]], wrong=[[50, 10]])
-    assert taught.leaves == [1, 2, UNKNOWN, 3]
+    assert taught.leaves == [1, 2, UNKNOWN, 3, 0]
     assert [taught.whole[blade] for blade in (0, 1, 3)] == [1, 0, UNKNOWN]
 
 
 def test_a_sheet_of_mostly_wrong_outlines_keeps_only_the_reviewed_ones(monkeypatch):
     taught = taught_by(monkeypatch, whole=[[10, 10]], wrong=[[30, 10], [50, 10]])
-    assert taught.leaves == [1, UNKNOWN, UNKNOWN, UNKNOWN]
+    assert taught.leaves == [1, UNKNOWN, UNKNOWN, UNKNOWN, 0]
+
+
+def test_reviewed_leaflets_are_one_leaf_with_their_stalk_and_the_rest_are_unknown(monkeypatch):
+    taught = taught_by(monkeypatch, is_simple=False, whole=[[10, 10, 30, 10]])
+    assert taught.leaves == [1, 1, UNKNOWN, UNKNOWN, 1]
+
+
+def test_an_outline_of_a_petal_is_taught_as_no_leaf(monkeypatch):
+    taught = taught_by(monkeypatch, other=[[10, 10]])
+    assert (taught.leaves, taught.plant) == ([0, 1, 2, 3, 0], [1] * 5)
+
+
+def test_where_leaves_were_missed_the_rest_of_the_plant_is_unknown(monkeypatch):
+    assert taught_by(monkeypatch, missed=True).leaves == [1, 2, 3, 4, UNKNOWN]
+
+
+def test_a_polygon_loses_its_paper_and_the_leaves_above_it_and_keeps_its_tape(monkeypatch):
+    image, heap = sheet(np.s_[100:200, 50:250]), marked(np.s_[100:200, 50:250])
+    image[90:210, 80:88] = 255
+    upper, lower = ([x, 90, x + 100, 90, x + 100, 210, x, 210] for x in (40, 100))
+    monkeypatch.setattr(polygons, "_polygons", lambda: {"a": [["whole", *upper], ["part", *lower]]})
+    none = Leaves(np.zeros(heap.shape, np.uint16), np.zeros(heap.shape, np.uint8))
+    leaves = polygons.with_polygons("a", image, SheetMask.of(heap, heap, none)).leaves
+    assert leaves.ids[150, [45, 60, 84, 140, 170, 220]].tolist() == [0, 1, 1, 1, 2, 0]
+    assert leaves.visibility[150, [60, 170]].tolist() == [255, 192]
+    assert np.flatnonzero(leaves.unknown[150]).tolist() == [*range(201, 250)]
 
 
 def test_the_review_of_blades_has_only_known_verdicts():
     given = {verdict for sheet in read_yaml(verdicts.REVIEW).values() for verdict in sheet}
-    assert given == {*verdicts.VISIBILITY, "wrong"}
+    assert given == {*verdicts.VISIBILITY, "wrong", "other", "missed"}

@@ -76,19 +76,24 @@ def narrowed(leaf: Cutout, share: float) -> Cutout:
 
 
 def compound_leaf(rng: np.random.Generator, leaflets: Sequence[Cutout]) -> Cutout:
-    """Join simple leaves into one pinnate or palmate leaf. Its rachis is part of its blade."""
-    pairs = int(rng.choice([0, 0, 0, 1, 1, 2, 3, 4, 5, 7, 9]))
-    size = 600 / (pairs + 2)
-    step, stalk = size * rng.uniform(0.4, 0.75), size * rng.uniform(0.4, 1.1)
+    """Join leaves into one pinnate or palmate leaf. Its rachis is part of its blade."""
+    breadth = leaflets[0].alpha.shape[0] / leaflets[0].length
+    spacing = breadth * rng.uniform(0.7, 1.4) + 0.05  # as a share of a leaflet's length
+    pairs = min(int(rng.choice([0, 0, 0, 1, 1, 2, 3, 4, 5, 7, 9, 14])), int(3.5 / spacing))
+    size = 600 / (pairs * spacing + 1.5)
+    step, stalk = size * spacing, size * rng.uniform(0.4, 1.1)
+    # Towards the tip, a fern's leaflets dwindle and a walnut's grow.
+    sizes = np.linspace(*rng.choice([(1, 1), (1, 1), (0.3, 1), (1, 0.5)]), max(pairs, 1))
     start = np.array([size, 1.2 * size])
     end = start + heading(0) * (stalk + pairs * step)
     if pairs:
         spread = rng.uniform(0.8, 1.4)
         nodes = [end - heading(0) * (pair + 1) * step for pair in range(pairs)]
-        places = [(node, side * spread) for node in nodes for side in (-1, 1)] + [(end, 0)]
+        places = [(nodes[n], side * spread, sizes[n]) for n in range(pairs) for side in (-1, 1)]
+        places.append((end, 0, sizes[0]))
     else:
         fingers = rng.choice([3, 3, 5, 7])
-        places = [(end, angle) for angle in np.linspace(-0.3, 0.3, fingers) * (fingers + 1)]
+        places = [(end, angle, 1) for angle in np.linspace(-0.3, 0.3, fingers) * (fingers + 1)]
 
     shape = (int(2.4 * size), int(end[0] + 1.2 * size))
     colour = leaflets[0].colours[leaflets[0].mask].mean(0)
@@ -98,9 +103,9 @@ def compound_leaf(rng: np.random.Generator, leaflets: Sequence[Cutout]) -> Cutou
     )
     stroke(organ, np.array([start, end]), [255], 2 + size / 50)
     stroke(blade, np.array([start + heading(0) * stalk, end]), [255], 2 + size / 50)
-    for node, angle in places:
+    for node, angle, share in places:
         leaflet = leaflets[rng.choice(len(leaflets))]
-        scale = size * rng.uniform(0.85, 1.1) / leaflet.length
+        scale = size * share * rng.uniform(0.85, 1.1) / leaflet.length
         matrix = cv2.getRotationMatrix2D((0, 0), -np.degrees(angle + rng.normal(0, 0.1)), scale)
         matrix[:, 2] = node - matrix[:, :2] @ leaflet.base
         cover = cv2.warpAffine(leaflet.alpha, matrix, shape[::-1])[..., 0] > 127

@@ -111,10 +111,14 @@ def _example(compose: Compose, stock: Stock, split: str, number: int) -> Example
 def _leaves(canvas: Canvas, stock: Stock, foliage: str, size: float, dried: float) -> list[Cutout]:
     """One species' leaves, in a colour that shows. `dried` is the chance of a dried leaf's."""
     rng, leaves = canvas.rng, []
-    if foliage == SIMPLE or rng.random() < 0.6:
+    if foliage == SIMPLE or rng.random() < 0.5:
         leaves = stock.leaves(rng, foliage, size)
     if not leaves:  # few real leaves are compound
         leaflets = stock.leaves(rng, SIMPLE, size / 3)
+        if rng.random() < 0.3:
+            leaflets = [narrowed(leaflet, 0.4) for leaflet in leaflets]
+        if rng.random() < 0.25:  # twice divided
+            leaflets = [compound_leaf(rng, leaflets)]
         leaves = [compound_leaf(rng, leaflets)]
     elif foliage == SIMPLE and rng.random() < 0.25:  # few of the trees' leaves are long and narrow
         share = rng.uniform(0.08 if size > 200 else 0.2, 0.7)

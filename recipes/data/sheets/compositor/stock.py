@@ -20,7 +20,8 @@ from plantseg.task.labels import AS_WRITTEN, Sample
 from recipes.data.sheets.compositor.cutouts import Cutout, cut_out, with_surface
 from recipes.data.sheets.paper import painted_out
 
-SILHOUETTES, SMALL, ON_SHEETS = "leaves-kew", "leaves-small", "paris-leaves"
+SILHOUETTES, SMALL = "leaves-kew", "leaves-small"
+PARIS, REVIEWED = ON_SHEETS = "paris-leaves", "reviewed-leaves"
 # How often each dataset supplies a plant's leaves.
 LEAF_SHARES = {
     SMALL: 0.25,
@@ -28,7 +29,8 @@ LEAF_SHARES = {
     "leaves-pressed": 0.15,
     SILHOUETTES: 0.2,
     "oak-landmarks": 0.1,
-    ON_SHEETS: 0.4,
+    PARIS: 0.3,
+    REVIEWED: 0.3,
 }
 BLURRED_FROM = 450  # pixels; at this length, leaves of SMALL and ON_SHEETS are too enlarged
 PER_PLANT = 4  # different leaves
@@ -49,11 +51,11 @@ class Stock:
         """Whole leaves of one species that stay sharp at about that length, if there are any."""
         shares = dict(LEAF_SHARES)
         if length > BLURRED_FROM:
-            del shares[SMALL], shares[ON_SHEETS]
+            del shares[SMALL], shares[PARIS], shares[REVIEWED]
         chances = np.array(list(shares.values()))
         for name in rng.choice(list(shares), len(shares), replace=False, p=chances / chances.sum()):
             samples = self._draw(rng, name, foliage)[:PER_PLANT]
-            leaves = self._cutouts(_whole_leaves if name == ON_SHEETS else _single_leaf, samples)
+            leaves = self._cutouts(_whole_leaves if name in ON_SHEETS else _single_leaf, samples)
             if name == SILHOUETTES and leaves:
                 real = self._draw(rng, "leaves-pressed", SIMPLE)[:1]
                 surfaces = self._cutouts(_single_leaf, real)
@@ -64,7 +66,7 @@ class Stock:
 
     def other_organs(self, rng: np.random.Generator) -> list[Cutout]:
         """The flowers and fruit of one sheet, if it has any."""
-        return self._cutouts(_other_organs, self._draw(rng, ON_SHEETS))
+        return self._cutouts(_other_organs, self._draw(rng, rng.choice(ON_SHEETS)))
 
     def plant(self, rng: np.random.Generator) -> tuple[np.ndarray, SheetMask]:
         return _read(self._draw(rng, "paris-masks")[0])
@@ -116,7 +118,8 @@ def _single_leaf(sample: Sample) -> list[Cutout]:
 
 def _whole_leaves(sample: Sample) -> list[Cutout]:
     image, labels = _read(sample)
-    assert labels.leaves is not None and labels.leaves.visibility is not None
+    if labels.leaves is None or labels.leaves.visibility is None:
+        return []
     whole = labels.leaves.ids * (labels.leaves.visibility >= WHOLE)
     # On a sheet, a blade's stalk cannot be told apart.
     return [cut_out(image[box], blade, blade) for _, box, blade in instances(whole)]
@@ -124,8 +127,11 @@ def _whole_leaves(sample: Sample) -> list[Cutout]:
 
 def _other_organs(sample: Sample) -> list[Cutout]:
     image, labels = _read(sample)
-    assert labels.leaves and labels.organs
-    others = (labels.plant > 0) & (labels.leaves.ids == 0)
+    if labels.organs is None:
+        return []
+    others = labels.plant > 0
+    if labels.leaves:
+        others &= labels.leaves.ids == 0
     return [
         replace(cut_out(image[box.window], organ, np.zeros_like(organ)), kind=box.kind)
         for box in labels.organs.boxes().values()
