@@ -49,8 +49,13 @@ def _boxes(scores: np.ndarray, sides: np.ndarray, scale: np.ndarray) -> Iterator
     rows, columns = np.nonzero(scores.max(0) > LEAST_SCORE)
     centres = (np.column_stack([columns, rows]) + 0.5) * POINT_STRIDE
     before, after = np.split(sides[:, rows, columns].T, 2, axis=1)
-    low, size = (centres - before) * scale[::-1], (before + after) * scale[::-1]
-    kinds, best = scores[:, rows, columns].argmax(0), scores[:, rows, columns].max(0).tolist()
-    for index in cv2.dnn.NMSBoxes(np.hstack([low, size]).tolist(), best, LEAST_SCORE, ALIKE):
-        x0, y0, x1, y1 = np.r_[low[index], low[index] + size[index]].round().astype(int).tolist()
-        yield Box(KINDS[kinds[index]], x0, y0, x1, y1, round(best[index], 3))
+    low, high = (centres - before) * scale[::-1], (centres + after) * scale[::-1]
+    kinds, best = scores[:, rows, columns].argmax(0), scores[:, rows, columns].max(0)
+    areas, corners = (high - low).prod(1), np.hstack([low, high])
+    listed = np.hstack([low, high - low]).tolist()
+    for index in cv2.dnn.NMSBoxes(listed, best.tolist(), LEAST_SCORE, ALIKE):
+        # Box voting (Gidaris and Komodakis 2015): the like boxes of other cells refine the best.
+        shared = (np.minimum(high, high[index]) - np.maximum(low, low[index])).clip(0).prod(1)
+        votes = best**2 * (shared > ALIKE * (areas + areas[index] - shared))
+        x0, y0, x1, y1 = np.average(corners, 0, votes).round().astype(int).tolist()
+        yield Box(KINDS[kinds[index]], x0, y0, x1, y1, round(float(best[index]), 3))
