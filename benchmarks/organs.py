@@ -1,9 +1,10 @@
-"""How well flowers and fruit are found on the Paris sheets, through `predict --organs`.
+"""How well flowers and fruit are found on sheets, through `predict --organs`.
 
-Usage: python benchmarks/organs.py DATA [--split val] [--model MODEL]
+Usage: python benchmarks/organs.py DATA [--split val|others] [--model MODEL]
 
-DATA is the folder that `python -m recipes.data` reads. A sheet is flowering if a person drew a box
-round a flower on it. An empty answer counts as wrong.
+DATA is the folder that `python -m recipes.data` reads. The splits `test` and `val` are Paris
+sheets, with people's boxes. `others` is two collections that training leaves out, with
+model-labelled boxes. A sheet is flowering if a flower is boxed on it. An empty answer is wrong.
 """
 
 import argparse
@@ -19,6 +20,9 @@ from pycocotools.cocoeval import COCOeval
 
 import plantseg
 from plantseg.herbarium.organs.phenology import PROBABILITIES, STATES
+from plantseg.io.documents import read_yaml
+from plantseg.io.images.read import read_image
+from recipes.data.sheets import reviewed
 from recipes.data.sheets.splits import split_of
 
 
@@ -52,14 +56,31 @@ def ap50(found: pd.DataFrame, true: pd.DataFrame, images: list[str]) -> float:
     return float(scoring.stats[1])
 
 
-def main(root: Path, split: str, model: str | None) -> None:
+def paris(root: Path, split: str) -> tuple[dict[str, Path], pd.DataFrame]:
+    """The sheets, by their names in images.csv, and their boxes."""
     folder = root / "herbarium/paris-organs"
     true = pd.read_csv(folder / "boxes.csv")
     names = sorted(name for name in set(true.image) if split_of(Path(name).stem) == split)
+    return {name: folder / "images" / name for name in names}, true
+
+
+def others(root: Path) -> tuple[dict[str, Path], pd.DataFrame]:
+    boxes, paths, rows = read_yaml(reviewed.ORGANS), {}, []
+    for herbarium in reviewed.HELD_OUT:
+        for path in sorted((root / "herbarium/unlabelled" / herbarium).iterdir()):
+            if (own := boxes.get(f"{herbarium}-{path.stem}")) is not None:
+                paths[name := f"{herbarium}/{path.name}"] = path
+                scale = max(read_image(path).size) / max(reviewed.BOX)
+                rows += [(name, k, *np.multiply(box, scale)) for k in own for box in own[k]]
+    return paths, pd.DataFrame(rows, columns=["image", "class", "x0", "y0", "x1", "y1"])
+
+
+def main(root: Path, split: str, model: str | None) -> None:
+    paths, true = others(root) if split == "others" else paris(root, split)
+    names = list(paths)
     with tempfile.TemporaryDirectory() as out:
-        paths = [folder / "images" / name for name in names]
         report = plantseg.predict(
-            paths, out, task="herbarium", model=model, organs=True, ruler=False
+            [*paths.values()], out, task="herbarium", model=model, organs=True, ruler=False
         )
         images, found = report.table("images").set_index("image"), report.table("organs")
     for kind, state in STATES.items():
@@ -79,6 +100,6 @@ def main(root: Path, split: str, model: str | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, metavar="DATA")
-    parser.add_argument("--split", choices=["test", "val"], default="test")
+    parser.add_argument("--split", choices=["test", "val", "others"], default="test")
     parser.add_argument("--model")
     main(**vars(parser.parse_args()))
