@@ -12,7 +12,7 @@ import numpy as np
 
 from plantseg.herbarium.flowers import KINDS, Box, Organs
 from plantseg.herbarium.labels import SheetMask
-from plantseg.herbarium.leaves import SIMPLE, Leaves
+from plantseg.herbarium.leaves import NARROW, SIMPLE, Leaves
 from plantseg.imaging.morphology import grown
 from plantseg.io.documents import read_yaml
 from plantseg.io.images.read import Size, read_image
@@ -52,7 +52,8 @@ def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
         filled = with_verdicts(sheet.name, found, is_simple=foliage == SIMPLE)
         filled = with_polygons(sheet.name, sheet.pixels, filled)
         assert filled.leaves
-        if filled.unknown is not None and not filled.leaves.ids.any():  # it still teaches the plant
+        # Straps may be leaves or not. A sheet with no known leaf still teaches the plant.
+        if foliage == NARROW or (filled.unknown is not None and not filled.leaves.ids.any()):
             filled = replace(found, leaves=None)
         split = "val" if sheet.facts["group"] in HELD_OUT else "train"
         yield Example(sheet.name, split, sheet.pixels, filled, {**sheet.facts, "group": sheet.name})
