@@ -17,7 +17,7 @@ LEAST_PLANT = 0.05  # the share of a box that the mask must cover
 # The evidence for a kind is the mean score of its best boxes, less a share of the other kind's, for
 # which it is often mistaken. A logistic regression on the validation sheets makes it a probability.
 BEST, OTHER = 3, 0.25
-EVEN_ODDS, SLOPE = (0.305, 0.383), 7.4  # the first is by kind
+EVEN_ODDS, SLOPE = (0.3, 0.37), 9.0  # the first is by kind
 
 
 def decode_organs(arrays: Arrays, shape: Size, plant: np.ndarray) -> Organs:

@@ -16,7 +16,7 @@ from plantseg.task.types import Arrays
 
 LEAST_SCORE = 0.4
 ORGAN = 0.25  # a blade over which flower or fruit has this mean score is one of those
-LEAST_WHOLE = 0.78  # the probability that a blade is whole, times the score of its outline
+LEAST_WHOLE = 0.8  # the probability that a blade is whole, times the score of its outline
 MOST_TOUCHING = 0.3  # the share of a whole blade's outline that may lie against others
 SMALLEST = 30  # pixels of the network's input
 REACH = 3  # a blade takes the unclaimed blade pixels at which its logit is this near to zero
