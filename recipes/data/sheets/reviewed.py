@@ -1,4 +1,4 @@
-"""Colour sheets of many herbaria, model-labelled only with what is not plant, and their foliage.
+"""Colour sheets of many herbaria, all of whose labels are model-labelled.
 
 They show real rulers, charts, packets, stamps and photographs, and are the compositor's mounts.
 """
