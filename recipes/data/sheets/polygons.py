@@ -34,7 +34,7 @@ def with_polygons(sheet: str, pixels: np.ndarray, labels: SheetMask) -> SheetMas
         free &= ~plant | (labels.organs.ids == 0)
     is_paler = (pixels - paper_colour(pixels)).max(2) > FAINT
     for verdict, *corners in _polygons()[sheet]:
-        polygon = cv2.fillPoly(0 * visibility, [np.int32(corners).reshape(-1, 2)], [1]) > 0
+        polygon = cv2.fillPoly(0 * visibility, [np.reshape(corners, (-1, 2))], [1]) > 0
         leaf = polygon & free & (ids == 0)
         if leaf.sum() >= FEWEST_PIXELS:
             leaf |= ~grown(~grown(leaf, TAPE), TAPE) & is_paler & (ids == 0)  # it goes under tape

@@ -83,7 +83,8 @@ def compound_leaf(rng: np.random.Generator, leaflets: Sequence[Cutout]) -> Cutou
     size = 600 / (pairs * spacing + 1.5)
     step, stalk = size * spacing, size * rng.uniform(0.4, 1.1)
     # Towards the tip, a fern's leaflets dwindle and a walnut's grow.
-    sizes = np.linspace(*rng.choice([(1, 1), (1, 1), (0.3, 1), (1, 0.5)]), max(pairs, 1))
+    at_tip, at_base = rng.choice([(1, 1), (1, 1), (0.3, 1), (1, 0.5)])
+    sizes = np.linspace(at_tip, at_base, max(pairs, 1))
     start = np.array([size, 1.2 * size])
     end = start + heading(0) * (stalk + pairs * step)
     if pairs:
