@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from plantseg.field.result import CROP, UNKNOWN, WEED
-from plantseg.imaging.morphology import grown
+from plantseg.imaging.morphology import closed, grown
 from plantseg.instances.regions import instances
 from recipes.data.field.photo import Photo
 from recipes.data.field.refine import greenness
@@ -62,7 +62,7 @@ def lone_plants(photo: Photo, kind: int, least_area: int) -> Iterator[Cutout]:
             continue
         if photo.field in COARSELY_OUTLINED:
             green = greenness(pixels)
-            own &= ~grown(~grown(green > 0.4 * np.median(green[own]), 1), 1)
+            own &= closed(green > 0.4 * np.median(green[own]), 1)
         if own.sum() >= least_area:
             parts = leaves[box] * own
             parts = np.searchsorted(np.union1d(parts, 0), parts)  # so that they fit in a byte

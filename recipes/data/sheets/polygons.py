@@ -6,12 +6,12 @@ They are those that neither SAM nor the leaf model outlines: crowded, lobed and 
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from plantseg.herbarium.labels import SheetMask
 from plantseg.herbarium.leaves import Leaves
-from plantseg.imaging.morphology import grown
+from plantseg.imaging.drawing import fill
+from plantseg.imaging.morphology import closed
 from plantseg.io.documents import read_yaml
 from recipes.data.sheets.paper import FAINT, dark_shapes, darkness, paper_colour
 from recipes.data.sheets.verdicts import VISIBILITY
@@ -34,10 +34,10 @@ def with_polygons(sheet: str, pixels: np.ndarray, labels: SheetMask) -> SheetMas
         free &= ~plant | (labels.organs.ids == 0)
     is_paler = (pixels - paper_colour(pixels)).max(2) > FAINT
     for verdict, *corners in _polygons()[sheet]:
-        polygon = cv2.fillPoly(0 * visibility, [np.reshape(corners, (-1, 2))], [1]) > 0
-        leaf = polygon & free & (ids == 0)
+        fill(polygon := np.zeros(plant.shape, np.uint8), np.reshape(corners, (-1, 2)), [1])
+        leaf = (polygon > 0) & free & (ids == 0)
         if leaf.sum() >= FEWEST_PIXELS:
-            leaf |= ~grown(~grown(leaf, TAPE), TAPE) & is_paler & (ids == 0)  # it goes under tape
+            leaf |= closed(leaf, TAPE) & is_paler & (ids == 0)  # it goes under tape
             ids[leaf], visibility[leaf] = ids.max() + 1, VISIBILITY[verdict]
     unknown = unknown & (ids == 0)
     return SheetMask.of(plant | (ids > 0), unknown, Leaves(ids, visibility, unknown), labels.organs)

@@ -26,8 +26,7 @@ def with_verdicts(sheet: str, labels: SheetMask, is_simple: bool = True) -> Shee
 
     Unless the foliage `is_simple`, an outline that was not reviewed may be a leaflet.
     """
-    if labels.leaves is None:
-        return labels
+    assert labels.leaves
     verdicts, plant = _review().get(sheet, {}), labels.plant > 0
     listed = {verdict: verdicts.get(verdict, []) for verdict in ("wrong", *VISIBILITY)}
     ids = _joined(labels.leaves.ids, plant, [*listed["whole"], *listed["part"]])
