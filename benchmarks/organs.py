@@ -21,7 +21,7 @@ from pycocotools.cocoeval import COCOeval
 import plantseg
 from plantseg.herbarium.organs.phenology import PROBABILITIES, STATES
 from plantseg.io.documents import read_yaml
-from plantseg.io.images.read import read_image
+from plantseg.io.images.read import image_size
 from recipes.data.sheets import reviewed
 from recipes.data.sheets.splits import split_of
 
@@ -70,7 +70,7 @@ def others(root: Path) -> tuple[dict[str, Path], pd.DataFrame]:
         for path in sorted((root / "herbarium/unlabelled" / herbarium).iterdir()):
             if (own := boxes.get(f"{herbarium}-{path.stem}")) is not None:
                 paths[name := f"{herbarium}/{path.name}"] = path
-                scale = max(read_image(path).size) / max(reviewed.BOX)
+                scale = max(image_size(path)) / max(reviewed.BOX)
                 rows += [(name, k, *np.multiply(box, scale)) for k in own for box in own[k]]
     return paths, pd.DataFrame(rows, columns=["image", "class", "x0", "y0", "x1", "y1"])
 

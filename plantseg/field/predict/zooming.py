@@ -5,6 +5,7 @@ from typing import cast
 import cv2
 import numpy as np
 
+from plantseg.field.measure.rows.groups import median_by_size
 from plantseg.io.images.read import Size
 
 # A plant's size is the side of a square with its area, in pixels.
@@ -15,14 +16,9 @@ ENLARGED_UNDER = {500_000: (40, 65), 3_000_000: (18, 35)}
 
 
 def choose_zoom(areas: np.ndarray, is_crop: np.ndarray, size: Size) -> float:
-    """From the plants (N,) in an image of `size`: by its crops, or by its weeds if it has none.
-
-    The typical plant is the median by area, so that scraps do not outvote whole plants.
-    """
+    """From the plants (N,) in an image of `size`: by its crops, or by its weeds if it has none."""
     # `export --labels` traces this, so no `if` may depend on the plants.
-    areas = np.pad(areas * (is_crop | ~areas[is_crop].any()), (1, 0))
-    areas = areas[np.argsort(areas)]
-    typical = np.sqrt(areas[np.count_nonzero(areas.cumsum() < areas.sum() / 2)])
+    typical = np.sqrt(median_by_size(areas * (is_crop | ~areas[is_crop].any())))
     zoom = np.where(typical > LARGE, 0.5, 1)
     for most, (tiny, small) in ENLARGED_UNDER.items():
         is_enlarged = (size[0] * size[1] <= most) & (typical > 0) & (typical < small)

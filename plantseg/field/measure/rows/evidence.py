@@ -7,7 +7,7 @@ against the scattered plants alone.
 import numpy as np
 
 from plantseg.field.measure.rows.curves import PARALLEL, Curves, Located
-from plantseg.field.measure.rows.groups import means, order_within, quantiles, sums
+from plantseg.field.measure.rows.groups import means, median_by_size, order_within, quantiles, sums
 from plantseg.field.measure.rows.neighbours import Neighbours
 
 COST, TOGETHER = 1.5, 7.0  # the evidence that each of some neighbouring lines, and all, must have
@@ -16,8 +16,7 @@ GROUP = 12  # lines
 
 def strong_lines(evidence: np.ndarray) -> np.ndarray:
     """(R,) bool: those whose evidence is not far below that of the lines which hold most of it."""
-    ordered = np.sort(evidence.clip(0))
-    return evidence >= min(0.25 * ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)], 30)
+    return evidence >= min(0.25 * median_by_size(evidence.clip(0)), 30)
 
 
 def line_evidence(curves: Curves, on: Located, density: np.ndarray, scatter: float) -> np.ndarray:

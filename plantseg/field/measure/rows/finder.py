@@ -8,7 +8,7 @@ import numpy as np
 from plantseg.field.measure.rows.alleys import alleys
 from plantseg.field.measure.rows.curves import Curves
 from plantseg.field.measure.rows.faint import with_faint_lines
-from plantseg.field.measure.rows.groups import means, order_within, renumbered
+from plantseg.field.measure.rows.groups import means, median_by_size, order_within, renumbered
 from plantseg.field.measure.rows.lines import Lines, find_lines
 from plantseg.field.measure.rows.members import Plants, find_members
 from plantseg.field.measure.rows.spacing import intervals, missing_plants, sown_spacing
@@ -74,7 +74,8 @@ def find_rows(
 def _first_lines(plants: Plants, area: float | None) -> Lines | None:
     """A model may call half a crop weeds, or all of it, so rows are sought by size as well."""
     likely, possible = plants.probabilities > LIKELY, plants.probabilities > 0
-    large = possible & (plants.diameters > LARGE * _typical(plants.diameters[possible]))
+    typical = np.sqrt(median_by_size(plants.diameters[possible] ** 2))
+    large = possible & (plants.diameters > LARGE * typical)
     choices = [likely, large] if _adds_plants(large, likely) else [likely]
     found = [lines for among in choices if (lines := _lines_among(plants, among, area))]
     tried = likely
@@ -82,13 +83,6 @@ def _first_lines(plants: Plants, area: float | None) -> Lines | None:
         if not found and _adds_plants(among, tried):
             found, tried = list(filter(None, [_lines_among(plants, among, area)])), among
     return max(found, key=lambda lines: lines.evidence, default=None)
-
-
-def _typical(diameters: np.ndarray) -> float:
-    """The median by area, so that specks do not outvote whole plants."""
-    ordered = np.sort(np.append(diameters, 0))
-    areas = np.square(ordered).cumsum()
-    return float(ordered[np.searchsorted(areas, areas[-1] / 2)])
 
 
 def _adds_plants(these: np.ndarray, those: np.ndarray) -> bool:

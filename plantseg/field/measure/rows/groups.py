@@ -1,5 +1,7 @@
 """Statistics of many groups at once, as a field may have 100,000 rows."""
 
+from typing import cast
+
 import numpy as np
 
 
@@ -26,6 +28,16 @@ def quantiles(groups: np.ndarray, values: np.ndarray, share: float, count: int =
     at = np.where(sizes > 0, sizes.cumsum() - sizes + share * (sizes - 1), len(values))
     below, above = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
     return below + (above - below) * (at % 1)
+
+
+def median_by_size(sizes: np.ndarray) -> float:
+    """The median in which each size counts as much as it is, so that specks outvote nothing.
+
+    It is 0 if there is none. `export --labels` traces it.
+    """
+    sizes = np.pad(sizes, (1, 0))
+    sizes = sizes[np.argsort(sizes)]
+    return cast(float, sizes[np.count_nonzero(sizes.cumsum() < sizes.sum() / 2)])
 
 
 def spread(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
