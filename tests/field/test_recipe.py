@@ -34,7 +34,7 @@ def root(tmp_path_factory):
     maps = {name: array.astype(np.uint8) for name, array in labels.layers.items()}
     maps["semantics"] = np.uint8([0, CROP, WEED, CROP, WEED])[maps["semantics"]]
     for folder, names, layers in (
-        ("maize-beet", ["beet-clods_01", "weeds-only_02", "maize-dark_01"], ["semantics"]),
+        ("maize-beet", ["beet-clods_91", "weeds-only_92", "maize-dark_91"], ["semantics"]),
         ("acre-bean", "abcde", ["semantics", "plant_instances"]),
         ("phenobench/train", ["a", sources.TEST_TILE], list(labels.layers)),
     ):
@@ -69,7 +69,7 @@ def test_the_test_images_are_set_aside(root):
     splits = {photo.name: photo.split for read in importers for photo in read(root)}
     tested = {name for name, split in splits.items() if split == "test"}
     assert tested == {"e", sources.TEST_TILE, "rgb_00_03_006_00"}
-    assert "maize-dark_01" not in splits
+    assert "maize-dark_91" not in splits
 
 
 def test_no_held_out_source_is_trained_on_or_pasted():
@@ -77,8 +77,9 @@ def test_no_held_out_source_is_trained_on_or_pasted():
         return {Path(entry["path"]).name for entry in yaml.safe_load(config)["data"]}
 
     shipped = trained(CONFIG.read_text())
-    assert shipped | set(HELD_OUT) == set(DATASETS)
-    assert set(HELD_OUT).isdisjoint(shipped | STOCK.keys())
+    scored = {*HELD_OUT, *(name for name in DATASETS if name.endswith("-leaves"))}
+    assert shipped | scored == set(DATASETS)
+    assert scored.isdisjoint(shipped | STOCK.keys())
     for_transfer = trained(CONFIG.read_text().partition("# To measure transfer")[0])
     assert STOCK.keys() <= for_transfer
     assert shipped - for_transfer == {*MORE_STOCK, "maize-strip", "more-composites"}

@@ -1,6 +1,6 @@
 """The datasets of the field model, in the order in which they are built."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from recipes.data.field import sources
-from recipes.data.field.boxed import OUTSIDE, with_outlines
 from recipes.data.field.composites import compose
-from recipes.data.field.leaves import WINDOWS, with_leaves
 from recipes.data.field.patches import tiled
 from recipes.data.field.photo import Photo, training_photos
+from recipes.data.field.polygons import drawn_windows, with_polygons
 from recipes.data.field.refine import refine
 from recipes.data.field.remix import remixes
 from recipes.data.field.stock import gather
@@ -45,7 +44,7 @@ STOCK = {
 # Likewise for the sources that a run which measures transfer leaves out.
 MORE_STOCK = {
     "peanut-train": 170,
-    "tobacco-train": 170,
+    "tobacco-train": 360,
     "basil-train": 27,
     "maize-red-soil-train": 11,
     "plates": 12,
@@ -57,16 +56,12 @@ def _imported(importer: sources.Importer, across: int = 1) -> Builder:
     """Training photos that are smaller than a patch are joined, so many `across` and down."""
 
     def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
-        seen: Counter[str] = Counter()
         small = defaultdict(list)
         for photo in islice(importer(root), limit):
             if photo.split != "train":
                 yield photo.example()
                 continue
-            photo = with_outlines(photo) if photo.field in OUTSIDE else refine(photo)
-            if photo.field in WINDOWS and seen[photo.field] % WINDOWS[photo.field][1] == 0:
-                photo = with_leaves(photo)
-            seen[photo.field] += 1
+            photo = with_polygons(refine(photo), published=photo)
             if across == 1:
                 yield photo.example()
             else:
@@ -79,6 +74,17 @@ def _imported(importer: sources.Importer, across: int = 1) -> Builder:
             for group in groups:
                 pixels, labels = tiled([(photos[i].pixels, photos[i].labels) for i in group])
                 yield replace(photos[group[0]], pixels=pixels, labels=labels, file=None).example()
+
+    return build
+
+
+def _drawn(*importers: sources.Importer) -> Builder:
+    """The windows of drawn leaves in the photos that are not trained on."""
+
+    def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
+        photos = (x for importer in importers for x in importer(root) if x.split != "train")
+        windows = (window for photo in photos for window in drawn_windows(photo))
+        return (window.example() for window in islice(windows, limit))
 
     return build
 
@@ -145,4 +151,11 @@ DATASETS: dict[str, Builder] = {
     "maize-strip": _imported(sources.unlabelled("maize-strip", "field/unlabelled", "maize-strip*")),
     "plates": _imported(sources.unlabelled("plates", "field/arabidopsis-plates")),
     "more-composites": _composites(MORE_STOCK, MORE_COMPOSITES, MORE_REMIXES, seed=3),
+    # For scoring leaves, which no source but KOMATSUNA has labelled.
+    "beet-tan-leaves": _drawn(sources.unseen_group("beet-tan")),
+    "maize-dark-leaves": _drawn(sources.unseen_group("maize-dark")),
+    "maize-beet-leaves": _drawn(sources.maize_beet),
+    "bean-leaves": _drawn(sources.beans),
+    "cauliflower-leaves": _drawn(sources.cauliflower),
+    "tobacco-leaves": _drawn(sources.for_training(TOBACCO, val_every=9)),
 }

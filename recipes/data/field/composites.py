@@ -32,8 +32,8 @@ SOILS = np.array([
     (200, 188, 165), (105, 100, 100), (120, 105, 70),
 ])  # fmt: skip
 CROP_KINDS = {
-    "real": 0.31, "weed": 0.02, "seedling": 0.09, "rosette": 0.19, "silhouette": 0.11,
-    "compound": 0.1, "maize": 0.14, "feathery": 0.04,
+    "real": 0.38, "weed": 0.02, "seedling": 0.12, "rosette": 0.15, "silhouette": 0.09,
+    "compound": 0.09, "maize": 0.11, "feathery": 0.04,
 }  # fmt: skip
 WEED_KINDS = {
     "real": 0.31, "crop": 0.04, "seedling": 0.31, "drawn": 0.23, "rosette": 0.03,

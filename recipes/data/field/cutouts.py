@@ -6,12 +6,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from plantseg.field.result import CROP, UNKNOWN, WEED
 from plantseg.imaging.morphology import closed, grown
 from plantseg.instances.regions import instances
+from plantseg.io.images.labels import read_mask
 from recipes.data.field.photo import Photo
+from recipes.data.field.polygons import drawn_leaves
 from recipes.data.field.refine import greenness
 
 COARSELY_OUTLINED = ("bean", "soy")
@@ -71,25 +72,17 @@ def lone_plants(photo: Photo, kind: int, least_area: int) -> Iterator[Cutout]:
 
 
 def seedling_cutout(path: Path) -> Cutout:
-    """Read one of the seedlings, and split it into leaves if they part at their stalks."""
-    bgra = np.pad(
-        np.asarray(cv2.imread(str(path), cv2.IMREAD_UNCHANGED)), ((RIM, RIM), (RIM, RIM), (0, 0))
-    )
-    pixels, mask = bgra[..., 2::-1], bgra[..., 3] > 127
-    for stalk in (2, 4, 6, 9):
-        count, blades = cv2.connectedComponents(grown(~grown(~mask, stalk), stalk).view(np.uint8))
-        convex = all(solidity(own) > 0.92 for _, _, own in instances(blades))
-        if count > 2 and convex and (blades > 0).sum() > 0.88 * mask.sum():
-            nearest = distance_transform_edt(
-                blades == 0, return_distances=False, return_indices=True
-            )
-            return cut(pixels, blades[*nearest] * mask)
-    return replace(cut(pixels, mask), has_leaves=False)
+    bgra = np.asarray(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+    leaves, mask = drawn_leaves(path.parent.name, path.stem), bgra[..., 3] > 127
+    pixels = np.pad(bgra[..., 2::-1], ((RIM, RIM), (RIM, RIM), (0, 0)))
+    if leaves is None or leaves.max() >= MOST_LEAVES:
+        return replace(cut(pixels, np.pad(mask, RIM)), has_leaves=False)
+    return cut(pixels, np.pad(leaves * mask, RIM))
 
 
 def silhouette_cutout(path: Path, surface: Cutout) -> Cutout:
     """Read the outline of a leaf that points up or right, and fill it with another's middle."""
-    outline = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+    outline = read_mask(path) * np.uint8(255)
     left, top, width, height = cv2.boundingRect(outline)
     scale = SILHOUETTE / max(width, height)
     outline = outline[top : top + height, left : left + width]

@@ -11,7 +11,6 @@ from plantseg.imaging.morphology import grown
 from plantseg.instances.regions import instances
 from recipes.data.field.photo import Photo, stack
 
-MOST_BLADES = 13  # a patch that could hold more discs of its widest leaf is several plants
 TANGLED = ("wheat", "rice")  # a patch of these is seldom one plant
 CELL = 76  # pixels, of a plug tray
 CLOSED_CANOPIES = ("strawberry-leaflets", "potted-leaves")
@@ -25,6 +24,13 @@ GREEN_LIMITS = {
     "maize-strip": (0.15, 0.23),
     "plates": (0.1, 0.2),
 }
+# For the sets whose every crop was drawn: the class of other foliage, and such limits again.
+ALL_DRAWN = {
+    "tobacco": (WEED, 0.07, 0.16),
+    "basil-tray": (CROP, 0.1, 0.25),
+    "sesame": (CROP, 0.07, 0.13),
+}
+DARK = 65  # the shade under a leaf is green too
 LARGEST_WEED = 1500  # pixels; a larger patch is usually several plants
 # In these images, some plants of the crop are labelled as weeds. They are among the largest.
 MISLABELLED = (
@@ -47,12 +53,13 @@ def refine(photo: Photo) -> Photo:
     green = greenness(photo.pixels)
     if photo.field not in CLOSED_CANOPIES:
         green -= min(np.median(green), 0.03)
-    if photo.boxes is not None:
-        fills = {
-            "plug-trays": _fill_cells,
-            "sesame": _fill_loose_boxes,
-            "maize-red-soil": _share_out,
-        }
+    if photo.field in ALL_DRAWN:
+        kind, least, most = ALL_DRAWN[photo.field]
+        foliage = (green > most) & (photo.pixels[..., 1] > DARK)
+        doubtful = NOT_CROP if kind == WEED else UNKNOWN
+        semantics = np.select([foliage, grown(green > least, 1)], [kind, doubtful], SOIL)
+    elif photo.boxes is not None:
+        fills = {"plug-trays": _fill_cells, "maize-red-soil": _share_out}
         fills.get(photo.field, _fill_boxes)(semantics, plants, green, photo)
     elif photo.field == "soy":  # its polygons take in ground, and miss many weeds
         semantics[(semantics == SOIL) & grown(green > 0.17, 1)] = UNKNOWN
@@ -132,28 +139,6 @@ def _fill_cells(semantics: np.ndarray, plants: np.ndarray, green: np.ndarray, ph
         else:
             semantics[cell][grown(leaf, 1)] = UNKNOWN
             semantics[cell][leaf], plants[cell][leaf] = CROP, number
-
-
-def _fill_loose_boxes(
-    semantics: np.ndarray, plants: np.ndarray, green: np.ndarray, photo: Photo
-) -> None:
-    """A box may hold several plants, and a plant may have no box."""
-    assert photo.boxes is not None
-    foliage = (green > 0.13) & (photo.pixels[..., 1] > 55)
-    semantics[:] = np.where(grown(green > 0.07, 1) & grown(foliage, 6), UNKNOWN, SOIL)
-    for number, (kind, *place) in enumerate(photo.boxes, 1):
-        box = _window(*place)
-        patches = _lone_plants(foliage[box], 5, 40, np.inf)
-        areas = np.bincount(patches.ravel(), minlength=2)[1:]
-        if areas.sum() < 0.12 * patches.size:  # it is too pale or too red for colour to find
-            semantics[box][patches == 0] = UNKNOWN
-        largest = patches == areas.argmax() + 1
-        semantics[box][largest] = kind
-        # Where a plant runs far out of its box, it has joined its neighbours.
-        around = foliage[_window(*place[:2], *np.multiply(place[2:], 1.3))].sum()
-        blade = np.pi * cv2.distanceTransform(largest.view(np.uint8), cv2.DIST_L2, 3).max() ** 2
-        if 0.75 * around < areas.max() < MOST_BLADES * blade:
-            plants[box][largest] = number
 
 
 def _window(x: float, y: float, width: float, height: float) -> tuple[slice, ...]:

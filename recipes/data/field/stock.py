@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED
+from plantseg.field.result import CROP, NOT_CROP, SOIL, WEED
 from plantseg.imaging.morphology import grown
 from recipes.data.field.cutouts import (
     MOST_LEAVES,
@@ -137,9 +137,12 @@ def gather(photos: Sequence[Photo], root: Path, species: int) -> Stock:
         surfaces = real_leaves(own)
         return [silhouette_cutout(x, pick(own, surfaces)) for x in pick(own, [*outlines.values()])]
 
+    # These come up twice, or composites of real crops would teach little about leaves.
+    with_leaves = [[plant for plant in own if plant.has_leaves] for own in real_crops.values()]
+    with_leaves = [plants for plants in with_leaves if len(plants) >= PLANTS_OF_A_SPECIES]
     young_stamps = {name: _stamps(plants) for name, plants in young.items()}
     crops = {
-        "real": list(map(_stamps, real_crops.values())),
+        "real": [*map(_stamps, real_crops.values()), *map(_stamps, with_leaves)],
         "weed": [_stamps(plants) for plants in real_weeds.values()],
         "seedling": [young_stamps[name] for name in (*broad, "sugar-beet")],
         "rosette": drawn(lambda own: _rosettes(own, real_leaves(own)), species),
@@ -168,7 +171,7 @@ def _thickets(photos: Sequence[Photo], kind: int) -> Iterator[Photo]:
     for photo in photos:
         semantics = photo.labels[..., 0]
         # The rims of many leaves are unlabelled.
-        rims = (semantics == UNKNOWN) & grown(semantics == kind, 3)
+        rims = (semantics >= NOT_CROP) & grown(semantics == kind, 3)
         foliage = (semantics == kind) | (rims & (greenness(photo.pixels) > 0.12))
         if 0.015 < foliage.mean() < 0.6:
             yield replace(photo, labels=stack(foliage))

@@ -22,12 +22,11 @@ from recipes.data.sheets.paper import FAINT, dark_shapes, darkness
 from recipes.data.sheets.polygons import with_polygons
 from recipes.data.sheets.shapes import opened, solidity, without_stalk
 from recipes.data.sheets.splits import sampled, split_of
+from recipes.data.sheets.teacher import Teacher
 from recipes.data.sheets.verdicts import with_verdicts
-from recipes.data.teacher import Teacher
 from recipes.data.writing import Example
 
 REVIEW = Path(__file__).with_name("paris_foliage.yaml")
-TEACHER_SIDE = 768  # pixels; at its own 1024, it takes three times as long
 OUTLINED = ("leaf", *KINDS)  # a threshold outlines the other organs
 LEAST_SCORE = 0.8  # the teacher's estimate of its own IoU, for a leaf
 LEAST_FILL = 0.7  # the share of a leaf's box that the box around its outline must fill
@@ -57,17 +56,17 @@ def masks(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
 
 def leaves(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
     """Each leaf and the other organs. The test sheets are measured by their boxes alone."""
-    teacher, model = Teacher(TEACHER_SIDE), leaf_model()
+    teacher, model = Teacher(), leaf_model()
     reviewed = {str(stem): kind for kind, stems in read_yaml(REVIEW).items() for stem in stems}
     for stem, split, pixels, organs in _sheets(root, limit):
         if split == "test":
             continue
-        outlines = np.zeros((len(organs), 1, *pixels.shape[:2]), bool)
-        scores = np.zeros((len(organs), 1))
+        outlines = np.zeros((len(organs), *pixels.shape[:2]), bool)
+        scores = np.zeros(len(organs))
         if asked := [index for index, organ in enumerate(organs) if organ.kind in OUTLINED]:
             boxes = np.array([organs[index].box for index in asked])
-            outlines[asked], scores[asked] = teacher.masks(pixels, boxes=boxes)
-        labels = leaf_labels(pixels, organs, outlines[:, 0], scores[:, 0])
+            outlines[asked], scores[asked] = teacher.masks(pixels, boxes)
+        labels = leaf_labels(pixels, organs, outlines, scores)
         foliage, guess = reviewed.get(stem, SIMPLE), model(pixels)
         if foliage == COMPOUND:
             labels = with_leaves_of(guess, labels)

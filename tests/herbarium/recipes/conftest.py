@@ -29,11 +29,8 @@ def table(path, columns, rows):
 
 
 class ThresholdTeacher:
-    def __init__(self, side):
-        pass
-
     def masks(self, pixels, boxes):
-        return np.array([[pixels[..., 2] < 128]] * len(boxes)), np.ones((len(boxes), 1))
+        return np.array([pixels[..., 2] < 128] * len(boxes)), np.ones(len(boxes))
 
 
 @pytest.fixture(scope="session")
