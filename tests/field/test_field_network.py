@@ -13,12 +13,10 @@ from plantseg.field.predict.decode import label_foliage
 from plantseg.field.result import (
     AREA,
     COLOUR,
-    CROP,
     LAYER_FIELDS,
     NOT_CROP,
     PLACE,
     UNKNOWN,
-    WEED,
     PanopticResult,
 )
 from plantseg.field.settings import PanopticSettings
@@ -157,14 +155,3 @@ def test_a_speck_of_foliage_with_no_query_is_cover():
     )
     assert arrays["semantics"].sum() == 3
     assert not arrays["plant_instances"].any()
-
-
-def test_a_crop_in_grass_is_compared_with_the_grass_right_beside_it():
-    semantics, plants = np.full((2, 400, 400), [[[WEED]], [[0]]], np.uint8)
-    semantics[180:220, 180:220], plants[180:220, 180:220] = CROP, 1
-    made = example(np.zeros((400, 400, 3), np.uint8), PanopticResult(semantics, plants)).plants
-    away = np.abs(made.points * SETTINGS.downscale - 200).max(1) - 20
-    beside = (away > 0) & (away < 20)
-    assert beside.mean() > 0.15  # that ring is 3% of the grass
-    assert (made.owners[beside] != 0).all()
-    assert (made.point_weights[beside] == 1).all()

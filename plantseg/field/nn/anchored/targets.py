@@ -14,9 +14,7 @@ from plantseg.field.result import CROP, SOIL, UNKNOWN, WEED, WHOLE_CLASS, Panopt
 
 CELL = 4  # the heatmap's stride
 SEMANTIC_POINTS, NEAR_FOLIAGE = 4096, 2560  # in all, and of those
-ON_INSTANCES, BESIDE_INSTANCES, NEAR_ANY, ANYWHERE = 1408, 384, 160, 96  # the masks' points
-BESIDE = 8  # pixels; a mask must learn to leave out the weeds that grow right against it
-AT_OUTLINE = 2  # times as many points fall there as within, since that is where masks are wrong
+ON_INSTANCES, BESIDE_FOLIAGE, ANYWHERE = 1664, 256, 128  # the masks' points
 MIN_AREA = 3  # a smaller instance counts as unknown
 WEED_WEIGHT = 0.3  # weeds are many, and it matters less where one ends and the next begins
 SOIL_WEIGHT = 0.3  # of a mask's point on soil, as the semantic head draws that edge
@@ -105,8 +103,7 @@ def _instances(
     weights = np.where(kinds == CROP, 1, WEED_WEIGHT)
 
     # A leaf's centre is weighted by depth, so that it is in the blade however long the stalk.
-    depth = _depth(index).ravel()[inside]
-    mass = (depth + 1) ** 2 if are_leaves else np.ones(len(inside))
+    mass = (_depth(index).ravel()[inside] + 1) ** 2 if are_leaves else np.ones(len(inside))
     moments = [np.bincount(owners, mass * along, len(areas)) for along in _xy(inside, ids).T]
     centres = (
         np.stack(moments, 1) / np.bincount(owners, mass, len(areas))[:, None] + 0.5 / downscale
@@ -119,19 +116,14 @@ def _instances(
     known = (_dilated(unlabelled, 1)[at_cells] == 0) | (index[at_cells] != NO_TARGET)
     heatmap = _heatmap(centres, radii * (0.42 if are_leaves else 0.36), weights, known)
 
-    shares = np.cumsum(np.sqrt(weights / areas)[owners] * np.where(depth < 2, AT_OUTLINE, 1))
+    shares = np.cumsum(np.sqrt(weights / areas)[owners])
     on_instances = (
         inside[np.searchsorted(shares, _spread(rng, ON_INSTANCES) * shares[-1])]
         if len(inside)
         else rng.choice(near, ON_INSTANCES)
     )
-    is_instance = (index != NO_TARGET).view(np.uint8)
-    beside = np.flatnonzero((_dilated(is_instance, BESIDE) > is_instance) & (classes != UNKNOWN))
     points = np.r_[
-        on_instances,
-        rng.choice(beside if len(beside) else near, BESIDE_INSTANCES),
-        rng.choice(near, NEAR_ANY),
-        rng.integers(ids.size, size=ANYWHERE),
+        on_instances, rng.choice(near, BESIDE_FOLIAGE), rng.integers(ids.size, size=ANYWHERE)
     ]
     point_weights = np.select([flat[points] == UNKNOWN, flat[points] == SOIL], [0, SOIL_WEIGHT], 1)
     return Instances(
