@@ -49,7 +49,7 @@ warmup: 0.02
 ema: 0.998
 freeze: [semantics.contrasts]  # it sees the most pixels, and has the least to learn
 freeze_norm: false
-min_mask_score: 0.1  # or a crop takes in the grass around it
+min_mask_score: 0.25  # or a crop takes in the grass around it
 best: last
 half_weights: true
 seed: 7
