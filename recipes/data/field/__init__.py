@@ -78,11 +78,11 @@ def _imported(importer: sources.Importer, across: int = 1) -> Builder:
     return build
 
 
-def _drawn(*importers: sources.Importer) -> Builder:
+def _drawn(importer: sources.Importer) -> Builder:
     """The windows of drawn leaves in the photos that are not trained on."""
 
     def build(root: Path, out: Path, limit: int | None) -> Iterator[Example]:
-        photos = (x for importer in importers for x in importer(root) if x.split != "train")
+        photos = (photo for photo in importer(root) if photo.split != "train")
         windows = (window for photo in photos for window in drawn_windows(photo))
         return (window.example() for window in islice(windows, limit))
 
@@ -111,6 +111,7 @@ def _composites(more: dict[str, int], composites: int, remixed: int, seed: int) 
 
 
 TOBACCO, BASIL = map(sources.boxed_for_testing, ("leaves/tobacco", "field/basil-tray"))
+SPLIT_TOBACCO = sources.for_training(TOBACCO, val_every=9)
 
 
 DATASETS: dict[str, Builder] = {
@@ -146,16 +147,16 @@ DATASETS: dict[str, Builder] = {
     # The last four again, for the weights that are shipped once transfer has been measured.
     "peanut-train": _imported(sources.for_training(sources.peanut, val_every=9)),
     "maize-red-soil-train": _imported(sources.for_training(sources.maize_on_red_soil, 9)),
-    "tobacco-train": _imported(sources.for_training(TOBACCO, val_every=9)),
+    "tobacco-train": _imported(SPLIT_TOBACCO),
     "basil-train": _imported(sources.for_training(BASIL, 9)),
     "maize-strip": _imported(sources.unlabelled("maize-strip", "field/unlabelled", "maize-strip*")),
     "plates": _imported(sources.unlabelled("plates", "field/arabidopsis-plates")),
     "more-composites": _composites(MORE_STOCK, MORE_COMPOSITES, MORE_REMIXES, seed=3),
-    # For scoring leaves, which no source but KOMATSUNA has labelled.
+    # For scoring leaves, which these sources did not label.
     "beet-tan-leaves": _drawn(sources.unseen_group("beet-tan")),
     "maize-dark-leaves": _drawn(sources.unseen_group("maize-dark")),
     "maize-beet-leaves": _drawn(sources.maize_beet),
     "bean-leaves": _drawn(sources.beans),
     "cauliflower-leaves": _drawn(sources.cauliflower),
-    "tobacco-leaves": _drawn(sources.for_training(TOBACCO, val_every=9)),
+    "tobacco-leaves": _drawn(SPLIT_TOBACCO),
 }

@@ -45,10 +45,6 @@ class Window:
     def has_only_leaves(self) -> bool:
         return {polygon.kind for polygon in self.polygons} == {"leaf"}
 
-    def by_polygon(self, values: list[int]) -> np.ndarray:
-        """A table to look a map of the polygons' numbers up in, where 0 is no polygon."""
-        return np.array([0, *values], np.uint16)
-
 
 def with_polygons(photo: Photo, published: Photo) -> Photo:
     """Add what was drawn in a photo. Its `published` labels outrank that."""
@@ -69,7 +65,7 @@ def drawn_windows(photo: Photo) -> Iterator[Photo]:
     for number, window in enumerate(_windows().get((photo.field, photo.name), ())):
         if window.has_only_leaves:
             numbers, pixels = _numbers(window), photo.pixels[window.box]
-            plants = window.by_polygon([polygon.plant for polygon in window.polygons])[numbers]
+            plants = _by_polygon([polygon.plant for polygon in window.polygons])[numbers]
             labels = stack(np.where(numbers > 0, CROP, SOIL), plants, numbers)
             yield Photo(photo.field, f"{photo.name}_{number}", photo.split, pixels, labels)
 
@@ -89,8 +85,8 @@ def _drawn(
     numbers, semantics = _numbers(window), semantics[window.box]
     kinds = [polygon.kind for polygon in window.polygons]
     nearest = _widened(numbers, SLACK * max(numbers.shape))
-    classes = window.by_polygon([CLASSES[kind] for kind in kinds])[nearest]
-    is_leaf = window.by_polygon([kind == "leaf" for kind in kinds]) > 0
+    classes = _by_polygon([CLASSES[kind] for kind in kinds])[nearest]
+    is_leaf = _by_polygon([kind == "leaf" for kind in kinds]) > 0
     if has_semantics:
         disputed = ~grown(~is_leaf[numbers], 2) & (semantics != CROP)
         semantics = np.where(disputed, UNKNOWN, semantics)
@@ -99,7 +95,7 @@ def _drawn(
     nearest = nearest * ((classes == semantics) & (classes != UNKNOWN))
     # Weeds have no numbers of their own, so theirs follow the crops'.
     plants = [polygon.plant or len(kinds) + n for n, polygon in enumerate(window.polygons, 1)]
-    return stack(semantics, window.by_polygon(plants)[nearest], nearest * is_leaf[nearest])
+    return stack(semantics, _by_polygon(plants)[nearest], nearest * is_leaf[nearest])
 
 
 def _semantics(
@@ -132,6 +128,11 @@ def _numbers(window: Window) -> np.ndarray:
     for number, polygon in sorted(listed, key=lambda x: (x[1].kind == "leaf", -x[0])):
         fill(numbers, polygon.corners, [number])
     return numbers
+
+
+def _by_polygon(values: list[int]) -> np.ndarray:
+    """A table to look a map of the polygons' numbers up in, where 0 is no polygon."""
+    return np.array([0, *values], np.uint16)
 
 
 def _widened(numbers: np.ndarray, reach: float) -> np.ndarray:
